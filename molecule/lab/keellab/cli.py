@@ -1,0 +1,113 @@
+"""The command line."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NoReturn
+
+from . import controller, hosts, images, lifecycle, network, ssh, supervisor, toolchain
+from .layout import MIRROR, MIRROR_URL, VARS_FILE
+from .system import LabError, claim_home, say
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lab", description="Test hosts with systemd and sshd. See docs/lab.md.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    up = commands.add_parser("up", help="boot blank hosts, building whatever is missing first")
+    up.add_argument("--image", choices=images.IMAGES, default="default")
+    up.add_argument("hosts", nargs="+", metavar="HOST")
+    commands.add_parser("down", help="remove everything but the caches")
+    for name, summary in {
+        "off": "cut the power of hosts",
+        "on": "boot hosts that are off",
+        "wipe": "replace hosts with blank ones at the same addresses",
+        "cut": "partition hosts from every other host",
+        "mend": "undo cut",
+    }.items():
+        commands.add_parser(name, help=summary).add_argument("hosts", nargs="+", metavar="HOST")
+    commands.add_parser("addr", help="print a host's address").add_argument("host", metavar="HOST")
+    remote = commands.add_parser("ssh", help="run a command on a host, as root")
+    remote.add_argument("host", metavar="HOST")
+    remote.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
+    commands.add_parser("vars", help="print the path of a variables file for -e @FILE")
+    run = commands.add_parser("run", help="run a command on the controller")
+    run.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
+    commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
+    commands.add_parser("setup", help="make .venv, and print a collections path that holds this checkout")
+    commands.add_parser("_hub")
+    commands.add_parser("_supervise").add_argument("host")
+    return parser
+
+
+def _become(command: list[str], environment: Mapping[str, str]) -> NoReturn:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec would pass that on
+        signal.signal(number, signal.SIG_DFL)
+    os.execvpe(command[0], command, environment)
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    if arguments.command == "setup":  # `make check` needs no root, so this stays out of the lab's directory
+        toolchain.ensure_venv()
+        print(toolchain.collections_path(Path.home() / ".cache/kubekeel"))
+        return
+    if os.geteuid():
+        raise LabError("the lab makes namespaces and mounts, so it needs root. Run it with sudo.")
+    claim_home()
+    os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+    if arguments.command not in {"run", "ssh"}:
+        os.umask(0o022)
+    match arguments.command:
+        case "up":
+            lifecycle.up(arguments.hosts, arguments.image)
+        case "down":
+            lifecycle.down()
+        case "_hub":
+            network.serve()
+        case _:
+            network.enter()  # refuses if the lab is down
+            _dispatch_to_running_lab(arguments)
+
+
+def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
+    targets = [hosts.find(name) for name in dict.fromkeys(getattr(arguments, "hosts", []))]
+    match arguments.command:
+        case "off":
+            lifecycle.off(targets)
+        case "on":
+            lifecycle.on(targets)
+        case "wipe":
+            lifecycle.wipe(targets)
+        case "cut" | "mend":
+            for host in targets:
+                network.set_cut(host.number, cut=arguments.command == "cut")
+        case "addr":
+            print(hosts.find(arguments.host).address)
+        case "ssh":
+            _become(ssh.command(hosts.find(arguments.host), *arguments.words), os.environ)
+        case "vars":
+            print(VARS_FILE)
+        case "run":
+            words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
+            if not words:
+                raise LabError("`lab run` needs a command.")
+            toolchain.ensure_venv()
+            _become(controller.command(words), controller.environment())
+        case "mirror":
+            lifecycle.fill_mirror()
+            print(MIRROR_URL, MIRROR, sep="\n")
+        case "_supervise":
+            supervisor.supervise(hosts.find(arguments.host))
+
+
+def main() -> int:
+    try:
+        _dispatch(_parser().parse_args(sys.argv[1:]))
+    except (LabError, OSError) as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

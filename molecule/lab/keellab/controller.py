@@ -1,0 +1,52 @@
+"""What a command under `lab run` sees: tools, names, the collection and the variables."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+from . import artifacts, network, ssh, toolchain
+from .layout import HOSTS_FILE, TOOLS, VARS_FILE, VENV
+from .system import write
+
+
+def set_up(directory: Path) -> None:
+    TOOLS.mkdir()
+    for tool in (artifacts.KUBECTL, f"{artifacts.ETCD_DIRECTORY}/etcdctl", f"{artifacts.ETCD_DIRECTORY}/etcdutl"):
+        (TOOLS / Path(tool).name).symlink_to(directory / tool)
+    variables = {
+        "ansible_ssh_args": shlex.join(ssh.OPTIONS),
+        "keel_artifacts_dir": str(directory),
+        "keel_etcd_version": artifacts.ETCD_VERSION,
+        "keel_pause_image": artifacts.PAUSE_IMAGE,
+        "keel_coredns_image": artifacts.COREDNS_IMAGE,
+        # Every host sees the machine's disk, which may well be nearly full.
+        "keel_kubelet_config": {
+            "evictionHard": {
+                "memory.available": "50Mi",
+                "nodefs.available": "100Mi",
+                "imagefs.available": "100Mi",
+            },
+            "imageGCHighThresholdPercent": 100,
+            "imageGCLowThresholdPercent": 99,
+        },
+    }
+    write(VARS_FILE, json.dumps(variables, indent=2) + "\n")
+
+
+def artifacts_directory() -> Path:
+    return Path(json.loads(VARS_FILE.read_text())["keel_artifacts_dir"])
+
+
+def command(words: list[str]) -> list[str]:
+    """Every step replaces the one before, so the command keeps the caller's process id."""
+    script = 'mount --no-mtab --bind -o ro "$0" /etc/hosts && exec "$@"'
+    return [*network.enter(), "unshare", "--mount", "sh", "-c", script, str(HOSTS_FILE), *words]
+
+
+def environment() -> dict[str, str]:
+    return {
+        "ANSIBLE_COLLECTIONS_PATH": str(toolchain.collections_path()),
+        **os.environ,
+        "PATH": os.pathsep.join([str(VENV / "bin"), str(TOOLS), os.environ["PATH"]]),
+    }

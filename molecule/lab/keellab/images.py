@@ -1,0 +1,93 @@
+"""Root file systems of hosts, and the package repositories of the bare ones."""
+
+import hashlib
+import inspect
+import shlex
+from dataclasses import dataclass
+from email.utils import formatdate
+from pathlib import Path
+
+from .cache import cached
+from .system import call
+
+_BASE = ("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "python3")
+_PRODUCT = (
+    *("python3-cryptography", "python3-jinja2", "python3-yaml", "python3-etcd3", "python3-aiohttp"),
+    *("haproxy", "keepalived", "containerd", "runc", "containernetworking-plugins"),
+    *("nftables", "iproute2", "conntrack", "ca-certificates"),
+)
+_TESTS = ("curl", "openssl", "procps")
+
+_CUSTOMIZE = """
+set -eu
+for unit in containerd haproxy keepalived nftables; do
+    if [ -e /lib/systemd/system/$unit.service ]; then systemctl disable $unit.service; fi
+done
+systemctl mask apt-daily.timer apt-daily-upgrade.timer console-getty.service
+useradd --create-home --shell /bin/bash --password '*' ops
+echo 'umask 077' | tee /home/ops/.bashrc >/home/ops/.profile
+echo 'ops ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/ops
+chmod 440 /etc/sudoers.d/ops
+printf 'AuthorizedKeysFile /etc/ssh/lab_keys\\nMaxSessions 100\\nMaxStartups 100\\n' >/etc/ssh/sshd_config.d/lab.conf
+: >/etc/machine-id
+rm -f /var/lib/dbus/machine-id
+"""
+
+
+@dataclass(frozen=True)
+class Image:
+    suite: str
+    installed: tuple[str, ...]
+    offered: tuple[str, ...] = ()
+
+
+IMAGES = {
+    "default": Image("trixie", _BASE + _PRODUCT + _TESTS),
+    # Ansible's apt module installs python3-apt for itself.
+    "bare": Image("trixie", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),
+    "bare-12": Image("bookworm", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),
+}
+
+
+def bootstrap(suite: str, root: Path, *options: str) -> None:
+    # In a mount namespace of its own, an interrupted build leaves nothing mounted.
+    call("unshare", "--mount", "mmdebstrap", *options, suite, root, "http://deb.debian.org/debian")
+
+
+def ensure(name: str) -> Path:
+    """Return a directory with `root` and, for a bare image, `repository`."""
+    image = IMAGES[name]
+    recipe = (image, _CUSTOMIZE, inspect.getsource(_build), inspect.getsource(_index))
+    return cached(f"image-{name}", recipe, lambda target: _build(image, target))
+
+
+def _build(image: Image, target: Path) -> None:
+    repository = target / "repository"
+    hooks = [f'chroot "$1" sh -c {shlex.quote(_CUSTOMIZE)}']
+    if image.offered:
+        repository.mkdir()
+        hooks += [
+            f'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get install --yes --download-only {" ".join(image.offered)}',
+            f'mv "$1"/var/cache/apt/archives/*.deb {shlex.quote(str(repository))}',
+        ]
+    options = ["--variant=minbase", f"--include={','.join(image.installed)}"]
+    bootstrap(image.suite, target / "root", *options, *(f"--customize-hook={hook}" for hook in hooks))
+    if image.offered:
+        _index(repository)
+
+
+def _index(repository: Path) -> None:
+    stanzas = []
+    for download in sorted(repository.glob("*.deb")):
+        # apt writes an epoch as %3a, which a URL would decode.
+        package = download.rename(download.with_name(download.name.replace("%", "_")))
+        content = package.read_bytes()
+        stanzas.append(
+            f"{call('dpkg-deb', '--field', package)}Filename: ./{package.name}\n"
+            f"Size: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n"
+        )
+    index = "\n".join(stanzas).encode()
+    (repository / "Packages").write_bytes(index)
+    (repository / "Release").write_text(
+        f"Date: {formatdate(usegmt=True)}\nSHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} Packages\n"
+    )

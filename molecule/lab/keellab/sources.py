@@ -1,0 +1,87 @@
+"""Fetch the binaries that the artifacts are made of."""
+
+import hashlib
+import inspect
+import os
+import platform
+import shutil
+import tarfile
+import urllib.request
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from . import images
+from .cache import cached
+from .system import LabError, call
+
+ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+KUBERNETES_BINARIES = (
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "kube-proxy",
+    "kubectl",
+)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+def kubernetes(version: str) -> Path:
+    def from_upstream(target: Path) -> None:
+        for name in KUBERNETES_BINARIES:
+            _download(f"https://dl.k8s.io/release/v{version}/bin/linux/{ARCH}/{name}", target / name)
+
+    packages = [f"kubernetes-server={version}", f"kubernetes-client={version}"]
+    return _binaries(f"kubernetes-{version}", KUBERNETES_BINARIES, packages, from_upstream)
+
+
+def coredns(version: str) -> Path:
+    def from_upstream(target: Path) -> None:
+        archive = target / f"coredns_{version}_linux_{ARCH}.tgz"
+        _download(f"https://github.com/coredns/coredns/releases/download/v{version}/{archive.name}", archive)
+        with tarfile.open(archive) as tar:
+            binary = tar.extractfile("coredns")
+            if binary is None:
+                raise LabError(f"{archive.name} holds no coredns binary.")
+            (target / "coredns").write_bytes(binary.read())
+        archive.unlink()
+
+    return _binaries(f"coredns-{version}", ["coredns"], [f"coredns={version}"], from_upstream)
+
+
+def debian_tools() -> Path:
+    """Debian 13's etcd, busybox and curl with their libraries, unpacked as a root file system."""
+    options = ("--variant=extract", "--include=etcd-server,etcd-client,busybox-static,curl")
+    return cached("debian-tools", options, lambda target: images.bootstrap("trixie", target / "root", *options)) / "root"
+
+
+def _binaries(name: str, files: Sequence[str], packages: list[str], from_upstream: Callable[[Path], None]) -> Path:
+    def build(target: Path) -> None:
+        if shutil.which("micromamba"):
+            prefix = target / "prefix"
+            call("micromamba", "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+            for file in files:
+                shutil.copy(prefix / "bin" / file, target / file)
+            shutil.rmtree(prefix)
+        else:
+            from_upstream(target)
+        for file in files:
+            os.chmod(target / file, 0o755)
+
+    return cached(name, (ARCH, files, packages, inspect.getsource(from_upstream)), build)
+
+
+def _download(url: str, target: Path) -> None:
+    try:
+        with urllib.request.urlopen(f"{url}.sha256", timeout=60) as response:
+            expected = response.read().decode().strip().partition(" ")[0]
+        with urllib.request.urlopen(url, timeout=60) as response, target.open("wb") as handle:
+            shutil.copyfileobj(response, handle)
+    except OSError as error:
+        raise LabError(f"cannot download {url}: {error}. With micromamba on PATH, conda-forge is used.") from error
+    if sha256(target) != expected:
+        raise LabError(f"{url} does not match its published checksum.")
