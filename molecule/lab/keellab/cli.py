@@ -80,9 +80,10 @@ def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
             lifecycle.on(targets)
         case "wipe":
             lifecycle.wipe(targets)
-        case "cut" | "mend":
-            for host in targets:
-                network.set_cut(host.number, cut=arguments.command == "cut")
+        case "cut":
+            lifecycle.cut(targets)
+        case "mend":
+            lifecycle.mend(targets)
         case "addr":
             print(hosts.find(arguments.host).address)
         case "ssh":

@@ -68,6 +68,20 @@ def wipe(targets: list[Host]) -> None:
     _await(targets)
 
 
+def cut(targets: list[Host]) -> None:
+    for host in targets:
+        network.set_cut(host.number, cut=True)
+
+
+def mend(targets: list[Host]) -> None:
+    with locked(_LOCK):
+        for host in targets:
+            network.set_cut(host.number, cut=False)
+        for host in hosts.known():
+            if pid := host.supervisor.pid():
+                network.forget_unanswered(pid)
+
+
 def fill_mirror() -> None:
     filled = STATE / "mirror.filled"
     with locked(_LOCK):

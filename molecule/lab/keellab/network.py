@@ -102,6 +102,11 @@ def set_cut(number: int, *, cut: bool) -> None:
     call(*enter(), "nft", "-f", "-", stdin=f"add {element}" + ("" if cut else f"delete {element}"))
 
 
+def forget_unanswered(pid: int) -> None:
+    """An ARP query that a partition swallowed would fail the first connection after it."""
+    call("nsenter", f"--net=/proc/{pid}/ns/net", "ip", "neighbour", "flush", "nud", "incomplete")
+
+
 def _ip(*commands: str) -> None:
     call("ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 

@@ -56,7 +56,9 @@ def coredns(version: str) -> Path:
 def debian_tools() -> Path:
     """Debian 13's etcd, busybox and curl with their libraries, unpacked as a root file system."""
     options = ("--variant=extract", "--include=etcd-server,etcd-client,busybox-static,curl")
-    return cached("debian-tools", options, lambda target: images.bootstrap("trixie", target / "root", *options)) / "root"
+    return (
+        cached("debian-tools", options, lambda target: images.bootstrap("trixie", target / "root", *options)) / "root"
+    )
 
 
 def _binaries(name: str, files: Sequence[str], packages: list[str], from_upstream: Callable[[Path], None]) -> Path:

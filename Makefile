@@ -1,0 +1,47 @@
+# The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
+SCENARIOS ?= default
+
+BIN := $(CURDIR)/.venv/bin
+LAB := molecule/lab/lab
+export PATH := $(BIN):$(PATH)
+
+.PHONY: check test test-all scenarios demo setup python
+.NOTPARALLEL:
+
+check: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	ANSIBLE_COLLECTIONS_PATH="$$($(LAB) setup)" $(BIN)/ansible-lint
+	$(BIN)/pytest tests/unit
+
+test: check scenarios
+
+test-all: SCENARIOS = $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+test-all: test
+
+scenarios: setup
+	for scenario in $(SCENARIOS); do \
+	    $(BIN)/molecule --base-config .config/molecule/config.yml test --scenario-name $$scenario \
+	        || { $(LAB) down; exit 1; }; \
+	done
+
+demo: DEMO_KUBECONFIG = $(dir $(shell $(LAB) vars))demo.kubeconfig
+demo: demo-hosts
+	$(LAB) run ansible-playbook -i examples/stacked.yml -e @"$$($(LAB) vars)" \
+	    -e keel_kubeconfig=$(DEMO_KUBECONFIG) kubekeel.cluster.site
+	$(LAB) run kubectl --kubeconfig $(DEMO_KUBECONFIG) get nodes -o wide
+	@echo
+	@echo "Use the cluster:  $(LAB) run kubectl --kubeconfig $(DEMO_KUBECONFIG) get pods -A"
+	@echo "Log in to a host: $(LAB) ssh s1"
+	@echo "Remove it all:    $(LAB) down"
+
+.PHONY: demo-hosts
+demo-hosts: python
+	$(LAB) up s1 s2 s3 a1
+
+setup: python
+	@$(LAB) setup >/dev/null
+
+python:
+	@command -v python3 >/dev/null || { apt-get update && apt-get install --yes python3 python3-venv; }

@@ -1,0 +1,122 @@
+"""One function for each command of `molecule/lab/lab`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+LAB = CHECKOUT / "molecule/lab/lab"
+
+
+class CommandError(AssertionError):
+    """A command failed or ran out of time. The message holds its output."""
+
+
+def _lab(
+    *arguments: str | Path,
+    check: bool = True,
+    stdin: str = "",
+    timeout: float = 1800,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> subprocess.CompletedProcess[str]:
+    words = [str(argument) for argument in arguments]
+    # Molecule's Ansible settings are for its own playbooks. The product must work without them.
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith("ANSIBLE_") and "MOLECULE_FILE" in os.environ)
+    }
+    with subprocess.Popen(
+        [str(LAB), *words],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
+        env={**inherited, **(env or {})},
+        cwd=cwd,
+        start_new_session=True,
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            stdout, stderr = process.communicate()
+            raise CommandError(f"lab {shlex.join(words)} took over {timeout} s:\n{stdout}{stderr}") from None
+        except KeyboardInterrupt:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if check and process.returncode:
+        raise CommandError(f"lab {shlex.join(words)} exited with {process.returncode}:\n{stdout}{stderr}")
+    return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+
+def up(*hosts: str, image: str = "default") -> None:
+    _lab("up", "--image", image, *hosts)
+
+
+def down() -> None:
+    _lab("down")
+
+
+def off(*hosts: str) -> None:
+    _lab("off", *hosts)
+
+
+def on(*hosts: str) -> None:
+    _lab("on", *hosts)
+
+
+def wipe(*hosts: str) -> None:
+    _lab("wipe", *hosts)
+
+
+def cut(*hosts: str) -> None:
+    _lab("cut", *hosts)
+
+
+def mend(*hosts: str) -> None:
+    _lab("mend", *hosts)
+
+
+def addr(host: str) -> str:
+    return _lab("addr", host).stdout.strip()
+
+
+def ssh(
+    host: str, command: str, *, check: bool = True, stdin: str = "", timeout: float = 300
+) -> subprocess.CompletedProcess[str]:
+    """Run a shell command on a host, as root."""
+    return _lab("ssh", host, command, check=check, stdin=stdin, timeout=timeout)
+
+
+def run(
+    *command: str | Path,
+    check: bool = True,
+    stdin: str = "",
+    timeout: float = 1800,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Run a command on the controller. `env` adds to the environment."""
+    return _lab("run", *command, check=check, stdin=stdin, timeout=timeout, env=env, cwd=cwd)
+
+
+def vars_file() -> Path:
+    return Path(_lab("vars").stdout.strip())
+
+
+def mirror() -> tuple[str, Path]:
+    """The download mirror's URL, and the directory that it serves."""
+    url, directory = _lab("mirror").stdout.splitlines()
+    return url, Path(directory)
+
+
+def kubeconfig(scenario: str) -> Path:
+    """Where the shared converge playbook has the scenario's kubeconfig written."""
+    return vars_file().with_name(f"{scenario}.kubeconfig")

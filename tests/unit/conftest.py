@@ -1,0 +1,19 @@
+"""Make this checkout importable as ansible_collections.kubekeel.cluster, wherever it is."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+_root = Path(tempfile.mkdtemp(prefix="kubekeel-collections-"))
+atexit.register(shutil.rmtree, _root)
+_link = _root / "ansible_collections/kubekeel/cluster"
+_link.parent.mkdir(parents=True)
+_link.symlink_to(Path(__file__).resolve().parents[2])
+
+sys.path.insert(0, str(_root))
+# For the processes that tests start.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_root), os.environ.get("PYTHONPATH")]))
+os.environ["ANSIBLE_COLLECTIONS_PATH"] = str(_root)
