@@ -15,7 +15,7 @@ verifier:
     exitfirst: true
     verbose: true
     capture: "no"
-    durations: 10
+    durations: "10"
 scenario:
   create_sequence: [create]
   converge_sequence: [create, converge]

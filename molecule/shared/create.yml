@@ -21,9 +21,8 @@
         images: >-
           {{ names | map('extract', inventory._meta.hostvars) | map('default', {})
              | map(attribute='lab_image', default='default') }}
+        chosen: "{{ names | zip(images) | selectattr(1, 'eq', item) | map('first') }}"
       ansible.builtin.command:
-        argv: "{{ [playbook_dir ~ '/../lab/lab', 'up', '--image', item[0]] + item[1] | map('first') | list }}"
-      loop: "{{ names | zip(images) | groupby(1) }}"
-      loop_control:
-        label: "{{ item[1] | map('first') | join(' ') }}"
+        argv: "{{ [playbook_dir ~ '/../lab/lab', 'up', '--image', item] + chosen }}"
+      loop: "{{ images | unique }}"
       changed_when: true
