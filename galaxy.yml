@@ -1,0 +1,23 @@
+---
+namespace: kubekeel
+name: cluster
+version: 0.1.0
+readme: README.md
+description: Builds and runs highly available upstream Kubernetes, where no node is special and every secret can be replaced.
+authors:
+  - The kubekeel.cluster developers
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - kubernetes
+  - etcd
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - Makefile
+  - molecule
+  - pyproject.toml
+  - requirements-dev.txt
+  - tests

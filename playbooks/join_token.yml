@@ -1,0 +1,32 @@
+---
+# Create, list or revoke join tokens.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: join_token
+
+- name: Manage join tokens
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Manage
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: join_token
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: join_token

@@ -1,0 +1,34 @@
+---
+# Write the administrator's kubeconfig and, with keel_token_dest, the server token.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: operate
+
+- name: Export the credentials
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Export the credentials
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: export
+        rolespec_validate: false
+      vars:
+        cluster_export_is_change: true
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: kubeconfig

@@ -1,0 +1,38 @@
+---
+# A whole rotation has four steps that members must confirm. A resumed one leaves its last rounds empty.
+- name: Begin or resume the rotation
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Begin
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: rotate
+        rolespec_validate: false
+      vars:
+        cluster_rotation_start: true
+
+- name: Round 1
+  ansible.builtin.import_playbook: rotation_round.yml
+
+- name: Round 2
+  ansible.builtin.import_playbook: rotation_round.yml
+
+- name: Round 3
+  ansible.builtin.import_playbook: rotation_round.yml
+
+- name: Round 4
+  ansible.builtin.import_playbook: rotation_round.yml
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: rotation

@@ -1,0 +1,35 @@
+---
+# Bring every member to the rotation's present step, then enter the next.
+- name: Update servers in turn
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating servers') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Update
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+
+- name: Update the agents
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating agents') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Update
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+
+- name: Enter the next step
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unfinished') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Move on
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: rotate
+        rolespec_validate: false

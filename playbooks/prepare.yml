@@ -1,0 +1,34 @@
+---
+# Install packages and binaries, and let blank hosts wait for /etc/kubekeel/join.yaml.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: prepare
+
+- name: Prepare the hosts
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: prepare
+        rolespec_validate: false
+      vars:
+        node_standby: true
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: prepare

@@ -1,0 +1,38 @@
+---
+# Reboot the nodes, one at a time.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: operate
+
+- name: Reboot the nodes in turn
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Reboot
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: reboot
+        rolespec_validate: false
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: reboot

@@ -1,0 +1,72 @@
+---
+# Take keel_nodes out of the cluster. Needs keel_confirm.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: remove_node
+
+- name: Drain the nodes
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Drain
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: remove
+        rolespec_validate: false
+      vars:
+        cluster_removal_state: drained
+
+- name: Move clients to the other servers
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'leaving servers') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Leave
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: leave
+        rolespec_validate: false
+
+- name: Remove the nodes
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Remove
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: remove
+        rolespec_validate: false
+
+- name: Clean the hosts that answer
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'leaving') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Reset
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: reset
+        rolespec_validate: false
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: remove_node

@@ -1,0 +1,53 @@
+---
+# Replace every node's certificates and keys now.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: operate
+
+- name: Renew the servers in turn
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined servers') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Renew
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+      vars:
+        node_renew: true
+
+- name: Renew the agents
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined agents') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Renew
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+      vars:
+        node_renew: true
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: renew_certs

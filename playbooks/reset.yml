@@ -1,0 +1,32 @@
+---
+# Make the hosts blank again. Needs keel_confirm.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: reset
+
+- name: Reset the hosts
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Reset
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: reset
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: reset

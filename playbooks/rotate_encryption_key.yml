@@ -1,0 +1,19 @@
+---
+# Replace the key that Secrets are encrypted with.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: operate
+
+- name: Rotate
+  ansible.builtin.import_playbook: parts/rotation.yml
+  vars:
+    cluster_rotation_parts: [encryption]

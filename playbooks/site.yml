@@ -1,0 +1,96 @@
+---
+# Create, grow, reconfigure and heal the cluster.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: site
+
+- name: Prepare the hosts
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: prepare
+        rolespec_validate: false
+
+- name: Found the cluster, if there is none
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'founder') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Found
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: found
+        rolespec_validate: false
+
+- name: Compare the nodes with their settings
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Compare
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: configure
+        rolespec_validate: false
+      vars:
+        node_defer: true
+
+- name: Restart servers in turn
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'pending servers') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Restart
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: configure
+        rolespec_validate: false
+
+- name: Join new nodes, and restart agents
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joining') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Join
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: join
+        rolespec_validate: false
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Configure the cluster
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: configure
+        rolespec_validate: false
+
+    - name: Export the credentials
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: export
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: site

@@ -1,0 +1,32 @@
+---
+# Show the cluster's health, and fail if it is not healthy.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: status
+
+- name: Show the status
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Look
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: status
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: status

@@ -1,0 +1,70 @@
+# GNU General Public License v3.0 or later (see LICENSE)
+"""Ship the node package and the controller's artifacts: only those that the host lacks."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._core import formats, needs, preflight, roles, values, variables
+from ..module_utils._core.errors import refuse_all
+from ..module_utils._core.needs import Binary, Shipment, Upload
+from ..module_utils._core.settings import Versions
+from ..module_utils._core.survey import Host, Survey
+from ..plugin_utils import _artifacts, _node_package
+from ..plugin_utils._action import Action, Result
+
+
+def _artifacts_for(survey: Survey, directory: str, binaries: list[Binary], *, images: bool) -> dict[str, Path]:
+    root, architecture = _artifacts.root(directory), needs.ARCHITECTURES[survey.architecture]
+    found = {
+        **_artifacts.binaries(root, binaries, architecture),
+        **(_artifacts.images(root, architecture) if images else {}),
+    }
+    return {path: source for path, source in found.items() if path not in survey.installed.programs}
+
+
+class ActionModule(Action):
+    def _ship(self, local: dict[str, Path], *, package: bool) -> dict[str, Upload]:
+        digests = {path: _artifacts.checksum(source) for path, source in local.items()}
+        if package:
+            digests[_node_package.path()] = hashlib.sha256(_node_package.content()).hexdigest()
+        if self._task.check_mode or not digests:
+            return {path: Upload("", digest) for path, digest in digests.items()}
+        folder = self._connection._shell.tmpdir or self._make_tmp_path()
+        uploads = {
+            path: Upload(f"{folder.rstrip('/')}/upload-{index}", digests[path]) for index, path in enumerate(digests)
+        }
+        for path, upload in uploads.items():
+            if path in local:
+                self._transfer_file(str(local[path]), upload.source)
+            else:
+                self._transfer_data(upload.source, _node_package.content())
+        return uploads
+
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        seen = arguments.pop("survey", None)
+        if seen is None:
+            result = self.module("node_info", {}, task_vars)
+            if "node" not in result:
+                return result
+            seen = result["node"]
+        survey = formats.build(Survey, seen, "The survey")
+        node_roles = roles.expand(values.list_of(values.text)(arguments.get("roles") or "server"))
+        refuse_all(list(preflight.system(Host("", node_roles, survey=survey))))
+        given, installed = variables.normalise(arguments.get("settings") or {}), survey.installed
+        binaries = [
+            each
+            for each in needs.binaries(node_roles, Versions().overridden(given))
+            if each.path not in installed.programs
+        ]
+        local = {}
+        if "artifacts_dir" in given:
+            local = _artifacts_for(survey, given["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))
+        package = _node_package.path()
+        has_packages = set(needs.packages(node_roles)) <= set(installed.packages)
+        if has_packages and installed.package == package and not (binaries or local or arguments.get("standby")):
+            return {"changed": False, "changes": []}
+        shipment = Shipment(package, self._ship(local, package=package not in installed.programs))
+        return self.module("prepare", {**arguments, "shipment": formats.plain(shipment)}, task_vars)

@@ -1,0 +1,73 @@
+# GNU General Public License v3.0 or later (see LICENSE)
+"""Read one host's variables, and survey it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils._core import formats, planning, roles, tokens, variables
+from ..module_utils._core.errors import KeelError
+from ..module_utils._core.survey import Host, Survey
+from ..plugin_utils._action import Action, Result
+
+
+def _plain(value: Any) -> Any:
+    """Without Ansible's own types, such as vaulted text."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, (bool, int, float)) else str(value)
+
+
+class ActionModule(Action):
+    def _read(self, source: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        found, problems = {}, []
+        for name in [name for name in source if variables.is_read(name) or name == "ansible_host"]:
+            try:
+                found[name] = _plain(self._templar.template(source[name]))
+            except AnsibleError as error:
+                problems.append(f"{name} cannot be evaluated ({str(error).splitlines()[0][-200:]}). Correct it.")
+        return found, problems
+
+    def _surveyed(self, host: Host, secrets: dict[str, Any], task_vars: dict[str, Any]) -> Host:
+        try:
+            result = self.module("node_info", secrets, task_vars)
+        except AnsibleConnectionFailure as error:
+            self._connection._shell.tmpdir = None
+            return replace(host, silence=(str(error).strip().splitlines() or ["no answer"])[-1][-200:])
+        if "node" not in result:
+            told = " ".join(
+                str(result.get(key, "")).strip()[-400:] for key in ("msg", "module_stderr", "module_stdout")
+            )
+            problem = f"It cannot be surveyed: {told.strip()} The survey needs /usr/bin/python3, and root or sudo."
+            return replace(host, silence="the survey failed", problems=(*host.problems, problem))
+        survey = formats.build(Survey, result["node"], "The survey")
+        return replace(host, survey=survey, clock_offset=survey.time - int(time.time()))
+
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        name = str(arguments.get("host") or task_vars["inventory_hostname"])
+        source = task_vars["hostvars"][name] if arguments.get("host") else task_vars
+        raw, unread = self._read(source)
+        given, problems = variables.from_host(raw)
+        try:
+            own_roles = roles.from_groups(source["group_names"], task_vars["groups"], given)
+        except KeelError as error:
+            own_roles, problems = roles.ALL, [*problems, str(error)]
+        if arguments["operation"] == planning.PREPARE and not roles.has_groups(task_vars["groups"], given):
+            own_roles = roles.ALL
+        if not own_roles:
+            return {"host": None}
+        aliases = tuple(dict.fromkeys((name.lower(), str(raw.get("ansible_host", name)).lower())))
+        host = Host(name, own_roles, given, (*unread, *problems), in_run=not arguments.get("host"), aliases=aliases)
+        wanted = ("token", "new_token") if arguments["operation"] == planning.ROTATE_TOKEN else ("token",)
+        secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
+        if "token" in secrets:
+            host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
+        host = self._surveyed(host, secrets if "token" in secrets and roles.is_server(own_roles) else {}, task_vars)
+        return {"host": formats.plain(host)}

@@ -1,0 +1,52 @@
+# GNU General Public License v3.0 or later (see LICENSE)
+"""Documentation that several modules share."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Tells what a real run would change, and changes nothing.
+    support: full
+  diff_mode:
+    description: Shows changed configuration. Certificates appear as fingerprints, and keys by name only.
+    support: full
+notes:
+  - On the host it runs as root, with the distribution's C(/usr/bin/python3).
+"""
+
+    NODE = r"""
+options:
+  roles:
+    description: What the node does. V(server) is all of V(etcd), V(control_plane) and V(worker). A blank host needs it.
+    type: list
+    elements: str
+    choices: [server, agent, etcd, control_plane, worker]
+  settings:
+    description:
+      - Variables by their name without C(keel_), such as C(node_name) or C(apiserver_args).
+      - They replace the node's saved settings. Without this option, those are kept.
+    type: dict
+"""
+
+    AUTHORITIES = r"""
+options:
+  server_ca:
+    description: An organisation's own CA for serving certificates, as PEM with its key and its chain up to the root.
+    type: str
+  client_ca:
+    description: The same, for client certificates.
+    type: str
+  front_proxy_ca:
+    description: The same, for the aggregation layer.
+    type: str
+  etcd_ca:
+    description: The same, for etcd.
+    type: str
+  ca_passphrase:
+    description: Opens those of the keys that are encrypted.
+    type: str
+"""

@@ -1,0 +1,88 @@
+"""Whom a join server lets in, and under which name."""
+
+from __future__ import annotations
+
+import fnmatch
+import ipaddress
+
+from . import leaves, protocol, roles, tokens, values
+from .errors import RefusedError
+from .protocol import Request
+from .record import TOKEN, Record
+from .state import Directory, Member, Peer
+
+_SHORTEST_PASSWORD = 32
+
+
+def check_form(request: Request) -> None:
+    node = request.node
+    try:
+        sound = values.node_name(node.name) == node.name and values.address(node.ip) == node.ip
+    except ValueError as error:
+        raise RefusedError(protocol.MALFORMED, f"The node's name or address {error}") from None
+    if not sound or not node.roles or roles.expand(node.roles) != node.roles:
+        raise RefusedError(protocol.MALFORMED, "The node's name, address or roles are not in their normal form.")
+    if len(request.password) < _SHORTEST_PASSWORD:
+        raise RefusedError(protocol.MALFORMED, f"The node password needs at least {_SHORTEST_PASSWORD} characters.")
+
+
+def is_server_token(secret: str, record: Record) -> bool:
+    # Every token is compared, so that the time taken does not tell which one matched.
+    return sum(tokens.matches(secret, tokens.digest(key.secret)) for key in record.keys[TOKEN]) > 0
+
+
+def check_server(request: Request, record: Record, member: Member | None) -> None:
+    """Bootstrap data is only for a holder of the server token."""
+    if tokens.join_token_id(request.token) or not request.node.is_server:
+        raise RefusedError(
+            "not_a_server", "An agent cannot have bootstrap data. To join as a server, use the server token."
+        )
+    if not is_server_token(request.token, record):
+        raise RefusedError(
+            "wrong_token", "The token is wrong: it is not this cluster's server token. Set keel_token to that one."
+        )
+    newest = record.keys[TOKEN][-1].secret
+    # The record holds the next token, which whoever has only a leaked old one must not learn.
+    if not tokens.matches(request.token, tokens.digest(newest)) and not owns(request, member):
+        raise RefusedError("wrong_token", "The token is being replaced. Join with the new server token.")
+
+
+def owns(request: Request, member: Member | None) -> bool:
+    return member is not None and tokens.matches(request.password, member.password_digest)
+
+
+def check_names(node: Peer, record: Record, directory: Directory) -> None:
+    """A kubelet's certificate must not let its holder pose as a server."""
+    taken = list(leaves.shared_api_names(record.settings))
+    if node.is_server:
+        taken = [record.settings.api_vip]
+    for server in directory.servers:
+        if server.name != node.name or not node.is_server:
+            taken += [server.name, server.ip]
+    for word in (node.name, node.ip):
+        if any(fnmatch.fnmatchcase(word, pattern) for pattern in taken):
+            raise RefusedError(
+                protocol.NAME_TAKEN,
+                f"{word} belongs to a server or to the API. Choose another keel_node_name or keel_node_ip, "
+                "or remove that server with remove_node.",
+            )
+    if values.is_address(node.name) and node.name != node.ip:
+        raise RefusedError(protocol.NAME_TAKEN, f"The name {node.name} is another address. Set keel_node_name.")
+    for cidr in (*record.settings.pod_cidr, *record.settings.service_cidr):
+        if ipaddress.ip_address(node.ip) in ipaddress.ip_network(cidr):
+            raise RefusedError(protocol.NAME_TAKEN, f"{node.ip} is in the cluster's range {cidr}. Use another address.")
+
+
+def name_taken(member: Member) -> RefusedError:
+    return RefusedError(
+        protocol.NAME_TAKEN,
+        f"The name {member.node.name} belongs to another machine, at {member.node.ip}. Choose another "
+        "keel_node_name or, if that machine is gone, free the name with remove_node or kubectl delete node.",
+    )
+
+
+def unknown_node(name: str) -> RefusedError:
+    return RefusedError(
+        protocol.UNKNOWN_NODE,
+        f"The cluster has no member {name} with this node's password. Run site on the host, or give it a join token.",
+    )

@@ -1,0 +1,27 @@
+"""Everything that a node's units and configuration are made from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .record import Record
+from .state import Directory, NodeConfig, Peer
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    in_container: bool = False
+    resolv_conf: str = "/etc/resolv.conf"
+    # The network device that carries the node's address.
+    device: str = ""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    node: Peer
+    config: NodeConfig
+    record: Record
+    directory: Directory
+    facts: HostFacts
+    # Empty on an agent.
+    sealed: str = ""

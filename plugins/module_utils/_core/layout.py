@@ -1,0 +1,68 @@
+"""Where things are on a node: paths, ports and names."""
+
+from __future__ import annotations
+
+CONFIG = "/etc/kubekeel"
+CURRENT = f"{CONFIG}/current"
+JOIN_FILE = f"{CONFIG}/join.yaml"
+
+DATA = "/var/lib/kubekeel"
+IDENTITY = f"{DATA}/node.json"
+PASSWORD = f"{DATA}/password"
+CLAIM = f"{DATA}/claim.json"
+ETCD_DATA = f"{DATA}/etcd"
+ETCD_START = f"{DATA}/etcd.env"
+IMPORTED_IMAGES = f"{DATA}/images.json"
+SNAPSHOTS = f"{DATA}/snapshots"
+ASIDE = f"{DATA}/aside"
+
+PROGRAMS = "/opt/kubekeel"
+IMAGES = f"{PROGRAMS}/images"
+PACKAGES = f"{PROGRAMS}/node"
+PREPARED = f"{PROGRAMS}/prepared.json"
+COMMAND = "/usr/local/bin/kubekeel"
+PYTHON = "/usr/bin/python3"
+
+NODE_LOCK = "/run/kubekeel.lock"
+BALANCER_SOCKET = "/run/kubekeel-lb.sock"
+UNITS = "/etc/systemd/system"
+KUBELET_DATA = "/var/lib/kubelet"
+CNI_PLUGINS = "/opt/cni/bin"
+CNI_CONFIG = "/etc/cni/net.d/10-kubekeel.conflist"
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+
+LOOPBACK = "127.0.0.1"
+ETCD_PORT = 2379
+ETCD_PEER_PORT = 2380
+ETCD_METRICS_PORT = 2381
+API_PORT = 6443
+API_BALANCER_PORT = 6444
+ETCD_BALANCER_PORT = 6445
+JOIN_PORT = 9345
+VXLAN_PORT = 8472
+KUBELET_HEALTH_PORT = 10248
+PROXY_METRICS_PORT = 10249
+KUBELET_PORT = 10250
+PROXY_HEALTH_PORT = 10256
+CONTROLLER_MANAGER_PORT = 10257
+SCHEDULER_PORT = 10259
+
+VXLAN_DEVICE = "keel.vx"
+BRIDGE_DEVICE = "keel0"
+
+# Join servers are verified by this name, whatever address led to them. No node may take it.
+JOIN_SERVER_NAME = "join.kubekeel.invalid"
+ADMIN_GROUP = "kubekeel:admins"
+
+
+def current(name: str) -> str:
+    """The path of a file in the node's current set."""
+    return f"{CURRENT}/{name}"
+
+
+def program(product: str, version: str, name: str) -> str:
+    return f"{PROGRAMS}/{product}/v{version}/{name}"
+
+
+def url(host: str, port: int) -> str:
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"

@@ -1,0 +1,213 @@
+"""Inventory, variables and survey become one validated plan."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from . import addresses, layout, preflight, roles, settings, topology, values
+from .errors import KeelError, refuse_all
+from .settings import ClusterSettings, Versions
+from .state import Peer
+from .survey import Host
+from .topology import Decision, names
+
+SITE, PREPARE, RESET, REMOVE, STATUS, OPERATE = "site", "prepare", "reset", "remove_node", "status", "operate"
+JOIN_TOKEN, ROTATE_TOKEN = "join_token", "rotate_token"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Its size depends on the servers alone, since every host reads it."""
+
+    action: str = ""
+    # Inventory hosts: the one that founds, and the server that answers for the cluster.
+    founder: str = ""
+    coordinator: str = ""
+    # The inventory's servers in the order of their node names, to be claimed for the founder.
+    claims: tuple[str, ...] = ()
+    founder_label: str = ""
+    cluster_name: str = ""
+    epoch: int = 0
+    versions: Versions = field(default_factory=Versions)
+    shared: dict[str, Any] = field(default_factory=dict)
+    # The inventory describes the whole cluster, so a shared setting that it leaves out returns to its default.
+    whole: bool = True
+    join_urls: tuple[str, ...] = ()
+    server_addresses: tuple[str, ...] = ()
+    # The variables of an operation on the whole cluster.
+    given: dict[str, Any] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+def node_ip(host: Host, plan: Plan) -> str:
+    if host.joined:
+        return host.membership.node.ip
+    peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
+    usable = [peer for peer in peers if values.is_address(peer)]
+    return addresses.choose(host.survey, host.given.get("node_ip", ""), usable, plan.shared.get("api_vip", ""))
+
+
+def node_settings(host: Host, plan: Plan) -> dict[str, Any]:
+    """The `settings` argument of the modules, for this host."""
+    found = {**host.given, **plan.shared}
+    if plan.action:
+        found.update(node_name=host.node_name, node_ip=node_ip(host, plan))
+    return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
+
+
+def _server_addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
+    """Where the servers are or, while none has settled on an address, everywhere that they could be."""
+    servers = topology.servers(hosts)
+    settled = [host.membership.node.ip or host.given.get("node_ip") for host in servers]
+    if any(host.joined for host in servers):
+        return tuple(sorted(ip for ip in settled if ip))
+    possible = [[ip] if ip else [each.ip for each in host.survey.addresses] for host, ip in zip(servers, settled)]
+    return tuple(sorted({ip for each in possible for ip in each}))
+
+
+def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> list[str]:
+    def check(host: Host) -> Iterator[str]:
+        yield from preflight.system(host)
+        if host.joined:
+            yield from preflight.joined(host)
+            return
+        yield from preflight.blank(host)
+        yield from preflight.networks(host, shared)
+        try:
+            node_ip(host, plan)
+        except KeelError as error:
+            yield str(error)
+        if plan.action == topology.JOIN_ELSEWHERE and host.token_kind != "pinned":
+            yield (
+                "keel_join_url leads outside the inventory, so keel_token must carry that cluster's CA pin. "
+                "Create such a token with the join_token playbook."
+            )
+
+    def address(host: Host) -> str:
+        with contextlib.suppress(KeelError):
+            return node_ip(host, plan)
+        return ""
+
+    answered = [host for host in hosts if not host.silence]
+    vip = [
+        f"keel_api_vip {shared.api_vip} is the address of {host.name}. Choose one that no host has."
+        for host in answered
+        if shared.api_vip and shared.api_vip == address(host)
+    ]
+    return [
+        *preflight.ranges(shared),
+        *preflight.by_host([host for host in answered if host.in_run], check),
+        *preflight.duplicates(answered, "node name", "keel_node_name", lambda host: host.node_name),
+        *preflight.duplicates(answered, "address", "keel_node_ip", address),
+        *preflight.clocks(answered),
+        *vip,
+    ]
+
+
+def _about(base: Plan, server: Host) -> Plan:
+    """`base`, for the cluster that `server` belongs to."""
+    seen = server.membership
+    known = dict.fromkeys((seen.node, *seen.servers))
+    return replace(
+        base,
+        coordinator=server.name,
+        cluster_name=seen.cluster_name,
+        epoch=seen.epoch,
+        versions=seen.versions,
+        join_urls=tuple(layout.url(each.ip, layout.JOIN_PORT) for each in known),
+    )
+
+
+def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[str]) -> Plan:
+    plan = replace(base, action=decision.action, server_addresses=_server_addresses(hosts))
+    plan = replace(plan, whole=not topology.outside_urls(hosts))
+    shared = settings.overlay(ClusterSettings(), plan.shared)
+    known = decision.host or next((host for host in hosts if host.joined), None)
+    if known is not None and known.joined:
+        seen = known.membership
+        plan = _about(plan, known) if decision.host else replace(plan, versions=seen.versions)
+        shared = settings.overlay(seen.settings, plan.shared)
+        problems += settings.disagreements(seen.cluster_name, seen.settings, plan.shared)
+        problems += preflight.versions(seen.versions, plan.shared)
+    refuse_all(problems + _check_site(hosts, plan, shared))
+    if decision.action == topology.FOUND and decision.host is not None:
+        founder, ip = decision.host, node_ip(decision.host, plan)
+        plan = replace(
+            plan,
+            founder=founder.name,
+            coordinator=founder.name,
+            founder_label=Peer(founder.node_name, ip, founder.roles).label,
+            claims=tuple(
+                host.name
+                for host in sorted(topology.servers(hosts), key=lambda host: host.node_name)
+                if not host.silence
+            ),
+            join_urls=(layout.url(ip, layout.JOIN_PORT),),
+        )
+    growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)
+    return replace(plan, warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()))
+
+
+def _check_reset(hosts: Sequence[Host]) -> list[str]:
+    def check(host: Host) -> Iterator[str]:
+        name = host.membership.cluster_name
+        if host.joined and host.given.get("confirm") != name:
+            yield f"reset deletes its data and its place in the cluster {name}. To go ahead, set keel_confirm={name}."
+
+    return preflight.by_host([host for host in hosts if host.in_run], check)
+
+
+def _check_removal(given: Mapping[str, Any], cluster_name: str) -> list[str]:
+    problems = [] if given.get("nodes") else ["keel_nodes is empty. Set it to the nodes to remove."]
+    if given.get("confirm") != cluster_name:
+        problems.append(f"remove_node deletes the nodes' data. To go ahead, set keel_confirm={cluster_name}.")
+    return problems
+
+
+def make(operation: str, hosts: Sequence[Host]) -> Plan:
+    """`hosts` are those of the run and every server of the inventory."""
+    hosts = sorted(hosts, key=lambda host: host.name)
+    if not any(host.in_run for host in hosts):
+        raise KeelError(
+            "No host of this run is in a group of the cluster. Put hosts in server and agent, "
+            "or in etcd, kube_control_plane and kube_node."
+        )
+    answered = [host for host in hosts if not host.silence]
+    silent = [host for host in hosts if host.silence]
+    shared, problems = preflight.cluster_wide(hosts)
+    problems = preflight.by_host(hosts, lambda host: host.problems) + problems
+    if not any(host.in_run for host in answered) and operation in (SITE, PREPARE, RESET):
+        refuse_all(
+            [*problems, f"{names(silent)} did not answer ({silent[0].silence}). Check the inventory's SSH settings."]
+        )
+    own = next(host.given for host in hosts if host.in_run)
+    base = Plan(given=own, shared=shared, versions=Versions().overridden(shared))
+    if operation == RESET:
+        refuse_all(problems + _check_reset(answered))
+        return base
+    leaving = own.get("nodes", ()) if operation == REMOVE else ()
+    try:
+        decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
+    except KeelError:
+        refuse_all(problems)
+        raise
+    server = decision.host
+    if server is not None and operation != STATUS:
+        problems += preflight.by_host([server], preflight.token)
+    if operation == SITE:
+        return _site(hosts, base, decision, problems)
+    if operation == PREPARE:
+        refuse_all(problems + preflight.by_host([host for host in answered if host.in_run], preflight.system))
+        return replace(base, versions=server.membership.versions.overridden(shared)) if server else base
+    refuse_all(problems)
+    if server is None:
+        cause = f"{names(silent)} did not answer. Bring a server back." if silent else "Run site to create one."
+        raise KeelError(f"No server of the inventory that answered belongs to a cluster. {cause}")
+    if own.get("join_token_action", "create") == "create" and operation == JOIN_TOKEN and "join_token_dest" not in own:
+        refuse_all(["A new join token is written to a file, never shown. Set keel_join_token_dest to its path."])
+    if operation == REMOVE:
+        refuse_all(_check_removal(own, server.membership.cluster_name))
+    return _about(base, server)

@@ -1,0 +1,143 @@
+"""Everything that can be known to go wrong before the first change."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from . import needs, roles, settings, values
+from .settings import ClusterSettings, Versions
+from .survey import Host
+from .topology import names
+
+MAX_CLOCK_SKEW = 15 * 60
+# Variables that describe the cluster, and so cannot differ between its hosts.
+CLUSTER_WIDE = (*settings.SHARED, "cluster_name", "kubernetes_version", "etcd_version")
+
+
+def by_host(hosts: Sequence[Host], check: Callable[[Host], Iterator[str] | Sequence[str]]) -> list[str]:
+    """One line for each problem, however many hosts have it."""
+    affected: dict[str, list[Host]] = {}
+    for host in hosts:
+        for problem in check(host):
+            affected.setdefault(problem, []).append(host)
+    return [f"{names(each)}: {problem}" for problem, each in affected.items()]
+
+
+def system(host: Host) -> Iterator[str]:
+    survey = host.survey
+    if survey.system not in needs.SYSTEMS:
+        yield f"It runs {survey.system}, which is not supported. Use one of: {', '.join(needs.SYSTEMS)}."
+    if survey.architecture not in needs.ARCHITECTURES:
+        yield f"Its architecture {survey.architecture} is not supported. Use amd64 or arm64."
+    if not survey.has_systemd:
+        yield "It was not booted with systemd. Use a host that is."
+
+
+def token(host: Host) -> Iterator[str]:
+    if host.membership.wrong_token:
+        yield (
+            "keel_token differs from the cluster's token. Set it to the cluster's, or leave it unset. "
+            "To replace the token, run rotate_token with keel_new_token."
+        )
+
+
+def blank(host: Host) -> Iterator[str]:
+    for rival in host.survey.rivals:
+        yield f"It already runs {rival}. Remove that first, or use another host."
+    wanted = needs.ports(host.roles)
+    for listener in host.survey.listeners:
+        if listener.port in wanted:
+            yield f"Port {listener.port} is taken by {listener.process}. Stop that process, or use another host."
+    try:
+        values.node_name(host.node_name)
+    except ValueError as error:
+        yield f"Its hostname {error} Or set keel_node_name."
+
+
+def joined(host: Host) -> Iterator[str]:
+    node = host.membership.node
+    for what, held, wanted in (
+        ("name (keel_node_name)", node.name, host.node_name),
+        ("address (keel_node_ip)", node.ip, host.given.get("node_ip", node.ip)),
+        ("roles", ", ".join(node.roles), ", ".join(host.roles)),
+    ):
+        if held != wanted:
+            yield (
+                f"It joined with the {what} {held}, and the inventory now says {wanted}. "
+                "Put that back, or take the host out with remove_node and let it join again."
+            )
+    if node.ip not in [address.ip for address in host.survey.addresses]:
+        yield f"It joined with the address {node.ip}, which it no longer has. Give it back, or use remove_node."
+
+
+def networks(host: Host, shared: ClusterSettings) -> Iterator[str]:
+    for variable, cidrs in (("keel_pod_cidr", shared.pod_cidr), ("keel_service_cidr", shared.service_cidr)):
+        for route in host.survey.routes:
+            network = ipaddress.ip_network(route.destination)
+            # A route this wide stands in for a default route, as with a VPN.
+            if network.prefixlen > 1 and any(network.overlaps(ipaddress.ip_network(cidr)) for cidr in cidrs):
+                yield f"{variable} {', '.join(cidrs)} overlaps its route to {network}. Choose another range."
+
+
+def ranges(shared: ClusterSettings) -> Iterator[str]:
+    for pods in shared.pod_cidr:
+        for services in shared.service_cidr:
+            if ipaddress.ip_network(pods).overlaps(ipaddress.ip_network(services)):
+                yield f"keel_pod_cidr {pods} overlaps keel_service_cidr {services}. Choose separate ranges."
+
+
+def duplicates(hosts: Sequence[Host], what: str, variable: str, of: Callable[[Host], str]) -> Iterator[str]:
+    holders: dict[str, list[Host]] = {}
+    for host in hosts:
+        holders.setdefault(of(host), []).append(host)
+    for word, each in holders.items():
+        if word and len(each) > 1:
+            yield f"{names(each)} have the same {what}, {word}. Give each its own with {variable}."
+
+
+def clocks(hosts: Sequence[Host]) -> Iterator[str]:
+    ordered = sorted(hosts, key=lambda host: host.clock_offset)
+    skew = ordered[-1].clock_offset - ordered[0].clock_offset if ordered else 0
+    if skew > MAX_CLOCK_SKEW:
+        yield (
+            f"The clock of {ordered[-1].name} is {skew // 60} minutes ahead of that of {ordered[0].name}; "
+            f"up to {MAX_CLOCK_SKEW // 60} are tolerated. Set the clocks, as with systemd-timesyncd."
+        )
+
+
+def cluster_wide(hosts: Sequence[Host]) -> tuple[dict[str, Any], list[str]]:
+    """The cluster-wide variables that any host sets, and where two hosts disagree."""
+    found: dict[str, tuple[Any, Host]] = {}
+    problems: dict[str, str] = {}
+    for host in hosts:
+        for name in CLUSTER_WIDE:
+            if name in host.given:
+                value, holder = found.setdefault(name, (host.given[name], host))
+                if value != host.given[name]:
+                    problems[name] = (
+                        f"keel_{name} is {value} for {holder.name} and {host.given[name]} for {host.name}. "
+                        "Set it once, for all hosts."
+                    )
+    return {name: value for name, (value, _) in found.items()}, list(problems.values())
+
+
+def versions(running: Versions, given: Mapping[str, Any]) -> Iterator[str]:
+    wanted = running.overridden(given)
+    for product, held, asked in (
+        ("kubernetes", running.kubernetes, wanted.kubernetes),
+        ("etcd", running.etcd, wanted.etcd),
+    ):
+        if held != asked:
+            yield (
+                f"keel_{product}_version is {asked}, and the cluster runs {held}. site never changes versions: "
+                f"set it to {held} or leave it unset."
+            )
+
+
+def etcd_warning(hosts: Sequence[Host]) -> list[str]:
+    size = sum(roles.ETCD in host.roles for host in hosts)
+    if not size or size % 2:
+        return []
+    return [f"{size} etcd hosts survive {size // 2 - 1} failure(s), no more than {size - 1} do. Use an odd number."]

@@ -1,0 +1,112 @@
+"""The bootstrap record: what all servers share, and what it means for trust at this moment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .settings import ClusterSettings, Versions
+
+SERVER, CLIENT, FRONT_PROXY, ETCD = AUTHORITIES = ("server", "client", "front_proxy", "etcd")
+SERVICE_ACCOUNT = "service_account"
+ENCRYPTION = "encryption"
+TOKEN = "token"
+ROTATED_BY_DEFAULT = (*AUTHORITIES, SERVICE_ACCOUNT)
+PARTS = (*ROTATED_BY_DEFAULT, ENCRYPTION, TOKEN)
+
+# A rotation's steps. `tokens` is the second half of the phase `sign`; the `un` steps roll back.
+STAGE, TRUST, SIGN, TOKENS, RETIRE = "stage", "trust", "sign", "tokens", "retire"
+UNSIGN, UNTOKENS, UNTRUST = "unsign", "untokens", "untrust"
+
+
+@dataclass(frozen=True)
+class Key:
+    """A CA, a service-account key, a Secret-encryption key or the server token."""
+
+    id: str
+    secret: str = field(default="", repr=False)
+    # A CA's certificate, or a service-account key's public half.
+    public: str = ""
+    # The issuers of a supplied CA, up to its root.
+    chain: str = ""
+    # A server CA, signed by the one before it.
+    cross: str = ""
+
+    def without_secret(self) -> Key:
+        return Key(self.id, public=self.public, chain=self.chain, cross=self.cross)
+
+
+@dataclass(frozen=True)
+class Rotation:
+    id: str = ""
+    parts: tuple[str, ...] = ()
+    step: str = ""
+    # The generation at which this step began: members must confirm it or a later one.
+    since: int = 0
+    # When every member was seen to trust the new CAs. Kept only if pods must restart before `sign`.
+    trusted_at: int = 0
+
+    @property
+    def phase(self) -> str:
+        return {TOKENS: SIGN, UNSIGN: "rollback", UNTOKENS: "rollback", UNTRUST: "rollback"}.get(self.step, self.step)
+
+
+@dataclass(frozen=True)
+class Record:
+    cluster_id: str
+    name: str
+    epoch: int
+    generation: int
+    # For each part its key and, while it rotates, the next one.
+    keys: dict[str, tuple[Key, ...]]
+    settings: ClusterSettings = field(default_factory=ClusterSettings)
+    versions: Versions = field(default_factory=Versions)
+    # Retired server CAs, newest first, without their keys.
+    lineage: tuple[Key, ...] = ()
+    rotation: Rotation = field(default_factory=Rotation)
+    finished_rotations: tuple[str, ...] = ()
+    # Raised to make every kubelet restart, which is the only way to have it fetch new tokens for its pods.
+    pod_token_round: int = 0
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.epoch, self.generation
+
+    def changed(self, **fields: Any) -> Record:
+        return replace(self, generation=self.generation + 1, **fields)
+
+    def trusted(self, part: str) -> tuple[Key, ...]:
+        return self.keys[part][:1] if self.rotation.step == STAGE else self.keys[part]
+
+    def signer(self, part: str) -> Key:
+        return self.keys[part][-1 if self.rotation.step in (SIGN, TOKENS) else 0]
+
+    def client_bundle(self, part: str) -> str:
+        """Authenticates clients and peers: no root, or any sibling CA could issue an administrator."""
+        return "".join(key.public for key in self.trusted(part))
+
+    def server_bundle(self, part: str = SERVER) -> str:
+        """Verifies servers. Some clients insist on a chain that ends at a root."""
+        keys = self.trusted(part)
+        return "".join(dict.fromkeys([*(key.public for key in keys), *(key.chain for key in keys)]))
+
+    def ancestry(self) -> tuple[Key, ...]:
+        """The signing server CA, then each one before it."""
+        signer, first = self.signer(SERVER), self.keys[SERVER][0]
+        return (*((first,) if signer == first else (signer, first)), *self.lineage)
+
+    def presented_chain(self) -> str:
+        """What follows a serving certificate, so that holders of any earlier CA can verify it."""
+        signer = self.signer(SERVER)
+        return "".join(key.cross for key in self.ancestry()) + (signer.public + signer.chain if signer.chain else "")
+
+    @property
+    def pin(self) -> str:
+        """For new join tokens: a CA that verifies servers whether a rotation finishes or is rolled back."""
+        signer = self.signer(SERVER)
+        return self.keys[SERVER][0].id if signer.cross else signer.id
+
+    def public(self) -> Record:
+        """What agents, and anyone else, may know."""
+        keys = {part: tuple(key.without_secret() for key in self.keys[part]) for part in ROTATED_BY_DEFAULT}
+        return replace(self, keys=keys)

@@ -1,0 +1,110 @@
+"""What a host tells about itself before anything is decided."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from .settings import ClusterSettings, Versions
+from .state import Peer
+
+
+@dataclass(frozen=True)
+class Address:
+    ip: str
+    prefix: int
+    device: str
+
+
+@dataclass(frozen=True)
+class Route:
+    destination: str
+    device: str
+    gateway: str = ""
+
+
+@dataclass(frozen=True)
+class Listener:
+    port: int
+    process: str
+
+
+@dataclass(frozen=True)
+class Installed:
+    packages: tuple[str, ...] = ()
+    # Paths of binaries, image archives and node packages.
+    programs: tuple[str, ...] = ()
+    package: str = ""
+
+
+@dataclass(frozen=True)
+class Membership:
+    """The cluster as this node's disk remembers it. An empty id means a blank host."""
+
+    cluster_id: str = ""
+    cluster_name: str = ""
+    node: Peer = field(default_factory=lambda: Peer("", "", ()))
+    origin: str = ""
+    complete: bool = False
+    epoch: int = 0
+    generation: int = 0
+    pin: str = ""
+    rotation_phase: str = ""
+    settings: ClusterSettings = field(default_factory=ClusterSettings)
+    versions: Versions = field(default_factory=Versions)
+    servers: tuple[Peer, ...] = ()
+    # Its etcd has quorum, or its API server is ready.
+    serving: bool = False
+    wrong_token: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    hostname: str
+    system: str
+    architecture: str
+    has_systemd: bool = True
+    time: int = 0
+    addresses: tuple[Address, ...] = ()
+    routes: tuple[Route, ...] = ()
+    listeners: tuple[Listener, ...] = ()
+    # Signs of another installer or container runtime.
+    rivals: tuple[str, ...] = ()
+    installed: Installed = field(default_factory=Installed)
+    membership: Membership = field(default_factory=Membership)
+
+
+@dataclass(frozen=True)
+class Host:
+    """An inventory host, with its variables and its survey."""
+
+    name: str
+    roles: tuple[str, ...]
+    given: dict[str, Any] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    # Empty if it answered.
+    silence: str = ""
+    survey: Survey = field(default_factory=lambda: Survey("", "", ""))
+    # Seconds that its clock is ahead of the controller's.
+    clock_offset: int = 0
+    in_run: bool = True
+    # What kind of keel_token it has: none, `bare` or `pinned`.
+    token_kind: str = ""
+    # Other names that lead to it: the one that SSH uses.
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def membership(self) -> Membership:
+        return self.survey.membership
+
+    @property
+    def joined(self) -> bool:
+        return bool(self.membership.cluster_id)
+
+    def is_named(self, words: Collection[str]) -> bool:
+        return self.name in words or (bool(self.node_name) and self.node_name in [word.lower() for word in words])
+
+    @property
+    def node_name(self) -> str:
+        return str(self.given.get("node_name") or self.membership.node.name or self.survey.hostname.lower().rstrip("."))

@@ -1,0 +1,145 @@
+"""etcd's keys and leases, through `etcd3`. The library takes one endpoint; this tries several in turn."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, TypeVar
+
+from .._core import layout
+from .._core.errors import UnreachableError
+
+T = TypeVar("T")
+
+Endpoint = tuple[str, int]
+
+_SECONDS = 3
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    # A new client must really connect, and not inherit another's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.max_receive_message_length", -1),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: str
+    revision: int
+    lease: int = 0
+
+
+def _library() -> tuple[Any, tuple[type[Exception], ...]]:
+    """Imported on first use: agents do not have it."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    import etcd3
+    import grpc
+
+    # ValueError is what a channel raises that another thread has just closed.
+    return etcd3, (etcd3.exceptions.Etcd3Exception, grpc.RpcError, OSError, ValueError)
+
+
+class Etcd:
+    def __init__(self, endpoints: Sequence[Endpoint]) -> None:
+        self._endpoints = list(dict.fromkeys(endpoints))
+        self._clients: dict[Endpoint, Any] = {}
+
+    def _client(self, endpoint: Endpoint) -> Any:
+        client = self._clients.get(endpoint)
+        if client is None:
+            client = self._clients[endpoint] = _library()[0].client(
+                *endpoint,
+                ca_cert=layout.current("pki/etcd-server-ca.crt"),
+                cert_cert=layout.current("pki/etcd-client.crt"),
+                cert_key=layout.current("pki/etcd-client.key"),
+                timeout=_SECONDS,
+                grpc_options=_OPTIONS,
+            )
+        return client
+
+    def _drop(self, endpoint: Endpoint) -> None:
+        client = self._clients.pop(endpoint, None)
+        if client is not None:
+            client.close()
+
+    def close(self) -> None:
+        for endpoint in list(self._clients):
+            self._drop(endpoint)
+
+    def _call(self, action: Callable[[Any], T]) -> T:
+        reasons = []
+        for endpoint in list(self._endpoints):
+            began = time.monotonic()
+            try:
+                result = action(self._client(endpoint))
+            except _library()[1] as error:
+                self._drop(endpoint)
+                slow = time.monotonic() - began >= _SECONDS
+                told = getattr(error, "details", lambda: "")() or "no connection, or no quorum"
+                reasons.append(
+                    f"etcd at {endpoint[0]}:{endpoint[1]} "
+                    + (f"gave no answer in {_SECONDS} s" if slow else f"failed ({told})")
+                )
+                continue
+            self._endpoints = [endpoint, *(each for each in self._endpoints if each != endpoint)]
+            return result
+        raise UnreachableError(", ".join(reasons) or "no etcd member is known")
+
+    def read(self, *keys: str) -> dict[str, Entry]:
+        """One consistent view. A key that ends in "/" stands for all keys below it."""
+
+        def action(client: Any) -> dict[str, Entry]:
+            gets = [
+                client.transactions.get(key, range_end=key[:-1] + "0" if key.endswith("/") else None) for key in keys
+            ]
+            return {
+                meta.key.decode(): Entry(value.decode(errors="replace"), meta.mod_revision, meta.lease_id)
+                for found in client.transaction(compare=[], success=gets, failure=[])[1]
+                for value, meta in found
+            }
+
+        return self._call(action)
+
+    def write(
+        self, values: Mapping[str, str | None], *, unchanged: Mapping[str, int] | None = None, lease: int | None = None
+    ) -> bool:
+        """Put `values`, where None deletes, if each key in `unchanged` is at that revision, where 0 means absent."""
+
+        def action(client: Any) -> bool:
+            make = client.transactions
+            compare = [make.mod(key) == revision for key, revision in (unchanged or {}).items()]
+            success = [
+                make.delete(key) if value is None else make.put(key, value, lease=lease)
+                for key, value in values.items()
+            ]
+            return bool(client.transaction(compare=compare, success=success, failure=[])[0])
+
+        return self._call(action)
+
+    def grant(self, seconds: int) -> int:
+        return int(self._call(lambda client: client.lease(seconds).id))
+
+    def keep_alive(self, lease: int) -> bool:
+        return self._call(lambda client: any(answer.TTL > 0 for answer in client.refresh_lease(lease)))
+
+    def revoke(self, lease: int) -> None:
+        self._call(lambda client: client.revoke_lease(lease))
+
+    def compact(self) -> None:
+        """Forget every earlier value."""
+        self._call(lambda client: client.compact(client.get_response("/").header.revision))
+
+    def snapshot(self, stream: BinaryIO, seconds: int) -> None:
+        def action(client: Any) -> None:
+            stream.seek(0)
+            stream.truncate()
+            client.timeout = seconds
+            try:
+                client.snapshot(stream)
+            finally:
+                client.timeout = _SECONDS
+
+        self._call(action)

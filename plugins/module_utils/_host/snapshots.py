@@ -1,0 +1,44 @@
+"""Snapshots of etcd on this host's disk."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+from .._core import layout
+from .._core.errors import KeelError
+from . import files
+from .etcd import Etcd
+
+_DIGEST = 32
+_SECONDS = 900
+
+
+def is_whole(path: Path) -> bool:
+    """etcd ends a snapshot with the SHA-256 of all before it."""
+    left, digest = path.stat().st_size - _DIGEST, hashlib.sha256()
+    with path.open("rb") as stream:
+        while left > 0:
+            block = stream.read(min(left, 1 << 20))
+            digest.update(block)
+            left -= len(block)
+        return stream.read() == digest.digest()
+
+
+def path_of(name: str) -> Path:
+    return Path(layout.SNAPSHOTS, f"{name}.db")
+
+
+def save(etcd: Etcd, name: str) -> Path:
+    """It has its name only once it is verified."""
+    files.directory(layout.SNAPSHOTS)
+    written = files.beside(path_of(name))
+    try:
+        with written.open("wb") as stream:
+            etcd.snapshot(stream, _SECONDS)
+        if not is_whole(written):
+            raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
+        files.commit(written, path_of(name), 0o600)
+    finally:
+        written.unlink(missing_ok=True)
+    return path_of(name)

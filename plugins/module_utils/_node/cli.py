@@ -1,0 +1,73 @@
+"""The `kubekeel` command on a node. Each service imports only what it uses: agents lack the servers' libraries."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import sys
+
+from .._core import layout
+from .._core.errors import KeelError
+from .._host import disk
+
+_COMMANDS = {
+    "kubectl": "run kubectl as an administrator (servers)",
+    "etcdctl": "run etcdctl against this host's member (etcd hosts)",
+    "boot": "service: set up the kernel, and reissue a server's expired certificates",
+    "serve": "service: the join server",
+    "standby": f"service: join as {layout.JOIN_FILE} says",
+    "sync": "service: follow the cluster's servers, pod routes and certificates",
+}
+
+
+def _tool(name: str, arguments: list[str]) -> None:
+    versions = disk.require_server().config.versions
+    if name == "kubectl":
+        path = layout.program("kubernetes", versions.kubernetes, name)
+        settings = {"KUBECONFIG": layout.current("admin.kubeconfig")}
+    else:
+        path = layout.program("etcd", versions.etcd, name)
+        settings = {
+            "ETCDCTL_CACERT": layout.current("pki/etcd-server-ca.crt"),
+            "ETCDCTL_CERT": layout.current("pki/etcd-client.crt"),
+            "ETCDCTL_KEY": layout.current("pki/etcd-client.key"),
+        }
+    os.execve(path, [name, *arguments], {**os.environ, **settings})
+
+
+def _dispatch(command: str, arguments: list[str]) -> None:
+    if command == "boot":
+        from . import boot
+
+        boot.main()
+    elif command == "serve":
+        from . import join_server
+
+        join_server.main()
+    elif command == "standby":
+        from . import standby_client
+
+        standby_client.main()
+    elif command == "sync":
+        from . import sync
+
+        sync.main()
+    else:
+        _tool(command, arguments)
+
+
+def main() -> None:
+    listed = "".join(f"  {name:8} {text}\n" for name, text in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "kubekeel", epilog=f"commands:\n{listed}", formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("command", choices=list(_COMMANDS), metavar="COMMAND")
+    command = parser.parse_args(sys.argv[1:2]).command
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    try:
+        _dispatch(command, sys.argv[2:])
+    except PermissionError as error:
+        sys.exit(f"kubekeel: {error}. Run it as root.")
+    except (KeelError, OSError) as error:
+        sys.exit(f"kubekeel: {error}")

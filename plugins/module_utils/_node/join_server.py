@@ -1,0 +1,144 @@
+"""The join server's HTTP side. Each connection carries one request."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import logging
+import socket
+import ssl
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from .._core import formats, layout, protocol
+from .._core.errors import KeelError, RefusedError, UnreachableError
+from .._core.protocol import Answer, Refusal, Request
+from .._host import sets, system
+from .._steps.admit import Admitter
+from .listener import FAILURE_SECONDS, Failures, Listener
+
+_LOG = logging.getLogger(__name__)
+_WORKERS = 16
+_MAX_LINE = 8190
+_STATUS = {
+    protocol.MALFORMED: HTTPStatus.BAD_REQUEST,
+    protocol.NAME_TAKEN: HTTPStatus.CONFLICT,
+    protocol.OWN_NODE: HTTPStatus.MISDIRECTED_REQUEST,
+    protocol.THROTTLED: HTTPStatus.TOO_MANY_REQUESTS,
+    protocol.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+    "no_route": HTTPStatus.NOT_FOUND,
+    "wrong_method": HTTPStatus.METHOD_NOT_ALLOWED,
+    "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+}
+
+
+async def _body(request: web.BaseRequest) -> Request:
+    too_large = RefusedError("too_large", f"A request may have at most {protocol.MAX_REQUEST} bytes.")
+    if (request.content_length or 0) > protocol.MAX_REQUEST:
+        raise too_large
+    data = b""
+    try:
+        while block := await request.content.read(protocol.MAX_REQUEST):
+            data += block
+            if len(data) > protocol.MAX_REQUEST:
+                raise too_large
+        return formats.loads(Request, data, "The request")
+    except RefusedError:
+        raise
+    except (KeelError, web.RequestPayloadError, HttpProcessingError, ConnectionError) as error:
+        cause = str(error) if isinstance(error, KeelError) else "The request's body cannot be read."
+        raise RefusedError(protocol.MALFORMED, cause) from None
+
+
+class JoinServer:
+    def __init__(self, admitter: Admitter, context: Callable[[], ssl.SSLContext]) -> None:
+        self._admitter = admitter
+        self._failures = Failures()
+        self._workers = ThreadPoolExecutor(_WORKERS)
+        self._context = context
+        self._posts: dict[str, Callable[[Request], Answer]] = {
+            protocol.BOOTSTRAP: admitter.bootstrap,
+            protocol.CERTIFICATES: admitter.certificates,
+            protocol.CONFIRM: admitter.confirm,
+        }
+
+    async def serve(self, listening: socket.socket) -> None:
+        # aiohttp would log a traceback, with the client's bytes in it, for each malformed request.
+        quiet = logging.getLogger("kubekeel.http")
+        quiet.addFilter(lambda entry: not (entry.exc_info and isinstance(entry.exc_info[1], HttpProcessingError)))
+        server = web.Server(
+            self._handle,
+            access_log=None,
+            logger=quiet,
+            max_line_size=_MAX_LINE,
+            max_field_size=_MAX_LINE,
+            auto_decompress=False,
+        )
+        self._listener = Listener(server, self._context)
+        await self._listener.serve(listening)
+
+    async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> str:
+        if request.headers.get(protocol.MACHINE_HEADER) == system.machine():
+            _LOG.warning("Refused a request from this server's own node")
+            raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
+        route = request.path
+        if route not in (protocol.CA, protocol.CLUSTER, *self._posts):
+            raise RefusedError("no_route", "There is no such route.")
+        if request.method != ("POST" if route in self._posts else "GET"):
+            raise RefusedError("wrong_method", "The route does not take this method.")
+        if route == protocol.CA:
+            return self._admitter.authorities()
+        work: Callable[[], Answer] = self._admitter.cluster
+        body = None
+        if route in self._posts:
+            if self._failures.is_barred(address[0]):
+                raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
+            body = await _body(request)
+            work = functools.partial(self._posts[route], body)
+        self._listener.request_arrived(address)
+        answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
+        if body is not None and route != protocol.CONFIRM:
+            _LOG.info(
+                "Answered %s for %s from %s, with the %s's record", route, body.node.name, address[0], answer.source
+            )
+        return formats.dumps(answer)
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        address = request.transport.get_extra_info("peername") if request.transport else ("", 0)
+        status = HTTPStatus.OK
+        try:
+            text = await self._answer(request, address)
+        except RefusedError as error:
+            status, text = _STATUS.get(error.code, HTTPStatus.FORBIDDEN), formats.dumps(Refusal(error.code, str(error)))
+            if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
+                self._failures.add(address[0])
+                _LOG.warning("Refused %s from %s: %s", request.path, address[0], error)
+        except KeelError as error:
+            if not isinstance(error, UnreachableError):
+                _LOG.error("%s", error)
+            status, text = HTTPStatus.SERVICE_UNAVAILABLE, formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)))
+        is_pem = status == HTTPStatus.OK and request.path == protocol.CA
+        response = web.Response(
+            status=status, text=text, content_type="application/x-pem-file" if is_pem else "application/json"
+        )
+        response.force_close()
+        return response
+
+
+@functools.lru_cache(maxsize=1)
+def _context_of(set_name: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.load_cert_chain(f"{layout.CONFIG}/{set_name}/pki/join.crt", f"{layout.CONFIG}/{set_name}/pki/join.key")
+    return context
+
+
+def main() -> None:
+    admitter = Admitter()
+    admitter.own()
+    with socket.create_server(("0.0.0.0", layout.JOIN_PORT), backlog=1024) as listening:
+        asyncio.run(JoinServer(admitter, lambda: _context_of(sets.name())).serve(listening))

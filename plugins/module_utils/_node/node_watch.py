@@ -1,0 +1,90 @@
+"""Follows the cluster's Nodes with one watch, and keeps the pod routes in step."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+
+from .._core import values
+from .._core.errors import KeelError
+from .._core.settings import ClusterSettings
+from .._core.state import Peer
+from .._host import kube, pod_network
+from .._host.kube import Kube, Object
+
+_LOG = logging.getLogger(__name__)
+_WATCH_SECONDS = 60
+
+
+def _route(node: Object) -> tuple[str, str]:
+    """Its pod range and its address, either of which may be missing yet."""
+    addresses = [
+        each["address"] for each in node.get("status", {}).get("addresses", []) if each["type"] == "InternalIP"
+    ]
+    # A kubelet writes its own status, and this ends up in a command.
+    usable = [address for address in addresses if values.is_address(address) and ":" not in address]
+    return node["spec"].get("podCIDR", ""), usable[0] if usable else ""
+
+
+class NodeWatch(threading.Thread):
+    def __init__(self, node: Peer, shared: ClusterSettings) -> None:
+        super().__init__(daemon=True)
+        self._node, self._shared = node, shared
+        # kube-proxy's identity may read Nodes; a kubelet's may read only its own.
+        self._api = Kube("kube-proxy")
+        self._routes: dict[str, tuple[str, str]] = {}
+        self._applied: dict[str, str] = {}
+        self._own_range = ""
+        # None until the first list has come.
+        self.names: frozenset[str] | None = None
+
+    def _publish(self, *, verify: bool = False) -> None:
+        self.names = frozenset(self._routes)
+        own_range = self._routes.get(self._node.name, ("", ""))[0]
+        if self._shared.cni != "builtin" or not own_range:
+            return
+        if own_range != self._own_range or (verify and not pod_network.is_up()):
+            pod_network.bring_up(self._node.ip, own_range, self._shared)
+            self._own_range, self._applied, verify = own_range, {}, True
+        wanted = {cidr: ip for name, (cidr, ip) in self._routes.items() if cidr and ip and name != self._node.name}
+        present = pod_network.routed() if verify else set(self._applied)
+        added = {cidr: ip for cidr, ip in wanted.items() if cidr not in present or self._applied.get(cidr) != ip}
+        pod_network.route(added, present - set(wanted))
+        self._applied = wanted
+
+    def _list(self) -> str:
+        routes, revision = {}, ""
+        for page in self._api.pages(kube.NODES):
+            routes.update({node["metadata"]["name"]: _route(node) for node in page["items"]})
+            revision = page["metadata"]["resourceVersion"]
+        self._routes = routes
+        return revision
+
+    def _watch(self, revision: str) -> str:
+        """Returns where to go on from; nothing if the list must be read again."""
+        self._publish(verify=True)
+        for event in self._api.watch(kube.NODES, revision, _WATCH_SECONDS):
+            if event["type"] == "ERROR":
+                return ""
+            metadata = event["object"]["metadata"]
+            revision = metadata["resourceVersion"]
+            if event["type"] == "DELETED":
+                self._routes.pop(metadata["name"], None)
+                self._publish()
+            elif event["type"] != "BOOKMARK" and self._routes.get(metadata["name"]) != _route(event["object"]):
+                self._routes[metadata["name"]] = _route(event["object"])
+                self._publish()
+        return revision
+
+    def run(self) -> None:
+        revision, told = "", ""
+        while True:
+            try:
+                revision = revision or self._list()
+                revision, told = self._watch(revision), ""
+            except KeelError as error:
+                if str(error) != told:
+                    _LOG.warning("Cannot follow the Nodes: %s", error)
+                told = str(error)
+            time.sleep(0.5)

@@ -1,0 +1,92 @@
+"""The sync service: keeps backends and pod routes current, and renews certificates."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import replace
+
+from .._core.errors import KeelError
+from .._host import disk, files, sets
+from .._host.datastore import View
+from .._host.disk import Disk
+from .._steps import agent, confirming, converge, janitor, server, sourcing
+from .node_watch import NodeWatch
+
+_LOG = logging.getLogger(__name__)
+_POLL_SECONDS = 5
+_LONGEST_REST = 300
+
+
+def _follow_as_server(own: Disk, view: View) -> None:
+    """It takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
+    applied = replace(sourcing.cached(own), directory=view.directory)
+    converge.apply_in_background(server.target(own, own.config, applied), server=True)
+    if view.revision:
+        with sourcing.connected(own, view) as store:
+            if store.member(own.node.name)[0] is not None:
+                store.confirm(own.node.name, confirming.now())
+
+
+class _Sync:
+    def __init__(self) -> None:
+        self._set_name, self._own = sets.name(), disk.require()
+        self._followed: object = None
+        self._rest_until = 0.0
+        self.watch = NodeWatch(self._own.node, self._own.trust.settings)
+
+    def _disk(self) -> Disk:
+        if self._set_name != sets.name() or not self._own.identity.complete:
+            self._set_name, self._own = sets.name(), disk.require()
+        return self._own
+
+    def _follow(self, view: View) -> None:
+        with files.node_lock(seconds=_POLL_SECONDS):
+            # What was fetched was vetted against a set that a playbook may have replaced since.
+            if self._set_name != sets.name():
+                return
+            own = self._own
+            if own.node.is_server:
+                _follow_as_server(own, view)
+            else:
+                agent.follow(own, sourcing.join_client(own), view)
+        self._followed = (self._set_name, view.record.version, view.directory)
+        self._rest_until = time.monotonic() + min(_LONGEST_REST, own.trust.settings.cert_lifetime / 24)
+
+    def turn(self) -> None:
+        own = self._disk()
+        try:
+            view = sourcing.fetch(own, sourcing.join_client(own)).answer
+        except KeelError:
+            # Whatever is wrong with the cluster, a server can still renew its own certificates.
+            if own.node.is_server:
+                self._follow(sourcing.cached(own))
+            raise
+        if (
+            self._followed != (self._set_name, view.record.version, view.directory)
+            or time.monotonic() > self._rest_until
+        ):
+            self._follow(view)
+        names = self.watch.names
+        if own.node.has_control_plane and view.revision and names is not None:
+            with sourcing.connected(own, view) as store:
+                janitor.run(store, view, names)
+
+
+def main() -> None:
+    sync, told = _Sync(), ""
+    runs_pods = disk.require().node.runs_pods
+    if runs_pods:
+        sync.watch.start()
+    while not runs_pods or sync.watch.is_alive():
+        try:
+            sync.turn()
+            told = ""
+        except files.NodeBusyError:
+            continue
+        except KeelError as error:
+            if str(error) != told:
+                _LOG.warning("%s", error)
+            told = str(error)
+        time.sleep(_POLL_SECONDS)
+    raise KeelError("The watch of the Nodes has ended; systemd starts this service again.")

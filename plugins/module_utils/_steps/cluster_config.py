@@ -1,0 +1,104 @@
+"""Through the API: role bindings, the nodes' labels and taints, and CoreDNS. It ends when the cluster works."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from .._core import addons, node_marks
+from .._core.errors import KeelError, UnreachableError
+from .._core.node_marks import Marks
+from .._core.outcome import Change, Outcome
+from .._core.record import Record
+from .._host import commands, kube, system
+from .._host.kube import Kube, Object, RejectedError
+from . import draining, sourcing
+
+_SECONDS = 180
+_DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+
+
+def _apply(api: Kube, documents: Sequence[Object], *, dry_run: bool) -> list[Change]:
+    changes = []
+    for document in documents:
+        if commands.retry(
+            functools.partial(api.apply, document, dry_run=dry_run), UnreachableError, _SECONDS, pause=0.5
+        ):
+            changes.append(Change("apply", f"{document['kind']} {document['metadata']['name']}"))
+    return changes
+
+
+def _nodes(api: Kube, wanted: Sequence[Marks], *, ready: bool) -> dict[str, Object]:
+    nodes = {node["metadata"]["name"]: node for node in api.items(kube.NODES)}
+    late = []
+    for each in wanted:
+        if each.name not in nodes:
+            late.append(f"{each.name} has not registered")
+        elif ready and not kube.is_ready(nodes[each.name]):
+            late.append(f"{each.name} is not Ready ({kube.condition(nodes[each.name], 'Ready').get('message', '')})")
+    if late:
+        raise UnreachableError("; ".join(late[:10]))
+    return nodes
+
+
+def _mark(api: Kube, wanted: Marks, node: Object | None, *, dry_run: bool) -> list[Change]:
+    patch = node_marks.patch(wanted, node) if node else {}
+    if patch and not dry_run:
+        try:
+            api.patch(f"{kube.NODES}/{wanted.name}", patch)
+        except RejectedError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+            return _mark(api, wanted, api.node(wanted.name), dry_run=dry_run)
+    return [Change("label", wanted.name, after=json.dumps(wanted.labels) + "\n")] if patch else []
+
+
+def _check_dns(api: Kube) -> None:
+    deployment = api.get(_DNS) or {}
+    status = deployment.get("status", {})
+    observed = status.get("observedGeneration") == deployment.get("metadata", {}).get("generation")
+    if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
+        return
+    told = []
+    for pod in api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns"):
+        states = [each["state"].get("waiting", {}) for each in pod["status"].get("containerStatuses", [])]
+        told += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
+    raise UnreachableError(
+        f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, told))) or 'it is not ready'})"
+    )
+
+
+def _configure(api: Kube, record: Record, wanted: Sequence[Marks], *, dry_run: bool) -> list[Change]:
+    # With another pod network, nothing can be Ready until the operator has installed it.
+    builtin = record.settings.cni == "builtin"
+    changes = _apply(api, addons.access(), dry_run=dry_run)
+    nodes = commands.retry(
+        lambda: _nodes(api, () if dry_run else wanted, ready=builtin), UnreachableError, _SECONDS, pause=0.5
+    )
+    for each in wanted:
+        changes += _mark(api, each, nodes.get(each.name), dry_run=dry_run)
+        if draining.is_cordoned_by_us(nodes.get(each.name)):
+            changes.append(Change("uncordon", each.name))
+            if not dry_run:
+                draining.uncordon(api, each.name)
+    # After the nodes, so that the scheduler can spread its pods.
+    forward = bool(system.upstream_resolvers(system.resolv_conf()))
+    changes += _apply(api, addons.dns(record.settings, forward=forward), dry_run=dry_run)
+    if builtin and record.settings.kube_proxy and not dry_run:
+        commands.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
+    return changes
+
+
+def run(wanted: Sequence[Marks], *, dry_run: bool) -> Outcome:
+    with sourcing.cluster(seconds=60) as (_, _store, view):
+        record = view.record
+    try:
+        changes = _configure(Kube(), record, wanted, dry_run=dry_run)
+    except UnreachableError as error:
+        raise KeelError(
+            f"The cluster is not working after {_SECONDS} s: {error}. "
+            "Look at `journalctl -u 'kubekeel-*'` on the hosts named, correct the cause, and run site again."
+        ) from None
+    return Outcome(tuple(changes), {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes})

@@ -1,0 +1,66 @@
+"""Move a node's pods away, within their disruption budgets."""
+
+from __future__ import annotations
+
+import time
+from http import HTTPStatus
+
+from .._core.errors import KeelError, UnreachableError
+from .._host import kube
+from .._host.kube import Kube, Object, RejectedError
+
+_CORDONED = "kubekeel.cluster/cordoned"
+
+
+def _is_movable(pod: Object, *, unmanaged: bool) -> bool:
+    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
+    finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return not finished and not owners & {"DaemonSet", "Node"} and (unmanaged or bool(owners))
+
+
+def _evict(api: Kube, pod: Object) -> str:
+    """Returns what holds the pod back."""
+    metadata = {"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}
+    label = f"{metadata['namespace']}/{metadata['name']}"
+    try:
+        if "deletionTimestamp" not in pod["metadata"]:
+            path = kube.path_of({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
+            api.send("POST", f"{path}/eviction", {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata})
+    except (UnreachableError, RejectedError) as error:
+        budget = f"with {HTTPStatus.TOO_MANY_REQUESTS.value}" in str(error)
+        return f"{label} (its disruption budget allows no eviction)" if budget else f"{label} ({error})"
+    return f"{label} (it has not ended)"
+
+
+def is_cordoned_by_us(node: Object | None) -> bool:
+    return node is not None and _CORDONED in node["metadata"].get("annotations", {})
+
+
+def uncordon(api: Kube, name: str) -> bool:
+    """A cordon that an operator has set stays."""
+    if not is_cordoned_by_us(api.node(name)):
+        return False
+    api.patch(f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: None}}, "spec": {"unschedulable": None}})
+    return True
+
+
+def drain(api: Kube, node: Object, seconds: int, *, unmanaged: bool) -> None:
+    """Pods that no controller would bring back go too only if `unmanaged`."""
+    name = node["metadata"]["name"]
+    if not node["spec"].get("unschedulable"):
+        api.patch(
+            f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
+        )
+    deadline = time.monotonic() + seconds
+    while True:
+        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
+        left = [_evict(api, pod) for pod in list(pods) if _is_movable(pod, unmanaged=unmanaged)]
+        if not left:
+            return
+        if time.monotonic() > deadline:
+            uncordon(api, name)
+            raise KeelError(
+                f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
+                "Make room for those pods or relax their budget, or raise keel_drain_timeout."
+            )
+        time.sleep(1)

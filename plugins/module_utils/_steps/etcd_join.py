@@ -1,0 +1,119 @@
+"""Make this host a voting etcd member: as a learner first, and from wherever an earlier attempt stopped."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from .._core import layout, membership, units
+from .._core.errors import KeelError
+from .._core.membership import EtcdMember, NotYetError
+from .._core.state import Identity, Peer
+from .._host import cluster_lock, commands, disk, files, system, systemd
+from .._host.datastore import Datastore
+from .._host.etcd_members import Members
+from . import converge
+
+_UNIT = units.service(units.DATASTORE)
+_BLOCKED_SECONDS = 30
+_CONNECT_SECONDS = 60
+_CATCH_UP_SECONDS = 900
+
+
+def write_start(identity: Identity, cluster: str, *, new: bool) -> None:
+    """etcd reads this only while it has no data. `new` stands just until the founder's etcd has some."""
+    lines = (
+        f"ETCD_INITIAL_CLUSTER={cluster}",
+        f"ETCD_INITIAL_CLUSTER_STATE={'new' if new else 'existing'}",
+        f"ETCD_INITIAL_CLUSTER_TOKEN={identity.cluster_id}-{identity.epoch}",
+    )
+    files.write(layout.ETCD_START, "\n".join(lines) + "\n")
+
+
+def is_member(node: Peer, members: Members) -> bool:
+    listed = commands.retry(members.listed, NotYetError, 20)
+    return disk.has_etcd_data() and any(each.peer_url == node.peer_url and not each.learner for each in listed)
+
+
+def _check_ports(node: Peer, members: Sequence[EtcdMember]) -> None:
+    for member in members:
+        if member.healthy and not system.is_open(member.ip, layout.ETCD_PEER_PORT):
+            raise KeelError(
+                f"{node.name} cannot reach port {layout.ETCD_PEER_PORT} of {member.label} ({member.ip}). "
+                "No member was added. Open that port between the etcd hosts, and run again."
+            )
+
+
+def _start(identity: Identity, members: Members) -> EtcdMember:
+    node, listed = identity.node, commands.retry(members.listed, NotYetError, 20)
+    own = next(each for each in listed if each.peer_url == node.peer_url)
+    write_start(
+        identity, ",".join(f"{node.name if each is own else each.label}={each.peer_url}" for each in listed), new=False
+    )
+    systemd.link_from_set(_UNIT)
+    systemd.reload_definitions()
+    systemd.act("restart", [_UNIT])
+    return own
+
+
+def _promote(own: EtcdMember, members: Members) -> None:
+    began = time.monotonic()
+    while True:
+        with contextlib.suppress(NotYetError):
+            own = next((each for each in members.listed() if each.id == own.id), own)
+            if not own.learner:
+                return
+            # A learner has a name once it has spoken to the others.
+            if own.name:
+                members.promote(own)
+                return
+        elapsed = time.monotonic() - began
+        crashing = systemd.statuses([_UNIT])[_UNIT].restarts > 2
+        if crashing or elapsed > (_CATCH_UP_SECONDS if own.name else _CONNECT_SECONDS):
+            error = converge.failure(units.DATASTORE, "did not catch up with the other members")
+            systemd.act("stop", [_UNIT])
+            systemd.disable(_UNIT)
+            # Left in place, the learner would keep every other host from joining.
+            commands.retry(lambda: members.remove(own), NotYetError, 20)  # noqa: B023
+            raise KeelError(
+                f"{error}\nIt was taken out of etcd again. Check keel_etcd_args, and that the other etcd hosts "
+                f"reach port {layout.ETCD_PEER_PORT} of {own.ip}."
+            )
+        time.sleep(0.2)
+
+
+def _move(identity: Identity, members: Members) -> None:
+    node = identity.node
+    while True:
+        probed = members.probed()
+        move = membership.next_move(probed, node.name, node.peer_url, has_data=disk.has_etcd_data())
+        if move.action == membership.NOTHING:
+            return
+        if move.action == membership.RESUME:
+            _promote(_start(identity, members), members)
+            return
+        systemd.act("stop", [_UNIT])
+        if move.member is not None:
+            members.remove(move.member)
+            continue
+        _check_ports(node, probed)
+        if disk.has_etcd_data():
+            files.move_aside(layout.ETCD_DATA)
+        # etcd refuses until its voters have been connected for five seconds.
+        commands.retry(lambda: members.add_learner(node.peer_url), NotYetError, 10)
+
+
+def run(identity: Identity, store: Datastore, members: Members) -> None:
+    # Only time with the lock counts: waiting for other hosts to join is progress.
+    patience = _BLOCKED_SECONDS
+    while True:
+        try:
+            with cluster_lock.held(store.etcd, f"{identity.node.name} joins etcd"):
+                _move(identity, members)
+                return
+        except NotYetError:
+            patience -= 3
+            if patience <= 0:
+                raise
+        time.sleep(1.5)

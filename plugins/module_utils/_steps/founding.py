@@ -1,0 +1,76 @@
+"""The first record, the first etcd member and the first join server. Each part can be done again."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+from .._core import admission, credentials, keygen, leaves, sealing, sources, supplied, tokens, units
+from .._core.errors import KeelError, UnreachableError
+from .._core.outcome import Change, Outcome
+from .._core.record import TOKEN
+from .._core.sources import Choice
+from .._core.state import Directory
+from .._host import commands, datastore, disk
+from .._host.datastore import Datastore, View
+from .._host.disk import Disk
+from . import converge, enrolment, etcd_join, node_request, server, sourcing, standby
+from .node_request import NodeRequest
+
+
+def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Disk:
+    node, now = node_request.new_node(request), time.time()
+    keys = supplied.authorities(authorities, passphrase, now, {})
+    if request.token:
+        keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
+    record = keygen.new_record(request.given or {}, keys, now)
+    node_request.check_prepared(node.roles, record.versions)
+    standby.retire()
+    disk.password(create=True)
+    view = View(record, Directory((node,)), sealing.seal(record))
+    return enrolment.record_identity(
+        request, node, view, credentials.issue(leaves.of(node, record.settings), record, now)
+    )
+
+
+def start_first_member(request: NodeRequest, own: Disk, view: View) -> list[Change]:
+    """Only the first stage of services: enough for other hosts to join."""
+    cluster = f"{own.node.name}={own.node.peer_url}"
+    etcd_join.write_start(own.identity, cluster, new=not disk.has_etcd_data())
+    todo = converge.plan(server.target(own, node_request.node_config(request, own.config), view))
+    first = [name for name in todo.start if name in units.STAGES[0]]
+    todo = replace(todo, start=tuple(first), restart=(), images=())
+    converge.apply(todo)
+    # From now on, a lost data directory must stop etcd rather than found an empty cluster.
+    etcd_join.write_start(own.identity, cluster, new=False)
+    return list(todo.changes())
+
+
+def _store_record(own: Disk) -> View:
+    store = Datastore([datastore.OWN], own.tokens)
+    with contextlib.closing(store.etcd):
+        store.create(own.sealed)
+        view = store.view()
+        sources.vet(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
+        store.announce(own.node)
+    return view
+
+
+def run(request: NodeRequest, own: Disk | None, authorities: Mapping[str, str], passphrase: str) -> Outcome:
+    """The caller holds the node lock."""
+    changes: list[Change] = []
+    if own is None:
+        own = _begin(request, authorities, passphrase)
+        changes += node_request.first_changes("found", own.node)
+    node_request.check_same_node(request, own.node)
+    view = sourcing.cached(own)
+    if request.token and not admission.is_server_token(tokens.server_secret(request.token), view.record):
+        raise KeelError("The token differs from the cluster's. Nothing was changed. To replace it, run rotate_token.")
+    if own.identity.complete:
+        return Outcome(values=sourcing.report(own, Choice(sources.DISK, view)))
+    changes += start_first_member(request, own, view)
+    founder = own
+    view = commands.retry(lambda: _store_record(founder), UnreachableError, 30)
+    return Outcome(tuple(changes), sourcing.report(own, Choice(sources.DATASTORE, view)))

@@ -1,0 +1,66 @@
+"""The only step that hands secrets out."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from .._core import kubeconfig, layout, leaves, pki, tokens
+from .._core.outcome import Change, Outcome
+from .._core.record import CLIENT, TOKEN
+from .._core.settings import YEAR
+from .._core.tokens import Token
+from .._host import disk, health
+from .._host.datastore import View
+from . import sourcing
+
+
+@dataclass(frozen=True)
+class HandoutRequest:
+    kubeconfig: bool = False
+    # The administrator's certificate that the controller already has.
+    certificate: str = ""
+    server_token: bool = False
+    join_token: bool = False
+    ttl: int = 0
+    names: tuple[str, ...] = ()
+
+
+def _kubeconfig(view: View, held: str) -> dict[str, Any]:
+    """While the certificate `held` is good, the document has no key, and the controller keeps its own."""
+    signer, now = view.record.signer(CLIENT), time.time()
+    if pki.fits(held, leaves.ADMIN, signer, now, YEAR):
+        document = kubeconfig.document(view.record, view.directory, held, "")
+    else:
+        key = pki.new_key()
+        certificate = pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR)
+        document = kubeconfig.document(view.record, view.directory, certificate, key)
+    servers = view.directory.control_plane
+    if len(document["contexts"]) == len(servers) > 1:
+        ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(server.ip))
+        document["current-context"] = next(ready, document["contexts"][0])["name"]
+    return document
+
+
+def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
+    values: dict[str, Any] = {}
+    changes = []
+    if request.join_token:
+        with sourcing.cluster() as (_, store, view):
+            token, kept = tokens.mint(view.record.pin, time.time(), request.ttl, request.names)
+            changes.append(Change("create", "a join token"))
+            if not dry_run:
+                store.save_join_token(kept)
+                values.update(join_token=token.text(), join_token_id=kept.id)
+    else:
+        # An operator needs a kubeconfig and the token most when etcd is down.
+        own = disk.require_server()
+        view = sourcing.fetch(own, sourcing.join_client(own), own.tokens).answer
+    if request.kubeconfig:
+        values["kubeconfig"] = _kubeconfig(view, request.certificate)
+    if request.server_token:
+        secret = view.record.keys[TOKEN][-1].secret
+        values.update(server_token=secret, pinned_server_token=Token(secret, view.record.pin).text())
+    urls = [layout.url(server.ip, layout.JOIN_PORT) for server in view.directory.servers]
+    return Outcome(tuple(changes), {**values, "cluster_name": view.record.name, "join_urls": urls})

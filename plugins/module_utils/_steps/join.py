@@ -1,0 +1,40 @@
+"""The `join` step, for the module and the standby client alike."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._core import state
+from .._core.outcome import Change, Outcome
+from .._host import disk, files
+from . import node_request, standby
+from .node_request import NodeRequest
+
+
+def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
+    """The caller holds the node lock."""
+    own = disk.load()
+    if own is None and dry_run:
+        return node_request.preview("join", request)
+    # These need libraries that a blank host gets only in a real run.
+    from . import agent, server
+
+    choice = None
+    first: tuple[Change, ...] = ()
+    if own is None:
+        node = node_request.new_node(request)
+        own, choice = (server if node.is_server else agent).enrol(request, node)
+        first = node_request.first_changes("join", node)
+    node_request.check_same_node(request, own.node)
+    if request.origin != state.STANDBY and not dry_run:
+        standby.retire()
+    update = server.update if own.node.is_server else agent.update
+    outcome = update(request, own, choice, dry_run=dry_run)
+    if not own.identity.complete and not dry_run and not outcome.values["pending"]:
+        disk.save_identity(replace(own.identity, complete=True))
+    return replace(outcome, changes=(*first, *outcome.changes))
+
+
+def run(request: NodeRequest, *, dry_run: bool) -> Outcome:
+    with files.node_lock(dry_run=dry_run):
+        return locked(request, dry_run=dry_run)

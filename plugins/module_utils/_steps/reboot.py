@@ -1,0 +1,82 @@
+"""The gates before and after a host's reboot. The cluster lock spans both, since no process can."""
+
+from __future__ import annotations
+
+from .._core.errors import KeelError, UnreachableError
+from .._core.membership import NotYetError
+from .._core.outcome import Change, Outcome
+from .._core.state import Peer
+from .._host import cluster_lock, commands, health, kube
+from .._host.datastore import Datastore, View
+from .._host.kube import Kube
+from . import draining, safety, sourcing
+
+_LOCK_SECONDS = 900
+_RETURN_SECONDS = 300
+
+
+def _node(store: Datastore, name: str) -> Peer:
+    member = store.member(name)[0]
+    if member is None:
+        raise KeelError(f"{name} is not a member of the cluster. Run site on it first.")
+    return member.node
+
+
+def _holder(node: Peer) -> str:
+    return f"{node.name} reboots"
+
+
+def before(name: str, drain_seconds: int, *, dry_run: bool) -> Outcome:
+    with sourcing.cluster() as (_, store, view):
+        api, node = Kube(), _node(store, name)
+        warnings = safety.check_pause(node, view, etcd=True, api=True)
+        found = commands.retry(lambda: api.node(name), UnreachableError, 60)
+        drain = found is not None and kube.is_ready(found)
+        if not dry_run:
+            if found is not None and drain:
+                draining.drain(api, found, drain_seconds, unmanaged=False)
+            if node.is_server:
+                # An interrupted reboot of this same host may have left the lock behind.
+                cluster_lock.release(store.etcd, _holder(node))
+                cluster_lock.take(store.etcd, _holder(node), _LOCK_SECONDS)
+                try:
+                    safety.check_pause(node, store.view(), etcd=True, api=True)
+                except KeelError:
+                    cluster_lock.release(store.etcd, _holder(node))
+                    draining.uncordon(api, name)
+                    raise
+    boot_id = found["status"]["nodeInfo"]["bootID"] if found else ""
+    return Outcome((Change("drain", name),) if drain else (), {"boot_id": boot_id}, warnings)
+
+
+def _check_back(api: Kube, view: View, node: Peer, old_boot_id: str) -> None:
+    if node.has_etcd and not any(each.healthy and each.ip == node.ip for each in sourcing.etcd_members(view).probed()):
+        raise NotYetError("its etcd is not healthy")
+    if node.has_control_plane and not health.api_is_ready(node.ip):
+        raise NotYetError("its API server is not ready")
+    found = api.node(node.name)
+    if found is not None and (not kube.is_ready(found) or found["status"]["nodeInfo"]["bootID"] == old_boot_id):
+        raise NotYetError("its Node is not Ready")
+
+
+def after(name: str, old_boot_id: str, *, dry_run: bool) -> Outcome:
+    if dry_run:
+        return Outcome()
+    with sourcing.cluster(seconds=_RETURN_SECONDS) as (_, store, view):
+        api, node = Kube(), _node(store, name)
+        try:
+            commands.retry(
+                lambda: _check_back(api, view, node, old_boot_id),
+                (NotYetError, UnreachableError),
+                _RETURN_SECONDS,
+                pause=1,
+            )
+        except (NotYetError, UnreachableError) as error:
+            raise KeelError(
+                f"{name} is not back after {_RETURN_SECONDS} s: {error}. No other host was rebooted. "
+                "Look at `journalctl -u 'kubekeel-*'` on it, and run site."
+            ) from None
+        finally:
+            cluster_lock.release(store.etcd, _holder(node))
+        uncordoned = commands.retry(lambda: draining.uncordon(api, name), UnreachableError, 60)
+    return Outcome((Change("uncordon", name),) if uncordoned else ())

@@ -1,0 +1,168 @@
+"""Join a server to its cluster, or bring one that has joined up to date."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import replace
+
+from .._core import admission, credentials, leaves, protocol, render, sealing, settings, sources, tokens, units
+from .._core.delta import Delta
+from .._core.errors import KeelError, UnreachableError
+from .._core.outcome import Change, Outcome
+from .._core.protocol import Request
+from .._core.record import Record
+from .._core.render import FileSet
+from .._core.sources import Choice
+from .._core.state import Member, NodeConfig, Peer
+from .._host import cluster_lock, commands, disk, health, sets
+from .._host.datastore import Datastore, View
+from .._host.disk import Disk
+from . import confirming, converge, enrolment, etcd_join, node_request, safety, sourcing
+from .node_request import NodeRequest
+
+
+def enrol(request: NodeRequest, node: Peer) -> tuple[Disk, Choice[View]]:
+    client, answer = enrolment.ask(request, enrolment.client(request), protocol.CLUSTER)
+    enrolment.check_fit(request, node, answer.trust)
+    secret = tokens.parse(request.token).secret
+    body = Request(node, disk.password(create=True), secret, enrol=True)
+    answer = enrolment.ask(request, client, protocol.BOOTSTRAP, body)[1]
+    view = View(sealing.unseal(answer.sealed, [secret]), answer.directory, answer.sealed)
+    issued = credentials.issue(leaves.of(node, view.record.settings), view.record, time.time())
+    return enrolment.record_identity(request, node, view, issued), Choice(sources.JOIN_SERVER, view)
+
+
+def target(own: Disk, config: NodeConfig, view: View, *, renew: bool = False) -> FileSet:
+    held = {} if renew else credentials.kept(own.node, view.record, own.files)
+    now = time.time()
+    issued = credentials.issue(credentials.due(own.node, view.record, held, now), view.record, now)
+    return render.render(enrolment.blueprint(own.node, config, view), {**held, **issued})
+
+
+def _with_settings(request: NodeRequest, record: Record) -> Record:
+    if request.given is None:
+        return record
+    wanted = settings.desired(record.name, record.settings, request.given, whole=request.whole)
+    return record if wanted == record.settings else record.changed(settings=wanted)
+
+
+def _share_settings(request: NodeRequest, store: Datastore, view: View, *, dry_run: bool) -> tuple[View, list[Change]]:
+    record = _with_settings(request, view.record)
+    if record == view.record:
+        return view, []
+    change = Change("update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n")
+    if dry_run:
+        return replace(view, record=record, sealed=sealing.seal(record)), [change]
+    return store.update(lambda held: _with_settings(request, held)), [change]
+
+
+def _bind(own: Disk, store: Datastore) -> None:
+    while True:
+        member, revision = store.member(own.node.name)
+        if member is not None:
+            return
+        store.bind(Member(own.node, tokens.digest(disk.password()), int(time.time())), revision, store.view())
+
+
+def _take_place(own: Disk, store: Datastore, view: View, wanted: FileSet, *, dry_run: bool) -> list[Change]:
+    """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
+    node, changes = own.node, []
+    member = store.member(node.name)[0]
+    if member is not None and not tokens.matches(disk.password(), member.password_digest):
+        raise admission.name_taken(member)
+    members = sourcing.etcd_members(view)
+    if node.has_etcd and not etcd_join.is_member(node, members):
+        changes.append(Change("add", f"{node.name} to etcd"))
+        if not dry_run:
+            if wanted.files != own.files:
+                sets.switch(wanted.files)
+            etcd_join.run(own.identity, store, members)
+    if member is None or node not in view.directory.servers:
+        changes.append(Change("list", f"{node.name} as a server"))
+        if not dry_run:
+            commands.retry(lambda: _bind(own, store), UnreachableError, 30)
+            commands.retry(lambda: store.announce(node), UnreachableError, 30)
+    return changes
+
+
+def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: bool) -> tuple[str, ...]:
+    # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
+    lenient = () if own.identity.complete else (units.PROXY,)
+    if not units.DISRUPTIVE & set(todo.restart):
+        if not dry_run:
+            converge.apply(todo, lenient)
+        return ()
+    etcd, api = units.DATASTORE in todo.restart, units.APISERVER in todo.restart
+    if dry_run:
+        return safety.check_pause(own.node, view, etcd=etcd, api=api)
+    with cluster_lock.held(store.etcd, f"{own.node.name} restarts"):
+        warnings = safety.check_pause(own.node, store.view(), etcd=etcd, api=api)
+        converge.apply(todo, lenient)
+    return warnings
+
+
+def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *, dry_run: bool) -> Outcome:
+    """Keep the node running, under the node lock alone. The cluster is not changed."""
+    reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
+    if not own.identity.complete:
+        raise KeelError(
+            f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that most of the "
+            "etcd hosts is up and that no firewall blocks port 2379, and run again."
+        )
+    view = choice.answer
+    unsaved = _with_settings(request, view.record) != view.record
+    todo = converge.plan(target(own, node_request.node_config(request, own.config), view, renew=request.renew))
+    values = sourcing.report(own, choice)
+    if request.defer and todo.restart:
+        return Outcome(values={**values, "pending": True})
+    serving = [name for name in (units.DATASTORE, units.APISERVER) if name in todo.restart and health.is_healthy(name)]
+    if serving:
+        raise KeelError(
+            f"{units.service(serving[0])} serves and needs a restart, but the cluster lock is out of reach ({reasons}). "
+            "Nothing was changed. Run again when etcd answers."
+        )
+    if not dry_run:
+        converge.apply(todo, health.NEED_CLUSTER)
+    # What it has started may be what brings the datastore back.
+    values["pending"] = request.defer and (unsaved or bool(todo.start)) and not dry_run
+    warnings = (
+        ("The shared settings were not saved, because etcd cannot be reached.",)
+        if unsaved and not request.defer
+        else ()
+    )
+    return Outcome(todo.changes(), values, warnings)
+
+
+def _with_datastore(
+    request: NodeRequest, own: Disk, choice: Choice[View], store: Datastore, *, dry_run: bool
+) -> Outcome:
+    view, changes = _share_settings(request, store, choice.answer, dry_run=dry_run)
+    values = sourcing.report(own, replace(choice, answer=view))
+    # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
+    local = replace(view, directory=own.directory) if own.identity.complete else view
+    wanted = target(own, node_request.node_config(request, own.config), local, renew=request.renew)
+    changes += _take_place(own, store, view, wanted, dry_run=dry_run)
+    todo = converge.plan(wanted)
+    if request.defer and todo.restart:
+        return Outcome(tuple(changes), {**values, "pending": True})
+    warnings = _apply(own, store, view, todo, dry_run=dry_run)
+    if not dry_run:
+        confirmation = confirming.soon()
+        commands.retry(lambda: store.confirm(own.node.name, confirmation), UnreachableError, 30)
+    return Outcome((*changes, *todo.changes()), values, warnings)
+
+
+def update(request: NodeRequest, own: Disk, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
+    if choice is None:
+        tokens_at_hand = [*own.tokens, *([tokens.server_secret(request.token)] if request.token else [])]
+        choice = sourcing.fetch(own, sourcing.join_client(own, request.all_urls), tokens_at_hand)
+    with sourcing.connected(own, choice.answer) as store:
+        if choice.source == sources.JOIN_SERVER:
+            # The members that it has just learnt of may answer where its load balancer did not.
+            with contextlib.suppress(UnreachableError):
+                seconds = 0 if own.identity.complete else 20
+                choice = replace(choice, answer=commands.retry(store.view, UnreachableError, seconds))
+        if choice.answer.revision:
+            return _with_datastore(request, own, choice, store, dry_run=dry_run)
+    return _without_datastore(request, own, choice, dry_run=dry_run)

@@ -1,0 +1,82 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: bootstrap
+short_description: Found a cluster on a host
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Creates the CAs and keys, starts the first etcd member, stores the sealed record in it and starts the join server.
+  - On the host that founded, it changes nothing. On a host that has joined, it fails.
+  - It looks at no other host. The C(site) playbook makes sure that there is no cluster yet.
+options:
+  token:
+    description: The server token. It is generated if not given.
+    type: str
+  whole_node:
+    description: If false, return as soon as others can join, and leave the rest to M(kubekeel.cluster.join).
+    type: bool
+    default: true
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+  - kubekeel.cluster.common.node
+  - kubekeel.cluster.common.authorities
+"""
+
+EXAMPLES = r"""
+- name: Found a cluster of one
+  kubekeel.cluster.bootstrap:
+    roles: [server]
+    settings:
+      cluster_name: edge
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+source:
+  description: Where the record came from.
+  returned: success, except in check mode on a blank host
+  type: str
+  sample: datastore
+passed_over:
+  description: Each earlier C(source), with the C(reason) why it was not used.
+  returned: with RV(source)
+  type: list
+  elements: dict
+cluster_name:
+  description: The cluster's name. C(cluster_id), C(epoch) and C(generation) come with it.
+  returned: with RV(source)
+  type: str
+node_name:
+  description: The node's name. C(node_ip) comes with it.
+  returned: success
+  type: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps import bootstrap
+from ..module_utils._steps.node_request import NodeRequest
+
+OPTIONS = {**_module.NODE_OPTIONS, **_module.AUTHORITY_OPTIONS, "whole_node": {"type": "bool", "default": True}}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    request = NodeRequest(**_module.node_arguments(params))
+    supplied, passphrase = _module.authorities(params), params["ca_passphrase"] or ""
+    return bootstrap.run(request, supplied, passphrase, whole_node=params["whole_node"], dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

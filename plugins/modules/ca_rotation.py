@@ -1,0 +1,120 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ca_rotation
+short_description: Move a rotation of CAs, keys or the token on
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Runs on any server. It moves the record through C(stage), C(trust), C(sign) and C(retire), as far as the
+    members have confirmed, and returns those that are RV(waiting).
+  - Run M(kubekeel.cluster.join) on those, servers one at a time, and call this again with O(start=false),
+    until none is waiting.
+options:
+  parts:
+    description: What to replace. By default, the four CAs and the service-account key.
+    type: list
+    elements: str
+    choices: [server, client, front_proxy, etcd, service_account, encryption, token]
+    default: []
+  id:
+    description: Names the rotation. One that has finished is not repeated.
+    type: str
+    default: ""
+  until:
+    description: Hold after this phase.
+    type: str
+    choices: [stage, trust, sign, retire]
+    default: retire
+  rollback:
+    description: Go back to the old keys. Not possible from C(retire) on.
+    type: bool
+    default: false
+  skip:
+    description: Agents not to wait for. They heal by themselves when they return.
+    type: list
+    elements: str
+    default: []
+  start:
+    description: Begin a rotation if none is under way. If false, fail with the members that still have not confirmed.
+    type: bool
+    default: true
+  new_token:
+    description: The next server token, for the part V(token). It is generated if not given.
+    type: str
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+  - kubekeel.cluster.common.authorities
+"""
+
+EXAMPLES = r"""
+- name: Stage a new etcd CA
+  kubekeel.cluster.ca_rotation:
+    parts: [etcd]
+    until: stage
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+phase:
+  description: The rotation's phase; empty if none is under way. C(rotation_id) comes with it.
+  returned: success
+  type: str
+waiting:
+  description: The names of the nodes that have not confirmed the phase.
+  returned: success
+  type: list
+  elements: str
+notes:
+  description: What an operator should know, such as the credentials that C(retire) will end.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._core.record import PARTS
+
+OPTIONS = {
+    **_module.AUTHORITY_OPTIONS,
+    "parts": {"type": "list", "elements": "str", "choices": list(PARTS), "default": []},
+    "id": {"type": "str", "default": ""},
+    "until": {"type": "str", "choices": ["stage", "trust", "sign", "retire"], "default": "retire"},
+    "rollback": {"type": "bool", "default": False},
+    "skip": {"type": "list", "elements": "str", "default": []},
+    "start": {"type": "bool", "default": True},
+    "new_token": _module.SECRET,
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    from ..module_utils._steps import rotate, rotation_start
+
+    request = rotation_start.RotationRequest(
+        parts=tuple(part for part in PARTS if part in params["parts"]),
+        id=params["id"],
+        until=params["until"],
+        rollback=params["rollback"],
+        skip=tuple(params["skip"]),
+        start=params["start"],
+        authorities=_module.authorities(params),
+        passphrase=params["ca_passphrase"] or "",
+        new_token=(params["new_token"] or "").strip(),
+    )
+    return rotate.run(request, dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

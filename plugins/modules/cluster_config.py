@@ -1,0 +1,66 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_config
+short_description: Configure the cluster through its API
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - On any server, it applies the role bindings and CoreDNS, and sets the nodes' labels and taints.
+  - It returns when the nodes are Ready and CoreDNS is available.
+options:
+  nodes:
+    description: The nodes to wait for, each with its C(name) and optional C(roles), C(labels) and C(taints).
+    type: list
+    elements: dict
+    default: []
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Wait for a node and label it
+  kubekeel.cluster.cluster_config:
+    nodes:
+      - name: a1
+        labels: {disk: ssd}
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+cluster_name:
+  description: The cluster's name.
+  returned: success, except in check mode on a blank host
+  type: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core import formats
+from ..module_utils._core.node_marks import Marks
+from ..module_utils._core.outcome import Change, Outcome
+from ..module_utils._host import disk
+
+OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    if dry_run and not disk.has_joined():
+        return Outcome((Change("apply", "role bindings, node labels and CoreDNS"),))
+    from ..module_utils._steps import cluster_config
+
+    return cluster_config.run([formats.build(Marks, each, "A node") for each in params["nodes"]], dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

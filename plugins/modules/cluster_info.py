@@ -1,0 +1,75 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_info
+short_description: Report the cluster's health
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Runs on any server. It changes nothing, and works with hosts down and without quorum.
+options:
+  surveyed:
+    description: The C(membership) from M(kubekeel.cluster.node_info) of other nodes, for when etcd cannot be read.
+    type: list
+    elements: dict
+    default: []
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Fail unless the cluster is healthy
+  kubekeel.cluster.cluster_info:
+  register: info
+  failed_when: not info.healthy
+"""
+
+RETURN = r"""
+cluster:
+  description: Versions, epoch, generation, rotation phase, C(survivable_failures), and the state of all C(nodes).
+  returned: success
+  type: dict
+table:
+  description: The same for people, line by line.
+  returned: success
+  type: list
+  elements: str
+healthy:
+  description: Whether RV(problems) is empty.
+  returned: success
+  type: bool
+problems:
+  description: What is wrong, the gravest first.
+  returned: success
+  type: list
+  elements: str
+next_step:
+  description: What to do about the first problem.
+  returned: success
+  type: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core import formats
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._core.survey import Membership
+
+OPTIONS = {"surveyed": {"type": "list", "elements": "dict", "default": []}}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    from ..module_utils._steps import cluster_info
+
+    seen = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
+    return cluster_info.run({each.node: each.generation for each in seen})
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

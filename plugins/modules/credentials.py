@@ -1,0 +1,132 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: credentials
+short_description: Get a kubeconfig or a token from a server
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - The only module that returns secrets. Its task must set C(no_log).
+  - A secret with a destination is written to that file on the controller, with mode 0600, and is not returned.
+    Whatever else was in that file is kept beside it.
+options:
+  kubeconfig:
+    description: Get an administrator's kubeconfig.
+    type: bool
+    default: false
+  kubeconfig_dest:
+    description: Its file. The certificate in it is kept for as long as it is good.
+    type: path
+  server_token:
+    description: Get the server token, with and without the CA pin.
+    type: bool
+    default: false
+  server_token_dest:
+    description: The file for the token without the pin.
+    type: path
+  pinned_server_token_dest:
+    description: The file for the token with the pin, with which a server joins without SSH.
+    type: path
+  join_token:
+    description: Create a join token for agents.
+    type: bool
+    default: false
+  join_token_dest:
+    description: Its file.
+    type: path
+  ttl:
+    description: How long the join token is valid. V(0) is for ever.
+    type: str
+    default: 24h
+  nodes:
+    description: Limit the join token to these node names, and let it take them over from machines that are gone.
+    type: list
+    elements: str
+    default: []
+  certificate:
+    description: Set by the action plugin, to the certificate in O(kubeconfig_dest).
+    type: str
+    default: ""
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Write the kubeconfig
+  kubekeel.cluster.credentials:
+    kubeconfig: true
+    kubeconfig_dest: admin.kubeconfig
+  no_log: true
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+kubeconfig:
+  description: The kubeconfig.
+  returned: if asked for without a destination
+  type: dict
+server_token:
+  description: The server token. C(pinned_server_token) comes with it.
+  returned: if asked for without a destination
+  type: str
+join_token:
+  description: The new join token.
+  returned: if asked for without a destination, except in check mode
+  type: str
+join_token_id:
+  description: The public id by which the join token is listed and revoked.
+  returned: with a new join token
+  type: str
+join_urls:
+  description: The URLs of the join servers.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._host import disk
+
+_FLAG = {"type": "bool", "default": False, "no_log": False}
+_DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
+OPTIONS = {
+    "kubeconfig": _FLAG,
+    "server_token": _FLAG,
+    "join_token": _FLAG,
+    **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
+    "ttl": {"type": "str", "default": "24h"},
+    "nodes": {"type": "list", "elements": "str", "default": []},
+    "certificate": {"type": "str", "default": ""},
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    if dry_run and not disk.has_joined():
+        return Outcome()
+    from ..module_utils._steps import handout
+
+    request = handout.HandoutRequest(
+        kubeconfig=params["kubeconfig"],
+        certificate=params["certificate"],
+        server_token=params["server_token"],
+        join_token=params["join_token"],
+        ttl=_module.seconds(params, "ttl"),
+        names=tuple(params["nodes"]),
+    )
+    return handout.run(request, dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: join
+short_description: Join a cluster, or bring a node up to date
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - On a blank host, it verifies a join server against the pinned CA, enrols, and starts the node's services.
+    An etcd host joins as a learner and is promoted.
+  - On a node, it gets the record from the first source that answers and applies what has changed.
+    It then needs no argument.
+  - A server restarts only under the cluster lock, and only if the others can spare it. If a service does not
+    come back, the previous configuration is put back.
+options:
+  urls:
+    description: Join servers to try after those that the node knows.
+    type: list
+    elements: str
+    default: []
+  token:
+    description: The server token or, for an agent, a join token. Only a blank host needs it.
+    type: str
+  pin:
+    description: The SHA-256 of the server CA's public key, if O(token) does not carry it.
+    type: str
+  exclusive:
+    description: Cluster-wide settings that O(settings) leaves out return to their defaults.
+    type: bool
+    default: false
+  defer:
+    description: Return RV(pending) instead of restarting a running service or enrolling again.
+    type: bool
+    default: false
+  renew:
+    description: Replace the node's certificates and keys now.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+  - kubekeel.cluster.common.node
+"""
+
+EXAMPLES = r"""
+- name: Join as an agent
+  kubekeel.cluster.join:
+    roles: [agent]
+    urls: [s1.example.com]
+    token: "{{ join_token }}"
+
+- name: Bring a node up to date with its saved settings
+  kubekeel.cluster.join:
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+source:
+  description: Where the record came from.
+  returned: success, except in check mode on a blank host
+  type: str
+  sample: datastore
+passed_over:
+  description: Each earlier C(source), with the C(reason) why it was not used.
+  returned: with RV(source)
+  type: list
+  elements: dict
+cluster_name:
+  description: The cluster's name. C(cluster_id), C(epoch) and C(generation) come with it.
+  returned: with RV(source)
+  type: str
+node_name:
+  description: The node's name. C(node_ip) comes with it.
+  returned: success
+  type: str
+pending:
+  description: With O(defer), whether work is left for another call.
+  returned: success
+  type: bool
+"""
+
+from ..module_utils import _module
+from ..module_utils._core import layout, values
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps import join
+from ..module_utils._steps.node_request import NodeRequest
+
+OPTIONS = {
+    **_module.NODE_OPTIONS,
+    "urls": {"type": "list", "elements": "str", "default": []},
+    "pin": {"type": "str"},
+    "exclusive": {"type": "bool", "default": False},
+    "defer": {"type": "bool", "default": False},
+    "renew": {"type": "bool", "default": False},
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    request = NodeRequest(
+        **_module.node_arguments(params),
+        urls=tuple(_module.parsed(params, "urls", values.list_of(values.server_url(layout.JOIN_PORT)))),
+        pin=(params["pin"] or "").strip().lower().removeprefix("sha256:"),
+        whole=params["exclusive"],
+        defer=params["defer"],
+        renew=params["renew"],
+    )
+    return join.run(request, dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: maintenance
+short_description: Take a node out of service for a reboot, and back
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Runs on any server, before and after the node's reboot.
+options:
+  node:
+    description: The node's name.
+    type: str
+    required: true
+  state:
+    description:
+      - V(started) drains the node. For a server it also takes the cluster lock, for at most 15 minutes,
+        and refuses unless the others can spare it.
+      - V(ended) waits until the node is healthy, uncordons it and releases the lock.
+    type: str
+    choices: [started, ended]
+    required: true
+  boot_id:
+    description: With V(ended), the RV(boot_id) from before, so that the Node's earlier status is not believed.
+    type: str
+    default: ""
+  drain_timeout:
+    description: How long the drain may take.
+    type: str
+    default: 5m
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Take the node out of service
+  kubekeel.cluster.maintenance:
+    node: s2
+    state: started
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+boot_id:
+  description: The boot id that the Node reports.
+  returned: with O(state=started)
+  type: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+
+OPTIONS = {
+    "node": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["started", "ended"], "required": True},
+    "boot_id": {"type": "str", "default": ""},
+    "drain_timeout": {"type": "str", "default": "5m"},
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    from ..module_utils._steps import reboot
+
+    if params["state"] == "started":
+        return reboot.before(params["node"], _module.seconds(params, "drain_timeout"), dry_run=dry_run)
+    return reboot.after(params["node"], params["boot_id"], dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_info
+short_description: Survey a host
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
+  - It changes nothing, asks no other host, and needs only Python's standard library.
+options:
+  token:
+    description: A token to compare with the one that a server holds.
+    type: str
+  new_token:
+    description: A second token that also counts as right, as while the token is replaced.
+    type: str
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Survey the host
+  kubekeel.cluster.node_info:
+  register: info
+
+- name: Show its cluster
+  ansible.builtin.debug:
+    var: info.node.membership.cluster_name
+"""
+
+RETURN = r"""
+node:
+  description: The survey. On a blank host, C(membership.cluster_id) is empty.
+  returned: success
+  type: dict
+"""
+
+from ..module_utils import _module
+from ..module_utils._core import formats
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps import node_info
+
+OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    given = [params[name] for name in OPTIONS if params[name]]
+    return Outcome(values={"node": formats.plain(node_info.run(given))})
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

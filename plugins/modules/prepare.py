@@ -1,0 +1,84 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: prepare
+short_description: Install what a node needs
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Installs distribution packages, the Kubernetes and etcd binaries, image archives and the C(kubekeel) command.
+  - It needs no cluster, gives the host no identity and restarts nothing.
+options:
+  roles:
+    description: What the host is to be able to do.
+    type: list
+    elements: str
+    choices: [server, agent, etcd, control_plane, worker]
+    default: [server]
+  settings:
+    description:
+      - Variables by their name without C(keel_). This module uses C(kubernetes_version), C(etcd_version),
+        C(artifacts_dir) and C(mirror).
+    type: dict
+    default: {}
+  standby:
+    description: On a blank host, wait for C(/etc/kubekeel/join.yaml), with the node's O(settings) as its defaults.
+    type: bool
+    default: false
+  survey:
+    description: The host's result of M(kubekeel.cluster.node_info), which saves asking again.
+    type: dict
+  shipment:
+    description: Set by the action plugin, to the files that it has copied to the host.
+    type: dict
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Prepare an image that can join without SSH
+  kubekeel.cluster.prepare:
+    standby: true
+    settings:
+      kubernetes_version: "1.34.3"
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core import formats, roles, variables
+from ..module_utils._core.needs import Shipment
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps import prepare
+
+OPTIONS = {
+    "roles": {**_module.ROLES, "default": ["server"]},
+    "settings": {"type": "dict", "default": {}},
+    "standby": {"type": "bool", "default": False},
+    "survey": {"type": "dict"},
+    "shipment": {"type": "dict"},
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    shipment = formats.build(Shipment, params["shipment"], "The shipment")
+    given = variables.normalise(params["settings"])
+    request = prepare.PrepareRequest(roles.expand(params["roles"]), given, shipment, params["standby"])
+    return prepare.run(request, dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: reset
+short_description: Make a node a blank host again
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Stops the node's services and pods, and deletes its identity, configuration and data, snapshots included.
+  - Packages and binaries stay. The rest of the cluster is not told; see M(kubekeel.cluster.removal).
+options:
+  confirm:
+    description: Must be the name of the host's cluster.
+    type: str
+    default: ""
+  state:
+    description: V(leaving) only stops the API server, so that its clients move before its etcd member is removed.
+    type: str
+    choices: [leaving, blank]
+    default: blank
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Reset the host
+  kubekeel.cluster.reset:
+    confirm: production
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps import reset
+
+OPTIONS = {
+    "confirm": {"type": "str", "default": ""},
+    "state": {"type": "str", "choices": ["leaving", "blank"], "default": "blank"},
+}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    return (reset.stop_api if params["state"] == "leaving" else reset.run)(params["confirm"], dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()

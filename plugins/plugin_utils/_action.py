@@ -1,0 +1,31 @@
+"""What the collection's action plugins share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import KeelError
+
+Result = dict[str, Any]
+
+
+class Action(ActionBase):  # type: ignore[misc]
+    """Our errors become a task's message, never a traceback."""
+
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        raise NotImplementedError
+
+    def module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        return dict(self._execute_module(f"kubekeel.cluster.{name}", arguments, task_vars=task_vars))
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        try:
+            return self.act(dict(self._task.args), task_vars or {})
+        except KeelError as error:
+            return {"failed": True, "msg": str(error)}
+        finally:
+            if self._connection is not None and self._connection._shell.tmpdir:
+                self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -1,0 +1,56 @@
+"""Binaries and image archives in keel_artifacts_dir, on the controller."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..module_utils._core import layout
+from ..module_utils._core.errors import KeelError, refuse_all
+from ..module_utils._core.needs import Binary
+from ..module_utils._host import downloads
+
+_SAMPLE = 1 << 20
+
+
+def root(directory: str) -> Path:
+    found = Path(directory).expanduser()
+    if not found.is_dir():
+        raise KeelError(f"keel_artifacts_dir {found} is not a directory on the controller. Correct it.")
+    return found
+
+
+def binaries(directory: Path, wanted: Sequence[Binary], architecture: str) -> dict[str, Path]:
+    """By the path that each is to have on the node."""
+    found = {each.path: directory / each.product / f"v{each.version}" / architecture / each.name for each in wanted}
+    missing = [str(path.relative_to(directory)) for path in found.values() if not path.is_file()]
+    if missing:
+        refuse_all(
+            [f"keel_artifacts_dir {directory} lacks {', '.join(missing)}. Add them, or set the versions it has."]
+        )
+    return found
+
+
+def _mark(path: Path) -> str:
+    """Tells versions of an archive apart without reading gigabytes on every run. Its index lies at one end."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        head = stream.read(_SAMPLE)
+        stream.seek(max(size - _SAMPLE, 0))
+        return hashlib.sha256(head + stream.read() + str(size).encode()).hexdigest()[:12]
+
+
+def images(directory: Path, architecture: str) -> dict[str, Path]:
+    archives = sorted((directory / "images" / architecture).glob("*.tar"))
+    return {f"{layout.IMAGES}/{path.stem}-{_mark(path)}.tar": path for path in archives}
+
+
+def checksum(path: Path) -> str:
+    """Checked against NAME.sha256, if that lies beside it."""
+    found, published = downloads.sha256(path), path.with_name(f"{path.name}.sha256")
+    if published.exists() and published.read_text(errors="replace").lower().split()[:1] != [found]:
+        raise KeelError(
+            f"{path} is cut short or altered: its checksum is not the one in {published.name}. Fetch it again."
+        )
+    return found

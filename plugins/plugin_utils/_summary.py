@@ -1,0 +1,87 @@
+"""The closing lines of each playbook: what stands now, what was skipped, and the next step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..module_utils._core import planning
+from ..module_utils._core.planning import Plan
+from ..module_utils._core.survey import Host
+from ..module_utils._core.topology import names
+
+# These playbooks have work to do on every host.
+_EVERY_HOST = ("site", "prepare", "reset", "reboot", "renew_certs")
+_EXPORTING = ("site", "kubeconfig", "join_token", "rotation")
+_LISTED = 10
+
+
+def _exported(export: Mapping[str, Any]) -> list[str]:
+    told = {
+        "kubeconfig_dest": "Use it: kubectl --kubeconfig {} get nodes",
+        "server_token_dest": "The server token is in {}. Keep it safe: snapshots open only with it.",
+        "pinned_server_token_dest": "The pinned server token is in {}. It opens the whole cluster, and never expires.",
+        "join_token_dest": f"The join token {export.get('join_token_id', '')} is in {{}}.",
+    }
+    return [text.format(export[key]) for key, text in told.items() if key in export]
+
+
+def _site(plan: Plan, done: Sequence[Host], cluster: str) -> list[str]:
+    new = [host for host in done if not host.joined]
+    joined = [f"{host.name} joined as {host.node_name} at {planning.node_ip(host, plan)}." for host in new[:_LISTED]]
+    return [
+        f"The cluster {cluster} runs Kubernetes {plan.versions.kubernetes}; {len(done)} host(s) are up to date.",
+        *joined,
+    ]
+
+
+def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results: Mapping[str, Any]) -> list[str]:
+    if playbook == "site":
+        return _site(plan, done, cluster)
+    if playbook == "status":
+        status = results["_cluster_status"]
+        verdict = [*(f"PROBLEM: {each}" for each in status["problems"]), f"Next: {status['next_step']}"]
+        return [*status["table"], *(["The cluster is healthy."] if status["healthy"] else verdict)]
+    if playbook == "join_token":
+        rows = [
+            f"{each['id']}  {each['state']}  expires {each['expires']}"
+            for each in results["_cluster_tokens"]["tokens"]
+            if not each["nodes"]
+        ]
+        urls = results["_cluster_export"].get("join_urls")
+        return [*(rows or ["There is no join token for agents."]), *([f"Join URLs: {', '.join(urls)}"] if urls else [])]
+    if playbook == "rotation":
+        return list(results["_cluster_rotation"]["notes"])
+    if playbook == "remove_node":
+        removed = ", ".join(results["_cluster_removal"]["nodes"])
+        return [
+            f"Removed from {cluster}: {removed}." if removed else f"{cluster} has none of those nodes.",
+            "Next: take them out of the inventory, or site adds them again. Reset any that did not answer.",
+        ]
+    return [
+        {
+            "prepare": f"Prepared: {names(done)}. Next: run site, or write /etc/kubekeel/join.yaml on a host.",
+            "reset": f"Blank again: {names(done)}. Next: run site to build a new cluster.",
+            "reboot": f"Rebooted and healthy: {names([host for host in done if host.joined])}.",
+            "renew_certs": f"Have new certificates: {names([host for host in done if host.joined])}.",
+            "kubeconfig": f"The kubeconfig of {cluster} is up to date.",
+        }[playbook]
+    ]
+
+
+def summary(
+    playbook: str, plan: Plan, done: Sequence[Host], silent: Sequence[Host], cluster: str, results: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`results` are the run's variables, among them those that the roles have registered."""
+    export = results["_cluster_export"] if playbook in _EXPORTING else {}
+    failures = [str(export["msg"])] if export.get("msg") else []
+    if playbook in _EVERY_HOST:
+        failures += [f"SKIPPED: {host.name} did not answer ({host.silence})." for host in silent]
+        failures += ["Next: run again when it is back or, if it is lost, run remove_node."] if silent else []
+    if results.get("ansible_check_mode") and playbook not in ("status", "rotation"):
+        lines = ["This was a dry run, and nothing was changed. With --diff, each task lists what it would do."]
+        lines += [f"{plan.founder_label} would found the cluster."] if plan.founder else []
+    else:
+        lines = [*_body(playbook, plan, done, cluster, results), *_exported(export)]
+    unhealthy = playbook == "status" and not results["_cluster_status"]["healthy"]
+    return {"lines": [*lines, *failures], "failed": bool(failures) or unhealthy}

@@ -1,0 +1,16 @@
+---
+- name: Write the kubeconfig on the controller
+  kubekeel.cluster.credentials:
+    kubeconfig: true
+    kubeconfig_dest: "{{ _survey_plan.plan.given.kubeconfig | default(_cluster_default_kubeconfig) }}"
+    server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
+    server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
+  vars:
+    _cluster_default_kubeconfig: "~/.kube/{{ lookup('kubekeel.cluster.run', 'cluster_name') }}.kubeconfig"
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"
+  when: lookup('kubekeel.cluster.run', 'coordinator') | length > 0
+  run_once: true # noqa: run-once[task]
+  no_log: true
+  failed_when: false
+  changed_when: cluster_export_is_change and _cluster_export.changed | default(false)
+  register: _cluster_export

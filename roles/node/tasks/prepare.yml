@@ -1,0 +1,8 @@
+---
+- name: Install packages and binaries
+  kubekeel.cluster.prepare:
+    # A host on standby may be told to join in any role.
+    roles: "{{ ['server'] if node_standby and not _survey_host.host.survey.membership.cluster_id else _survey_host.host.roles }}"
+    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    standby: "{{ node_standby }}"
+    survey: "{{ _survey_host.host.survey }}"
