@@ -17,6 +17,15 @@ class CommandError(AssertionError):
     """A command failed or ran out of time. The message holds its output."""
 
 
+def environment() -> dict[str, str]:
+    """Molecule's Ansible settings are for its own playbooks. The product must work without them."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith("ANSIBLE_") and "MOLECULE_FILE" in os.environ)
+    }
+
+
 def _lab(
     *arguments: str | Path,
     check: bool = True,
@@ -26,19 +35,13 @@ def _lab(
     cwd: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     words = [str(argument) for argument in arguments]
-    # Molecule's Ansible settings are for its own playbooks. The product must work without them.
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not (name.startswith("ANSIBLE_") and "MOLECULE_FILE" in os.environ)
-    }
     with subprocess.Popen(
         [str(LAB), *words],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         errors="replace",
-        env={**inherited, **(env or {})},
+        env={**environment(), **(env or {})},
         cwd=cwd,
         start_new_session=True,
     ) as process:

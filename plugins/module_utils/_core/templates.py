@@ -29,11 +29,9 @@ global
   maxconn 8000
   nbthread 1
   stats socket {{ layout.BALANCER_SOCKET }} mode 600 level user
-  log stderr format short daemon notice
 
 defaults
   mode tcp
-  log global
   option redispatch 1
   option srvtcpka
   retries 3

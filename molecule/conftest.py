@@ -1,0 +1,15 @@
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture(scope="session")
+def cluster(request):
+    """The cluster of the scenario whose tests are running. Its tests build on each other, in file order."""
+    from harness.cluster import Cluster
+
+    found = Cluster(request.session.items[0].path.parents[1].name)
+    yield found
+    shutil.rmtree(found.directory)

@@ -1,0 +1,50 @@
+"""The cluster that `site` built does what a cluster is for."""
+
+from harness import lab, wait_for
+from harness.cluster import PKI, etcd_members, etcdctl
+
+
+def test_every_node_is_ready(cluster):
+    assert cluster.ready_nodes() == {"s1", "s2", "s3", "a1", "a2"}
+    assert set(etcd_members("s2")) == {"s1", "s2", "s3"}
+
+
+def test_a_pod_reaches_pods_on_other_nodes_through_a_service(cluster):
+    cluster.check_network("web", ["s1", "s3", "a2"], client="a1")
+
+
+def test_logs_are_read_through_the_api(cluster):
+    cluster.pod("talker", "a2", "echo hello from a2; sleep 3600")
+    wait_for("its log", lambda: cluster.kubectl("logs", "talker") == "hello from a2\n")
+
+
+def test_a_secret_is_ciphertext_in_etcd(cluster):
+    cluster.kubectl("create", "secret", "generic", "hidden", "--from-literal=word=swordfish-marker")
+    cluster.kubectl("create", "configmap", "open", "--from-literal=word=swordfish-marker")
+    assert "swordfish-marker" in etcdctl("s3", "get /registry/configmaps/default/open")
+    raw = etcdctl("s3", "get /registry/secrets/default/hidden")
+    assert "k8s:enc:secretbox:v1:" in raw
+    assert "swordfish-marker" not in raw
+
+
+def test_the_four_cas_are_separate(cluster):
+    names = ("server", "client", "front-proxy", "etcd")
+    keys = {lab.ssh("s1", f"openssl x509 -in {PKI}/{name}-ca.crt -noout -pubkey").stdout for name in names}
+    assert len(keys) == 4
+    ask = f"curl -sS --cacert {PKI}/etcd-ca.crt https://127.0.0.1:2379/version --cert {PKI}/{{0}}.crt --key {PKI}/{{0}}.key"
+    assert "etcdserver" in lab.ssh("s1", ask.format("etcd-client")).stdout
+    assert lab.ssh("s1", ask.format("admin"), check=False).returncode
+
+
+def test_a_kubelet_may_change_only_its_own_node(cluster):
+    def label(node, key):
+        return lab.ssh(
+            "a1",
+            f"curl -sS -o /dev/null -w '%{{http_code}}' --cacert {PKI}/server-ca.crt --cert {PKI}/kubelet.crt "
+            f"--key {PKI}/kubelet.key -X PATCH -H 'Content-Type: application/merge-patch+json' "
+            f"""-d '{{"metadata":{{"labels":{{"{key}":"x"}}}}}}' https://127.0.0.1:6444/api/v1/nodes/{node}""",
+        ).stdout
+
+    assert label("a1", "own") == "200"
+    assert label("a2", "own") == "403"
+    assert label("a1", "node-restriction.kubernetes.io/own") == "403"

@@ -1,0 +1,212 @@
+"""A lab cluster as an operator meets it: playbooks, kubectl, etcdctl, openssl and systemctl."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import yaml
+
+from . import lab
+from .waiting import wait_for
+
+PKI = "/etc/kubekeel/current/pki"
+BUSYBOX = "lab.local/busybox:1"
+
+
+def each(hosts, command):
+    """The output of a shell command on each host."""
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        return dict(zip(hosts, pool.map(lambda host: lab.ssh(host, command).stdout, hosts), strict=True))
+
+
+def pids(*hosts):
+    """The main process of every kubekeel unit, by (host, short unit name)."""
+    found = {}
+    for host, text in each(hosts, "systemctl show -p Id -p MainPID 'kubekeel-*.service'").items():
+        for block in filter(None, text.strip().split("\n\n")):
+            fields = dict(line.split("=") for line in block.splitlines())
+            found[host, fields["Id"].removeprefix("kubekeel-").removesuffix(".service")] = int(fields["MainPID"])
+    return found
+
+
+def restarted(before, after):
+    return {key for key in after if before.get(key) != after[key]}
+
+
+def journal(host, unit):
+    return lab.ssh(host, f"journalctl -u kubekeel-{unit} -o cat --no-pager").stdout
+
+
+def etcdctl(host, arguments):
+    return lab.ssh(host, f"kubekeel etcdctl {arguments}").stdout
+
+
+def etcd_members(host):
+    members = json.loads(etcdctl(host, "member list -w json"))["members"]
+    assert not any(member.get("isLearner") for member in members)
+    return {member["name"]: member["ID"] for member in members}
+
+
+def stored(host, name):
+    return json.loads(lab.ssh(host, f"cat /etc/kubekeel/current/{name}").stdout)
+
+
+def is_blank(host):
+    return lab.ssh(host, "test -e /var/lib/kubekeel/node.json", check=False).returncode == 1
+
+
+def backends(host, proxy="api"):
+    """The servers that the running HAProxy has, as it reports them."""
+    ask = (
+        "import socket; s = socket.socket(socket.AF_UNIX); s.connect('/run/kubekeel-lb.sock'); "
+        "s.send(b'show stat -1 4 -1\\n'); print(s.makefile().read())"
+    )
+    rows = (line.split(",") for line in lab.ssh(host, f"python3 -c {shlex.quote(ask)}").stdout.splitlines())
+    return {row[1] for row in rows if row[0] == proxy}
+
+
+def changed(output):
+    counts = dict(re.findall(r"^(\S+)\s+: ok=\d+\s+changed=(\d+)", output, re.MULTILINE))
+    assert counts, output
+    return {host for host, count in counts.items() if int(count)}
+
+
+class Cluster:
+    def __init__(self, scenario):
+        self.directory = Path(tempfile.mkdtemp(prefix="kubekeel-test-"))
+        self.kubeconfig = lab.kubeconfig(scenario)
+        self.inventory = lab.CHECKOUT / "molecule" / scenario / "inventory.yml"
+        # What the inventory would set: given to every playbook from now on.
+        self.variables = {}
+
+    def file(self, content, suffix=".yml"):
+        descriptor, name = tempfile.mkstemp(suffix=suffix, dir=self.directory)
+        with open(descriptor, "w") as stream:
+            stream.write(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
+        return Path(name)
+
+    def inventory_of(self, **groups):
+        return self.file({group: {"hosts": dict.fromkeys(hosts.split())} for group, hosts in groups.items()})
+
+    def use(self, **groups):
+        self.inventory = self.inventory_of(**groups)
+
+    def command(self, playbook, *options, inventory=None, **variables):
+        """Every run comes from a new, empty controller home."""
+        given = self.file({"keel_kubeconfig": str(self.kubeconfig), **self.variables, **variables})
+        name = playbook if isinstance(playbook, Path) else f"kubekeel.cluster.{playbook}"
+        home = tempfile.mkdtemp(dir=self.directory)
+        words = ["-i", inventory or self.inventory, "-e", f"@{lab.vars_file()}", "-e", f"@{given}", name, *options]
+        return ["env", f"HOME={home}", "ansible-playbook", *map(str, words)]
+
+    def _run(self, playbook, options, variables):
+        done = lab.run(*self.command(playbook, *options, **variables), check=False)
+        output = done.stdout + done.stderr
+        assert "Traceback (most recent" not in output, output
+        assert "fault in kubekeel" not in output, output
+        return done.returncode, output
+
+    def play(self, playbook, *options, **variables):
+        status, output = self._run(playbook, options, variables)
+        assert status == 0, output
+        return output
+
+    def refused(self, playbook, *options, **variables):
+        status, output = self._run(playbook, options, variables)
+        assert status != 0, output
+        return output
+
+    def module(self, host, module, **arguments):
+        """One module in an operator's own play. Returns its result, also if it failed."""
+        result = self.file("", ".json")
+        tasks = [
+            {f"kubekeel.cluster.{module}": arguments, "register": "result", "ignore_errors": True},
+            {"copy": {"content": "{{ result | to_json }}", "dest": str(result)}, "delegate_to": "localhost"},
+        ]
+        playbook = self.file([{"hosts": host, "gather_facts": False, "tasks": tasks}])
+        self.play(playbook, inventory=self.inventory_of(some=host))
+        return json.loads(result.read_text())
+
+    @contextlib.contextmanager
+    def started(self, playbook, *options, **variables):
+        """A playbook in the background. Leaving the block kills it, as a controller that dies."""
+        log = self.file("", ".log")
+        argv = [lab.LAB, "run", *self.command(playbook, *options, **variables)]
+        with log.open("w") as stream:
+            process = subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=stream,
+                stderr=stream,
+                env=lab.environment(),
+                start_new_session=True,
+            )
+        process.log = log
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                # Ansible's workers have process groups of their own.
+                os.kill(process.pid, signal.SIGSTOP)
+                workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                for pid in (*map(int, workers), process.pid):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(pid, signal.SIGKILL)
+                process.wait()
+
+    def kubectl(self, *arguments, on=None, stdin="", check=True, kubeconfig=None):
+        server = [f"--server=https://{lab.addr(on)}:6443"] if on else []
+        options = [f"--kubeconfig={kubeconfig or self.kubeconfig}", f"--cache-dir={self.directory}/cache", *server]
+        done = lab.run("kubectl", *options, "--request-timeout=30s", *arguments, stdin=stdin, check=check)
+        return done.stdout if check else done
+
+    def get(self, *arguments, on=None):
+        return json.loads(self.kubectl("get", "-o", "json", *arguments, on=on))
+
+    def apply(self, *documents, on=None):
+        self.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all(documents), on=on)
+
+    @property
+    def name(self):
+        return yaml.safe_load(self.kubeconfig.read_text())["users"][0]["name"].removesuffix("-admin")
+
+    def ready_nodes(self, on=None):
+        return {
+            node["metadata"]["name"]
+            for node in self.get("nodes", on=on)["items"]
+            if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"]["conditions"])
+        }
+
+    def pod(self, name, node, script="sleep 86400", on=None, **labels):
+        """Start a pod on a node, and wait until it runs."""
+        container = {"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script]}
+        spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]}
+        document = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
+        # A new cluster's default service account comes a moment after its API.
+        wait_for(f"the pod {name} to be accepted", lambda: self.apply(document, on=on) is None)
+        wait_for(f"the pod {name} to run", lambda: self.get("pod", name, on=on)["status"]["phase"] == "Running", 120)
+
+    def check_network(self, name, servers, client, on=None):
+        """A pod on `client` reaches a pod on each of `servers` through a Service, by DNS name."""
+        for node in servers:
+            serve = f"mkdir /tmp/www; echo {node} >/tmp/www/index.html; httpd -f -p 8080 -h /tmp/www"
+            self.pod(f"{name}-{node}", node, serve, on=on, app=name)
+        spec = {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]}
+        self.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}, on=on)
+        self.pod(f"{name}-client", client, on=on)
+        ask = f"for i in $(seq 30); do curl -sS -m 3 http://{name}.default.svc.cluster.local/ || exit 1; done"
+
+        def answered():
+            return set(self.kubectl("exec", f"{name}-client", "--", "sh", "-c", ask, on=on).split()) == set(servers)
+
+        wait_for(f"answers from {servers} through the Service", answered, 120)
+
+    def remove_pods(self, on=None):
+        self.kubectl("delete", "pods", "--all", "--force", "--wait=false", on=on)

@@ -1,0 +1,60 @@
+"""A write probe that runs while a test does something to the cluster."""
+
+import contextlib
+import itertools
+import json
+import secrets
+import types
+from pathlib import Path
+
+from . import lab
+from .waiting import wait_for
+
+
+def _allow(cluster):
+    rbac, metadata = "rbac.authorization.k8s.io", {"name": "probe", "namespace": "probe"}
+    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]}
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "probe"}},
+        {"apiVersion": f"{rbac}/v1", "kind": "Role", "metadata": metadata, "rules": [rule]},
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "probe"},
+            "subjects": [{"apiGroup": rbac, "kind": "User", "name": "system:kube-proxy"}],
+        },
+    )
+
+
+@contextlib.contextmanager
+def writing(cluster, host):
+    """Asserts that no acknowledged write is lost. Afterwards the result has `failed`, `share` and `gap`."""
+    _allow(cluster)
+    prefix, result = f"p{secrets.token_hex(3)}", types.SimpleNamespace()
+    lab.ssh(
+        host,
+        "cat >/run/probe.py; rm -f /run/probe.stop",
+        stdin=Path(__file__).with_name("probe_program.py").read_text(),
+    )
+    lab.ssh(
+        host, f"systemd-run --unit {prefix} -p StandardOutput=truncate:/run/probe.log python3 /run/probe.py {prefix}"
+    )
+    try:
+        wait_for("the probe's first write", lambda: '""' in lab.ssh(host, "cat /run/probe.log").stdout)
+        yield result
+    finally:
+        lab.ssh(host, "touch /run/probe.stop")
+    wait_for("the probe to end", lambda: lab.ssh(host, f"systemctl is-active {prefix}", check=False).returncode)
+    writes = [json.loads(line) for line in lab.ssh(host, "cat /run/probe.log").stdout.splitlines()]
+    acknowledged = {name: at for name, error, at in writes if not error}
+    present = cluster.kubectl("-n", "probe", "get", "configmaps", "--no-headers", "--chunk-size=0").split()
+    assert set(acknowledged) - set(present) == set()
+    result.failed = [(error, at) for _, error, at in writes if error]
+    result.share = len(result.failed) / len(writes)
+    result.gap = max(after - before for before, after in itertools.pairwise([*acknowledged.values(), writes[-1][2]]))
+    seconds = writes[-1][2] - writes[0][2]
+    print(
+        f"\nprobe: {len(result.failed)} of {len(writes)} writes failed in {seconds:.0f} s; longest gap {result.gap:.2f} s"
+    )
+    print(*result.failed[:5], sep="\n")

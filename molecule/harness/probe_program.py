@@ -1,0 +1,48 @@
+"""Runs on a node: writes ConfigMaps through its load balancer, 20 a second, and retries none."""
+
+import functools
+import http.client
+import json
+import os
+import ssl
+import sys
+import time
+
+PREFIX, STOP, LONGEST = sys.argv[1], "/run/probe.stop", 1800
+
+
+@functools.lru_cache(maxsize=1)
+def context_of(root):
+    context = ssl.create_default_context(cafile=f"{root}/pki/server-ca.crt")
+    context.load_cert_chain(f"{root}/pki/kube-proxy.crt", f"{root}/pki/kube-proxy.key")
+    return context
+
+
+def context():
+    """The node's present credentials, which a rotation replaces under us."""
+    try:
+        return context_of(os.path.realpath("/etc/kubekeel/current"))
+    except FileNotFoundError:
+        return context_of(os.path.realpath("/etc/kubekeel/current"))
+
+
+def write(name):
+    connection = http.client.HTTPSConnection("127.0.0.1", 6444, context=context(), timeout=10)
+    try:
+        body = json.dumps({"metadata": {"name": name}})
+        connection.request("POST", "/api/v1/namespaces/probe/configmaps", body, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        return "" if response.status == 201 else f"{response.status} {response.read()[:200]}"
+    except (OSError, http.client.HTTPException) as error:
+        return repr(error)
+    finally:
+        connection.close()
+
+
+for number in range(LONGEST * 20):
+    if os.path.exists(STOP):
+        break
+    began = time.time()
+    name = f"{PREFIX}-{number}"
+    print(json.dumps([name, write(name), time.time()]), flush=True)
+    time.sleep(max(0, began + 0.05 - time.time()))
