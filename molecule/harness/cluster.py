@@ -58,6 +58,16 @@ def stored(host, name):
     return json.loads(lab.ssh(host, f"cat /etc/kubekeel/current/{name}").stdout)
 
 
+def block(host, rule):
+    """Add a firewall rule for what the host sends."""
+    chain = "add table ip test; add chain ip test out { type filter hook output priority 0; }"
+    lab.ssh(host, f"nft '{chain}; add rule ip test out {rule}'")
+
+
+def unblock(*hosts):
+    each(hosts, "nft delete table ip test")
+
+
 def is_blank(host):
     return lab.ssh(host, "test -e /var/lib/kubekeel/node.json", check=False).returncode == 1
 
@@ -193,15 +203,16 @@ class Cluster:
         wait_for(f"the pod {name} to be accepted", lambda: self.apply(document, on=on) is None)
         wait_for(f"the pod {name} to run", lambda: self.get("pod", name, on=on)["status"]["phase"] == "Running", 120)
 
-    def check_network(self, name, servers, client, on=None):
-        """A pod on `client` reaches a pod on each of `servers` through a Service, by DNS name."""
+    def check_network(self, name, servers, client, on=None, *, by_name=True):
+        """A pod on `client` reaches a pod on each of `servers` through a Service."""
         for node in servers:
             serve = f"mkdir /tmp/www; echo {node} >/tmp/www/index.html; httpd -f -p 8080 -h /tmp/www"
             self.pod(f"{name}-{node}", node, serve, on=on, app=name)
         spec = {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]}
         self.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}, on=on)
         self.pod(f"{name}-client", client, on=on)
-        ask = f"for i in $(seq 30); do curl -sS -m 3 http://{name}.default.svc.cluster.local/ || exit 1; done"
+        host = f"{name}.default.svc.cluster.local" if by_name else self.get("service", name, on=on)["spec"]["clusterIP"]
+        ask = f"for i in $(seq 30); do curl -sS -m 3 http://{host}/ || exit 1; done"
 
         def answered():
             return set(self.kubectl("exec", f"{name}-client", "--", "sh", "-c", ask, on=on).split()) == set(servers)

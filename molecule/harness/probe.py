@@ -54,7 +54,5 @@ def writing(cluster, host):
     result.share = len(result.failed) / len(writes)
     result.gap = max(after - before for before, after in itertools.pairwise([*acknowledged.values(), writes[-1][2]]))
     seconds = writes[-1][2] - writes[0][2]
-    print(
-        f"\nprobe: {len(result.failed)} of {len(writes)} writes failed in {seconds:.0f} s; longest gap {result.gap:.2f} s"
-    )
+    print(f"\nprobe: {len(result.failed)} of {len(writes)} failed in {seconds:.0f} s; longest gap {result.gap:.2f} s")
     print(*result.failed[:5], sep="\n")

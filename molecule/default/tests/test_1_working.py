@@ -31,7 +31,8 @@ def test_the_four_cas_are_separate(cluster):
     names = ("server", "client", "front-proxy", "etcd")
     keys = {lab.ssh("s1", f"openssl x509 -in {PKI}/{name}-ca.crt -noout -pubkey").stdout for name in names}
     assert len(keys) == 4
-    ask = f"curl -sS --cacert {PKI}/etcd-ca.crt https://127.0.0.1:2379/version --cert {PKI}/{{0}}.crt --key {PKI}/{{0}}.key"
+    ask = f"curl -sS --cacert {PKI}/etcd-ca.crt https://127.0.0.1:2379/version"
+    ask += f" --cert {PKI}/{{0}}.crt --key {PKI}/{{0}}.key"
     assert "etcdserver" in lab.ssh("s1", ask.format("etcd-client")).stdout
     assert lab.ssh("s1", ask.format("admin"), check=False).returncode
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness import lab, leaks
 from harness.cluster import PKI, each, etcdctl, is_blank, pids
 

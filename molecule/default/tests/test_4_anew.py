@@ -4,6 +4,7 @@ import json
 import secrets
 
 import yaml
+
 from harness import counting, lab, leaks
 from harness.cluster import changed, each, is_blank, pids
 

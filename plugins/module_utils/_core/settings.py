@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from . import formats
+from . import formats, roles
 from .errors import refuse_all
 
 T = TypeVar("T")
@@ -70,6 +70,18 @@ SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
 def overlay(base: T, given: Mapping[str, Any]) -> T:
     """`base` with those of the normalised variables `given` that it has a field for."""
     return formats.build(type(base), {**formats.plain(base), **given}, "A setting")
+
+
+def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSettings:
+    """Without the settings of components that the node does not run, so that those never change it."""
+    control_plane = roles.CONTROL_PLANE in node_roles
+    runs = {
+        "etcd_args": roles.ETCD in node_roles,
+        **dict.fromkeys(("apiserver_args", "controller_manager_args", "scheduler_args"), control_plane),
+    }
+    return overlay(
+        NodeSettings(), {key: value for key, value in given.items() if runs.get(key, roles.runs_pods(node_roles))}
+    )
 
 
 def _shown(value: Any) -> str:

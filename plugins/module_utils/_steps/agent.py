@@ -97,7 +97,7 @@ def _update(request: NodeRequest, own: Disk, choice: Choice[View], issued: dict[
     # The server list is the sync service's to follow, for as long as it leads to a server.
     if set(own.directory.servers) & set(view.directory.servers):
         view = replace(view, directory=own.directory)
-    config = node_request.node_config(request, own.config)
+    config = node_request.node_config(request, own.node, own.config)
     todo = converge.plan(render.render(enrolment.blueprint(own.node, config, view), held))
     if request.defer and todo.restart:
         return pending

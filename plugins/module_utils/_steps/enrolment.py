@@ -64,7 +64,7 @@ def record_identity(request: NodeRequest, node: Peer, view: View, leaves: dict[s
         standby.retire()
     if disk.has_etcd_data():
         files.move_aside(layout.ETCD_DATA)
-    config = node_request.node_config(request, NodeConfig(versions=view.record.versions))
+    config = node_request.node_config(request, node, NodeConfig(versions=view.record.versions))
     sets.switch(render.render(blueprint(node, config, view), leaves).files)
     disk.save_identity(Identity(node, view.record.cluster_id, view.record.epoch, request.origin))
     return disk.require()

@@ -39,7 +39,7 @@ def start_first_member(request: NodeRequest, own: Disk, view: View) -> list[Chan
     """Only the first stage of services: enough for other hosts to join."""
     cluster = f"{own.node.name}={own.node.peer_url}"
     etcd_join.write_start(own.identity, cluster, new=not disk.has_etcd_data())
-    todo = converge.plan(server.target(own, node_request.node_config(request, own.config), view))
+    todo = converge.plan(server.target(own, node_request.node_config(request, own.node, own.config), view))
     first = [name for name in todo.start if name in units.STAGES[0]]
     todo = replace(todo, start=tuple(first), restart=(), images=())
     converge.apply(todo)

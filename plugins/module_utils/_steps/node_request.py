@@ -11,7 +11,7 @@ from typing import Any
 from .._core import addresses, layout, needs, settings, state, units, values
 from .._core.errors import KeelError, refuse_all
 from .._core.outcome import Change, Outcome
-from .._core.settings import ClusterSettings, NodeSettings, Versions
+from .._core.settings import ClusterSettings, Versions
 from .._core.state import NodeConfig, Peer
 from .._core.survey import Survey
 from .._host import files, system
@@ -60,11 +60,11 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
         )
 
 
-def node_config(request: NodeRequest, saved: NodeConfig) -> NodeConfig:
+def node_config(request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
     config = replace(saved, package=files.link_target(layout.COMMAND))
     if request.given is None:
         return config
-    node_settings = settings.overlay(NodeSettings(), request.given)
+    node_settings = settings.for_node(node.roles, request.given)
     return replace(config, settings=node_settings, join_urls=tuple(request.given.get("join_url", ())))
 
 

@@ -112,7 +112,9 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
         )
     view = choice.answer
     unsaved = _with_settings(request, view.record) != view.record
-    todo = converge.plan(target(own, node_request.node_config(request, own.config), view, renew=request.renew))
+    todo = converge.plan(
+        target(own, node_request.node_config(request, own.node, own.config), view, renew=request.renew)
+    )
     values = sourcing.report(own, choice)
     if request.defer and todo.restart:
         return Outcome(values={**values, "pending": True})
@@ -141,7 +143,7 @@ def _with_datastore(
     values = sourcing.report(own, replace(choice, answer=view))
     # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
     local = replace(view, directory=own.directory) if own.identity.complete else view
-    wanted = target(own, node_request.node_config(request, own.config), local, renew=request.renew)
+    wanted = target(own, node_request.node_config(request, own.node, own.config), local, renew=request.renew)
     changes += _take_place(own, store, view, wanted, dry_run=dry_run)
     todo = converge.plan(wanted)
     if request.defer and todo.restart:

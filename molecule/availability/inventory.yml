@@ -1,0 +1,12 @@
+---
+all:
+  vars:
+    keel_api_vip: 192.168.77.200
+server:
+  hosts:
+    s1:
+    s2:
+    s3:
+agent:
+  hosts:
+    a1:

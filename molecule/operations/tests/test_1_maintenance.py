@@ -1,0 +1,108 @@
+"""Runs at once, reboots and removals, each behind the same gates."""
+
+from harness import lab, probe, wait_for
+from harness.cluster import BUSYBOX, each, etcd_members, etcdctl, is_blank
+
+SERVERS = ("s1", "s2", "s3")
+HOSTS = (*SERVERS, "a1")
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+
+
+def downtime(host):
+    """From the stop of its API server to the start of the next one."""
+    log = "journalctl -u kubekeel-apiserver -o short-unix _PID=1 --no-pager"
+    lines = lab.ssh(host, log).stdout.splitlines()
+    return tuple([float(line.split()[0]) for line in lines if word in line][-1] for word in ("Stopping", "Started"))
+
+
+def test_two_runs_at_once_never_restart_two_servers(cluster):
+    cluster.variables["keel_etcd_args"] = {"snapshot-count": 9000}
+    with (
+        probe.writing(cluster, "a1") as writes,
+        cluster.started("site", "--limit", "s1") as first,
+        cluster.started("site", "--limit", "s2") as second,
+    ):
+        for run in (first, second):
+            assert run.wait(600) == 0, run.log.read_text()
+    earlier, later = sorted(map(downtime, ("s1", "s2")))
+    assert earlier[1] < later[0]
+    assert writes.share <= 0.005
+    cluster.play("site")
+
+
+def test_hosts_reboot_in_turn(cluster):
+    before = each(HOSTS, BOOT_ID)
+    with probe.writing(cluster, "a1") as writes:
+        cluster.play("reboot", "--limit", "server")
+    assert writes.gap < 10
+    cluster.play("reboot", "--limit", "a1")
+    assert set(each(HOSTS, BOOT_ID).values()) & set(before.values()) == set()
+    assert cluster.ready_nodes() == set(HOSTS)
+    assert "SchedulingDisabled" not in cluster.kubectl("get", "nodes")
+    assert etcdctl("s1", "get /kubekeel/lock") == ""
+
+
+def test_a_disruption_budget_stops_a_removal(cluster):
+    labels = {"app": "guarded"}
+    pod = {
+        "nodeName": "a1",
+        "terminationGracePeriodSeconds": 0,
+        "containers": [{"name": "main", "image": BUSYBOX, "command": ["sleep", "9999"]}],
+    }
+    selector, metadata = {"matchLabels": labels}, {"name": "guarded"}
+    cluster.apply(
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": metadata,
+            "spec": {"selector": selector, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        },
+        {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": metadata,
+            "spec": {"selector": selector, "minAvailable": 1},
+        },
+    )
+    cluster.kubectl("rollout", "status", "deployment/guarded")
+    assert f"set keel_confirm={cluster.name}" in cluster.refused("remove_node", keel_nodes="a1")
+    assert "has no node a9" in cluster.refused("remove_node", keel_nodes="a9", keel_confirm=cluster.name)
+    output = cluster.refused("remove_node", keel_nodes="a1", keel_confirm=cluster.name, keel_drain_timeout="3s")
+    assert "its disruption budget allows no eviction" in output
+    assert "unschedulable" not in cluster.get("node", "a1")["spec"]
+    cluster.kubectl("delete", "deployment,pdb", "guarded")
+
+
+def test_the_live_founder_and_an_agent_are_removed_and_cleaned(cluster):
+    cluster.play("remove_node", keel_nodes=["s1", "a1"], keel_confirm=cluster.name)
+    assert is_blank("s1")
+    assert is_blank("a1")
+    assert set(etcd_members("s2")) == {"s2", "s3"}
+    assert cluster.ready_nodes(on="s2") == {"s2", "s3"}
+    assert etcdctl("s2", "get --prefix --keys-only /kubekeel/members/").split() == [
+        "/kubekeel/members/s2",
+        "/kubekeel/members/s3",
+    ]
+    cluster.play("site")
+    assert cluster.ready_nodes() == set(HOSTS)
+
+
+def test_a_removed_server_comes_back_with_its_old_data(cluster):
+    old = etcd_members("s1")["s3"]
+    lab.off("s3")
+    cluster.play("remove_node", keel_nodes="s3", keel_confirm=cluster.name)
+    lab.on("s3")
+    cluster.play("site")
+    assert etcd_members("s3")["s3"] != old
+    assert lab.ssh("s3", "ls /var/lib/kubekeel/aside/etcd-*/member").stdout.split() == ["snap", "wal"]
+
+
+def test_site_takes_back_a_reinstalled_agent_and_one_whose_node_was_deleted(cluster):
+    lab.wipe("a1")
+    cluster.play("site", "--limit", "a1")
+    cluster.pod("first", "a1")
+    wait_for("its Node to be noted", lambda: '"registered": true' in etcdctl("s1", "get /kubekeel/members/a1"))
+    cluster.kubectl("delete", "node", "a1")
+    wait_for("its name to be free", lambda: etcdctl("s1", "get /kubekeel/members/a1") == "")
+    cluster.play("site", "--limit", "a1")
+    cluster.check_network("back", ["s1"], client="a1")

@@ -1,0 +1,13 @@
+---
+etcd:
+  hosts:
+    e1:
+    e2:
+    e3:
+kube_control_plane:
+  hosts:
+    c1:
+    c2:
+kube_node:
+  hosts:
+    n1:
