@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hypothesis import HealthCheck, settings
+
 _root = Path(tempfile.mkdtemp(prefix="kubekeel-collections-"))
 atexit.register(shutil.rmtree, _root)
 _link = _root / "ansible_collections/kubekeel/cluster"
@@ -17,3 +19,8 @@ sys.path.insert(0, str(_root))
 # For the processes that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_root), os.environ.get("PYTHONPATH")]))
 os.environ["ANSIBLE_COLLECTIONS_PATH"] = str(_root)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

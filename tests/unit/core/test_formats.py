@@ -1,0 +1,152 @@
+"""The fixtures are what format 1 left on disks and in etcd. They are never regenerated."""
+
+import json
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, join_file, sealing, tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Refusal, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import Key, Record, Rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import (
+    ClusterSettings,
+    NodeSettings,
+    Versions,
+)
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import (
+    Claim,
+    Confirmation,
+    Directory,
+    Identity,
+    Member,
+    NodeConfig,
+    Peer,
+    Prepared,
+)
+from builders import A1, PASSWORD, REPOSITORY, S1, S2, SERVER_TOKEN
+
+PIN = "ab" * 32
+JOIN_SECRET = "0123456789ab." + "fedcba9876543210" * 3
+VERSIONS = Versions("1.33.2", "3.5.21")
+RECORD = Record(
+    cluster_id="c1",
+    name="prod",
+    epoch=2,
+    generation=7,
+    keys={
+        "server": (Key("old", "old key", "old CA", "root"), Key("new", "new key", "new CA", cross="cross")),
+        **{
+            part: (Key(part, f"{part} key", f"{part} public"),)
+            for part in ("client", "front_proxy", "etcd", "service_account")
+        },
+        "encryption": (Key("e1", "encryption key"),),
+        "token": (Key("salt", SERVER_TOKEN),),
+    },
+    settings=ClusterSettings(
+        ("10.50.0.0/16",),
+        ("10.51.0.0/16",),
+        "prod.local",
+        "none",
+        False,
+        "https://api.example:6443",
+        "192.0.2.100",
+        ("api.example",),
+        7200,
+        "dns:1",
+    ),
+    versions=VERSIONS,
+    lineage=(Key("first", public="first CA"),),
+    rotation=Rotation("r2", ("server",), "trust", 6, 1700000000),
+    finished_rotations=("r1",),
+    pod_token_round=1,
+)
+NODE_SETTINGS = NodeSettings(
+    {"zone": "a"}, ("gpu:NoSchedule",), *({"v": (str(level),)} for level in range(1, 7)), {"maxPods": 50}, "pause:1"
+)
+STORED = {
+    "identity": Identity(S1, "c1", 2, "founded", complete=True),
+    "node-config": NodeConfig(NODE_SETTINGS, VERSIONS, "/opt/kubekeel/node/1.pyz", ("https://lb.example:9345",)),
+    "trust": RECORD.public(),
+    "directory": Directory((S1, S2)),
+    "server": Peer("s1", "192.0.2.1", ("etcd", "control_plane", "worker")),
+    "member": Member(A1, "digest", 1700000000, registered=True),
+    "confirmation": Confirmation(2, 7, 1800000000),
+    "join-token": tokens.JoinToken("0123456789ab", "digest", 1700000000, 1700086400, revoked=True, names=("a1",)),
+    "claim": Claim("s1 (192.0.2.1)"),
+    "prepared": Prepared({"node_labels": {"zone": "a"}}),
+    "request": Request(A1, PASSWORD, JOIN_SECRET, True, {"kubelet": "CSR"}, Confirmation(2, 7, 1800000000)),
+    "answer": Answer("disk", RECORD.public(), Directory((S1,)), "sealed", {"kubelet": "certificate"}),
+    "refusal": Refusal("wrong_token", "The token is wrong."),
+}
+
+
+def fixture(name):
+    return (REPOSITORY / "tests/fixtures/format-1" / name).read_text()
+
+
+def edited(name, **fields):
+    return json.dumps({**json.loads(fixture(name)), **fields})
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_format_1_opens(name):
+    assert formats.loads(type(STORED[name]), fixture(f"{name}.json"), name) == STORED[name]
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_what_is_written_reads_back(name):
+    assert formats.loads(type(STORED[name]), formats.dumps(STORED[name]), name) == STORED[name]
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_newer_format_is_refused(name):
+    with pytest.raises(formats.NewerFormatError, match=f"{name} has format 2.*Use a newer release"):
+        formats.loads(type(STORED[name]), '{"format": 2, "laid out": "differently"}', name)
+
+
+def test_the_sealed_record():
+    assert sealing.unseal(fixture("record.sealed"), [SERVER_TOKEN]) == RECORD
+    with pytest.raises(formats.NewerFormatError):
+        sealing.unseal(edited("record.sealed", format=2), [SERVER_TOKEN])
+
+
+def test_token_text():
+    agent, server = fixture("tokens.txt").splitlines()
+    assert tokens.parse(agent) == tokens.Token(JOIN_SECRET, PIN, "agent")
+    assert tokens.parse(server) == tokens.Token(SERVER_TOKEN, PIN, "server")
+    with pytest.raises(KeelError, match="newer release"):
+        tokens.parse(agent.replace("keel1", "keel2"))
+
+
+def test_the_join_file():
+    given = {
+        "join_url": ["https://s1.example:9345", "https://192.0.2.2:443"],
+        "node_labels": {"spot": "no", "rack": "007"},
+        "node_taints": ["gpu=true:NoSchedule"],
+        "kubelet_args": {"v": ["2"]},
+        "kubelet_config": {"maxPods": 50},
+    }
+    assert join_file.parse(fixture("join.yaml")) == join_file.JoinFile(
+        ("worker",), given, f"keel1:{PIN}:agent:{JOIN_SECRET}"
+    )
+    with pytest.raises(KeelError, match="format is newer"):
+        join_file.parse(fixture("join.yaml").replace("format: 1", "format: 2"))
+
+
+def test_an_unknown_field_is_passed_over():
+    assert formats.loads(Claim, edited("claim.json", later="field"), "It") == Claim("s1 (192.0.2.1)")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not JSON"),
+        pytest.param("[" * 100000, "not JSON", id="deep"),
+        ("[]", "no format version"),
+        ('{"format": true}', "no format version"),
+        ('{"format": 1, "epoch": 1}', "generation is missing"),
+        ('{"format": 1, "epoch": true, "generation": 1}', "epoch has the wrong type"),
+    ],
+)
+def test_damage_is_named(text, cause):
+    with pytest.raises(KeelError, match=f"The file is damaged: .*{cause}"):
+        formats.loads(Confirmation, text, "The file")

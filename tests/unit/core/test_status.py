@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import status
+from builders import AGENT, DAY
+
+S1 = status.NodeStatus("s1", "192.0.2.1", ("etcd",), etcd="leader", join_server="ok", generation=4, expires=200 * DAY)
+HEALTHY = status.ClusterStatus(
+    "prod", "c1", 1, 4, "datastore", "1.34.3", "3.5.26", 1, "", "", 900 * DAY, 365 * DAY, (S1,)
+)
+
+
+def test_a_healthy_cluster():
+    assert list(status.problems(HEALTHY, 0)) == []
+    assert status.lines(HEALTHY, 0) == [
+        "Cluster prod: Kubernetes 1.34.3, etcd 3.5.26, epoch 1, generation 4 (from datastore)",
+        "NODE  ROLES  VERSION  ETCD    API  KUBELET  GENERATION  EXPIRY",
+        "s1    etcd   -        leader  -    -        4           200d",
+        "etcd survives 1 more failure(s)",
+        "Next expiry: 200d",
+        "Rotation: none",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem", "command"),
+    [
+        ({"survivable_failures": -1, "nodes": (replace(S1, etcd="down"),)}, "etcd has no quorum", "start s1"),
+        ({"nodes": (replace(S1, etcd="down"),)}, "s1: etcd down", "-e keel_nodes=s1 -e keel_confirm=prod"),
+        ({"nodes": (replace(S1, expires=DAY),)}, "s1 has not renewed its certificates", "renew_certs"),
+        ({"authorities_expire": DAY}, "a CA expires within 30 days", "rotate_ca"),
+    ],
+)
+def test_the_gravest_problem_comes_with_the_next_command(fields, problem, command):
+    first = next(status.problems(replace(HEALTHY, **fields), 0))
+    assert first[0] == problem
+    assert command in first[1]
+
+
+def test_a_long_list_of_agents_is_cut_but_shows_the_faulty():
+    agents = [status.NodeStatus(f"a{n}", "", AGENT, kubelet="NotReady" if n == 49 else "Ready") for n in range(50)]
+    lines = status.lines(replace(HEALTHY, nodes=(S1, *agents)), 0)
+    assert lines[3].startswith("a49 ")
+    assert "... and 30 more agents" in lines

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host import files, sets
+
+OLD, NEW = {"pki/a.key": "old", "gone": "x"}, {"pki/a.key": "new", "units/a.service": "unit"}
+
+
+def stored():
+    return sorted(os.listdir(f"{layout.CONFIG}/sets"))
+
+
+def test_a_switch_replaces_the_whole_set():
+    assert sets.read() == {}
+    sets.switch(OLD)
+    sets.switch(NEW)
+    assert (sets.read(), stored()) == (NEW, ["2"])
+
+
+@pytest.mark.parametrize("umask", [0o000, 0o077])
+def test_modes_do_not_depend_on_the_umask(umask):
+    before = os.umask(umask)
+    try:
+        sets.switch(NEW)
+    finally:
+        os.umask(before)
+    paths = layout.CONFIG, layout.current("pki/a.key"), layout.current("units/a.service")
+    assert [os.stat(path).st_mode & 0o777 for path in paths] == [0o700, 0o600, 0o644]
+
+
+def test_a_switch_that_fails_halfway_leaves_the_old_set_and_is_cleaned_up(monkeypatch):
+    sets.switch(OLD)
+    create = files.create
+
+    def disk_fills(path, *arguments):
+        if path.name == "a.service":
+            raise OSError("No space left on device")
+        create(path, *arguments)
+
+    with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
+        patched.setattr(files, "create", disk_fills)
+        sets.switch(NEW)
+    assert sets.read() == OLD
+    sets.switch(NEW)
+    assert (sets.read(), stored()) == (NEW, ["3"])
+
+
+def test_the_last_good_set_outlives_every_trial_until_one_passes():
+    sets.switch(OLD)
+    sets.switch({"a": "first try"}, undoable=True)
+    sets.switch(NEW, undoable=True)
+    assert (sets.is_on_trial(), sets.last_good()) == (True, OLD)
+    sets.keep()
+    assert (sets.is_on_trial(), sets.last_good(), sets.read(), stored()) == (False, {}, NEW, ["3"])
+
+
+def test_a_set_with_other_trust_is_moved_aside():
+    for trust, key in (("1", "a"), ("1", "b"), ("2", "c")):
+        sets.switch({"trust.json": trust, "ca.key": key})
+    assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["b"]

@@ -1,0 +1,189 @@
+"""The join server over TLS on loopback, with a stand-in for its decisions."""
+
+import asyncio
+import contextlib
+import http.client
+import json
+import socket
+import ssl
+import threading
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, formats, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host import system, web
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.join_client import JoinClient, WrongPinError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import join_server, listener
+from builders import A1, DIRECTORY, NOW, PASSWORD, S1, SERVER_TOKEN, real_record
+
+PATIENCE = 10
+
+
+class Admitter:
+    def __init__(self):
+        self.tokens = []
+
+    def authorities(self):
+        return real_record().server_bundle()
+
+    def cluster(self):
+        return Answer("datastore", real_record().public(), DIRECTORY)
+
+    def bootstrap(self, request):
+        self.tokens.append(request.token)
+        if request.token != SERVER_TOKEN:
+            raise RefusedError("wrong_token", "The token is wrong.")
+        return self.cluster()
+
+    def certificates(self, request):
+        raise UnreachableError("no quorum")
+
+    confirm = certificates
+
+
+class Server:
+    def __init__(self, port, admitter, connections):
+        self.port, self.admitter, self.connections = port, admitter, connections
+
+    def connect(self, *, tls=True):
+        connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+        if tls:
+            context = web.trusting(real_record().server_bundle())
+            connection = context.wrap_socket(connection, server_hostname="join.kubekeel.invalid")
+        return self.connections.enter_context(connection)
+
+    def send(self, data):
+        with self.connect() as connection:
+            connection.sendall(data)
+            response = http.client.HTTPResponse(connection)
+            response.begin()
+            return response.status, response.read()
+
+
+@pytest.fixture
+def server(tmp_path):
+    record, admitter = real_record(), Admitter()
+    issued = credentials.issue(leaves.of(S1, record.settings), record, NOW)
+    (tmp_path / "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "pem")
+    done = threading.Event()
+
+    async def serve(listening):
+        task = asyncio.create_task(join_server.JoinServer(admitter, lambda: context).serve(listening))
+        await asyncio.to_thread(done.wait)
+        task.cancel()
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        thread = threading.Thread(target=asyncio.run, args=(serve(listening),), daemon=True)
+        thread.start()
+        with contextlib.ExitStack() as connections:
+            yield Server(listening.getsockname()[1], admitter, connections)
+        done.set()
+        thread.join(PATIENCE)
+
+
+def post(body, route="/v1/bootstrap", headers=None):
+    headers = f"Content-Length: {len(body)}" if headers is None else headers
+    return f"POST {route} HTTP/1.1\r\nHost: x\r\n{headers}\r\n\r\n{body}".encode()
+
+
+def join(token=SERVER_TOKEN, route="/v1/bootstrap"):
+    return post(formats.dumps(Request(A1, PASSWORD, token)), route)
+
+
+def is_dropped(connection):
+    try:
+        return connection.recv(1) == b""
+    except (ConnectionError, ssl.SSLError):
+        return True
+
+
+CHUNKED = "Transfer-Encoding: chunked"
+BAD = {
+    "not HTTP": (b"\x00\xff hello\r\n\r\n", 400),
+    "unknown route": (b"GET /v1/../token HTTP/1.1\r\nHost: x\r\n\r\n", 404),
+    "wrong method": (b"GET /v1/bootstrap HTTP/1.1\r\nHost: x\r\n\r\n", 405),
+    "empty": (post(""), 400),
+    "not JSON": (post("{"), 400),
+    "deep JSON": (post("[" * 50000), 400),
+    "wrong type": (post('{"format": 1, "node": 1, "password": ""}'), 400),
+    "newer format": (post('{"format": 2}'), 400),
+    "negative length": (post("", headers="Content-Length: -1"), 400),
+    "bad chunk": (post("zz\r\n", headers=CHUNKED), 400),
+    "long header": (post("", headers=f"X: {'x' * 9000}"), 400),
+    "announced too large": (post("", headers="Content-Length: 65537"), 413),
+    "streamed too large": (post(f"10001\r\n{'x' * 65537}\r\n0\r\n\r\n", headers=CHUNKED), 413),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_a_bad_request_gets_a_4xx_and_leaves_no_traceback(server, caplog, case):
+    data, status = BAD[case]
+    assert server.send(data)[0] == status
+    assert server.admitter.tokens == []
+    assert server.send(join())[0] == 200
+    assert "Traceback" not in caplog.text
+
+
+def test_without_the_datastore_it_says_so(server):
+    status, body = server.send(join(route="/v1/certificates"))
+    assert (status, json.loads(body)["code"]) == (503, "unavailable")
+
+
+def test_failed_attempts_are_throttled_for_a_while_and_never_logged(server, monkeypatch, caplog):
+    monkeypatch.setattr(listener, "MAX_FAILURES", 3)
+    assert [server.send(join("a-wrong-token"))[0] for _ in range(5)] == [403, 403, 403, 429, 429]
+    assert len(server.admitter.tokens) == 3
+    assert "a-wrong-token" not in caplog.text
+    monkeypatch.setattr(listener, "FAILURE_SECONDS", 0)
+    assert server.send(join())[0] == 200
+
+
+def test_one_address_does_not_bar_another():
+    failures = listener.Failures()
+    for _ in range(20):
+        failures.add("192.0.2.1")
+    assert (failures.is_barred("192.0.2.1"), failures.is_barred("192.0.2.2")) == (True, False)
+
+
+@pytest.mark.parametrize("limit", ["MAX_CONNECTIONS", "MAX_PER_ADDRESS"])
+@pytest.mark.parametrize("tls", [False, True])
+def test_idle_connections_make_room_for_a_real_request(server, monkeypatch, limit, tls):
+    monkeypatch.setattr(listener, limit, 4)
+    monkeypatch.setattr(listener, "READ_SECONDS", 3600)
+    idle = [server.connect(tls=tls) for _ in range(20)]
+    assert server.send(join())[0] == 200
+    assert all(is_dropped(connection) for connection in idle[:17])
+
+
+@pytest.mark.parametrize("sent", [None, b"POST /v1/boot", join()[:-10]], ids=["handshake", "headers", "body"])
+def test_a_slow_client_is_dropped(server, monkeypatch, sent):
+    monkeypatch.setattr(listener, "READ_SECONDS", 0.5)
+    connection = server.connect(tls=sent is not None)
+    connection.sendall(sent or b"\x16")
+    assert is_dropped(connection)
+
+
+def ask(server, pin):
+    client = JoinClient([f"https://127.0.0.1:{server.port}"], pin=pin)
+    return client.ask("/v1/bootstrap", Request(A1, PASSWORD, SERVER_TOKEN))[1]
+
+
+def test_it_refuses_its_own_machine(server):
+    with pytest.raises(UnreachableError, match="does not serve its own node"):
+        ask(server, real_record().pin)
+
+
+def test_the_token_goes_only_to_a_server_that_proves_the_pinned_ca(server, monkeypatch):
+    machines = iter(range(100))
+    monkeypatch.setattr(system, "machine", lambda: str(next(machines)))
+    other = real_record().signer("client")
+    with pytest.raises(WrongPinError, match="has no CA with the pin"):
+        ask(server, other.id)
+    with monkeypatch.context() as patched, pytest.raises(WrongPinError, match="cannot prove"):
+        patched.setattr(server.admitter, "authorities", lambda: other.public)
+        ask(server, other.id)
+    assert server.admitter.tokens == []
+    assert ask(server, real_record().pin).directory == DIRECTORY

@@ -1,0 +1,157 @@
+"""The admission rules, over a datastore in memory."""
+
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import openssl_tool as openssl
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import keygen, pki, rotation, tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Confirmation, Member, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.datastore import View
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import admit
+from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, real_record
+
+S4 = Peer("s4", "192.0.2.4", SERVER)
+OTHER_PASSWORD = "x" * 32
+CSRS = dict.fromkeys(("kubelet", "kubelet-serving", "kube-proxy"), pki.signing_request(pki.new_key()))
+
+
+class Store:
+    def __init__(self):
+        self.record, self.reachable = real_record(), True
+        self.members, self.tokens, self.confirmed = {}, {}, {}
+        self.join_token, self.confirm = self.tokens.get, self.confirmed.__setitem__
+
+    def view(self):
+        if not self.reachable:
+            raise UnreachableError("no quorum")
+        return View(self.record, DIRECTORY, "sealed", 1)
+
+    def member(self, name):
+        return self.members.get(name), 0
+
+    def bind(self, member, revision, view):
+        self.members[member.node.name] = member
+        return True
+
+    def mint(self, **fields):
+        token, kept = tokens.mint("", time.time(), 3600)
+        self.tokens[kept.id] = replace(kept, **fields)
+        return token.secret
+
+
+@pytest.fixture
+def store():
+    return Store()
+
+
+@pytest.fixture
+def admitter(store, monkeypatch):
+    monkeypatch.setattr(admit.Admitter, "own", lambda self: (SimpleNamespace(node=S1), store))
+    monkeypatch.setattr(admit.sourcing, "cached", lambda own: View(real_record(), DIRECTORY, "cached"))
+    monkeypatch.setattr(admit.disk, "password", lambda: PASSWORD)
+    monkeypatch.setattr(admit, "answers", lambda member: True)
+    monkeypatch.setattr(admit, "is_deleted", lambda member: False)
+    return admit.Admitter()
+
+
+def agent(token="", node=A1, password=PASSWORD):
+    return Request(node, password, token, signing_requests=CSRS)
+
+
+def refusal(route, request):
+    with pytest.raises(RefusedError) as caught:
+        route(request)
+    return caught.value.code
+
+
+def test_an_agent_gets_certificates_and_no_secret(admitter, store):
+    answer = admitter.certificates(agent(store.mint()))
+    assert openssl.verifies(answer.certificates["kubelet-serving"], answer.trust.server_bundle(), "-verify_hostname a1")
+    assert {key.secret for keys in answer.trust.keys.values() for key in keys} == {answer.sealed} == {""}
+    assert PASSWORD not in repr(store.members["a1"])
+
+
+def test_a_member_renews_with_its_password_alone(admitter, store):
+    assert refusal(admitter.certificates, agent()) == "unknown_node"
+    admitter.certificates(agent(store.mint()))
+    assert set(admitter.certificates(agent()).certificates) == set(CSRS)
+    assert refusal(admitter.certificates, agent(node=replace(A1, ip="192.0.2.99"))) == "unknown_node"
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        ({"expires": 1}, "expired_token"),
+        ({"revoked": True}, "revoked_token"),
+        ({"names": ("a2",)}, "wrong_token"),
+        ({"digest": "other"}, "wrong_token"),
+    ],
+)
+def test_unfit_join_tokens(admitter, store, fields, code):
+    assert refusal(admitter.certificates, agent(store.mint(**fields))) == code
+    assert store.members == {}
+
+
+def test_a_name_stays_with_its_machine_until_a_token_for_that_name_rebinds_it(admitter, store):
+    admitter.certificates(agent(store.mint()))
+    assert refusal(admitter.certificates, agent(store.mint(), password=OTHER_PASSWORD)) == "name_taken"
+    admitter.certificates(agent(store.mint(names=("a1",)), password=OTHER_PASSWORD))
+    assert refusal(admitter.certificates, agent()) == "unknown_node"
+
+
+@pytest.mark.parametrize(
+    ("name", "ip", "code"),
+    [
+        ("s2", "192.0.2.21", "name_taken"),
+        ("a1", "192.0.2.2", "name_taken"),
+        ("a1", "10.43.0.1", "name_taken"),
+        ("a1", "10.42.3.4", "name_taken"),
+        ("192.0.2.22", "192.0.2.21", "name_taken"),
+        ("kubernetes.default.svc", "192.0.2.21", "malformed"),
+        ("join.kubekeel.invalid", "192.0.2.21", "malformed"),
+        ("A1", "192.0.2.21", "malformed"),
+        ("a1", "127.0.0.1", "malformed"),
+    ],
+)
+def test_an_agent_gets_no_name_that_belongs_to_others(admitter, store, name, ip, code):
+    assert refusal(admitter.certificates, agent(store.mint(), Peer(name, ip, AGENT))) == code
+
+
+def test_bootstrap_data_is_for_servers_with_the_server_token(admitter, store):
+    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, store.mint())) == "not_a_server"
+    assert refusal(admitter.bootstrap, Request(A1, PASSWORD, SERVER_TOKEN)) == "not_a_server"
+    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, "")) == "wrong_token"
+    assert refusal(admitter.bootstrap, Request(S1, PASSWORD, SERVER_TOKEN)) == "own_node"
+    assert refusal(admitter.certificates, agent(store.mint(), S4)) == "malformed"
+    assert admitter.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True)).sealed == "sealed"
+    assert list(store.members) == ["s4"]
+
+
+def test_an_outgoing_token_serves_only_members(admitter, store):
+    store.record = rotation.begin(store.record, "r1", {"token": keygen.token_key("the-next-server-token")})
+    store.members["s2"] = Member(S2, tokens.digest(PASSWORD))
+    assert admitter.bootstrap(Request(S2, PASSWORD, SERVER_TOKEN)).sealed == "sealed"
+    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, SERVER_TOKEN)) == "wrong_token"
+
+
+def test_the_disk_answers_only_without_the_datastore_and_admits_nobody(admitter, store):
+    store.record = store.record.changed()
+    assert (admitter.cluster().source, admitter.cluster().trust.generation) == ("datastore", 2)
+    store.reachable = False
+    assert (admitter.cluster().source, admitter.cluster().trust.generation) == ("disk", 1)
+    with pytest.raises(UnreachableError):
+        admitter.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True))
+    with pytest.raises(UnreachableError):
+        admitter.certificates(agent(store.mint()))
+
+
+def test_a_node_confirms_only_for_itself_and_only_what_exists(admitter, store):
+    store.members["a1"] = Member(A1, tokens.digest(PASSWORD))
+    assert refusal(admitter.confirm, Request(A1, OTHER_PASSWORD, confirmation=Confirmation(1, 1))) == "unknown_node"
+    assert refusal(admitter.confirm, Request(A1, PASSWORD, confirmation=Confirmation(1, 2))) == "malformed"
+    admitter.confirm(Request(A1, PASSWORD, confirmation=Confirmation(1, 1)))
+    assert store.confirmed == {"a1": Confirmation(1, 1)}

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import openssl_tool as openssl
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation_start import (
+    RotationRequest,
+    begun,
+    check_resumes,
+)
+from builders import NOW, S1, SERVER_TOKEN, real_record
+
+ROOT = openssl.issue("root")
+SERVER_CA = RotationRequest(("server",))
+
+
+def supplying(constraints="CA:TRUE"):
+    own = openssl.issue(
+        "own", ROOT, extensions=f"basicConstraints=critical,{constraints} keyUsage=critical,keyCertSign"
+    )
+    return replace(SERVER_CA, authorities={"server": own.key + own.certificate + ROOT.certificate})
+
+
+def steps(record, request):
+    """The record at each step of a rotation, and at its end."""
+    found = [begun(request, record)[0]]
+    while found[-1].rotation.step:
+        found.append(rotation.advance(found[-1]))
+    return found
+
+
+def presented(record):
+    return credentials.issue(leaves.of(S1, record.settings), record, NOW)["pki/apiserver.crt"]
+
+
+@pytest.mark.parametrize("through_a_supplied_ca", [False, True])
+def test_holders_of_any_earlier_server_ca_still_verify_servers(through_a_supplied_ca):
+    history = [real_record()]
+    for request in (SERVER_CA, supplying() if through_a_supplied_ca else SERVER_CA, SERVER_CA):
+        history.append(steps(history[-1], request)[-1])
+    chain = presented(history[-1])
+    assert len({record.pin for record in history}) == 4
+    for record in history:
+        assert openssl.verifies(chain, record.server_bundle(), "-x509_strict -purpose sslserver -verify_hostname s1")
+
+
+def test_a_pod_from_before_verifies_servers_that_have_begun_to_sign():
+    signing = steps(real_record(), SERVER_CA)[2]
+    assert signing.pin == real_record().pin
+    assert openssl.verifies(presented(signing), real_record().server_bundle(), "-x509_strict")
+
+
+def test_what_a_retired_ca_signed_is_refused():
+    assert not openssl.verifies(presented(real_record()), steps(real_record(), SERVER_CA)[-1].server_bundle())
+
+
+def test_a_ca_that_cannot_cross_sign_is_told_at_stage():
+    record, warnings = begun(SERVER_CA, steps(real_record(), supplying("CA:TRUE,pathlen:0"))[-1])
+    assert record.keys["server"][-1].cross == ""
+    assert "replaced by a generated one" in warnings[0]
+    assert "path length 0" in warnings[1]
+
+
+def test_by_default_the_four_cas_and_the_service_account_key_rotate():
+    record = begun(RotationRequest(), real_record())[0]
+    assert {part for part, keys in record.keys.items() if len(keys) == 2} == {
+        "server",
+        "client",
+        "front_proxy",
+        "etcd",
+        "service_account",
+    }
+
+
+def test_what_is_already_in_use_starts_nothing():
+    request = supplying()
+    record = steps(real_record(), request)[-1]
+    assert begun(request, record)[0] == record
+    assert begun(RotationRequest(("token",), new_token=f"{SERVER_TOKEN}\n"), record) == (record, [])
+
+
+def test_only_the_same_rotation_is_resumed():
+    request = replace(supplying(), id="r1")
+    for record in steps(real_record(), request)[:-1]:
+        check_resumes(request, record)
+        check_resumes(RotationRequest(), record)
+    for other in (replace(request, id="r2"), RotationRequest(("token",)), supplying()):
+        with pytest.raises(KeelError, match="Another rotation is under way: r1"):
+            check_resumes(other, record)

@@ -1,0 +1,74 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+from builders import REPOSITORY
+
+PLUGINS = REPOSITORY / "plugins"
+LAYERS = ["_core", "_host", "_steps", "_node"]
+
+# -S leaves site-packages out. Ansible brings its own module_utils to a host, so that is stood in for.
+ON_A_BLANK_HOST = """
+import importlib, sys, types
+sys.modules["ansible.module_utils.basic"] = types.SimpleNamespace(AnsibleModule=None)
+module = importlib.import_module("plugins.modules." + sys.argv[1])
+"""
+DRY_RUN = """
+from plugins.module_utils._core import layout
+from plugins.module_utils._core.survey import Address
+from plugins.module_utils._host import system
+layout.IDENTITY = layout.CLAIM = sys.argv[2]
+system.addresses, system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
+params = {name: option.get("default") for name, option in module.OPTIONS.items()}
+print(*module.step({**params, "roles": ["server"], "settings": {"node_name": "s1"}}, True).changes, sep="\\n")
+"""
+
+
+def imports(path):
+    """The parts of each imported name. Those of a relative import start below plugins/."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = path.relative_to(PLUGINS).parts[: -node.level]
+            yield from ([*base, *filter(None, (node.module or "").split(".")), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_one_way_and_never_to_ansible(layer):
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    found = [(path.name, name) for path in (PLUGINS / "module_utils" / layer).glob("*.py") for name in imports(path)]
+    assert found
+    for file, name in found:
+        assert name[0] not in ("ansible", "ansible_collections", "plugin_utils", "modules", "action"), file
+        assert name[0] != "module_utils" or name[1] in allowed, file
+
+
+def test_modules_do_not_import_the_nodes_services_or_the_controllers_code():
+    for path in (PLUGINS / "modules").glob("*.py"):
+        assert not [name for name in imports(path) if {"_node", "plugin_utils"} & set(name)], path.name
+
+
+def test_the_code_parses_as_python_3_9():
+    for path in PLUGINS.rglob("*.py"):
+        ast.parse(path.read_text(), path.name, feature_version=(3, 9))
+
+
+def with_the_standard_library(script, *arguments):
+    command = [sys.executable, "-S", "-E", "-c", script, *arguments]
+    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("module", ["node_info", "prepare", "claim", "reset"])
+def test_modules_for_blank_hosts_need_no_library(module):
+    with_the_standard_library(ON_A_BLANK_HOST, module)
+
+
+@pytest.mark.parametrize(("module", "verb"), [("join", "join"), ("bootstrap", "found")])
+def test_a_dry_run_on_a_blank_host_needs_no_library(module, verb, tmp_path):
+    told = with_the_standard_library(ON_A_BLANK_HOST + DRY_RUN, module, tmp_path / "missing").splitlines()
+    assert told[0] == f"{verb} the cluster as s1 (192.0.2.1)"
+    assert "start kubekeel-etcd.service" in told
