@@ -3,7 +3,7 @@ namespace: kubekeel
 name: cluster
 version: 0.1.0
 readme: README.md
-description: Builds and runs highly available upstream Kubernetes, where no node is special and every secret can be replaced.
+description: Highly available upstream Kubernetes, where no node is special and every secret can be replaced.
 authors:
   - The kubekeel.cluster developers
 license:

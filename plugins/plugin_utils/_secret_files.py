@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import time
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,8 @@ def read(path: Path) -> str:
 
 def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
     """Returns where the file's earlier content was kept."""
-    kept = path.with_name(f"{path.name}.{time.strftime('%Y%m%dT%H%M%S')}.bak") if keep_old and read(path) else None
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    kept = next(name for name in names if not name.exists()) if keep_old and read(path) else None
     try:
         files.directory(path.parent)
         if kept is not None:

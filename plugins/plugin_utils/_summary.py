@@ -75,6 +75,8 @@ def summary(
     """`results` are the run's variables, among them those that the roles have registered."""
     export = results["_cluster_export"] if playbook in _EXPORTING else {}
     failures = [str(export["msg"])] if export.get("msg") else []
+    if playbook == "rotation" and results["_cluster_rotation"]["waiting"]:
+        failures.append("The rotation is not finished. Next: run the playbook again.")
     if playbook in _EVERY_HOST:
         failures += [f"SKIPPED: {host.name} did not answer ({host.silence})." for host in silent]
         failures += ["Next: run again when it is back or, if it is lost, run remove_node."] if silent else []

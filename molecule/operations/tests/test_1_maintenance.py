@@ -97,12 +97,12 @@ def test_a_removed_server_comes_back_with_its_old_data(cluster):
     assert lab.ssh("s3", "ls /var/lib/kubekeel/aside/etcd-*/member").stdout.split() == ["snap", "wal"]
 
 
-def test_site_takes_back_a_reinstalled_agent_and_one_whose_node_was_deleted(cluster):
+def test_site_takes_back_a_reinstalled_agent_and_hosts_whose_nodes_were_deleted(cluster):
     lab.wipe("a1")
     cluster.play("site", "--limit", "a1")
     cluster.pod("first", "a1")
     wait_for("its Node to be noted", lambda: '"registered": true' in etcdctl("s1", "get /kubekeel/members/a1"))
-    cluster.kubectl("delete", "node", "a1")
+    cluster.kubectl("delete", "node", "a1", "s2")
     wait_for("its name to be free", lambda: etcdctl("s1", "get /kubekeel/members/a1") == "")
-    cluster.play("site", "--limit", "a1")
-    cluster.check_network("back", ["s1"], client="a1")
+    cluster.play("site")
+    cluster.check_network("back", ["s1", "s2"], client="a1")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import ipaddress
 
 from . import leaves, protocol, roles, tokens, values
@@ -51,20 +50,26 @@ def owns(request: Request, member: Member | None) -> bool:
     return member is not None and tokens.matches(request.password, member.password_digest)
 
 
-def check_names(node: Peer, record: Record, directory: Directory) -> None:
-    """A kubelet's certificate must not let its holder pose as a server."""
-    taken = list(leaves.shared_api_names(record.settings))
-    if node.is_server:
-        taken = [record.settings.api_vip]
-    for server in directory.servers:
-        if server.name != node.name or not node.is_server:
-            taken += [server.name, server.ip]
+def check_names(node: Peer, record: Record, directory: Directory, *, vouched: bool = False) -> None:
+    """A kubelet's certificate must not let its holder pose as a server.
+
+    An operator has `vouched` for a server or an inventory host, which may then have a name of the API's.
+    """
+    others = [server for server in directory.servers if server.name != node.name or not node.is_server]
+    taken = {record.settings.api_vip, *(word for server in others for word in (server.name, server.ip))}
+    api_names = () if vouched else leaves.shared_api_names(record.settings)
     for word in (node.name, node.ip):
-        if any(fnmatch.fnmatchcase(word, pattern) for pattern in taken):
+        if word in taken:
             raise RefusedError(
                 protocol.NAME_TAKEN,
-                f"{word} belongs to a server or to the API. Choose another keel_node_name or keel_node_ip, "
+                f"{word} belongs to a server. Choose another keel_node_name or keel_node_ip, "
                 "or remove that server with remove_node.",
+            )
+        if word in api_names or f"*.{word.partition('.')[2]}" in api_names:
+            raise RefusedError(
+                protocol.NAME_TAKEN,
+                f"{word} is a name of the API, by keel_tls_sans or keel_api_endpoint. Choose another, "
+                "or add this host with site.",
             )
     if values.is_address(node.name) and node.name != node.ip:
         raise RefusedError(protocol.NAME_TAKEN, f"The name {node.name} is another address. Set keel_node_name.")

@@ -28,7 +28,7 @@ def _document(text: str) -> dict[str, Any]:
         # Every scalar stays text, so that a token of digits or a label "no" is read as typed.
         document = yaml.load(text.lstrip("\ufeff"), Loader=yaml.BaseLoader)
         typed = yaml.safe_load(text.lstrip("\ufeff"))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError, OverflowError) as error:
         # The parser's own message quotes the line, which may hold the token.
         mark = getattr(error, "problem_mark", None)
         raise KeelError(f"It is not valid YAML{f', near line {mark.line + 1}' if mark else ''}.") from None

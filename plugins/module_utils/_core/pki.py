@@ -151,11 +151,11 @@ def new_authority(purpose: str, now: float) -> Key:
     return Key(pin(key.public_key()), secret, certificate_pem(builder.sign(key, hashes.SHA256())))
 
 
-def can_cross_sign(authority: Key) -> bool:
-    """Whether the path lengths of `authority` leave room for a CA below it."""
+def has_room(authority: Key, below: int) -> bool:
+    """Whether the path lengths of `authority` allow a chain of that many CAs `below` it."""
     for depth, certificate in enumerate(certificates(authority.public + authority.chain)):
         limit = certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.path_length
-        if limit is not None and limit <= depth:
+        if limit is not None and limit < depth + below:
             return False
     return True
 

@@ -37,6 +37,8 @@ class Plan:
     whole: bool = True
     join_urls: tuple[str, ...] = ()
     server_addresses: tuple[str, ...] = ()
+    # Those of one agent, for a server that has no other server to reach.
+    agent_addresses: tuple[str, ...] = ()
     # The variables of an operation on the whole cluster.
     given: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
@@ -46,6 +48,7 @@ def node_ip(host: Host, plan: Plan) -> str:
     if host.joined:
         return host.membership.node.ip
     peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
+    peers += plan.agent_addresses if roles.is_server(host.roles) else ()
     usable = [peer for peer in peers if values.is_address(peer)]
     return addresses.choose(host.survey, host.given.get("node_ip", ""), usable, plan.shared.get("api_vip", ""))
 
@@ -58,13 +61,12 @@ def node_settings(host: Host, plan: Plan) -> dict[str, Any]:
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
 
 
-def _server_addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
-    """Where the servers are or, while none has settled on an address, everywhere that they could be."""
-    servers = topology.servers(hosts)
-    settled = [host.membership.node.ip or host.given.get("node_ip") for host in servers]
-    if any(host.joined for host in servers):
+def _addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
+    """Where the hosts are or, while none has settled on an address, everywhere that they could be."""
+    settled = [host.membership.node.ip or host.given.get("node_ip") for host in hosts]
+    if any(host.joined for host in hosts):
         return tuple(sorted(ip for ip in settled if ip))
-    possible = [[ip] if ip else [each.ip for each in host.survey.addresses] for host, ip in zip(servers, settled)]
+    possible = [[ip] if ip else [each.ip for each in host.survey.addresses] for host, ip in zip(hosts, settled)]
     return tuple(sorted({ip for each in possible for ip in each}))
 
 
@@ -122,8 +124,15 @@ def _about(base: Plan, server: Host) -> Plan:
 
 
 def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[str]) -> Plan:
-    plan = replace(base, action=decision.action, server_addresses=_server_addresses(hosts))
-    plan = replace(plan, whole=not topology.outside_urls(hosts))
+    servers = topology.servers(hosts)
+    agents = [host for host in hosts if not roles.is_server(host.roles) and not host.silence]
+    plan = replace(
+        base,
+        action=decision.action,
+        whole=not topology.outside_urls(hosts),
+        server_addresses=_addresses(servers),
+        agent_addresses=_addresses(agents[:1]) if len(servers) == 1 else (),
+    )
     shared = settings.overlay(ClusterSettings(), plan.shared)
     known = decision.host or next((host for host in hosts if host.joined), None)
     if known is not None and known.joined:
@@ -140,11 +149,7 @@ def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[
             founder=founder.name,
             coordinator=founder.name,
             founder_label=Peer(founder.node_name, ip, founder.roles).label,
-            claims=tuple(
-                host.name
-                for host in sorted(topology.servers(hosts), key=lambda host: host.node_name)
-                if not host.silence
-            ),
+            claims=tuple(host.name for host in sorted(servers, key=lambda host: host.node_name) if not host.silence),
             join_urls=(layout.url(ip, layout.JOIN_PORT),),
         )
     growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)
@@ -191,8 +196,9 @@ def make(operation: str, hosts: Sequence[Host]) -> Plan:
     leaving = own.get("nodes", ()) if operation == REMOVE else ()
     try:
         decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
-    except KeelError:
-        refuse_all(problems)
+    except KeelError as error:
+        if problems:
+            refuse_all([*problems, str(error).replace(" Nothing was changed.", "")])
         raise
     server = decision.host
     if server is not None and operation != STATUS:

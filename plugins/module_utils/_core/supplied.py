@@ -36,7 +36,7 @@ def _check(certificate: x509.Certificate, depth: int, now: float) -> None:
     constraints, usage = found.get(x509.BasicConstraints), found.get(x509.KeyUsage)
     if not isinstance(constraints, x509.BasicConstraints) or not constraints.ca:
         raise ValueError(f"holds {name}, which is not a CA. Have it issued with CA:TRUE.")
-    if not isinstance(usage, x509.KeyUsage) or not usage.key_cert_sign:
+    if isinstance(usage, x509.KeyUsage) and not usage.key_cert_sign:
         raise ValueError(f"holds {name}, which is not a CA that may sign. Have it issued with key usage keyCertSign.")
     if constraints.path_length is not None and constraints.path_length < depth:
         raise ValueError(f"has a broken chain: the path length of {name} allows no CA this far below it. Use another.")
@@ -55,6 +55,8 @@ def _read(text: str, passphrase: str, now: float) -> Key:
         pool = pki.certificates(pem)
     except (ValueError, x509.InvalidVersion):
         raise ValueError("holds a certificate that is damaged. Copy it again.") from None
+    # A bundle may still hold a certificate beside its renewal.
+    pool.sort(key=lambda each: (pki.validity(each)[0] <= now, pki.validity(each)[1]), reverse=True)
     path = [each for each in pool if pki.pin(pki.public_key(each)) == key_pin][:1]
     if not path:
         raise ValueError("holds a key that does not match any of its certificates. Give the CA's own key.")
@@ -72,16 +74,23 @@ def _read(text: str, passphrase: str, now: float) -> Key:
     return Key(key_pin, pki.key_pem(key), own, "".join(issuers))
 
 
+def _issuers(key: Key) -> set[str]:
+    return {pki.pin(pki.public_key(each)) for each in pki.certificates(key.chain)}
+
+
 def _conflicts(keys: Mapping[str, Key], kept: Mapping[str, Key]) -> list[str]:
+    """During a rotation the old CAs are trusted beside the new, so both count."""
     problems = []
     for part, key in keys.items():
-        above = {pki.pin(pki.public_key(each)) for each in pki.certificates(key.chain)}
-        for other, other_key in {**kept, **keys}.items():
-            if other_key.id == key.id and (other < part or other not in keys):
+        others = [*((name, each) for name, each in keys.items() if name < part), *kept.items()]
+        for other, other_key in (pair for pair in others if pair[0] != part):
+            if other_key.id == key.id:
                 problems.append(f"keel_{part}_ca is also the {other} CA: one CA for two purposes. Give each its own.")
-            elif other_key.id in above:
+            elif other_key.id in _issuers(key):
                 problems.append(f"keel_{part}_ca is issued by the {other} CA, which would trust it. Use sibling CAs.")
-    return problems
+            elif key.id in _issuers(other_key):
+                problems.append(f"keel_{part}_ca has issued the {other} CA, and would trust it. Use sibling CAs.")
+    return list(dict.fromkeys(problems))
 
 
 def authorities(pems: Mapping[str, str], passphrase: str, now: float, kept: Mapping[str, Key]) -> dict[str, Key]:
@@ -94,11 +103,5 @@ def authorities(pems: Mapping[str, str], passphrase: str, now: float, kept: Mapp
             problems.append(f"keel_{part}_ca {error}")
         except UnsupportedAlgorithm:
             problems.append(f"keel_{part}_ca uses an algorithm that is not supported. Use RSA or ECDSA.")
-    for part, key in keys.items():
-        problems += [
-            f"keel_{part}_ca is the cluster's {other} CA: one CA for two purposes. Give each its own."
-            for other in keys
-            if other != part and other in kept and kept[other].id == key.id
-        ]
     refuse_all(problems + _conflicts(keys, kept))
     return keys

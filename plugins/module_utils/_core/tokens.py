@@ -60,6 +60,8 @@ def matches(secret: str, expected_digest: str) -> bool:
 
 
 def _read(value: Any) -> Token:
+    if isinstance(value, (dict, list, tuple)):
+        raise ValueError("must be text, not a list or mapping. Give the token itself.")
     word = "" if value is None else str(value).lstrip("\ufeff").strip()
     if len(word) > _LONGEST or not word.isprintable():
         raise ValueError(f"must be one line of at most {_LONGEST} printable characters.")

@@ -106,7 +106,6 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "rotation_until": values.one_of("stage", "trust", "sign", "retire"),
     "rotation_rollback": values.boolean,
     "rotation_skip": values.list_of(values.text),
-    "snapshot_dest": values.text,
 }
 
 # These reach modules only as `no_log` options of their own, and are never part of a result.

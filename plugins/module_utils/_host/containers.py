@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._core import layout
-from . import commands, files
+from .._core import layout, units
+from . import commands, files, systemd
 
 _CTR = ("ctr", "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io")
 
@@ -36,8 +36,11 @@ def import_archives(names: Sequence[str]) -> None:
     files.write(layout.IMPORTED_IMAGES, json.dumps([*_imported(), *names]))
 
 
-def remove_all() -> None:
-    for kind, removal in (("tasks", ("delete", "--force")), ("containers", ("delete",))):
-        found = commands.attempt(*_CTR, kind, "list", "--quiet").stdout.split()
-        if found:
-            commands.attempt(*_CTR, kind, *removal, *found, timeout=300)
+def kill_all() -> None:
+    """Ends containerd, its shims and every container."""
+    containerd = units.service(units.CONTAINERD)
+    # Shims outlive containerd in its control group, and systemd signals that only while the unit runs.
+    systemd.act("start", [containerd])
+    for unit in ("kubepods.slice", containerd):
+        commands.attempt("systemctl", "kill", "--signal=KILL", unit)
+    systemd.act("stop", [containerd, "kubepods.slice"])

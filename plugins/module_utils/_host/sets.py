@@ -10,8 +10,6 @@ from pathlib import Path
 from .._core import layout, state
 from . import files
 
-_KEPT_ASIDE = 10
-
 
 def _sets() -> Path:
     return Path(layout.CONFIG, "sets")
@@ -82,7 +80,5 @@ def _prune() -> None:
         if root.name not in wanted:
             if files.read(root / state.TRUST_FILE) not in ("", trust):
                 shutil.copytree(root, files.aside_path("config"))
-                for old in sorted(Path(layout.ASIDE).glob("config-*"))[:-_KEPT_ASIDE]:
-                    shutil.rmtree(old)
             # Deleting the old files also wakes the components that watch them for new certificates.
             shutil.rmtree(root)

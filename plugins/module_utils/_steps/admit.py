@@ -32,6 +32,8 @@ class Admitter:
             name = sets.name()
             if self._loaded is None or self._loaded[0] != name:
                 own = disk.require_server()
+                if self._loaded is not None:
+                    self._loaded[2].etcd.close()
                 endpoint = datastore.OWN if own.node.has_etcd else datastore.BALANCED
                 self._loaded = name, own, Datastore([endpoint], own.tokens)
             return self._loaded[1:]
@@ -72,7 +74,7 @@ class Admitter:
         raise UnreachableError("the record keeps changing")
 
     def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
-        admission.check_names(request.node, view.record, view.directory)
+        admission.check_names(request.node, view.record, view.directory, vouched=rebind)
         if member is not None and not admission.owns(request, member) and not _is_free(member, request, rebind=rebind):
             raise admission.name_taken(member)
         return self.own()[1].bind(

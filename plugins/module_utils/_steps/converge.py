@@ -9,7 +9,7 @@ from .._core import configs, delta, units
 from .._core.delta import Delta, Seen, Service
 from .._core.errors import KeelError, UnreachableError
 from .._core.render import FileSet
-from .._host import commands, containers, health, sets, systemd
+from .._host import commands, containers, disk, health, sets, systemd
 
 _GATE_SECONDS = 120
 _CRASHES = 2
@@ -106,7 +106,8 @@ def apply(todo: Delta, lenient: Collection[str] = ()) -> None:
     # A run that was killed between its switch and its gate has left the gate to us.
     unproven = todo.target.units if sets.is_on_trial() else ()
     if todo.files:
-        sets.switch(todo.target.files, undoable=True)
+        # A node that has not finished joining has no proven set to go back to.
+        sets.switch(todo.target.files, undoable=disk.has_joined())
     try:
         _activate(todo, lenient, unproven)
     except KeelError as error:

@@ -40,9 +40,7 @@ def stop_services(own: Disk) -> None:
     for stage in reversed(units.STAGES):
         systemd.act("stop", [units.service(name) for name in stage if name != units.CONTAINERD])
     if own.node.runs_pods:
-        systemd.act("start", [units.service(units.CONTAINERD)])
-        containers.remove_all()
-        systemd.act("stop", [units.service(units.CONTAINERD), "kubepods.slice"])
+        containers.kill_all()
         pod_network.tear_down()
     for name in units.EVERY:
         systemd.unlink(units.service(name))

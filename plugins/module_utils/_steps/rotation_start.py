@@ -49,7 +49,9 @@ def _same(one: Key, other: Key) -> bool:
 
 def check_resumes(request: RotationRequest, record: Record) -> None:
     under_way = record.rotation
-    same_parts = set(under_way.parts) <= set(request.parts or ROTATED_BY_DEFAULT)
+    # A supplied CA that was in use already is asked for, and yet no part of the rotation.
+    needed = set(request.parts) - set(request.authorities)
+    same_parts = needed <= set(under_way.parts) <= set(request.parts or ROTATED_BY_DEFAULT)
     same = same_parts and request.id in ("", under_way.id)
     if same and not request.rollback and under_way.phase != "rollback":
         same = all(_same(key, record.keys[part][-1]) for part, key in _given_keys(request, record).items())
@@ -77,8 +79,14 @@ def begun(request: RotationRequest, record: Record) -> tuple[Record, list[str]]:
             )
     if SERVER in keys:
         old = record.keys[SERVER][0]
-        if pki.can_cross_sign(old):
+        if pki.has_room(old, 1):
             keys[SERVER] = replace(keys[SERVER], cross=pki.cross_sign(keys[SERVER], old, now))
+            warnings += [
+                f"The path length of the earlier server CA {key.id[:16]} does not reach the new one. Join tokens "
+                "from its time will stop working at sign, and pods from its time must restart before that."
+                for distance, key in enumerate(record.lineage, 2)
+                if pki.has_room(key, distance - 1) and not pki.has_room(key, distance)
+            ]
         else:
             warnings.append(
                 "The present server CA has path length 0 and cannot vouch for the new one. The rotation will hold "

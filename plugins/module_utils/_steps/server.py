@@ -18,7 +18,7 @@ from .._core.state import Member, NodeConfig, Peer
 from .._host import cluster_lock, commands, disk, health, sets
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
-from . import confirming, converge, enrolment, etcd_join, node_request, safety, sourcing
+from . import admit, confirming, converge, enrolment, etcd_join, node_request, safety, sourcing
 from .node_request import NodeRequest
 
 
@@ -86,6 +86,14 @@ def _take_place(own: Disk, store: Datastore, view: View, wanted: FileSet, *, dry
     return changes
 
 
+def _lost_its_node(own: Disk, store: Datastore) -> bool:
+    """A kubelet registers only at its start."""
+    with contextlib.suppress(UnreachableError):
+        member = store.member(own.node.name)[0]
+        return member is not None and admit.is_deleted(member)
+    return False
+
+
 def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: bool) -> tuple[str, ...]:
     # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
     lenient = () if own.identity.complete else (units.PROXY,)
@@ -107,8 +115,8 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
     reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
     if not own.identity.complete:
         raise KeelError(
-            f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that most of the "
-            "etcd hosts is up and that no firewall blocks port 2379, and run again."
+            f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that "
+            "most etcd hosts are up and that no firewall blocks port 2379, and run again."
         )
     view = choice.answer
     unsaved = _with_settings(request, view.record) != view.record
@@ -121,8 +129,8 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
     serving = [name for name in (units.DATASTORE, units.APISERVER) if name in todo.restart and health.is_healthy(name)]
     if serving:
         raise KeelError(
-            f"{units.service(serving[0])} serves and needs a restart, but the cluster lock is out of reach ({reasons}). "
-            "Nothing was changed. Run again when etcd answers."
+            f"{units.service(serving[0])} serves and needs a restart, but the cluster lock is out of reach "
+            f"({reasons}). Nothing was changed. Run again when etcd answers."
         )
     if not dry_run:
         converge.apply(todo, health.NEED_CLUSTER)
@@ -146,6 +154,8 @@ def _with_datastore(
     wanted = target(own, node_request.node_config(request, own.node, own.config), local, renew=request.renew)
     changes += _take_place(own, store, view, wanted, dry_run=dry_run)
     todo = converge.plan(wanted)
+    if units.KUBELET not in (*todo.start, *todo.restart) and _lost_its_node(own, store):
+        todo = replace(todo, restart=(*todo.restart, units.KUBELET))
     if request.defer and todo.restart:
         return Outcome(tuple(changes), {**values, "pending": True})
     warnings = _apply(own, store, view, todo, dry_run=dry_run)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._core import formats, protocol, sealing, sources
-from .._core.errors import KeelError, UnreachableError
+from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.protocol import Answer, Request
 from .._core.sources import Choice
 from .._host import commands, datastore, disk, system
@@ -49,8 +49,13 @@ def _from_etcd(own: Disk, source: str) -> View:
 def _from_join_server(own: Disk, client: JoinClient, tokens: Sequence[str]) -> View:
     check = functools.partial(vet, own)
     if tokens:
-        request = Request(own.node, disk.password(), tokens[0])
-        answer = client.ask(protocol.BOOTSTRAP, request, check)[1]
+        try:
+            answer = client.ask(protocol.BOOTSTRAP, Request(own.node, disk.password(), tokens[0]), check)[1]
+        except RefusedError:
+            # The token that it learnt last may have been rolled back since.
+            if len(set(tokens)) == 1:
+                raise
+            return _from_join_server(own, client, tokens[1:])
         record = sealing.unseal(answer.sealed, tokens)
     else:
         answer = client.ask(protocol.CLUSTER, None, check)[1]

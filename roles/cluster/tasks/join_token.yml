@@ -18,8 +18,9 @@
 
 - name: List the join tokens, or revoke one
   kubekeel.cluster.join_token:
-    revoke: "{{ _cluster_given.join_token_id | default('') if _cluster_given.join_token_action | default('') == 'revoke' else omit }}"
+    revoke: "{{ _cluster_given.join_token_id | default('') if _cluster_revokes else omit }}"
   vars:
+    _cluster_revokes: "{{ _cluster_given.join_token_action | default('') == 'revoke' }}"
     _cluster_given: "{{ _survey_plan.plan.given }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]

@@ -2,7 +2,9 @@
 - name: Install packages and binaries
   kubekeel.cluster.prepare:
     # A host on standby may be told to join in any role.
-    roles: "{{ ['server'] if node_standby and not _survey_host.host.survey.membership.cluster_id else _survey_host.host.roles }}"
+    roles: "{{ ['server'] if node_standby and _node_is_blank else _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
     standby: "{{ node_standby }}"
     survey: "{{ _survey_host.host.survey }}"
+  vars:
+    _node_is_blank: "{{ not _survey_host.host.survey.membership.cluster_id }}"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 
+import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import (
     admission,
     formats,
@@ -21,7 +22,7 @@ FIXTURES = REPOSITORY / "tests/fixtures/format-1"
 SECRET = "fedcba9876543210" * 3
 TOKEN = f"keel1:{'ab' * 32}:agent:0123456789ab.{SECRET}"
 
-noise = st.text(":-[]{}#&*,'\"\\ \t\r\n\x00\ufeff\ud800=%/@.a1é", max_size=6)
+noise = st.text(":-[]{}#&*!,'\"\\ \t\r\n\x00\ufeff\ud800=%/@.a1é", max_size=6)
 words = noise | st.sampled_from(
     [
         "yes",
@@ -108,3 +109,9 @@ def test_every_variable_takes_any_value_and_is_normalised_for_good(value, secret
     found, problems = variables.from_host({**{f"keel_{name}": value for name in variables.PARSERS}, **secrets})
     assert SECRET[:16] not in repr((found, problems))
     assert variables.normalise(json.loads(json.dumps(found))) == found
+
+
+@pytest.mark.parametrize("text", ["a: !!bool x", "a: !!int ''", "a: !!timestamp x", r'a: "\UFFFFFFFF"'])
+def test_yaml_tags_and_escapes_that_break_the_parser(text):
+    with pytest.raises(KeelError, match="not valid YAML"):
+        join_file.parse(text)

@@ -153,3 +153,20 @@ def test_deleting_needs_the_clusters_name(operation):
 def test_a_leaving_server_does_not_coordinate_its_removal():
     leaving = joined(s1(keel_nodes="s1", keel_confirm="prod"), generation=9)
     assert planning.make("remove_node", [leaving, joined(S2)]).coordinator == "s2"
+
+
+def test_a_single_server_takes_the_address_that_its_agents_reach():
+    plan = planning.make("site", [two_interfaces("s1", 1, "10.0.2.15"), two_interfaces("a1", 21, "10.0.2.15", AGENT)])
+    assert plan.founder_label == "s1 (192.0.2.1)"
+
+
+def test_a_url_that_names_a_silent_server_is_not_outside():
+    given = {"keel_join_url": "192.0.2.1"}
+    hosts = [silent(host("s1", 1, inventory={**given, "keel_node_ip": "192.0.2.1"})), host("s2", 2, inventory=given)]
+    with pytest.raises(KeelError, match="s1 did not answer"):
+        planning.make("site", hosts)
+
+
+def test_a_topology_problem_is_told_with_the_others():
+    with pytest.raises(KeelError, match="s2 did not answer"):
+        planning.make("site", [host("s1", 1, inventory={"keel_tokn": "x"}), silent(host("s2", 2))])

@@ -99,3 +99,15 @@ def test_a_sibling_ca_cannot_issue_an_administrator():
     assert not openssl.verifies(
         theirs + SIBLING.certificate + ROOT.certificate, record.client_bundle("client"), "-partial_chain"
     )
+
+
+def test_the_issuer_of_a_kept_ca_is_refused():
+    below = read(bundle(openssl.issue("below", OWN), OWN, ROOT))
+    with pytest.raises(KeelError, match="has issued the etcd CA"):
+        supplied.authorities({"client": bundle(OWN, ROOT)}, "", NOW + 3600, {"etcd": below})
+
+
+def test_an_expired_certificate_before_its_renewal():
+    command = "req -x509 -key pem -subj /CN=own -CA ca -CAkey key -days 1 -addext keyUsage=keyCertSign"
+    old = openssl.run(command, pem=OWN.key, ca=ROOT.certificate, key=ROOT.key).stdout
+    assert read(old + bundle(OWN, ROOT), now=NOW + 2 * DAY).public == OWN.certificate

@@ -96,3 +96,7 @@ def test_mixed_or_missing_groups_are_refused():
         roles.from_groups(["server"], {"server": ["s1"], "etcd": ["e1"]}, {})
     with pytest.raises(KeelError, match="keel_server_group names the group 'masters'"):
         roles.from_groups([], {}, {"server_group": "masters"})
+
+
+def test_a_mapping_is_no_token():
+    assert "must be text" in variables.from_host({"keel_token": {"failed": True, "msg": "no such secret"}})[1][0]

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import keygen, pki, rotation, tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import admission, keygen, pki, rotation, tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Confirmation, Member, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Confirmation, Directory, Member, Peer
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.datastore import View
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import admit
-from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, real_record
+from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, paper_record, real_record
 
 S4 = Peer("s4", "192.0.2.4", SERVER)
 OTHER_PASSWORD = "x" * 32
@@ -155,3 +156,11 @@ def test_a_node_confirms_only_for_itself_and_only_what_exists(admitter, store):
     assert refusal(admitter.confirm, Request(A1, PASSWORD, confirmation=Confirmation(1, 2))) == "malformed"
     admitter.confirm(Request(A1, PASSWORD, confirmation=Confirmation(1, 1)))
     assert store.confirmed == {"a1": Confirmation(1, 1)}
+
+
+@pytest.mark.parametrize(("name", "vouched"), [("a1.nodes.example.com", False), ("a1.example.com", True)])
+def test_a_wildcard_covers_one_label_and_spares_inventory_hosts(name, vouched):
+    record = replace(paper_record(), settings=ClusterSettings(tls_sans=("*.example.com",)))
+    admission.check_names(Peer(name, "192.0.2.21", AGENT), record, Directory(), vouched=vouched)
+    with pytest.raises(RefusedError, match="keel_tls_sans"):
+        admission.check_names(Peer("a1.example.com", "192.0.2.21", AGENT), record, Directory())

@@ -88,3 +88,11 @@ def test_only_the_same_rotation_is_resumed():
     for other in (replace(request, id="r2"), RotationRequest(("token",)), supplying()):
         with pytest.raises(KeelError, match="Another rotation is under way: r1"):
             check_resumes(other, record)
+
+
+def test_a_path_length_that_ends_the_lineage_is_told():
+    first = steps(real_record(), supplying("CA:TRUE,pathlen:1"))[-1]
+    second = steps(first, SERVER_CA)[-1]
+    assert not any("does not reach" in each for each in begun(SERVER_CA, first)[1])
+    assert any("does not reach" in each for each in begun(SERVER_CA, second)[1])
+    assert not openssl.verifies(presented(steps(second, SERVER_CA)[-1]), first.server_bundle())
