@@ -87,4 +87,6 @@ class NodeWatch(threading.Thread):
                 if str(error) != told:
                     _LOG.warning("Cannot follow the Nodes: %s", error)
                 told = str(error)
+                # An API server that no longer knows the revision rejects the watch.
+                revision = "" if isinstance(error, kube.RejectedError) else revision
             time.sleep(0.5)

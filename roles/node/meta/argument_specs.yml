@@ -1,0 +1,33 @@
+---
+argument_specs:
+  prepare:
+    short_description: Install packages and binaries
+    options:
+      node_standby:
+        description: Prepare a blank host for every role, and let it wait for C(join.yaml).
+        type: bool
+        default: false
+  found:
+    short_description: Claim the servers, and found the cluster on this host
+  configure:
+    short_description: Apply the inventory's settings to a node
+    options:
+      node_defer:
+        description: Leave whatever needs a restart to a later play.
+        type: bool
+        default: false
+  join:
+    short_description: Get tokens from a server, and join
+  update:
+    short_description: Apply the cluster's record, with the node's saved settings
+    options:
+      node_renew:
+        description: Also replace the node's certificates.
+        type: bool
+        default: false
+  reboot:
+    short_description: Drain the node, reboot it and wait until it is healthy
+  leave:
+    short_description: Stop the API server of a node that is about to be removed
+  reset:
+    short_description: Make the host blank

@@ -1,0 +1,10 @@
+---
+argument_specs:
+  main:
+    short_description: End a run with its summary, and fail if it left something undone
+    options:
+      report_playbook:
+        description: The playbook that ends.
+        type: str
+        required: true
+        choices: [site, prepare, kubeconfig, reset, status, join_token, remove_node, reboot, renew_certs, rotation]
