@@ -30,6 +30,17 @@ def test_two_runs_at_once_never_restart_two_servers(cluster):
     cluster.play("site")
 
 
+def test_the_lock_lasts_for_as_long_as_its_holder_works(cluster):
+    hold = (
+        "import sys, time; sys.path.insert(0, '/usr/local/bin/kubekeel')\n"
+        "from kubekeel._host import cluster_lock, datastore, etcd\n"
+        "with cluster_lock.held(etcd.Etcd([datastore.OWN]), 'a slow step'): time.sleep(20);"
+        " print(etcd.Etcd([datastore.OWN]).read(datastore.LOCK))"
+    )
+    assert "a slow step" in lab.ssh("s2", "python3 -", stdin=hold).stdout
+    assert etcdctl("s1", "get /kubekeel/lock") == ""
+
+
 def test_hosts_reboot_in_turn(cluster):
     before = each(HOSTS, BOOT_ID)
     with probe.writing(cluster, "a1") as writes:

@@ -52,9 +52,8 @@ def held(etcd: Etcd, holder: str, wait_seconds: float = _WAIT_SECONDS) -> Iterat
 
     def keep_alive() -> None:
         while not done.wait(2):
-            # While etcd has no leader, leases do not run out.
-            with contextlib.suppress(UnreachableError):
-                etcd.keep_alive(lease)
+            # It may reach no member, but while etcd has no leader, leases do not run out.
+            etcd.keep_alive(lease)
 
     keeper = threading.Thread(target=keep_alive, daemon=True)
     keeper.start()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,8 @@ from typing import Any, BinaryIO, TypeVar
 
 from .._core import layout
 from .._core.errors import UnreachableError
+from .._core.membership import NotYetError
+from . import etcd_gateway
 
 T = TypeVar("T")
 
@@ -122,8 +125,12 @@ class Etcd:
     def grant(self, seconds: int) -> int:
         return int(self._call(lambda client: client.lease(seconds).id))
 
-    def keep_alive(self, lease: int) -> bool:
-        return self._call(lambda client: any(answer.TTL > 0 for answer in client.refresh_lease(lease)))
+    def keep_alive(self, lease: int) -> None:
+        """Not through `etcd3`, whose streaming call can hang past its deadline when the member restarts."""
+        for host, port in list(self._endpoints):
+            with contextlib.suppress(UnreachableError, NotYetError):
+                if "result" in etcd_gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port):
+                    return
 
     def revoke(self, lease: int) -> None:
         self._call(lambda client: client.revoke_lease(lease))

@@ -2,40 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http import HTTPStatus
 from typing import Any
 
-from .._core import layout
 from .._core.errors import UnreachableError
 from .._core.membership import EtcdMember, NotYetError
-from . import files, web
-
-
-def _ask(ip: str, path: str, body: dict[str, Any] | None, seconds: float = 5) -> dict[str, Any]:
-    context = web.as_leaf(files.read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
-    url = layout.url(ip, layout.ETCD_PORT) + path
-    data = None if body is None else json.dumps(body).encode()
-    with web.exchange("POST" if data else "GET", url, context, body=data, seconds=seconds) as response:
-        status, text = response.status, response.read()
-    try:
-        answer: dict[str, Any] = json.loads(text)
-    except ValueError:
-        raise UnreachableError(f"etcd at {ip} answered with status {status}") from None
-    if status != HTTPStatus.OK:
-        raise NotYetError(f"etcd at {ip} says: {answer.get('message') or answer.get('reason') or status}")
-    return answer
+from .etcd_gateway import ask
 
 
 def _probed(member: EtcdMember) -> EtcdMember:
     if not member.name or member.learner:
         return member
     try:
-        _ask(member.ip, "/health?exclude=NOSPACE", None, 3)
-        status = _ask(member.ip, "/v3/maintenance/status", {}, 3)
+        ask(member.ip, "/health?exclude=NOSPACE", None, 3)
+        status = ask(member.ip, "/v3/maintenance/status", {}, 3)
     except (UnreachableError, NotYetError):
         return member
     return replace(member, healthy=True, leader=status.get("leader") == member.id)
@@ -56,7 +38,7 @@ class Members:
         errors: list[UnreachableError | NotYetError] = []
         for ip in list(self._ips):
             try:
-                answer = _ask(ip, f"/v3/cluster/member/{action}", body)
+                answer = ask(ip, f"/v3/cluster/member/{action}", body)
             except (UnreachableError, NotYetError) as error:
                 errors.append(error)
                 continue
