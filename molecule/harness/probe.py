@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import secrets
+import time
 import types
 from pathlib import Path
 
@@ -44,15 +45,17 @@ def writing(cluster, host):
         wait_for("the probe's first write", lambda: '""' in lab.ssh(host, "cat /run/probe.log").stdout)
         yield result
     finally:
+        stopped = time.time()
         lab.ssh(host, "touch /run/probe.stop")
     wait_for("the probe to end", lambda: lab.ssh(host, f"systemctl is-active {prefix}", check=False).returncode)
     writes = [json.loads(line) for line in lab.ssh(host, "cat /run/probe.log").stdout.splitlines()]
-    acknowledged = {name: at for name, error, at in writes if not error}
+    acknowledged = {name: at for name, error, at, _ in writes if not error}
     present = cluster.kubectl("-n", "probe", "get", "configmaps", "--no-headers", "--chunk-size=0").split()
     assert set(acknowledged) - set(present) == set()
-    result.failed = [(error, at) for _, error, at in writes if error]
+    result.failed = [(error, at) for _, error, at, _ in writes if error]
     result.share = len(result.failed) / len(writes)
-    result.gap = max(after - before for before, after in itertools.pairwise([*acknowledged.values(), writes[-1][2]]))
+    result.gap = max(after - before for before, after in itertools.pairwise(sorted([*acknowledged.values(), stopped])))
     seconds = writes[-1][2] - writes[0][2]
     print(f"\nprobe: {len(result.failed)} of {len(writes)} failed in {seconds:.0f} s; longest gap {result.gap:.2f} s")
+    print(f"slowest write {max(write[3] for write in writes):.2f} s")
     print(*result.failed[:5], sep="\n")

@@ -7,6 +7,7 @@ import os
 import ssl
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 PREFIX, STOP, LONGEST = sys.argv[1], "/run/probe.stop", 1800
 
@@ -27,8 +28,9 @@ def context():
 
 
 def write(name):
-    connection = http.client.HTTPSConnection("127.0.0.1", 6444, context=context(), timeout=10)
+    connection = None
     try:
+        connection = http.client.HTTPSConnection("127.0.0.1", 6444, context=context(), timeout=10)
         body = json.dumps({"metadata": {"name": name}})
         connection.request("POST", "/api/v1/namespaces/probe/configmaps", body, {"Content-Type": "application/json"})
         response = connection.getresponse()
@@ -36,13 +38,21 @@ def write(name):
     except (OSError, http.client.HTTPException) as error:
         return repr(error)
     finally:
-        connection.close()
+        if connection:
+            connection.close()
 
 
-for number in range(LONGEST * 20):
-    if os.path.exists(STOP):
-        break
+def record(name):
     began = time.time()
-    name = f"{PREFIX}-{number}"
-    print(json.dumps([name, write(name), time.time()]), flush=True)
-    time.sleep(max(0, began + 0.05 - time.time()))
+    error = write(name)
+    sys.stdout.write(json.dumps([name, error, time.time(), time.time() - began]) + "\n")
+    sys.stdout.flush()
+
+
+# The rate is fixed: a slow answer does not spare the cluster the writes that follow.
+with ThreadPoolExecutor(256) as pool:
+    for number in range(LONGEST * 20):
+        if os.path.exists(STOP):
+            break
+        pool.submit(record, f"{PREFIX}-{number}")
+        time.sleep(0.05)

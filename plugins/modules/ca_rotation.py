@@ -68,7 +68,7 @@ phase:
   returned: success
   type: str
 waiting:
-  description: The names of the nodes that have not confirmed the phase.
+  description: The names of the nodes that have not confirmed the phase, with etcd's leader last.
   returned: success
   type: list
   elements: str

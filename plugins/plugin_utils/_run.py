@@ -69,8 +69,8 @@ class Run:
         return list(self._of(self._any[0].name, _ROTATION).get("waiting", ())) if self._any else []
 
     def _rotating(self) -> list[Host]:
-        waiting = set(self._waiting)
-        return [host for host in self._nodes if host.node_name in waiting]
+        nodes = {host.node_name: host for host in self._nodes}
+        return [nodes[name] for name in self._waiting if name in nodes]
 
     def _joining(self) -> list[Host]:
         return [

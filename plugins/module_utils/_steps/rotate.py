@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
 from dataclasses import replace
@@ -183,6 +184,14 @@ def _check_servers(view: View) -> None:
         )
 
 
+def _leader_last(view: View, names: list[str]) -> list[str]:
+    """etcd drops a write that meets a handover of leadership. In this order a round of restarts has only one."""
+    with contextlib.suppress(NotYetError):
+        leaders = [each.name for each in sourcing.etcd_members(view).probed() if each.leader] if names else []
+        return sorted(names, key=lambda name: name in leaders)
+    return names
+
+
 def _entering(record: Record) -> Change:
     if not record.rotation.step:
         return Change("end", "the rotation")
@@ -211,6 +220,7 @@ def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
             work.notes = [f"It would {change}." for change in work.changes]
         elif record.rotation.step:
             record, waiting = work.advance()
+            waiting = _leader_last(view, waiting)
             if record.rotation.step and not waiting:
                 work.notes += work.hold_notes(record)
     values: dict[str, Any] = {
