@@ -5,7 +5,7 @@ import re
 
 from .cluster import each
 
-_READ = "cd /etc/kubekeel/current; cat pki/*.key token encryption.json /var/lib/kubekeel/password 2>/dev/null; true"
+_READ = "cat /etc/kubekeel/current/{pki/*.key,token,encryption.json} /var/lib/kubekeel/password 2>/dev/null; true"
 
 
 def secrets_of(*hosts):

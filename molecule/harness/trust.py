@@ -2,12 +2,13 @@
 
 from .cluster import PKI, each
 
-_SHOW = f"""cd {PKI}; for file in server-ca client-ca front-proxy-ca etcd-ca; do
-  [ -e $file.crt ] || continue
+# By full path: a node deletes the directory of its old set whenever it switches.
+_SHOW = f"""for file in server-ca client-ca front-proxy-ca etcd-ca; do
+  [ -e {PKI}/$file.crt ] || continue
   show="openssl x509 -noout -fingerprint -sha256 | sed s/.*=/$file=/"
-  awk -v cmd="$show" '{{print | cmd}} /END CERT/{{close(cmd)}}' $file.crt
+  awk -v cmd="$show" '{{print | cmd}} /END CERT/{{close(cmd)}}' {PKI}/$file.crt
 done
-[ ! -e service-account.pub ] || echo service-account=$(sha256sum <service-account.pub | cut -c1-64)"""
+[ ! -e {PKI}/service-account.pub ] || echo service-account=$(sha256sum <{PKI}/service-account.pub | cut -c1-64)"""
 
 
 def fingerprints(*hosts):

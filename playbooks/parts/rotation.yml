@@ -25,6 +25,17 @@
 - name: Round 4
   ansible.builtin.import_playbook: rotation_round.yml
 
+- name: Bring every node to the last record, which restarts nothing
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotated') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Update
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
   gather_facts: false

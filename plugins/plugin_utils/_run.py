@@ -65,8 +65,12 @@ class Run:
         return self._reachable or self._all
 
     @property
+    def _rotation(self) -> Any:
+        return self._of(self._any[0].name, _ROTATION) if self._any else {}
+
+    @property
     def _waiting(self) -> list[str]:
-        return list(self._of(self._any[0].name, _ROTATION).get("waiting", ())) if self._any else []
+        return list(self._rotation.get("waiting", ()))
 
     def _rotating(self) -> list[Host]:
         nodes = {host.node_name: host for host in self._nodes}
@@ -85,6 +89,7 @@ class Run:
         kinds: dict[str, Callable[[], list[Host]]] = {
             "reachable": lambda: self._reachable,
             "any": lambda: self._any,
+            "rotated": lambda: self._nodes if self._rotation.get("changed") and not self._waiting else [],
             "unfinished": lambda: self._any if self._waiting else [],
             "founder": lambda: [host for host in self._reachable if host.name == self._plan.founder],
             "joined": lambda: self._nodes,
