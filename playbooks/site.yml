@@ -71,6 +71,19 @@
         tasks_from: join
         rolespec_validate: false
 
+- name: End a restore, if there is one
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restored') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: End
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: restore
+        rolespec_validate: false
+      vars:
+        node_restore_state: finished
+
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
   gather_facts: false

@@ -120,6 +120,10 @@ def mirror() -> tuple[str, Path]:
     return url, Path(directory)
 
 
+def s3_server() -> str:
+    return _lab("s3-server").stdout.strip()
+
+
 def kubeconfig(scenario: str) -> Path:
     """Where the shared converge playbook has the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")

@@ -51,4 +51,8 @@ class ActionModule(Action):
                 kept = _secret_files.write(path, text, keep_old=not is_ours)
                 if kept is not None and name == "kubeconfig":
                     Display().warning(f"{path} held another kubeconfig, which is now {kept}.")
+        # Only now is the token safely in its file.
+        if result.get("token_unexported") and "server_token" in paths:
+            noted = self.module("credentials", {"token_is_known": True}, task_vars)
+            return noted if noted.get("failed") else {**result, "token_unexported": False}
         return result

@@ -32,10 +32,8 @@ class ActionModule(Action):
             digests[_node_package.path()] = hashlib.sha256(_node_package.content()).hexdigest()
         if self._task.check_mode or not digests:
             return {path: Upload("", digest) for path, digest in digests.items()}
-        folder = self._connection._shell.tmpdir or self._make_tmp_path()
-        uploads = {
-            path: Upload(f"{folder.rstrip('/')}/upload-{index}", digests[path]) for index, path in enumerate(digests)
-        }
+        folder = self.temporary_directory()
+        uploads = {path: Upload(f"{folder}/upload-{index}", digests[path]) for index, path in enumerate(digests)}
         for path, upload in uploads.items():
             if path in local:
                 self._transfer_file(str(local[path]), upload.source)
@@ -63,7 +61,7 @@ class ActionModule(Action):
         if "artifacts_dir" in given:
             local = _artifacts_for(survey, given["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))
         package = _node_package.path()
-        has_packages = set(needs.packages(node_roles)) <= set(installed.packages)
+        has_packages = set(needs.packages(node_roles, given)) <= set(installed.packages)
         if has_packages and installed.package == package and not (binaries or local or arguments.get("standby")):
             return {"changed": False, "changes": []}
         shipment = Shipment(package, self._ship(local, package=package not in installed.programs))

@@ -30,6 +30,12 @@ options:
       - Variables by their name without C(keel_), such as C(node_name) or C(apiserver_args).
       - They replace the node's saved settings. Without this option, those are kept.
     type: dict
+  s3_access_key:
+    description: For the setting C(s3_url). Without this option, the node's saved keys are kept.
+    type: str
+  s3_secret_key:
+    description: The secret of O(s3_access_key).
+    type: str
 """
 
     AUTHORITIES = r"""

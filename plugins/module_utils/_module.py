@@ -15,13 +15,20 @@ from ._core import roles, tokens, values, variables
 from ._core.errors import KeelError, UnreachableError
 from ._core.outcome import Outcome
 from ._core.record import AUTHORITIES
+from ._host.s3 import Keys
 
 Params = Mapping[str, Any]
 
 SECRET = {"type": "str", "no_log": True}
 AUTHORITY_OPTIONS = {**{f"{part}_ca": SECRET for part in AUTHORITIES}, "ca_passphrase": SECRET}
 ROLES = {"type": "list", "elements": "str", "choices": ["server", "agent", *roles.ALL]}
-NODE_OPTIONS = {"settings": {"type": "dict"}, "roles": ROLES, "token": SECRET}
+NODE_OPTIONS = {
+    "settings": {"type": "dict"},
+    "roles": ROLES,
+    "token": SECRET,
+    "s3_access_key": SECRET,
+    "s3_secret_key": SECRET,
+}
 
 
 def node_arguments(params: Params) -> dict[str, Any]:
@@ -30,6 +37,7 @@ def node_arguments(params: Params) -> dict[str, Any]:
         "given": None if given is None else variables.normalise(given),
         "roles": roles.expand(params["roles"] or ()),
         "token": params["token"] or "",
+        "s3_keys": Keys((params["s3_access_key"] or "").strip(), (params["s3_secret_key"] or "").strip()),
     }
 
 

@@ -46,6 +46,10 @@ options:
     type: list
     elements: str
     default: []
+  token_is_known:
+    description: Note that the operator holds the server token, so that snapshots may leave the servers.
+    type: bool
+    default: false
   certificate:
     description: Set by the action plugin, to the certificate in O(kubeconfig_dest).
     type: str
@@ -84,6 +88,10 @@ join_token_id:
   description: The public id by which the join token is listed and revoked.
   returned: with a new join token
   type: str
+token_unexported:
+  description: Whether the server token was generated, and exists nowhere but on the servers.
+  returned: success
+  type: bool
 join_urls:
   description: The URLs of the join servers.
   returned: success
@@ -101,6 +109,7 @@ OPTIONS = {
     "kubeconfig": _FLAG,
     "server_token": _FLAG,
     "join_token": _FLAG,
+    "token_is_known": _FLAG,
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
     "ttl": {"type": "str", "default": "24h"},
     "nodes": {"type": "list", "elements": "str", "default": []},
@@ -119,6 +128,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         server_token=params["server_token"],
         join_token=params["join_token"],
         ttl=_module.seconds(params, "ttl"),
+        token_is_known=params["token_is_known"],
         names=tuple(params["nodes"]),
     )
     return handout.run(request, dry_run=dry_run)

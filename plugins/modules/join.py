@@ -35,6 +35,17 @@ options:
     description: Return RV(pending) instead of restarting a running service or enrolling again.
     type: bool
     default: false
+  epoch:
+    description: The cluster's epoch. A node of an earlier one enrols again, and a server's data is moved aside.
+    type: int
+    default: 0
+  component:
+    description: The part of the node to move to O(version). V(kubelet) includes kube-proxy.
+    type: str
+    choices: [etcd, control_plane, kubelet]
+  version:
+    description: A version that M(kubekeel.cluster.prepare) has installed. This module does not check version skew.
+    type: str
   renew:
     description: Replace the node's certificates and keys now.
     type: bool
@@ -97,6 +108,9 @@ OPTIONS = {
     "pin": {"type": "str"},
     "exclusive": {"type": "bool", "default": False},
     "defer": {"type": "bool", "default": False},
+    "epoch": {"type": "int", "default": 0},
+    "component": {"type": "str", "choices": ["etcd", "control_plane", "kubelet"]},
+    "version": {"type": "str"},
     "renew": {"type": "bool", "default": False},
 }
 
@@ -109,6 +123,9 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         whole=params["exclusive"],
         defer=params["defer"],
         renew=params["renew"],
+        epoch=params["epoch"],
+        component=params["component"] or "",
+        version=_module.parsed(params, "version", values.version) if params["component"] else "",
     )
     return join.run(request, dry_run=dry_run)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: maintenance
-short_description: Take a node out of service for a reboot, and back
+short_description: Take a node out of service for a reboot or an upgrade, and back
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
@@ -23,6 +23,10 @@ options:
     type: str
     choices: [started, ended]
     required: true
+  pods_only:
+    description: With V(started), only drain the node. Its etcd and API server stay up.
+    type: bool
+    default: false
   boot_id:
     description: With V(ended), the RV(boot_id) from before, so that the Node's earlier status is not believed.
     type: str
@@ -60,6 +64,7 @@ from ..module_utils._core.outcome import Outcome
 OPTIONS = {
     "node": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["started", "ended"], "required": True},
+    "pods_only": {"type": "bool", "default": False},
     "boot_id": {"type": "str", "default": ""},
     "drain_timeout": {"type": "str", "default": "5m"},
 }
@@ -69,7 +74,9 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
     from ..module_utils._steps import reboot
 
     if params["state"] == "started":
-        return reboot.before(params["node"], _module.seconds(params, "drain_timeout"), dry_run=dry_run)
+        return reboot.before(
+            params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"], dry_run=dry_run
+        )
     return reboot.after(params["node"], params["boot_id"], dry_run=dry_run)
 
 

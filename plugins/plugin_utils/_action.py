@@ -20,6 +20,10 @@ class Action(ActionBase):  # type: ignore[misc]
     def module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         return dict(self._execute_module(f"kubekeel.cluster.{name}", arguments, task_vars=task_vars))
 
+    def temporary_directory(self) -> str:
+        """On the host, for as long as the task runs."""
+        return str(self._connection._shell.tmpdir or self._make_tmp_path()).rstrip("/")
+
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         try:

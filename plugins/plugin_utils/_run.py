@@ -14,6 +14,7 @@ from . import _summary
 
 SURVEY, EXCLUDED, PLAN = "_survey_host", "_survey_excluded", "_survey_plan"
 _FOUNDING, _REFRESH, _ROTATION = "_node_founding", "_node_refresh", "_cluster_rotation"
+_RESTORE, _STAGED, _UPGRADE = "_node_restore", "_node_staged", "_cluster_upgrade"
 
 
 def host_in(result: Any) -> Host | None:
@@ -49,12 +50,45 @@ class Run:
 
     @property
     def _nodes(self) -> list[Host]:
-        return [host for host in self._reachable if host.membership.complete]
+        return [host for host in self._reachable if self._is_current(host)]
 
     @property
     def _playing(self) -> list[Host]:
         names = set(self._variables["ansible_play_hosts"])
         return [host for host in self._reachable if host.name in names]
+
+    def _is_current(self, host: Host) -> bool:
+        return host.membership.complete and host.membership.epoch >= self._plan.epoch
+
+    def _survivors(self) -> list[Host]:
+        return [] if self._plan.founder else [host for host in self._reachable if host.membership.node.has_etcd]
+
+    def _restoring(self) -> list[Host]:
+        def progress(host: Host) -> tuple[int, int]:
+            examined = self._of(host.name, _RESTORE)
+            return examined.get("epoch", 0), examined.get("revision", 0)
+
+        # Later steps register over the survivors' results, so the one that has staged is remembered by that.
+        staged = [host for host in self._survivors() if self._of(host.name, _STAGED)]
+        chosen = [host for host in self._reachable if host.name == self._plan.founder]
+        return chosen or staged or sorted(self._survivors(), key=progress, reverse=True)[:1]
+
+    def _outdated(self, component: str) -> list[Host]:
+        """A node whose last change has not passed its gate counts too."""
+        target = self._plan.versions
+        if component == "kubelet" and self._any and self._of(self._any[0].name, _UPGRADE).get("behind"):
+            return []
+        found = []
+        for host in self._nodes:
+            seen = host.membership
+            applies, done = {
+                "etcd": (seen.node.has_etcd, seen.running.etcd == target.etcd),
+                "control_plane": (seen.node.is_server, seen.running.kubernetes == target.kubernetes),
+                "kubelet": (seen.node.runs_pods, seen.kubelet_version == target.kubernetes),
+            }[component]
+            if applies and (seen.on_trial or not done):
+                found.append(host)
+        return found
 
     def _is_pending(self, host: Host) -> bool:
         return bool(self._of(host.name, _REFRESH).get("pending"))
@@ -80,7 +114,7 @@ class Run:
         return [
             host
             for host in self._reachable
-            if not host.membership.complete or (not roles.is_server(host.roles) and self._is_pending(host))
+            if not self._is_current(host) or (not roles.is_server(host.roles) and self._is_pending(host))
         ]
 
     def hosts(self, kind: str) -> list[str]:
@@ -96,6 +130,10 @@ class Run:
             "pending": lambda: [host for host in self._nodes if self._is_pending(host)],
             "joining": self._joining,
             "rotating": self._rotating,
+            "survivors": self._survivors,
+            "restoring": self._restoring,
+            "restored": lambda: [host for host in self._reachable if host.survey.restore],
+            **{f"old_{each}": functools.partial(self._outdated, each) for each in ("etcd", "control_plane", "kubelet")},
             "leaving": lambda: [host for host in self._reachable if host.is_named(self._plan.given.get("nodes", ()))],
         }
         found = kinds[kind]()
@@ -124,6 +162,15 @@ class Run:
 
     def agent_names(self) -> list[str]:
         return [host.node_name for host in self._playing if not roles.is_server(host.roles)]
+
+    def node_names(self) -> list[str]:
+        return [host.node_name for host in self._reachable]
+
+    def staged(self) -> Any:
+        return self._of(self._restoring()[0].name, _STAGED)
+
+    def upgrade_batch(self) -> int:
+        return int(self._plan.given.get("upgrade_batch", 1))
 
     def marks(self) -> list[Any]:
         return [

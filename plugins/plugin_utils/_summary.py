@@ -7,12 +7,13 @@ from typing import Any
 
 from ..module_utils._core import planning
 from ..module_utils._core.planning import Plan
+from ..module_utils._core.status import UNEXPORTED
 from ..module_utils._core.survey import Host
 from ..module_utils._core.topology import names
 
 # These playbooks have work to do on every host.
-_EVERY_HOST = ("site", "prepare", "reset", "reboot", "renew_certs")
-_EXPORTING = ("site", "kubeconfig", "join_token", "rotation")
+_EVERY_HOST = ("site", "prepare", "reset", "reboot", "renew_certs", "upgrade")
+_EXPORTING = ("site", "kubeconfig", "join_token", "rotation", "snapshot")
 _LISTED = 10
 
 
@@ -23,7 +24,8 @@ def _exported(export: Mapping[str, Any]) -> list[str]:
         "pinned_server_token_dest": "The pinned server token is in {}. It opens the whole cluster, and never expires.",
         "join_token_dest": f"The join token {export.get('join_token_id', '')} is in {{}}.",
     }
-    return [text.format(export[key]) for key, text in told.items() if key in export]
+    lines = [text.format(export[key]) for key, text in told.items() if key in export]
+    return [*lines, *([UNEXPORTED] if export.get("token_unexported") else [])]
 
 
 def _site(plan: Plan, done: Sequence[Host], cluster: str) -> list[str]:
@@ -36,6 +38,7 @@ def _site(plan: Plan, done: Sequence[Host], cluster: str) -> list[str]:
 
 
 def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results: Mapping[str, Any]) -> list[str]:
+    nodes = names([host for host in done if host.joined])
     if playbook == "site":
         return _site(plan, done, cluster)
     if playbook == "status":
@@ -52,6 +55,17 @@ def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results
         return [*(rows or ["There is no join token for agents."]), *([f"Join URLs: {', '.join(urls)}"] if urls else [])]
     if playbook == "rotation":
         return list(results["_cluster_rotation"]["notes"])
+    if playbook == "snapshot":
+        taken = results["_cluster_snapshot"]
+        copies = [f"It is copied to {taken[key]}." for key in ("url", "dest") if key in taken]
+        return [f"The snapshot is verified, and is on {taken['node_name']} as {taken['path']}.", *copies]
+    if playbook == "upgrade":
+        behind, target = results["_cluster_upgrade"]["behind"], plan.versions
+        if behind:
+            return [
+                f"No kubelet was upgraded, because {', '.join(behind)} has not been. Next: run upgrade on all servers."
+            ]
+        return [f"Kubernetes {target.kubernetes} and etcd {target.etcd} run on {nodes}."]
     if playbook == "remove_node":
         removed = ", ".join(results["_cluster_removal"]["nodes"])
         return [
@@ -62,8 +76,8 @@ def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results
         {
             "prepare": f"Prepared: {names(done)}. Next: run site, or write /etc/kubekeel/join.yaml on a host.",
             "reset": f"Blank again: {names(done)}. Next: run site to build a new cluster.",
-            "reboot": f"Rebooted and healthy: {names([host for host in done if host.joined])}.",
-            "renew_certs": f"Have new certificates: {names([host for host in done if host.joined])}.",
+            "reboot": f"Rebooted and healthy: {nodes}.",
+            "renew_certs": f"Have new certificates: {nodes}.",
             "kubeconfig": f"The kubeconfig of {cluster} is up to date.",
         }[playbook]
     ]

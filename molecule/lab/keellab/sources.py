@@ -53,6 +53,13 @@ def coredns(version: str) -> Path:
     return _binaries(f"coredns-{version}", ["coredns"], [f"coredns={version}"], from_upstream)
 
 
+def s3_server() -> Path:
+    def from_upstream(_: Path) -> None:
+        raise LabError("the S3 server comes from conda-forge only. Put micromamba on PATH.")
+
+    return _binaries("seaweedfs", ["weed"], ["seaweedfs"], from_upstream) / "weed"
+
+
 def debian_tools() -> Path:
     """Debian 13's etcd, busybox and curl with their libraries, unpacked as a root file system."""
     options = ("--variant=extract", "--include=etcd-server,etcd-client,busybox-static,curl")

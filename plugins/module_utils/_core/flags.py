@@ -19,7 +19,8 @@ def _command(program: str, ours: Mapping[str, object], extra: Mapping[str, Seque
 
 
 def _kubernetes(plan: Blueprint, name: str) -> str:
-    return layout.program("kubernetes", plan.config.versions.kubernetes, name)
+    version = plan.config.kubelet_version if name in ("kubelet", "kube-proxy") else plan.config.versions.kubernetes
+    return layout.program("kubernetes", version, name)
 
 
 def _pair(certificate_flag: str, key_flag: str, leaf: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from . import pki, settings, tokens
@@ -24,7 +25,7 @@ def new_key(part: str, now: float) -> Key:
         return pki.new_service_account_key()
     if part == ENCRYPTION:
         return Key(secrets.token_hex(6), base64.b64encode(secrets.token_bytes(32)).decode())
-    return token_key(tokens.new_secret())
+    return replace(token_key(tokens.new_secret()), generated=True)
 
 
 def new_record(given: Mapping[str, Any], supplied: Mapping[str, Key], now: float) -> Record:

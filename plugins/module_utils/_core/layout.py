@@ -14,6 +14,8 @@ ETCD_DATA = f"{DATA}/etcd"
 ETCD_START = f"{DATA}/etcd.env"
 IMPORTED_IMAGES = f"{DATA}/images.json"
 SNAPSHOTS = f"{DATA}/snapshots"
+RESTORE = f"{DATA}/restore"
+RESTORE_MARKER = f"{RESTORE}/marker.json"
 ASIDE = f"{DATA}/aside"
 
 PROGRAMS = "/opt/kubekeel"

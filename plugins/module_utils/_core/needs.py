@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from . import layout, roles
 from .settings import Versions
@@ -14,6 +15,8 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _EVERYWHERE = ("ca-certificates", "haproxy", "iproute2", "python3-cryptography", "python3-jinja2", "python3-yaml")
 _SERVERS = ("python3-aiohttp", "python3-etcd3")
 _PODS = ("conntrack", "containerd", "containernetworking-plugins", "nftables", "runc")
+_S3 = ("python3-boto3",)
+EVERY_PACKAGE = (*_EVERYWHERE, *_SERVERS, "keepalived", *_PODS, *_S3)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,10 @@ class Shipment:
     uploads: dict[str, Upload]
 
 
-def packages(node_roles: Collection[str]) -> tuple[str, ...]:
+def packages(node_roles: Collection[str], given: Mapping[str, Any]) -> tuple[str, ...]:
+    uses_s3 = "s3_url" in given or given.get("snapshot", "").startswith("s3://")
     return (
+        *(_S3 if uses_s3 and roles.is_server(node_roles) else ()),
         *_EVERYWHERE,
         *(_SERVERS if roles.is_server(node_roles) else ()),
         *(("keepalived",) if roles.CONTROL_PLANE in node_roles else ()),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from . import addresses, layout, preflight, roles, settings, topology, values
+from . import addresses, layout, preflight, restoring, roles, settings, topology, upgrading, values
 from .errors import KeelError, refuse_all
 from .settings import ClusterSettings, Versions
 from .state import Peer
@@ -15,7 +15,7 @@ from .survey import Host
 from .topology import Decision, names
 
 SITE, PREPARE, RESET, REMOVE, STATUS, OPERATE = "site", "prepare", "reset", "remove_node", "status", "operate"
-JOIN_TOKEN, ROTATE_TOKEN = "join_token", "rotate_token"
+JOIN_TOKEN, ROTATE_TOKEN, RESTORE, UPGRADE = "join_token", "rotate_token", "restore", "upgrade"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Plan:
     claims: tuple[str, ...] = ()
     founder_label: str = ""
     cluster_name: str = ""
+    cluster_id: str = ""
     epoch: int = 0
     versions: Versions = field(default_factory=Versions)
     shared: dict[str, Any] = field(default_factory=dict)
@@ -78,6 +79,8 @@ def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> l
             return
         yield from preflight.blank(host)
         yield from preflight.networks(host, shared)
+        if roles.runs_pods(host.roles):
+            yield from upgrading.runtime(host, plan.versions.kubernetes)
         try:
             node_ip(host, plan)
         except KeelError as error:
@@ -117,22 +120,51 @@ def _about(base: Plan, server: Host) -> Plan:
         base,
         coordinator=server.name,
         cluster_name=seen.cluster_name,
+        cluster_id=seen.cluster_id,
         epoch=seen.epoch,
         versions=seen.versions,
         join_urls=tuple(layout.url(each.ip, layout.JOIN_PORT) for each in known),
     )
 
 
-def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[str]) -> Plan:
+def _with_addresses(hosts: Sequence[Host], base: Plan, action: str) -> Plan:
     servers = topology.servers(hosts)
     agents = [host for host in hosts if not roles.is_server(host.roles) and not host.silence]
-    plan = replace(
+    return replace(
         base,
-        action=decision.action,
+        action=action,
         whole=not topology.outside_urls(hosts),
         server_addresses=_addresses(servers),
         agent_addresses=_addresses(agents[:1]) if len(servers) == 1 else (),
     )
+
+
+def _restore(hosts: Sequence[Host], base: Plan, server: Host | None, problems: list[str]) -> Plan:
+    if "snapshot" not in base.given:
+        refuse_all([*problems, "keel_snapshot is not set. Set it to a file, an s3:// URL, latest or survivor."])
+    known = [host.membership for host in hosts if host.joined]
+    plan = replace(
+        _with_addresses(hosts, base, RESTORE),
+        cluster_id=known[0].cluster_id if known else "",
+        epoch=max((each.epoch for each in known), default=0),
+        versions=server.membership.versions if server else base.versions,
+    )
+    shared = settings.overlay(known[0].settings if known else ClusterSettings(), plan.shared)
+    refuse_all(problems + _check_site(hosts, plan, shared))
+    chosen = restoring.choose_host(hosts, base.given["snapshot"])
+    return replace(plan, founder=chosen.name if chosen else "")
+
+
+def _upgrade(hosts: Sequence[Host], plan: Plan) -> Plan:
+    target = plan.versions.overridden(plan.shared)
+    problems = list(upgrading.cluster(plan.versions, target))
+    nodes = [host for host in hosts if host.joined and host.in_run]
+    refuse_all(problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target)))
+    return replace(plan, versions=target)
+
+
+def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[str]) -> Plan:
+    plan, servers = _with_addresses(hosts, base, decision.action), topology.servers(hosts)
     shared = settings.overlay(ClusterSettings(), plan.shared)
     known = decision.host or next((host for host in hosts if host.joined), None)
     if known is not None and known.joined:
@@ -194,6 +226,8 @@ def make(operation: str, hosts: Sequence[Host]) -> Plan:
         refuse_all(problems + _check_reset(answered))
         return base
     leaving = own.get("nodes", ()) if operation == REMOVE else ()
+    if operation == SITE:
+        restoring.check_none_unfinished(hosts)
     try:
         decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
     except KeelError as error:
@@ -201,6 +235,8 @@ def make(operation: str, hosts: Sequence[Host]) -> Plan:
             refuse_all([*problems, str(error).replace(" Nothing was changed.", "")])
         raise
     server = decision.host
+    if operation == RESTORE:
+        return _restore(hosts, base, server, problems)
     if server is not None and operation != STATUS:
         problems += preflight.by_host([server], preflight.token)
     if operation == SITE:
@@ -216,4 +252,4 @@ def make(operation: str, hosts: Sequence[Host]) -> Plan:
         refuse_all(["A new join token is written to a file, never shown. Set keel_join_token_dest to its path."])
     if operation == REMOVE:
         refuse_all(_check_removal(own, server.membership.cluster_name))
-    return _about(base, server)
+    return _upgrade(hosts, _about(base, server)) if operation == UPGRADE else _about(base, server)

@@ -132,7 +132,7 @@ def versions(running: Versions, given: Mapping[str, Any]) -> Iterator[str]:
         if held != asked:
             yield (
                 f"keel_{product}_version is {asked}, and the cluster runs {held}. site never changes versions: "
-                f"set it to {held} or leave it unset."
+                f"run upgrade, or set it to {held}."
             )
 
 

@@ -31,6 +31,8 @@ class Key:
     chain: str = ""
     # A server CA, signed by the one before it.
     cross: str = ""
+    # A server token that no operator supplied.
+    generated: bool = False
 
     def without_secret(self) -> Key:
         return Key(self.id, public=self.public, chain=self.chain, cross=self.cross)

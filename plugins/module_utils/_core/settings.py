@@ -38,6 +38,12 @@ class NodeSettings:
     kube_proxy_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
     kubelet_config: dict[str, Any] = field(default_factory=dict)
     pause_image: str = "registry.k8s.io/pause:3.10.1"
+    # 0 takes none.
+    snapshot_interval: int = 6 * 3600
+    snapshot_retention: int = 12
+    s3_url: str = ""
+    s3_endpoint: str = ""
+    s3_region: str = "us-east-1"
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,7 @@ class ClusterSettings:
 
 # Chosen at founding, for good.
 FIXED = {"pod_cidr": "pod CIDR", "service_cidr": "service CIDR", "cluster_domain": "DNS domain", "cni": "pod network"}
+_SNAPSHOT_SETTINGS = ("snapshot_interval", "snapshot_retention", "s3_url", "s3_endpoint", "s3_region")
 SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
 
 
@@ -78,6 +85,7 @@ def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSetti
     runs = {
         "etcd_args": roles.ETCD in node_roles,
         **dict.fromkeys(("apiserver_args", "controller_manager_args", "scheduler_args"), control_plane),
+        **dict.fromkeys(_SNAPSHOT_SETTINGS, roles.is_server(node_roles)),
     }
     return overlay(
         NodeSettings(), {key: value for key, value in given.items() if runs.get(key, roles.runs_pods(node_roles))}
@@ -102,5 +110,7 @@ def disagreements(name: str, settings: ClusterSettings, given: Mapping[str, Any]
 def desired(name: str, settings: ClusterSettings, given: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
     """The shared settings after `given`. If it is the `whole` truth, what it leaves out returns to its default."""
     refuse_all(disagreements(name, settings, given))
-    base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in FIXED}) if whole else settings
+    # A newer release's default image is a matter for `upgrade`.
+    kept = (*FIXED, "coredns_image")
+    base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in kept}) if whole else settings
     return overlay(base, given)

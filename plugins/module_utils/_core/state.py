@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from . import layout, roles
@@ -17,6 +17,7 @@ TRUST_FILE = "trust.json"
 DIRECTORY_FILE = "directory.json"
 SEALED_FILE = "record.sealed"
 TOKEN_FILE = "token"
+S3_KEYS_FILE = "s3.key"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,20 @@ class NodeConfig:
     # The node package that this node's services run.
     package: str = ""
     join_urls: tuple[str, ...] = ()
+    # Set while kubelet and kube-proxy are behind the node's control plane.
+    held_kubelet: str = ""
+
+    @property
+    def kubelet_version(self) -> str:
+        return self.held_kubelet or self.versions.kubernetes
+
+    def upgraded(self, node: Peer, component: str, version: str) -> NodeConfig:
+        if component == "etcd":
+            return replace(self, versions=replace(self.versions, etcd=version))
+        kubelet = version if component == "kubelet" or not node.runs_pods else self.kubelet_version
+        kubernetes = self.versions.kubernetes if component == "kubelet" and node.has_control_plane else version
+        held = "" if kubelet == kubernetes else kubelet
+        return replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=held)
 
 
 @dataclass(frozen=True)
@@ -127,3 +142,12 @@ class Prepared:
 @dataclass(frozen=True)
 class Claim:
     founder: str
+
+
+@dataclass(frozen=True)
+class SnapshotNote:
+    """The cluster's newest snapshot."""
+
+    node: str
+    name: str
+    taken: int

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 _DAY = 86400
 _LISTED_AGENTS = 20
+UNEXPORTED = "The token has never been exported, and no snapshot opens without it. Run kubeconfig with keel_token_dest."
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class ClusterStatus:
     authorities_expire: int
     cert_lifetime: int
     nodes: tuple[NodeStatus, ...]
+    # When the newest snapshot was taken; 0 if none is known.
+    newest_snapshot: int = 0
+    token_unexported: bool = False
 
     @property
     def next_expiry(self) -> int:
@@ -78,6 +82,11 @@ def _days(moment: int, now: float) -> str:
     return f"{int((moment - now) // _DAY)}d" if moment else "?"
 
 
+def _age(moment: int, now: float) -> str:
+    hours, minutes = divmod(max(int(now - moment), 0) // 60, 60)
+    return f"{hours}h {minutes}m old" if moment else "none known"
+
+
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
     return ["  ".join((cell or "-").ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
@@ -106,6 +115,8 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
         *_table([("NODE", "ROLES", "VERSION", "ETCD", "API", "KUBELET", "GENERATION", "EXPIRY"), *rows]),
         *([f"... and {len(agents) - _LISTED_AGENTS} more agents"] if len(agents) > _LISTED_AGENTS else []),
         "etcd has no quorum" if spare < 0 else f"etcd survives {spare} more failure(s)",
+        f"Newest snapshot: {_age(status.newest_snapshot, now)}",
+        *([UNEXPORTED] if status.token_unexported else []),
         f"Next expiry: {_days(status.next_expiry, now)}",
         f"Rotation: {status.rotation_id}, in phase {status.rotation_phase}"
         if status.rotation_phase

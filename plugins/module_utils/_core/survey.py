@@ -36,6 +36,7 @@ class Installed:
     # Paths of binaries, image archives and node packages.
     programs: tuple[str, ...] = ()
     package: str = ""
+    containerd: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Membership:
     # Its etcd has quorum, or its API server is ready.
     serving: bool = False
     wrong_token: bool = False
+    # `versions` are the cluster's, and these the node's own.
+    running: Versions = field(default_factory=Versions)
+    kubelet_version: str = ""
+    # Its configuration has not passed its health gate.
+    on_trial: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,11 @@ class Survey:
     rivals: tuple[str, ...] = ()
     installed: Installed = field(default_factory=Installed)
     membership: Membership = field(default_factory=Membership)
+    cgroup_v2: bool = True
+    # When its newest snapshot was taken.
+    newest_snapshot: int = 0
+    # The state of a restore that it holds.
+    restore: str = ""
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,17 @@ def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | 
             "Take the hosts of the other cluster out of the inventory, or reset them with --limit."
         )
 
-    def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool]:
+    def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool, bool]:
         seen = host.membership
-        return seen.epoch, not host.is_named(avoid), seen.serving, seen.complete, seen.generation, host.in_run
+        return (
+            seen.epoch,
+            not host.is_named(avoid),
+            seen.serving,
+            seen.complete,
+            seen.generation,
+            seen.node.has_etcd,
+            host.in_run,
+        )
 
     members = [host for host in hosts if host.joined and host.membership.node.is_server]
     return max(sorted(members, key=lambda host: host.node_name), key=rank, default=None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -31,7 +32,14 @@ def _lifetime(value: Any) -> int:
     return seconds
 
 
-def _token_ttl(value: Any) -> int:
+def _s3_url(value: Any) -> str:
+    word = values.text(value).rstrip("/")
+    if not re.fullmatch(r"s3://[A-Za-z0-9][-A-Za-z0-9._]+(/\S+)?", word):
+        raise ValueError("must be s3://BUCKET or s3://BUCKET/FOLDER. Another server than AWS goes in keel_s3_endpoint.")
+    return word
+
+
+def _duration_or_never(value: Any) -> int:
     return 0 if values.text(value).lower() == "never" else values.duration(value)
 
 
@@ -100,12 +108,20 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "join_token_dest": values.text,
     "join_token_id": values.text,
     "join_token_role": values.one_of("agent", "server"),
-    "join_token_ttl": _token_ttl,
+    "join_token_ttl": _duration_or_never,
     "rotation_id": values.text,
     "rotation_parts": values.list_of(_rotation_part),
     "rotation_until": values.one_of("stage", "trust", "sign", "retire"),
     "rotation_rollback": values.boolean,
     "rotation_skip": values.list_of(values.text),
+    "snapshot": values.text,
+    "snapshot_dest": values.text,
+    "snapshot_interval": _duration_or_never,
+    "snapshot_retention": values.count,
+    "s3_url": _s3_url,
+    "s3_endpoint": values.web_url,
+    "s3_region": values.dns_name,
+    "upgrade_batch": values.count,
 }
 
 # These reach modules only as `no_log` options of their own, and are never part of a result.
@@ -117,6 +133,8 @@ SECRET_PARSERS: dict[str, Callable[[Any], Any]] = {
     "front_proxy_ca": _pem,
     "etcd_ca": _pem,
     "ca_passphrase": str,
+    "s3_access_key": values.text,
+    "s3_secret_key": values.text,
 }
 
 # Other installers' settings that could not be changed later, and so must not be passed over.
@@ -175,4 +193,6 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         for name, ours in FOREIGN.items()
         if not is_unset(variables.get(name)) and is_unset(given.get(ours))
     ]
+    if "s3_url" in found and not {"s3_access_key", "s3_secret_key"} <= set(found):
+        problems.append("keel_s3_url needs credentials. Set keel_s3_access_key and keel_s3_secret_key.")
     return {name: value for name, value in found.items() if name in PARSERS}, problems

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from .._core import formats, layout, sealing
 from .._core.errors import KeelError, UnreachableError
-from .._core.record import Record
-from .._core.state import Confirmation, Directory, Member, Peer
+from .._core.record import TOKEN, Record
+from .._core.state import Confirmation, Directory, Member, Peer, SnapshotNote
 from .._core.tokens import JoinToken
 from .etcd import Endpoint, Entry, Etcd
 
@@ -21,6 +21,8 @@ MEMBERS = "/kubekeel/members/"
 CONFIRMED = "/kubekeel/confirmed/"
 JOIN_TOKENS = "/kubekeel/join-tokens/"
 LOCK = "/kubekeel/lock"
+NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
+EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
 
 OWN: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
@@ -56,12 +58,18 @@ class Datastore:
         self._tokens = list(tokens)
         self._opened: tuple[str, Record] | None = None
 
+    @classmethod
+    def on(cls, etcd: Etcd, tokens: Sequence[str]) -> Datastore:
+        store = cls((), tokens)
+        store.etcd = etcd
+        return store
+
     def _open(self, sealed: str) -> Record:
         opened = self._opened
         if opened is None or opened[0] != sealed:
             opened = self._opened = sealed, sealing.unseal(sealed, self._tokens)
             # While the token rotates, the record itself teaches the next one.
-            self._tokens = list(dict.fromkeys([*(key.secret for key in opened[1].keys["token"]), *self._tokens]))
+            self._tokens = list(dict.fromkeys([*(key.secret for key in opened[1].keys[TOKEN]), *self._tokens]))
         return opened[1]
 
     def view(self) -> View:
@@ -137,3 +145,17 @@ class Datastore:
     def forget(self, name: str, revision: int | None = None) -> None:
         unchanged = {} if revision is None else {MEMBERS + name: revision}
         self.etcd.write({prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}, unchanged=unchanged)
+
+    def note_snapshot(self, note: SnapshotNote) -> None:
+        self.etcd.write({NEWEST_SNAPSHOT: formats.dumps(note)})
+
+    def newest_snapshot(self) -> SnapshotNote | None:
+        return self._all(SnapshotNote, NEWEST_SNAPSHOT).get("")
+
+    def is_token_unexported(self, record: Record) -> bool:
+        """Whether the token exists nowhere but on the servers. A key of its own, so that exporting changes no node."""
+        token = record.keys[TOKEN][-1]
+        return token.generated and not self.etcd.read(EXPORTED_TOKENS + token.id)
+
+    def note_token_exported(self, record: Record) -> None:
+        self.etcd.write({EXPORTED_TOKENS + record.keys[TOKEN][-1].id: ""})

@@ -9,6 +9,7 @@ from pathlib import Path
 from .._core import formats, layout, state, tokens
 from .._core.errors import KeelError
 from .._core.record import Record
+from .._core.restoring import Marker
 from .._core.state import Directory, Identity, NodeConfig, Peer
 from . import files, sets
 
@@ -90,3 +91,15 @@ def password(*, create: bool = False) -> str:
 
 def has_etcd_data() -> bool:
     return any(Path(layout.ETCD_DATA, "member", "wal").glob("*.wal"))
+
+
+def restore_marker() -> Marker | None:
+    text = files.read(layout.RESTORE_MARKER)
+    return formats.loads(Marker, text, layout.RESTORE_MARKER) if text else None
+
+
+def require_restore_marker() -> Marker:
+    marker = restore_marker()
+    if marker is None:
+        raise KeelError("No snapshot is staged on this host. Run the restore playbook.")
+    return marker

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -53,14 +54,15 @@ class Etcd:
     def _client(self, endpoint: Endpoint) -> Any:
         client = self._clients.get(endpoint)
         if client is None:
-            client = self._clients[endpoint] = _library()[0].client(
-                *endpoint,
-                ca_cert=layout.current("pki/etcd-server-ca.crt"),
-                cert_cert=layout.current("pki/etcd-client.crt"),
-                cert_key=layout.current("pki/etcd-client.key"),
-                timeout=_SECONDS,
-                grpc_options=_OPTIONS,
-            )
+            tls = {
+                "ca_cert": layout.current("pki/etcd-server-ca.crt"),
+                "cert_cert": layout.current("pki/etcd-client.crt"),
+                "cert_key": layout.current("pki/etcd-client.key"),
+            }
+            # A restore's isolated etcd is guarded by its socket's directory.
+            security = {} if endpoint[0].startswith("unix:") else tls
+            client = _library()[0].client(*endpoint, timeout=_SECONDS, grpc_options=_OPTIONS, **security)
+            self._clients[endpoint] = client
         return client
 
     def _drop(self, endpoint: Endpoint) -> None:
@@ -79,6 +81,8 @@ class Etcd:
             try:
                 result = action(self._client(endpoint))
             except _library()[1] as error:
+                if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                    raise
                 self._drop(endpoint)
                 slow = time.monotonic() - began >= _SECONDS
                 told = getattr(error, "details", lambda: "")() or "no connection, or no quorum"

@@ -12,6 +12,10 @@ from .._core.membership import EtcdMember, NotYetError
 from .etcd_gateway import ask
 
 
+def version(ip: str) -> str:
+    return str(ask(ip, "/version", None)["etcdserver"])
+
+
 def _probed(member: EtcdMember) -> EtcdMember:
     if not member.name or member.learner:
         return member

@@ -85,6 +85,12 @@ class Kube:
     def get(self, path: str, seconds: float = 15) -> Object | None:
         return self.send("GET", path, seconds=seconds)
 
+    def version_at(self, ip: str) -> str:
+        """Of one API server, past the load balancer."""
+        context = web.trusting(files.read(layout.current("pki/server-ca.crt")))
+        with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", context) as response:
+            return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
+
     def node(self, name: str, seconds: float = 15) -> Object | None:
         return self.get(f"{NODES}/{name}", seconds)
 

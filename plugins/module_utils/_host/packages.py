@@ -22,6 +22,10 @@ def installed(wanted: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted({row.split()[1] for row in rows.splitlines() if row.startswith("installed ")}))
 
 
+def version(name: str) -> str:
+    return commands.attempt("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", name).stdout
+
+
 def install(names: Sequence[str]) -> None:
     for name in set(names) & set(_WITH_SERVICES):
         files.link(f"{layout.UNITS}/{name}.service", "/dev/null")

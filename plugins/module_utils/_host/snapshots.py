@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from .etcd import Etcd
 
 _DIGEST = 32
 _SECONDS = 900
+_BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(20)[16:] == _BOLT_MAGIC
 
 
 def is_whole(path: Path) -> bool:
@@ -29,16 +36,27 @@ def path_of(name: str) -> Path:
     return Path(layout.SNAPSHOTS, f"{name}.db")
 
 
-def save(etcd: Etcd, name: str) -> Path:
+def newest() -> Path | None:
+    # The schedule may delete one between the listing and the look at its time.
+    with contextlib.suppress(FileNotFoundError):
+        return max(Path(layout.SNAPSHOTS).glob("[!.]*.db"), key=lambda path: path.stat().st_mtime, default=None)
+    return newest()
+
+
+def write(etcd: Etcd, path: Path) -> Path:
     """It has its name only once it is verified."""
-    files.directory(layout.SNAPSHOTS)
-    written = files.beside(path_of(name))
+    written = files.beside(path)
     try:
         with written.open("wb") as stream:
             etcd.snapshot(stream, _SECONDS)
         if not is_whole(written):
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
-        files.commit(written, path_of(name), 0o600)
+        files.commit(written, path, 0o600)
     finally:
         written.unlink(missing_ok=True)
-    return path_of(name)
+    return path
+
+
+def save(etcd: Etcd, name: str) -> Path:
+    files.directory(layout.SNAPSHOTS)
+    return write(etcd, path_of(name))

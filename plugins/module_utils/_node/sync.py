@@ -1,8 +1,9 @@
-"""The sync service: keeps backends and pod routes current, and renews certificates."""
+"""The sync service: keeps backends and pod routes current, renews certificates, and takes snapshots."""
 
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from dataclasses import replace
 
@@ -10,12 +11,13 @@ from .._core.errors import KeelError
 from .._host import disk, files, sets
 from .._host.datastore import View
 from .._host.disk import Disk
-from .._steps import agent, confirming, converge, janitor, server, sourcing
+from .._steps import agent, confirming, converge, janitor, server, snapshot, sourcing
 from .node_watch import NodeWatch
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
 _LONGEST_REST = 300
+_SNAPSHOT_RETRY_SECONDS = 30
 
 
 def _follow_as_server(own: Disk, view: View) -> None:
@@ -73,9 +75,26 @@ class _Sync:
                 janitor.run(store, view, names)
 
 
+def _take_snapshots() -> None:
+    """In a thread of its own, since a large snapshot must not hold up the backends."""
+    while True:
+        pause = _POLL_SECONDS
+        try:
+            own = disk.require()
+            if snapshot.is_due(own):
+                snapshot.run_scheduled(own)
+        except (KeelError, OSError, ImportError) as error:
+            _LOG.warning("The scheduled snapshot failed: %s", error)
+            pause = _SNAPSHOT_RETRY_SECONDS
+        time.sleep(pause)
+
+
 def main() -> None:
     sync, told = _Sync(), ""
-    runs_pods = disk.require().node.runs_pods
+    node = disk.require().node
+    runs_pods = node.runs_pods
+    if node.has_etcd:
+        threading.Thread(target=_take_snapshots, daemon=True).start()
     if runs_pods:
         sync.watch.start()
     while not runs_pods or sync.watch.is_alive():

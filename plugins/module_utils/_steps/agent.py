@@ -95,7 +95,7 @@ def _update(request: NodeRequest, own: Disk, choice: Choice[View], issued: dict[
             return pending
         view, held = (view, dict.fromkeys(held, "renewed")) if dry_run else _renewed(own, client)
     # The server list is the sync service's to follow, for as long as it leads to a server.
-    if set(own.directory.servers) & set(view.directory.servers):
+    if own.trust.epoch == trust.epoch and set(own.directory.servers) & set(view.directory.servers):
         view = replace(view, directory=own.directory)
     config = node_request.node_config(request, own.node, own.config)
     todo = converge.plan(render.render(enrolment.blueprint(own.node, config, view), held))
@@ -113,8 +113,10 @@ def _update(request: NodeRequest, own: Disk, choice: Choice[View], issued: dict[
 
 def update(request: NodeRequest, own: Disk, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
     try:
-        choice = choice or sourcing.fetch(own, sourcing.join_client(own, request.all_urls))
-        return _update(request, own, choice, {}, dry_run=dry_run)
+        # After a restore, the servers that it knows may be those of the epoch that has ended.
+        if own.trust.epoch >= request.epoch:
+            choice = choice or sourcing.fetch(own, sourcing.join_client(own, request.all_urls))
+            return _update(request, own, choice, {}, dry_run=dry_run)
     except (RefusedError, WrongPinError) as error:
         forgotten = isinstance(error, WrongPinError) or error.code == protocol.UNKNOWN_NODE
         if not forgotten or not (request.defer or request.token or dry_run):

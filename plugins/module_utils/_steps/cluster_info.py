@@ -60,11 +60,12 @@ def observe(surveyed: Mapping[Peer, int]) -> ClusterStatus:
     known = {node.name: node for node in (*surveyed, *view.directory.servers)}
     confirmed = {node.name: Confirmation(record.epoch, generation) for node, generation in surveyed.items()}
     members: list[EtcdMember] = []
-    nodes = None
+    nodes, note, unexported = None, None, False
     if view.revision:
         with contextlib.suppress(UnreachableError), sourcing.connected(own, view) as store:
             known = {name: member.node for name, member in store.members().items()}
             confirmed = {**confirmed, **store.confirmations()}
+            note, unexported = store.newest_snapshot(), store.is_token_unexported(record)
     with contextlib.suppress(NotYetError):
         members = sourcing.etcd_members(view).probed(quorum=False)
     with contextlib.suppress(UnreachableError):
@@ -89,6 +90,8 @@ def observe(surveyed: Mapping[Peer, int]) -> ClusterStatus:
         authorities_expire=int(min(pki.expiry(record.signer(part).public) for part in AUTHORITIES)),
         cert_lifetime=record.settings.cert_lifetime,
         nodes=tuple(rows),
+        newest_snapshot=note.taken if note else 0,
+        token_unexported=unexported,
     )
 
 

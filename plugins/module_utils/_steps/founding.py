@@ -35,17 +35,17 @@ def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str
     )
 
 
-def start_first_member(request: NodeRequest, own: Disk, view: View) -> list[Change]:
+def start_first_member(request: NodeRequest, own: Disk, view: View) -> tuple[View, list[Change]]:
     """Only the first stage of services: enough for other hosts to join."""
     cluster = f"{own.node.name}={own.node.peer_url}"
     etcd_join.write_start(own.identity, cluster, new=not disk.has_etcd_data())
-    todo = converge.plan(server.target(own, node_request.node_config(request, own.node, own.config), view))
+    todo = converge.plan(server.wanted(request, own, view))
     first = [name for name in todo.start if name in units.STAGES[0]]
     todo = replace(todo, start=tuple(first), restart=(), images=())
     converge.apply(todo)
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
     etcd_join.write_start(own.identity, cluster, new=False)
-    return list(todo.changes())
+    return commands.retry(lambda: _store_record(own), UnreachableError, 30), list(todo.changes())
 
 
 def _store_record(own: Disk) -> View:
@@ -70,7 +70,5 @@ def run(request: NodeRequest, own: Disk | None, authorities: Mapping[str, str], 
         raise KeelError("The token differs from the cluster's. Nothing was changed. To replace it, run rotate_token.")
     if own.identity.complete:
         return Outcome(values=sourcing.report(own, Choice(sources.DISK, view)))
-    changes += start_first_member(request, own, view)
-    founder = own
-    view = commands.retry(lambda: _store_record(founder), UnreachableError, 30)
-    return Outcome(tuple(changes), sourcing.report(own, Choice(sources.DATASTORE, view)))
+    view, started = start_first_member(request, own, view)
+    return Outcome((*changes, *started), sourcing.report(own, Choice(sources.DATASTORE, view)))

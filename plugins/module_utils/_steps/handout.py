@@ -25,6 +25,8 @@ class HandoutRequest:
     join_token: bool = False
     ttl: int = 0
     names: tuple[str, ...] = ()
+    # The operator has the server token.
+    token_is_known: bool = False
 
 
 def _kubeconfig(view: View, held: str) -> dict[str, Any]:
@@ -41,6 +43,17 @@ def _kubeconfig(view: View, held: str) -> dict[str, Any]:
         ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(server.ip))
         document["current-context"] = next(ready, document["contexts"][0])["name"]
     return document
+
+
+def _is_unexported(view: View, *, known: bool, dry_run: bool) -> bool:
+    """Without the datastore nothing can be told or noted."""
+    if not view.revision:
+        return False
+    with sourcing.connected(disk.require_server(), view) as store:
+        unexported = store.is_token_unexported(view.record)
+        if unexported and known and not dry_run:
+            store.note_token_exported(view.record)
+    return unexported and not known
 
 
 def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
@@ -62,5 +75,6 @@ def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
     if request.server_token:
         secret = view.record.keys[TOKEN][-1].secret
         values.update(server_token=secret, pinned_server_token=Token(secret, view.record.pin).text())
+    values["token_unexported"] = _is_unexported(view, known=request.token_is_known, dry_run=dry_run)
     urls = [layout.url(server.ip, layout.JOIN_PORT) for server in view.directory.servers]
     return Outcome(tuple(changes), {**values, "cluster_name": view.record.name, "join_urls": urls})

@@ -7,24 +7,27 @@ from dataclasses import replace
 from .._core import state
 from .._core.outcome import Change, Outcome
 from .._host import disk, files
-from . import node_request, standby
+from . import node_request, standby, superseded
 from .node_request import NodeRequest
 
 
 def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
     """The caller holds the node lock."""
     own = disk.load()
+    first: tuple[Change, ...] = ()
+    if own is not None and own.node.is_server and own.identity.epoch < request.epoch:
+        own, first = None, superseded.set_aside(dry_run=dry_run)
     if own is None and dry_run:
-        return node_request.preview("join", request)
+        told = node_request.preview("join", request)
+        return replace(told, changes=(*first, *told.changes))
     # These need libraries that a blank host gets only in a real run.
     from . import agent, server
 
     choice = None
-    first: tuple[Change, ...] = ()
     if own is None:
         node = node_request.new_node(request)
         own, choice = (server if node.is_server else agent).enrol(request, node)
-        first = node_request.first_changes("join", node)
+        first += node_request.first_changes("join", node)
     node_request.check_same_node(request, own.node)
     if request.origin != state.STANDBY and not dry_run:
         standby.retire()

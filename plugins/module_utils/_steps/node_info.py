@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._core import layout, needs, roles, tokens, units
 from .._core.survey import Installed, Membership, Survey
-from .._host import disk, files, health, packages, system
+from .._host import disk, files, health, packages, sets, snapshots, system
 from .._host.disk import Disk
 
 
@@ -23,7 +23,9 @@ def _installed() -> Installed:
     root = Path(layout.PROGRAMS)
     found = [*root.glob("*/v*/[!.]*"), *Path(layout.IMAGES).glob("[!.]*"), *Path(layout.PACKAGES).glob("[!.]*")]
     package = files.link_target(layout.COMMAND)
-    return Installed(packages.installed(needs.packages(roles.ALL)), tuple(sorted(map(str, found))), package)
+    return Installed(
+        packages.installed(needs.EVERY_PACKAGE), tuple(sorted(map(str, found))), package, packages.version("containerd")
+    )
 
 
 def _membership(own: Disk, given_tokens: Sequence[str]) -> Membership:
@@ -41,7 +43,10 @@ def _membership(own: Disk, given_tokens: Sequence[str]) -> Membership:
         pin=trust.pin,
         rotation_phase=trust.rotation.phase,
         settings=trust.settings,
-        versions=own.config.versions,
+        versions=trust.versions,
+        running=own.config.versions,
+        kubelet_version=own.config.kubelet_version,
+        on_trial=sets.is_on_trial(),
         servers=own.directory.servers,
         serving=node.is_server and health.is_healthy(units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
@@ -59,4 +64,11 @@ def run(given_tokens: Sequence[str]) -> Survey:
         own = disk.load()
     if own is not None:
         survey = replace(survey, membership=_membership(own, given_tokens))
-    return replace(survey, time=int(time.time()))
+    newest, marker = snapshots.newest(), disk.restore_marker()
+    return replace(
+        survey,
+        time=int(time.time()),
+        cgroup_v2=os.path.exists("/sys/fs/cgroup/cgroup.controllers"),
+        newest_snapshot=int(newest.stat().st_mtime) if newest else 0,
+        restore=marker.state if marker else "",
+    )

@@ -14,7 +14,7 @@ from .._core.outcome import Change, Outcome
 from .._core.settings import ClusterSettings, Versions
 from .._core.state import NodeConfig, Peer
 from .._core.survey import Survey
-from .._host import files, system
+from .._host import files, s3, system
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,12 @@ class NodeRequest:
     defer: bool = False
     renew: bool = False
     origin: str = state.JOINED
+    s3_keys: s3.Keys = field(default_factory=s3.Keys)
+    # A node of an earlier epoch than this enrols again.
+    epoch: int = 0
+    # `etcd`, `control_plane` or `kubelet`, and the version to move it to.
+    component: str = ""
+    version: str = ""
 
     @property
     def all_urls(self) -> tuple[str, ...]:
@@ -62,6 +68,8 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
 
 def node_config(request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
     config = replace(saved, package=files.link_target(layout.COMMAND))
+    if request.component:
+        config = config.upgraded(node, request.component, request.version)
     if request.given is None:
         return config
     node_settings = settings.for_node(node.roles, request.given)

@@ -51,7 +51,7 @@ def _standby(request: PrepareRequest, *, dry_run: bool) -> list[Change]:
 
 
 def _run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
-    wanted = needs.packages(request.roles)
+    wanted = needs.packages(request.roles, request.given)
     lacking = sorted(set(wanted) - set(packages.installed(wanted)))
     uploads = {path: each for path, each in request.shipment.uploads.items() if not os.path.exists(path)}
     binaries = needs.binaries(request.roles, Versions().overridden(request.given))

@@ -26,16 +26,16 @@ def _holder(node: Peer) -> str:
     return f"{node.name} reboots"
 
 
-def before(name: str, drain_seconds: int, *, dry_run: bool) -> Outcome:
+def before(name: str, drain_seconds: int, *, pods_only: bool, dry_run: bool) -> Outcome:
     with sourcing.cluster() as (_, store, view):
         api, node = Kube(), _node(store, name)
-        warnings = safety.check_pause(node, view, etcd=True, api=True)
+        warnings = () if pods_only else safety.check_pause(node, view, etcd=True, api=True)
         found = commands.retry(lambda: api.node(name), UnreachableError, 60)
         drain = found is not None and kube.is_ready(found)
         if not dry_run:
             if found is not None and drain:
                 draining.drain(api, found, drain_seconds, unmanaged=False)
-            if node.is_server:
+            if node.is_server and not pods_only:
                 # An interrupted reboot of this same host may have left the lock behind.
                 cluster_lock.release(store.etcd, _holder(node))
                 cluster_lock.take(store.etcd, _holder(node), _LOCK_SECONDS)
@@ -73,7 +73,7 @@ def after(name: str, old_boot_id: str, *, dry_run: bool) -> Outcome:
             )
         except (NotYetError, UnreachableError) as error:
             raise KeelError(
-                f"{name} is not back after {_RETURN_SECONDS} s: {error}. No other host was rebooted. "
+                f"{name} is not back after {_RETURN_SECONDS} s: {error}. No other host was touched. "
                 "Look at `journalctl -u 'kubekeel-*'` on it, and run site."
             ) from None
         finally:

@@ -6,7 +6,20 @@ import contextlib
 import time
 from dataclasses import replace
 
-from .._core import admission, credentials, leaves, protocol, render, sealing, settings, sources, tokens, units
+from .._core import (
+    admission,
+    credentials,
+    formats,
+    leaves,
+    protocol,
+    render,
+    sealing,
+    settings,
+    sources,
+    state,
+    tokens,
+    units,
+)
 from .._core.delta import Delta
 from .._core.errors import KeelError, UnreachableError
 from .._core.outcome import Change, Outcome
@@ -33,18 +46,28 @@ def enrol(request: NodeRequest, node: Peer) -> tuple[Disk, Choice[View]]:
     return enrolment.record_identity(request, node, view, issued), Choice(sources.JOIN_SERVER, view)
 
 
-def target(own: Disk, config: NodeConfig, view: View, *, renew: bool = False) -> FileSet:
+def target(own: Disk, config: NodeConfig, view: View, *, renew: bool = False, s3_keys: str = "") -> FileSet:
     held = {} if renew else credentials.kept(own.node, view.record, own.files)
     now = time.time()
-    issued = credentials.issue(credentials.due(own.node, view.record, held, now), view.record, now)
-    return render.render(enrolment.blueprint(own.node, config, view), {**held, **issued})
+    held.update(credentials.issue(credentials.due(own.node, view.record, held, now), view.record, now))
+    s3_keys = s3_keys or own.files.get(state.S3_KEYS_FILE, "")
+    if config.settings.s3_url and s3_keys:
+        held[state.S3_KEYS_FILE] = s3_keys
+    return render.render(enrolment.blueprint(own.node, config, view), held)
+
+
+def wanted(request: NodeRequest, own: Disk, view: View) -> FileSet:
+    s3_keys = formats.dumps(request.s3_keys) if request.s3_keys.secret else ""
+    return target(
+        own, node_request.node_config(request, own.node, own.config), view, renew=request.renew, s3_keys=s3_keys
+    )
 
 
 def _with_settings(request: NodeRequest, record: Record) -> Record:
     if request.given is None:
         return record
-    wanted = settings.desired(record.name, record.settings, request.given, whole=request.whole)
-    return record if wanted == record.settings else record.changed(settings=wanted)
+    shared = settings.desired(record.name, record.settings, request.given, whole=request.whole)
+    return record if shared == record.settings else record.changed(settings=shared)
 
 
 def _share_settings(request: NodeRequest, store: Datastore, view: View, *, dry_run: bool) -> tuple[View, list[Change]]:
@@ -65,7 +88,7 @@ def _bind(own: Disk, store: Datastore) -> None:
         store.bind(Member(own.node, tokens.digest(disk.password()), int(time.time())), revision, store.view())
 
 
-def _take_place(own: Disk, store: Datastore, view: View, wanted: FileSet, *, dry_run: bool) -> list[Change]:
+def _take_place(own: Disk, store: Datastore, view: View, target_set: FileSet, *, dry_run: bool) -> list[Change]:
     """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
     node, changes = own.node, []
     member = store.member(node.name)[0]
@@ -75,8 +98,8 @@ def _take_place(own: Disk, store: Datastore, view: View, wanted: FileSet, *, dry
     if node.has_etcd and not etcd_join.is_member(node, members):
         changes.append(Change("add", f"{node.name} to etcd"))
         if not dry_run:
-            if wanted.files != own.files:
-                sets.switch(wanted.files)
+            if target_set.files != own.files:
+                sets.switch(target_set.files)
             etcd_join.run(own.identity, store, members)
     if member is None or node not in view.directory.servers:
         changes.append(Change("list", f"{node.name} as a server"))
@@ -120,9 +143,7 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
         )
     view = choice.answer
     unsaved = _with_settings(request, view.record) != view.record
-    todo = converge.plan(
-        target(own, node_request.node_config(request, own.node, own.config), view, renew=request.renew)
-    )
+    todo = converge.plan(wanted(request, own, view))
     values = sourcing.report(own, choice)
     if request.defer and todo.restart:
         return Outcome(values={**values, "pending": True})
@@ -151,9 +172,9 @@ def _with_datastore(
     values = sourcing.report(own, replace(choice, answer=view))
     # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
     local = replace(view, directory=own.directory) if own.identity.complete else view
-    wanted = target(own, node_request.node_config(request, own.node, own.config), local, renew=request.renew)
-    changes += _take_place(own, store, view, wanted, dry_run=dry_run)
-    todo = converge.plan(wanted)
+    target_set = wanted(request, own, local)
+    changes += _take_place(own, store, view, target_set, dry_run=dry_run)
+    todo = converge.plan(target_set)
     if units.KUBELET not in (*todo.start, *todo.restart) and _lost_its_node(own, store):
         todo = replace(todo, restart=(*todo.restart, units.KUBELET))
     if request.defer and todo.restart:

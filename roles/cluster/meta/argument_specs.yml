@@ -32,3 +32,13 @@ argument_specs:
         description: What to replace. By default C(keel_rotation_parts).
         type: list
         elements: str
+  snapshot:
+    short_description: Take a snapshot, and fetch it
+  upgrade:
+    short_description: Check an upgrade, or record it
+    options:
+      cluster_upgrade_state:
+        description: Which of the two.
+        type: str
+        required: true
+        choices: [started, recorded]

@@ -5,6 +5,8 @@
     kubeconfig_dest: "{{ _survey_plan.plan.given.kubeconfig | default(_cluster_default_kubeconfig) }}"
     server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
     server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
+    # While the token rotates, keel_token is the outgoing one.
+    token_is_known: "{{ keel_token is defined and cluster_rotation_parts != ['token'] }}"
   vars:
     _cluster_default_kubeconfig: "~/.kube/{{ lookup('kubekeel.cluster.run', 'cluster_name') }}.kubeconfig"
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"

@@ -6,3 +6,5 @@ ansible_python_interpreter: /usr/bin/python3
 node_standby: false
 node_renew: false
 node_defer: false
+node_resurvey: false
+node_versions: {}

@@ -7,6 +7,14 @@ argument_specs:
         description: Prepare a blank host for every role, and let it wait for C(join.yaml).
         type: bool
         default: false
+      node_versions:
+        description: C(kubernetes_version) and C(etcd_version), in place of the plan's.
+        type: dict
+        default: {}
+      node_resurvey:
+        description: Look again at what is installed.
+        type: bool
+        default: false
   found:
     short_description: Claim the servers, and found the cluster on this host
   configure:
@@ -31,3 +39,23 @@ argument_specs:
     short_description: Stop the API server of a node that is about to be removed
   reset:
     short_description: Make the host blank
+  stage:
+    short_description: Verify keel_snapshot, and prepare the restored data
+  restore:
+    short_description: Take another step of a restore
+    options:
+      node_restore_state:
+        description: The step.
+        type: str
+        required: true
+        choices: [examined, stopped, started, finished]
+  upgrade:
+    short_description: Move one part of a node to the plan's version
+    options:
+      node_component:
+        description: The part.
+        type: str
+        required: true
+        choices: [etcd, control_plane, kubelet]
+  upgrade_kubelet:
+    short_description: Drain a node, upgrade its kubelet and uncordon it

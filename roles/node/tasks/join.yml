@@ -27,5 +27,9 @@
     urls: "{{ _node_tokens.join_urls | default(_survey_plan.plan.join_urls) }}"
     exclusive: "{{ _survey_plan.plan.whole }}"
     token: "{{ _node_tokens[_node_token_kind] | default(keel_token) | default(omit) }}"
+    epoch: "{{ _survey_plan.plan.epoch }}"
+    s3_access_key: "{{ omit if _node_is_agent else keel_s3_access_key | default(omit) }}"
+    s3_secret_key: "{{ omit if _node_is_agent else keel_s3_secret_key | default(omit) }}"
   vars:
-    _node_token_kind: "{{ 'join_token' if _survey_host.host.roles == ['worker'] else 'pinned_server_token' }}"
+    _node_is_agent: "{{ _survey_host.host.roles == ['worker'] }}"
+    _node_token_kind: "{{ 'join_token' if _node_is_agent else 'pinned_server_token' }}"

@@ -3,8 +3,8 @@
   kubekeel.cluster.prepare:
     # A host on standby may be told to join in any role.
     roles: "{{ ['server'] if node_standby and _node_is_blank else _survey_host.host.roles }}"
-    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    settings: "{{ lookup('kubekeel.cluster.run', 'settings') | combine(node_versions) }}"
     standby: "{{ node_standby }}"
-    survey: "{{ _survey_host.host.survey }}"
+    survey: "{{ omit if node_resurvey else _survey_host.host.survey }}"
   vars:
     _node_is_blank: "{{ not _survey_host.host.survey.membership.cluster_id }}"

@@ -7,4 +7,6 @@ argument_specs:
         description: The playbook that ends.
         type: str
         required: true
-        choices: [site, prepare, kubeconfig, reset, status, join_token, remove_node, reboot, renew_certs, rotation]
+        choices:
+          [site, prepare, kubeconfig, reset, status, join_token, remove_node, reboot, renew_certs, rotation, snapshot,
+           upgrade]

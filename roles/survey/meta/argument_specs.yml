@@ -10,4 +10,4 @@ argument_specs:
         description: The kind of playbook, which decides what is checked. C(operate) is any other work on a cluster.
         type: str
         required: true
-        choices: [site, prepare, reset, remove_node, status, join_token, rotate_token, operate]
+        choices: [site, prepare, reset, remove_node, status, join_token, rotate_token, restore, upgrade, operate]

@@ -7,6 +7,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import form
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Refusal, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import Key, Record, Rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.restoring import Marker
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import (
     ClusterSettings,
     NodeSettings,
@@ -21,7 +22,9 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state impor
     NodeConfig,
     Peer,
     Prepared,
+    SnapshotNote,
 )
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.s3 import Keys
 from builders import A1, PASSWORD, REPOSITORY, S1, S2, SERVER_TOKEN
 
 PIN = "ab" * 32
@@ -75,6 +78,9 @@ STORED = {
     "prepared": Prepared({"node_labels": {"zone": "a"}}),
     "request": Request(A1, PASSWORD, JOIN_SECRET, True, {"kubelet": "CSR"}, Confirmation(2, 7, 1800000000)),
     "answer": Answer("disk", RECORD.public(), Directory((S1,)), "sealed", {"kubelet": "certificate"}),
+    "snapshot-note": SnapshotNote("s1", "a.db", 1700000000),
+    "restore-marker": Marker("latest", "staged", "sealed"),
+    "s3-keys": Keys("access", "secret"),
     "refusal": Refusal("wrong_token", "The token is wrong."),
 }
 

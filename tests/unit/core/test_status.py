@@ -17,6 +17,7 @@ def test_a_healthy_cluster():
         "NODE  ROLES  VERSION  ETCD    API  KUBELET  GENERATION  EXPIRY",
         "s1    etcd   -        leader  -    -        4           200d",
         "etcd survives 1 more failure(s)",
+        "Newest snapshot: none known",
         "Next expiry: 200d",
         "Rotation: none",
     ]

@@ -1,0 +1,9 @@
+---
+server:
+  hosts:
+    b1:
+    b2:
+    b3:
+agent:
+  hosts:
+    w1:

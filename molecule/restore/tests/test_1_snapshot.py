@@ -1,0 +1,64 @@
+"""Snapshots: by hand and on a schedule, on the servers, the controller and S3."""
+
+import shutil
+
+from harness import lab, leaks, wait_for
+from harness.cluster import journal, pids
+
+HOSTS = ("b1", "b2", "b3", "w1")
+
+
+def scheduled(host):
+    return lab.ssh(host, "cd /var/lib/kubekeel/snapshots && ls *_scheduled_*").stdout.split()
+
+
+def test_nothing_leaves_the_servers_until_the_token_is_exported(cluster, s3, kept):
+    cluster.variables.update(s3.variables)
+    output = cluster.play("site", "-vvv", "--diff", keel_snapshot_interval="5s", keel_snapshot_retention=2)
+    leaks.check(output, {s3.variables["keel_s3_secret_key"]})
+    assert "The token has never been exported" in output
+    assert "has never been exported" in cluster.refused("snapshot", keel_snapshot_dest=str(kept.snapshot))
+    wait_for("the schedule's refusal", lambda: "has never been exported" in journal("b2", "sync"))
+    output = cluster.play("status")
+    assert "The token has never been exported" in output
+    assert "Newest snapshot: 0h 0m old" in output
+    assert not kept.snapshot.exists()
+    assert s3.objects() == []
+
+
+def test_the_schedule_keeps_the_newest_here_and_in_s3(cluster, s3, kept):
+    assert "never been exported" not in cluster.play("kubeconfig", keel_token_dest=str(kept.token))
+
+    def copies():
+        return [key.removeprefix("etcd/") for key in s3.objects() if "_b2_" in key]
+
+    first = wait_for("a copy in S3", copies, 90)[0]
+    wait_for("the retention", lambda: first not in copies() and copies() == scheduled("b2") and len(copies()) == 2, 90)
+    cluster.play("site")
+
+
+def test_a_snapshot_is_fetched(cluster, s3, kept):
+    cluster.kubectl("create", "configmap", "before", "--from-literal=word=plain")
+    cluster.kubectl("create", "secret", "generic", "before", "--from-literal=word=hidden")
+    shutil.copy(cluster.kubeconfig, kept.kubeconfig)
+    cluster.play("snapshot", keel_snapshot_dest=str(kept.snapshot))
+    assert kept.snapshot.stat().st_mode & 0o777 == 0o600
+    assert "totalKey" in lab.run("etcdctl", "snapshot", "status", kept.snapshot, "-w", "json").stdout
+    assert sum("_manual_" in key for key in s3.objects()) == 1
+
+
+def test_bad_input_is_refused_while_the_cluster_runs_on(cluster, kept):
+    before = pids(*HOSTS)
+    truncated = cluster.directory / "truncated.db"
+    truncated.write_bytes(kept.snapshot.read_bytes()[:-5000])
+
+    def refused(snapshot, **variables):
+        return cluster.refused("restore", **{"keel_snapshot": str(snapshot), "keel_confirm": cluster.name, **variables})
+
+    assert "The token does not open" in refused(kept.snapshot, keel_token="not-the-right-token-at-all")
+    assert "is truncated or damaged" in refused(truncated)
+    assert "is not an etcd snapshot" in refused(kept.kubeconfig)
+    assert f"set keel_confirm={cluster.name}" in refused("latest", keel_confirm="yes")
+    assert "etcd still has quorum" in refused("survivor")
+    assert "stop kubekeel-etcd.service" in cluster.play("restore", "--check", "--diff", keel_snapshot="latest")
+    assert pids(*HOSTS) == before

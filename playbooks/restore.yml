@@ -1,0 +1,86 @@
+---
+# Restore the cluster from keel_snapshot. Needs keel_confirm.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: restore
+
+- name: Compare the surviving etcd members
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'survivors') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Examine
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: restore
+        rolespec_validate: false
+      vars:
+        node_restore_state: examined
+
+- name: Verify the snapshot
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Stage
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: stage
+        rolespec_validate: false
+
+- name: Prepare the hosts for the snapshot's versions
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: prepare
+        rolespec_validate: false
+      vars:
+        node_resurvey: true
+        node_versions: "{{ lookup('kubekeel.cluster.run', 'staged').versions }}"
+
+- name: Stop the servers
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable servers') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Stop
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: restore
+        rolespec_validate: false
+      vars:
+        node_restore_state: stopped
+
+- name: Start the restored datastore
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Start
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: restore
+        rolespec_validate: false
+      vars:
+        node_restore_state: started
+
+# Until the restore is real, site would see the old cluster, or none.
+- name: Join every other host
+  ansible.builtin.import_playbook: site.yml
+  when: not ansible_check_mode

@@ -1,0 +1,122 @@
+---
+# Move to keel_kubernetes_version and keel_etcd_version.
+- name: Survey the hosts
+  hosts: all
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.survey
+        rolespec_validate: false
+      vars:
+        survey_operation: upgrade
+
+- name: Stage the binaries everywhere
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: prepare
+        rolespec_validate: false
+
+- name: Check the cluster and take a snapshot
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Begin
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: upgrade
+        rolespec_validate: false
+      vars:
+        cluster_upgrade_state: started
+
+- name: Upgrade etcd, one member at a time
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Upgrade
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: upgrade
+        rolespec_validate: false
+      vars:
+        node_component: etcd
+
+- name: Upgrade the control planes, one at a time
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_control_plane') }}"
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Upgrade
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: upgrade
+        rolespec_validate: false
+      vars:
+        node_component: control_plane
+
+- name: Record the servers' versions
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Record
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: upgrade
+        rolespec_validate: false
+      vars:
+        cluster_upgrade_state: recorded
+
+- name: Upgrade the kubelets in batches
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_kubelet') }}"
+  gather_facts: false
+  become: true
+  serial: "{{ lookup('kubekeel.cluster.run', 'upgrade_batch') }}"
+  any_errors_fatal: true
+  tasks:
+    - name: Upgrade
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: upgrade_kubelet
+        rolespec_validate: false
+
+- name: Bring every node to the new record
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Update
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: update
+        rolespec_validate: false
+
+- name: Finish
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Upgrade CoreDNS
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: configure
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: upgrade

@@ -1,0 +1,27 @@
+# GNU General Public License v3.0 or later (see LICENSE)
+"""Ship a snapshot from the controller to the host that restores it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._core import restoring
+from ..module_utils._core.errors import KeelError
+from ..plugin_utils import _secret_files
+from ..plugin_utils._action import Action, Result
+
+
+class ActionModule(Action):
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        snapshot = str(arguments.get("snapshot", restoring.LATEST))
+        if arguments.get("state") == restoring.STAGED and restoring.is_file(snapshot):
+            path = _secret_files.path_of(snapshot)
+            if not path.is_file():
+                raise KeelError(
+                    f"{path} is no file on the controller. Nothing was changed. "
+                    "Set keel_snapshot to a file, an s3:// URL, latest or survivor."
+                )
+            if not self._task.check_mode:
+                arguments["upload"] = f"{self.temporary_directory()}/snapshot.db"
+                self._transfer_file(str(path), arguments["upload"])
+        return self.module("restore", arguments, task_vars)

@@ -1,0 +1,43 @@
+# GNU General Public License v3.0 or later (see LICENSE)
+"""Fetch a new snapshot to the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._core.errors import KeelError
+from ..module_utils._host import downloads, files
+from ..plugin_utils import _secret_files
+from ..plugin_utils._action import Action, Result
+
+
+class ActionModule(Action):
+    def _fetch(self, result: Result, target: Path) -> None:
+        """A good file there gives way only to a whole one."""
+        written = files.beside(target)
+        try:
+            files.create(written, "")
+            self._connection.fetch_file(result.pop("handover"), str(written))
+            if downloads.sha256(written) != result["sha256"]:
+                raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
+            files.commit(written, target, 0o600)
+        finally:
+            written.unlink(missing_ok=True)
+
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        destination = arguments.pop("dest", None)
+        if destination:
+            arguments["handover"] = self.temporary_directory()
+        result = self.module("snapshot", arguments, task_vars)
+        if "handover" in result:
+            target = _secret_files.path_of(destination)
+            target = target / Path(result["path"]).name if target.is_dir() else target
+            try:
+                self._fetch(result, target)
+            except OSError as error:
+                raise KeelError(
+                    f"{target} cannot be written on the controller ({error.strerror}). Name another."
+                ) from None
+            result["dest"] = str(target)
+        return result

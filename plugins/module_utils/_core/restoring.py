@@ -1,0 +1,77 @@
+"""The decisions of a restore: where it runs, and what the restored record is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from . import roles, rotation
+from .errors import KeelError
+from .record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
+from .survey import Host
+from .topology import names, servers
+
+LATEST, SURVIVOR = "latest", "survivor"
+STAGED, STARTED = "staged", "started"
+
+
+@dataclass(frozen=True)
+class Marker:
+    """On the restoring host, from the moment that the snapshot is verified until the cluster works again."""
+
+    source: str
+    state: str
+    # The restored record.
+    sealed: str
+
+
+def is_file(snapshot: str) -> bool:
+    return snapshot not in (LATEST, SURVIVOR) and not snapshot.startswith("s3://")
+
+
+def restored(record: Record, etcd_authority: Key, epoch_seen: int, now: float) -> Record:
+    """A later epoch, with an etcd CA that no old server has, so that none can rejoin by itself."""
+    # A rotation's own snapshots are taken before its first change and after its last.
+    if record.rotation.step == STAGE:
+        record = rotation.roll_back(record)
+    if record.rotation.step in (RETIRE, UNTRUST):
+        record = rotation.advance(record)
+    epoch = max(int(now), record.epoch + 1, epoch_seen + 1)
+    return replace(record.changed(keys={**record.keys, ETCD: (etcd_authority,)}), epoch=epoch)
+
+
+def check_none_unfinished(hosts: Sequence[Host]) -> None:
+    staged = [host for host in hosts if host.survey.restore == STAGED]
+    if staged:
+        raise KeelError(
+            f"A restore on {names(staged)} is not finished. Nothing was changed. Run restore again or, to give it up, "
+            "delete /var/lib/kubekeel/restore there and run site."
+        )
+
+
+def choose_host(hosts: Sequence[Host], snapshot: str) -> Host | None:
+    """None if the survivors must first be compared."""
+    limited = [host for host in servers(hosts) if not host.in_run and not host.silence]
+    if limited:
+        raise KeelError(f"A restore stops every server, and --limit leaves out {names(limited)}. Run it without.")
+    able = sorted(
+        (host for host in hosts if roles.ETCD in host.roles and not host.silence), key=lambda host: host.node_name
+    )
+    if not able:
+        raise KeelError(
+            "No etcd host of the inventory answered. Nothing was changed. Bring one up, or add a blank one."
+        )
+    resumed = [host for host in able if host.survey.restore]
+    if resumed:
+        return resumed[0]
+    if snapshot != SURVIVOR:
+        return max(able, key=lambda host: host.survey.newest_snapshot) if snapshot == LATEST else able[0]
+    serving = [host for host in able if host.membership.serving]
+    if serving:
+        raise KeelError(
+            f"etcd still has quorum on {names(serving)}, so there is nothing to recover. Nothing was changed. "
+            "Take lost servers out with remove_node, and add new ones with site."
+        )
+    if not any(host.joined for host in able):
+        raise KeelError("No etcd host that answered has any data. Nothing was changed. Restore a snapshot instead.")
+    return None

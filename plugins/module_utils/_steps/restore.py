@@ -1,0 +1,77 @@
+"""End the old epoch on the servers, and start the restored one. `site` does the rest."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from .._core import credentials, formats, layout, leaves, restoring, state
+from .._core.outcome import Change, Outcome
+from .._core.state import Directory
+from .._host import disk, files, scratch_etcd
+from .._host.datastore import View
+from .._host.disk import Disk
+from . import enrolment, founding, node_request, restore_stage, superseded
+from .node_request import NodeRequest
+
+# Revisions jump by this for each second of the epoch, past any that a client has seen, even of another restore.
+_REVISIONS_PER_SECOND = 1000
+
+
+def stop(epoch: int, *, dry_run: bool) -> Outcome:
+    """A server that has joined the restored `epoch` already keeps running."""
+    with files.node_lock(dry_run=dry_run):
+        own = disk.load()
+        return Outcome(superseded.stop(dry_run=dry_run) if own and own.identity.epoch != epoch else ())
+
+
+def _unpack(own: Disk) -> None:
+    unpacked, node, epoch = files.directory(layout.ETCD_DATA) / "unpacked", own.node, own.identity.epoch
+    scratch_etcd.unpack(
+        own.config.versions.etcd,
+        restore_stage.PREPARED,
+        unpacked,
+        node.name,
+        node.peer_url,
+        f"--initial-cluster-token={own.identity.cluster_id}-{epoch}",
+        f"--bump-revision={epoch * _REVISIONS_PER_SECOND}",
+        "--mark-compacted",
+    )
+    (unpacked / "member").rename(Path(layout.ETCD_DATA, "member"))
+    unpacked.rmdir()
+    files.sync(layout.ETCD_DATA)
+
+
+def start(request: NodeRequest, *, dry_run: bool) -> Outcome:
+    restored = Change("restore", "etcd here, as the one member of a later epoch")
+    if dry_run:
+        return Outcome((restored, Change("join", "every other host to it, as site does")))
+    with files.node_lock():
+        marker, own = disk.require_restore_marker(), disk.load()
+        if marker.state == restoring.STARTED:
+            return Outcome()
+        request, record = replace(request, origin=state.RESTORED), restore_stage.opened(marker)
+        node = own.node if own else node_request.new_node(request)
+        view, changes = View(record, Directory((node,)), marker.sealed), [restored]
+        if own is None or own.identity.epoch != record.epoch:
+            node_request.check_prepared(node.roles, record.versions)
+            changes += superseded.set_aside(dry_run=False) if own else ()
+            disk.password(create=True)
+            issued = credentials.issue(leaves.of(node, record.settings), record, time.time())
+            own = enrolment.record_identity(request, node, view, issued)
+        if not disk.has_etcd_data():
+            _unpack(own)
+        changes += founding.start_first_member(request, own, view)[1]
+        files.write(layout.RESTORE_MARKER, formats.dumps(replace(marker, state=restoring.STARTED)))
+    return Outcome(tuple(changes))
+
+
+def finish(*, dry_run: bool) -> Outcome:
+    with files.node_lock(dry_run=dry_run):
+        if disk.restore_marker() is None:
+            return Outcome()
+        if not dry_run:
+            files.remove(layout.RESTORE_MARKER)
+            files.remove(layout.RESTORE)
+    return Outcome((Change("delete", layout.RESTORE),))

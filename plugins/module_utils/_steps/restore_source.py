@@ -1,0 +1,108 @@
+"""Get the data to restore into the staging directory, and check it."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._core import layout, restoring, settings, units
+from .._core.errors import KeelError
+from .._core.outcome import Outcome
+from .._core.settings import NodeSettings
+from .._host import disk, downloads, files, health, s3, scratch_etcd, snapshots, systemd
+
+# The file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
+_COPIES, _LOGS = 4, 256 << 20
+_SETTLE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    # A path on the controller, an S3 URL, `latest` or `survivor`.
+    snapshot: str
+    # Where the controller has put that path's content.
+    upload: str = ""
+    given: dict[str, Any] = field(default_factory=dict)
+    s3_keys: s3.Keys = field(default_factory=s3.Keys)
+
+    @property
+    def label(self) -> str:
+        """Tells a rerun whether it is the same restore."""
+        return downloads.sha256(self.upload) if self.upload else self.snapshot
+
+
+def _check_room(size: int) -> None:
+    needed, free = _COPIES * size + _LOGS, shutil.disk_usage(files.directory(layout.DATA)).free
+    if free < needed:
+        raise KeelError(
+            f"A restore needs {needed >> 20} MiB in {layout.DATA}, and {free >> 20} MiB are free. Make room."
+        )
+
+
+def _copy_member(target: Path) -> None:
+    """A member applies all that it has committed, even without quorum. Its file is then at rest."""
+    if not disk.has_etcd_data():
+        raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
+    systemd.act("start", [units.service(units.DATASTORE)])
+    database = Path(layout.ETCD_DATA, "member", "snap", "db")
+    _check_room(database.stat().st_size)
+    for _ in range(10):
+        shutil.copy(database, target)
+        time.sleep(_SETTLE_SECONDS)
+        if health.is_healthy(units.DATASTORE):
+            raise KeelError("etcd still has quorum, so there is nothing to recover. Use remove_node and site.")
+        if downloads.sha256(target) == downloads.sha256(database):
+            return
+    raise KeelError("Its etcd data keeps changing. Run again when it has come to rest.")
+
+
+def _fetch(source: Source, target: Path) -> str:
+    """Returns what to call it."""
+    local = (
+        Path(source.upload) if source.upload else snapshots.newest() if source.snapshot == restoring.LATEST else None
+    )
+    if local is not None:
+        _check_room(local.stat().st_size)
+        shutil.copy(local, target)
+        return source.snapshot if source.upload else str(local)
+    node_settings, url = settings.overlay(NodeSettings(), source.given), source.snapshot
+    if url == restoring.LATEST:
+        listed = s3.Storage(node_settings, source.s3_keys).listed() if node_settings.s3_url else []
+        if not listed:
+            raise KeelError(
+                "No etcd host that answered has a snapshot, nor does keel_s3_url. Name a file in keel_snapshot."
+            )
+        url = listed[-1]
+    s3.Storage(node_settings, source.s3_keys).download(url, target)
+    _check_room(target.stat().st_size)
+    return url
+
+
+def obtain(source: Source, target: Path) -> str:
+    if source.snapshot == restoring.SURVIVOR:
+        _copy_member(target)
+        return "this host's etcd data"
+    name = _fetch(source, target)
+    if not snapshots.is_database(target):
+        raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
+    if not snapshots.is_whole(target):
+        raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+    return name
+
+
+def examine(*, dry_run: bool) -> Outcome:
+    """How far this survivor has come."""
+    own = disk.require()
+    if dry_run or not disk.has_etcd_data():
+        return Outcome(values={"epoch": 0, "revision": 0})
+    with files.node_lock():
+        copy = files.directory(layout.DATA) / "survivor.db"
+        try:
+            _copy_member(copy)
+            revision = scratch_etcd.revision(own.config.versions.etcd, copy)
+        finally:
+            copy.unlink(missing_ok=True)
+    return Outcome(values={"epoch": own.identity.epoch, "revision": revision})

@@ -1,0 +1,101 @@
+"""Take a snapshot, copy it off the host, and thin out the scheduled ones."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+from .._core import formats, layout, state
+from .._core.errors import KeelError
+from .._core.outcome import Change, Outcome
+from .._core.state import SnapshotNote
+from .._host import downloads, s3, snapshots
+from .._host.datastore import Datastore, View
+from .._host.disk import Disk
+from . import sourcing
+
+SCHEDULED = "scheduled"
+
+
+def _prefix(own: Disk, kind: str) -> str:
+    """The underscores, which no name can hold, keep one node's prefix from being the start of another's."""
+    return f"{own.trust.name}_{own.node.name}_{kind}_"
+
+
+def _storage(own: Disk) -> s3.Storage:
+    keys = formats.loads(s3.Keys, own.files.get(state.S3_KEYS_FILE) or formats.dumps(s3.Keys()), "The S3 keys")
+    return s3.Storage(own.config.settings, keys)
+
+
+def _check_may_leave(store: Datastore, view: View) -> None:
+    if store.is_token_unexported(view.record):
+        raise KeelError(
+            "No snapshot is copied off its host while the generated token has never been exported, since none opens "
+            "without it. Run kubeconfig with keel_token_dest, and keep that file safe."
+        )
+
+
+def take(own: Disk, store: Datastore, kind: str) -> Path:
+    now = time.time()
+    path = snapshots.save(store.etcd, _prefix(own, kind) + time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now)))
+    store.note_snapshot(SnapshotNote(own.node.name, path.name, int(now)))
+    return path
+
+
+def _hand_over(path: Path, folder: str) -> str:
+    """A copy in Ansible's temporary directory, which the SSH user can read."""
+    target, owner = Path(folder, path.name), os.stat(folder)
+    shutil.copy(path, target)
+    os.chown(target, owner.st_uid, owner.st_gid)
+    return str(target)
+
+
+def run(handover: str, *, dry_run: bool) -> Outcome:
+    with sourcing.cluster() as (own, store, view):
+        s3_url = own.config.settings.s3_url
+        if handover:
+            _check_may_leave(store, view)
+        if dry_run:
+            copies = [Change("copy", f"it to {s3_url}")] if s3_url else []
+            return Outcome((Change("save", f"a snapshot in {layout.SNAPSHOTS}"), *copies))
+        path = take(own, store, "manual")
+        changes, values = [Change("save", str(path))], {"path": str(path), "node_name": own.node.name}
+        if s3_url:
+            try:
+                _check_may_leave(store, view)
+                values["url"] = _storage(own).upload(path)
+            except KeelError as error:
+                raise KeelError(f"{error} The snapshot itself is saved, as {path}.") from None
+            changes.append(Change("copy", f"it to {values['url']}"))
+    if handover:
+        values.update(handover=_hand_over(path, handover), sha256=downloads.sha256(path))
+    return Outcome(tuple(changes), values)
+
+
+def _scheduled(own: Disk) -> list[Path]:
+    return sorted(Path(layout.SNAPSHOTS).glob(f"{_prefix(own, SCHEDULED)}*.db"))
+
+
+def is_due(own: Disk) -> bool:
+    interval = own.config.settings.snapshot_interval
+    last = max(path.stat().st_mtime for path in (Path(layout.IDENTITY), *_scheduled(own)))
+    return own.node.has_etcd and bool(interval) and time.time() - last >= interval
+
+
+def run_scheduled(own: Disk) -> None:
+    """An old snapshot goes only after a new one has been verified in the same place."""
+    settings = own.config.settings
+    with sourcing.connected(own) as store:
+        # A member without quorum would still give a snapshot, of data that may be stale.
+        view = store.view()
+        path = take(own, store, SCHEDULED)
+        for old in _scheduled(own)[: -settings.snapshot_retention]:
+            old.unlink()
+        if settings.s3_url:
+            _check_may_leave(store, view)
+            storage = _storage(own)
+            storage.upload(path)
+            for url in storage.listed(_prefix(own, SCHEDULED))[: -settings.snapshot_retention]:
+                storage.delete(url)

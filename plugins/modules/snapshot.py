@@ -1,0 +1,69 @@
+#!/usr/bin/python
+# GNU General Public License v3.0 or later (see LICENSE)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: snapshot
+short_description: Take a verified snapshot of etcd
+version_added: 0.1.0
+author: The kubekeel.cluster developers
+description:
+  - Runs on any server. If the node has C(keel_s3_url), the snapshot is copied there too.
+  - No copy leaves the host while a generated token has never been exported.
+options:
+  dest:
+    description: A file or directory on the controller to fetch it to.
+    type: path
+  handover:
+    description: Set by the action plugin, to the directory that it fetches from.
+    type: str
+    default: ""
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+"""
+
+EXAMPLES = r"""
+- name: Take a snapshot and fetch it
+  kubekeel.cluster.snapshot:
+    dest: backups/
+"""
+
+RETURN = r"""
+changes:
+  description: What was done or, in check mode, would be.
+  returned: success
+  type: list
+  elements: str
+path:
+  description: The snapshot on the server.
+  returned: success, except in check mode
+  type: str
+url:
+  description: Its copy in S3.
+  returned: if the node has S3 storage
+  type: str
+dest:
+  description: Its copy on the controller.
+  returned: with O(dest)
+  type: str
+"""
+
+from ..module_utils import _module
+from ..module_utils._core.outcome import Outcome
+
+OPTIONS = {"dest": {"type": "path"}, "handover": {"type": "str", "default": ""}}
+
+
+def step(params: _module.Params, dry_run: bool) -> Outcome:
+    from ..module_utils._steps import snapshot
+
+    return snapshot.run(params["handover"], dry_run=dry_run)
+
+
+def main() -> None:
+    _module.run(OPTIONS, step)
+
+
+if __name__ == "__main__":
+    main()
