@@ -1,5 +1,5 @@
 # The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
-SCENARIOS ?= default
+SCENARIOS ?= default availability rotation
 
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
