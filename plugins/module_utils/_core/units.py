@@ -176,7 +176,14 @@ def _node_units(plan: Blueprint) -> list[Unit]:
             reads=(*_client_files("kubelet"), "kubelet.json", "pki/client-ca.crt", "pki/kubelet-serving.crt"),
             marks=(str(plan.record.pod_token_round),),
         ),
-        Unit(PROXY, "kube-proxy", flags.kube_proxy(plan), after=(BALANCER,), reads=_client_files("kube-proxy")),
+        Unit(
+            PROXY,
+            "kube-proxy",
+            flags.kube_proxy(plan),
+            after=(BALANCER,),
+            reads=_client_files("kube-proxy"),
+            directives=(f"ExecStartPre=-{layout.COMMAND} before-proxy",),
+        ),
         Unit(SYNC, "kubekeel sync service", _own(plan, "sync"), after=(BALANCER,)),
     ]
 

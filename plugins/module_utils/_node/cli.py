@@ -9,11 +9,12 @@ import sys
 
 from .._core import layout
 from .._core.errors import KeelError
-from .._host import disk
+from .._host import disk, kube_proxy
 
 _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
+    "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
     "standby": f"service: join as {layout.JOIN_FILE} says",
@@ -37,7 +38,9 @@ def _tool(name: str, arguments: list[str]) -> None:
 
 
 def _dispatch(command: str, arguments: list[str]) -> None:
-    if command == "boot":
+    if command == "before-proxy":
+        kube_proxy.drop_emptied_chains()
+    elif command == "boot":
         from . import boot
 
         boot.main()
@@ -58,7 +61,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 
 
 def main() -> None:
-    listed = "".join(f"  {name:8} {text}\n" for name, text in _COMMANDS.items())
+    listed = "".join(f"  {name:12} {text}\n" for name, text in _COMMANDS.items())
     parser = argparse.ArgumentParser(
         "kubekeel", epilog=f"commands:\n{listed}", formatter_class=argparse.RawTextHelpFormatter
     )
