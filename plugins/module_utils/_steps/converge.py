@@ -81,7 +81,8 @@ def _activate(todo: Delta, lenient: Collection[str], also_gated: Collection[str]
     touched = {*todo.start, *todo.restart}
     for name in (*touched, *todo.enable):
         systemd.link_from_set(units.service(name))
-    if touched or todo.stop or any(name.startswith("units/") for name in todo.files):
+    # After any switch the unit files are new ones, and systemd would warn of that.
+    if touched or todo.stop or todo.files:
         systemd.reload_definitions()
     if units.DATASTORE in todo.restart and units.APISERVER in todo.restart:
         systemd.act("stop", [units.service(units.APISERVER)])

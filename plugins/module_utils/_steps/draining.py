@@ -10,6 +10,8 @@ from .._host import kube
 from .._host.kube import Kube, Object, RejectedError
 
 _CORDONED = "kubekeel.cluster/cordoned"
+_CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
+_LEADER_SECONDS = 90
 
 
 def _is_movable(pod: Object, *, unmanaged: bool) -> bool:
@@ -44,9 +46,24 @@ def uncordon(api: Kube, name: str) -> bool:
     return True
 
 
+def _await_controllers(api: Kube) -> None:
+    """After a restart the controller manager has no leader for a while, and evicted pods would stay in Services."""
+
+    def renewed() -> str | None:
+        lease = api.get(_CONTROLLERS_LEASE)
+        return None if lease is None else str(lease["spec"].get("renewTime"))
+
+    first, deadline = renewed(), time.monotonic() + _LEADER_SECONDS
+    while first is not None and renewed() == first:
+        if time.monotonic() > deadline:
+            raise KeelError("No controller manager is at work, so no pod was evicted. Run site, and then this again.")
+        time.sleep(0.25)
+
+
 def drain(api: Kube, node: Object, seconds: int, *, unmanaged: bool) -> None:
     """Pods that no controller would bring back go too only if `unmanaged`."""
     name = node["metadata"]["name"]
+    _await_controllers(api)
     if not node["spec"].get("unschedulable"):
         api.patch(
             f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
