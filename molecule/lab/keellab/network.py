@@ -1,5 +1,6 @@
 """The hub: a network namespace with the bridge, kept alive by the lab's HTTP server."""
 
+import contextlib
 import functools
 import os
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -93,7 +94,7 @@ def unplug(number: int) -> None:
     except LabError:
         if f" {_port(number)}@" in call(*enter(), "ip", "link"):
             raise
-    call(*enter(), "ip", "neighbour", "flush", "dev", "lab")
+    _flush_neighbours(enter(), "dev", "lab")
 
 
 def set_cut(number: int, *, cut: bool) -> None:
@@ -104,7 +105,16 @@ def set_cut(number: int, *, cut: bool) -> None:
 
 def forget_unanswered(pid: int) -> None:
     """An ARP query that a partition swallowed would fail the first connection after it."""
-    call("nsenter", f"--net=/proc/{pid}/ns/net", "ip", "neighbour", "flush", "nud", "incomplete")
+    _flush_neighbours(["nsenter", f"--net=/proc/{pid}/ns/net"], "nud", "incomplete")
+
+
+def _flush_neighbours(prefix: list[str], *selector: str) -> None:
+    """A flush fails if one of its entries goes meanwhile, as when several hosts boot at once."""
+    for _ in range(10):
+        with contextlib.suppress(LabError):
+            call(*prefix, "ip", "neighbour", "flush", *selector)
+            return
+    call(*prefix, "ip", "neighbour", "flush", *selector)
 
 
 def _ip(*commands: str) -> None:
