@@ -1,5 +1,5 @@
 # The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
-SCENARIOS ?= default availability rotation
+SCENARIOS ?= default availability founding
 
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
