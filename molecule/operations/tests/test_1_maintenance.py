@@ -117,3 +117,5 @@ def test_site_takes_back_a_reinstalled_agent_and_hosts_whose_nodes_were_deleted(
     wait_for("its name to be free", lambda: etcdctl("s1", "get /kubekeel/members/a1") == "")
     cluster.play("site")
     cluster.check_network("back", ["s1", "s2"], client="a1")
+    subnet = cluster.get("node", "a1")["spec"]["podCIDR"].removesuffix("0/24")
+    wait_for("its old pod in its new range", lambda: cluster.get("pod", "first")["status"]["podIP"].startswith(subnet))

@@ -80,8 +80,12 @@ def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
             commands.run("ip", "address", "del", f"{old}/32", "dev", _DEVICE)
     commands.run("ip", "link", "set", _DEVICE, "up")
     commands.run("nft", "-f", "-", stdin=_masquerade(shared))
-    if files.read(layout.CNI_CONFIG) != _cni_config(cidr, mtu):
+    held = files.read(layout.CNI_CONFIG)
+    if held != _cni_config(cidr, mtu):
         files.write(layout.CNI_CONFIG, _cni_config(cidr, mtu))
+    if held and json.dumps(cidr) not in held:
+        # A Node that was made anew has another range, and nothing reaches the old one. Kubelet starts the pods again.
+        commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
 
 
 def routed() -> set[str]:
