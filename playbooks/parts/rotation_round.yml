@@ -1,6 +1,6 @@
 ---
 # Bring every member to the rotation's present step, then enter the next.
-- name: Update servers in turn
+- name: Update servers in turn, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating servers') }}"
   gather_facts: false
   become: true
@@ -12,7 +12,7 @@
         tasks_from: update
         rolespec_validate: false
 
-- name: Update the agents
+- name: Update the agents, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating agents') }}"
   gather_facts: false
   become: true
@@ -23,7 +23,7 @@
         tasks_from: update
         rolespec_validate: false
 
-- name: Enter the next step
+- name: Move on from phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unfinished') }}"
   gather_facts: false
   become: true

@@ -9,7 +9,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._core import formats, planning
 from ..plugin_utils._action import Action, Result
-from ..plugin_utils._run import EXCLUDED, SURVEY, host_in
+from ..plugin_utils._registered import EXCLUDED, SURVEY, host_in
 
 
 class ActionModule(Action):

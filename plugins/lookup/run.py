@@ -22,7 +22,7 @@ options:
   _terms:
     description:
       - The question, which is C(settings), C(coordinator), C(cluster_name), C(agent_names), C(marks),
-        C(node_names), C(staged), C(upgrade_batch),
+        C(node_names), C(phase), C(staged), C(upgrade_batch),
         C(memberships), C(leavers), C(excluded_servers), C(summary) and a playbook,
         or C(hosts) and the kind of hosts.
     type: list

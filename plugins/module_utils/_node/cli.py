@@ -14,6 +14,7 @@ from .._host import disk, kube_proxy
 _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
+    "kubeconfig": "print a new kubeconfig for an administrator (servers)",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
@@ -37,9 +38,20 @@ def _tool(name: str, arguments: list[str]) -> None:
     os.execve(path, [name, *arguments], {**os.environ, **settings})
 
 
+def _print_kubeconfig() -> None:
+    import yaml
+
+    from .._steps import handout
+
+    document = handout.run(handout.HandoutRequest(kubeconfig=True), dry_run=False).values["kubeconfig"]
+    print(yaml.safe_dump(document), end="")
+
+
 def _dispatch(command: str, arguments: list[str]) -> None:
     if command == "before-proxy":
         kube_proxy.drop_emptied_chains()
+    elif command == "kubeconfig":
+        _print_kubeconfig()
     elif command == "boot":
         from . import boot
 

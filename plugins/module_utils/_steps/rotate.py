@@ -214,6 +214,7 @@ def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
     with sourcing.cluster(seconds=60) as (_, store, view):
         work = _Run(request, store)
         record = work.open(view, dry_run=dry_run) if request.start else view.record
+        rotation_id = record.rotation.id
         waiting: list[str] = []
         if dry_run:
             work.changes += _rehearse(record, request.until)
@@ -224,7 +225,7 @@ def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
             if record.rotation.step and not waiting:
                 work.notes += work.hold_notes(record)
     values: dict[str, Any] = {
-        "rotation_id": record.rotation.id,
+        "rotation_id": rotation_id or request.id,
         "phase": record.rotation.phase,
         "waiting": waiting,
         "notes": work.notes or ([] if waiting else ["There is nothing to rotate or roll back."]),

@@ -1,5 +1,5 @@
 ---
-- name: Move the rotation on
+- name: Move the rotation on (new pod tokens take a minute)
   kubekeel.cluster.ca_rotation:
     start: "{{ cluster_rotation_start }}"
     parts: "{{ cluster_rotation_parts }}"
@@ -21,8 +21,9 @@
 - name: Export the credentials
   ansible.builtin.import_tasks: export.yml
 
-- name: Report why they were not written
-  ansible.builtin.fail:
-    msg: "{{ _cluster_export.msg }}"
-  when: _cluster_export.msg is defined
+- name: Check that they were written
+  ansible.builtin.assert:
+    that: _cluster_export.msg is not defined
+    fail_msg: "{{ _cluster_export.msg | default('-') }}"
+    quiet: true
   run_once: true # noqa: run-once[task]

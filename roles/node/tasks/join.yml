@@ -14,10 +14,11 @@
   failed_when: false
   register: _node_tokens
 
-- name: Report why there are no tokens
-  ansible.builtin.fail:
-    msg: "{{ _node_tokens.msg }}"
-  when: _node_tokens.msg is defined
+- name: Check that there are tokens
+  ansible.builtin.assert:
+    that: _node_tokens.msg is not defined
+    fail_msg: "{{ _node_tokens.msg | default('-') }}"
+    quiet: true
   run_once: true # noqa: run-once[task]
 
 - name: Join the cluster
