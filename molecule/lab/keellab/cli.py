@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from . import controller, hosts, images, lifecycle, network, sources, ssh, supervisor, toolchain
+from . import controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
 from .layout import MIRROR, MIRROR_URL, VARS_FILE
 from .system import LabError, claim_home, say
 
@@ -37,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
     commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
+    commands.add_parser("kubeadm", help="print a directory with kubeadm and its images, building it first")
     commands.add_parser("setup", help="make .venv, and print a collections path that holds this checkout")
     commands.add_parser("_hub")
     commands.add_parser("_supervise").add_argument("host")
@@ -67,6 +68,9 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             lifecycle.down()
         case "s3-server":
             print(sources.s3_server())
+        case "kubeadm":
+            toolchain.ensure_machine_tools()
+            print(peer.ensure())
         case "_hub":
             network.serve()
         case _:

@@ -39,6 +39,13 @@ def kubernetes(version: str) -> Path:
     return _binaries(f"kubernetes-{version}", KUBERNETES_BINARIES, packages, from_upstream)
 
 
+def kubeadm(version: str) -> Path:
+    def from_upstream(target: Path) -> None:
+        _download(f"https://dl.k8s.io/release/v{version}/bin/linux/{ARCH}/kubeadm", target / "kubeadm")
+
+    return _binaries(f"kubeadm-{version}", ["kubeadm"], [f"kubernetes-node={version}"], from_upstream) / "kubeadm"
+
+
 def coredns(version: str) -> Path:
     def from_upstream(target: Path) -> None:
         archive = target / f"coredns_{version}_linux_{ARCH}.tgz"

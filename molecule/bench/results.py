@@ -1,0 +1,89 @@
+"""The measurements, and the table that compares their medians with what we want to reach."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+FEW_AGENTS, MANY_AGENTS = 2, 20
+FEW_JOINS, MANY_JOINS = 50, 500
+FEW_HOSTS, MANY_HOSTS = 100, 1000
+
+
+@dataclass(frozen=True)
+class Line:
+    """With a baseline, `limit` bounds the ratio of the medians. Without one, it bounds the worst sample."""
+
+    row: str
+    ours: str
+    unit: str
+    baseline: str = ""
+    limit: float | None = None
+    strict: bool = False
+
+
+def _flat(row: str, name: str, unit: str, many: int, few: int) -> Line:
+    return Line(row, name.format(many), unit, name.format(few), 1)
+
+
+LINES = (
+    Line("prepare", "prepare", "s"),
+    Line("install", "install", "s", "kubeadm", 1, strict=True),
+    Line("install", "install, to the last Ready", "s", "kubeadm, to the last Ready"),
+    Line("no-change", "no-change site", "s", "ping", 4),
+    Line("add-agent", "one more agent", "s", "install", 0.5),
+    Line("add-agent", "restarts elsewhere", "", limit=0),
+    Line("rotation", "rotate_ca, less the token wait", "s", "install", 4),
+    Line("rotation", "failed writes", "", limit=0),
+    _flat("agents", "join, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
+    _flat("agents", "join memory, each of {} agents", "MiB", MANY_AGENTS, FEW_AGENTS),
+    _flat("agents", "no-change, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
+    _flat("agents", "no-change memory, each of {} agents", "MiB", MANY_AGENTS, FEW_AGENTS),
+    _flat("join-server", "each of {} simulated joins", "ms", MANY_JOINS, FEW_JOINS),
+    Line("join-server", "failed simulated joins", "", limit=0),
+    Line("sync", "sync memory", "MiB", "kubelet memory", 0.5),
+    Line("sync", "sync CPU", "ms/s", "kubelet CPU", 0.2),
+    _flat("planning", "planning, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
+    _flat("planning", "settings, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
+)
+ROWS = tuple(dict.fromkeys(line.row for line in LINES))
+_UNITS = {name: line.unit for line in LINES for name in (line.ours, line.baseline) if name}
+MET, MISSED, UNMEASURED = "met", "MISSED", "NOT MEASURED"
+
+
+def _shown(name: str, value: float) -> str:
+    return f"{value:.2f} {_UNITS[name]}" if _UNITS[name] else f"{value:g}"
+
+
+class Results:
+    def __init__(self, rows: Collection[str]) -> None:
+        self._lines = [line for line in LINES if line.row in rows]
+        self._samples: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, name: str, value: float, note: str = "") -> None:
+        print(f"  {name}: {_shown(name, value)}{f' ({note})' if note else ''}", flush=True)
+        self._samples[name].append(value)
+
+    def _cells(self, line: Line) -> tuple[str, ...]:
+        ours, baseline = self._samples[line.ours], self._samples[line.baseline]
+        reach = "" if line.limit is None else f"{'<' if line.strict else '<='} {line.limit:g}"
+        if not ours or (line.baseline and not baseline):
+            return line.ours, "", "", line.baseline, "", "", reach, UNMEASURED
+        value = statistics.median(ours) if line.baseline or line.limit is None else max(ours)
+        cells, compared = (line.ours, _shown(line.ours, value), str(len(ours))), ("", "", "")
+        if line.baseline:
+            base = statistics.median(baseline)
+            value /= base
+            compared = line.baseline, _shown(line.baseline, base), f"{value:.2f}"
+        if line.limit is None:
+            return *cells, *compared, "", ""
+        met = value < line.limit if line.strict else value <= line.limit
+        return *cells, *compared, reach, MET if met else MISSED
+
+    def verdicts(self) -> dict[str, str]:
+        return {line.ours: self._cells(line)[-1] for line in self._lines}
+
+    def table(self) -> str:
+        rows = [("Ours", "", "Runs", "Baseline", "", "Ratio", "Reach", ""), *map(self._cells, self._lines)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
