@@ -27,9 +27,9 @@ def _send(host: str, command: str, source: Path) -> None:
 def _prepare(host: str, directory: Path, servers: Sequence[str]) -> None:
     """More than our `prepare` does: containerd and the load balancer run, and the images are unpacked."""
     for program in (directory / "bin").iterdir():
-        _send(host, f"install /dev/stdin /usr/local/bin/{program.name}", program)
+        _send(host, f"cd /usr/local/bin && cat >{program.name} && chmod +x {program.name}", program)
     for path, text in kubeadm_files.of_host(HOSTS.index(host), servers).items():
-        lab.ssh(host, f"install -D -m 644 /dev/stdin {path}", stdin=text)
+        lab.ssh(host, f"mkdir -p {Path(path).parent} && cat >{path}", stdin=text)
     lab.ssh(host, "sysctl -w net.ipv4.ip_forward=1 && systemctl enable kubelet && systemctl start containerd haproxy")
     for archive in directory.glob("images/*/*.tar" if host in SERVERS else "images/node/*.tar"):
         _send(host, "ctr -n k8s.io images import -", archive)

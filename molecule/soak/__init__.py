@@ -1,0 +1,1 @@
+"""Random operations under random faults, behind `make soak`. See docs/performance.md."""

@@ -1,0 +1,146 @@
+"""The operations: the playbook of each, and how to tell from outside that it has done its work."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import lab
+from harness.cluster import Cluster, each, is_blank
+
+from . import probe, schedule
+from .ledger import Backup, Ledger
+from .schedule import AGENT, Round, servers_of
+
+# By component: a flag that is harmless to change, and a value to count up from.
+_FLAGS = {
+    "apiserver": ("max-requests-inflight", 400),
+    "etcd": ("snapshot-count", 10000),
+    "kubelet": ("max-pods", 110),
+    "scheduler": ("kube-api-burst", 100),
+}
+# By secret: the file of a server's set that holds it.
+_AUTHORITIES = {
+    "server": "pki/server-ca.crt",
+    "client": "pki/client-ca.crt",
+    "front_proxy": "pki/front-proxy-ca.crt",
+    "etcd": "pki/etcd-ca.crt",
+    "service_account": "pki/service-account.pub",
+}
+_OTHER_SECRETS = {"token": ("rotate_token", "token"), "encryption": ("rotate_encryption_key", "encryption.json")}
+
+
+@dataclass(frozen=True)
+class Operation:
+    playbook: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # Called once the playbook has succeeded.
+    finish: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    path: Path
+    token: Path
+    hosts: tuple[str, ...]
+    backup: Backup
+
+
+def _secrets(servers: tuple[str, ...], files: list[str]) -> dict[tuple[str, str], set[str]]:
+    """The PEM blocks, keys and tokens, by server and file."""
+    return {
+        (server, file): set(re.findall(r"-----BEGIN [A-Z ]+-----[^-]+|[\w+/]{40,}", text))
+        for file in files
+        for server, text in each(servers, f"cat /etc/kubekeel/current/{file}").items()
+    }
+
+
+class Operator:
+    """Keeps what an operator would: the inventory, and the latest snapshot with its token."""
+
+    def __init__(self, cluster: Cluster, ledger: Ledger) -> None:
+        self._cluster, self._ledger = cluster, ledger
+        self._snapshot: _Snapshot | None = None
+
+    def use(self, hosts: tuple[str, ...]) -> None:
+        servers = servers_of(hosts)
+        self._cluster.use(server=" ".join(servers), agent=" ".join(host for host in hosts if host not in servers))
+
+    def begin(self, turn: Round) -> Operation:
+        self.use(turn.hosts)
+        makers: dict[str, Callable[[Round], Operation]] = {
+            schedule.GROW: lambda _: Operation("site"),
+            schedule.REMOVE: self._remove,
+            schedule.RECONFIGURE: self._reconfigure,
+            schedule.ROTATE: self._rotate,
+            schedule.SNAPSHOT: lambda _: self.snapshot(turn.number, turn.hosts),
+            schedule.RESTORE: self._restore,
+        }
+        return makers[turn.operation](turn)
+
+    def _remove(self, turn: Round) -> Operation:
+        def finish() -> None:
+            assert is_blank(turn.subject), f"{turn.subject} was removed, and still has its identity."
+            self.use(turn.hosts_after)
+
+        return Operation("remove_node", {"keel_nodes": turn.subject, "keel_confirm": self._cluster.name}, finish)
+
+    def _reconfigure(self, turn: Round) -> Operation:
+        flag, base = _FLAGS[turn.subject]
+        self._cluster.variables[f"keel_{turn.subject}_args"] = {flag: base + turn.number}
+
+        def finish() -> None:
+            hosts = turn.hosts if turn.subject == "kubelet" else servers_of(turn.hosts)
+            ask = f"cat /proc/$(systemctl show --value -p MainPID kubekeel-{turn.subject})/cmdline"
+            wanted = f"--{flag}={base + turn.number}"
+            stale = [host for host, words in each(hosts, ask).items() if wanted not in words.split("\0")]
+            assert not stale, f"{turn.subject} runs without {wanted} on {stale}."
+
+        return Operation("site", finish=finish)
+
+    def _rotate(self, turn: Round) -> Operation:
+        variables = {"keel_rotation_id": f"round-{turn.number}"}
+        if turn.subject in _OTHER_SECRETS:
+            playbook, *files = _OTHER_SECRETS[turn.subject]
+        elif turn.subject in _AUTHORITIES:
+            playbook, files = "rotate_ca", [_AUTHORITIES[turn.subject]]
+            variables["keel_rotation_parts"] = turn.subject
+        else:
+            playbook, files = "rotate_ca", list(_AUTHORITIES.values())
+
+        before = _secrets(servers_of(turn.hosts), files)
+
+        def finish() -> None:
+            now = _secrets(servers_of(turn.hosts), files)
+            kept = [place for place, held in now.items() if not held or held & before[place]]
+            assert not kept, f"These were not replaced: {kept}."
+
+        return Operation(playbook, variables, finish)
+
+    def snapshot(self, number: int, hosts: tuple[str, ...]) -> Operation:
+        path, token = (self._cluster.directory / f"round-{number}.{suffix}" for suffix in ("db", "token"))
+        probe.read(self._ledger)
+        owed = frozenset(self._ledger.owed)
+
+        def finish() -> None:
+            probe.read(self._ledger)
+            self._snapshot = _Snapshot(path, token, hosts, self._ledger.backup(owed))
+            lab.run("etcdutl", "snapshot", "status", path)
+
+        return Operation("snapshot", {"keel_snapshot_dest": str(path), "keel_token_dest": str(token)}, finish)
+
+    def _restore(self, turn: Round) -> Operation:
+        snapshot, name = self._snapshot, self._cluster.name
+        assert snapshot is not None
+        probe.read(self._ledger)
+        last_before = self._ledger.last
+
+        def finish() -> None:
+            probe.read(self._ledger)
+            self._ledger.restored(snapshot.backup, last_before)
+            # A restore only lists the agents that have left since the snapshot.
+            if AGENT in snapshot.hosts and AGENT not in turn.hosts:
+                self._cluster.play("remove_node", keel_nodes=AGENT, keel_confirm=name)
+
+        given = {"keel_snapshot": str(snapshot.path), "keel_token": snapshot.token.read_text(), "keel_confirm": name}
+        return Operation("restore", given, finish)
