@@ -80,6 +80,24 @@
       vars:
         node_restore_state: started
 
+- name: End a dry run
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rehearsing') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Rehearse
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: rejoin
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.report
+        rolespec_validate: false
+      vars:
+        report_playbook: restore
+
 # Until the restore is real, site would see the old cluster, or none.
 - name: Join every other host
   ansible.builtin.import_playbook: site.yml

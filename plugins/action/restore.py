@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._core import restoring
 from ..module_utils._core.errors import KeelError
+from ..module_utils._host import snapshots
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 
@@ -21,7 +22,9 @@ class ActionModule(Action):
                     f"{path} is no file on the controller. Nothing was changed. "
                     "Set keel_snapshot to a file, an s3:// URL, latest or survivor."
                 )
-            if not self._task.check_mode:
+            if self._task.check_mode:
+                snapshots.check(path, snapshot)
+            else:
                 arguments["upload"] = f"{self.temporary_directory()}/snapshot.db"
                 self._transfer_file(str(path), arguments["upload"])
         return self.module("restore", arguments, task_vars)

@@ -4,37 +4,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._core import formats, planning, roles, tokens, variables
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.survey import Host, Survey
+from ..plugin_utils import _variables
 from ..plugin_utils._action import Action, Result
 
 
-def _plain(value: Any) -> Any:
-    """Without Ansible's own types, such as vaulted text."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    return value if value is None or isinstance(value, (bool, int, float)) else str(value)
-
-
 class ActionModule(Action):
-    def _read(self, source: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        found, problems = {}, []
-        for name in [name for name in source if variables.is_read(name) or name == "ansible_host"]:
-            try:
-                found[name] = _plain(self._templar.template(source[name]))
-            except AnsibleError as error:
-                problems.append(f"{name} cannot be evaluated ({str(error).splitlines()[0][-200:]}). Correct it.")
-        return found, problems
-
     def _surveyed(self, host: Host, secrets: dict[str, Any], task_vars: dict[str, Any]) -> Host:
         try:
             result = self.module("node_info", secrets, task_vars)
@@ -53,7 +35,7 @@ class ActionModule(Action):
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         name = str(arguments.get("host") or task_vars["inventory_hostname"])
         source = task_vars["hostvars"][name] if arguments.get("host") else task_vars
-        raw, unread = self._read(source)
+        raw, unread = _variables.read(self._templar, source, ["ansible_host", *filter(variables.is_read, source)])
         given, problems = variables.from_host(raw)
         try:
             own_roles = roles.from_groups(source["group_names"], task_vars["groups"], given)

@@ -30,6 +30,9 @@ options:
       - Variables by their name without C(keel_), such as C(node_name) or C(apiserver_args).
       - They replace the node's saved settings. Without this option, those are kept.
     type: dict
+  private_settings:
+    description: The settings C(http_proxy), C(registry_auth) and C(extra_files), which may hold secrets, as JSON text.
+    type: str
   s3_access_key:
     description: For the setting C(s3_url). Without this option, the node's saved keys are kept.
     type: str

@@ -21,7 +21,8 @@ description:
 options:
   _terms:
     description:
-      - The question, which is C(settings), C(coordinator), C(cluster_name), C(agent_names), C(marks),
+      - The question, which is C(settings), C(private_settings), C(manifests), C(coordinator), C(cluster_name),
+        C(agent_names), C(marks),
         C(node_names), C(phase), C(staged), C(upgrade_batch),
         C(memberships), C(leavers), C(excluded_servers), C(summary) and a playbook,
         or C(hosts) and the kind of hosts.
@@ -48,4 +49,4 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         question, *arguments = map(str, terms)
         if question.startswith("_") or not hasattr(Run, question):
             raise AnsibleLookupError(f"kubekeel.cluster.run does not know the question {question!r}.")
-        return [getattr(Run(variables or {}), question)(*arguments)]
+        return [getattr(Run(variables or {}, self._templar), question)(*arguments)]

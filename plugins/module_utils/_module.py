@@ -24,6 +24,7 @@ AUTHORITY_OPTIONS = {**{f"{part}_ca": SECRET for part in AUTHORITIES}, "ca_passp
 ROLES = {"type": "list", "elements": "str", "choices": ["server", "agent", *roles.ALL]}
 NODE_OPTIONS = {
     "settings": {"type": "dict"},
+    "private_settings": SECRET,
     "roles": ROLES,
     "token": SECRET,
     "s3_access_key": SECRET,
@@ -31,10 +32,16 @@ NODE_OPTIONS = {
 }
 
 
+def given(params: Params) -> dict[str, Any]:
+    private = parsed(params, "private_settings", lambda text: values.mapping(text or {}))
+    return {**variables.normalise(params["settings"]), **variables.normalise(private, private=True)}
+
+
 def node_arguments(params: Params) -> dict[str, Any]:
-    given = params["settings"]
+    if params["settings"] is None and params["private_settings"]:
+        raise KeelError("The option private_settings completes the option settings. Give both.")
     return {
-        "given": None if given is None else variables.normalise(given),
+        "given": None if params["settings"] is None else given(params),
         "roles": roles.expand(params["roles"] or ()),
         "token": params["token"] or "",
         "s3_keys": Keys((params["s3_access_key"] or "").strip(), (params["s3_secret_key"] or "").strip()),

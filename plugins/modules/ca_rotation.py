@@ -77,6 +77,10 @@ notes:
   returned: success
   type: list
   elements: str
+rehearsal:
+  description: For M(kubekeel.cluster.join), which then tells what each node would write and restart.
+  returned: in check mode, if the record would change
+  type: dict
 """
 
 from ..module_utils import _module

@@ -17,6 +17,11 @@ options:
     type: list
     elements: dict
     default: []
+  manifests:
+    description:
+      - Objects to apply server-side, in their order, as the JSON text of a list. It may hold Secrets.
+      - One that has the name of a role binding or a CoreDNS object of ours takes its place.
+    type: str
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -42,20 +47,25 @@ cluster_name:
 """
 
 from ..module_utils import _module
-from ..module_utils._core import formats
+from ..module_utils._core import formats, values
 from ..module_utils._core.node_marks import Marks
 from ..module_utils._core.outcome import Change, Outcome
 from ..module_utils._host import disk
+from ..module_utils._steps import manifests
 
-OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}}
+OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}, "manifests": _module.SECRET}
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
+    theirs = _module.parsed(params, "manifests", values.objects)
     if dry_run and not disk.has_joined():
-        return Outcome((Change("apply", "role bindings, node labels and CoreDNS"),))
+        named = (Change("apply", manifests.label(each)) for each in theirs)
+        return Outcome((Change("apply", "role bindings, node labels and CoreDNS"), *named))
     from ..module_utils._steps import cluster_config
 
-    return cluster_config.run([formats.build(Marks, each, "A node") for each in params["nodes"]], dry_run=dry_run)
+    return cluster_config.run(
+        [formats.build(Marks, each, "A node") for each in params["nodes"]], theirs, dry_run=dry_run
+    )
 
 
 def main() -> None:

@@ -50,6 +50,11 @@ options:
     description: Replace the node's certificates and keys now.
     type: bool
     default: false
+  rehearsal:
+    description:
+      - In check mode, also tell what the rest of a rotation or an upgrade would write and restart here.
+      - It is what M(kubekeel.cluster.ca_rotation) or M(kubekeel.cluster.upgrade) returns under that name.
+    type: dict
 extends_documentation_fragment:
   - kubekeel.cluster.common
   - kubekeel.cluster.common.node
@@ -112,6 +117,7 @@ OPTIONS = {
     "component": {"type": "str", "choices": ["etcd", "control_plane", "kubelet"]},
     "version": {"type": "str"},
     "renew": {"type": "bool", "default": False},
+    "rehearsal": {"type": "dict"},
 }
 
 
@@ -123,6 +129,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         whole=params["exclusive"],
         defer=params["defer"],
         renew=params["renew"],
+        rehearsal=params["rehearsal"],
         epoch=params["epoch"],
         component=params["component"] or "",
         version=_module.parsed(params, "version", values.version) if params["component"] else "",

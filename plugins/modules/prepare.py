@@ -21,9 +21,12 @@ options:
   settings:
     description:
       - Variables by their name without C(keel_). This module uses C(kubernetes_version), C(etcd_version),
-        C(artifacts_dir) and C(mirror).
+        C(artifacts_dir), C(mirror) and C(no_proxy).
     type: dict
     default: {}
+  private_settings:
+    description: The settings that may hold secrets, as JSON text. This module uses C(http_proxy).
+    type: str
   standby:
     description: On a blank host, wait for C(/etc/kubekeel/join.yaml), with the node's O(settings) as its defaults.
     type: bool
@@ -55,7 +58,7 @@ changes:
 """
 
 from ..module_utils import _module
-from ..module_utils._core import formats, roles, variables
+from ..module_utils._core import formats, roles
 from ..module_utils._core.needs import Shipment
 from ..module_utils._core.outcome import Outcome
 from ..module_utils._steps import prepare
@@ -63,6 +66,7 @@ from ..module_utils._steps import prepare
 OPTIONS = {
     "roles": {**_module.ROLES, "default": ["server"]},
     "settings": {"type": "dict", "default": {}},
+    "private_settings": _module.SECRET,
     "standby": {"type": "bool", "default": False},
     "survey": {"type": "dict"},
     "shipment": {"type": "dict"},
@@ -71,7 +75,7 @@ OPTIONS = {
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     shipment = formats.build(Shipment, params["shipment"], "The shipment")
-    given = variables.normalise(params["settings"])
+    given = _module.given(params)
     request = prepare.PrepareRequest(roles.expand(params["roles"]), given, shipment, params["standby"])
     return prepare.run(request, dry_run=dry_run)
 

@@ -89,6 +89,7 @@ versions:
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
 from ..module_utils._core.settings import Versions
+from ..module_utils._steps import restore_preview
 from ..module_utils._steps.node_request import NodeRequest
 
 OPTIONS = {
@@ -105,22 +106,24 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
+    if dry_run:
+        return restore_preview.run(params["state"], params["snapshot"], params["confirm"])
     from ..module_utils._steps import restore, restore_source, restore_stage
 
     node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
     if state == "examined":
-        return restore_source.examine(dry_run=dry_run)
+        return restore_source.examine()
     if state == "stopped":
-        return restore.stop(params["epoch"], dry_run=dry_run)
+        return restore.stop(params["epoch"])
     if state == "started":
-        return restore.start(node, dry_run=dry_run)
+        return restore.start(node)
     if state == "finished":
-        return restore.finish(dry_run=dry_run)
+        return restore.finish()
     source = restore_source.Source(params["snapshot"], params["upload"], node.given or {}, node.s3_keys)
     request = restore_stage.StageRequest(
         source, params["confirm"], node.token, params["cluster_id"], params["epoch"], tuple(params["nodes"])
     )
-    return restore_stage.run(request, params["etcd_version"] or Versions().etcd, dry_run=dry_run)
+    return restore_stage.run(request, params["etcd_version"] or Versions().etcd)
 
 
 def main() -> None:

@@ -51,6 +51,10 @@ behind:
   returned: with V(recorded)
   type: list
   elements: str
+rehearsal:
+  description: For M(kubekeel.cluster.join), which then tells what each node would write and restart.
+  returned: in check mode, if the record would change
+  type: dict
 """
 
 from ..module_utils import _module

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core import formats, planning, roles
+from ..module_utils._core import formats, planning, roles, settings, variables
 from ..module_utils._core.node_marks import Marks
-from . import _selection, _summary
+from . import _manifests, _selection, _summary, _variables
 from ._registered import FOUNDING, ROTATION, STAGED, SURVEY, Registered, host_in
 
 
 class Run:
-    """Only `settings` is for a task that every host runs."""
+    """Only `settings` and `private_settings` are for a task that every host runs."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        self._run = Registered(variables)
+    def __init__(self, run_variables: Mapping[str, Any], templar: Any) -> None:
+        self._run, self._templar = Registered(run_variables), templar
 
     def hosts(self, kind: str) -> list[str]:
         return [host.name for host in _selection.hosts(self._run, kind)] or ["!all"]
@@ -31,6 +31,19 @@ class Run:
     def settings(self) -> dict[str, Any]:
         host = host_in(self._run.variables[SURVEY])
         return planning.node_settings(host, self._run.plan) if host else {}
+
+    def private_settings(self) -> dict[str, Any]:
+        """They are in no registered result, so they are read again. The survey has checked them."""
+        names = [variables.PREFIX + name for name in settings.PRIVATE]
+        raw = _variables.read(self._templar, self._run.variables, names)[0]
+        host = host_in(self._run.variables[SURVEY]) if raw else None
+        if host is None:
+            return {}
+        private = variables.normalise({name.removeprefix(variables.PREFIX): raw[name] for name in raw}, private=True)
+        return settings.private_for(host.roles, {**host.given, **private})
+
+    def manifests(self) -> list[Any]:
+        return _manifests.read(self._run.plan.given.get("manifests", ()))
 
     def coordinator(self) -> str:
         """With a join URL that leads elsewhere there is none, until a server of ours has joined."""

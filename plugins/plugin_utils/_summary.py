@@ -120,6 +120,7 @@ def summary(
         lines = ["This was a dry run, and nothing was changed. With --diff, each task lists what it would do."]
         lines += [f"{plan.founder_label} would found the cluster."] if plan.founder_label else []
         lines += results["_cluster_rotation"]["notes"] if playbook == "rotation" else []
+        lines += [f"It would {change}." for change in export.get("changes", ())]
         lines += ["Next: run it without --check."]
     else:
         lines = [*_body(playbook, plan, done, cluster, results), *_exported(export)]

@@ -7,9 +7,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from . import layout, roles, templates
+from . import hardening, layout, registries, roles, templates, values
 from .blueprint import Blueprint
 from .layout import current
+from .proxy import Proxy
 from .record import ENCRYPTION, Record
 from .state import Peer
 
@@ -75,6 +76,8 @@ def kubelet(plan: Blueprint) -> str:
         "resolvConf": plan.facts.resolv_conf,
         "failSwapOn": False,
         "readOnlyPort": 0,
+        "podPidsLimit": 32768,
+        "tlsCipherSuites": hardening.CIPHERS,
         "registerWithTaints": taints(plan.node, settings.node_taints),
     }
     return as_json(_merged(ours, settings.kubelet_config))
@@ -94,8 +97,25 @@ def encryption(record: Record) -> str:
 
 
 def containerd(plan: Blueprint) -> str:
-    pause_image = plan.config.settings.pause_image
-    return templates.render(templates.CONTAINERD, layout=layout, facts=plan.facts, pause_image=pause_image)
+    settings = plan.config.settings
+    return templates.render(
+        templates.CONTAINERD,
+        layout=layout,
+        facts=plan.facts,
+        pause_image=settings.pause_image,
+        # Files that an operator keeps in containerd's usual place count for the registries that ours leave out.
+        registries=f"{current(registries.FOLDER)}:/etc/containerd/certs.d",
+        logins=settings.registry_auth,
+        quoted=registries.quoted,
+    )
+
+
+def proxy_environment(plan: Blueprint) -> str:
+    """For containerd. Network plugins inherit it, and some of them call the API."""
+    settings, shared = plan.config.settings, plan.record.settings
+    inside = (*shared.pod_cidr, *shared.service_cidr, "svc", shared.cluster_domain)
+    direct = (*inside, plan.node.ip, shared.api_vip, values.host_of(shared.api_endpoint), *settings.no_proxy)
+    return "".join(f"{name}='{value}'\n" for name, value in Proxy(settings.http_proxy, direct).environment().items())
 
 
 def haproxy(plan: Blueprint, etcd_client: str) -> str:

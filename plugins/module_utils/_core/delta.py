@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from . import configs, layout, pki, render, state, units
+from . import configs, layout, pki, render, settings, state, units
 from .outcome import Change
 from .render import FileSet
+
+_HIDDEN = "(hidden)"
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,20 @@ class Delta:
         return Change(action, layout.current(name), _shown(name, before or ""), _shown(name, after or ""))
 
 
+def _without_secrets(node_config: str) -> str:
+    document = json.loads(node_config)
+    document.pop("salt", None)
+    for name in settings.PRIVATE:
+        if document["settings"].get(name):
+            document["settings"][name] = _HIDDEN
+    return json.dumps(document, indent=1, sort_keys=True) + "\n"
+
+
 def _shown(name: str, text: str) -> str:
+    if name == state.CONFIG_FILE and text:
+        return _without_secrets(text)
+    if name == "containerd.toml":
+        return re.sub(r"(?m)^(  password = ).*$", rf"\1{_HIDDEN}", text)
     if name.endswith(".crt"):
         try:
             return pki.describe(text)

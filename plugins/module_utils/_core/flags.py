@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from . import layout, leaves
+from . import audit, hardening, layout, leaves
 from .blueprint import Blueprint
 from .layout import LOOPBACK, current
 
@@ -55,6 +55,7 @@ def etcd(plan: Blueprint) -> tuple[str, ...]:
         "peer-client-cert-auth": "true",
         "peer-trusted-ca-file": current("pki/etcd-ca.crt"),
         **_pair("peer-cert-file", "peer-key-file", "etcd"),
+        "cipher-suites": ",".join(hardening.CIPHERS),
         "snapshot-count": 10000,
     }
     return _command(layout.program("etcd", plan.config.versions.etcd, "etcd"), ours, plan.config.settings.etcd_args)
@@ -84,6 +85,8 @@ def apiserver(plan: Blueprint) -> tuple[str, ...]:
         "service-account-signing-key-file": current("pki/service-account.key"),
         "service-cluster-ip-range": ",".join(shared.service_cidr),
         "profiling": "false",
+        "tls-cipher-suites": ",".join(hardening.CIPHERS),
+        **(audit.FLAGS if plan.config.settings.audit_log else {}),
         # Long enough for every load balancer to see /readyz fail. Open watches would then hold it for a minute.
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
@@ -116,6 +119,7 @@ def controller_manager(plan: Blueprint) -> tuple[str, ...]:
         "root-ca-file": current("pki/server-ca.crt"),
         "service-account-private-key-file": current("pki/service-account.key"),
         "use-service-account-credentials": "true",
+        "terminated-pod-gc-threshold": 12500,
     }
     signers = {
         "kube-apiserver-client": "client-signer",

@@ -12,12 +12,14 @@ from .errors import KeelError
 
 MAX_SIZE = 256 * 1024
 _SHORT_NAMES = {"url": "join_url", "urls": "join_url", "labels": "node_labels", "taints": "node_taints"}
+# Components read these as documents, in which a number is not text.
+_TYPED = ("kubelet_config", "audit_policy", "extra_files")
 
 
 @dataclass(frozen=True)
 class JoinFile:
     roles: tuple[str, ...]
-    given: dict[str, Any]
+    given: dict[str, Any] = field(repr=False)
     token: str = field(repr=False)
 
 
@@ -35,9 +37,9 @@ def _document(text: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise KeelError("It must be a mapping with urls and token.")
     found = {str(key).removeprefix(variables.PREFIX): item for key, item in document.items()}
-    for key in ("kubelet_config", "keel_kubelet_config"):
-        if key in document:
-            found["kubelet_config"] = typed[key]
+    for key in document:
+        if key.removeprefix(variables.PREFIX) in _TYPED:
+            found[key.removeprefix(variables.PREFIX)] = typed[key]
     return {_SHORT_NAMES.get(key, key): item for key, item in found.items()}
 
 
@@ -48,7 +50,7 @@ def parse(text: str) -> JoinFile:
             raise KeelError("Its format is newer than this host's kubekeel reads. Run prepare from a newer release.")
         token = tokens.parse(str(document.pop("token", "")))
         words = values.list_of(values.one_of("server", "agent", *roles.ALL))(document.pop("role", "agent"))
-        given = variables.normalise(document)
+        given = variables.normalise(document, private=True)
         if not given.get("join_url") or not words:
             raise KeelError("It needs urls, the address of at least one server, and a role that is not empty.")
     except ValueError as error:

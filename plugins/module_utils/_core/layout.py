@@ -18,6 +18,8 @@ RESTORE = f"{DATA}/restore"
 RESTORE_MARKER = f"{RESTORE}/marker.json"
 ASIDE = f"{DATA}/aside"
 
+LOGS = "/var/log/kubekeel"
+
 PROGRAMS = "/opt/kubekeel"
 IMAGES = f"{PROGRAMS}/images"
 PACKAGES = f"{PROGRAMS}/node"

@@ -204,7 +204,7 @@ def _check_removal(given: Mapping[str, Any], cluster_name: str) -> list[str]:
     return problems
 
 
-def make(operation: str, hosts: Sequence[Host]) -> Plan:
+def make(operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = ()) -> Plan:
     """`hosts` are those of the run and every server of the inventory."""
     hosts = sorted(hosts, key=lambda host: host.name)
     if not any(host.in_run for host in hosts):
@@ -215,7 +215,7 @@ def make(operation: str, hosts: Sequence[Host]) -> Plan:
     answered = [host for host in hosts if not host.silence]
     silent = [host for host in hosts if host.silence]
     shared, problems = preflight.cluster_wide(hosts)
-    problems = preflight.by_host(hosts, lambda host: host.problems) + problems
+    problems = [*preflight.by_host(hosts, lambda host: host.problems), *problems, *known_problems]
     if not any(host.in_run for host in answered) and operation in (SITE, PREPARE, RESET):
         refuse_all(
             [*problems, f"{names(silent)} did not answer ({silent[0].silence}). Check the inventory's SSH settings."]

@@ -12,6 +12,7 @@ CLUSTER = "/v1/cluster"
 BOOTSTRAP = "/v1/bootstrap"
 CERTIFICATES = "/v1/certificates"
 CONFIRM = "/v1/confirm"
+REACH = "/v1/reach"
 
 # Names the machine that asks, so that a join server can tell its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"
@@ -46,6 +47,8 @@ class Answer:
     sealed: str = ""
     # By leaf name.
     certificates: dict[str, str] = field(default_factory=dict)
+    # The asking server's etcd ports that this one cannot connect to.
+    unreached: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from . import configs, formats, state, templates, units
+from . import audit, configs, extra_files, formats, registries, state, templates, units
 from .blueprint import Blueprint
 from .record import CLIENT, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, TOKEN, Record
+from .state import NodeConfig
 from .units import Unit
 
-_SECRET_ENDINGS = (".key", ".pem", "encryption.json", state.SEALED_FILE, state.TOKEN_FILE)
+_SECRET_ENDINGS = (".key", ".pem", "encryption.json", state.SEALED_FILE, state.TOKEN_FILE, units.PROXY_FILE)
 _DEFAULT_DIRECTIVES = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
 
 
@@ -34,12 +35,14 @@ def unit_file(name: str) -> str:
 
 
 def is_secret(name: str) -> bool:
-    return name.endswith(_SECRET_ENDINGS)
+    return name.endswith(_SECRET_ENDINGS) or name.startswith(f"{extra_files.FOLDER}/")
 
 
-def unit_text(unit: Unit, files: Mapping[str, str]) -> str:
+def unit_text(unit: Unit, files: Mapping[str, str], config: NodeConfig) -> str:
     directives = dict(line.split("=", 1) for line in (*_DEFAULT_DIRECTIVES, *unit.directives))
     inputs = [*unit.command, *directives.items(), *unit.marks, *(files[name] for name in unit.reads)]
+    extra = config.settings.extra_files
+    inputs += [config.salt, *(extra.get(name, "") for name in extra_files.named_by(map(str, inputs), extra))]
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
     return templates.render(
         templates.UNIT,
@@ -67,9 +70,10 @@ def _control_plane_files(record: Record) -> dict[str, str]:
 
 
 def render(plan: Blueprint, leaves: Mapping[str, str]) -> FileSet:
-    node, record = plan.node, plan.record
+    node, record, settings = plan.node, plan.record, plan.config.settings
     files = {
         **leaves,
+        **{f"{extra_files.FOLDER}/{name}": text for name, text in settings.extra_files.items()},
         state.CONFIG_FILE: formats.dumps(plan.config),
         state.TRUST_FILE: formats.dumps(record.public()),
         state.DIRECTORY_FILE: formats.dumps(plan.directory),
@@ -85,14 +89,19 @@ def render(plan: Blueprint, leaves: Mapping[str, str]) -> FileSet:
         files["admin.kubeconfig"] = configs.kubeconfig("admin")
     if node.has_control_plane:
         files.update(_control_plane_files(record))
+        if settings.audit_log:
+            files[audit.POLICY_FILE] = settings.audit_policy or audit.DEFAULT_POLICY
         if record.settings.api_vip:
             files.update(configs.keepalived(plan))
     if node.runs_pods:
         files["containerd.toml"] = configs.containerd(plan)
+        files.update(registries.files(settings.registry_mirrors, settings.registry_cas))
+        if settings.http_proxy:
+            files[units.PROXY_FILE] = configs.proxy_environment(plan)
         files["kubelet.json"] = configs.kubelet(plan)
         files["kubelet.kubeconfig"] = configs.kubeconfig("kubelet")
         files["kube-proxy.kubeconfig"] = configs.kubeconfig("kube-proxy")
     files["haproxy.cfg"] = configs.haproxy(plan, leaves.get("pki/etcd-client.crt", ""))
     for unit in units.of(plan):
-        files[unit_file(unit.name)] = unit_text(unit, files)
+        files[unit_file(unit.name)] = unit_text(unit, files, plan.config)
     return FileSet(files)

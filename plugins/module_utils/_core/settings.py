@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from . import formats, roles
+from . import extra_files, formats, roles
 from .errors import refuse_all
 
 T = TypeVar("T")
@@ -44,6 +44,20 @@ class NodeSettings:
     s3_url: str = ""
     s3_endpoint: str = ""
     s3_region: str = "us-east-1"
+    audit_log: bool = True
+    # Empty for the default one.
+    audit_policy: str = ""
+    registry_mirrors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    registry_cas: dict[str, str] = field(default_factory=dict)
+    no_proxy: tuple[str, ...] = ()
+    http_proxy: str = field(default="", repr=False)
+    registry_auth: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    extra_files: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def files_named(self) -> list[str]:
+        """The extra files that its components are told to read, whether or not they are given."""
+        told = [getattr(self, each.name) for each in dataclasses.fields(self) if each.name.endswith("_args")]
+        return extra_files.named_by([repr(told), repr(self.kubelet_config)], self.extra_files)
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,9 @@ class ClusterSettings:
 # Chosen at founding, for good.
 FIXED = {"pod_cidr": "pod CIDR", "service_cidr": "service CIDR", "cluster_domain": "DNS domain", "cni": "pod network"}
 _SNAPSHOT_SETTINGS = ("snapshot_interval", "snapshot_retention", "s3_url", "s3_endpoint", "s3_region")
+_CONTROL_PLANE_SETTINGS = ("apiserver_args", "controller_manager_args", "scheduler_args", "audit_log", "audit_policy")
+# A node's settings that may hold secrets.
+PRIVATE = ("http_proxy", "registry_auth", "extra_files")
 SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
 
 
@@ -84,12 +101,24 @@ def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSetti
     control_plane = roles.CONTROL_PLANE in node_roles
     runs = {
         "etcd_args": roles.ETCD in node_roles,
-        **dict.fromkeys(("apiserver_args", "controller_manager_args", "scheduler_args"), control_plane),
+        "extra_files": True,
+        **dict.fromkeys(_CONTROL_PLANE_SETTINGS, control_plane),
         **dict.fromkeys(_SNAPSHOT_SETTINGS, roles.is_server(node_roles)),
     }
-    return overlay(
+    found = overlay(
         NodeSettings(), {key: value for key, value in given.items() if runs.get(key, roles.runs_pods(node_roles))}
     )
+    named = found.files_named()
+    return dataclasses.replace(
+        found, extra_files={name: text for name, text in found.extra_files.items() if name in named}
+    )
+
+
+def private_for(node_roles: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The private settings that this node has a use for. Every node downloads through the proxy."""
+    own = for_node(node_roles, given)
+    found = {"http_proxy": given.get("http_proxy"), "registry_auth": own.registry_auth, "extra_files": own.extra_files}
+    return {name: value for name, value in found.items() if value}
 
 
 def _shown(value: Any) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from . import layout, roles
-from .settings import NodeSettings, Versions
+from .settings import PRIVATE, NodeSettings, Versions
 
 FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
 
@@ -71,6 +71,8 @@ class NodeConfig:
     join_urls: tuple[str, ...] = ()
     # Set while kubelet and kube-proxy are behind the node's control plane.
     held_kubelet: str = ""
+    # Part of the units' fingerprints, which anyone on the host can read, so that none gives a password away.
+    salt: str = field(default="", repr=False)
 
     @property
     def kubelet_version(self) -> str:
@@ -130,13 +132,14 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class Prepared:
-    """The node settings that `prepare` was given, as defaults for join.yaml."""
+    """The node settings that `prepare` was given, as defaults for join.yaml. An image holds no secret."""
 
     settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Prepared:
-        return cls({each.name: given[each.name] for each in fields(NodeSettings) if each.name in given})
+        names = [each.name for each in fields(NodeSettings) if each.name not in PRIVATE]
+        return cls({name: given[name] for name in names if name in given})
 
 
 @dataclass(frozen=True)

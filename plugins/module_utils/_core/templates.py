@@ -43,7 +43,7 @@ defaults
   srvtcpka-idle 4s
   srvtcpka-intvl 2s
   srvtcpka-cnt 3
-  default-server check inter 1s fastinter 250ms downinter 500ms fall 2 rise 1 tcp-ut 10s
+  default-server check inter 1s fastinter 250ms downinter 1s fall 2 rise 1 tcp-ut 10s
 
 listen api
   bind {{ layout.LOOPBACK }}:{{ layout.API_BALANCER_PORT }}
@@ -60,6 +60,10 @@ listen etcd
   balance leastconn
   option httpchk GET /health?exclude=NOSPACE
   http-check expect status 200
+{% if node.has_etcd %}
+  # Each check is a write to etcd's log, and this host turns to the others only when its own member fails.
+  default-server inter 10s downinter 2s
+{% endif %}
 {% for server in etcd_servers %}
   server {{ server.name }} {{ server.ip }}:{{ layout.ETCD_PORT }} check-ssl verify none crt {{ etcd_client }}
 {% endfor %}
@@ -76,6 +80,15 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "{{ layout.CNI_PLUGINS }}"
   conf_dir = "/etc/cni/net.d"
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = "{{ registries }}"
+{% for registry, login in logins | dictsort %}
+
+[plugins."io.containerd.grpc.v1.cri".registry.configs.{{ quoted(registry) }}.auth]
+  username = {{ quoted(login.username) }}
+  password = {{ quoted(login.password) }}
+{% endfor %}
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"

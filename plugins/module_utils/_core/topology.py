@@ -77,6 +77,7 @@ def _founder(hosts: Sequence[Host]) -> Host:
     if silent:
         raise KeelError(
             f"No server that answered belongs to a cluster, but {names(silent)} did not answer and may hold one. "
+            f"SSH said: {silent[0].silence.rstrip('.')}. "
             "Nothing was changed. Bring it up, or take it out of the inventory, and run again."
         )
     remembering = [host for host in hosts if host.joined]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from . import flags, layout
+from . import audit, flags, layout
 from .blueprint import Blueprint
+from .hardening import POWERLESS, SANDBOXED, UNPROXIED
 from .layout import current
 from .record import CLIENT, ETCD, FRONT_PROXY, SERVER
 from .settings import ClusterSettings
@@ -27,6 +28,7 @@ DISRUPTIVE = frozenset({DATASTORE, APISERVER, BALANCER})
 
 # A service's environment holds a digest of what it read at its start, so its process tells whether it is current.
 FINGERPRINT = "KUBEKEEL_INPUTS"
+PROXY_FILE = "proxy.env"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,6 @@ def _own(plan: Blueprint, command: str) -> tuple[str, ...]:
 def _cluster_units(plan: Blueprint) -> list[Unit]:
     record = plan.record
     client_cas = ("pki/client-ca.crt", "pki/front-proxy-ca.crt")
-    confined = ("NoNewPrivileges=yes",)
     return [
         Unit(
             DATASTORE,
@@ -81,7 +82,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
             flags.etcd(plan),
             reads=("pki/etcd-ca.crt",),
             # Without this file etcd would found a cluster of its own; with it missing, it does not start.
-            directives=(*confined, f"EnvironmentFile={layout.ETCD_START}"),
+            directives=(*POWERLESS, f"EnvironmentFile={layout.ETCD_START}"),
         ),
         Unit(
             APISERVER,
@@ -95,10 +96,11 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
                 "pki/service-account.pub",
                 "pki/service-account.key",
                 "encryption.json",
+                *((audit.POLICY_FILE,) if plan.config.settings.audit_log else ()),
             ),
             # It rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
             marks=tuple(record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)),
-            directives=confined,
+            directives=(*POWERLESS, "LogsDirectory=kubekeel", "LogsDirectoryMode=0700"),
         ),
         Unit(
             CONTROLLER_MANAGER,
@@ -113,7 +115,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
                 "pki/server-signer.crt",
             ),
             marks=(str(record.pod_token_round),),
-            directives=confined,
+            directives=POWERLESS,
         ),
         Unit(
             SCHEDULER,
@@ -121,9 +123,9 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
             flags.scheduler(plan),
             after=(APISERVER,),
             reads=(*_client_files("scheduler"), *client_cas),
-            directives=confined,
+            directives=POWERLESS,
         ),
-        Unit(JOIN, "kubekeel join server", _own(plan, "serve"), directives=confined),
+        Unit(JOIN, "kubekeel join server", _own(plan, "serve"), directives=POWERLESS),
         Unit(
             VIP,
             "keepalived, for the API's virtual address",
@@ -142,6 +144,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
 
 
 def _node_units(plan: Blueprint) -> list[Unit]:
+    proxied = (PROXY_FILE,) if plan.config.settings.http_proxy else ()
     return [
         Unit(
             BOOT,
@@ -154,6 +157,7 @@ def _node_units(plan: Blueprint) -> list[Unit]:
             "HAProxy, the node's load balancer",
             ("/usr/sbin/haproxy", "-Ws", "-f", current("haproxy.cfg")),
             directives=(
+                *SANDBOXED,
                 "Type=notify",
                 "ExecReload=/bin/sh -c 'kill -USR2 $MAINPID'",
                 "KillMode=mixed",
@@ -164,9 +168,16 @@ def _node_units(plan: Blueprint) -> list[Unit]:
             CONTAINERD,
             "containerd",
             ("/usr/bin/containerd", f"--config={current('containerd.toml')}"),
-            reads=("containerd.toml",),
+            reads=("containerd.toml", *proxied),
             # Containers outlive a restart of containerd.
-            directives=("Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity", "OOMScoreAdjust=-999"),
+            directives=(
+                "Type=notify",
+                "Delegate=yes",
+                "KillMode=process",
+                "TasksMax=infinity",
+                "OOMScoreAdjust=-999",
+                *(f"EnvironmentFile={current(name)}" for name in proxied),
+            ),
         ),
         Unit(
             KUBELET,
@@ -175,6 +186,7 @@ def _node_units(plan: Blueprint) -> list[Unit]:
             after=(CONTAINERD, BALANCER),
             reads=(*_client_files("kubelet"), "kubelet.json", "pki/client-ca.crt", "pki/kubelet-serving.crt"),
             marks=(str(plan.record.pod_token_round),),
+            directives=UNPROXIED,
         ),
         Unit(
             PROXY,
@@ -182,9 +194,20 @@ def _node_units(plan: Blueprint) -> list[Unit]:
             flags.kube_proxy(plan),
             after=(BALANCER,),
             reads=_client_files("kube-proxy"),
-            directives=(f"ExecStartPre=-{layout.COMMAND} before-proxy",),
+            directives=(
+                *UNPROXIED,
+                "NoNewPrivileges=yes",
+                "ProtectHome=yes",
+                f"ExecStartPre=-{layout.COMMAND} before-proxy",
+            ),
         ),
-        Unit(SYNC, "kubekeel sync service", _own(plan, "sync"), after=(BALANCER,)),
+        Unit(
+            SYNC,
+            "kubekeel sync service",
+            _own(plan, "sync"),
+            after=(BALANCER,),
+            directives=("NoNewPrivileges=yes", "ProtectHome=yes"),
+        ),
     ]
 
 

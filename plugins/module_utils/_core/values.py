@@ -281,3 +281,19 @@ def taint(value: Any) -> str:
     if not re.fullmatch(rf"{_LABEL_KEY}(={_LABEL_WORD})?:(NoSchedule|PreferNoSchedule|NoExecute)", word):
         raise ValueError(f"has the taint {word!r}. Write KEY=VALUE:NoSchedule, :PreferNoSchedule or :NoExecute.")
     return word
+
+
+def is_object(document: Any) -> bool:
+    """Whether it has what names a Kubernetes object."""
+    metadata = document.get("metadata") if isinstance(document, dict) else None
+    if not isinstance(metadata, dict):
+        return False
+    words = (document.get("apiVersion"), document.get("kind"), metadata.get("name"), metadata.get("namespace") or "-")
+    return all(isinstance(word, str) and word for word in words)
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    found = _from_json(value or [])
+    if not isinstance(found, list) or not all(map(is_object, found)):
+        raise ValueError("must be the JSON text of a list of objects, each with apiVersion, kind and metadata.name.")
+    return found

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import layout, roles, tokens, values
+from . import audit, extra_files, layout, proxy, registries, roles, settings, tokens, values
 from .errors import refuse_all
 from .record import ROTATED_BY_DEFAULT
 
@@ -101,6 +101,12 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "kubelet_args": values.flags(*_TLS, "config", "kubeconfig", "hostname-override", "node-ip", "root-dir"),
     "kube_proxy_args": values.flags("config", "kubeconfig", "hostname-override"),
     "kubelet_config": values.mapping,
+    "audit_log": values.boolean,
+    "audit_policy": audit.policy,
+    "registry_mirrors": registries.mirrors,
+    "registry_cas": registries.authorities,
+    "no_proxy": values.list_of(proxy.exception),
+    "manifests": values.list_of(values.text),
     "kubeconfig": values.text,
     "nodes": values.list_of(values.text),
     "drain_timeout": values.duration,
@@ -124,8 +130,16 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "upgrade_batch": values.count,
 }
 
-# These reach modules only as `no_log` options of their own, and are never part of a result.
+# Settings of a node that may hold secrets. They reach modules together, in one `no_log` option.
+PRIVATE_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "http_proxy": proxy.url,
+    "registry_auth": registries.credentials,
+    "extra_files": extra_files.parse,
+}
+
+# These reach modules only in `no_log` options, and are never part of a result.
 SECRET_PARSERS: dict[str, Callable[[Any], Any]] = {
+    **PRIVATE_PARSERS,
     "token": tokens.check,
     "new_token": tokens.check,
     "server_ca": _pem,
@@ -148,6 +162,12 @@ FOREIGN = {
     "CLUSTER_CIDR": "pod_cidr",
     "SERVICE_CIDR": "service_cidr",
     "CLUSTER_NETWORK": "cni",
+    "CLUSTER_DNS_DOMAIN": "cluster_domain",
+    "kube_pods_subnet_ipv6": "pod_cidr",
+    "kube_service_addresses_ipv6": "service_cidr",
+    "rke2_cni": "cni",
+    "rke2_cluster_cidr": "pod_cidr",
+    "rke2_service_cidr": "service_cidr",
 }
 
 
@@ -158,7 +178,9 @@ def is_unset(value: Any) -> bool:
 def _parse(given: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]) -> tuple[dict[str, Any], list[str]]:
     found, problems = {}, []
     for name, value in given.items():
-        if name not in parsers:
+        if name not in parsers and name in PRIVATE_PARSERS:
+            problems.append(f"{name} may hold a secret. Give it in the option private_settings.")
+        elif name not in parsers:
             near = difflib.get_close_matches(str(name), list(parsers), n=1, cutoff=0.5)
             way_out = f"Did you mean {PREFIX}{near[0]}?" if near else "See docs/variables.md."
             problems.append(f"{PREFIX}{name} is not a variable of kubekeel.cluster. {way_out}")
@@ -171,11 +193,20 @@ def _parse(given: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]
     return found, problems
 
 
-def normalise(given: Mapping[str, Any]) -> dict[str, Any]:
+def normalise(given: Mapping[str, Any], *, private: bool = False) -> dict[str, Any]:
     """The settings `given`, by name without the prefix, in their one spelling. Unset ones are left out."""
-    found, problems = _parse(given, PARSERS)
+    found, problems = _parse(given, {**PARSERS, **(PRIVATE_PARSERS if private else {})})
     refuse_all(problems)
     return found
+
+
+def _missing_files(found: Mapping[str, Any]) -> list[str]:
+    every = settings.for_node(roles.ALL, found)
+    return [
+        f"A setting names {layout.current(extra_files.FOLDER)}/{name}, and keel_extra_files has no {name}. Add it."
+        for name in every.files_named()
+        if name not in every.extra_files
+    ]
 
 
 def is_read(name: str) -> bool:
@@ -193,6 +224,8 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         for name, ours in FOREIGN.items()
         if not is_unset(variables.get(name)) and is_unset(given.get(ours))
     ]
+    if "extra_files" in found or is_unset(given.get("extra_files")):
+        problems += _missing_files(found)
     if "s3_url" in found and not {"s3_access_key", "s3_secret_key"} <= set(found):
         problems.append("keel_s3_url needs credentials. Set keel_s3_access_key and keel_s3_secret_key.")
     return {name: value for name, value in found.items() if name in PARSERS}, problems

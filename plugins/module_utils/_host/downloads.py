@@ -10,15 +10,20 @@ import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._core import values
 from .._core.errors import KeelError
 from .._core.needs import Binary
+from .._core.proxy import Proxy
 from . import files
 
 _KUBERNETES = "https://dl.k8s.io"
 _ETCD = "https://github.com"
 _SECONDS = 60
 _MAX_CHECKSUMS = 1 << 20
-_WAY_OUT = "The installed binaries are unchanged. Check the version and keel_mirror, or use keel_artifacts_dir."
+_WAY_OUT = (
+    "The installed binaries are unchanged. "
+    "Check the version, keel_mirror and keel_http_proxy, or use keel_artifacts_dir."
+)
 
 
 def sha256(path: str | Path) -> str:
@@ -29,13 +34,19 @@ def sha256(path: str | Path) -> str:
     return digest.hexdigest()
 
 
-def _fetch(url: str, checksums_url: str, target: Path) -> None:
-    failing = checksums_url
+def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
+    """Without a proxy of ours, the environment's counts."""
+    through = dict.fromkeys(("http", "https"), proxy.url) if proxy.carries(values.host_of(url)) else {}
+    return urllib.request.build_opener(urllib.request.ProxyHandler(through if proxy.url else None))
+
+
+def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy) -> None:
+    failing, opener = checksums_url, _opener(url, proxy)
     try:
-        with urllib.request.urlopen(checksums_url, timeout=_SECONDS) as response:
+        with opener.open(checksums_url, timeout=_SECONDS) as response:
             rows = [line.split() for line in response.read(_MAX_CHECKSUMS).decode(errors="replace").splitlines()]
         failing = url
-        with urllib.request.urlopen(url, timeout=_SECONDS) as response, target.open("wb") as stream:
+        with opener.open(url, timeout=_SECONDS) as response, target.open("wb") as stream:
             shutil.copyfileobj(response, stream, 1 << 20)
     except (OSError, http.client.HTTPException) as error:
         target.unlink(missing_ok=True)
@@ -47,12 +58,12 @@ def _fetch(url: str, checksums_url: str, target: Path) -> None:
         raise KeelError(f"{url} is cut short or altered: its checksum is not the one in {checksums_url}. {_WAY_OUT}")
 
 
-def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str) -> None:
+def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
     version = binaries[0].version
     folder = f"etcd-v{version}-linux-{architecture}"
     release = f"{mirror or _ETCD}/etcd-io/etcd/releases/download/v{version}"
     archive = files.beside(Path(binaries[0].path).with_name(folder))
-    _fetch(f"{release}/{folder}.tar.gz", f"{release}/SHA256SUMS", archive)
+    _fetch(f"{release}/{folder}.tar.gz", f"{release}/SHA256SUMS", archive, proxy)
     try:
         with tarfile.open(archive) as opened:
             for binary in binaries:
@@ -68,12 +79,12 @@ def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str) -> None:
         archive.unlink()
 
 
-def install(binaries: Sequence[Binary], architecture: str, mirror: str) -> None:
+def install(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
     for binary in binaries:
         if binary.product == "kubernetes":
             url = f"{mirror or _KUBERNETES}/release/v{binary.version}/bin/linux/{architecture}/{binary.name}"
-            _fetch(url, f"{url}.sha256", files.beside(binary.path))
+            _fetch(url, f"{url}.sha256", files.beside(binary.path), proxy)
             files.commit(files.beside(binary.path), binary.path, 0o755)
     etcd = [binary for binary in binaries if binary.product == "etcd"]
     if etcd:
-        _etcd(etcd, architecture, mirror)
+        _etcd(etcd, architecture, mirror, proxy)

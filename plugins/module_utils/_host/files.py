@@ -18,7 +18,7 @@ from . import commands
 def read(path: str | Path) -> str:
     """A missing file reads as empty."""
     try:
-        return Path(path).read_text(encoding="utf-8", errors="replace")
+        return Path(path).read_bytes().decode(errors="replace")
     except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
         return ""
 

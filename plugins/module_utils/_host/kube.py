@@ -27,7 +27,7 @@ class RejectedError(KeelError):
 
 
 def path_of(document: Object) -> str:
-    """Right for the kinds that kubekeel applies, whose plural is the kind and an "s"."""
+    """Right for the kinds whose plural is the kind and an "s"."""
     version, metadata = document["apiVersion"], document["metadata"]
     space = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
     return (
@@ -118,21 +118,3 @@ class Kube:
             for line in response:
                 if line.endswith(b"\n"):
                     yield json.loads(line)
-
-    def apply(self, document: Object, *, dry_run: bool) -> bool:
-        """Server-side apply. Returns whether the object changes."""
-
-        def content(found: Object | None) -> Object | None:
-            if found is None:
-                return None
-            return {**found, "status": None, "metadata": found["metadata"].get("labels")}
-
-        path = path_of(document)
-        before = self.get(path)
-        if before is None and dry_run:
-            return True
-        query = "fieldManager=kubekeel&force=true" + ("&dryRun=All" if dry_run else "")
-        after = self.send("PATCH", f"{path}?{query}", document, "apply-patch+yaml")
-        if after is None:
-            raise UnreachableError(f"the API server does not yet serve {path}")
-        return content(before) != content(after)

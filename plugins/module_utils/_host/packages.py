@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._core import layout
 from .._core.errors import KeelError
+from .._core.proxy import Proxy
 from . import commands, files
 
 # Their own services would start on installation, and take our sockets.
@@ -26,15 +27,16 @@ def version(name: str) -> str:
     return commands.attempt("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", name).stdout
 
 
-def install(names: Sequence[str]) -> None:
+def install(names: Sequence[str], proxy: Proxy) -> None:
+    env = {**_ENV, **proxy.environment()}
     for name in set(names) & set(_WITH_SERVICES):
         files.link(f"{layout.UNITS}/{name}.service", "/dev/null")
     previous = os.umask(0o022)
     try:
         # Finishes an installation that was interrupted.
         commands.attempt("dpkg", "--configure", "--pending", timeout=900, env=_ENV)
-        updated = commands.attempt(*_APT, "update", timeout=600, env=_ENV)
-        done = commands.attempt(*_APT, "install", "--yes", "--no-install-recommends", *names, timeout=1800, env=_ENV)
+        updated = commands.attempt(*_APT, "update", timeout=600, env=env)
+        done = commands.attempt(*_APT, "install", "--yes", "--no-install-recommends", *names, timeout=1800, env=env)
     finally:
         os.umask(previous)
     if done.returncode:

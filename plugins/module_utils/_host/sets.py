@@ -44,12 +44,14 @@ def name() -> str:
 def switch(contents: Mapping[str, str], *, undoable: bool = False) -> None:
     numbers = [int(entry.name) for entry in files.directory(_sets()).iterdir() if entry.name.isdigit()]
     root = files.directory(_sets() / str(max(numbers, default=0) + 1))
+    held = read()
     for relative, text in contents.items():
-        files.create(
-            files.directory((root / relative).parent) / Path(relative).name,
-            text,
-            0o644 if relative.startswith("units/") else 0o600,
-        )
+        path = files.directory((root / relative).parent) / Path(relative).name
+        if held.get(relative) == text:
+            # It is on the disk already, and keeps its time, by which systemd tells whether a unit has changed.
+            os.link(layout.current(relative), path)
+        else:
+            files.create(path, text, 0o644 if relative.startswith("units/") else 0o600)
     for folder in {(root / relative).parent for relative in contents}:
         files.sync(folder)
     if undoable and name() and not is_on_trial():

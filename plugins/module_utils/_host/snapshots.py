@@ -32,6 +32,13 @@ def is_whole(path: Path) -> bool:
         return stream.read() == digest.digest()
 
 
+def check(path: Path, name: str) -> None:
+    if not is_database(path):
+        raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
+    if not is_whole(path):
+        raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+
+
 def path_of(name: str) -> Path:
     return Path(layout.SNAPSHOTS, f"{name}.db")
 

@@ -126,3 +126,12 @@ def is_open(ip: str, port: int, seconds: float = 2) -> bool:
     except OSError:
         return False
     return True
+
+
+def is_filtered(ip: str, port: int, seconds: float = 3) -> bool:
+    """A host with nothing on the port says so. Silence, or a word from elsewhere, is a firewall or a dead host."""
+    try:
+        socket.create_connection((ip, port), seconds).close()
+    except OSError as error:
+        return not isinstance(error, ConnectionError)
+    return False

@@ -9,7 +9,7 @@ import sys
 
 from .._core import layout
 from .._core.errors import KeelError
-from .._host import disk, kube_proxy
+from .._host import kube_proxy
 
 _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
@@ -24,6 +24,8 @@ _COMMANDS = {
 
 
 def _tool(name: str, arguments: list[str]) -> None:
+    from .._host import disk
+
     versions = disk.require_server().config.versions
     if name == "kubectl":
         path = layout.program("kubernetes", versions.kubernetes, name)

@@ -64,6 +64,7 @@ class JoinServer:
             protocol.BOOTSTRAP: admitter.bootstrap,
             protocol.CERTIFICATES: admitter.certificates,
             protocol.CONFIRM: admitter.confirm,
+            protocol.REACH: admitter.reach,
         }
 
     async def serve(self, listening: socket.socket) -> None:

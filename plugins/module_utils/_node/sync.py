@@ -77,10 +77,12 @@ class _Sync:
 
 def _take_snapshots() -> None:
     """In a thread of its own, since a large snapshot must not hold up the backends."""
+    set_name, own = sets.name(), disk.require()
     while True:
         pause = _POLL_SECONDS
         try:
-            own = disk.require()
+            if set_name != sets.name():
+                set_name, own = sets.name(), disk.require()
             if snapshot.is_due(own):
                 snapshot.run_scheduled(own)
         except (KeelError, OSError, ImportError) as error:

@@ -14,7 +14,7 @@ from .._host import datastore, disk, sets, system
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
 from .._host.kube import Kube
-from . import sourcing
+from . import firewall, sourcing
 
 # A machine has this long after joining to register its Node.
 REGISTRATION_SECONDS = 600
@@ -122,6 +122,16 @@ class Admitter:
             raise RefusedError(protocol.MALFORMED, "A node cannot confirm a record that does not exist yet.")
         store.confirm(request.node.name, request.confirmation)
         return Answer(sources.DATASTORE, view.record.public(), view.directory)
+
+    def reach(self, request: Request) -> Answer:
+        """It connects only to the address that the server token has bound to the asking etcd host."""
+        self._check(request)
+        store = self.own()[1]
+        view, member = store.view(), store.member(request.node.name)[0]
+        if member is None or not admission.owns(request, member) or not member.node.has_etcd:
+            raise admission.unknown_node(request.node.name)
+        unreached = tuple(port for port in firewall.ETCD_PORTS if not system.is_open(member.node.ip, port, 3))
+        return Answer(sources.DATASTORE, view.record.public(), view.directory, unreached=unreached)
 
 
 def answers(member: Member) -> bool:

@@ -7,7 +7,7 @@ import functools
 import time
 from dataclasses import replace
 
-from .._core import credentials, leaves, pki, protocol, render, settings, sources, tokens, units
+from .._core import credentials, layout, leaves, pki, protocol, render, settings, sources, tokens, units
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.outcome import Change, Outcome
 from .._core.protocol import Answer, Request
@@ -42,7 +42,7 @@ class _Order:
 def _admitted(request: NodeRequest, node: Peer, own: Disk | None) -> tuple[View, dict[str, str]]:
     client, answer = enrolment.ask(request, enrolment.client(request), protocol.CLUSTER)
     if own is None:
-        enrolment.check_fit(request, node, answer.trust)
+        enrolment.check_fit(request, node, answer)
     else:
         sourcing.vet(own, answer)
     order = _Order(node, tokens.parse(request.token).secret)
@@ -127,7 +127,9 @@ def update(request: NodeRequest, own: Disk, choice: Choice[View] | None, *, dry_
         return Outcome(values={"pending": True})
     again = Change("join", f"the cluster again as {own.node.name}")
     if dry_run:
-        return Outcome((again, Change("restart", units.service(units.KUBELET))), {"pending": False})
+        clients = [name for name in units.names(own.node, own.trust.settings) if name in (units.KUBELET, units.PROXY)]
+        restarts = (Change("restart", units.service(name)) for name in clients)
+        return Outcome((again, Change("write", layout.CURRENT), *restarts), {"pending": False})
     own = disk.require()
     view, issued = _admitted(request, own.node, own)
     outcome = _update(request, own, Choice(sources.JOIN_SERVER, view), issued, dry_run=False)

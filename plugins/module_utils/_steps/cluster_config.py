@@ -1,4 +1,4 @@
-"""Through the API: role bindings, the nodes' labels and taints, and CoreDNS. It ends when the cluster works."""
+"""Through the API: role bindings, the nodes' labels and taints, CoreDNS and the operator's manifests."""
 
 from __future__ import annotations
 
@@ -14,19 +14,22 @@ from .._core.outcome import Change, Outcome
 from .._core.record import Record
 from .._host import commands, kube, system
 from .._host.kube import Kube, Object, RejectedError
-from . import draining, sourcing
+from .._host.kube_apply import Applier, UnknownKindError
+from . import draining, firewall, manifests, sourcing
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 
 
-def _apply(api: Kube, documents: Sequence[Object], *, dry_run: bool) -> list[Change]:
-    changes = []
+def _apply(applier: Applier, documents: Sequence[Object], theirs: Sequence[Object], *, dry_run: bool) -> list[Change]:
+    """An object among the operator's takes the place of ours."""
+    changes, replaced = [], set(map(manifests.identity, theirs))
     for document in documents:
-        if commands.retry(
-            functools.partial(api.apply, document, dry_run=dry_run), UnreachableError, _SECONDS, pause=0.5
+        attempt = functools.partial(applier.apply, document, dry_run=dry_run)
+        if manifests.identity(document) not in replaced and commands.retry(
+            attempt, (UnreachableError, UnknownKindError), _SECONDS, pause=0.5
         ):
-            changes.append(Change("apply", f"{document['kind']} {document['metadata']['name']}"))
+            changes.append(Change("apply", manifests.label(document)))
     return changes
 
 
@@ -70,10 +73,13 @@ def _check_dns(api: Kube) -> None:
     )
 
 
-def _configure(api: Kube, record: Record, wanted: Sequence[Marks], *, dry_run: bool) -> list[Change]:
+def _configure(
+    api: Kube, record: Record, wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool
+) -> list[Change]:
     # With another pod network, nothing can be Ready until the operator has installed it.
     builtin = record.settings.cni == "builtin"
-    changes = _apply(api, addons.access(), dry_run=dry_run)
+    applier = Applier(api)
+    changes = _apply(applier, addons.access(), theirs, dry_run=dry_run)
     nodes = commands.retry(
         lambda: _nodes(api, () if dry_run else wanted, ready=builtin), UnreachableError, _SECONDS, pause=0.5
     )
@@ -85,20 +91,24 @@ def _configure(api: Kube, record: Record, wanted: Sequence[Marks], *, dry_run: b
                 draining.uncordon(api, each.name)
     # After the nodes, so that the scheduler can spread its pods.
     forward = bool(system.upstream_resolvers(system.resolv_conf()))
-    changes += _apply(api, addons.dns(record.settings, forward=forward), dry_run=dry_run)
+    changes += _apply(applier, addons.dns(record.settings, forward=forward), theirs, dry_run=dry_run)
+    changes += manifests.run(applier, theirs, dry_run=dry_run)
     if builtin and record.settings.kube_proxy and not dry_run:
         commands.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
     return changes
 
 
-def run(wanted: Sequence[Marks], *, dry_run: bool) -> Outcome:
-    with sourcing.cluster(seconds=60) as (_, _store, view):
-        record = view.record
+def run(wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool) -> Outcome:
+    with sourcing.cluster(seconds=60) as (own, store, view):
+        record, members = view.record, store.members()
     try:
-        changes = _configure(Kube(), record, wanted, dry_run=dry_run)
+        changes = _configure(Kube(), record, wanted, theirs, dry_run=dry_run)
     except UnreachableError as error:
         raise KeelError(
             f"The cluster is not working after {_SECONDS} s: {error}. "
             "Look at `journalctl -u 'kubekeel-*'` on the hosts named, correct the cause, and run site again."
         ) from None
-    return Outcome(tuple(changes), {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes})
+    blocked = firewall.blocked_kubelets(own.node, [members[each.name].node for each in wanted if each.name in members])
+    return Outcome(
+        tuple(changes), {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes}, blocked
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Sequence
 
-from .._core import configs, delta, units
+from .._core import configs, delta, render, units
 from .._core.delta import Delta, Seen, Service
 from .._core.errors import KeelError, UnreachableError
 from .._core.render import FileSet
@@ -42,22 +42,23 @@ def gate(names: Sequence[str], lenient: Collection[str] = ()) -> None:
     if not names:
         return
     began = time.monotonic()
-    first = systemd.statuses([units.service(name) for name in names])
-    waiting = list(names)
+    first = now = systemd.statuses([units.service(name) for name in names])
+    waiting, asked = list(names), 0.0
     while waiting:
         elapsed = time.monotonic() - began
-        now = systemd.statuses([units.service(name) for name in waiting])
+        if elapsed - asked >= _SETTLE_SECONDS:
+            now, asked = systemd.statuses([units.service(name) for name in waiting]), elapsed
         for name in list(waiting):
             status = now[units.service(name)]
             crashes = status.restarts - first[units.service(name)].restarts + status.failed
             if crashes >= _CRASHES or (name == units.BOOT and status.failed):
                 raise failure(name, "does not stay up")
             unchecked = name in lenient or name in (units.SYNC, units.VIP)
-            if status.active and (elapsed >= _SETTLE_SECONDS if unchecked else health.is_healthy(name)):
+            if status.active and (asked >= _SETTLE_SECONDS if unchecked else health.is_healthy(name)):
                 waiting.remove(name)
             elif elapsed > _GATE_SECONDS:
                 raise failure(name, f"was not healthy after {_GATE_SECONDS} s")
-        time.sleep(0.25 if waiting else 0)
+        time.sleep(0.34 if waiting else 0)
 
 
 def _reload_balancer(target: FileSet) -> None:
@@ -81,8 +82,7 @@ def _activate(todo: Delta, lenient: Collection[str], also_gated: Collection[str]
     touched = {*todo.start, *todo.restart}
     for name in (*touched, *todo.enable):
         systemd.link_from_set(units.service(name))
-    # After any switch the unit files are new ones, and systemd would warn of that.
-    if touched or todo.stop or todo.files:
+    if touched or todo.stop or any(render.unit_file(name) in todo.files for name in units.EVERY):
         systemd.reload_definitions()
     if units.DATASTORE in todo.restart and units.APISERVER in todo.restart:
         systemd.act("stop", [units.service(units.APISERVER)])

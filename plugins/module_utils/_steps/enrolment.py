@@ -6,13 +6,12 @@ from .._core import layout, render, settings, sources, state, tokens
 from .._core.blueprint import Blueprint
 from .._core.errors import KeelError, UnreachableError, refuse_all
 from .._core.protocol import Answer, Request
-from .._core.record import Record
 from .._core.state import Identity, NodeConfig, Peer
 from .._host import commands, disk, files, sets, system
 from .._host.datastore import View
 from .._host.disk import Disk
 from .._host.join_client import JoinClient
-from . import node_request, standby
+from . import firewall, node_request, standby
 from .node_request import NodeRequest
 
 _FIRST_CONTACT_SECONDS = 20
@@ -49,9 +48,11 @@ def ask(request: NodeRequest, server: JoinClient, route: str, body: Request | No
     return server.preferring(url), answer
 
 
-def check_fit(request: NodeRequest, node: Peer, trust: Record) -> None:
+def check_fit(request: NodeRequest, node: Peer, answer: Answer) -> None:
+    trust = answer.trust
     refuse_all(settings.disagreements(trust.name, trust.settings, request.given or {}))
     node_request.check_prepared(node.roles, trust.versions)
+    firewall.check_outbound(node, answer.directory)
 
 
 def blueprint(node: Peer, config: NodeConfig, view: View) -> Blueprint:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
 
 from .._core import layout, membership, units
 from .._core.errors import KeelError
 from .._core.membership import EtcdMember, NotYetError
 from .._core.state import Identity, Peer
-from .._host import cluster_lock, commands, disk, files, system, systemd
+from .._host import cluster_lock, commands, disk, files, systemd
 from .._host.datastore import Datastore
 from .._host.etcd_members import Members
-from . import converge
+from . import converge, firewall
 
 _UNIT = units.service(units.DATASTORE)
 _BLOCKED_SECONDS = 30
@@ -34,15 +33,6 @@ def write_start(identity: Identity, cluster: str, *, new: bool) -> None:
 def is_member(node: Peer, members: Members) -> bool:
     listed = commands.retry(members.listed, NotYetError, 20)
     return disk.has_etcd_data() and any(each.peer_url == node.peer_url and not each.learner for each in listed)
-
-
-def _check_ports(node: Peer, members: Sequence[EtcdMember]) -> None:
-    for member in members:
-        if member.healthy and not system.is_open(member.ip, layout.ETCD_PEER_PORT):
-            raise KeelError(
-                f"{node.name} cannot reach port {layout.ETCD_PEER_PORT} of {member.label} ({member.ip}). "
-                "No member was added. Open that port between the etcd hosts, and run again."
-            )
 
 
 def _start(identity: Identity, members: Members) -> EtcdMember:
@@ -97,7 +87,7 @@ def _move(identity: Identity, members: Members) -> None:
         if move.member is not None:
             members.remove(move.member)
             continue
-        _check_ports(node, probed)
+        firewall.check_etcd(node, probed)
         if disk.has_etcd_data():
             files.move_aside(layout.ETCD_DATA)
         # etcd refuses until its voters have been connected for five seconds.

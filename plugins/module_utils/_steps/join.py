@@ -21,7 +21,7 @@ def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
         told = node_request.preview("join", request)
         return replace(told, changes=(*first, *told.changes))
     # These need libraries that a blank host gets only in a real run.
-    from . import agent, server
+    from . import agent, rehearse, server
 
     choice = None
     if own is None:
@@ -33,6 +33,8 @@ def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
         standby.retire()
     update = server.update if own.node.is_server else agent.update
     outcome = update(request, own, choice, dry_run=dry_run)
+    if dry_run and request.rehearsal is not None:
+        outcome = rehearse.run(request, own, outcome)
     if not own.identity.complete and not dry_run and not outcome.values["pending"]:
         disk.save_identity(replace(own.identity, complete=True))
     return replace(outcome, changes=(*first, *outcome.changes))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._core import addresses, layout, needs, settings, state, units, values
+from .._core import addresses, layout, needs, settings, state, tokens, units, values
 from .._core.errors import KeelError, refuse_all
 from .._core.outcome import Change, Outcome
 from .._core.settings import ClusterSettings, Versions
@@ -20,7 +20,7 @@ from .._host import files, s3, system
 @dataclass(frozen=True)
 class NodeRequest:
     # Normalised settings. None keeps those that the node has saved.
-    given: dict[str, Any] | None = None
+    given: dict[str, Any] | None = field(default=None, repr=False)
     roles: tuple[str, ...] = ()
     urls: tuple[str, ...] = ()
     token: str = field(default="", repr=False)
@@ -37,6 +37,8 @@ class NodeRequest:
     # `etcd`, `control_plane` or `kubelet`, and the version to move it to.
     component: str = ""
     version: str = ""
+    # A dry run also tells what these coming records would change.
+    rehearsal: dict[str, Any] | None = None
 
     @property
     def all_urls(self) -> tuple[str, ...]:
@@ -67,7 +69,7 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
 
 
 def node_config(request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
-    config = replace(saved, package=files.link_target(layout.COMMAND))
+    config = replace(saved, package=files.link_target(layout.COMMAND), salt=saved.salt or tokens.new_secret())
     if request.component:
         config = config.upgraded(node, request.component, request.version)
     if request.given is None:

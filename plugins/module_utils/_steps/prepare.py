@@ -12,6 +12,7 @@ from .._core import formats, layout, needs, preflight, roles
 from .._core.errors import KeelError, refuse_all
 from .._core.needs import Shipment, Upload
 from .._core.outcome import Change, Outcome
+from .._core.proxy import Proxy
 from .._core.settings import Versions
 from .._core.state import Prepared
 from .._core.survey import Host
@@ -63,9 +64,10 @@ def _run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
         *([Change("link", layout.COMMAND)] if files.link_target(layout.COMMAND) != request.shipment.package else []),
     ]
     if not dry_run:
+        proxy = Proxy.of(request.given)
         if lacking:
-            packages.install(lacking)
-        downloads.install(missing, needs.ARCHITECTURES[os.uname().machine], request.given.get("mirror", ""))
+            packages.install(lacking, proxy)
+        downloads.install(missing, needs.ARCHITECTURES[os.uname().machine], request.given.get("mirror", ""), proxy)
         for path, upload in uploads.items():
             _place(path, upload)
     plugins = packages.unlinked_cni_plugins() if roles.runs_pods(request.roles) else []

@@ -19,11 +19,11 @@ from .node_request import NodeRequest
 _REVISIONS_PER_SECOND = 1000
 
 
-def stop(epoch: int, *, dry_run: bool) -> Outcome:
+def stop(epoch: int) -> Outcome:
     """A server that has joined the restored `epoch` already keeps running."""
-    with files.node_lock(dry_run=dry_run):
+    with files.node_lock():
         own = disk.load()
-        return Outcome(superseded.stop(dry_run=dry_run) if own and own.identity.epoch != epoch else ())
+        return Outcome(superseded.stop(dry_run=False) if own and own.identity.epoch != epoch else ())
 
 
 def _unpack(own: Disk) -> None:
@@ -43,10 +43,8 @@ def _unpack(own: Disk) -> None:
     files.sync(layout.ETCD_DATA)
 
 
-def start(request: NodeRequest, *, dry_run: bool) -> Outcome:
+def start(request: NodeRequest) -> Outcome:
     restored = Change("restore", "etcd here, as the one member of a later epoch")
-    if dry_run:
-        return Outcome((restored, Change("join", "every other host to it, as site does")))
     with files.node_lock():
         marker, own = disk.require_restore_marker(), disk.load()
         if marker.state == restoring.STARTED:
@@ -67,11 +65,10 @@ def start(request: NodeRequest, *, dry_run: bool) -> Outcome:
     return Outcome(tuple(changes))
 
 
-def finish(*, dry_run: bool) -> Outcome:
-    with files.node_lock(dry_run=dry_run):
+def finish() -> Outcome:
+    with files.node_lock():
         if disk.restore_marker() is None:
             return Outcome()
-        if not dry_run:
-            files.remove(layout.RESTORE_MARKER)
-            files.remove(layout.RESTORE)
+        files.remove(layout.RESTORE_MARKER)
+        files.remove(layout.RESTORE)
     return Outcome((Change("delete", layout.RESTORE),))

@@ -86,17 +86,14 @@ def obtain(source: Source, target: Path) -> str:
         _copy_member(target)
         return "this host's etcd data"
     name = _fetch(source, target)
-    if not snapshots.is_database(target):
-        raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
-    if not snapshots.is_whole(target):
-        raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+    snapshots.check(target, name)
     return name
 
 
-def examine(*, dry_run: bool) -> Outcome:
+def examine() -> Outcome:
     """How far this survivor has come."""
     own = disk.require()
-    if dry_run or not disk.has_etcd_data():
+    if not disk.has_etcd_data():
         return Outcome(values={"epoch": 0, "revision": 0})
     with files.node_lock():
         copy = files.directory(layout.DATA) / "survivor.db"

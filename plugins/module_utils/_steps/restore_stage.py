@@ -105,9 +105,7 @@ def _stage(request: StageRequest, etcd_version: str) -> Outcome:
     return Outcome((Change("verify", name),), warnings=(warning,) if strangers else ())
 
 
-def run(request: StageRequest, etcd_version: str, *, dry_run: bool) -> Outcome:
-    if dry_run:
-        return Outcome((Change("verify", request.source.snapshot),), {"versions": {}, "epoch": 0})
+def run(request: StageRequest, etcd_version: str) -> Outcome:
     with files.node_lock():
         marker, outcome = disk.restore_marker(), Outcome()
         if marker is None or marker.source != request.source.label:

@@ -8,12 +8,13 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from .._core import layout, rotation
+from .._core import formats, layout, rotation
 from .._core import record as parts
 from .._core.errors import KeelError, UnreachableError
 from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.record import Record
+from .._core.rehearsal import Rehearsal
 from .._host import commands, snapshots, system
 from .._host.datastore import Datastore, View
 from .._host.kube import Kube
@@ -204,7 +205,9 @@ def _rehearse(record: Record, until: str) -> list[Change]:
     changes = []
     while record.rotation.step and not rotation.is_held(record, until):
         if record.rotation.step != parts.STAGE:
-            changes.append(Change("update", f"every node for step {record.rotation.step}, restarting servers in turn"))
+            changes.append(Change("update", f"every node for step {record.rotation.step}, servers in turn"))
+        if record.rotation.step in (parts.STAGE, parts.RETIRE):
+            changes.append(Change("save", f"a snapshot in {layout.SNAPSHOTS}"))
         record = rotation.advance(record)
         changes.append(_entering(record))
     return changes
@@ -230,4 +233,6 @@ def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
         "waiting": waiting,
         "notes": work.notes or ([] if waiting else ["There is nothing to rotate or roll back."]),
     }
+    if dry_run and record.rotation.step:
+        values["rehearsal"] = formats.plain(Rehearsal(record.rotation.parts, request.until, request.rollback))
     return Outcome(tuple(work.changes), values, tuple(work.warnings))

@@ -37,7 +37,7 @@ from .node_request import NodeRequest
 
 def enrol(request: NodeRequest, node: Peer) -> tuple[Disk, Choice[View]]:
     client, answer = enrolment.ask(request, enrolment.client(request), protocol.CLUSTER)
-    enrolment.check_fit(request, node, answer.trust)
+    enrolment.check_fit(request, node, answer)
     secret = tokens.parse(request.token).secret
     body = Request(node, disk.password(create=True), secret, enrol=True)
     answer = enrolment.ask(request, client, protocol.BOOTSTRAP, body)[1]
@@ -94,6 +94,8 @@ def _take_place(own: Disk, store: Datastore, view: View, target_set: FileSet, *,
     member = store.member(node.name)[0]
     if member is not None and not tokens.matches(disk.password(), member.password_digest):
         raise admission.name_taken(member)
+    if member is None and not dry_run:
+        commands.retry(lambda: _bind(own, store), UnreachableError, 30)
     members = sourcing.etcd_members(view)
     if node.has_etcd and not etcd_join.is_member(node, members):
         changes.append(Change("add", f"{node.name} to etcd"))
@@ -104,7 +106,6 @@ def _take_place(own: Disk, store: Datastore, view: View, target_set: FileSet, *,
     if member is None or node not in view.directory.servers:
         changes.append(Change("list", f"{node.name} as a server"))
         if not dry_run:
-            commands.retry(lambda: _bind(own, store), UnreachableError, 30)
             commands.retry(lambda: store.announce(node), UnreachableError, 30)
     return changes
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._core import layout, upgrading
+from .._core import formats, layout, upgrading
 from .._core.errors import KeelError, UnreachableError, refuse_all
 from .._core.outcome import Change, Outcome
 from .._core.record import Record
+from .._core.rehearsal import Rehearsal
 from .._core.settings import Versions
 from .._host import commands, etcd_members, kube
 from .._host.datastore import View
@@ -77,6 +78,5 @@ def settle(target: Versions, coredns_image: str, *, dry_run: bool) -> Outcome:
             return Outcome(values={"behind": behind})
         if not dry_run:
             store.update(moved)
-    return Outcome(
-        (Change("record", f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}"),), {"behind": []}
-    )
+    change = Change("record", f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}")
+    return Outcome((change,), {"behind": [], **({"rehearsal": formats.plain(Rehearsal())} if dry_run else {})})

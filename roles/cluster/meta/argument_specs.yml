@@ -1,7 +1,7 @@
 ---
 argument_specs:
   configure:
-    short_description: Wait for the nodes, and apply labels and CoreDNS
+    short_description: Wait for the nodes, and apply labels, CoreDNS and manifests
   export:
     short_description: Write the kubeconfig and the server token on the controller
     options:

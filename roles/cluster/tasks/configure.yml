@@ -1,7 +1,10 @@
 ---
-- name: Wait for the nodes, and apply labels and CoreDNS
+- name: Wait for the nodes, and apply labels, CoreDNS and manifests
   kubekeel.cluster.cluster_config:
     nodes: "{{ lookup('kubekeel.cluster.run', 'marks') }}"
+    manifests: "{{ lookup('kubekeel.cluster.run', 'manifests') | to_json if _cluster_has_manifests else omit }}"
+  vars:
+    _cluster_has_manifests: "{{ _survey_plan.plan.given.manifests | default([]) | length > 0 }}"
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"
   when: lookup('kubekeel.cluster.run', 'coordinator') | length > 0
   run_once: true # noqa: run-once[task]

@@ -49,6 +49,8 @@ argument_specs:
         type: str
         required: true
         choices: [examined, stopped, started, finished]
+  rejoin:
+    short_description: Tell what a restore would write and restart, and change nothing
   upgrade:
     short_description: Move one part of a node to the plan's version
     options:

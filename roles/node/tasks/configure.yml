@@ -2,6 +2,7 @@
 - name: Apply the settings{{ ' that need no restart' if node_defer else ', restart and check health' }}
   kubekeel.cluster.join:
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
     urls: "{{ _survey_plan.plan.join_urls }}"
     exclusive: "{{ _survey_plan.plan.whole }}"
     defer: "{{ node_defer }}"

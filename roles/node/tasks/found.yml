@@ -10,6 +10,7 @@
   kubekeel.cluster.bootstrap:
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
     token: "{{ keel_token | default(omit) }}"
     server_ca: "{{ keel_server_ca | default(omit) }}"
     client_ca: "{{ keel_client_ca | default(omit) }}"

@@ -25,6 +25,7 @@
   kubekeel.cluster.join:
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
     urls: "{{ _node_tokens.join_urls | default(_survey_plan.plan.join_urls) }}"
     exclusive: "{{ _survey_plan.plan.whole }}"
     token: "{{ _node_tokens[_node_token_kind] | default(keel_token) | default(omit) }}"

@@ -3,3 +3,4 @@
   kubekeel.cluster.join:
     urls: "{{ _survey_plan.plan.join_urls }}"
     renew: "{{ node_renew }}"
+    rehearsal: "{{ _cluster_rotation.rehearsal | default(_cluster_upgrade.rehearsal) | default(omit) }}"

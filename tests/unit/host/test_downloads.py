@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.needs import Binary
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.proxy import Proxy
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host import downloads
 
 KUBELET, ETCD = Binary("kubernetes", "1.34.3", "kubelet"), Binary("etcd", "3.5.26", "etcd")
@@ -58,7 +59,7 @@ def mirror(monkeypatch):
 
 
 def test_binaries_come_from_upstreams_layout(mirror):
-    downloads.install([KUBELET, ETCD], "arm64", mirror.url)
+    downloads.install([KUBELET, ETCD], "arm64", mirror.url, Proxy())
     for binary in (KUBELET, ETCD):
         path = Path(binary.path)
         assert (path.read_text(), path.stat().st_mode & 0o777) == (f"new {binary.name}", 0o755)
@@ -76,5 +77,5 @@ def test_a_bad_download_leaves_the_old_binary(mirror, binary, url, fault, cause)
     else:
         mirror.files[url] = b"altered" if fault == "altered" else None
     with pytest.raises(KeelError, match=f"{url}.*{cause}"):
-        downloads.install([binary], "arm64", mirror.url)
+        downloads.install([binary], "arm64", mirror.url, Proxy())
     assert (path.read_text(), os.listdir(path.parent)) == ("old", [binary.name])

@@ -39,7 +39,7 @@ class Admitter:
     def certificates(self, request):
         raise UnreachableError("no quorum")
 
-    confirm = certificates
+    confirm = reach = certificates
 
 
 class Server:

@@ -1,0 +1,60 @@
+"""The part of the preflight that looks at the controller's files."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..module_utils._core import needs, planning, preflight, supplied, variables
+from ..module_utils._core.errors import KeelError
+from ..module_utils._core.planning import Plan
+from ..module_utils._core.record import AUTHORITIES
+from ..module_utils._core.survey import Host
+from . import _artifacts, _manifests, _secret_files
+
+CA_VARIABLES = [*(f"keel_{part}_ca" for part in AUTHORITIES), "keel_ca_passphrase"]
+_APPLYING = (planning.SITE, planning.UPGRADE, planning.RESTORE)
+_INSTALLING = (planning.SITE, planning.UPGRADE, planning.PREPARE)
+_WRITING_NOTHING = (planning.PREPARE, planning.RESET, planning.REMOVE, planning.STATUS, planning.UPGRADE)
+
+
+def _unwritable(name: str, destination: str) -> list[str]:
+    path = _secret_files.path_of(destination)
+    if path.is_dir():
+        return [f"keel_{name} {path} is a directory on the controller. Name a file."]
+    nearest = next(each for each in path.parents if os.path.exists(each))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        return [f"keel_{name} {path} cannot be written on the controller. Name another file."]
+    return []
+
+
+def files(operation: str, given: Mapping[str, Any]) -> list[str]:
+    problems = _manifests.examine(given.get("manifests", ()))[1] if operation in _APPLYING else []
+    for name in () if operation in _WRITING_NOTHING else ("kubeconfig", "token_dest", "join_token_dest"):
+        problems += _unwritable(name, given[name]) if name in given else []
+    return problems
+
+
+def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
+    def check(host: Host) -> list[str]:
+        survey = host.survey
+        wanted = [
+            each for each in needs.binaries(host.roles, plan.versions) if each.path not in survey.installed.programs
+        ]
+        try:
+            directory = _artifacts.root(host.given["artifacts_dir"])
+            _artifacts.binaries(directory, wanted, needs.ARCHITECTURES[survey.architecture])
+        except KeelError as error:
+            return [str(error).replace(" Nothing was changed.", "")]
+        return []
+
+    served = [host for host in hosts if host.in_run and not host.silence and "artifacts_dir" in host.given]
+    return preflight.by_host(served, check) if operation in _INSTALLING else []
+
+
+def check_authorities(raw: Mapping[str, Any]) -> None:
+    """`raw` are the founder's CA_VARIABLES."""
+    pems = {part: raw[f"keel_{part}_ca"] for part in AUTHORITIES if not variables.is_unset(raw.get(f"keel_{part}_ca"))}
+    supplied.authorities(pems, str(raw.get("keel_ca_passphrase") or ""), time.time(), {})

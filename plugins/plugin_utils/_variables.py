@@ -1,0 +1,28 @@
+"""Reading a host's variables out of Ansible."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+
+def _plain(value: Any) -> Any:
+    """Without Ansible's own types, such as vaulted text."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, (bool, int, float)) else str(value)
+
+
+def read(templar: Any, source: Mapping[str, Any], names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
+    """The values of those `names` that are set, and the problems in evaluating them."""
+    found, problems = {}, []
+    for name in [name for name in names if name in source]:
+        try:
+            found[name] = _plain(templar.template(source[name]))
+        except AnsibleError as error:
+            problems.append(f"{name} cannot be evaluated ({str(error).splitlines()[0][-200:]}). Correct it.")
+    return found, problems

@@ -1,0 +1,7 @@
+---
+- name: Tell what joining the restored cluster would do
+  kubekeel.cluster.join:
+    roles: "{{ _survey_host.host.roles }}"
+    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
+    epoch: "{{ _survey_plan.plan.epoch + 1 }}"
+  check_mode: true

@@ -1,0 +1,2 @@
+---
+_node_private: "{{ lookup('kubekeel.cluster.run', 'private_settings') }}"
