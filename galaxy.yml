@@ -21,3 +21,12 @@ build_ignore:
   - pyproject.toml
   - requirements-dev.txt
   - tests
+  # What the commands in the README and the docs leave in a clone. Much of it is secret.
+  - "*.bak"
+  - "*.db"
+  - "*.kubeconfig"
+  - awx/context
+  - group_vars
+  - host_vars
+  - inventory*
+  - token*

@@ -1,0 +1,65 @@
+"""The archive that `ansible-galaxy collection build` makes of a checkout that has been worked in."""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from builders import REPOSITORY
+
+SHIPPED = {"CHANGELOG.md", "LICENSE", "README.md", "awx", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
+# What the tools, and the commands in the README and the docs, leave behind.
+LITTER = (
+    ".venv/bin/python",
+    ".git/HEAD",
+    ".mypy_cache/cache.db",
+    "admin.kubeconfig",
+    "awx/context/Containerfile",
+    "group_vars/all.yml",
+    "inventory.ini",
+    "kubekeel-cluster-0.0.1.tar.gz",
+    "monday.db",
+    "plugins/modules/__pycache__/join.cpython-311.pyc",
+    "token",
+    "token.1.bak",
+    "token.yml",
+)
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    work = tmp_path_factory.mktemp("build")
+    large = shutil.ignore_patterns(".venv", ".git", ".ansible", ".hypothesis", ".*cache", "__pycache__")
+    shutil.copytree(REPOSITORY, work / "checkout", ignore=large)
+    for name in LITTER:
+        (work / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        (work / "checkout" / name).write_text("litter")
+    command = [Path(sys.executable).with_name("ansible-galaxy"), "collection", "build", "checkout"]
+    done = subprocess.run(command, cwd=work, input="", capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (path,) = work.glob("kubekeel-cluster-*.tar.gz")
+    return path
+
+
+@pytest.fixture(scope="module")
+def files(archive):
+    with tarfile.open(archive) as opened:
+        return {member.name for member in opened if not member.isdir()}
+
+
+def test_it_is_small(archive):
+    assert archive.stat().st_size < 512 << 10
+
+
+def test_it_has_no_tests_lab_caches_or_secrets(files):
+    assert {name.partition("/")[0] for name in files} == SHIPPED | {"FILES.json", "MANIFEST.json"}
+    assert files & set(LITTER) == set()
+
+
+def test_it_has_all_of_the_product(files):
+    sources = (path for top in SHIPPED for path in (REPOSITORY / top).rglob("*") if path.is_file())
+    wanted = {str(path.relative_to(REPOSITORY)) for path in sources if "__pycache__" not in path.parts}
+    assert "plugins/module_utils/_core/__init__.py" in wanted
+    assert {name for name in wanted - files if not name.startswith("awx/context/")} == set()
