@@ -1,0 +1,21 @@
+---
+# A generated token would be in no credential, and every later job would be refused.
+- name: Check the credential
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Check that it has a new token
+      ansible.builtin.assert:
+        that: keel_new_token | default('', true) | trim | length > 0
+        fail_msg: The credential has no new server token. Nothing was changed. Add one, from openssl rand -hex 24.
+        quiet: true
+      run_once: true # noqa: run-once[task]
+
+- name: Prepare the delivery
+  import_playbook: parts/begin.yml
+
+- name: Run rotate_token
+  import_playbook: kubekeel.cluster.rotate_token
+
+- name: Deliver the files
+  import_playbook: parts/deliver.yml

@@ -1,0 +1,9 @@
+---
+- name: Prepare the delivery
+  import_playbook: parts/begin.yml
+
+- name: Run site
+  import_playbook: kubekeel.cluster.site
+
+- name: Deliver the files
+  import_playbook: parts/deliver.yml
