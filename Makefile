@@ -5,7 +5,7 @@ BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
 
-.PHONY: check test test-all scenarios demo setup python
+.PHONY: check test test-all scenarios bench soak demo setup python
 .NOTPARALLEL:
 
 check: setup
@@ -25,6 +25,10 @@ scenarios: setup
 	    $(BIN)/molecule --base-config .config/molecule/config.yml test --scenario-name $$scenario \
 	        || { $(LAB) down; exit 1; }; \
 	done
+
+# Neither is a test: see docs/performance.md. `make bench ARGS=--help` lists the options.
+bench soak: setup
+	PYTHONPATH=molecule $(BIN)/python -m $@ $(ARGS)
 
 demo: DEMO_KUBECONFIG = $(dir $(shell $(LAB) vars))demo.kubeconfig
 demo: demo-hosts

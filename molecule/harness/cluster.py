@@ -171,6 +171,12 @@ class Cluster:
                         os.killpg(pid, signal.SIGKILL)
                 process.wait()
 
+    def kill_when(self, what, condition, playbook, **variables):
+        """Run a playbook until `condition` holds of its output so far, and then kill it."""
+        with self.started(playbook, **variables) as run:
+            wait_for(what, lambda: run.poll() is not None or condition(run.log.read_text()), 400, interval=0.1)
+            assert run.poll() is None, run.log.read_text()
+
     def kubectl(self, *arguments, on=None, stdin="", check=True, kubeconfig=None):
         server = [f"--server=https://{lab.addr(on)}:6443"] if on else []
         options = [f"--kubeconfig={kubeconfig or self.kubeconfig}", f"--cache-dir={self.directory}/cache", *server]

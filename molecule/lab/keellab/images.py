@@ -43,6 +43,7 @@ class Image:
 
 IMAGES = {
     "default": Image("trixie", _BASE + _PRODUCT + _TESTS),
+    "services": Image("trixie", (*_BASE, "docker-registry", "apache2-utils", "tinyproxy-bin", "openssl")),
     # Ansible's apt module installs python3-apt for itself.
     "bare": Image("trixie", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),
     "bare-12": Image("bookworm", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),

@@ -28,23 +28,9 @@ def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, k
     lab.up(*NEW)
     cluster.use(server="r1 r2 r3", agent="w1")
     given = {"keel_snapshot": str(kept.snapshot), "keel_token": kept.token.read_text(), "keel_confirm": name}
-    with cluster.started("restore", **given) as run:
-        wait_for(
-            "the stop of the servers",
-            lambda: run.poll() is not None or "restore is stopped" in run.log.read_text(),
-            300,
-            interval=0.1,
-        )
-        assert run.poll() is None, run.log.read_text()
+    cluster.kill_when("the stop of the servers", lambda output: "restore is stopped" in output, "restore", **given)
     assert "A restore on r1 is not finished" in cluster.refused("site")
-    with cluster.started("restore", **given) as run:
-        wait_for(
-            "the other hosts' turn",
-            lambda: run.poll() is not None or "Join the cluster" in run.log.read_text(),
-            300,
-            interval=0.1,
-        )
-        assert run.poll() is None, run.log.read_text()
+    cluster.kill_when("the other hosts' turn", lambda output: "Join the cluster" in output, "restore", **given)
     epoch = stored("r1", "trust.json")["epoch"]
     cluster.play("restore", **given)
     assert stored("r3", "trust.json")["epoch"] == epoch > 1

@@ -38,10 +38,8 @@ def test_a_rollback_leaves_a_working_cluster_on_the_old_cas(cluster, phase):
     assert "The cluster is healthy." in cluster.play("status")
 
 
-def kill_when(cluster, what, condition):
-    with cluster.started("rotate_ca") as run:
-        wait_for(what, lambda: run.poll() is not None or condition(), 400, interval=0.2)
-        assert run.poll() is None, run.log.read_text()
+def kill_in(cluster, step, host):
+    cluster.kill_when(f"the step {step} on {host}", lambda _: rotation_on(host)["step"] == step, "rotate_ca")
 
 
 def test_a_rotation_survives_a_kill_in_each_phase_and_a_power_cut(cluster):
@@ -52,13 +50,13 @@ def test_a_rotation_survives_a_kill_in_each_phase_and_a_power_cut(cluster):
     assert each(SERVERS, listing) != snapshots
     with cluster.started("rotate_ca") as run:
         wait_for("the resumed stage", lambda: "Move the rotation on" in run.log.read_text(), interval=0.05)
-    kill_when(cluster, "trust on s3", lambda: rotation_on("s3")["step"] == "trust")
+    kill_in(cluster, "trust", "s3")
     with cluster.started("rotate_ca") as run:
         wait_for("sign on s3", lambda: rotation_on("s3")["step"] == "sign", 400, interval=0.2)
         lab.off("s3")
     lab.on("s3")
-    kill_when(cluster, "new pod tokens on s2", lambda: rotation_on("s2")["step"] == "tokens")
-    kill_when(cluster, "retire on s2", lambda: rotation_on("s2")["step"] == "retire")
+    kill_in(cluster, "tokens", "s2")
+    kill_in(cluster, "retire", "s2")
     assert "cannot be rolled back" in cluster.refused("rotate_ca", keel_rotation_rollback=True)
     assert "The rotation killed is finished" in cluster.play("rotate_ca")
     after = trust.fingerprints(*HOSTS)

@@ -103,8 +103,10 @@ def containerd(plan: Blueprint) -> str:
         layout=layout,
         facts=plan.facts,
         pause_image=settings.pause_image,
-        # Files that an operator keeps in containerd's usual place count for the registries that ours leave out.
-        registries=f"{current(registries.FOLDER)}:/etc/containerd/certs.d",
+        # Otherwise containerd's usual place is left to operators and add-ons.
+        registries=current(registries.FOLDER)
+        if settings.registry_mirrors or settings.registry_cas
+        else "/etc/containerd/certs.d",
         logins=settings.registry_auth,
         quoted=registries.quoted,
     )

@@ -60,3 +60,12 @@ def test_a_set_with_other_trust_is_moved_aside():
     for trust, key in (("1", "a"), ("1", "b"), ("2", "c")):
         sets.switch({"trust.json": trust, "ca.key": key})
     assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["b"]
+
+
+def test_a_file_that_stays_the_same_keeps_its_time_and_its_line_ends():
+    sets.switch({"units/a": "one\r\n", "b": "old"})
+    before = os.stat(layout.current("units/a"))
+    sets.switch({"units/a": "one\r\n", "b": "new"})
+    after = os.stat(layout.current("units/a"))
+    assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+    assert sets.read() == {"units/a": "one\r\n", "b": "new"}

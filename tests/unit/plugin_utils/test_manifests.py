@@ -1,0 +1,52 @@
+import json
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _manifests
+
+
+def config_map(name):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+
+
+def test_paths_come_in_their_order_and_a_directory_by_name(tmp_path):
+    (tmp_path / "d").mkdir()
+    (tmp_path / "d/2.json").write_text(json.dumps({"kind": "List", "items": [config_map("c"), config_map("d")]}))
+    (tmp_path / "d/1.yml").write_text(f"---\n# nothing\n---\n{config_map('a')}\n---\n{config_map('b')}\n")
+    (tmp_path / "d/README.md").write_text("Not a manifest.")
+    (tmp_path / "a.yaml").write_text(str(config_map("e")))
+    found = _manifests.read([str(tmp_path / "d"), str(tmp_path / "a.yaml")])
+    assert [each["metadata"]["name"] for each in found] == list("abcde")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_scalars_are_read_as_kubectl_reads_them(tmp_path, encoding):
+    text = "apiVersion: v1\nkind: X\nmetadata: {name: a}\nspec:\n- 2027-01-01\n- =\n- 12:30\n- 0644\n- {80: é}\n"
+    (tmp_path / "a.yaml").write_text(text, encoding, newline="\r\n")
+    assert _manifests.read([str(tmp_path)])[0]["spec"] == ["2027-01-01", "=", "12:30", 0o644, {"80": "é"}]
+
+
+BOMB = "a0: &a0 " + "x" * 999 + "\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+REFUSED = {
+    "syntax": ("kind: Secret\nstringData: {word: hush\nnext: [", "is not valid YAML or JSON, near line 3"),
+    "no name": ("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}", "metadata.name as text in its document 1"),
+    "no object": ("just words", "has no apiVersion"),
+    "large": ("#" * (_manifests.MAX_SIZE + 1), "larger than 16 MiB"),
+    "aliases": (BOMB, "larger than 16 MiB"),
+    "cycle": ("&a [*a]", "is not valid"),
+    "twice": (f"{config_map('a')}\n---\n{config_map('a')}", "ConfigMap a twice"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_refusals(tmp_path, case):
+    text, cause = REFUSED[case]
+    (tmp_path / "a.yaml").write_text(text)
+    (problem,) = _manifests.examine([str(tmp_path / "a.yaml")])[1]
+    assert cause in problem
+    assert "hush" not in problem
+
+
+def test_every_path_that_leads_nowhere_is_named(tmp_path):
+    problems = _manifests.examine(["https://example.com/a.yaml", str(tmp_path), str(tmp_path / "missing")])[1]
+    for problem, cause in zip(problems, ("is a URL", "holds no file", "is no file or directory"), strict=True):
+        assert cause in problem
