@@ -9,6 +9,17 @@ from .timing import Timed
 
 SERVER = "s1"
 _AGENTS = [f"a{number}" for number in range(1, MANY_AGENTS + 1)]
+_ROLES = (
+    {"name": "kubekeel.cluster.survey", "rolespec_validate": False},
+    {"name": "kubekeel.cluster.node", "tasks_from": "prepare", "rolespec_validate": False},
+)
+# The prepare playbook would also give each a server's binaries, and start a standby client that later runs lack.
+_PREPARE = {
+    "hosts": "agent",
+    "gather_facts": False,
+    "vars": {"survey_operation": "prepare"},
+    "tasks": [{"ansible.builtin.import_role": role} for role in _ROLES],
+}
 
 
 def _record(session: Session, work: str, count: int, run: Timed) -> None:
@@ -31,7 +42,7 @@ def _join(session: Session, cluster: Cluster, agents: list[str]) -> None:
 def measure(session: Session, cluster: Cluster, repeat: int) -> None:
     lab.up(*_AGENTS)
     cluster.use(server=SERVER, agent=" ".join(_AGENTS))
-    session.play(cluster, "prepare-agents", "prepare", "--limit", "agent")
+    session.play(cluster, "prepare-agents", cluster.file([_PREPARE]))
     joined: list[str] = []
     for count in (FEW_AGENTS, MANY_AGENTS) * repeat:
         if joined:

@@ -72,7 +72,7 @@ def measure(session: Session) -> None:
         ready = wait_for("four Ready Nodes", _all_ready, 240, interval=0.2)
         seconds = time.monotonic() - origin
 
-        # Untimed. Pods that kept crashing would have taken CPU from the rest.
-        wait_for("kube-proxy on every node", _proxies_run)
         session.results.add("kubeadm", seconds, f"init took {founded:.1f} s")
         session.results.add("kubeadm, to the last Ready", ready - began)
+        # Pods that kept crashing would have taken CPU from the rest, and made the comparison unfair.
+        wait_for("kube-proxy on every node", _proxies_run)
