@@ -100,6 +100,8 @@
         name: kubekeel.cluster.cluster
         tasks_from: export
         rolespec_validate: false
+      vars:
+        cluster_access: "{{ _cluster_config.access | default({}) }}"
 
     - name: Report
       ansible.builtin.import_role:

@@ -3,24 +3,26 @@
 
 from __future__ import annotations
 
-import json
+import time
+from pathlib import Path
 from typing import Any
 
-import yaml
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import KeelError
-from ..plugin_utils import _secret_files
+from ..plugin_utils import _kubeconfig, _secret_files
 from ..plugin_utils._action import Action, Result
 
 _SECRETS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
 
 
-def _kubeconfig_text(returned: Any, held: dict[str, Any]) -> str:
-    document = json.loads(json.dumps(returned))
-    user = document["users"][0]["user"]
-    user["client-key-data"] = user["client-key-data"] or held["key"]
-    return yaml.safe_dump(document)
+def _is_answered(arguments: dict[str, Any], access: Any, path: Path) -> bool:
+    """Whether the module would have nothing to tell and nothing to note."""
+    if not access or arguments.get("server_token") or arguments.get("join_token"):
+        return False
+    if access["token_unexported"] and arguments.get("token_is_known"):
+        return False
+    return _kubeconfig.is_current(_secret_files.read(path), access, time.time())
 
 
 class ActionModule(Action):
@@ -32,7 +34,11 @@ class ActionModule(Action):
             for name in _SECRETS
             if arguments.get(f"{name}_dest")
         }
-        held = _secret_files.sole_user(_secret_files.read(paths["kubeconfig"])) if "kubeconfig" in paths else {}
+        access = arguments.pop("access", None)
+        if "kubeconfig" in paths and _is_answered(arguments, access, paths["kubeconfig"]):
+            told = {"kubeconfig_dest": str(paths["kubeconfig"]), "token_unexported": access["token_unexported"]}
+            return {"changed": False, "changes": [], **told}
+        held = _kubeconfig.sole_user(_secret_files.read(paths["kubeconfig"])) if "kubeconfig" in paths else {}
         result = self.module("credentials", {**arguments, "certificate": held.get("certificate", "")}, task_vars)
         if result.get("failed"):
             return result
@@ -41,7 +47,7 @@ class ActionModule(Action):
             secret = result.pop(name, None)
             if secret is None:
                 continue
-            text = _kubeconfig_text(secret, held) if name == "kubeconfig" else f"{secret}\n"
+            text = _kubeconfig.text(secret, held) if name == "kubeconfig" else f"{secret}\n"
             if text == _secret_files.read(path):
                 continue
             result.update(changed=True, changes=[*result["changes"], f"write {path} on the controller"])

@@ -44,6 +44,10 @@ cluster_name:
   description: The cluster's name.
   returned: success, except in check mode on a blank host
   type: str
+access:
+  description: What M(kubekeel.cluster.credentials) takes under that name. It holds no secret.
+  returned: success, except in check mode on a blank host
+  type: dict
 """
 
 from ..module_utils import _module

@@ -50,6 +50,12 @@ options:
     description: Note that the operator holds the server token, so that snapshots may leave the servers.
     type: bool
     default: false
+  access:
+    description:
+      - What M(kubekeel.cluster.cluster_config) has just returned under that name.
+      - If it shows that O(kubeconfig_dest) is up to date, and nothing else is asked for, the host is not contacted.
+        Then RV(join_urls) is not returned.
+    type: dict
   certificate:
     description: Set by the action plugin, to the certificate in O(kubeconfig_dest).
     type: str
@@ -113,6 +119,7 @@ OPTIONS = {
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
     "ttl": {"type": "str", "default": "24h"},
     "nodes": {"type": "list", "elements": "str", "default": []},
+    "access": {"type": "dict"},
     "certificate": {"type": "str", "default": ""},
 }
 

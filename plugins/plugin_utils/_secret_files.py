@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import base64
-import contextlib
 import itertools
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._host import files
@@ -37,12 +32,3 @@ def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
     except OSError as error:
         raise KeelError(f"{path} cannot be written on the controller ({error.strerror}). Name another file.") from None
     return kept
-
-
-def sole_user(text: str) -> dict[str, Any]:
-    """The user of a kubeconfig that has one user, with a certificate; else nothing."""
-    with contextlib.suppress(yaml.YAMLError, TypeError, KeyError, ValueError):
-        (user,) = yaml.safe_load(text)["users"]
-        certificate = base64.b64decode(user["user"]["client-certificate-data"]).decode()
-        return {"name": user["name"], "certificate": certificate, "key": user["user"]["client-key-data"]}
-    return {}

@@ -17,15 +17,17 @@ def test_a_second_run_changes_nothing(cluster):
     assert changed(output) == set()
     assert "WARNING" not in output
     assert min(counted.by_host.values()) >= 1
-    assert max(counted.by_host.values()) <= 4
+    assert max(counted.by_host.values()) <= 3
     assert pids(*HOSTS) == before
 
 
 def test_nor_does_a_run_from_an_empty_controller_in_another_order(cluster):
     before = pids(*HOSTS)
     inventory = cluster.file("[agent]\r\na2\r\na1\r\n[server]\r\ns3\r\ns1\r\ns2\r\n", ".ini")
-    output = cluster.play("site", inventory=inventory, keel_kubeconfig="")
+    with counting.modules(*HOSTS) as counted:
+        output = cluster.play("site", inventory=inventory, keel_kubeconfig="", **counted.variables)
     assert changed(output) == set()
+    assert max(counted.by_host.values()) <= 4
     assert pids(*HOSTS) == before
     written = re.search(r"--kubeconfig (\S+)", output)[1]
     assert "s1" in cluster.kubectl("get", "nodes", kubeconfig=written)

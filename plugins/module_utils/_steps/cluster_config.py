@@ -15,7 +15,7 @@ from .._core.record import Record
 from .._host import commands, kube, system
 from .._host.kube import Kube, Object, RejectedError
 from .._host.kube_apply import Applier, UnknownKindError
-from . import draining, firewall, manifests, sourcing
+from . import draining, firewall, handout, manifests, sourcing
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
@@ -100,7 +100,7 @@ def _configure(
 
 def run(wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool) -> Outcome:
     with sourcing.cluster(seconds=60) as (own, store, view):
-        record, members = view.record, store.members()
+        record, members, access = view.record, store.members(), handout.access(view, store)
     try:
         changes = _configure(Kube(), record, wanted, theirs, dry_run=dry_run)
     except UnreachableError as error:
@@ -109,6 +109,5 @@ def run(wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool) -> 
             "Look at `journalctl -u 'kubekeel-*'` on the hosts named, correct the cause, and run site again."
         ) from None
     blocked = firewall.blocked_kubelets(own.node, [members[each.name].node for each in wanted if each.name in members])
-    return Outcome(
-        tuple(changes), {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes}, blocked
-    )
+    values = {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes, "access": access}
+    return Outcome(tuple(changes), values, blocked)

@@ -12,7 +12,7 @@ from .._core.record import CLIENT, TOKEN
 from .._core.settings import YEAR
 from .._core.tokens import Token
 from .._host import disk, health
-from .._host.datastore import View
+from .._host.datastore import Datastore, View
 from . import sourcing
 
 
@@ -33,11 +33,22 @@ def _kubeconfig(view: View, held: str) -> dict[str, Any]:
     """While the certificate `held` is good, the document has no key, and the controller keeps its own."""
     signer, now = view.record.signer(CLIENT), time.time()
     if pki.fits(held, leaves.ADMIN, signer, now, YEAR):
-        document = kubeconfig.document(view.record, view.directory, held, "")
-    else:
-        key = pki.new_key()
-        certificate = pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR)
-        document = kubeconfig.document(view.record, view.directory, certificate, key)
+        return _document(view, held, "")
+    key = pki.new_key()
+    return _document(view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
+
+
+def access(view: View, store: Datastore) -> dict[str, Any]:
+    """No secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
+    return {
+        "kubeconfig": _document(view, "", ""),
+        "client_ca": view.record.signer(CLIENT).public,
+        "token_unexported": store.is_token_unexported(view.record),
+    }
+
+
+def _document(view: View, certificate: str, key: str) -> dict[str, Any]:
+    document = kubeconfig.document(view.record, view.directory, certificate, key)
     servers = view.directory.control_plane
     if len(document["contexts"]) == len(servers) > 1:
         ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(server.ip))

@@ -8,3 +8,4 @@ cluster_rotation_start: false
 cluster_removal_state: absent
 # Files on the controller are no change to a host, unless they are what the playbook is for.
 cluster_export_is_change: false
+cluster_access: {}

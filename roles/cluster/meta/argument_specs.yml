@@ -5,6 +5,10 @@ argument_specs:
   export:
     short_description: Write the kubeconfig and the server token on the controller
     options:
+      cluster_access:
+        description: What the module cluster_config has just returned as access. It can spare the call to a server.
+        type: dict
+        default: {}
       cluster_export_is_change:
         description: Report writing those files as a change.
         type: bool

@@ -8,3 +8,4 @@
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"
   when: lookup('kubekeel.cluster.run', 'coordinator') | length > 0
   run_once: true # noqa: run-once[task]
+  register: _cluster_config

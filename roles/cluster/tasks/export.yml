@@ -3,6 +3,7 @@
   kubekeel.cluster.credentials:
     kubeconfig: true
     kubeconfig_dest: "{{ _survey_plan.plan.given.kubeconfig | default(_cluster_default_kubeconfig) }}"
+    access: "{{ cluster_access or omit }}"
     server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
     server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
     # While the token rotates, keel_token is the outgoing one.

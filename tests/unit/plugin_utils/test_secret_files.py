@@ -30,10 +30,3 @@ def test_a_link_is_followed_rather_than_replaced(tmp_path):
 def test_a_directory_is_refused(tmp_path):
     with pytest.raises(KeelError, match="Name another file"):
         _secret_files.write(tmp_path, "new", keep_old=True)
-
-
-def test_only_a_kubeconfig_with_one_certificate_user_is_recognised():
-    user = "{name: me, user: {client-certificate-data: Y2VydA==, client-key-data: a2V5}}"
-    assert _secret_files.sole_user(f"users: [{user}]") == {"name": "me", "certificate": "cert", "key": "a2V5"}
-    for text in ("", "{", "text", "users: [{name: me, user: {token: t}}]", f"users: [{user}, {user}]"):
-        assert _secret_files.sole_user(text) == {}
