@@ -209,8 +209,15 @@ def _missing_files(found: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _meant(name: str) -> str:
+    """The variable of ours that `name` is, but for capitals or hyphens."""
+    plain = name.lower().replace("-", "_")
+    ours = plain.removeprefix(PREFIX)
+    return ours if ours != plain and not name.startswith(PREFIX) and (ours in PARSERS or ours in SECRET_PARSERS) else ""
+
+
 def is_read(name: str) -> bool:
-    return name.startswith(PREFIX) or name in FOREIGN or name == "ip"
+    return name.startswith(PREFIX) or name in FOREIGN or name == "ip" or bool(_meant(name))
 
 
 def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -223,6 +230,11 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         f"{name} belongs to another installer and has no effect here. Set {PREFIX}{ours}, or remove {name}."
         for name, ours in FOREIGN.items()
         if not is_unset(variables.get(name)) and is_unset(given.get(ours))
+    ]
+    problems += [
+        f"{name} has no effect: names are in lower case, with underscores. Rename it to {PREFIX}{_meant(name)}."
+        for name in variables
+        if _meant(name) and is_unset(given.get(_meant(name)))
     ]
     if "extra_files" in found or is_unset(given.get("extra_files")):
         problems += _missing_files(found)

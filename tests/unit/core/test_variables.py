@@ -100,3 +100,13 @@ def test_mixed_or_missing_groups_are_refused():
 
 def test_a_mapping_is_no_token():
     assert "must be text" in variables.from_host({"keel_token": {"failed": True, "msg": "no such secret"}})[1][0]
+
+
+@pytest.mark.parametrize("name", ["KEEL_API_VIP", "Keel_api_vip", "keel-api-vip"])
+def test_a_name_in_capitals_or_with_hyphens_is_not_ignored(name):
+    assert variables.is_read(name)
+    (problem,) = variables.from_host({name: "192.0.2.100"})[1]
+    assert problem.startswith(name)
+    assert "Rename it to keel_api_vip" in problem
+    assert variables.from_host({name: "192.0.2.100", "keel_api_vip": "192.0.2.100"})[1] == []
+    assert not variables.is_read("KEEL_OF_THE_SHIP")
