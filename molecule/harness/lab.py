@@ -124,6 +124,10 @@ def s3_server() -> str:
     return _lab("s3-server").stdout.strip()
 
 
+def newer_etcd() -> Path:
+    return Path(_lab("newer-etcd").stdout.strip())
+
+
 def kubeconfig(scenario: str) -> Path:
     """Where the shared converge playbook has the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")

@@ -37,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
     commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
+    commands.add_parser("newer-etcd", help="print a directory with Debian testing's etcd, fetching it first")
     commands.add_parser("kubeadm", help="print a directory with kubeadm and its images, building it first")
     commands.add_parser("setup", help="make .venv, and print a collections path that holds this checkout")
     commands.add_parser("_hub")
@@ -68,6 +69,9 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             lifecycle.down()
         case "s3-server":
             print(sources.s3_server())
+        case "newer-etcd":
+            toolchain.ensure_machine_tools()
+            print(sources.newer_etcd())
         case "kubeadm":
             toolchain.ensure_machine_tools()
             print(peer.ensure())

@@ -75,6 +75,14 @@ def debian_tools() -> Path:
     )
 
 
+def newer_etcd() -> Path:
+    """The directory of Debian testing's etcd programs, whatever their version is now."""
+    # Testing's index expires within a week, and a mirror may lag. Its signature is still checked.
+    options = ("--variant=extract", "--include=etcd-server,etcd-client", '--aptopt=Acquire::Check-Valid-Until "false"')
+    root = cached("newer-etcd", options, lambda target: images.bootstrap("forky", target / "root", *options)) / "root"
+    return root / "usr/bin"
+
+
 def _binaries(name: str, files: Sequence[str], packages: list[str], from_upstream: Callable[[Path], None]) -> Path:
     def build(target: Path) -> None:
         if shutil.which("micromamba"):
