@@ -20,6 +20,8 @@ SERVER, KEEPER = "s1.example.com", "a1.example.com"
 INVENTORY = f"[server]\n{SERVER}\n[keepers]\n{KEEPER} ansible_user=ops\n[all:vars]\nansible_become=true\n"
 FILES = "/home/ops/cluster"
 DELIVERY = {"deliver_host": KEEPER, "deliver_dir": " cluster "}
+# A cluster of one server is owed this warning.
+PAUSE = "[WARNING]: The cluster has one API server, so the API pauses while it restarts."
 ROTATION = {"keel_rotation_id": "2027-q1", "keel_rotation_parts": ["front_proxy"]}
 
 
@@ -75,7 +77,7 @@ class Jobs:
         assert fails or left == []
         shutil.rmtree(private)
         # Its own Python is the one part of the checkout that ansible-runner brings along.
-        controller.check_output(output.replace(sys.prefix, ""))
+        controller.check_output(output.replace(sys.prefix, "").replace(PAUSE, ""))
         stats = recap.get("artifact_data", {})
         return types.SimpleNamespace(output=output, artifacts=stats, result=stats.get("kubekeel"))
 
