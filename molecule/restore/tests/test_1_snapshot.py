@@ -60,5 +60,7 @@ def test_bad_input_is_refused_while_the_cluster_runs_on(cluster, kept):
     assert "is not an etcd snapshot" in refused(kept.kubeconfig)
     assert f"set keel_confirm={cluster.name}" in refused("latest", keel_confirm="yes")
     assert "etcd still has quorum" in refused("survivor")
-    assert "stop kubekeel-etcd.service" in cluster.play("restore", "--check", "--diff", keel_snapshot="latest")
+    assert "set keel_confirm=" in cluster.refused("restore", "--check", keel_snapshot="latest")
+    told = cluster.play("restore", "--check", "--diff", keel_snapshot="latest", keel_confirm=cluster.name)
+    assert "stop kubekeel-etcd.service" in told
     assert pids(*HOSTS) == before
