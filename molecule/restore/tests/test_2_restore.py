@@ -76,7 +76,9 @@ def test_one_survivor_keeps_every_write_and_grows_back(cluster):
 
 def test_a_running_cluster_is_restored_in_place_from_s3(cluster, s3):
     (key,) = (key for key in s3.objects() if "_manual_" in key)
+    last_revision = revision("r3")
     cluster.play("restore", keel_snapshot=f"s3://backups/{key}", keel_confirm=cluster.name)
+    assert revision("r3") > last_revision, "the snapshot is older than two restores"
     assert_reads_back(cluster, "r3")
     assert "last-" not in cluster.kubectl("get", "configmaps")
     cluster.check_network("in-place", ["r3"], client="w1")

@@ -13,6 +13,10 @@ from .topology import names, servers
 
 LATEST, SURVIVOR = "latest", "survivor"
 STAGED, STARTED = "staged", "started"
+# More than etcd can write.
+_REVISIONS_PER_SECOND = 100_000
+# For a snapshot whose revision is ahead of the clock.
+_BLIND_BUMP = 10**9
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,15 @@ def restored(record: Record, etcd_authority: Key, epoch_seen: int, now: float) -
         record = rotation.advance(record)
     epoch = max(int(now), record.epoch + 1, epoch_seen + 1)
     return replace(record.changed(keys={**record.keys, ETCD: (etcd_authority,)}), epoch=epoch)
+
+
+def revision_bump(epoch: int, revision: int) -> int:
+    """An epoch's first revision depends on the epoch alone, so that it is past those of every earlier one.
+
+    A client that has seen a higher revision than the restored cluster's would wait for it, and miss every change.
+    """
+    missing = epoch * _REVISIONS_PER_SECOND - revision
+    return missing if missing > 0 else _BLIND_BUMP
 
 
 def check_none_unfinished(hosts: Sequence[Host]) -> None:

@@ -15,9 +15,6 @@ from .._host.disk import Disk
 from . import enrolment, founding, node_request, restore_stage, superseded
 from .node_request import NodeRequest
 
-# Revisions jump by this for each second of the epoch, past any that a client has seen, even of another restore.
-_REVISIONS_PER_SECOND = 1000
-
 
 def stop(epoch: int) -> Outcome:
     """A server that has joined the restored `epoch` already keeps running."""
@@ -28,6 +25,7 @@ def stop(epoch: int) -> Outcome:
 
 def _unpack(own: Disk) -> None:
     unpacked, node, epoch = files.directory(layout.ETCD_DATA) / "unpacked", own.node, own.identity.epoch
+    revision = scratch_etcd.revision(own.config.versions.etcd, restore_stage.PREPARED)
     scratch_etcd.unpack(
         own.config.versions.etcd,
         restore_stage.PREPARED,
@@ -35,7 +33,7 @@ def _unpack(own: Disk) -> None:
         node.name,
         node.peer_url,
         f"--initial-cluster-token={own.identity.cluster_id}-{epoch}",
-        f"--bump-revision={epoch * _REVISIONS_PER_SECOND}",
+        f"--bump-revision={restoring.revision_bump(epoch, revision)}",
         "--mark-compacted",
     )
     (unpacked / "member").rename(Path(layout.ETCD_DATA, "member"))

@@ -24,6 +24,17 @@ def test_the_epoch_passes_the_clock_and_every_one_seen(own, seen, now, expected)
     assert (record.epoch, record.keys["etcd"]) == (expected, (NEW_CA,))
 
 
+def test_revisions_rise_with_every_restore_whichever_snapshot_it_takes():
+    def restore(epoch, revision):
+        return revision + restoring.revision_bump(epoch, revision)
+
+    oldest, writes = 5000, 60 * 20_000
+    first = restore(1_800_000_000, oldest)
+    second = restore(1_800_000_060, first + writes)
+    assert first + writes < second < restore(1_800_000_120, oldest) - writes < 2**53
+    assert restore(2, second) > second
+
+
 @pytest.mark.parametrize(("steps", "step", "client_keys"), [(0, "", "old"), (2, "sign", "old next"), (4, "", "next")])
 def test_a_snapshot_from_a_rotation(steps, step, client_keys):
     record = paper_record()
