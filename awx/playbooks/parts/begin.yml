@@ -20,7 +20,7 @@
 
     - name: Look at its directory
       ansible.builtin.stat:
-        path: "{{ named_dir if named_dir[0] in '/~' else '~/' ~ named_dir }}"
+        path: "{{ named_dir | regex_replace('^(?![/~])', '~/') }}"
         follow: true
       delegate_to: "{{ named_host or inventory_hostname }}"
       vars:
