@@ -53,6 +53,11 @@ def revision_bump(epoch: int, revision: int) -> int:
     return missing if missing > 0 else _BLIND_BUMP
 
 
+def unconfirmed(confirm: str, cluster_name: str) -> list[str]:
+    problem = f"restore replaces all of the cluster's data. To go ahead, set keel_confirm={cluster_name}."
+    return [] if confirm == cluster_name else [problem]
+
+
 def check_none_unfinished(hosts: Sequence[Host]) -> None:
     staged = [host for host in hosts if host.survey.restore == STAGED]
     if staged:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import layout
+from .._core import layout, restoring
 from .._core.errors import refuse_all
 from .._core.outcome import Change, Outcome
 from .._host import disk
@@ -14,8 +14,8 @@ def run(state: str, snapshot: str, confirm: str) -> Outcome:
     if state == "examined":
         return Outcome(values={"epoch": 0, "revision": 0})
     if state == "staged":
-        if own is not None and confirm != own.trust.name:
-            refuse_all([f"restore replaces all of the cluster's data. To go ahead, set keel_confirm={own.trust.name}."])
+        if own is not None:
+            refuse_all(restoring.unconfirmed(confirm, own.trust.name))
         return Outcome((Change("verify", snapshot),), {"versions": {}, "epoch": 0})
     if state == "stopped":
         return Outcome(superseded.stop(dry_run=True) if own else ())

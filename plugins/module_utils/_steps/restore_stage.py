@@ -41,8 +41,7 @@ def opened(marker: Marker) -> Record:
 def _check(request: StageRequest, record: Record) -> None:
     given = request.source.given
     problems = settings.disagreements(record.name, record.settings, given)
-    if request.confirm != record.name:
-        problems.append(f"restore replaces all of the cluster's data. To go ahead, set keel_confirm={record.name}.")
+    problems += restoring.unconfirmed(request.confirm, record.name)
     if request.cluster_id not in ("", record.cluster_id):
         problems.append(f"The snapshot is of {record.name}, and the hosts belong to another cluster. Reset them first.")
     if record.versions.overridden(given) != record.versions:

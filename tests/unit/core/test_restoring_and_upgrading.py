@@ -87,3 +87,9 @@ def test_a_kubelet_stays_behind_until_its_own_turn():
     assert config.upgraded(S1, "control_plane", "1.35.0").kubelet_version == "1.33.4"
     assert config.upgraded(S1, "kubelet", "1.34.3") == NodeConfig(versions=Versions("1.34.3", "3.5.16"))
     assert NodeConfig().upgraded(A1, "kubelet", "1.35.0") == NodeConfig(versions=Versions("1.35.0"))
+
+
+def test_a_restore_needs_the_clusters_name():
+    assert restoring.unconfirmed("prod", "prod") == []
+    (problem,) = restoring.unconfirmed("yes", "prod")
+    assert "set keel_confirm=prod." in problem
