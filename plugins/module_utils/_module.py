@@ -11,6 +11,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from . import _precompiled  # noqa: F401
 from ._core import roles, tokens, values, variables
 from ._core.errors import KeelError, UnreachableError
 from ._core.outcome import Outcome

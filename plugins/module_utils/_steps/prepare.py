@@ -16,7 +16,7 @@ from .._core.proxy import Proxy
 from .._core.settings import Versions
 from .._core.state import Prepared
 from .._core.survey import Host
-from .._host import disk, downloads, files, packages
+from .._host import bytecode, disk, downloads, files, packages
 from . import node_info, standby
 
 
@@ -34,6 +34,8 @@ def _place(path: str, upload: Upload) -> None:
     written = files.beside(path)
     shutil.move(upload.source, written)
     os.chown(written, 0, 0)
+    if path.startswith(layout.PACKAGES):
+        bytecode.add(written, path)
     files.commit(written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
 
 

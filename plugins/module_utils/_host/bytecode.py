@@ -1,0 +1,37 @@
+"""Bytecode inside the node package. Python keeps none for a zip file, and compiles each import from one twice."""
+
+from __future__ import annotations
+
+import importlib.util
+import marshal
+import zipfile
+from pathlib import Path
+from types import CodeType
+
+# PEP 552: named by its source's hash, which zipimport does not check.
+_UNCHECKED_HASH = (1).to_bytes(4, "little")
+
+
+def _header(source: bytes) -> bytes:
+    return importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source)
+
+
+def add(package: Path, final_path: str) -> None:
+    """The source stays, and is what another version of Python runs."""
+    with zipfile.ZipFile(package, "a") as archive:
+        for name in [name for name in archive.namelist() if name.endswith(".py")]:
+            source = archive.read(name)
+            code = compile(source, f"{final_path}/{name}", "exec", dont_inherit=True)
+            archive.writestr(zipfile.ZipInfo(f"{name}c"), _header(source) + marshal.dumps(code))
+
+
+def find(archive: zipfile.ZipFile, name: str, source: bytes) -> CodeType | None:
+    """Only what this version of Python has compiled from that very source."""
+    try:
+        compiled, header = archive.read(f"{name}c"), _header(source)
+        if archive.read(name) != source or not compiled.startswith(header):
+            return None
+    except (KeyError, zipfile.BadZipFile):
+        return None
+    code: CodeType = marshal.loads(compiled[len(header) :])
+    return code
