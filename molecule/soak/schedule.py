@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 SERVERS, AGENT = ("s1", "s2", "s3", "s4"), "a1"
@@ -18,10 +18,9 @@ GROW, REMOVE, RECONFIGURE, ROTATE, SNAPSHOT, RESTORE = OPERATIONS = (
     *("rotate", "snapshot", "restore"),
 )
 KILL, POWER_CUT, PARTITION, FULL_DISK = FAULTS = ("controller killed", "power cut", "partition", "full disk")
-# A subject that is listed more often is drawn more often. The slow rotations are the rare ones.
-_SUBJECTS = {
+SUBJECTS = {
     RECONFIGURE: ("apiserver", "etcd", "kubelet", "scheduler"),
-    ROTATE: (*["token"] * 4, *["front_proxy"] * 2, "client", "server", "etcd", "encryption", "all"),
+    ROTATE: ("token", "front_proxy", "client", "server", "etcd", "service_account", "encryption", "all"),
     SNAPSHOT: ("",),
     RESTORE: ("",),
 }
@@ -61,22 +60,32 @@ def _subjects(operation: str, members: tuple[str, ...]) -> tuple[str, ...]:
     if operation == REMOVE:
         spare = len(servers_of(members)) > _FEWEST_SERVERS
         return tuple(host for host in members if host == AGENT or (spare and host in SERVERS))
-    return _SUBJECTS[operation]
+    return SUBJECTS[operation]
 
 
-def _faults(chance: random.Random) -> Iterator[str]:
-    """An operation meets every fault before it meets one again."""
-    while True:
-        yield from chance.sample(FAULTS, len(FAULTS))
+class _Deck:
+    """No card is drawn again while another that can be played has not been drawn."""
+
+    def __init__(self, chance: random.Random) -> None:
+        self._chance = chance
+        self._drawn: set[str] = set()
+
+    def draw(self, playable: Sequence[str]) -> str:
+        if self._drawn.issuperset(playable):
+            self._drawn.clear()
+        card = self._chance.choice([each for each in playable if each not in self._drawn])
+        self._drawn.add(card)
+        return card
 
 
 def rounds(seed: int) -> Iterator[Round]:
     """Endless."""
     chance, members = random.Random(seed), tuple(sorted(FIRST_HOSTS))
-    faults = {operation: _faults(chance) for operation in OPERATIONS}
+    operations = _Deck(chance)
+    subjects, faults = ({operation: _Deck(chance) for operation in OPERATIONS} for _ in range(2))
     for number in itertools.count(1):
-        operation = chance.choice([each for each in OPERATIONS if _subjects(each, members)])
-        subject, fault = chance.choice(_subjects(operation, members)), next(faults[operation])
+        operation = operations.draw([each for each in OPERATIONS if _subjects(each, members)])
+        subject, fault = subjects[operation].draw(_subjects(operation, members)), faults[operation].draw(FAULTS)
         hosts = tuple(sorted((*members, subject))) if operation == GROW else members
         # Half of the faults go for the host that joins or leaves, or else the server that will likely coordinate.
         busiest = subject if operation in (GROW, REMOVE) else servers_of(hosts)[0]

@@ -42,6 +42,12 @@ def test_each_operation_meets_every_fault_before_any_twice(seed):
         assert {*[turn.fault for turn in turns if turn.operation == operation][: len(FAULTS)]} == set(FAULTS)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_fifty_rounds_replace_every_secret_and_reconfigure_every_component(seed):
+    played = {(turn.operation, turn.subject) for turn in first(50, seed)}
+    assert played >= {(operation, each) for operation, subjects in schedule.SUBJECTS.items() for each in subjects}
+
+
 def acknowledged(first_number, last_number):
     return dict.fromkeys(range(first_number, last_number + 1), True)
 
