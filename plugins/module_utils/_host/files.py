@@ -95,15 +95,36 @@ def aside_path(name: str) -> Path:
     return directory(layout.ASIDE) / f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
 
 
+def _copy(source: str, target: str) -> None:
+    """shutil would go on after an OSError, and then list one for every file."""
+    try:
+        shutil.copy2(source, target)
+    except OSError as error:
+        raise KeelError(
+            f"{source} cannot be copied to {layout.ASIDE}: {error.strerror}. It stays where it is. "
+            "Make room there or repair that disk, and run again."
+        ) from None
+
+
+def copy_aside(source: Path, name: str) -> None:
+    """A directory, whole or not at all."""
+    target = aside_path(name)
+    try:
+        shutil.copytree(source, target, copy_function=_copy)
+    except (KeelError, OSError):
+        shutil.rmtree(target, ignore_errors=True)
+        raise
+
+
 def move_aside(path: str) -> None:
     """A mount point, as for a disk of etcd's own, stays; its content moves."""
     source = Path(path)
     if os.path.ismount(source):
         target = directory(aside_path(source.name))
         for entry in source.iterdir():
-            shutil.move(entry, target / entry.name)
+            shutil.move(entry, target / entry.name, _copy)
     elif source.exists():
-        shutil.move(source, aside_path(source.name))
+        shutil.move(source, aside_path(source.name), _copy)
 
 
 @contextlib.contextmanager

@@ -81,6 +81,6 @@ def _prune() -> None:
     for root in _sets().iterdir():
         if root.name not in wanted:
             if files.read(root / state.TRUST_FILE) not in ("", trust):
-                shutil.copytree(root, files.aside_path("config"))
+                files.copy_aside(root, "config")
             # Deleting the old files also wakes the components that watch them for new certificates.
             shutil.rmtree(root)

@@ -1,8 +1,11 @@
+import errno
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host import files, sets
 
 OLD, NEW = {"pki/a.key": "old", "gone": "x"}, {"pki/a.key": "new", "units/a.service": "unit"}
@@ -60,6 +63,21 @@ def test_a_set_with_other_trust_is_moved_aside():
     for trust, key in (("1", "a"), ("1", "b"), ("2", "c")):
         sets.switch({"trust.json": trust, "ca.key": key})
     assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["b"]
+
+
+def test_a_full_data_disk_keeps_the_old_keys_in_place_and_is_named_once(monkeypatch):
+    def full(source, target, **_):
+        Path(target).touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    sets.switch({"trust.json": "1", "ca.key": "old", "other.key": "old"})
+    with monkeypatch.context() as patched, pytest.raises(KeelError, match="Make room") as caught:
+        patched.setattr(shutil, "copyfile", full)
+        sets.switch({"trust.json": "2", "ca.key": "new"})
+    assert str(caught.value).count("No space left") == 1
+    assert (os.listdir(layout.ASIDE), stored()) == ([], ["1", "2"])
+    sets.switch({"trust.json": "2", "ca.key": "new"})
+    assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["old"]
 
 
 def test_a_file_that_stays_the_same_keeps_its_time_and_its_line_ends():
