@@ -52,11 +52,7 @@ class ActionModule(Action):
         node_roles = roles.expand(values.list_of(values.text)(arguments.get("roles") or "server"))
         refuse_all(list(preflight.system(Host("", node_roles, survey=survey))))
         given, installed = variables.normalise(arguments.get("settings") or {}), survey.installed
-        binaries = [
-            each
-            for each in needs.binaries(node_roles, Versions().overridden(given))
-            if each.path not in installed.programs
-        ]
+        binaries = needs.lacking(node_roles, Versions().overridden(given), installed.programs)
         local = {}
         if "artifacts_dir" in given:
             local = _artifacts_for(survey, given["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))

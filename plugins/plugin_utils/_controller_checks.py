@@ -40,9 +40,7 @@ def files(operation: str, given: Mapping[str, Any]) -> list[str]:
 def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
     def check(host: Host) -> list[str]:
         survey = host.survey
-        wanted = [
-            each for each in needs.binaries(host.roles, plan.versions) if each.path not in survey.installed.programs
-        ]
+        wanted = needs.lacking(host.roles, plan.versions, survey.installed.programs)
         try:
             directory = _artifacts.root(host.given["artifacts_dir"])
             _artifacts.binaries(directory, wanted, needs.ARCHITECTURES[survey.architecture])

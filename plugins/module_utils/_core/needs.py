@@ -70,6 +70,11 @@ def binaries(node_roles: Collection[str], versions: Versions) -> list[Binary]:
     ]
 
 
+def lacking(node_roles: Collection[str], versions: Versions, programs: Collection[str]) -> list[Binary]:
+    """`programs` are the paths that the survey found."""
+    return [each for each in binaries(node_roles, versions) if each.path not in programs]
+
+
 def ports(node_roles: Collection[str]) -> set[int]:
     found = {layout.API_BALANCER_PORT}
     if roles.is_server(node_roles):
