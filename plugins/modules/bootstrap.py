@@ -17,7 +17,9 @@ options:
     description: The server token. It is generated if not given.
     type: str
   whole_node:
-    description: If false, return as soon as others can join, and leave the rest to M(kubekeel.cluster.join).
+    description: >-
+      If false, return as soon as others can join, while the API server is still starting, and leave the rest to
+      M(kubekeel.cluster.join).
     type: bool
     default: true
 extends_documentation_fragment:

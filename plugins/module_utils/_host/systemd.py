@@ -42,6 +42,14 @@ def link_from_set(unit: str) -> None:
     enable(unit)
 
 
+def add(unit: str) -> None:
+    """So that it can be started. systemd finds a new unit by itself; a reload, which is slow, is for one it knows."""
+    known = Path(layout.UNITS, unit).is_symlink()
+    link_from_set(unit)
+    if known:
+        reload_definitions()
+
+
 def unlink(unit: str) -> None:
     disable(unit)
     files.remove(Path(layout.UNITS, unit))

@@ -15,6 +15,8 @@ _GATE_SECONDS = 120
 _CRASHES = 2
 # A service with no health check of its own must at least stay up this long.
 _SETTLE_SECONDS = 1.0
+# Between later looks at whether it has crashed.
+_ASK_SECONDS = 2.0
 
 
 def observe() -> Seen:
@@ -46,7 +48,7 @@ def gate(names: Sequence[str], lenient: Collection[str] = ()) -> None:
     waiting, asked = list(names), 0.0
     while waiting:
         elapsed = time.monotonic() - began
-        if elapsed - asked >= _SETTLE_SECONDS:
+        if elapsed - asked >= (_ASK_SECONDS if asked else _SETTLE_SECONDS):
             now, asked = systemd.statuses([units.service(name) for name in waiting]), elapsed
         for name in list(waiting):
             status = now[units.service(name)]
@@ -103,9 +105,9 @@ def _undo(lenient: Collection[str]) -> None:
     _activate(todo, lenient, ())
 
 
-def apply(todo: Delta, lenient: Collection[str] = ()) -> None:
+def apply(todo: Delta, lenient: Collection[str] = (), *, gate_all: bool = False) -> None:
     # A run that was killed between its switch and its gate has left the gate to us.
-    unproven = todo.target.units if sets.is_on_trial() else ()
+    unproven = todo.target.units if gate_all or sets.is_on_trial() else ()
     if todo.files:
         # A node that has not finished joining has no proven set to go back to.
         sets.switch(todo.target.files, undoable=disk.has_joined())

@@ -62,7 +62,7 @@ def blueprint(node: Peer, config: NodeConfig, view: View) -> Blueprint:
 def record_identity(request: NodeRequest, node: Peer, view: View, leaves: dict[str, str]) -> Disk:
     """The caller holds the node lock. From here on the host is part of this cluster, and of no other."""
     if request.origin != state.STANDBY:
-        standby.retire()
+        standby.stop()
     if disk.has_etcd_data():
         files.move_aside(layout.ETCD_DATA)
     config = node_request.node_config(request, node, NodeConfig(versions=view.record.versions))

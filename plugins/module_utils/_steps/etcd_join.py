@@ -41,8 +41,7 @@ def _start(identity: Identity, members: Members) -> EtcdMember:
     write_start(
         identity, ",".join(f"{node.name if each is own else each.label}={each.peer_url}" for each in listed), new=False
     )
-    systemd.link_from_set(_UNIT)
-    systemd.reload_definitions()
+    systemd.add(_UNIT)
     systemd.act("restart", [_UNIT])
     return own
 

@@ -13,7 +13,7 @@ from .._core.outcome import Change, Outcome
 from .._core.record import TOKEN
 from .._core.sources import Choice
 from .._core.state import Directory
-from .._host import commands, datastore, disk
+from .._host import commands, datastore, disk, systemd
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
 from . import converge, enrolment, etcd_join, node_request, server, sourcing, standby
@@ -27,7 +27,7 @@ def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
     record = keygen.new_record(request.given or {}, keys, now)
     node_request.check_prepared(node.roles, record.versions)
-    standby.retire()
+    standby.stop()
     disk.password(create=True)
     view = View(record, Directory((node,)), sealing.seal(record))
     return enrolment.record_identity(
@@ -46,6 +46,16 @@ def start_first_member(request: NodeRequest, own: Disk, view: View) -> tuple[Vie
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
     etcd_join.write_start(own.identity, cluster, new=False)
     return commands.retry(lambda: _store_record(own), UnreachableError, 30), list(todo.changes())
+
+
+def _start_api_server(own: Disk) -> list[Change]:
+    """It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate."""
+    unit = units.service(units.APISERVER)
+    if not own.node.has_control_plane or systemd.is_enabled(unit):
+        return []
+    systemd.add(unit)
+    systemd.act("start", [unit])
+    return [Change("start", unit)]
 
 
 def _store_record(own: Disk) -> View:
@@ -71,4 +81,5 @@ def run(request: NodeRequest, own: Disk | None, authorities: Mapping[str, str], 
     if own.identity.complete:
         return Outcome(values=sourcing.report(own, Choice(sources.DISK, view)))
     view, started = start_first_member(request, own, view)
+    started += _start_api_server(own)
     return Outcome((*changes, *started), sourcing.report(own, Choice(sources.DATASTORE, view)))

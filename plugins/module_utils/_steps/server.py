@@ -120,17 +120,18 @@ def _lost_its_node(own: Disk, store: Datastore) -> bool:
 
 def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: bool) -> tuple[str, ...]:
     # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
-    lenient = () if own.identity.complete else (units.PROXY,)
+    new = not own.identity.complete
+    lenient = (units.PROXY,) if new else ()
     if not units.DISRUPTIVE & set(todo.restart):
         if not dry_run:
-            converge.apply(todo, lenient)
+            converge.apply(todo, lenient, gate_all=new)
         return ()
     etcd, api = units.DATASTORE in todo.restart, units.APISERVER in todo.restart
     if dry_run:
         return safety.check_pause(own.node, view, etcd=etcd, api=api)
     with cluster_lock.held(store.etcd, f"{own.node.name} restarts"):
         warnings = safety.check_pause(own.node, store.view(), etcd=etcd, api=api)
-        converge.apply(todo, lenient)
+        converge.apply(todo, lenient, gate_all=new)
     return warnings
 
 

@@ -50,10 +50,19 @@ def install() -> None:
     systemd.act("start", [_WATCH])
 
 
+def stop(*, from_within: bool = False) -> bool:
+    """Whether there was a client. It has stopped on return, unless it is the client that calls.
+
+    systemd forgets its units at the next reload, which a host that goes on to start its services has anyway.
+    """
+    if not any(Path(layout.UNITS, name).exists() for name in _UNITS):
+        return False
+    systemd.act("stop", [_WATCH] if from_within else [_WATCH, _SERVICE])
+    for name in _UNITS:
+        systemd.unlink(name)
+    return True
+
+
 def retire(*, from_within: bool = False) -> None:
-    """Returns when the client has stopped, unless it is the client that calls."""
-    if Path(layout.UNITS, _WATCH).exists() or Path(layout.UNITS, _SERVICE).exists():
-        systemd.act("stop", [_WATCH] if from_within else [_WATCH, _SERVICE])
-        for name in _UNITS:
-            systemd.unlink(name)
+    if stop(from_within=from_within):
         systemd.reload_definitions()
