@@ -77,6 +77,8 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Faults are timed by what a playbook has printed so far.
     os.environ["PYTHONUNBUFFERED"] = "1"
+    # At its default, Ansible's idle loop takes a tenth of a core from the cluster.
+    os.environ["ANSIBLE_INTERNAL_POLL_INTERVAL"] = "0.01"
     logs = lab.CHECKOUT / "tests/output" / time.strftime("soak-%Y%m%d-%H%M%S")
     logs.mkdir(parents=True)
     print(f"{time.strftime('%X')} Seed {arguments.seed}. Each playbook's output is in {logs}", flush=True)

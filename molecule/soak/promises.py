@@ -3,7 +3,7 @@
 import json
 
 from harness import wait_for
-from harness.cluster import Cluster, each, etcd_members, etcdctl
+from harness.cluster import Cluster, each
 
 from . import probe
 from .ledger import Ledger
@@ -20,10 +20,13 @@ def one_cluster(cluster: Cluster, hosts: tuple[str, ...], cluster_id: str) -> No
     servers, held = servers_of(hosts), identities(hosts)
     assert {found for found, _ in held.values()} == {cluster_id}, f"Not all are in {cluster_id}: {held}"
     assert len({held[server] for server in servers}) == 1, f"The servers are in different epochs: {held}"
-    members = {server: etcd_members(server) for server in servers}
-    assert set(members[servers[0]]) == set(servers), f"etcd's members are not {servers}: {members}"
+    told = {server: json.loads(text) for server, text in each(servers, "kubekeel etcdctl member list -w json").items()}
+    members = {server: sorted(told[server]["members"], key=lambda member: member["ID"]) for server in servers}
+    voting = [member.get("name", "") for member in members[servers[0]] if not member.get("isLearner")]
+    assert len(voting) == len(members[servers[0]]), f"etcd has a learner: {members}"
+    assert sorted(voting) == sorted(servers), f"etcd's members are not {servers}: {members}"
     assert all(seen == members[servers[0]] for seen in members.values()), f"The members disagree: {members}"
-    ids = {server: json.loads(etcdctl(server, "get soak -w json"))["header"]["cluster_id"] for server in servers}
+    ids = {server: told[server]["header"]["cluster_id"] for server in servers}
     assert len(set(ids.values())) == 1, f"There are several etcd clusters: {ids}"
     nodes = {node["metadata"]["name"] for node in cluster.get("nodes", on=servers[-1])["items"]}
     assert nodes == set(hosts), f"The Nodes are {sorted(nodes)}, not {hosts}."
