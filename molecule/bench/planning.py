@@ -1,6 +1,7 @@
 """The controller's own work in `site`, by the real ansible-playbook, over made-up surveys. It needs no host."""
 
 import ipaddress
+import itertools
 import json
 import os
 import subprocess
@@ -19,7 +20,7 @@ from .session import Session
 
 _NETWORK = ipaddress.ip_network("198.18.0.0/15")
 _SERVERS = 3
-_SETTINGS_PLAY = "Every host's settings"
+_SETTINGS_PLAY, _BARE_PLAY = "Every host's settings", "Every host's name"
 
 
 def _node(number: int) -> dict[str, Any]:
@@ -83,6 +84,8 @@ def _playbook(count: int) -> list[dict[str, Any]]:
         play("Plan", "all", plan, answers),
         *(play("Choose hosts as site does", pattern) for pattern in patterns),
         play(_SETTINGS_PLAY, "all", check(f"{ask('settings')}.node_name == inventory_hostname", once=False)),
+        # The same task with none of our code in it shows how much of any growth is Ansible's own.
+        play(_BARE_PLAY, "all", check("inventory_hostname is string", once=False)),
     ]
 
 
@@ -96,6 +99,9 @@ def measure(session: Session) -> None:
             environment = ["env", f"HOME={home}", f"ANSIBLE_COLLECTIONS_PATH={collections.strip()}"]
             command = [sys.executable, "-m", "ansible", "playbook", "-i", str(inventory), str(playbook)]
             run = timing.run([*environment, *command], session.log(f"planning-{count}"))
-        begin, middle, end = map(run.moment, ("PLAY [Plan]", f"PLAY [{_SETTINGS_PLAY}]", "PLAY RECAP"))
-        for work, seconds in {"planning": middle - begin, "settings": end - middle}.items():
+        moments = map(run.moment, ("PLAY [Plan]", f"PLAY [{_SETTINGS_PLAY}]", f"PLAY [{_BARE_PLAY}]", "PLAY RECAP"))
+        for work, (begin, end) in zip(
+            ("planning", "settings", "a bare task"), itertools.pairwise(moments), strict=True
+        ):
+            seconds = end - begin
             session.results.add(f"{work}, each of {count} hosts", 1000 * seconds / count, f"{seconds:.1f} s in all")

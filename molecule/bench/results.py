@@ -45,6 +45,7 @@ LINES = (
     Line("sync", "sync CPU", "ms/s", "kubelet CPU", 0.2),
     _flat("planning", "planning, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
     _flat("planning", "settings, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
+    Line("planning", f"a bare task, each of {MANY_HOSTS} hosts", "ms", f"a bare task, each of {FEW_HOSTS} hosts"),
 )
 ROWS = tuple(dict.fromkeys(line.row for line in LINES))
 _UNITS = {name: line.unit for line in LINES for name in (line.ours, line.baseline) if name}
