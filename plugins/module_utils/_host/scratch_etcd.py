@@ -57,6 +57,11 @@ def serving(version: str, database: Path) -> Iterator[Etcd]:
         except UnreachableError:
             raise KeelError(f"etcd {version} does not start on that data:\n{systemd.journal(_UNIT)}") from None
         yield etcd
+    except UnreachableError:
+        raise KeelError(
+            f"The etcd that opens the snapshot in {folder} has stopped answering. "
+            f"Correct what its log shows, such as a full disk, and run again:\n{systemd.journal(_UNIT)}"
+        ) from None
     finally:
         etcd.close()
         systemd.act("stop", [_UNIT])

@@ -59,6 +59,12 @@ def write(etcd: Etcd, path: Path) -> Path:
         if not is_whole(written):
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
         files.commit(written, path, 0o600)
+    except OSError as error:
+        # A failed write, unlike a failed open, does not tell which file it was.
+        raise KeelError(
+            f"A snapshot cannot be written to {path.parent}: {error.strerror}. "
+            "Make room there or repair that disk, and run again."
+        ) from None
     finally:
         written.unlink(missing_ok=True)
     return path
