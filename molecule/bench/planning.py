@@ -1,7 +1,6 @@
 """The controller's own work in `site`, by the real ansible-playbook, over made-up surveys. It needs no host."""
 
 import ipaddress
-import itertools
 import json
 import os
 import subprocess
@@ -99,9 +98,11 @@ def measure(session: Session) -> None:
             environment = ["env", f"HOME={home}", f"ANSIBLE_COLLECTIONS_PATH={collections.strip()}"]
             command = [sys.executable, "-m", "ansible", "playbook", "-i", str(inventory), str(playbook)]
             run = timing.run([*environment, *command], session.log(f"planning-{count}"))
-        moments = map(run.moment, ("PLAY [Plan]", f"PLAY [{_SETTINGS_PLAY}]", f"PLAY [{_BARE_PLAY}]", "PLAY RECAP"))
-        for work, (begin, end) in zip(
-            ("planning", "settings", "a bare task"), itertools.pairwise(moments), strict=True
-        ):
-            seconds = end - begin
+        plan, settings, bare = (run.moment(f"PLAY [{name}]") for name in ("Plan", _SETTINGS_PLAY, _BARE_PLAY))
+        spans = {
+            "planning": settings - plan,
+            "settings": bare - settings,
+            "a bare task": run.moment("PLAY RECAP") - bare,
+        }
+        for work, seconds in spans.items():
             session.results.add(f"{work}, each of {count} hosts", 1000 * seconds / count, f"{seconds:.1f} s in all")

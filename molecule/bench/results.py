@@ -22,8 +22,8 @@ class Line:
     strict: bool = False
 
 
-def _flat(row: str, name: str, unit: str, many: int, few: int) -> Line:
-    return Line(row, name.format(many), unit, name.format(few), 1)
+def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | None = 1) -> Line:
+    return Line(row, name.format(many), unit, name.format(few), limit)
 
 
 LINES = (
@@ -45,7 +45,7 @@ LINES = (
     Line("sync", "sync CPU", "ms/s", "kubelet CPU", 0.2),
     _flat("planning", "planning, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
     _flat("planning", "settings, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS),
-    Line("planning", f"a bare task, each of {MANY_HOSTS} hosts", "ms", f"a bare task, each of {FEW_HOSTS} hosts"),
+    _flat("planning", "a bare task, each of {} hosts", "ms", MANY_HOSTS, FEW_HOSTS, limit=None),
 )
 ROWS = tuple(dict.fromkeys(line.row for line in LINES))
 _UNITS = {name: line.unit for line in LINES for name in (line.ours, line.baseline) if name}

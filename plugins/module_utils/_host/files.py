@@ -14,6 +14,8 @@ from .._core import layout
 from .._core.errors import KeelError
 from . import commands
 
+MAKE_ROOM = "Make room there or repair that disk, and run again."
+
 
 def read(path: str | Path) -> str:
     """A missing file reads as empty."""
@@ -101,8 +103,7 @@ def _copy(source: str, target: str) -> None:
         shutil.copy2(source, target)
     except OSError as error:
         raise KeelError(
-            f"{source} cannot be copied to {layout.ASIDE}: {error.strerror}. It stays where it is. "
-            "Make room there or repair that disk, and run again."
+            f"{source} cannot be copied to {layout.ASIDE}: {error.strerror}. It stays where it is. {MAKE_ROOM}"
         ) from None
 
 

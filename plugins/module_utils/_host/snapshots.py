@@ -61,10 +61,7 @@ def write(etcd: Etcd, path: Path) -> Path:
         files.commit(written, path, 0o600)
     except OSError as error:
         # A failed write, unlike a failed open, does not tell which file it was.
-        raise KeelError(
-            f"A snapshot cannot be written to {path.parent}: {error.strerror}. "
-            "Make room there or repair that disk, and run again."
-        ) from None
+        raise KeelError(f"A snapshot cannot be written to {path.parent}: {error.strerror}. {files.MAKE_ROOM}") from None
     finally:
         written.unlink(missing_ok=True)
     return path
