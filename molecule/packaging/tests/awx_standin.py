@@ -18,38 +18,79 @@ _MODULES = (
     "workflow_job_template",
     "workflow_job_template_node",
 )
-_RECORDER = """
-import json, os
+_PLUGIN = """
+import os, runpy
 from ansible.plugins.action import ActionBase
 
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):
-        with open(os.environ["AWX_CALLS"], "a") as stream:
-            print(json.dumps([self._task.action.removeprefix("awx.awx."), self._task.args]), file=stream)
-        return {}
+        answer = runpy.run_path(os.environ["AWX_STANDIN"])["answer"]
+        return answer(self._task.action.removeprefix("awx.awx."), self._task.args)
 """
+ENCRYPTED = "$encrypted$"
+
+
+def credential(stored, arguments):
+    """What awx.awx.credential 24.6.1 and the API do to `stored`, the secret inputs of each credential by name."""
+    name, inputs, state = arguments["name"], arguments.get("inputs"), arguments.get("state", "present")
+    if state == "exists" and name in stored:
+        return {"changed": False}
+    if state == "absent":
+        return {"changed": stored.pop(name, None) is not None}
+    result = {"changed": name not in stored}
+    if "copy_from" in arguments:
+        # A name that is taken gets only a warning.
+        result["copied"] = name not in stored
+        if result["copied"] and arguments["copy_from"] not in stored:
+            return {"failed": True, "msg": "There is no credential to copy."}
+        stored.setdefault(name, stored.get(arguments["copy_from"]))
+    before = stored.setdefault(name, {})
+    # The module cannot read secrets, so without update_secrets it compares only the fields' names.
+    if inputs and (arguments.get("update_secrets", True) or set(inputs) != set(before)):
+        # A PATCH replaces all inputs: a field that it leaves out is erased.
+        stored[name] = {key: before[key] if value == ENCRYPTED else value for key, value in inputs.items() if value}
+        result["changed"] = True
+    return result
+
+
+def answer(module, arguments):
+    """Runs inside Ansible, in place of each module."""
+    path = Path(os.environ["AWX_STATE"])
+    state = json.loads(path.read_text())
+    state["calls"].append([module, arguments])
+    result = credential(state["credentials"], arguments) if module == "credential" else {}
+    path.write_text(json.dumps(state))
+    return result
 
 
 class Awx:
-    """Runs the project's setup.yml against a collection awx.awx that only records its arguments."""
+    """Runs the project's setup.yml against a collection awx.awx that records its arguments and keeps credentials.
 
-    def __init__(self, project, directory, *, token="", **settings):
-        plugins, calls = directory / "ansible_collections/awx/awx/plugins/action", directory / "calls"
-        plugins.mkdir(parents=True)
+    `credentials` are those that AWX has before the run; the attribute has those after it.
+    """
+
+    def __init__(self, project, directory, *, token="", credentials=None, fails=False, **settings):
+        plugins, state = directory / "ansible_collections/awx/awx/plugins/action", directory / "state.json"
+        plugins.mkdir(parents=True, exist_ok=True)
         for module in _MODULES:
-            (plugins / f"{module}.py").write_text(_RECORDER)
+            (plugins / f"{module}.py").write_text(_PLUGIN)
+        state.write_text(json.dumps({"calls": [], "credentials": credentials or {}}))
         env = {
             **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
             "ANSIBLE_COLLECTIONS_PATH": str(directory),
-            "AWX_CALLS": str(calls),
+            "AWX_STANDIN": __file__,
+            "AWX_STATE": str(state),
             "KUBEKEEL_TOKEN": token,
         }
         program = Path(sys.executable).with_name("ansible-playbook")
         command = [program, "-i", "localhost,", "-c", "local", "-e", json.dumps(settings), project / "setup.yml"]
         done = subprocess.run(command, env=env, input="", capture_output=True, text=True, check=False)
         self.output = done.stdout + done.stderr
-        assert done.returncode == 0, self.output
-        self.calls = [json.loads(line) for line in calls.read_text().splitlines()]
+        assert bool(done.returncode) == fails, self.output
+        after = json.loads(state.read_text())
+        self.calls, self.credentials = after["calls"], after["credentials"]
+        if fails:
+            return
         self.templates = {Path(each["playbook"]).stem: each for each in self.made("job_template")}
         (self.workflow,) = self.made("workflow_job_template")
         self.nodes = {}
