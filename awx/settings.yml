@@ -16,7 +16,7 @@ kubekeel_project_credential: ""
 kubekeel_image: ""
 kubekeel_image_credential: ""
 
-# Starts the name of everything that belongs to this cluster.
+# Starts the name of everything that belongs to this cluster. Clusters with the same prefix would share one token.
 kubekeel_prefix: "{{ kubekeel_inventory }}"
 
 # When the status check runs, as an iCalendar rule.

@@ -1,6 +1,7 @@
 ---
 # Create or update one cluster's objects in AWX, from settings.yml. It needs the collection awx.awx, which reads
 # CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN. The first run also needs the cluster's server token in KUBEKEEL_TOKEN.
+# A later run changes the stored token only with -e kubekeel_replace_token=true.
 - name: Set up AWX
   hosts: localhost
   gather_facts: false
@@ -11,9 +12,20 @@
   vars:
     token: "{{ lookup('ansible.builtin.env', 'KUBEKEEL_TOKEN') | trim }}"
     token_credential: "{{ kubekeel_prefix }}: token"
+    token_copy: "{{ token_credential }} until {{ now(utc=true, fmt='%Y-%m-%dT%H:%M:%SZ') }}"
+    replace_token: "{{ kubekeel_replace_token | default(false) | bool }}"
     project: "{{ kubekeel_prefix }}: kubekeel"
     workflow: "{{ kubekeel_prefix }}: rotate_ca with approval"
   tasks:
+    - name: Check that a replacement has a token
+      ansible.builtin.assert:
+        that: token | length > 0
+        fail_msg: >-
+          kubekeel_replace_token is set, and KUBEKEEL_TOKEN is empty. Nothing was changed.
+          Set KUBEKEEL_TOKEN to the token that AWX is to hold.
+        quiet: true
+      when: replace_token | bool
+
     - name: Define the credential types
       awx.awx.credential_type:
         name: "{{ item.name }}"
@@ -25,15 +37,46 @@
       loop_control:
         label: "{{ item.name }}"
 
-    # Without KUBEKEEL_TOKEN the credential stays as it is, so that a later run does not undo rotate_token.
-    - name: Store the server token
+    # An update replaces all of a credential's fields, and AWX does not show them for comparison.
+    # update_secrets: false would still erase a pending new token.
+    - name: Store the server token, unless AWX has one
       awx.awx.credential:
         name: "{{ token_credential }}"
         organization: "{{ kubekeel_organization }}"
         credential_type: kubekeel token
         inputs:
           token: "{{ token }}"
+        state: exists
       when: token | length > 0
+      register: stored
+
+    - name: Say that the stored token stays
+      ansible.builtin.debug:
+        msg: >-
+          KUBEKEEL_TOKEN was not stored: the credential '{{ token_credential }}' exists, and may hold another token.
+          To replace that, add -e kubekeel_replace_token=true. For another cluster, set kubekeel_inventory.
+      when: token | length > 0 and stored is not changed and not replace_token | bool
+
+    - name: Replace the stored token
+      when: replace_token | bool and stored is not changed
+      block:
+        - name: Keep a copy of the credential
+          awx.awx.credential:
+            name: "{{ token_copy }}"
+            copy_from: "{{ token_credential }}"
+            organization: "{{ kubekeel_organization }}"
+            credential_type: kubekeel token
+          register: kept
+          # If the name is taken, the module copies nothing and only warns.
+          failed_when: kept is failed or kept is not changed
+
+        - name: Store the server token, and clear the new one
+          awx.awx.credential:
+            name: "{{ token_credential }}"
+            organization: "{{ kubekeel_organization }}"
+            credential_type: kubekeel token
+            inputs:
+              token: "{{ token }}"
 
     - name: Register the execution environment
       awx.awx.execution_environment:

@@ -7,7 +7,9 @@
     - name: Check that it has a new token
       ansible.builtin.assert:
         that: keel_new_token | default('', true) | trim | length > 0
-        fail_msg: The credential has no new server token. Nothing was changed. Add one, from openssl rand -hex 24.
+        fail_msg: >-
+          The credential has no new server token. Nothing was changed.
+          Save one from openssl rand -hex 24 in a new file, and add it to the credential.
         quiet: true
       run_once: true # noqa: run-once[task]
 

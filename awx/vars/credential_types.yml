@@ -1,5 +1,6 @@
 ---
 # AWX renders the injectors, not Ansible. It passes the result in a private file, which job details do not show.
+# AWX refuses any change to the inputs of a type that is in use, even to a help text.
 credential_types:
   - name: kubekeel token
     description: The server token of a kubekeel cluster.

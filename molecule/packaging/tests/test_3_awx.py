@@ -28,7 +28,6 @@ ROTATION = {"keel_rotation_id": "2027-q1", "keel_rotation_parts": ["front_proxy"
 class Jobs:
     def __init__(self, controller, origin, temporary):
         self.controller, self._temporary = controller, temporary
-        self.credential = {"token": secrets.token_hex(24)}
         self._secrets = set()
         synced = temporary.mktemp("sync")
         call("git", "clone", origin, synced / "clone")
@@ -41,7 +40,15 @@ class Jobs:
         install = ("ansible-galaxy", "collection", "install", "-r", requirements, "-p", self.collections)
         status, output = controller.attempt(synced, *install, ANSIBLE_COLLECTIONS_PATH=self.collections)
         assert status == 0, output
-        self.awx = Awx(self.project, temporary.mktemp("awx"))
+        self.awx = Awx(self.project, temporary.mktemp("awx"), token=secrets.token_hex(24))
+
+    @property
+    def credential(self):
+        return self.awx.credentials["production: token"]
+
+    def set_up_again(self, token, **settings):
+        directory = self._temporary.mktemp("awx")
+        self.awx = Awx(self.project, directory, token=token, credentials=self.awx.credentials, **settings)
 
     def _private_directory(self, variables):
         private = self._temporary.mktemp("job")
@@ -169,9 +176,11 @@ def test_an_approved_rotation_finishes_and_a_relaunch_changes_nothing(jobs):
 def test_rotate_token_moves_to_the_credentials_new_token(jobs):
     old, new = jobs.credential["token"], secrets.token_hex(24)
     jobs.credential["new_token"] = new
+    jobs.set_up_again(old)
     jobs.launch("rotate_token")
     assert {old, new} & leaks.secrets_of(SERVER) == {new}
-    jobs.credential = {"token": new}
+    jobs.set_up_again(new, kubekeel_replace_token=True)
+    assert jobs.credential == {"token": new}
 
 
 def test_a_delivered_snapshot_can_be_restored(jobs):
