@@ -57,6 +57,16 @@ def test_a_file_is_delivered_privately_also_outside_the_limit_and_the_earlier_on
     assert list(tmp_path.glob("tmp/kubekeel-*")) == []
 
 
+def test_two_clusters_that_share_a_directory_lose_no_token(launch, tmp_path):
+    tokens = ["the first cluster's", "the second cluster's", "the first cluster's next"]
+    for token in tokens:
+        task = {"copy": {"content": token, "dest": "{{ keel_join_token_dest }}"}}
+        status, output = launch("join_token", task=task, deliver_host="keeper", deliver_dir=str(tmp_path / "files"))
+        assert status == 0, output
+    kept = {path.read_text(): path.stat().st_mode & 0o777 for path in (tmp_path / "files").iterdir()}
+    assert kept == dict.fromkeys(tokens, 0o600)
+
+
 def test_restore_passes_on_what_is_no_file(launch):
     task = {"assert": {"that": "keel_snapshot == 's3://bucket/monday.db'"}}
     status, output = launch("restore", task=task, restore_from="s3://bucket/monday.db ", deliver_host="")
