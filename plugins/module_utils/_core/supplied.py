@@ -32,7 +32,10 @@ def _private_key(pem: str, passphrase: str) -> pki.PrivateKey:
 
 def _check(certificate: x509.Certificate, depth: int, now: float) -> None:
     name = certificate.subject.rfc4514_string()
-    found = {type(extension.value): extension.value for extension in certificate.extensions}
+    try:
+        found = {type(extension.value): extension.value for extension in certificate.extensions}
+    except (ValueError, TypeError, x509.DuplicateExtension, x509.UnsupportedGeneralNameType) as error:
+        raise ValueError(f"holds {name}, whose extensions cannot be read ({error}). Have a new one issued.") from None
     constraints, usage = found.get(x509.BasicConstraints), found.get(x509.KeyUsage)
     if not isinstance(constraints, x509.BasicConstraints) or not constraints.ca:
         raise ValueError(f"holds {name}, which is not a CA. Have it issued with CA:TRUE.")

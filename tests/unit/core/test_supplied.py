@@ -111,3 +111,16 @@ def test_an_expired_certificate_before_its_renewal():
     command = "req -x509 -key pem -subj /CN=own -CA ca -CAkey key -days 1 -addext keyUsage=keyCertSign"
     old = openssl.run(command, pem=OWN.key, ca=ROOT.certificate, key=ROOT.key).stdout
     assert read(old + bundle(OWN, ROOT), now=NOW + 2 * DAY).public == OWN.certificate
+
+
+@pytest.mark.parametrize(
+    "extension",
+    [
+        "nameConstraints=permitted;IP:10.0.0.0/255.0.255.0",
+        "subjectAltName=DER:3004a3023000",
+    ],
+    ids=["mask", "x400"],
+)
+def test_extensions_that_cannot_be_read(extension):
+    own = openssl.issue("own", ROOT, extensions=f"{openssl.AUTHORITY} {extension}")
+    assert "CN=own, whose extensions cannot be read" in refusal(bundle(own, ROOT))
