@@ -31,10 +31,11 @@ class Issued:
     certificate: str
 
 
-def issue(name, issuer=None, *, algorithm=EC, extensions=AUTHORITY, days=365):
-    command = f"req -x509 -config empty -newkey {algorithm} -noenc -keyout - -subj /CN={name} -days {days}"
+def issue(name, issuer=None, *, algorithm=EC, extensions=AUTHORITY, days=365, options="", sections=""):
+    """`sections` are those of a configuration file that `extensions` refer to."""
+    command = f"req -x509 -config config -newkey {algorithm} -noenc -keyout - -subj /CN={name} -days {days} {options}"
     added = ["subjectKeyIdentifier=hash", *extensions.split(), *(["authorityKeyIdentifier=keyid"] if issuer else [])]
     command += "".join(f" -addext {each}" for each in added) + (" -CA ca -CAkey key" if issuer else "")
     files = {"ca": issuer.certificate, "key": issuer.key} if issuer else {}
-    key, mark, certificate = run(command, empty="", **files).stdout.partition("-----BEGIN CERTIFICATE")
+    key, mark, certificate = run(command, config=sections, **files).stdout.partition("-----BEGIN CERTIFICATE")
     return Issued(key, mark + certificate)

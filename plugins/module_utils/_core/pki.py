@@ -115,10 +115,10 @@ def _key_identifier(certificate: x509.Certificate) -> x509.SubjectKeyIdentifier:
         return x509.SubjectKeyIdentifier.from_public_key(public_key(certificate))
 
 
-def _builder(subject: x509.Name, key: PublicKey, now: float, until: float) -> x509.CertificateBuilder:
+def _builder(name: x509.Name, key: PublicKey, now: float, until: float) -> x509.CertificateBuilder:
     return (
         x509.CertificateBuilder()
-        .subject_name(subject)
+        .subject_name(name)
         .public_key(key)
         .serial_number(x509.random_serial_number())
         .not_valid_before(datetime.datetime.fromtimestamp(int(now) - BACKDATE, datetime.timezone.utc))
@@ -141,13 +141,15 @@ def _sign(builder: x509.CertificateBuilder, authority: Key) -> str:
     return certificate_pem(builder.sign(load_key(authority.secret), hashes.SHA256()))
 
 
-def new_authority(purpose: str, now: float) -> Key:
+def new_authority(purpose: str, now: float, constraints: x509.NameConstraints | None = None) -> Key:
     secret = new_key()
     key = load_key(secret)
     # Each CA has a name of its own, so that no verifier mistakes an old one for its successor.
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"kubekeel {purpose} CA {secrets.token_hex(4)}")])
     builder = _builder(name, key.public_key(), now, now + CA_LIFETIME).issuer_name(name)
     builder = _as_authority(builder, x509.SubjectKeyIdentifier.from_public_key(key.public_key()))
+    if constraints is not None:
+        builder = builder.add_extension(constraints, critical=True)
     return Key(pin(key.public_key()), secret, certificate_pem(builder.sign(key, hashes.SHA256())))
 
 
@@ -175,7 +177,7 @@ def new_service_account_key() -> Key:
     return Key(key_id, key_pem(key), public.decode())
 
 
-def _subject(leaf: Leaf) -> x509.Name:
+def subject(leaf: Leaf) -> x509.Name:
     groups = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in leaf.groups]
     return x509.Name([*groups, x509.NameAttribute(NameOID.COMMON_NAME, leaf.common_name)])
 
@@ -191,7 +193,7 @@ def issue(leaf: Leaf, key: PublicKey, authority: Key, now: float, lifetime: int)
     purposes = [ExtendedKeyUsageOID.SERVER_AUTH] if leaf.hosts else []
     purposes += [ExtendedKeyUsageOID.CLIENT_AUTH] if leaf.client else []
     builder = (
-        _builder(_subject(leaf), key, now, now + lifetime)
+        _builder(subject(leaf), key, now, now + lifetime)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(_usage(authority=False), critical=True)
         .add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
@@ -218,7 +220,7 @@ def fits(pem: str, leaf: Leaf, authority: Key, now: float, lifetime: int) -> boo
     return (
         end - start - BACKDATE == lifetime
         and start <= now < end - lifetime / 3
-        and certificate.subject == _subject(leaf)
+        and certificate.subject == subject(leaf)
         and set(names) == set(_alternative_names(leaf))
         and signed_by(certificate, certificates(authority.public)[0])
     )
