@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .._core import keygen, pki, rotation, supplied, tokens
-from .._core.errors import KeelError
+from .._core import keygen, pki, rotation, supplied, tokens, trial
+from .._core.errors import KeelError, refuse_all
 from .._core.record import AUTHORITIES, ENCRYPTION, ROTATED_BY_DEFAULT, SERVER, TOKEN, Key, Record
+from .._core.state import Peer
 
 _PLAYBOOKS: dict[tuple[str, ...], str] = {(TOKEN,): "rotate_token", (ENCRYPTION,): "rotate_encryption_key"}
 
@@ -63,7 +64,27 @@ def check_resumes(request: RotationRequest, record: Record) -> None:
         )
 
 
-def begun(request: RotationRequest, record: Record) -> tuple[Record, list[str]]:
+def _cross_signed(new: Key, record: Record, nodes: Sequence[Peer], now: float) -> tuple[Key, list[str]]:
+    """The new server CA, signed by the present one if its holders would accept that, and warnings."""
+    old = record.keys[SERVER][0]
+    hold = (
+        "The rotation will hold before sign until running pods have restarted, and join tokens from before it will "
+        "stop working."
+    )
+    if not pki.has_room(old, 1):
+        return new, [f"The present server CA has path length 0 and cannot vouch for the new one. {hold}"]
+    signed = replace(new, cross=pki.cross_sign(new, old, now))
+    if problem := trial.cross_problem(signed, old, nodes, record.settings, now):
+        return new, [f"The present server CA cannot vouch for the new one: {problem}. {hold}"]
+    return signed, [
+        f"The path length of the earlier server CA {key.id[:16]} does not reach the new one. Join tokens "
+        "from its time will stop working at sign, and pods from its time must restart before that."
+        for distance, key in enumerate(record.lineage, 2)
+        if pki.has_room(key, distance - 1) and not pki.has_room(key, distance)
+    ]
+
+
+def begun(request: RotationRequest, record: Record, nodes: Sequence[Peer] = ()) -> tuple[Record, list[str]]:
     """The record with the new keys staged, and warnings. It is unchanged if there is nothing to replace."""
     given, now = _given_keys(request, record), time.time()
     keys, warnings = {}, []
@@ -77,20 +98,9 @@ def begun(request: RotationRequest, record: Record) -> tuple[Record, list[str]]:
             warnings.append(
                 f"The supplied {part} CA is replaced by a generated one, because keel_{part}_ca is not set."
             )
+    refuse_all(trial.problems(keys, nodes, record.settings, now))
     if SERVER in keys:
-        old = record.keys[SERVER][0]
-        if pki.has_room(old, 1):
-            keys[SERVER] = replace(keys[SERVER], cross=pki.cross_sign(keys[SERVER], old, now))
-            warnings += [
-                f"The path length of the earlier server CA {key.id[:16]} does not reach the new one. Join tokens "
-                "from its time will stop working at sign, and pods from its time must restart before that."
-                for distance, key in enumerate(record.lineage, 2)
-                if pki.has_room(key, distance - 1) and not pki.has_room(key, distance)
-            ]
-        else:
-            warnings.append(
-                "The present server CA has path length 0 and cannot vouch for the new one. The rotation will hold "
-                "before sign until running pods have restarted, and join tokens from before it will stop working."
-            )
+        keys[SERVER], cross_warnings = _cross_signed(keys[SERVER], record, nodes, now)
+        warnings += cross_warnings
     rotation_id = request.id or time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
     return (rotation.begin(record, rotation_id, keys) if keys else record), warnings
