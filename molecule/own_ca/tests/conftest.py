@@ -35,6 +35,13 @@ class Organisation:
         blocks = [self.read(each) for each in ("root.crt", f"{name}.key", f"{name}.crt")]
         return "Bag Attributes\n".join(blocks).replace("\n", "\r\n")
 
+    def constrained(self):
+        """An intermediate that is fit in itself, below an issuer that permits none of a cluster's names."""
+        authority = ("basicConstraints=critical,CA:TRUE", "keyUsage=keyCertSign")
+        self.issue("corp", "root", "/CN=corp", *authority, "nameConstraints=critical,permitted;DNS:corp.example")
+        self.issue("below", "corp", "/CN=below", *authority)
+        return "".join(self.read(name) for name in ("below.key", "below.crt", "corp.crt", "root.crt"))
+
     def variables(self, edition, limit=""):
         return {f"keel_{part}_ca": self.intermediate(f"{part}-{edition}", limit) for part in PARTS}
 

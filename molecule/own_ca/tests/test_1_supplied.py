@@ -16,6 +16,19 @@ def test_unfit_cas_are_refused_before_any_change(cluster, organisation):
     assert is_blank("s1")
 
 
+def assert_a_constrained_ca_is_refused(cluster, organisation, playbook):
+    output = cluster.refused(playbook, keel_server_ca=organisation.constrained())
+    assert "keel_server_ca cannot issue valid certificates for apiserver, join, kubelet-serving" in output
+    assert "the name constraints of CN=corp rule out" in output
+    assert "kubernetes.default.svc" in output
+    assert "Nothing was changed" in output
+
+
+def test_no_cluster_is_founded_on_a_ca_that_cannot_issue_its_names(cluster, organisation):
+    assert_a_constrained_ca_is_refused(cluster, organisation, "site")
+    assert is_blank("s1")
+
+
 def test_a_cluster_is_founded_on_them(cluster, organisation):
     given = organisation.variables(1, ",pathlen:0")
     output = cluster.play("site", "-vvv", "--diff", **given)
@@ -41,6 +54,12 @@ def test_a_sibling_ca_cannot_issue_an_administrator(organisation):
         "000",
         "000",
     ]
+
+
+def test_no_rotation_begins_to_a_ca_that_cannot_issue_its_names(cluster, organisation):
+    before = trust.fingerprints("s1", "a1")
+    assert_a_constrained_ca_is_refused(cluster, organisation, "rotate_ca")
+    assert trust.fingerprints("s1", "a1") == before
 
 
 def test_without_a_cross_certificate_the_rotation_holds_for_old_pods(cluster, organisation):
