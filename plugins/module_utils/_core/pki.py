@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import datetime
+import functools
 import hashlib
 import ipaddress
 import re
@@ -134,11 +135,17 @@ def _as_authority(builder: x509.CertificateBuilder, identifier: x509.SubjectKeyI
     )
 
 
+@functools.lru_cache(maxsize=4)
+def _signing_key(secret: str) -> PrivateKey:
+    """Loading an RSA key validates it, which takes far longer than signing."""
+    return load_key(secret)
+
+
 def _sign(builder: x509.CertificateBuilder, authority: Key) -> str:
     issuer = certificates(authority.public)[0]
     identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(_key_identifier(issuer))
     builder = builder.issuer_name(issuer.subject).add_extension(identifier, critical=False)
-    return certificate_pem(builder.sign(load_key(authority.secret), hashes.SHA256()))
+    return certificate_pem(builder.sign(_signing_key(authority.secret), hashes.SHA256()))
 
 
 def new_authority(purpose: str, now: float, constraints: x509.NameConstraints | None = None) -> Key:

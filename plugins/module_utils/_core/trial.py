@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.x509.oid import ExtensionOID, NameOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID, NameOID
 
 from . import credentials, leaves, pki, roles, values
 from .leaves import Leaf
@@ -165,17 +165,43 @@ def _unreadable_for_go(certificate: x509.Certificate) -> Iterator[str]:
     if isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name not in _GO_CURVES:
         yield f"{name} has a key on the curve {key.curve.name}, which Go lacks"
     for each in itertools.chain(*_subtrees(certificate)):
-        if isinstance(each, x509.DNSName) and (each.value.endswith(".") or ".." in each.value):
-            yield f"{name} has the name constraint {each.value!r}, whose empty label Go refuses"
+        if not isinstance(each, (x509.DNSName, x509.RFC822Name, x509.UniformResourceIdentifier)):
+            continue
+        address_as_uri = isinstance(each, x509.UniformResourceIdentifier) and values.is_address(each.value)
+        if address_as_uri or each.value.endswith(".") or ".." in each.value:
+            yield f"{name} has the name constraint {each.value!r}, which Go cannot parse"
+
+
+def _unhandled_by_go(certificate: x509.Certificate) -> Iterator[str]:
+    yield from _unknown_extensions(certificate)
+    name = _name(certificate)
+    for value in (each.value for each in certificate.extensions if each.critical):
+        if isinstance(value, x509.NameConstraints):
+            if not all(isinstance(each, _GO_NAME_TYPES) for each in itertools.chain(*_subtrees(certificate))):
+                yield f"{name} has critical name constraints other than DNS, IP, email and URI, which Go refuses"
+        elif isinstance(value, x509.SubjectAlternativeName) and not any(
+            isinstance(each, _GO_NAME_TYPES) for each in value
+        ):
+            yield f"{name} has a critical subjectAltName with no DNS, IP, email or URI name, which Go refuses"
+
+
+def _servers_refused_by_go(own: x509.Certificate, wanted: Sequence[Leaf]) -> Iterator[_Fault]:
+    servers = [leaf for leaf in wanted if leaf.hosts]
+    # OpenSSL takes the old "server gated crypto" purposes for serverAuth.
+    usages = [each.value for each in own.extensions if isinstance(each.value, x509.ExtendedKeyUsage)]
+    if servers and usages and ExtendedKeyUsageOID.SERVER_AUTH not in usages[0]:
+        yield _Fault(_REASONS[_PURPOSE].format(purpose="serverAuth"), frozenset(leaf.name for leaf in servers))
+    # OpenSSL takes a wildcard for a label like any other, and so misses that it covers an excluded name.
+    excluded = [each.value.lower() for each in _subtrees(own)[1] if isinstance(each, x509.DNSName)]
+    covering = {f"*.{name.partition('.')[2]}" for name in excluded if not name.startswith(".")}
+    refused = covering.intersection(host for leaf in servers for host in leaf.hosts)
+    if refused:
+        yield _ruled_out(own, sorted(refused), False, (leaf for leaf in servers if refused & set(leaf.hosts)))
 
 
 def _refused_by_go(part: str, chain: Sequence[x509.Certificate]) -> Iterator[str]:
     """Go parses every certificate that it is given, but verifies only up to the first that it trusts."""
-    own = chain[0]
-    yield from _unknown_extensions(own)
-    critical = any(each.critical and each.oid == ExtensionOID.NAME_CONSTRAINTS for each in own.extensions)
-    if critical and not all(isinstance(each, _GO_NAME_TYPES) for each in itertools.chain(*_subtrees(own))):
-        yield f"{_name(own)} has critical name constraints other than DNS, IP, email and URI, which Go refuses"
+    yield from _unhandled_by_go(chain[0])
     for certificate in chain:
         yield from _unreadable_for_go(certificate)
         key = pki.public_key(certificate)
@@ -296,6 +322,7 @@ def _faults(
             error = verifier.refusal(leaf, signer, trusted, as_client=as_client)
             if error is not None and getattr(error, "verify_code", None) not in explained:
                 faults += [_Fault(each, frozenset([leaf.name])) for each in _reasons(error, chain, as_client=as_client)]
+    faults += _servers_refused_by_go(chain[0], wanted)
     return faults + [_Fault(each, frozenset(leaf.name for leaf in wanted)) for each in _refused_by_go(part, chain)]
 
 

@@ -127,6 +127,9 @@ def test_the_problem_names_the_leaf_and_what_fails(part, where, extension, optio
     [
         ("nameConstraints=critical,excluded;dirName:corp", {}, "critical name constraints", True),
         ("nsCertType=critical,sslCA", {}, "2.16.840.1.113730.1.1", True),
+        ("subjectAltName=critical,dirName:corp", {}, "critical subjectAltName", True),
+        ("nameConstraints=excluded;email:other.example.", {}, "other.example.", False),
+        ("nameConstraints=excluded;URI:10.0.0.1", {}, "10.0.0.1", False),
         ("nameConstraints=excluded;DNS:other.example.", {}, "other.example.", False),
         ("", {"algorithm": "ec -pkeyopt ec_paramgen_curve:secp256k1"}, "secp256k1", False),
         ("", {"options": "-set_serial -5"}, "negative serial", False),
@@ -145,6 +148,18 @@ def test_go_takes_no_huge_rsa_key_in_a_handshake():
     key = authority("root", algorithm="rsa:8200 -pkeyopt rsa_keygen_primes:5")
     assert "8192 bits" in problem("server", key)
     assert not problem("etcd", key)
+
+
+def test_go_takes_no_other_purpose_for_server_auth():
+    key = authority("own", "extendedKeyUsage=msSGC")
+    assert openssl_accepts("server", key)
+    assert "lacks serverAuth" in problem("server", key)
+
+
+def test_go_takes_no_wildcard_that_covers_an_excluded_name():
+    key = authority("own", "nameConstraints=excluded;DNS:Vault.corp.example,excluded;DNS:.other.example")
+    assert "out *.corp.example." in problem("server", key, settings=replace(SETTINGS, tls_sans=("*.corp.example",)))
+    assert not problem("server", key, settings=replace(SETTINGS, tls_sans=("*.api.corp.example", "*.example")))
 
 
 def test_new_nodes_and_names_are_tried():
@@ -200,6 +215,13 @@ def test_a_thousand_nodes_take_few_trials_and_few_words(issued, extension, expec
     assert bool(found) == bool(expected)
     assert len(found) < 700
     assert len(issued) < 100
+
+
+def test_a_cas_key_is_loaded_once(monkeypatch):
+    key, loaded, load = authority("own"), [], pki.load_key
+    monkeypatch.setattr(pki, "load_key", lambda pem: loaded.append(pem) or load(pem))
+    assert not problem("client", key)
+    assert loaded.count(key.secret) == 1
 
 
 def test_no_usable_key_is_written_and_no_file_is_left(monkeypatch, tmp_path):
