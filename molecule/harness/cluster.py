@@ -95,6 +95,8 @@ class Cluster:
         self.inventory = lab.CHECKOUT / "molecule" / scenario / "inventory.yml"
         # What the inventory would set: given to every playbook from now on.
         self.variables = {}
+        # A collections path to use in place of this checkout.
+        self.collections = None
 
     def file(self, content, suffix=".yml"):
         descriptor, name = tempfile.mkstemp(suffix=suffix, dir=self.directory)
@@ -114,7 +116,8 @@ class Cluster:
         name = playbook if isinstance(playbook, Path) else f"kubekeel.cluster.{playbook}"
         home = tempfile.mkdtemp(dir=self.directory)
         words = ["-i", inventory or self.inventory, "-e", f"@{lab.vars_file()}", "-e", f"@{given}", name, *options]
-        return ["env", f"HOME={home}", "ansible-playbook", *map(str, words)]
+        other = [f"ANSIBLE_COLLECTIONS_PATH={self.collections}"] if self.collections else []
+        return ["env", f"HOME={home}", *other, "ansible-playbook", *map(str, words)]
 
     def _run(self, playbook, options, variables):
         done = lab.run(*self.command(playbook, *options, **variables), check=False)
@@ -224,6 +227,31 @@ class Cluster:
             return set(self.kubectl("exec", f"{name}-client", "--", "sh", "-c", ask, on=on).split()) == set(servers)
 
         wait_for(f"answers from {servers} through the Service", answered, 120)
+
+    def guarded_pod(self, node):
+        """The Deployment `guarded`, whose disruption budget allows no eviction."""
+        labels = {"app": "guarded"}
+        pod = {
+            "nodeName": node,
+            "terminationGracePeriodSeconds": 0,
+            "containers": [{"name": "main", "image": BUSYBOX, "command": ["sleep", "9999"]}],
+        }
+        selector, metadata = {"matchLabels": labels}, {"name": "guarded"}
+        self.apply(
+            {
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "metadata": metadata,
+                "spec": {"selector": selector, "template": {"metadata": {"labels": labels}, "spec": pod}},
+            },
+            {
+                "apiVersion": "policy/v1",
+                "kind": "PodDisruptionBudget",
+                "metadata": metadata,
+                "spec": {"selector": selector, "minAvailable": 1},
+            },
+        )
+        self.kubectl("rollout", "status", "deployment/guarded")
 
     def remove_pods(self, on=None):
         self.kubectl("delete", "pods", "--all", "--force", "--wait=false", on=on)

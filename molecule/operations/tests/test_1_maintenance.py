@@ -1,7 +1,7 @@
 """Runs at once, reboots and removals, each behind the same gates."""
 
 from harness import lab, probe, wait_for
-from harness.cluster import BUSYBOX, each, etcd_members, etcdctl, is_blank
+from harness.cluster import each, etcd_members, etcdctl, is_blank
 
 SERVERS = ("s1", "s2", "s3")
 HOSTS = (*SERVERS, "a1")
@@ -54,28 +54,7 @@ def test_hosts_reboot_in_turn(cluster):
 
 
 def test_a_disruption_budget_stops_a_removal(cluster):
-    labels = {"app": "guarded"}
-    pod = {
-        "nodeName": "a1",
-        "terminationGracePeriodSeconds": 0,
-        "containers": [{"name": "main", "image": BUSYBOX, "command": ["sleep", "9999"]}],
-    }
-    selector, metadata = {"matchLabels": labels}, {"name": "guarded"}
-    cluster.apply(
-        {
-            "apiVersion": "apps/v1",
-            "kind": "Deployment",
-            "metadata": metadata,
-            "spec": {"selector": selector, "template": {"metadata": {"labels": labels}, "spec": pod}},
-        },
-        {
-            "apiVersion": "policy/v1",
-            "kind": "PodDisruptionBudget",
-            "metadata": metadata,
-            "spec": {"selector": selector, "minAvailable": 1},
-        },
-    )
-    cluster.kubectl("rollout", "status", "deployment/guarded")
+    cluster.guarded_pod("a1")
     assert f"set keel_confirm={cluster.name}" in cluster.refused("remove_node", keel_nodes="a1")
     assert "has no node a9" in cluster.refused("remove_node", keel_nodes="a9", keel_confirm=cluster.name)
     output = cluster.refused("remove_node", keel_nodes="a1", keel_confirm=cluster.name, keel_drain_timeout="3s")
