@@ -9,6 +9,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ..module_utils._core import tokens
 from ..module_utils._core.errors import KeelError
 from ..plugin_utils import _kubeconfig, _secret_files
 from ..plugin_utils._action import Action, Result
@@ -20,7 +21,7 @@ def _is_answered(arguments: dict[str, Any], access: Any, path: Path) -> bool:
     """Whether the module would have nothing to tell and nothing to note."""
     if not access or arguments.get("server_token") or arguments.get("join_token"):
         return False
-    if access["token_unexported"] and arguments.get("token_is_known"):
+    if access["token_unexported"] and (arguments.get("token_is_known") or arguments.get("token_digest")):
         return False
     return _kubeconfig.is_current(_secret_files.read(path), access, time.time())
 
@@ -34,7 +35,9 @@ class ActionModule(Action):
             for name in _SECRETS
             if arguments.get(f"{name}_dest")
         }
-        access = arguments.pop("access", None)
+        access, token = arguments.pop("access", None), arguments.pop("token", None)
+        if token:
+            arguments["token_digest"] = tokens.digest(tokens.parse(str(token)).secret)
         if "kubeconfig" in paths and _is_answered(arguments, access, paths["kubeconfig"]):
             told = {"kubeconfig_dest": str(paths["kubeconfig"]), "token_unexported": access["token_unexported"]}
             return {"changed": False, "changes": [], **told}
@@ -42,6 +45,7 @@ class ActionModule(Action):
         result = self.module("credentials", {**arguments, "certificate": held.get("certificate", "")}, task_vars)
         if result.get("failed"):
             return result
+        written = result.get("server_token") if "server_token" in paths else None
         for name, path in paths.items():
             result[f"{name}_dest"] = str(path)
             secret = result.pop(name, None)
@@ -58,7 +62,9 @@ class ActionModule(Action):
                 if kept is not None and name == "kubeconfig":
                     Display().warning(f"{path} held another kubeconfig, which is now {kept}.")
         # Only now is the token safely in its file.
-        if result.get("token_unexported") and "server_token" in paths:
-            noted = self.module("credentials", {"token_is_known": True}, task_vars)
-            return noted if noted.get("failed") else {**result, "token_unexported": False}
+        if result.get("token_unexported") and written:
+            noted = self.module("credentials", {"token_digest": tokens.digest(written)}, task_vars)
+            if noted.get("failed"):
+                return noted
+            result.update(token_unexported=noted["token_unexported"], known_token_id=noted["known_token_id"])
         return result

@@ -3,15 +3,25 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._core import formats, planning, topology
+from ..module_utils._core import formats, planning, scopes, topology
 from ..module_utils._core.errors import refuse_all
-from ..plugin_utils import _controller_checks, _variables
+from ..plugin_utils import _controller_checks
 from ..plugin_utils._action import Action, Result
-from ..plugin_utils._registered import EXCLUDED, SURVEY, host_in
+from ..plugin_utils._inventory import Inventory
+from ..plugin_utils._registered import EXCLUDED, PLAN, SURVEY, host_in
+from ..plugin_utils._run import Run
+
+_USED_SECRETS = {
+    topology.FOUND: ("token", *scopes.AUTHORITY_SECRETS),
+    planning.RESTORE: ("token",),
+    planning.ROTATE_TOKEN: ("new_token",),
+    planning.OPERATE: scopes.AUTHORITY_SECRETS,
+}
 
 
 class ActionModule(Action):
@@ -21,15 +31,17 @@ class ActionModule(Action):
         results = [task_vars["hostvars"][name].get(SURVEY) for name in task_vars["ansible_play_hosts"]]
         results += task_vars[EXCLUDED].get("results", [])
         operation, hosts = arguments["operation"], [host for host in map(host_in, results) if host is not None]
-        first = min((host for host in hosts if host.in_run), key=lambda host: host.name, default=None)
-        plan = planning.make(operation, hosts, _controller_checks.files(operation, first.given) if first else ())
-        # These two depend on the plan's versions and founder.
-        refuse_all(_controller_checks.artifacts(operation, hosts, plan))
+        inventory = Inventory(self._templar, task_vars, hosts)
+        unsurveyed = inventory.unsurveyed()
+        problems = _controller_checks.files(operation, scopes.of_run([*hosts, *unsurveyed])[0])
+        plan = planning.make(operation, hosts, problems, unsurveyed)
+        plan = replace(plan, secret_holders=inventory.secret_holders())
+        # These depend on the plan's versions and founder.
+        used = _USED_SECRETS.get(plan.action or operation, ())
+        refuse_all([*_controller_checks.artifacts(operation, hosts, plan), *inventory.secret_conflicts(used)])
         if plan.action == topology.FOUND:
-            source = task_vars["hostvars"][plan.founder]
-            _controller_checks.check_authorities(
-                _variables.read(self._templar, source, _controller_checks.CA_VARIABLES)[0]
-            )
+            run = Run({**task_vars, PLAN: {"plan": formats.plain(plan)}}, self._templar)
+            _controller_checks.check_authorities({name: run.secret(name) for name in used}, hosts, plan)
         for warning in plan.warnings:
             Display().warning(warning)
         return {"plan": formats.plain(plan)}

@@ -3,16 +3,15 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
 from ..module_utils._core import formats, needs, preflight, roles, values, variables
 from ..module_utils._core.errors import refuse_all
-from ..module_utils._core.needs import Binary, Shipment, Upload
+from ..module_utils._core.needs import Binary, Shipment
 from ..module_utils._core.settings import Versions
 from ..module_utils._core.survey import Host, Survey
-from ..plugin_utils import _artifacts, _node_package
+from ..plugin_utils import _artifacts, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
 
 
@@ -26,21 +25,6 @@ def _artifacts_for(survey: Survey, directory: str, binaries: list[Binary], *, im
 
 
 class ActionModule(Action):
-    def _ship(self, local: dict[str, Path], *, package: bool) -> dict[str, Upload]:
-        digests = {path: _artifacts.checksum(source) for path, source in local.items()}
-        if package:
-            digests[_node_package.path()] = hashlib.sha256(_node_package.content()).hexdigest()
-        if self._task.check_mode or not digests:
-            return {path: Upload("", digest) for path, digest in digests.items()}
-        folder = self.temporary_directory()
-        uploads = {path: Upload(f"{folder}/upload-{index}", digests[path]) for index, path in enumerate(digests)}
-        for path, upload in uploads.items():
-            if path in local:
-                self._transfer_file(str(local[path]), upload.source)
-            else:
-                self._transfer_data(upload.source, _node_package.content())
-        return uploads
-
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         seen = arguments.pop("survey", None)
         if seen is None:
@@ -60,5 +44,5 @@ class ActionModule(Action):
         has_packages = set(needs.packages(node_roles, given)) <= set(installed.packages)
         if has_packages and installed.package == package and not (binaries or local or arguments.get("standby")):
             return {"changed": False, "changes": []}
-        shipment = Shipment(package, self._ship(local, package=package not in installed.programs))
+        shipment = Shipment(package, _shipping.ship(self, local, package=package not in installed.programs))
         return self.module("prepare", {**arguments, "shipment": formats.plain(shipment)}, task_vars)

@@ -6,21 +6,26 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ..module_utils._core.errors import KeelError
-from ..module_utils._host import downloads, files
+from ..module_utils._host import downloads, files, snapshots
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 
 
 class ActionModule(Action):
     def _fetch(self, result: Result, target: Path) -> None:
-        """A good file there gives way only to a whole one."""
+        """A good file there gives way only to a whole one, and a file that is no snapshot is kept beside it."""
         written = files.beside(target)
         try:
             files.create(written, "")
             self._connection.fetch_file(result.pop("handover"), str(written))
             if downloads.sha256(written) != result["sha256"]:
                 raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
+            if target.exists() and target.stat().st_size and not snapshots.is_database(target):
+                kept = target.rename(_secret_files.backup_path(target))
+                Display().warning(f"{target} held something other than a snapshot, which is now {kept}.")
             files.commit(written, target, 0o600)
         finally:
             written.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ options:
       - The question, which is C(settings), C(private_settings), C(manifests), C(coordinator), C(cluster_name),
         C(agent_names), C(marks),
         C(node_names), C(phase), C(staged), C(upgrade_batch),
-        C(memberships), C(leavers), C(excluded_servers), C(summary) and a playbook,
+        C(memberships), C(leavers), C(excluded_servers), C(summary) and a playbook, C(secret) and its name,
         or C(hosts) and the kind of hosts.
     type: list
     elements: str

@@ -46,8 +46,16 @@ options:
     type: list
     elements: str
     default: []
+  token:
+    description:
+      - The server token that the operator holds. If it is the cluster's newest, snapshots may leave the servers.
+      - It stays on the controller.
+    type: str
+  token_digest:
+    description: Set by the action plugin, from O(token) or from the token that it has written.
+    type: str
   token_is_known:
-    description: Note that the operator holds the server token, so that snapshots may leave the servers.
+    description: Note, unchecked, that the operator holds the cluster's newest server token. Prefer O(token).
     type: bool
     default: false
   access:
@@ -98,6 +106,10 @@ token_unexported:
   description: Whether the server token was generated, and exists nowhere but on the servers.
   returned: success
   type: bool
+known_token_id:
+  description: The public id of the cluster's token that the operator was seen to hold; empty if there is none.
+  returned: if the host was contacted
+  type: str
 join_urls:
   description: The URLs of the join servers.
   returned: success
@@ -115,6 +127,8 @@ OPTIONS = {
     "kubeconfig": _FLAG,
     "server_token": _FLAG,
     "join_token": _FLAG,
+    "token": _module.SECRET,
+    "token_digest": _module.SECRET,
     "token_is_known": _FLAG,
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
     "ttl": {"type": "str", "default": "24h"},
@@ -136,6 +150,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         join_token=params["join_token"],
         ttl=_module.seconds(params, "ttl"),
         token_is_known=params["token_is_known"],
+        token_digest=params["token_digest"] or "",
         names=tuple(params["nodes"]),
     )
     return handout.run(request, dry_run=dry_run)

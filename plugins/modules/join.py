@@ -13,6 +13,7 @@ description:
     An etcd host joins as a learner and is promoted.
   - On a node, it gets the record from the first source that answers and applies what has changed.
     It then needs no argument.
+  - It first brings the host's C(kubekeel) package up to this release, as M(kubekeel.cluster.prepare) does.
   - A server restarts only under the cluster lock, and only if the others can spare it. If a service does not
     come back, the previous configuration is put back.
 options:
@@ -50,6 +51,10 @@ options:
     description: Replace the node's certificates and keys now.
     type: bool
     default: false
+  package:
+    description: Set by the action plugin, to the path of this release's node package.
+    type: str
+    default: ""
   rehearsal:
     description:
       - In check mode, also tell what the rest of a rotation or an upgrade would write and restart here.
@@ -118,6 +123,7 @@ OPTIONS = {
     "version": {"type": "str"},
     "renew": {"type": "bool", "default": False},
     "rehearsal": {"type": "dict"},
+    "package": {"type": "str", "default": ""},
 }
 
 
@@ -130,6 +136,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         defer=params["defer"],
         renew=params["renew"],
         rehearsal=params["rehearsal"],
+        package=params["package"],
         epoch=params["epoch"],
         component=params["component"] or "",
         version=_module.parsed(params, "version", values.version) if params["component"] else "",

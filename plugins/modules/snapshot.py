@@ -15,6 +15,12 @@ options:
   dest:
     description: A file or directory on the controller to fetch it to.
     type: path
+  known_token_id:
+    description:
+      - What M(kubekeel.cluster.credentials) has just returned under that name.
+      - It shows that the operator holds the token even while etcd is too full to note that.
+    type: str
+    default: ""
   handover:
     description: Set by the action plugin, to the directory that it fetches from.
     type: str
@@ -52,13 +58,17 @@ dest:
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
 
-OPTIONS = {"dest": {"type": "path"}, "handover": {"type": "str", "default": ""}}
+OPTIONS = {
+    "dest": {"type": "path"},
+    "handover": {"type": "str", "default": ""},
+    "known_token_id": {"type": "str", "default": "", "no_log": False},
+}
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     from ..module_utils._steps import snapshot
 
-    return snapshot.run(params["handover"], dry_run=dry_run)
+    return snapshot.run(params["handover"], params["known_token_id"], dry_run=dry_run)
 
 
 def main() -> None:

@@ -17,8 +17,11 @@ class Action(ActionBase):  # type: ignore[misc]
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         raise NotImplementedError
 
-    def module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        return dict(self._execute_module(f"kubekeel.cluster.{name}", arguments, task_vars=task_vars))
+    def module(
+        self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any], *, background: bool = False
+    ) -> Result:
+        name = f"kubekeel.cluster.{name}"
+        return dict(self._execute_module(name, arguments, task_vars=task_vars, wrap_async=background))
 
     def temporary_directory(self) -> str:
         """On the host, for as long as the task runs."""
@@ -31,5 +34,6 @@ class Action(ActionBase):  # type: ignore[misc]
         except KeelError as error:
             return {"failed": True, "msg": str(error)}
         finally:
-            if self._connection is not None and self._connection._shell.tmpdir:
+            # A module in the background still needs its files, and removes them itself.
+            if not self._task.async_val and self._connection is not None and self._connection._shell.tmpdir:
                 self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -7,14 +7,15 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._core import needs, planning, preflight, supplied, variables
-from ..module_utils._core.errors import KeelError
+from ..module_utils._core import needs, planning, preflight, settings, supplied, trial
+from ..module_utils._core.errors import KeelError, cause, refuse_all
 from ..module_utils._core.planning import Plan
 from ..module_utils._core.record import AUTHORITIES
+from ..module_utils._core.settings import ClusterSettings
+from ..module_utils._core.state import Peer
 from ..module_utils._core.survey import Host
 from . import _artifacts, _manifests, _secret_files
 
-CA_VARIABLES = [*(f"keel_{part}_ca" for part in AUTHORITIES), "keel_ca_passphrase"]
 _APPLYING = (planning.SITE, planning.UPGRADE, planning.RESTORE)
 _INSTALLING = (planning.SITE, planning.UPGRADE, planning.PREPARE)
 _WRITING_NOTHING = (planning.PREPARE, planning.RESET, planning.REMOVE, planning.STATUS, planning.UPGRADE)
@@ -24,6 +25,8 @@ def _unwritable(name: str, destination: str) -> list[str]:
     path = _secret_files.path_of(destination)
     if path.is_dir():
         return [f"keel_{name} {path} is a directory on the controller. Name a file."]
+    if path.exists() and not path.is_file():
+        return [f"keel_{name} {path} is no regular file on the controller, and would keep nothing. Name a file."]
     nearest = next(each for each in path.parents if os.path.exists(each))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return [f"keel_{name} {path} cannot be written on the controller. Name another file."]
@@ -45,14 +48,18 @@ def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
             directory = _artifacts.root(host.given["artifacts_dir"])
             _artifacts.binaries(directory, wanted, needs.ARCHITECTURES[survey.architecture])
         except KeelError as error:
-            return [str(error).replace(" Nothing was changed.", "")]
+            return [cause(error)]
         return []
 
     served = [host for host in hosts if host.in_run and not host.silence and "artifacts_dir" in host.given]
     return preflight.by_host(served, check) if operation in _INSTALLING else []
 
 
-def check_authorities(raw: Mapping[str, Any]) -> None:
-    """`raw` are the founder's CA_VARIABLES."""
-    pems = {part: raw[f"keel_{part}_ca"] for part in AUTHORITIES if not variables.is_unset(raw.get(f"keel_{part}_ca"))}
-    supplied.authorities(pems, str(raw.get("keel_ca_passphrase") or ""), time.time(), {})
+def check_authorities(secrets: Mapping[str, str], hosts: Sequence[Host], plan: Plan) -> None:
+    """The CAs that a new cluster is given, against all of its nodes."""
+    pems, now = {part: secrets[f"{part}_ca"] for part in AUTHORITIES if secrets[f"{part}_ca"]}, time.time()
+    if pems:
+        keys = supplied.authorities(pems, secrets["ca_passphrase"], now, {})
+        in_run = [host for host in hosts if host.in_run and not host.silence]
+        nodes = [Peer(host.node_name, planning.node_ip(host, plan), host.roles) for host in in_run]
+        refuse_all(trial.problems(keys, nodes, settings.overlay(ClusterSettings(), plan.shared), now))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..module_utils._core import formats, planning, roles, settings, variables
 from ..module_utils._core.node_marks import Marks
-from . import _manifests, _selection, _summary, _variables
+from . import _inventory, _manifests, _selection, _summary, _variables
 from ._registered import FOUNDING, ROTATION, STAGED, SURVEY, Registered, host_in
 
 
@@ -41,6 +41,15 @@ class Run:
             return {}
         private = variables.normalise({name.removeprefix(variables.PREFIX): raw[name] for name in raw}, private=True)
         return settings.private_for(host.roles, {**host.given, **private})
+
+    def secret(self, name: str) -> str:
+        """One of the cluster's secrets, on whichever host it is set. Empty if on none."""
+        run = self._run
+        own = _inventory.secret_in(self._templar, run.variables, name)
+        holder = run.plan.secret_holders.get(name)
+        return (
+            own if own or not holder else _inventory.secret_in(self._templar, run.variables["hostvars"][holder], name)
+        )
 
     def manifests(self) -> list[Any]:
         return _manifests.read(self._run.plan.given.get("manifests", ()))
@@ -90,7 +99,8 @@ class Run:
             if host is None:
                 found.append({"name": word})
             else:
-                name = host.node_name or host.name
+                # The host that is then reset is the one to remove, whatever the inventory now calls it.
+                name = host.membership.node.name or host.node_name or host.name
                 found.append({"name": name, "aliases": [host.given.get("node_ip", ""), *host.aliases], "listed": True})
         return found
 

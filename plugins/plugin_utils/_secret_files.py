@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shutil
 from pathlib import Path
 
 from ..module_utils._core.errors import KeelError
@@ -20,14 +21,21 @@ def read(path: Path) -> str:
         raise KeelError(f"{path} cannot be read on the controller ({error.strerror}). Name another file.") from None
 
 
+def backup_path(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
 def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
     """Returns where the file's earlier content was kept."""
-    names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
-    kept = next(name for name in names if not name.exists()) if keep_old and read(path) else None
+    kept = backup_path(path) if keep_old and read(path) else None
     try:
         files.directory(path.parent)
         if kept is not None:
-            files.write(kept, read(path))
+            # Byte for byte, since it need not be text.
+            files.create(files.beside(kept), "")
+            shutil.copyfile(path, files.beside(kept))
+            files.commit(files.beside(kept), kept, 0o600)
         files.write(path, text)
     except OSError as error:
         raise KeelError(f"{path} cannot be written on the controller ({error.strerror}). Name another file.") from None

@@ -22,6 +22,12 @@ def _nodes(run: Registered) -> list[Host]:
     return [host for host in run.reachable if _is_current(run, host)]
 
 
+def _pending(run: Registered) -> list[Host]:
+    """Control planes first: the first server to pass its gate saves the shared settings."""
+    found = [host for host in _nodes(run) if _is_pending(run, host)]
+    return sorted(found, key=lambda host: roles.CONTROL_PLANE not in host.roles)
+
+
 def _founder(run: Registered) -> list[Host]:
     return [host for host in run.reachable if host.name == run.plan.founder]
 
@@ -80,7 +86,7 @@ _KINDS: dict[str, Callable[[Registered], list[Host]]] = {
     "any": lambda run: run.any,
     "founder": _founder,
     "joined": _nodes,
-    "pending": lambda run: [host for host in _nodes(run) if _is_pending(run, host)],
+    "pending": _pending,
     "joining": _joining,
     "leaving": lambda run: [host for host in run.reachable if host.is_named(run.plan.given.get("nodes", ()))],
     "rotating": _rotating,

@@ -76,7 +76,8 @@ def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results
         removed = ", ".join(results["_cluster_removal"]["nodes"])
         return [
             f"Removed from {cluster}: {removed}." if removed else f"{cluster} has none of those nodes.",
-            "Next: take them out of the inventory, or site adds them again. Reset any that did not answer.",
+            "Next: take them out of the inventory, or site adds them again.",
+            "Clean any that did not answer with reset, which deletes its data and its snapshots.",
         ]
     return [
         {

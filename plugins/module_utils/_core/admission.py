@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 
-from . import leaves, protocol, roles, tokens, values
+from . import formats, leaves, protocol, roles, tokens, values
 from .errors import RefusedError
 from .protocol import Request
 from .record import TOKEN, Record
@@ -44,6 +44,10 @@ def check_server(request: Request, record: Record, member: Member | None) -> Non
     # The record holds the next token, which whoever has only a leaked old one must not learn.
     if not tokens.matches(request.token, tokens.digest(newest)) and not owns(request, member):
         raise RefusedError("wrong_token", "The token is being replaced. Join with the new server token.")
+    if request.formats.get(Record.KIND, 1) < formats.needed(record):
+        raise RefusedError(
+            "outdated", "This host's kubekeel is too old to read the bootstrap record. Run prepare or site on it."
+        )
 
 
 def owns(request: Request, member: Member | None) -> bool:

@@ -14,6 +14,9 @@ class HostFacts:
     resolv_conf: str = "/etc/resolv.conf"
     # The network device that carries the node's address.
     device: str = ""
+    # Where links lead our directories to places that the services' sandbox would hide or make read-only.
+    shielded: tuple[str, ...] = ()
+    logs_are_linked: bool = False
 
 
 @dataclass(frozen=True)

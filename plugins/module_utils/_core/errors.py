@@ -21,6 +21,11 @@ class RefusedError(KeelError):
         self.code = code
 
 
+def cause(error: KeelError) -> str:
+    """Its message, for a caller that knows better whether anything was changed."""
+    return str(error).replace(" Nothing was changed.", "")
+
+
 def refuse_all(problems: Sequence[str]) -> None:
     """Report every problem at once, so that one round of edits is enough."""
     if len(problems) == 1:

@@ -5,32 +5,87 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from .errors import KeelError
 
 T = TypeVar("T")
 
-FORMAT = 1
+# The newest format of each kind that is stored or sent. A dataclass names its kind in KIND.
+NEWEST = {
+    "answer": 1,
+    "claim": 1,
+    "confirmation": 1,
+    "directory": 1,
+    "envelope": 1,
+    "identity": 1,
+    "join-token": 1,
+    "member": 1,
+    "node-config": 1,
+    "prepared": 1,
+    "record": 1,
+    "refusal": 1,
+    "request": 1,
+    "restore-marker": 1,
+    "s3-keys": 1,
+    "server": 1,
+    "snapshot-note": 1,
+}
+# In a field's metadata: for each kind that holds the field, however deep, the format that added it.
+SINCE = "since"
 
 
 class NewerFormatError(KeelError):
     """The data was written by a later release."""
 
 
-def plain(value: Any) -> Any:
-    """`value` as lists, dictionaries and scalars."""
+def _plain(value: Any, keeps: Callable[[dataclasses.Field[Any], Any], bool]) -> Any:
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {field.name: _plain(item, keeps) for field, item in items if keeps(field, item)}
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: _plain(item, keeps) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
+        return [_plain(item, keeps) for item in value]
     return value
 
 
-def dumps(value: Any) -> str:
-    return json.dumps({"format": FORMAT, **plain(value)}, indent=1, sort_keys=True) + "\n"
+def plain(value: Any) -> Any:
+    """`value` as lists, dictionaries and scalars."""
+    return _plain(value, lambda _field, _item: True)
+
+
+def _document(value: Any, limit: int) -> dict[str, Any]:
+    """In the oldest format that holds it, so that a new field costs earlier releases nothing until it is used."""
+    used = [1]
+
+    def keeps(field: dataclasses.Field[Any], item: Any) -> bool:
+        if SINCE not in field.metadata:
+            return True
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        since = field.metadata[SINCE][value.KIND]
+        if item == default or since > limit:
+            return False
+        used.append(since)
+        return True
+
+    return {**_plain(value, keeps), "format": max(used)}
+
+
+def needed(value: Any) -> int:
+    return int(_document(value, NEWEST[value.KIND])["format"])
+
+
+def readable() -> dict[str, int]:
+    """What this release tells another. A kind that is left out is read in format 1."""
+    return {kind: newest for kind, newest in NEWEST.items() if newest > 1}
+
+
+def dumps(value: Any, reader: Mapping[str, int] | None = None) -> str:
+    """For a `reader` of an earlier release, the fields of later formats are left out."""
+    limit = (NEWEST if reader is None else reader).get(value.KIND, 1)
+    return json.dumps(_document(value, limit), indent=1, sort_keys=True) + "\n"
 
 
 def loads(kind: type[T], text: str | bytes, what: str) -> T:
@@ -41,9 +96,10 @@ def loads(kind: type[T], text: str | bytes, what: str) -> T:
     version = data.get("format") if isinstance(data, dict) else None
     if type(version) is not int or version < 1:
         raise KeelError(f"{what} is damaged: it has no format version.")
-    if version > FORMAT:
+    newest = NEWEST[cast("Any", kind).KIND]
+    if version > newest:
         raise NewerFormatError(
-            f"{what} has format {version}, and this release reads up to format {FORMAT}. "
+            f"{what} has format {version}, and this release reads up to format {newest}. "
             "Use a newer release of kubekeel.cluster."
         )
     return build(kind, data, what)

@@ -34,3 +34,5 @@ SANDBOXED = (
     "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK",
 )
 POWERLESS = (*SANDBOXED, "CapabilityBoundingSet=")
+# What those directives hide or make read-only.
+SHIELDED = ("/home", "/root", "/run/user", "/tmp", "/var/tmp", "/usr", "/boot", "/etc")

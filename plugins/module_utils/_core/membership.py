@@ -84,7 +84,10 @@ def check_remove(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
         return
     rest = [member for member in voters(members) if member.id != leaving.id]
     if not rest:
-        raise KeelError(f"{leaving.label} is the last etcd member. Nothing was changed. Use reset to end the cluster.")
+        raise KeelError(
+            f"{leaving.label} is the last etcd member. Nothing was changed. Add another server first or, to move the "
+            "cluster or bring its data back, run restore. reset ends the cluster, and deletes its snapshots too."
+        )
     if survivable(members) < 0 or survivable(rest) < 0:
         raise KeelError(
             f"Removing {leaving.label} from etcd would lose quorum, because {_down(members)} is down. "

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from . import addresses, layout, preflight, restoring, roles, settings, topology, upgrading, values
-from .errors import KeelError, refuse_all
+from . import addresses, layout, preflight, restoring, roles, scopes, settings, topology, upgrading, values
+from .errors import KeelError, cause, refuse_all
 from .settings import ClusterSettings, Versions
 from .state import Peer
 from .survey import Host
@@ -43,10 +43,19 @@ class Plan:
     # The variables of an operation on the whole cluster.
     given: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # For each of the cluster's secrets that is set, an inventory host that has it.
+    secret_holders: dict[str, str] = field(default_factory=dict)
+
+
+def _is_readdressed(host: Host, plan: Plan) -> bool:
+    """A restore enrols every node anew, at the address that it has by then."""
+    seen = host.membership
+    has_moved = host.has_lost_address or host.given.get("node_ip", seen.node.ip) != seen.node.ip
+    return has_moved and (plan.action == RESTORE or seen.epoch < plan.epoch)
 
 
 def node_ip(host: Host, plan: Plan) -> str:
-    if host.joined:
+    if host.joined and not _is_readdressed(host, plan):
         return host.membership.node.ip
     peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
     peers += plan.agent_addresses if roles.is_server(host.roles) else ()
@@ -74,17 +83,18 @@ def _addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
 def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> list[str]:
     def check(host: Host) -> Iterator[str]:
         yield from preflight.system(host)
+        try:
+            ip = node_ip(host, plan)
+        except KeelError as error:
+            ip = ""
+            yield str(error)
         if host.joined:
-            yield from preflight.joined(host)
+            yield from preflight.joined(host, ip) if ip else ()
             return
         yield from preflight.blank(host)
         yield from preflight.networks(host, shared)
         if roles.runs_pods(host.roles):
             yield from upgrading.runtime(host, plan.versions.kubernetes)
-        try:
-            node_ip(host, plan)
-        except KeelError as error:
-            yield str(error)
         if plan.action == topology.JOIN_ELSEWHERE and host.token_kind != "pinned":
             yield (
                 "keel_join_url leads outside the inventory, so keel_token must carry that cluster's CA pin. "
@@ -188,11 +198,14 @@ def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[
     return replace(plan, warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()))
 
 
-def _check_reset(hosts: Sequence[Host]) -> list[str]:
+def _check_reset(hosts: Sequence[Host], confirm: str) -> list[str]:
     def check(host: Host) -> Iterator[str]:
         name = host.membership.cluster_name
-        if host.joined and host.given.get("confirm") != name:
-            yield f"reset deletes its data and its place in the cluster {name}. To go ahead, set keel_confirm={name}."
+        if host.joined and host.given.get("confirm", confirm) != name:
+            yield (
+                f"reset deletes its data, its snapshots and its place in the cluster {name}. "
+                f"To go ahead, set keel_confirm={name}."
+            )
 
     return preflight.by_host([host for host in hosts if host.in_run], check)
 
@@ -200,12 +213,33 @@ def _check_reset(hosts: Sequence[Host]) -> list[str]:
 def _check_removal(given: Mapping[str, Any], cluster_name: str) -> list[str]:
     problems = [] if given.get("nodes") else ["keel_nodes is empty. Set it to the nodes to remove."]
     if given.get("confirm") != cluster_name:
-        problems.append(f"remove_node deletes the nodes' data. To go ahead, set keel_confirm={cluster_name}.")
+        problems.append(
+            f"remove_node deletes the nodes' data and snapshots. To go ahead, set keel_confirm={cluster_name}."
+        )
     return problems
 
 
-def make(operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = ()) -> Plan:
-    """`hosts` are those of the run and every server of the inventory."""
+def _variables(operation: str, hosts: Sequence[Host], unsurveyed: Sequence[Host]) -> tuple[Plan, list[str]]:
+    everyone = [*hosts, *unsurveyed]
+    shared, conflicts = scopes.preferring(hosts, unsurveyed, scopes.CLUSTER)
+    given, run_conflicts = scopes.of_run(everyone)
+    if operation == RESET:
+        # Each host may confirm its own cluster.
+        run_conflicts.pop("confirm", None)
+    if operation == REMOVE:
+        leaving = [host for host in everyone if host.is_named(given.get("nodes", ()))]
+        timeout, timeout_conflicts = scopes.preferring(leaving, everyone, ["drain_timeout"])
+        given, run_conflicts = {**given, **timeout}, {**run_conflicts, **timeout_conflicts}
+    own = next(host.given for host in hosts if host.in_run)
+    given = {**{name: value for name, value in own.items() if name not in scopes.RUN}, **given}
+    problems = [*preflight.by_host(everyone, lambda host: host.problems), *conflicts.values(), *run_conflicts.values()]
+    return Plan(given=given, shared=shared, versions=Versions().overridden(shared)), problems
+
+
+def make(
+    operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = (), unsurveyed: Sequence[Host] = ()
+) -> Plan:
+    """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
     hosts = sorted(hosts, key=lambda host: host.name)
     if not any(host.in_run for host in hosts):
         raise KeelError(
@@ -214,16 +248,16 @@ def make(operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = 
         )
     answered = [host for host in hosts if not host.silence]
     silent = [host for host in hosts if host.silence]
-    shared, problems = preflight.cluster_wide(hosts)
-    problems = [*preflight.by_host(hosts, lambda host: host.problems), *problems, *known_problems]
+    base, problems = _variables(operation, hosts, unsurveyed)
+    own, shared, problems = base.given, base.shared, [*problems, *known_problems]
+    if mismatch := preflight.cluster_name(hosts, shared.get("cluster_name", "")):
+        refuse_all([*problems, *mismatch])
     if not any(host.in_run for host in answered) and operation in (SITE, PREPARE, RESET):
         refuse_all(
             [*problems, f"{names(silent)} did not answer ({silent[0].silence}). Check the inventory's SSH settings."]
         )
-    own = next(host.given for host in hosts if host.in_run)
-    base = Plan(given=own, shared=shared, versions=Versions().overridden(shared))
     if operation == RESET:
-        refuse_all(problems + _check_reset(answered))
+        refuse_all(problems + _check_reset(answered, own.get("confirm", "")))
         return base
     leaving = own.get("nodes", ()) if operation == REMOVE else ()
     if operation == SITE:
@@ -232,7 +266,7 @@ def make(operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = 
         decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
     except KeelError as error:
         if problems:
-            refuse_all([*problems, str(error).replace(" Nothing was changed.", "")])
+            refuse_all([*problems, cause(error)])
         raise
     server = decision.host
     if operation == RESTORE:
@@ -246,8 +280,8 @@ def make(operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = 
         return replace(base, versions=server.membership.versions.overridden(shared)) if server else base
     refuse_all(problems)
     if server is None:
-        cause = f"{names(silent)} did not answer. Bring a server back." if silent else "Run site to create one."
-        raise KeelError(f"No server of the inventory that answered belongs to a cluster. {cause}")
+        way_out = f"{names(silent)} did not answer. Bring a server back." if silent else "Run site to create one."
+        raise KeelError(f"No server of the inventory that answered belongs to a cluster. {way_out}")
     if own.get("join_token_action", "create") == "create" and operation == JOIN_TOKEN and "join_token_dest" not in own:
         refuse_all(["A new join token is written to a file, never shown. Set keel_join_token_dest to its path."])
     if operation == REMOVE:

@@ -6,14 +6,12 @@ import ipaddress
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from . import needs, roles, settings, values
+from . import needs, roles, values
 from .settings import ClusterSettings, Versions
 from .survey import Host
 from .topology import names
 
 MAX_CLOCK_SKEW = 15 * 60
-# Variables that describe the cluster, and so cannot differ between its hosts.
-CLUSTER_WIDE = (*settings.SHARED, "cluster_name", "kubernetes_version", "etcd_version")
 
 
 def by_host(hosts: Sequence[Host], check: Callable[[Host], Iterator[str] | Sequence[str]]) -> list[str]:
@@ -56,11 +54,26 @@ def blank(host: Host) -> Iterator[str]:
         yield f"Its hostname {error} Or set keel_node_name."
 
 
-def joined(host: Host) -> Iterator[str]:
+def joined(host: Host, ip: str) -> Iterator[str]:
+    """`ip` is the address that it is to have, which only a restore changes."""
     node = host.membership.node
+    is_only_member = node.has_etcd and sum(each.has_etcd for each in host.membership.servers) == 1
+    way_out = (
+        "run restore with keel_snapshot=survivor, which keeps its data"
+        if is_only_member and host.has_lost_address
+        else "run snapshot, and restore that"
+        if is_only_member
+        else "take the host out with remove_node and let it join again"
+    )
+    if ip not in [address.ip for address in host.survey.addresses]:
+        yield f"It joined with the address {node.ip}, which it no longer has. Give it back, or {way_out}."
+    elif host.given.get("node_ip", ip) != ip:
+        yield (
+            f"It joined with the address (keel_node_ip) {ip}, and the inventory now says {host.given['node_ip']}. "
+            f"Put that back, or {way_out}."
+        )
     for what, held, wanted in (
         ("name (keel_node_name)", node.name, host.node_name),
-        ("address (keel_node_ip)", node.ip, host.given.get("node_ip", node.ip)),
         ("roles", ", ".join(node.roles), ", ".join(host.roles)),
     ):
         if held != wanted:
@@ -68,8 +81,18 @@ def joined(host: Host) -> Iterator[str]:
                 f"It joined with the {what} {held}, and the inventory now says {wanted}. "
                 "Put that back, or take the host out with remove_node and let it join again."
             )
-    if node.ip not in [address.ip for address in host.survey.addresses]:
-        yield f"It joined with the address {node.ip}, which it no longer has. Give it back, or use remove_node."
+
+
+def cluster_name(hosts: Sequence[Host], name: str) -> list[str]:
+    """It never tells how to confirm: the inventory is more likely wrong about its hosts than about its name."""
+    others = [host for host in hosts if host.joined and name not in ("", host.membership.cluster_name)]
+    if not others:
+        return []
+    theirs = ", ".join(sorted({host.membership.cluster_name for host in others}))
+    return [
+        f"The inventory and the hosts disagree: keel_cluster_name is {name}, and {names(others)} belong(s) to the "
+        f"cluster {theirs}. Check which hosts this inventory leads to. A cluster cannot be renamed."
+    ]
 
 
 def networks(host: Host, shared: ClusterSettings) -> Iterator[str]:
@@ -105,22 +128,6 @@ def clocks(hosts: Sequence[Host]) -> Iterator[str]:
             f"The clock of {ordered[-1].name} is {skew // 60} minutes ahead of that of {ordered[0].name}; "
             f"up to {MAX_CLOCK_SKEW // 60} are tolerated. Set the clocks, as with systemd-timesyncd."
         )
-
-
-def cluster_wide(hosts: Sequence[Host]) -> tuple[dict[str, Any], list[str]]:
-    """The cluster-wide variables that any host sets, and where two hosts disagree."""
-    found: dict[str, tuple[Any, Host]] = {}
-    problems: dict[str, str] = {}
-    for host in hosts:
-        for name in CLUSTER_WIDE:
-            if name in host.given:
-                value, holder = found.setdefault(name, (host.given[name], host))
-                if value != host.given[name]:
-                    problems[name] = (
-                        f"keel_{name} is {value} for {holder.name} and {host.given[name]} for {host.name}. "
-                        "Set it once, for all hosts."
-                    )
-    return {name: value for name, (value, _) in found.items()}, list(problems.values())
 
 
 def versions(running: Versions, given: Mapping[str, Any]) -> Iterator[str]:

@@ -55,6 +55,8 @@ class Rotation:
 
 @dataclass(frozen=True)
 class Record:
+    KIND = "record"
+
     cluster_id: str
     name: str
     epoch: int
@@ -82,6 +84,10 @@ class Record:
 
     def signer(self, part: str) -> Key:
         return self.keys[part][-1 if self.rotation.step in (SIGN, TOKENS) else 0]
+
+    def outgoing(self, part: str) -> set[str]:
+        """The ids of the keys that are trusted, and sign nothing new."""
+        return {key.id for key in self.keys[part]} - {self.signer(part).id}
 
     def client_bundle(self, part: str) -> str:
         """Authenticates clients and peers: no root, or any sibling CA could issue an administrator."""

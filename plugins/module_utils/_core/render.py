@@ -43,6 +43,8 @@ def unit_text(unit: Unit, files: Mapping[str, str], config: NodeConfig) -> str:
     inputs = [*unit.command, *directives.items(), *unit.marks, *(files[name] for name in unit.reads)]
     extra = config.settings.extra_files
     inputs += [config.salt, *(extra.get(name, "") for name in extra_files.named_by(map(str, inputs), extra))]
+    if unit.check:
+        directives["ExecStartPre"] = " ".join(map(units.quote, unit.check))
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
     return templates.render(
         templates.UNIT,
@@ -69,19 +71,23 @@ def _control_plane_files(record: Record) -> dict[str, str]:
     return files
 
 
+def record_files(record: Record, sealed: str) -> dict[str, str]:
+    """A node's cache of the record. Only a server has it sealed."""
+    return {state.TRUST_FILE: formats.dumps(record.public()), **({state.SEALED_FILE: sealed} if sealed else {})}
+
+
 def render(plan: Blueprint, leaves: Mapping[str, str]) -> FileSet:
     node, record, settings = plan.node, plan.record, plan.config.settings
     files = {
         **leaves,
         **{f"{extra_files.FOLDER}/{name}": text for name, text in settings.extra_files.items()},
         state.CONFIG_FILE: formats.dumps(plan.config),
-        state.TRUST_FILE: formats.dumps(record.public()),
+        **record_files(record, plan.sealed if node.is_server else ""),
         state.DIRECTORY_FILE: formats.dumps(plan.directory),
         "pki/server-ca.crt": record.server_bundle(),
         "pki/client-ca.crt": record.client_bundle(CLIENT),
     }
     if node.is_server:
-        files[state.SEALED_FILE] = plan.sealed
         files[state.TOKEN_FILE] = "".join(f"{key.secret}\n" for key in record.keys[TOKEN])
         files["pki/etcd-ca.crt"] = record.client_bundle(ETCD)
         files["pki/etcd-server-ca.crt"] = record.server_bundle(ETCD)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from . import roles, rotation
+from . import layout, roles, rotation
 from .errors import KeelError
 from .record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
+from .settings import NodeSettings
 from .survey import Host
 from .topology import names, servers
 
@@ -17,11 +18,14 @@ STAGED, STARTED = "staged", "started"
 _REVISIONS_PER_SECOND = 100_000
 # For a snapshot whose revision is ahead of the clock.
 _BLIND_BUMP = 10**9
+_DEFAULT_QUOTA, _USABLE_SHARE = 2 << 30, 0.9
 
 
 @dataclass(frozen=True)
 class Marker:
     """On the restoring host, from the moment that the snapshot is verified until the cluster works again."""
+
+    KIND = "restore-marker"
 
     source: str
     state: str
@@ -53,6 +57,19 @@ def revision_bump(epoch: int, revision: int) -> int:
     return missing if missing > 0 else _BLIND_BUMP
 
 
+def check_fits(size: int, settings: NodeSettings) -> None:
+    """Over its quota, the restored etcd would refuse the writes that finish the restore."""
+    word = settings.etcd_args.get("quota-backend-bytes", ("0",))[-1]
+    if not word.isdigit():
+        return
+    quota = int(word) or _DEFAULT_QUOTA
+    if size > quota * _USABLE_SHARE:
+        raise KeelError(
+            f"Even defragmented, the data takes {size >> 20} MiB, and etcd's quota is {quota >> 20} MiB. "
+            f"Set quota-backend-bytes in keel_etcd_args to {2 * size} or more."
+        )
+
+
 def unconfirmed(confirm: str, cluster_name: str) -> list[str]:
     problem = f"restore replaces all of the cluster's data. To go ahead, set keel_confirm={cluster_name}."
     return [] if confirm == cluster_name else [problem]
@@ -63,7 +80,7 @@ def check_none_unfinished(hosts: Sequence[Host]) -> None:
     if staged:
         raise KeelError(
             f"A restore on {names(staged)} is not finished. Nothing was changed. Run restore again or, to give it up, "
-            "delete /var/lib/kubekeel/restore there and run site."
+            f"delete {layout.RESTORE_MARKER} there and run site."
         )
 
 
@@ -84,7 +101,7 @@ def choose_host(hosts: Sequence[Host], snapshot: str) -> Host | None:
         return resumed[0]
     if snapshot != SURVIVOR:
         return max(able, key=lambda host: host.survey.newest_snapshot) if snapshot == LATEST else able[0]
-    serving = [host for host in able if host.membership.serving]
+    serving = [host for host in able if host.membership.serving and not host.has_lost_address]
     if serving:
         raise KeelError(
             f"etcd still has quorum on {names(serving)}, so there is nothing to recover. Nothing was changed. "

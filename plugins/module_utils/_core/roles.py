@@ -57,6 +57,12 @@ def has_groups(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) 
     return any(groups.get(given.get(variable, default)) for variable, default in GROUP_VARIABLES.items())
 
 
+def cluster_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
+    return sorted(
+        {host for each, default in GROUP_VARIABLES.items() for host in groups.get(given.get(each, default), ())}
+    )
+
+
 def server_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
     variables = ("server_group", "etcd_group", "control_plane_group")
     return sorted({host for each in variables for host in groups.get(given.get(each, GROUP_VARIABLES[each]), ())})

@@ -32,6 +32,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Envelope:
+    KIND = "envelope"
+
     cluster_id: str
     epoch: int
     generation: int

@@ -54,7 +54,8 @@ def vet(identity: Identity, cached: tuple[int, int], cluster_id: str, version: t
     if cluster_id != identity.cluster_id:
         raise KeelError(
             f"The answer is from cluster {cluster_id}, and this node belongs to {identity.cluster_id}. "
-            "Nothing was changed. Correct keel_join_url, or reset this host to move it to that cluster."
+            "Nothing was changed. Correct keel_join_url, or move this host to that cluster with reset, which "
+            "deletes its data and its snapshots."
         )
     if version < cached:
         raise UnreachableError(

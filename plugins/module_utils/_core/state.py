@@ -22,6 +22,8 @@ S3_KEYS_FILE = "s3.key"
 
 @dataclass(frozen=True)
 class Peer:
+    KIND = "server"
+
     name: str
     ip: str
     roles: tuple[str, ...]
@@ -55,6 +57,8 @@ class Peer:
 class Identity:
     """Written once, under the node lock, when a host founds or joins."""
 
+    KIND = "identity"
+
     node: Peer
     cluster_id: str
     epoch: int
@@ -64,6 +68,8 @@ class Identity:
 
 @dataclass(frozen=True)
 class NodeConfig:
+    KIND = "node-config"
+
     settings: NodeSettings = field(default_factory=NodeSettings)
     versions: Versions = field(default_factory=Versions)
     # The node package that this node's services run.
@@ -91,6 +97,8 @@ class NodeConfig:
 class Directory:
     """The cluster's servers, in name order. An etcd host is listed once it votes."""
 
+    KIND = "directory"
+
     servers: tuple[Peer, ...] = ()
 
     @property
@@ -113,6 +121,8 @@ class Directory:
 class Member:
     """Binds a node name to the machine that knows the password."""
 
+    KIND = "member"
+
     node: Peer
     password_digest: str
     since: int = 0
@@ -124,6 +134,8 @@ class Member:
 class Confirmation:
     """The record that a member's running services use."""
 
+    KIND = "confirmation"
+
     epoch: int
     generation: int
     # When the first of its certificates expires.
@@ -133,6 +145,8 @@ class Confirmation:
 @dataclass(frozen=True)
 class Prepared:
     """The node settings that `prepare` was given, as defaults for join.yaml. An image holds no secret."""
+
+    KIND = "prepared"
 
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -144,12 +158,16 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Claim:
+    KIND = "claim"
+
     founder: str
 
 
 @dataclass(frozen=True)
 class SnapshotNote:
     """The cluster's newest snapshot."""
+
+    KIND = "snapshot-note"
 
     node: str
     name: str

@@ -113,6 +113,10 @@ class Host:
     def joined(self) -> bool:
         return bool(self.membership.cluster_id)
 
+    @property
+    def has_lost_address(self) -> bool:
+        return self.joined and self.membership.node.ip not in [address.ip for address in self.survey.addresses]
+
     def is_named(self, words: Collection[str]) -> bool:
         return self.name in words or (bool(self.node_name) and self.node_name in [word.lower() for word in words])
 

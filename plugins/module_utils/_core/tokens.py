@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import hashlib
 import hmac
+import json
 import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import KeelError, RefusedError
+from .record import Key
 
 _PINNED = re.compile(r"keel1:([0-9a-f]{64}):(agent|server):(.+)")
 _JOIN_SECRET = re.compile(r"[0-9a-f]{12}\.[0-9a-f]{48}")
+_JWT = re.compile(rb"(eyJ[-\w]+)\.[-\w]+\.[-\w]+")
 _SHORTEST, _LONGEST, _FEWEST_DISTINCT = 16, 1024, 8
 
 
@@ -31,6 +37,8 @@ class Token:
 @dataclass(frozen=True)
 class JoinToken:
     """What the datastore keeps of an agent's join token."""
+
+    KIND = "join-token"
 
     id: str
     digest: str
@@ -57,6 +65,11 @@ def digest(secret: str) -> str:
 
 def matches(secret: str, expected_digest: str) -> bool:
     return hmac.compare_digest(digest(secret), expected_digest)
+
+
+def held_by(keys: Iterable[Key], token_digest: str) -> list[Key]:
+    """Those of a record's tokens that the holder of a token has."""
+    return [key for key in keys if matches(key.secret, token_digest)]
 
 
 def _read(value: Any) -> Token:
@@ -109,6 +122,14 @@ def mint(pin: str, now: float, ttl: int, names: tuple[str, ...] = ()) -> tuple[T
 def join_token_id(secret: str) -> str:
     """The public part of a join token's secret, or nothing if it is none."""
     return secret.partition(".")[0] if _JOIN_SECRET.fullmatch(secret) else ""
+
+
+def signing_key_id(data: bytes) -> str:
+    """Of a service account's token. Empty for anything else."""
+    match = _JWT.fullmatch(data)
+    with contextlib.suppress(ValueError):
+        return str(json.loads(base64.urlsafe_b64decode(match[1] + b"==")).get("kid", "")) if match else ""
+    return ""
 
 
 def verify(secret: str, kept: JoinToken | None, name: str, now: float) -> JoinToken:

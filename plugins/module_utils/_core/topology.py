@@ -40,7 +40,8 @@ def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | 
         )
         raise KeelError(
             f"The inventory holds hosts of different clusters: {sides}. Nothing was changed. "
-            "Take the hosts of the other cluster out of the inventory, or reset them with --limit."
+            "Take the hosts of the other cluster out of the inventory, or reset them with --limit, which deletes "
+            "their data and their snapshots."
         )
 
     def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool, bool]:
@@ -85,7 +86,8 @@ def _founder(hosts: Sequence[Host]) -> Host:
         raise KeelError(
             f"No server belongs to a cluster, but {names(remembering)} remembers "
             f"{remembering[0].membership.cluster_name}. Nothing was changed. Add that cluster's servers to the "
-            "inventory, set keel_join_url, or reset those hosts to start anew."
+            "inventory, set keel_join_url or, if its servers are lost, run restore. To start anew, reset those hosts, "
+            "which deletes their data and any snapshots."
         )
     if not all(any(role in host.roles for host in hosts) for role in (roles.ETCD, roles.CONTROL_PLANE)):
         raise KeelError(

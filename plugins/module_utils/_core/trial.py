@@ -345,6 +345,17 @@ def problems(keys: Mapping[str, Key], nodes: Sequence[Peer], settings: ClusterSe
     return found
 
 
+def added_problems(record: Record, nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> list[str]:
+    """What new `nodes` or `settings` would break. A CA that fails as it is must not keep a cluster from changing."""
+    authorities = [(part, key) for part in AUTHORITIES for key in record.keys[part]]
+    return [
+        problem
+        for part, key in authorities
+        for problem in problems({part: key}, nodes, settings, now)
+        if not problems({part: key}, (), record.settings, now)
+    ]
+
+
 def cross_problem(new: Key, old: Key, nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> str:
     """Why a holder of the server CA `old` would refuse servers that present `new.cross`. Empty if it would not."""
     return _explanation(_faults(SERVER, new, old, nodes, settings, now))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import audit, flags, layout
 from .blueprint import Blueprint
@@ -42,6 +42,8 @@ class Unit:
     # Anything else whose change needs a restart.
     marks: tuple[str, ...] = ()
     directives: tuple[str, ...] = ()
+    # A command that may refuse its start. A change of it is no reason to restart.
+    check: tuple[str, ...] = ()
 
 
 def service(name: str) -> str:
@@ -74,6 +76,8 @@ def _own(plan: Blueprint, command: str) -> tuple[str, ...]:
 
 def _cluster_units(plan: Blueprint) -> list[Unit]:
     record = plan.record
+    # systemd refuses to start a unit whose LogsDirectory is a link.
+    logs = () if plan.facts.logs_are_linked else ("LogsDirectory=kubekeel", "LogsDirectoryMode=0700")
     client_cas = ("pki/client-ca.crt", "pki/front-proxy-ca.crt")
     return [
         Unit(
@@ -83,6 +87,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
             reads=("pki/etcd-ca.crt",),
             # Without this file etcd would found a cluster of its own; with it missing, it does not start.
             directives=(*POWERLESS, f"EnvironmentFile={layout.ETCD_START}"),
+            check=_own(plan, "before-etcd"),
         ),
         Unit(
             APISERVER,
@@ -100,7 +105,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
             ),
             # It rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
             marks=tuple(record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)),
-            directives=(*POWERLESS, "LogsDirectory=kubekeel", "LogsDirectoryMode=0700"),
+            directives=(*POWERLESS, *logs),
         ),
         Unit(
             CONTROLLER_MANAGER,
@@ -211,12 +216,24 @@ def _node_units(plan: Blueprint) -> list[Unit]:
     ]
 
 
+def _with_access(unit: Unit, paths: tuple[str, ...]) -> Unit:
+    if not paths or "ProtectHome=yes" not in unit.directives:
+        return unit
+    bound = " ".join(quote_path(f"-{path}") for path in paths)
+    return replace(unit, directives=(*unit.directives, "ProtectHome=tmpfs", f"BindPaths={bound}"))
+
+
 def of(plan: Blueprint) -> tuple[Unit, ...]:
     known = {unit.name: unit for unit in (*_cluster_units(plan), *_node_units(plan))}
-    return tuple(known[name] for name in names(plan.node, plan.record.settings))
+    return tuple(_with_access(known[name], plan.facts.shielded) for name in names(plan.node, plan.record.settings))
+
+
+def quote_path(word: str) -> str:
+    """One word of a directive that takes paths."""
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
+    return f'"{escaped}"'
 
 
 def quote(word: str) -> str:
     """One argument of ExecStart, which systemd passes on exactly as given."""
-    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
-    return f'"{escaped}"'
+    return quote_path(word).replace("$", "$$")

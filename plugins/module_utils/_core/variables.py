@@ -85,6 +85,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "etcd_args": values.flags(
         "name",
         "data-dir",
+        "wal-dir",
         "config-file",
         "force-new-cluster",
         "initial-cluster",
@@ -198,6 +199,11 @@ def normalise(given: Mapping[str, Any], *, private: bool = False) -> dict[str, A
     found, problems = _parse(given, {**PARSERS, **(PRIVATE_PARSERS if private else {})})
     refuse_all(problems)
     return found
+
+
+def checked(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """As `normalise`, with the problems returned."""
+    return _parse(given, PARSERS)
 
 
 def _missing_files(found: Mapping[str, Any]) -> list[str]:

@@ -18,7 +18,9 @@ def _imported() -> list[str]:
 
 def new_archives() -> tuple[str, ...]:
     imported = _imported()
-    return tuple(sorted(path.name for path in Path(layout.IMAGES).glob("[!.]*") if path.name not in imported))
+    return tuple(
+        sorted(path.name for path in Path(layout.IMAGES).glob("[!.]*") if path.is_file() and path.name not in imported)
+    )
 
 
 def _images() -> set[str]:

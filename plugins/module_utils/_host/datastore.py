@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from .._core import formats, layout, sealing
 from .._core.errors import KeelError, UnreachableError
-from .._core.record import TOKEN, Record
+from .._core.record import TOKEN, Key, Record
 from .._core.state import Confirmation, Directory, Member, Peer, SnapshotNote
 from .._core.tokens import JoinToken
+from . import join_client
 from .etcd import Endpoint, Entry, Etcd
 
 T = TypeVar("T")
@@ -83,7 +84,25 @@ class Datastore:
     def create(self, sealed: str) -> bool:
         return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
 
+    def _check_servers_read(self, view: View, needed: int) -> None:
+        """A server of an earlier release could not boot from the record, or would drop what it does not know."""
+        joining = [member.node for member in self.members().values() if member.node.is_server]
+        behind = []
+        for server in dict.fromkeys((*view.directory.servers, *joining)):
+            try:
+                if join_client.formats_read_by(server.ip, view.record.server_bundle()).get(Record.KIND, 1) < needed:
+                    behind.append(f"{server.name} runs an earlier release")
+            except UnreachableError:
+                behind.append(f"{server.name} does not answer")
+        if behind:
+            raise KeelError(
+                f"This change needs format {needed} of the bootstrap record, and {', '.join(behind)}. The record is "
+                "unchanged. Run site on every server without this change first, or remove_node for one that is lost."
+            )
+
     def swap(self, view: View, record: Record) -> bool:
+        if (needed := formats.needed(record)) > formats.needed(view.record):
+            self._check_servers_read(view, needed)
         return self.etcd.write({RECORD: sealing.seal(record)}, unchanged={RECORD: view.revision})
 
     def update(self, change: Callable[[Record], Record]) -> View:
@@ -157,5 +176,5 @@ class Datastore:
         token = record.keys[TOKEN][-1]
         return token.generated and not self.etcd.read(EXPORTED_TOKENS + token.id)
 
-    def note_token_exported(self, record: Record) -> None:
-        self.etcd.write({EXPORTED_TOKENS + record.keys[TOKEN][-1].id: ""})
+    def note_token_exported(self, token: Key) -> None:
+        self.etcd.write({EXPORTED_TOKENS + token.id: ""})

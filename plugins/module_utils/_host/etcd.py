@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Endpoint = tuple[str, int]
 
 _SECONDS = 3
+_SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 10000, 32
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # A new client must really connect, and not inherit another's back-off.
@@ -44,6 +46,15 @@ def _library() -> tuple[Any, tuple[type[Exception], ...]]:
 
     # ValueError is what a channel raises that another thread has just closed.
     return etcd3, (etcd3.exceptions.Etcd3Exception, grpc.RpcError, OSError, ValueError)
+
+
+@contextlib.contextmanager
+def _patient(client: Any, seconds: int) -> Iterator[None]:
+    client.timeout = seconds
+    try:
+        yield
+    finally:
+        client.timeout = _SECONDS
 
 
 class Etcd:
@@ -110,6 +121,34 @@ class Etcd:
 
         return self._call(action)
 
+    def _keys(self) -> Iterator[bytes]:
+        """Page by page, each at the newest revision, so that no compaction can end the walk."""
+        request = _library()[0].etcdrpc.RangeRequest(key=b"\0", range_end=b"\0", limit=_KEYS_AT_ONCE, keys_only=True)
+        while True:
+            # `etcd3`'s own calls drop the limit.
+            page = self._call(lambda client: client.kvstub.Range(request, _SCAN_SECONDS))
+            yield from (each.key for each in page.kvs)
+            if not page.more:
+                return
+            request.key = page.kvs[-1].key + b"\0"
+
+    def find(self, in_key: bytes, starts: tuple[bytes, ...]) -> list[str]:
+        """The keys that hold `in_key`, and whose values begin with one of `starts`."""
+
+        def among(keys: Sequence[bytes], client: Any) -> list[str]:
+            with _patient(client, _SCAN_SECONDS):
+                answers = client.transaction(compare=[], success=list(map(client.transactions.get, keys)), failure=[])
+            return [
+                meta.key.decode(errors="replace")
+                for found in answers[1]
+                for value, meta in found
+                if value.startswith(starts)
+            ]
+
+        keys = [key for key in self._keys() if in_key in key]
+        batches = (keys[first : first + _VALUES_AT_ONCE] for first in range(0, len(keys), _VALUES_AT_ONCE))
+        return [key for batch in batches for key in self._call(functools.partial(among, batch))]
+
     def write(
         self, values: Mapping[str, str | None], *, unchanged: Mapping[str, int] | None = None, lease: int | None = None
     ) -> bool:
@@ -129,12 +168,17 @@ class Etcd:
     def grant(self, seconds: int) -> int:
         return int(self._call(lambda client: client.lease(seconds).id))
 
-    def keep_alive(self, lease: int) -> None:
-        """Not through `etcd3`, whose streaming call can hang past its deadline when the member restarts."""
+    def keep_alive(self, lease: int) -> bool:
+        """False if etcd says that the lease has run out.
+
+        Not through `etcd3`, whose streaming call can hang past its deadline when the member restarts.
+        """
         for host, port in list(self._endpoints):
             with contextlib.suppress(UnreachableError, NotYetError):
-                if "result" in etcd_gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port):
-                    return
+                answer = etcd_gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port)
+                if "result" in answer:
+                    return int(answer["result"].get("TTL", 0)) > 0
+        return True
 
     def revoke(self, lease: int) -> None:
         self._call(lambda client: client.revoke_lease(lease))
@@ -143,14 +187,33 @@ class Etcd:
         """Forget every earlier value."""
         self._call(lambda client: client.compact(client.get_response("/").header.revision))
 
+    def shrink(self, seconds: int) -> None:
+        """Forget every earlier value, and give its room back. The member answers nobody meanwhile."""
+
+        def action(client: Any) -> None:
+            with _patient(client, seconds):
+                client.compact(client.get_response("/").header.revision, physical=True)
+                client.defragment()
+
+        self._call(action)
+
+    def disarm(self) -> list[str]:
+        """Ends every alarm, and returns their kinds. `etcd3` has a call for only one kind."""
+
+        def action(client: Any) -> list[str]:
+            rpc, alarms = _library()[0].etcdrpc, list(client.list_alarms())
+            for each in alarms:
+                ask = rpc.AlarmRequest(action="DEACTIVATE", memberID=each.member_id, alarm=each.alarm_type)
+                client.maintenancestub.Alarm(ask, _SECONDS)
+            return sorted({rpc.AlarmType.Name(each.alarm_type) for each in alarms})
+
+        return self._call(action)
+
     def snapshot(self, stream: BinaryIO, seconds: int) -> None:
         def action(client: Any) -> None:
             stream.seek(0)
             stream.truncate()
-            client.timeout = seconds
-            try:
+            with _patient(client, seconds):
                 client.snapshot(stream)
-            finally:
-                client.timeout = _SECONDS
 
         self._call(action)

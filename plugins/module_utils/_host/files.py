@@ -6,13 +6,12 @@ import contextlib
 import fcntl
 import os
 import shutil
-import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from .._core import layout
 from .._core.errors import KeelError
-from . import commands
+from . import commands, mounts
 
 MAKE_ROOM = "Make room there or repair that disk, and run again."
 
@@ -36,7 +35,9 @@ def sync(path: str | Path) -> None:
 def directory(path: str | Path, mode: int = 0o700) -> Path:
     """Create it with `mode`, whatever the umask. Missing parents are open to all, unless they are ours alone."""
     found = Path(path)
-    if not found.is_dir():
+    if found.is_symlink() and not found.exists():
+        directory(os.path.realpath(found), mode)
+    elif not found.is_dir():
         directory(found.parent, 0o755)
         found.mkdir(exist_ok=True)
         found.chmod(0o700 if str(found) in (layout.CONFIG, layout.DATA) else mode)
@@ -85,47 +86,38 @@ def link(path: str | Path, target: str) -> None:
         sync(written.parent)
 
 
-def remove(path: str | Path) -> None:
-    found = Path(path)
-    if found.is_dir() and not found.is_symlink():
-        shutil.rmtree(found)
+def _remove(path: Path, mounted: Collection[str]) -> None:
+    if str(path) in mounted:
+        return
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    elif any(point.startswith(f"{path}/") for point in mounted):
+        for entry in path.iterdir():
+            _remove(entry, mounted)
     else:
-        found.unlink(missing_ok=True)
+        shutil.rmtree(path)
 
 
-def aside_path(name: str) -> Path:
-    return directory(layout.ASIDE) / f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
+def remove(*paths: str | Path) -> None:
+    """It follows no link and enters no mount. A mount stays, and so do the directories that lead to it."""
+    present = [mounts.place_of(path) for path in paths if os.path.lexists(path)]
+    mounted = set(mounts.within(*present)) if present else set()
+    for path in present:
+        _remove(path, mounted)
 
 
-def _copy(source: str, target: str) -> None:
-    """shutil would go on after an OSError, and then list one for every file."""
-    try:
-        shutil.copy2(source, target)
-    except OSError as error:
-        raise KeelError(
-            f"{source} cannot be copied to {layout.ASIDE}: {error.strerror}. It stays where it is. {MAKE_ROOM}"
-        ) from None
+def matching(folder: str, patterns: Iterable[str]) -> list[Path]:
+    return list(dict.fromkeys(path for pattern in patterns for path in sorted(Path(folder).glob(pattern))))
 
 
-def copy_aside(source: Path, name: str) -> None:
-    """A directory, whole or not at all."""
-    target = aside_path(name)
-    try:
-        shutil.copytree(source, target, copy_function=_copy)
-    except (KeelError, OSError):
-        shutil.rmtree(target, ignore_errors=True)
-        raise
+def clear(folder: str, patterns: Iterable[str]) -> None:
+    """For a directory of ours, which may be a link or a mount that holds other files too.
 
-
-def move_aside(path: str) -> None:
-    """A mount point, as for a disk of etcd's own, stays; its content moves."""
-    source = Path(path)
-    if os.path.ismount(source):
-        target = directory(aside_path(source.name))
-        for entry in source.iterdir():
-            shutil.move(entry, target / entry.name, _copy)
-    elif source.exists():
-        shutil.move(source, aside_path(source.name), _copy)
+    Only the entries that match go, in the order of the patterns. A plain directory that is then empty goes too.
+    """
+    remove(*matching(folder, patterns))
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
 
 
 @contextlib.contextmanager

@@ -17,9 +17,13 @@ class WrongPinError(KeelError):
     """The server cannot prove the CA that we hold."""
 
 
-def _exchange(url: str, route: str, context: ssl.SSLContext, request: Request | None) -> bytes:
+def _exchange(url: str, route: str, context: ssl.SSLContext, request: Request | None, machine: str) -> bytes:
     body = None if request is None else formats.dumps(request).encode()
-    headers = {"Content-Type": "application/json", protocol.MACHINE_HEADER: system.machine()}
+    headers = {
+        "Content-Type": "application/json",
+        protocol.MACHINE_HEADER: machine,
+        protocol.FORMATS_HEADER: protocol.formats_header(formats.readable()),
+    }
     method, seconds = ("POST", 20) if body else ("GET", 8)
     with web.exchange(
         method, url + route, context, body=body, headers=headers, seconds=seconds, server_name=layout.JOIN_SERVER_NAME
@@ -37,7 +41,7 @@ def _exchange(url: str, route: str, context: ssl.SSLContext, request: Request | 
 
 
 def _pinned(url: str, pin: str) -> str:
-    offered = _exchange(url, protocol.CA, web.unverified(), None).decode(errors="replace")
+    offered = _exchange(url, protocol.CA, web.unverified(), None, system.machine()).decode(errors="replace")
     found = pki.with_pin(offered, pin)
     if not found:
         raise WrongPinError(
@@ -45,6 +49,13 @@ def _pinned(url: str, pin: str) -> str:
             "Nothing was sent to it, and nothing was changed. Correct the join URL, or create a new token."
         )
     return found
+
+
+def formats_read_by(ip: str, authorities: str) -> dict[str, int]:
+    """Asked of the running server, which may be this host."""
+    url = layout.url(ip, layout.JOIN_PORT)
+    data = _exchange(url, protocol.CLUSTER, web.trusting(authorities), None, machine="")
+    return formats.loads(Answer, data, f"The answer of {url}").formats
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,8 @@ class JoinClient:
 
     def _ask(self, url: str, route: str, request: Request | None) -> Answer:
         try:
-            data = _exchange(url, route, web.trusting(self.authorities or _pinned(url, self.pin)), request)
+            context = web.trusting(self.authorities or _pinned(url, self.pin))
+            data = _exchange(url, route, context, request, system.machine())
         except web.UnverifiedError as error:
             # A server whose own certificate has run out renews it shortly.
             if "expired" in str(error):

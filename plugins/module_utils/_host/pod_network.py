@@ -71,7 +71,9 @@ def is_up() -> bool:
 def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
     carrier = system.facts(ip).device
     mtu = json.loads(commands.run("ip", "-json", "link", "show", "dev", carrier))[0]["mtu"] - _OVERHEAD
-    if commands.attempt("ip", "link", "show", "dev", _DEVICE).returncode:
+    if _mac(ip) not in commands.attempt("ip", "link", "show", "dev", _DEVICE).stdout:
+        # One that was made for an earlier address of this node reaches nobody.
+        commands.attempt("ip", "link", "del", _DEVICE)
         vxlan = f"type vxlan id 1 local {ip} dstport {layout.VXLAN_PORT} nolearning"
         commands.run("ip", *f"link add {_DEVICE} address {_mac(ip)} mtu {mtu} {vxlan}".split())
     commands.run("ip", "address", "replace", f"{_gateway(cidr)}/32", "dev", _DEVICE)

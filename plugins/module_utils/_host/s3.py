@@ -14,6 +14,8 @@ from .._core.settings import NodeSettings
 
 @dataclass(frozen=True)
 class Keys:
+    KIND = "s3-keys"
+
     access: str = field(default="", repr=False)
     secret: str = field(default="", repr=False)
 

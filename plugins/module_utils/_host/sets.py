@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from .._core import layout, state
-from . import files
+from . import aside, files
 
 
 def _sets() -> Path:
@@ -79,8 +78,8 @@ def _prune() -> None:
     wanted = {Path(files.link_target(link)).name for link in (layout.CURRENT, _last_good())}
     trust = files.read(layout.current(state.TRUST_FILE))
     for root in _sets().iterdir():
-        if root.name not in wanted:
+        if root.name.isdigit() and root.name not in wanted:
             if files.read(root / state.TRUST_FILE) not in ("", trust):
-                files.copy_aside(root, "config")
+                aside.copy(root, "config")
             # Deleting the old files also wakes the components that watch them for new certificates.
-            shutil.rmtree(root)
+            files.remove(root)

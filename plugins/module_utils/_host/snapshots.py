@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._core import layout
 from .._core.errors import KeelError
+from .._core.record import Record
 from . import files
 from .etcd import Etcd
 
@@ -37,6 +38,27 @@ def check(path: Path, name: str) -> None:
         raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
     if not is_whole(path):
         raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+
+
+def prefix(record: Record, node_name: str) -> str:
+    """The underscores, which no name can hold, keep one node's prefix from being the start of another's."""
+    return f"{record.name}_{node_name}_"
+
+
+def suffix(record: Record) -> str:
+    """Tells a cluster from an earlier or another one of the same name."""
+    return f"_{record.cluster_id[:8]}"
+
+
+def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
+    """This node's, in a directory that others may share. Those of format 1 have no suffix."""
+    start = f"{prefix(record, node_name)}{kind}_????????T??????Z"
+    return f"{start}{suffix(record)}.db", f"{start}.db"
+
+
+def patterns(record: Record, node_name: str) -> tuple[str, ...]:
+    whole = (*patterns_of_kind(record, node_name, "*"), f"rotation-*{suffix(record)}.db", "rotation-*-stage.db")
+    return (*whole, "rotation-*-retire.db", *(f".{name}.new" for name in whole))
 
 
 def path_of(name: str) -> Path:

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._core import layout, values
+from .._core import hardening, layout, values
 from .._core.blueprint import HostFacts
 from .._core.survey import Address, Listener, Route
 from . import files
@@ -115,9 +115,18 @@ def resolv_conf() -> str:
     return _RESOLVED if stub else "/etc/resolv.conf"
 
 
+def _shielded() -> tuple[str, ...]:
+    data = (layout.DATA, layout.ETCD_DATA, layout.SNAPSHOTS, layout.ASIDE, layout.LOGS, layout.KUBELET_DATA)
+    linked = {os.path.realpath(path) for path in (layout.CONFIG, layout.PROGRAMS, *data) if os.path.islink(path)}
+    shields = tuple(f"{os.path.realpath(path)}/" for path in hardening.SHIELDED)
+    return tuple(sorted(path for path in linked if f"{path}/".startswith(shields)))
+
+
 def facts(ip: str) -> HostFacts:
     device = next((address.device for address in addresses() if address.ip == ip), "")
-    return HostFacts(os.path.exists("/run/systemd/container"), resolv_conf(), device)
+    return HostFacts(
+        os.path.exists("/run/systemd/container"), resolv_conf(), device, _shielded(), os.path.islink(layout.LOGS)
+    )
 
 
 def is_open(ip: str, port: int, seconds: float = 2) -> bool:

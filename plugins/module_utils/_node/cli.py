@@ -15,6 +15,7 @@ _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
+    "before-etcd": "service: refuse to start an etcd member that has lost its data",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
@@ -49,8 +50,17 @@ def _print_kubeconfig() -> None:
     print(yaml.safe_dump(document), end="")
 
 
+def _check_etcd_data() -> None:
+    from .._host import disk, etcd_start
+
+    if etcd_start.has_lost_data(disk.require().identity):
+        raise KeelError(etcd_start.LOST)
+
+
 def _dispatch(command: str, arguments: list[str]) -> None:
-    if command == "before-proxy":
+    if command == "before-etcd":
+        _check_etcd_data()
+    elif command == "before-proxy":
         kube_proxy.drop_emptied_chains()
     elif command == "kubeconfig":
         _print_kubeconfig()

@@ -9,6 +9,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http import HTTPStatus
 
 from aiohttp import web
@@ -82,7 +83,7 @@ class JoinServer:
         self._listener = Listener(server, self._context)
         await self._listener.serve(listening)
 
-    async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> str:
+    async def _answer(self, request: web.BaseRequest, address: tuple[str, int], reader: dict[str, int]) -> str:
         if request.headers.get(protocol.MACHINE_HEADER) == system.machine():
             _LOG.warning("Refused a request from this server's own node")
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
@@ -98,7 +99,7 @@ class JoinServer:
         if route in self._posts:
             if self._failures.is_barred(address[0]):
                 raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
-            body = await _body(request)
+            body = replace(await _body(request), formats=reader)
             work = functools.partial(self._posts[route], body)
         self._listener.request_arrived(address)
         answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
@@ -106,22 +107,24 @@ class JoinServer:
             _LOG.info(
                 "Answered %s for %s from %s, with the %s's record", route, body.node.name, address[0], answer.source
             )
-        return formats.dumps(answer)
+        return formats.dumps(replace(answer, formats=formats.readable()), reader)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         address = request.transport.get_extra_info("peername") if request.transport else ("", 0)
-        status = HTTPStatus.OK
+        status, reader = HTTPStatus.OK, protocol.formats_in(request.headers.get(protocol.FORMATS_HEADER, ""))
         try:
-            text = await self._answer(request, address)
+            text = await self._answer(request, address, reader)
         except RefusedError as error:
-            status, text = _STATUS.get(error.code, HTTPStatus.FORBIDDEN), formats.dumps(Refusal(error.code, str(error)))
+            status = _STATUS.get(error.code, HTTPStatus.FORBIDDEN)
+            text = formats.dumps(Refusal(error.code, str(error)), reader)
             if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
                 self._failures.add(address[0])
                 _LOG.warning("Refused %s from %s: %s", request.path, address[0], error)
         except KeelError as error:
             if not isinstance(error, UnreachableError):
                 _LOG.error("%s", error)
-            status, text = HTTPStatus.SERVICE_UNAVAILABLE, formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)))
+            status = HTTPStatus.SERVICE_UNAVAILABLE
+            text = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)), reader)
         is_pem = status == HTTPStatus.OK and request.path == protocol.CA
         response = web.Response(
             status=status, text=text, content_type="application/x-pem-file" if is_pem else "application/json"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 
-from .._core import admission, credentials, layout, leaves, pki, protocol, roles, sources, tokens
+from .._core import admission, credentials, layout, leaves, pki, protocol, roles, sources, tokens, trial
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.protocol import Answer, Request
 from .._core.record import SERVER
@@ -75,6 +75,8 @@ class Admitter:
 
     def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
         admission.check_names(request.node, view.record, view.directory, vouched=rebind)
+        if unfit := trial.added_problems(view.record, [request.node], view.record.settings, time.time()):
+            raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")
         if member is not None and not admission.owns(request, member) and not _is_free(member, request, rebind=rebind):
             raise admission.name_taken(member)
         return self.own()[1].bind(
@@ -98,11 +100,15 @@ class Admitter:
         self._check(request)
         if request.node.roles != (roles.WORKER,):
             raise RefusedError(protocol.MALFORMED, "Only an agent has its certificates signed here.")
+        requests = request.signing_requests
         for _ in range(_ATTEMPTS):
             view = self.own()[1].view()
-            wanted = leaves.of(request.node, view.record.settings)
+            # An agent of another release has other certificates. It gets those that it asks for, and may have.
+            wanted = [leaf for leaf in leaves.of(request.node, view.record.settings) if leaf.name in requests]
+            if not wanted:
+                raise RefusedError(protocol.MALFORMED, "The request asks for no certificate that an agent has.")
             try:
-                keys = {leaf: pki.requested_key(request.signing_requests.get(leaf.name, "")) for leaf in wanted}
+                keys = {leaf: pki.requested_key(requests[leaf.name]) for leaf in wanted}
             except KeelError as error:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
             if self._admit_agent(request, view):

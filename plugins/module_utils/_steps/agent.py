@@ -31,6 +31,12 @@ class _Order:
         requests = {leaf.name: pki.signing_request(key) for leaf, key in self._keys.items()}
         self.request = Request(node, disk.password(create=True), token, signing_requests=requests)
 
+    def vet(self, answer: Answer, own: Disk | None = None) -> None:
+        if own is not None:
+            sourcing.vet(own, answer)
+        if missing := [leaf.name for leaf in self._keys if leaf.name not in answer.certificates]:
+            raise UnreachableError(f"it runs an earlier release, which does not sign {', '.join(missing)}")
+
     def filled(self, answer: Answer) -> tuple[View, dict[str, str]]:
         files = {}
         for leaf, key in self._keys.items():
@@ -46,7 +52,7 @@ def _admitted(request: NodeRequest, node: Peer, own: Disk | None) -> tuple[View,
     else:
         sourcing.vet(own, answer)
     order = _Order(node, tokens.parse(request.token).secret)
-    return order.filled(enrolment.ask(request, client, protocol.CERTIFICATES, order.request)[1])
+    return order.filled(enrolment.ask(request, client, protocol.CERTIFICATES, order.request, order.vet)[1])
 
 
 def enrol(request: NodeRequest, node: Peer) -> tuple[Disk, Choice[View]]:
@@ -60,7 +66,7 @@ def _is_due(own: Disk, trust: Record) -> bool:
 
 def _renewed(own: Disk, client: JoinClient) -> tuple[View, dict[str, str]]:
     order = _Order(own.node)
-    return order.filled(client.ask(protocol.CERTIFICATES, order.request, functools.partial(sourcing.vet, own))[1])
+    return order.filled(client.ask(protocol.CERTIFICATES, order.request, functools.partial(order.vet, own=own))[1])
 
 
 def _confirm(own: Disk, client: JoinClient, confirmation: Confirmation) -> None:

@@ -18,7 +18,8 @@ def check(founder: str) -> None:
     if holder() not in ("", founder):
         raise KeelError(
             f"Another run has claimed it for the founder {holder()}, so {founder} founds nothing. Let that run finish "
-            "and run again. If it was given up, run site with its inventory, or reset the blank hosts."
+            "and run again. If it was given up, run site with its inventory, or reset the blank hosts. "
+            "On a host that has joined, reset deletes the data and the snapshots."
         )
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from http import HTTPStatus
 
 from .._core import addons, node_marks
@@ -65,12 +66,31 @@ def _check_dns(api: Kube) -> None:
     if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
         return
     told = []
-    for pod in api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns"):
+    for pod in _dns_pods(api):
         states = [each["state"].get("waiting", {}) for each in pod["status"].get("containerStatuses", [])]
         told += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
     raise UnreachableError(
         f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, told))) or 'it is not ready'})"
     )
+
+
+def _dns_pods(api: Kube) -> Iterator[Object]:
+    return api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns")
+
+
+def _working_dns_image(api: Kube) -> str:
+    """A new image cannot be tried before it is saved, but the earlier one's pods stay until it works."""
+    images = {pod["spec"]["containers"][0]["image"] for pod in _dns_pods(api) if kube.is_ready(pod)}
+    return str(images.pop()) if len(images) == 1 else ""
+
+
+def _save_dns_image(image: str) -> None:
+    def with_image(record: Record) -> Record:
+        shared = replace(record.settings, coredns_image=image)
+        return record if shared == record.settings else record.changed(settings=shared)
+
+    with sourcing.cluster() as (_, store, _view):
+        store.update(with_image)
 
 
 def _configure(
@@ -94,7 +114,15 @@ def _configure(
     changes += _apply(applier, addons.dns(record.settings, forward=forward), theirs, dry_run=dry_run)
     changes += manifests.run(applier, theirs, dry_run=dry_run)
     if builtin and record.settings.kube_proxy and not dry_run:
-        commands.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
+        try:
+            commands.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
+        except UnreachableError as error:
+            image = _working_dns_image(api)
+            ours = addons.dns(replace(record.settings, coredns_image=image), forward=forward)
+            if image in ("", record.settings.coredns_image) or not _apply(applier, ours, theirs, dry_run=False):
+                raise
+            _save_dns_image(image)
+            raise UnreachableError(f"{error}. The cluster is back on the image {image}") from None
     return changes
 
 

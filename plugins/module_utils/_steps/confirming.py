@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import json
-import re
 from pathlib import Path
 
-from .._core import credentials, layout, units
+from .._core import credentials, layout, tokens, units
 from .._core.errors import KeelError
 from .._core.record import SERVICE_ACCOUNT, TOKENS, UNTOKENS, Record
 from .._core.render import FileSet
@@ -16,7 +13,6 @@ from .._core.state import Confirmation
 from .._host import commands, disk, sets
 from . import converge
 
-_JWT = re.compile(rb"(eyJ[-\w]+)\.[-\w]+\.[-\w]+")
 _LONGEST_TOKEN = 16 * 1024
 _POD_TOKEN_SECONDS = 120
 
@@ -27,17 +23,15 @@ class UnconfirmedError(KeelError):
 
 def _key_id(path: Path) -> str:
     # The pod may end meanwhile, and its other files are anything at all.
-    with contextlib.suppress(OSError, ValueError), path.open("rb") as stream:
-        match = _JWT.fullmatch(stream.read(_LONGEST_TOKEN))
-        if match:
-            return str(json.loads(base64.urlsafe_b64decode(match[1] + b"==")).get("kid", ""))
+    with contextlib.suppress(OSError), path.open("rb") as stream:
+        return tokens.signing_key_id(stream.read(_LONGEST_TOKEN))
     return ""
 
 
 def _pods_with_old_tokens(trust: Record) -> list[str]:
     if trust.rotation.step not in (TOKENS, UNTOKENS):
         return []
-    leaving = {key.id for key in trust.keys[SERVICE_ACCOUNT]} - {trust.signer(SERVICE_ACCOUNT).id}
+    leaving = trust.outgoing(SERVICE_ACCOUNT)
     found = set()
     for volume in Path(layout.KUBELET_DATA, "pods").glob("*/volumes/kubernetes.io~projected/*/..data"):
         with contextlib.suppress(OSError):

@@ -9,7 +9,7 @@ from .._core import configs, delta, render, units
 from .._core.delta import Delta, Seen, Service
 from .._core.errors import KeelError, UnreachableError
 from .._core.render import FileSet
-from .._host import commands, containers, disk, health, sets, systemd
+from .._host import commands, containers, disk, health, late_units, sets, systemd
 
 _GATE_SECONDS = 120
 _CRASHES = 2
@@ -85,6 +85,7 @@ def _activate(todo: Delta, lenient: Collection[str], also_gated: Collection[str]
     for name in (*touched, *todo.enable):
         systemd.link_from_set(units.service(name))
     if touched or todo.stop or any(render.unit_file(name) in todo.files for name in units.EVERY):
+        late_units.ensure()
         systemd.reload_definitions()
     if units.DATASTORE in todo.restart and units.APISERVER in todo.restart:
         systemd.act("stop", [units.service(units.APISERVER)])

@@ -11,6 +11,7 @@ from .._host.kube import Kube, Object, RejectedError
 
 _CORDONED = "kubekeel.cluster/cordoned"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
+_NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEADER_SECONDS = 90
 
 
@@ -58,6 +59,24 @@ def _await_controllers(api: Kube) -> None:
         if time.monotonic() > deadline:
             raise KeelError("No controller manager is at work, so no pod was evicted. Run site, and then this again.")
         time.sleep(0.25)
+
+
+def has_heartbeat(api: Kube, name: str) -> bool:
+    """A Node stays Ready for most of a minute after its host has died, and a firewall can make a live one look dead.
+
+    Only a kubelet that runs renews its Lease, so this waits for that, for as long as the Lease lasts.
+    """
+
+    def lease() -> Object:
+        return dict((api.get(f"{_NODE_LEASES}/{name}") or {}).get("spec", {}))
+
+    first = lease()
+    deadline = time.monotonic() + first.get("leaseDurationSeconds", 0)
+    while lease() == first:
+        if time.monotonic() > deadline or not kube.is_ready(api.node(name) or {}):
+            return False
+        time.sleep(1)
+    return True
 
 
 def drain(api: Kube, node: Object, seconds: int, *, unmanaged: bool) -> None:

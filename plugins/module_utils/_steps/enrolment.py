@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .._core import layout, render, settings, sources, state, tokens
 from .._core.blueprint import Blueprint
 from .._core.errors import KeelError, UnreachableError, refuse_all
 from .._core.protocol import Answer, Request
 from .._core.state import Identity, NodeConfig, Peer
-from .._host import commands, disk, files, sets, system
+from .._host import aside, commands, disk, sets, system
 from .._host.datastore import View
 from .._host.disk import Disk
 from .._host.join_client import JoinClient
@@ -34,12 +36,18 @@ def client(request: NodeRequest) -> JoinClient:
     return JoinClient(urls, pin=pin)
 
 
-def ask(request: NodeRequest, server: JoinClient, route: str, body: Request | None = None) -> tuple[JoinClient, Answer]:
+def ask(
+    request: NodeRequest,
+    server: JoinClient,
+    route: str,
+    body: Request | None = None,
+    vet: Callable[[Answer], None] | None = None,
+) -> tuple[JoinClient, Answer]:
     """Also returns the client to go on with, which begins at the server that answered."""
     # The standby client has a loop of its own, and must not keep the node lock from a founder.
     seconds = 0 if request.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
     try:
-        url, answer = commands.retry(lambda: server.ask(route, body), UnreachableError, seconds, pause=1)
+        url, answer = commands.retry(lambda: server.ask(route, body, vet), UnreachableError, seconds, pause=1)
     except UnreachableError as error:
         raise KeelError(
             f"No join server let it in: {error}. Nothing was changed. Check that a majority of the servers is up, "
@@ -63,8 +71,7 @@ def record_identity(request: NodeRequest, node: Peer, view: View, leaves: dict[s
     """The caller holds the node lock. From here on the host is part of this cluster, and of no other."""
     if request.origin != state.STANDBY:
         standby.stop()
-    if disk.has_etcd_data():
-        files.move_aside(layout.ETCD_DATA)
+    aside.move_etcd_data()
     config = node_request.node_config(request, node, NodeConfig(versions=view.record.versions))
     sets.switch(render.render(blueprint(node, config, view), leaves).files)
     disk.save_identity(Identity(node, view.record.cluster_id, view.record.epoch, request.origin))

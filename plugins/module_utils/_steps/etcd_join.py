@@ -9,7 +9,8 @@ from .._core import layout, membership, units
 from .._core.errors import KeelError
 from .._core.membership import EtcdMember, NotYetError
 from .._core.state import Identity, Peer
-from .._host import cluster_lock, commands, disk, files, systemd
+from .._host import aside, cluster_lock, commands, disk, etcd_start, files, systemd
+from .._host.cluster_lock import Lock
 from .._host.datastore import Datastore
 from .._host.etcd_members import Members
 from . import converge, firewall
@@ -20,16 +21,6 @@ _CONNECT_SECONDS = 60
 _CATCH_UP_SECONDS = 900
 
 
-def write_start(identity: Identity, cluster: str, *, new: bool) -> None:
-    """etcd reads this only while it has no data. `new` stands just until the founder's etcd has some."""
-    lines = (
-        f"ETCD_INITIAL_CLUSTER={cluster}",
-        f"ETCD_INITIAL_CLUSTER_STATE={'new' if new else 'existing'}",
-        f"ETCD_INITIAL_CLUSTER_TOKEN={identity.cluster_id}-{identity.epoch}",
-    )
-    files.write(layout.ETCD_START, "\n".join(lines) + "\n")
-
-
 def is_member(node: Peer, members: Members) -> bool:
     listed = commands.retry(members.listed, NotYetError, 20)
     return disk.has_etcd_data() and any(each.peer_url == node.peer_url and not each.learner for each in listed)
@@ -38,15 +29,15 @@ def is_member(node: Peer, members: Members) -> bool:
 def _start(identity: Identity, members: Members) -> EtcdMember:
     node, listed = identity.node, commands.retry(members.listed, NotYetError, 20)
     own = next(each for each in listed if each.peer_url == node.peer_url)
-    write_start(
-        identity, ",".join(f"{node.name if each is own else each.label}={each.peer_url}" for each in listed), new=False
-    )
+    cluster = ",".join(f"{node.name if each is own else each.label}={each.peer_url}" for each in listed)
+    files.directory(layout.ETCD_DATA)
+    etcd_start.allow_joining(identity, cluster)
     systemd.add(_UNIT)
     systemd.act("restart", [_UNIT])
     return own
 
 
-def _promote(own: EtcdMember, members: Members) -> None:
+def _promote(identity: Identity, own: EtcdMember, members: Members, lock: Lock) -> None:
     began = time.monotonic()
     while True:
         with contextlib.suppress(NotYetError):
@@ -54,7 +45,9 @@ def _promote(own: EtcdMember, members: Members) -> None:
             if not own.learner:
                 return
             # A learner has a name once it has spoken to the others.
-            if own.name:
+            if own.name and disk.has_etcd_data():
+                etcd_start.require_data(identity)
+                lock.check()
                 members.promote(own)
                 return
         elapsed = time.monotonic() - began
@@ -72,23 +65,38 @@ def _promote(own: EtcdMember, members: Members) -> None:
         time.sleep(0.2)
 
 
-def _move(identity: Identity, members: Members) -> None:
+def _stop_without_data(node: Peer, members: Members, lock: Lock) -> list[EtcdMember]:
+    """Its files were deleted while it ran, so it can never start again."""
+    if membership.check_stop(members.probed(), node.peer_url):
+        raise KeelError(
+            f"Its etcd still runs, but its data in {layout.ETCD_DATA} is gone, and the cluster has no quorum without "
+            "it. Do not stop it. Run snapshot now, and then restore."
+        )
+    lock.check()
+    systemd.act("stop", [_UNIT])
+    return members.probed()
+
+
+def _move(identity: Identity, members: Members, lock: Lock) -> None:
     node = identity.node
     while True:
         probed = members.probed()
+        if not disk.has_etcd_data() and any(each.healthy and each.peer_url == node.peer_url for each in probed):
+            probed = _stop_without_data(node, members, lock)
         move = membership.next_move(probed, node.name, node.peer_url, has_data=disk.has_etcd_data())
         if move.action == membership.NOTHING:
             return
         if move.action == membership.RESUME:
-            _promote(_start(identity, members), members)
+            _promote(identity, _start(identity, members), members, lock)
             return
+        lock.check()
         systemd.act("stop", [_UNIT])
         if move.member is not None:
             members.remove(move.member)
             continue
         firewall.check_etcd(node, probed)
-        if disk.has_etcd_data():
-            files.move_aside(layout.ETCD_DATA)
+        aside.move_etcd_data()
+        lock.check()
         # etcd refuses until its voters have been connected for five seconds.
         commands.retry(lambda: members.add_learner(node.peer_url), NotYetError, 10)
 
@@ -98,8 +106,8 @@ def run(identity: Identity, store: Datastore, members: Members) -> None:
     patience = _BLOCKED_SECONDS
     while True:
         try:
-            with cluster_lock.held(store.etcd, f"{identity.node.name} joins etcd"):
-                _move(identity, members)
+            with cluster_lock.held(store.etcd, f"{identity.node.name} joins etcd") as lock:
+                _move(identity, members, lock)
                 return
         except NotYetError:
             patience -= 3

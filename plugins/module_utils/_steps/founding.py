@@ -7,16 +7,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from .._core import admission, credentials, keygen, leaves, sealing, sources, supplied, tokens, units
-from .._core.errors import KeelError, UnreachableError
+from .._core import admission, credentials, keygen, layout, leaves, sealing, sources, supplied, tokens, trial, units
+from .._core.errors import KeelError, UnreachableError, refuse_all
 from .._core.outcome import Change, Outcome
 from .._core.record import TOKEN
 from .._core.sources import Choice
 from .._core.state import Directory
-from .._host import commands, datastore, disk, systemd
+from .._host import commands, datastore, disk, etcd_start, files, systemd
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
-from . import converge, enrolment, etcd_join, node_request, server, sourcing, standby
+from . import converge, enrolment, node_request, server, sourcing, standby
 from .node_request import NodeRequest
 
 
@@ -26,6 +26,7 @@ def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str
     if request.token:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
     record = keygen.new_record(request.given or {}, keys, now)
+    refuse_all(trial.problems(keys, [node], record.settings, now))
     node_request.check_prepared(node.roles, record.versions)
     standby.stop()
     disk.password(create=True)
@@ -37,14 +38,16 @@ def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str
 
 def start_first_member(request: NodeRequest, own: Disk, view: View) -> tuple[View, list[Change]]:
     """Only the first stage of services: enough for other hosts to join."""
-    cluster = f"{own.node.name}={own.node.peer_url}"
-    etcd_join.write_start(own.identity, cluster, new=not disk.has_etcd_data())
+    if etcd_start.has_lost_data(own.identity):
+        raise KeelError(etcd_start.LOST)
+    files.directory(layout.ETCD_DATA)
+    (etcd_start.require_data if disk.has_etcd_data() else etcd_start.allow_founding)(own.identity)
     todo = converge.plan(server.wanted(request, own, view))
     first = [name for name in todo.start if name in units.STAGES[0]]
     todo = replace(todo, start=tuple(first), restart=(), images=())
     converge.apply(todo)
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
-    etcd_join.write_start(own.identity, cluster, new=False)
+    etcd_start.require_data(own.identity)
     return commands.retry(lambda: _store_record(own), UnreachableError, 30), list(todo.changes())
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._core import kubeconfig, layout, leaves, pki, tokens
+from .._core.errors import UnreachableError
 from .._core.outcome import Change, Outcome
 from .._core.record import CLIENT, TOKEN
 from .._core.settings import YEAR
@@ -25,8 +27,9 @@ class HandoutRequest:
     join_token: bool = False
     ttl: int = 0
     names: tuple[str, ...] = ()
-    # The operator has the server token.
+    # The operator says that they have the newest server token, or shows the digest of the one that they have.
     token_is_known: bool = False
+    token_digest: str = field(default="", repr=False)
 
 
 def _kubeconfig(view: View, held: str) -> dict[str, Any]:
@@ -56,15 +59,19 @@ def _document(view: View, certificate: str, key: str) -> dict[str, Any]:
     return document
 
 
-def _is_unexported(view: View, *, known: bool, dry_run: bool) -> bool:
-    """Without the datastore nothing can be told or noted."""
-    if not view.revision:
-        return False
-    with sourcing.connected(disk.require_server(), view) as store:
-        unexported = store.is_token_unexported(view.record)
-        if unexported and known and not dry_run:
-            store.note_token_exported(view.record)
-    return unexported and not known
+def _note_export(view: View, request: HandoutRequest, *, dry_run: bool) -> dict[str, Any]:
+    """While the token rotates, the outgoing one says nothing about the new one."""
+    keys = view.record.keys[TOKEN]
+    known = [keys[-1]] if request.token_is_known else tokens.held_by(keys, request.token_digest)
+    unexported = False
+    # Without the datastore nothing can be told or noted. Over its quota, etcd takes no note.
+    if view.revision:
+        with sourcing.connected(disk.require_server(), view) as store:
+            unexported = store.is_token_unexported(view.record)
+            if unexported and known and not dry_run:
+                with contextlib.suppress(UnreachableError):
+                    store.note_token_exported(known[0])
+    return {"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""}
 
 
 def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
@@ -86,6 +93,6 @@ def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
     if request.server_token:
         secret = view.record.keys[TOKEN][-1].secret
         values.update(server_token=secret, pinned_server_token=Token(secret, view.record.pin).text())
-    values["token_unexported"] = _is_unexported(view, known=request.token_is_known, dry_run=dry_run)
+    values.update(_note_export(view, request, dry_run=dry_run))
     urls = [layout.url(server.ip, layout.JOIN_PORT) for server in view.directory.servers]
     return Outcome(tuple(changes), {**values, "cluster_name": view.record.name, "join_urls": urls})

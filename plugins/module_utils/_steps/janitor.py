@@ -30,8 +30,8 @@ def run(store: Datastore, view: View, node_names: Collection[str]) -> None:
             store.forget(name, revision)
         elif member.registered and member.node.is_server and admit.is_deleted(member) and not admit.answers(member):
             _LOG.info("The Node %s was deleted and its host is silent; removing the server", name)
-            with cluster_lock.held(store.etcd, f"{name} is removed", wait_seconds=0):
-                removal.remove_from_etcd(view, member.node)
+            with cluster_lock.held(store.etcd, f"{name} is removed", wait_seconds=0) as lock:
+                removal.remove_from_etcd(view, member.node, lock)
                 store.forget(name, revision)
     for token in store.join_tokens().values():
         # For a while, whoever presents an expired token is told that it has expired.

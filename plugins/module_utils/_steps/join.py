@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._core import state
+from .._core import layout, state
 from .._core.outcome import Change, Outcome
 from .._host import disk, files
+from .._host.disk import Disk
 from . import node_request, standby, superseded
 from .node_request import NodeRequest
+
+
+def _starts_anew(request: NodeRequest, own: Disk) -> bool:
+    """After a restore. An agent keeps its identity, unless it has another address by now."""
+    if own.node.is_server:
+        return own.identity.epoch < request.epoch
+    return own.trust.epoch < request.epoch and node_request.at_asked_address(request, own.node) != own.node
 
 
 def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
     """The caller holds the node lock."""
     own = disk.load()
     first: tuple[Change, ...] = ()
-    if own is not None and own.node.is_server and own.identity.epoch < request.epoch:
+    if own is not None and _starts_anew(request, own):
         own, first = None, superseded.set_aside(dry_run=dry_run)
     if own is None and dry_run:
         told = node_request.preview("join", request)
@@ -42,4 +50,7 @@ def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
 
 def run(request: NodeRequest, *, dry_run: bool) -> Outcome:
     with files.node_lock(dry_run=dry_run):
+        # A host with no package at all is told to run prepare.
+        if request.package and not dry_run and files.link_target(layout.COMMAND) not in ("", request.package):
+            return Outcome(values={"package_outdated": True})
         return locked(request, dry_run=dry_run)

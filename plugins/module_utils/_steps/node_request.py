@@ -37,6 +37,8 @@ class NodeRequest:
     # `etcd`, `control_plane` or `kubelet`, and the version to move it to.
     component: str = ""
     version: str = ""
+    # The node package of the release that renders the files. By default, the installed one.
+    package: str = ""
     # A dry run also tells what these coming records would change.
     rehearsal: dict[str, Any] | None = None
 
@@ -58,6 +60,10 @@ def new_node(request: NodeRequest) -> Peer:
     return Peer(name, addresses.choose(seen, given.get("node_ip", ""), peers, given.get("api_vip", "")), request.roles)
 
 
+def at_asked_address(request: NodeRequest, node: Peer) -> Peer:
+    return replace(node, ip=(request.given or {}).get("node_ip", node.ip))
+
+
 def check_same_node(request: NodeRequest, node: Peer) -> None:
     given = request.given or {}
     asked = Peer(given.get("node_name", node.name), given.get("node_ip", node.ip), request.roles or node.roles)
@@ -69,7 +75,8 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
 
 
 def node_config(request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
-    config = replace(saved, package=files.link_target(layout.COMMAND), salt=saved.salt or tokens.new_secret())
+    package = request.package or files.link_target(layout.COMMAND)
+    config = replace(saved, package=package, salt=saved.salt or tokens.new_secret())
     if request.component:
         config = config.upgraded(node, request.component, request.version)
     if request.given is None:

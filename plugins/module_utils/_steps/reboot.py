@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from .._core.errors import KeelError, UnreachableError
+import contextlib
+
+from .._core.errors import KeelError, UnreachableError, cause
 from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.state import Peer
 from .._host import cluster_lock, commands, health, kube
+from .._host.cluster_lock import Lock
 from .._host.datastore import Datastore, View
 from .._host.kube import Kube
 from . import draining, safety, sourcing
@@ -26,25 +29,30 @@ def _holder(node: Peer) -> str:
     return f"{node.name} reboots"
 
 
+def _hand_lock_over(lock: Lock, api: Kube, store: Datastore, node: Peer) -> None:
+    """The drain has taken its time, so the gates are tried again."""
+    try:
+        safety.check_pause(node, store.view(), etcd=True, api=True)
+        lock.leave_for(_LOCK_SECONDS)
+    except KeelError as error:
+        commands.retry(lambda: draining.uncordon(api, node.name), UnreachableError, 60)
+        raise KeelError(f"{cause(error)} {node.name} was drained, and is back in service without a reboot.") from None
+
+
 def before(name: str, drain_seconds: int, *, pods_only: bool, dry_run: bool) -> Outcome:
-    with sourcing.cluster() as (_, store, view):
-        api, node = Kube(), _node(store, name)
-        warnings = () if pods_only else safety.check_pause(node, view, etcd=True, api=True)
+    with sourcing.cluster() as (_, store, _view), contextlib.ExitStack() as stack:
+        api, node, lock = Kube(), _node(store, name), None
+        if node.is_server and not pods_only and not dry_run:
+            # An interrupted reboot of this same host may have left the lock behind.
+            cluster_lock.release(store.etcd, _holder(node))
+            lock = stack.enter_context(cluster_lock.held(store.etcd, _holder(node)))
+        warnings = () if pods_only else safety.check_pause(node, store.view(), etcd=True, api=True)
         found = commands.retry(lambda: api.node(name), UnreachableError, 60)
         drain = found is not None and kube.is_ready(found)
-        if not dry_run:
-            if found is not None and drain:
-                draining.drain(api, found, drain_seconds, unmanaged=False)
-            if node.is_server and not pods_only:
-                # An interrupted reboot of this same host may have left the lock behind.
-                cluster_lock.release(store.etcd, _holder(node))
-                cluster_lock.take(store.etcd, _holder(node), _LOCK_SECONDS)
-                try:
-                    safety.check_pause(node, store.view(), etcd=True, api=True)
-                except KeelError:
-                    cluster_lock.release(store.etcd, _holder(node))
-                    draining.uncordon(api, name)
-                    raise
+        if found is not None and drain and not dry_run:
+            draining.drain(api, found, drain_seconds, unmanaged=False)
+        if lock is not None:
+            _hand_lock_over(lock, api, store, node)
     boot_id = found["status"]["nodeInfo"]["bootID"] if found else ""
     return Outcome((Change("drain", name),) if drain else (), {"boot_id": boot_id}, warnings)
 
@@ -77,6 +85,8 @@ def after(name: str, old_boot_id: str, *, dry_run: bool) -> Outcome:
                 "Look at `journalctl -u 'kubekeel-*'` on it, and run site."
             ) from None
         finally:
-            cluster_lock.release(store.etcd, _holder(node))
+            locked = cluster_lock.release(store.etcd, _holder(node))
         uncordoned = commands.retry(lambda: draining.uncordon(api, name), UnreachableError, 60)
-    return Outcome((Change("uncordon", name),) if uncordoned else ())
+    lapsed = node.is_server and bool(old_boot_id) and not locked
+    warning = f"The cluster lock ran out while {name} rebooted, so another run may have been at work meanwhile."
+    return Outcome((Change("uncordon", name),) if uncordoned else (), warnings=(warning,) if lapsed else ())

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._core import layout, membership, roles
-from .._core.errors import KeelError, UnreachableError
+from .._core.errors import KeelError, UnreachableError, cause
 from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.state import Peer
 from .._host import cluster_lock, commands, kube, system
+from .._host.cluster_lock import Lock
 from .._host.datastore import Datastore, View
 from .._host.kube import Kube
 from . import draining, safety, sourcing
@@ -67,8 +68,7 @@ def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
     return ordered
 
 
-def remove_from_etcd(view: View, node: Peer) -> None:
-    """The caller holds the cluster lock."""
+def remove_from_etcd(view: View, node: Peer, lock: Lock) -> None:
     members = sourcing.etcd_members(View(view.record, view.directory.without(node.name)))
 
     def attempt() -> None:
@@ -76,6 +76,7 @@ def remove_from_etcd(view: View, node: Peer) -> None:
         leaving = membership.find(probed, node.name, node.peer_url)
         if leaving is not None:
             membership.check_remove(probed, leaving)
+            lock.check()
             members.remove(leaving)
 
     if node.has_etcd:
@@ -84,8 +85,9 @@ def remove_from_etcd(view: View, node: Peer) -> None:
 
 def _drain(api: Kube, node: Peer, seconds: int, *, dry_run: bool) -> list[Change]:
     found = api.node(node.name)
-    # A Node stays Ready for most of a minute after its host has died.
-    if found is None or not kube.is_ready(found) or not system.is_open(node.ip, layout.KUBELET_PORT):
+    if found is None or not kube.is_ready(found):
+        return []
+    if not system.is_open(node.ip, layout.KUBELET_PORT) and not draining.has_heartbeat(api, node.name):
         return []
     if not dry_run:
         draining.drain(api, found, seconds, unmanaged=True)
@@ -93,10 +95,10 @@ def _drain(api: Kube, node: Peer, seconds: int, *, dry_run: bool) -> list[Change
 
 
 def _remove(api: Kube, store: Datastore, node: Peer) -> None:
-    with cluster_lock.held(store.etcd, f"{node.name} is removed"):
+    with cluster_lock.held(store.etcd, f"{node.name} is removed") as lock:
         view = store.view()
         _ordered([node], view)
-        remove_from_etcd(view, node)
+        remove_from_etcd(view, node, lock)
         commands.retry(lambda: store.withdraw(node.name), UnreachableError, 30)
         commands.retry(lambda: api.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
         commands.retry(lambda: store.forget(node.name), UnreachableError, 30)
@@ -115,6 +117,12 @@ def run(leavers: Sequence[Leaver], seconds: int, *, drain_only: bool, dry_run: b
                 )
                 continue
             changes.append(Change("remove", f"{node.name} from the cluster"))
-            if not dry_run:
-                _remove(api, store, node)
+            try:
+                if not dry_run:
+                    _remove(api, store, node)
+            except KeelError as error:
+                raise KeelError(
+                    f"{cause(error)} {node.name} is not yet removed, but may be drained, with its API server stopped. "
+                    "Run remove_node again or, to put it back in service, site."
+                ) from None
     return Outcome(tuple(changes), {"nodes": [node.name for node in nodes]})

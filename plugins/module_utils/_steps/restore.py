@@ -9,10 +9,10 @@ from pathlib import Path
 from .._core import credentials, formats, layout, leaves, restoring, state
 from .._core.outcome import Change, Outcome
 from .._core.state import Directory
-from .._host import disk, files, scratch_etcd
+from .._host import aside, disk, files, scratch_etcd
 from .._host.datastore import View
 from .._host.disk import Disk
-from . import enrolment, founding, node_request, restore_stage, superseded
+from . import enrolment, founding, node_data, node_request, restore_stage, superseded
 from .node_request import NodeRequest
 
 
@@ -24,6 +24,7 @@ def stop(epoch: int) -> Outcome:
 
 
 def _unpack(own: Disk) -> None:
+    aside.move_etcd_data()
     unpacked, node, epoch = files.directory(layout.ETCD_DATA) / "unpacked", own.node, own.identity.epoch
     revision = scratch_etcd.revision(own.config.versions.etcd, restore_stage.PREPARED)
     scratch_etcd.unpack(
@@ -48,7 +49,7 @@ def start(request: NodeRequest) -> Outcome:
         if marker.state == restoring.STARTED:
             return Outcome()
         request, record = replace(request, origin=state.RESTORED), restore_stage.opened(marker)
-        node = own.node if own else node_request.new_node(request)
+        node = node_request.at_asked_address(request, own.node) if own else node_request.new_node(request)
         view, changes = View(record, Directory((node,)), marker.sealed), [restored]
         if own is None or own.identity.epoch != record.epoch:
             node_request.check_prepared(node.roles, record.versions)
@@ -67,6 +68,5 @@ def finish() -> Outcome:
     with files.node_lock():
         if disk.restore_marker() is None:
             return Outcome()
-        files.remove(layout.RESTORE_MARKER)
-        files.remove(layout.RESTORE)
+        files.clear(layout.RESTORE, node_data.STAGED_RESTORE)
     return Outcome((Change("delete", layout.RESTORE),))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import time
 from dataclasses import dataclass, field
@@ -9,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from .._core import layout, restoring, settings, units
-from .._core.errors import KeelError
+from .._core.errors import KeelError, UnreachableError
 from .._core.outcome import Outcome
 from .._core.settings import NodeSettings
-from .._host import disk, downloads, files, health, s3, scratch_etcd, snapshots, systemd
+from .._host import commands, datastore, disk, downloads, files, health, s3, scratch_etcd, snapshots, system, systemd
+from .._host.etcd import Etcd
 
 # The file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
 _COPIES, _LOGS = 4, 256 << 20
-_SETTLE_SECONDS = 2
+_SETTLE_SECONDS, _REPLAY_SECONDS = 2, 30
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,18 @@ class Source:
 
 
 def _check_room(size: int) -> None:
-    needed, free = _COPIES * size + _LOGS, shutil.disk_usage(files.directory(layout.DATA)).free
-    if free < needed:
-        raise KeelError(
-            f"A restore needs {needed >> 20} MiB in {layout.DATA}, and {free >> 20} MiB are free. Make room."
-        )
+    """The two directories may be on one disk, or each on its own."""
+    needs = {layout.RESTORE: (_COPIES - 1) * size + _LOGS, layout.ETCD_DATA: size + _LOGS}
+    if len({files.directory(path).stat().st_dev for path in needs}) == 1:
+        needs = {layout.RESTORE: _COPIES * size + _LOGS}
+    for path, needed in needs.items():
+        free = shutil.disk_usage(path).free
+        if free < needed:
+            raise KeelError(f"A restore needs {needed >> 20} MiB in {path}, and {free >> 20} MiB are free. Make room.")
 
 
-def _copy_member(target: Path) -> None:
+def _copy_at_rest(database: Path, target: Path) -> None:
     """A member applies all that it has committed, even without quorum. Its file is then at rest."""
-    if not disk.has_etcd_data():
-        raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
-    systemd.act("start", [units.service(units.DATASTORE)])
-    database = Path(layout.ETCD_DATA, "member", "snap", "db")
-    _check_room(database.stat().st_size)
     for _ in range(10):
         shutil.copy(database, target)
         time.sleep(_SETTLE_SECONDS)
@@ -57,6 +57,31 @@ def _copy_member(target: Path) -> None:
         if downloads.sha256(target) == downloads.sha256(database):
             return
     raise KeelError("Its etcd data keeps changing. Run again when it has come to rest.")
+
+
+def _copy_member(target: Path) -> None:
+    """etcd runs first, because after a power cut its last writes are only in its log."""
+    if not disk.has_etcd_data():
+        raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
+    own, database = disk.require(), Path(layout.ETCD_DATA, "member", "snap", "db")
+    _check_room(database.stat().st_size)
+    if own.node.ip in [address.ip for address in system.addresses()]:
+        systemd.act("start", [units.service(units.DATASTORE)])
+        _copy_at_rest(database, target)
+    elif health.is_healthy(units.DATASTORE) and len(own.directory.etcd) == 1:
+        # It still runs, though nobody can reach it.
+        with contextlib.closing(Etcd([datastore.OWN])) as etcd:
+            snapshots.write(etcd, target)
+    elif system.is_open(layout.LOOPBACK, layout.ETCD_METRICS_PORT):
+        _copy_at_rest(database, target)
+    else:
+        # Its own unit cannot start without the address.
+        version, folder = own.config.versions.etcd, Path(layout.RESTORE)
+        with scratch_etcd.running(version, Path(layout.ETCD_DATA), own.node.name, folder) as etcd:
+            # Only a cluster's one member answers, once it has applied all of its log.
+            with contextlib.suppress(UnreachableError):
+                commands.retry(lambda: etcd.read("ready"), UnreachableError, _REPLAY_SECONDS)
+            _copy_at_rest(database, target)
 
 
 def _fetch(source: Source, target: Path) -> str:

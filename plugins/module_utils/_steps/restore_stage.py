@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._core import formats, keygen, layout, restoring, sealing, settings, tokens
+from .._core import formats, keygen, layout, restoring, roles, sealing, settings, tokens, units
 from .._core.errors import KeelError, refuse_all
 from .._core.outcome import Change, Outcome
 from .._core.record import ETCD, TOKEN, Record
 from .._core.restoring import Marker
-from .._host import datastore, disk, files, scratch_etcd, snapshots
+from .._host import datastore, disk, files, scratch_etcd, snapshots, systemd
 from .._host.datastore import Datastore
 from .._host.etcd import Etcd
 from . import restore_source
@@ -20,6 +20,8 @@ from .restore_source import Source
 
 PREPARED = Path(layout.RESTORE, "prepared.db")
 _TOKEN = Path(layout.RESTORE, "token")
+_SHRINK_SECONDS = 900
+_ETCD_UNIT = units.service(units.DATASTORE)
 _NODE_OBJECTS = "/registry/minions/"
 
 
@@ -41,9 +43,20 @@ def opened(marker: Marker) -> Record:
 def _check(request: StageRequest, record: Record) -> None:
     given = request.source.given
     problems = settings.disagreements(record.name, record.settings, given)
-    problems += restoring.unconfirmed(request.confirm, record.name)
+    if given.get("cluster_name", record.name) != record.name:
+        refuse_all(
+            [
+                f"The inventory and the snapshot disagree: keel_cluster_name is {given['cluster_name']}, and the "
+                f"snapshot is of {record.name}. Use a snapshot of that cluster, or the inventory of this one."
+            ]
+        )
     if request.cluster_id not in ("", record.cluster_id):
-        problems.append(f"The snapshot is of {record.name}, and the hosts belong to another cluster. Reset them first.")
+        problems.append(
+            f"The snapshot is of {record.name}, and the hosts belong to another cluster. Use a snapshot of theirs, or "
+            "blank hosts. reset makes them blank, and deletes their data and their snapshots."
+        )
+    else:
+        problems += restoring.unconfirmed(request.confirm, record.name)
     if record.versions.overridden(given) != record.versions:
         problems.append(
             f"The snapshot is of Kubernetes {record.versions.kubernetes} and etcd {record.versions.etcd}. "
@@ -84,13 +97,15 @@ def _stage(request: StageRequest, etcd_version: str) -> Outcome:
     database = files.directory(layout.RESTORE) / "snapshot.db"
     try:
         name = restore_source.obtain(request.source, database)
-        with scratch_etcd.serving(etcd_version, database) as etcd:
+        with scratch_etcd.serving(etcd_version, database) as (etcd, alarms):
             record, sealed, strangers = _rewrite(request, etcd, at_hand)
-            if request.token:
-                Datastore.on(etcd, at_hand).note_token_exported(record)
+            for key in tokens.held_by(record.keys[TOKEN], tokens.digest(at_hand[0])) if request.token else ():
+                Datastore.on(etcd, at_hand).note_token_exported(key)
+            etcd.shrink(_SHRINK_SECONDS)
             # From here on, an earlier restore's files no longer belong together.
             files.remove(layout.RESTORE_MARKER)
-            snapshots.write(etcd, PREPARED)
+            size = snapshots.write(etcd, PREPARED).stat().st_size
+        restoring.check_fits(size, settings.for_node(roles.ALL, request.source.given))
     except KeelError as error:
         raise KeelError(f"{error} No service was stopped.") from None
     finally:
@@ -101,14 +116,22 @@ def _stage(request: StageRequest, etcd_version: str) -> Outcome:
         f"These agents are not in the inventory: {', '.join(strangers)}. Each comes back by itself only if it trusts "
         "the snapshot's server CA and a server has an address that it knows. Otherwise add it to the inventory."
     )
-    return Outcome((Change("verify", name),), warnings=(warning,) if strangers else ())
+    warnings = [f"etcd had the alarm {alarm} when this data was saved. It is disarmed." for alarm in alarms]
+    return Outcome((Change("verify", name),), warnings=(*warnings, *([warning] if strangers else ())))
+
+
+def _is_staged(source: Source) -> bool:
+    """A survivor that has not been stopped since may have had quorum again, and taken writes."""
+    marker, own = disk.restore_marker(), disk.load()
+    if marker is None or marker.source != source.label:
+        return False
+    unstopped = own is not None and own.identity.epoch != opened(marker).epoch
+    return not (source.snapshot == restoring.SURVIVOR and unstopped and systemd.is_enabled(_ETCD_UNIT))
 
 
 def run(request: StageRequest, etcd_version: str) -> Outcome:
     with files.node_lock():
-        marker, outcome = disk.restore_marker(), Outcome()
-        if marker is None or marker.source != request.source.label:
-            outcome = _stage(request, etcd_version)
+        outcome = Outcome() if _is_staged(request.source) else _stage(request, etcd_version)
         marker = disk.require_restore_marker()
         record = opened(marker)
         _check(request, record)

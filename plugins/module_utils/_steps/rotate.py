@@ -15,11 +15,12 @@ from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.record import Record
 from .._core.rehearsal import Rehearsal
+from .._core.state import Peer
 from .._host import commands, snapshots, system
 from .._host.datastore import Datastore, View
 from .._host.kube import Kube
+from . import reencryption, rotation_start, sourcing
 from . import rotation_chores as chores
-from . import rotation_start, sourcing
 from .rotation_start import RotationRequest
 
 # Agents outside the inventory follow by themselves within this time.
@@ -47,10 +48,12 @@ class _Run:
     def view(self) -> View:
         return commands.retry(self.store.view, UnreachableError, 60)
 
+    def nodes(self) -> list[Peer]:
+        return [member.node for member in self.store.members().values()]
+
     def waiting(self, record: Record) -> list[str]:
-        members = [member.node for member in self.store.members().values()]
         return rotation.waiting(
-            record, members, self.store.confirmations(), [name.lower() for name in self.request.skip]
+            record, self.nodes(), self.store.confirmations(), [name.lower() for name in self.request.skip]
         )
 
     def check_confirmed(self, record: Record) -> None:
@@ -73,7 +76,7 @@ class _Run:
             rotation_start.check_resumes(request, record)
             wanted = rotation.roll_back(record) if request.rollback else record
         else:
-            wanted, self.warnings = rotation_start.begun(request, record)
+            wanted, self.warnings = rotation_start.begun(request, record, self.nodes())
         if wanted.rotation.step:
             commands.retry(lambda: _check_servers(view), NotYetError, 30, pause=1)
         if wanted != record:
@@ -83,7 +86,7 @@ class _Run:
         return wanted
 
     def snapshot(self, record: Record) -> None:
-        name = f"rotation-{record.epoch}-{record.rotation.since}-{record.rotation.step}"
+        name = f"rotation-{record.epoch}-{record.rotation.since}-{record.rotation.step}{snapshots.suffix(record)}"
         if not snapshots.path_of(name).exists():
             self.changes.append(Change("save", str(snapshots.save(self.store.etcd, name))))
 
@@ -100,6 +103,19 @@ class _Run:
                 f"these pods know only it: {', '.join(pods[:30])}. Delete or roll them, and run again."
             )
 
+    def reissue_tokens(self, record: Record) -> None:
+        reissued: list[str] = []
+        ending = commands.retry(
+            lambda: chores.reissue_token_secrets(self.api, record, reissued), (NotYetError, UnreachableError), 30, 2
+        )
+        self.changes += [Change("reissue", f"the token in the Secret {name}") for name in reissued]
+        self.warnings += [f"The token in the Secret {name} was reissued. Replace any copy of it." for name in reissued]
+        self.warnings += [
+            f"The Secret {name} is immutable, or its namespace is gone, and its token ends. Create it anew."
+            for name in ending
+        ]
+        time.sleep(_TOKEN_REREAD_SECONDS)
+
     def close_step(self, view: View) -> None:
         """Whatever must be done between the last confirmation of a step and the next step."""
         record = view.record
@@ -107,18 +123,9 @@ class _Run:
         if step == parts.TRUST and parts.SERVER in rotating and not record.keys[parts.SERVER][-1].cross:
             self.hold_for_old_pods(view)
         if step in (parts.TOKENS, parts.UNTOKENS) and parts.ENCRYPTION in rotating:
-            self.changes.append(Change("rewrite", f"{chores.rewrite_secrets(self.api)} Secrets"))
+            self.changes.append(Change("rewrite", f"{reencryption.run(self.store.etcd, self.api, record)} Secrets"))
         if step in (parts.TOKENS, parts.UNTOKENS) and parts.SERVICE_ACCOUNT in rotating:
-            reissued = chores.reissue_token_secrets(self.api)
-            self.changes += [Change("reissue", f"the token in the Secret {name}") for name in reissued]
-            self.warnings += [
-                f"The token in the Secret {name} was reissued. Replace any copy of it." for name in reissued
-            ]
-            immutable = sorted(set(chores.token_secrets(self.api)) - set(reissued))
-            self.warnings += [
-                f"The Secret {name} is immutable, and its token ends. Create it anew." for name in immutable
-            ]
-            time.sleep(_TOKEN_REREAD_SECONDS)
+            self.reissue_tokens(record)
         if step in (parts.RETIRE, parts.UNTRUST) and rotating & {parts.CLIENT, parts.FRONT_PROXY}:
             chores.forget_old_authorities(self.api, record)
         if step == parts.RETIRE and parts.TOKEN in rotating:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import calendar
 import time
-from http import HTTPStatus
 
-from .._core.record import CLIENT, FRONT_PROXY, Record
+from .._core import tokens
+from .._core.errors import UnreachableError
+from .._core.membership import NotYetError
+from .._core.record import CLIENT, FRONT_PROXY, SERVICE_ACCOUNT, Record
 from .._host import kube
 from .._host.kube import Kube, Object, RejectedError
 
@@ -30,28 +33,29 @@ def token_secrets(api: Kube) -> list[str]:
     return [_label(secret) for secret in _token_secrets(api)]
 
 
-def reissue_token_secrets(api: Kube) -> list[str]:
-    """The controller manager fills in a token that is missing. Returns the Secrets that allowed it."""
-    done = []
+def reissue_token_secrets(api: Kube, record: Record, reissued: list[str]) -> list[str]:
+    """Those that the outgoing key has signed. The controller manager fills in a token that is missing.
+
+    Returns the Secrets that never allow it: they are immutable, or their namespace is gone.
+    """
+    outgoing, ending, refusals = record.outgoing(SERVICE_ACCOUNT), [], []
     for secret in _token_secrets(api):
-        if not secret.get("immutable"):
-            api.patch(_path(secret), {"data": {"token": None}})
-            done.append(_label(secret))
-    return done
-
-
-def rewrite_secrets(api: Kube) -> int:
-    """An update that changes nothing still stores a Secret anew if it was encrypted with another key."""
-    count = 0
-    for secret in api.items(_SECRETS):
+        if tokens.signing_key_id(base64.b64decode(secret.get("data", {}).get("token", ""))) not in outgoing:
+            continue
         try:
-            api.patch(_path(secret), {})
-        except RejectedError as error:
-            # Whoever changed it meanwhile has rewritten it for us.
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-        count += 1
-    return count
+            if secret.get("immutable") or api.patch(_path(secret), {"data": {"token": None}}) is None:
+                ending.append(_label(secret))
+            else:
+                reissued.append(_label(secret))
+        except (RejectedError, UnreachableError) as error:
+            refusals.append(f"\n- {_label(secret)}: {error}")
+    if refusals:
+        raise NotYetError(
+            f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because {len(refusals)} "
+            "token Secret(s) cannot be reissued. Allow an update of them, or delete them, and run again:"
+            f"{''.join(refusals[:10])}\nReplace any copy of those that were reissued: {', '.join(reissued) or 'none'}."
+        )
+    return ending
 
 
 def forget_old_authorities(api: Kube, record: Record) -> None:

@@ -10,6 +10,7 @@ from .._core import (
     admission,
     credentials,
     formats,
+    layout,
     leaves,
     protocol,
     render,
@@ -18,17 +19,18 @@ from .._core import (
     sources,
     state,
     tokens,
+    trial,
     units,
 )
 from .._core.delta import Delta
-from .._core.errors import KeelError, UnreachableError
+from .._core.errors import KeelError, UnreachableError, refuse_all
 from .._core.outcome import Change, Outcome
 from .._core.protocol import Request
 from .._core.record import Record
 from .._core.render import FileSet
 from .._core.sources import Choice
 from .._core.state import Member, NodeConfig, Peer
-from .._host import cluster_lock, commands, disk, health, sets
+from .._host import cluster_lock, commands, disk, etcd_start, health, sets
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
 from . import admit, confirming, converge, enrolment, etcd_join, node_request, safety, sourcing
@@ -68,16 +70,6 @@ def _with_settings(request: NodeRequest, record: Record) -> Record:
         return record
     shared = settings.desired(record.name, record.settings, request.given, whole=request.whole)
     return record if shared == record.settings else record.changed(settings=shared)
-
-
-def _share_settings(request: NodeRequest, store: Datastore, view: View, *, dry_run: bool) -> tuple[View, list[Change]]:
-    record = _with_settings(request, view.record)
-    if record == view.record:
-        return view, []
-    change = Change("update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n")
-    if dry_run:
-        return replace(view, record=record, sealed=sealing.seal(record)), [change]
-    return store.update(lambda held: _with_settings(request, held)), [change]
 
 
 def _bind(own: Disk, store: Datastore) -> None:
@@ -129,8 +121,9 @@ def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: boo
     etcd, api = units.DATASTORE in todo.restart, units.APISERVER in todo.restart
     if dry_run:
         return safety.check_pause(own.node, view, etcd=etcd, api=api)
-    with cluster_lock.held(store.etcd, f"{own.node.name} restarts"):
+    with cluster_lock.held(store.etcd, f"{own.node.name} restarts") as lock:
         warnings = safety.check_pause(own.node, store.view(), etcd=etcd, api=api)
+        lock.check()
         converge.apply(todo, lenient, gate_all=new)
     return warnings
 
@@ -138,6 +131,11 @@ def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: boo
 def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *, dry_run: bool) -> Outcome:
     """Keep the node running, under the node lock alone. The cluster is not changed."""
     reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
+    if etcd_start.has_lost_data(own.identity):
+        # The other hosts' turn may bring quorum back.
+        if request.defer:
+            return Outcome(values={**sourcing.report(own, choice), "pending": True})
+        raise KeelError(etcd_start.LOST)
     if not own.identity.complete:
         raise KeelError(
             f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that "
@@ -167,37 +165,78 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
     return Outcome(todo.changes(), values, warnings)
 
 
+def _local(own: Disk, view: View) -> View:
+    """The server list is the sync service's to follow; writing it here would make `changed` a matter of timing."""
+    return replace(view, directory=own.directory) if own.identity.complete else view
+
+
+def _with_record_of(view: View, target_set: FileSet) -> FileSet:
+    """The node tries new shared settings, and its cache of the record stays what the datastore has."""
+    return FileSet({**target_set.files, **render.record_files(view.record, view.sealed)})
+
+
+def _save_settings(request: NodeRequest, store: Datastore) -> View:
+    """They have passed this node's gate. Other nodes may follow from here on."""
+    view, own = store.update(lambda record: _with_settings(request, record)), disk.require()
+    _apply(
+        own, store, view, converge.plan(wanted(replace(request, renew=False), own, _local(own, view))), dry_run=False
+    )
+    return view
+
+
 def _with_datastore(
     request: NodeRequest, own: Disk, choice: Choice[View], store: Datastore, *, dry_run: bool
 ) -> Outcome:
-    view, changes = _share_settings(request, store, choice.answer, dry_run=dry_run)
-    values = sourcing.report(own, replace(choice, answer=view))
-    # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
-    local = replace(view, directory=own.directory) if own.identity.complete else view
-    target_set = wanted(request, own, local)
-    changes += _take_place(own, store, view, target_set, dry_run=dry_run)
+    view = coming = choice.answer
+    record = _with_settings(request, view.record)
+    unsaved = record != view.record
+    if unsaved:
+        refuse_all(trial.added_problems(view.record, [own.node], record.settings, time.time()))
+        coming = replace(view, record=record, sealed=sealing.seal(record))
+    target_set = wanted(request, own, _local(own, coming))
+    tried = _with_record_of(view, target_set)
+    changes = _take_place(own, store, view, tried, dry_run=dry_run)
     todo = converge.plan(target_set)
     if units.KUBELET not in (*todo.start, *todo.restart) and _lost_its_node(own, store):
         todo = replace(todo, restart=(*todo.restart, units.KUBELET))
-    if request.defer and todo.restart:
-        return Outcome(tuple(changes), {**values, "pending": True})
-    warnings = _apply(own, store, view, todo, dry_run=dry_run)
+    # An etcd host's gate says little about the shared settings, so it leaves them to a control plane.
+    if request.defer and (todo.restart or (unsaved and not own.node.has_control_plane)):
+        return Outcome(tuple(changes), {**sourcing.report(own, choice), "pending": True})
+    warnings = _apply(own, store, view, replace(todo, target=tried), dry_run=dry_run)
+    if unsaved:
+        before, after = f"{view.record.settings}\n", f"{record.settings}\n"
+        changes.append(Change("update", "the cluster's shared settings", before, after))
+        view = coming if dry_run else _save_settings(request, store)
     if not dry_run:
         confirmation = confirming.soon()
         commands.retry(lambda: store.confirm(own.node.name, confirmation), UnreachableError, 30)
-    return Outcome((*changes, *todo.changes()), values, warnings)
+    return Outcome((*changes, *todo.changes()), sourcing.report(own, replace(choice, answer=view)), warnings)
+
+
+def _guard_etcd_data(own: Disk, *, dry_run: bool) -> tuple[Change, ...]:
+    """Before all else, and with no restart. Format 1 left a member free to join again without its data."""
+    has_started = own.node.has_etcd and (own.identity.complete or disk.has_etcd_data())
+    if not has_started or etcd_start.is_data_required(own.identity):
+        return ()
+    if not dry_run:
+        etcd_start.require_data(own.identity)
+    return (Change("write", layout.ETCD_START),)
 
 
 def update(request: NodeRequest, own: Disk, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
+    guarded = _guard_etcd_data(own, dry_run=dry_run)
     if choice is None:
         tokens_at_hand = [*own.tokens, *([tokens.server_secret(request.token)] if request.token else [])]
         choice = sourcing.fetch(own, sourcing.join_client(own, request.all_urls), tokens_at_hand)
     with sourcing.connected(own, choice.answer) as store:
-        if choice.source == sources.JOIN_SERVER:
+        needs_quorum = etcd_start.has_lost_data(own.identity) and not request.defer
+        if choice.source == sources.JOIN_SERVER or (needs_quorum and not choice.answer.revision):
             # The members that it has just learnt of may answer where its load balancer did not.
             with contextlib.suppress(UnreachableError):
-                seconds = 0 if own.identity.complete else 20
+                seconds = 20 if needs_quorum or not own.identity.complete else 0
                 choice = replace(choice, answer=commands.retry(store.view, UnreachableError, seconds))
         if choice.answer.revision:
-            return _with_datastore(request, own, choice, store, dry_run=dry_run)
-    return _without_datastore(request, own, choice, dry_run=dry_run)
+            outcome = _with_datastore(request, own, choice, store, dry_run=dry_run)
+        else:
+            outcome = _without_datastore(request, own, choice, dry_run=dry_run)
+    return replace(outcome, changes=(*guarded, *outcome.changes))

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from .._core import formats, layout, state
-from .._core.errors import KeelError
+from .._core.errors import KeelError, UnreachableError
 from .._core.outcome import Change, Outcome
+from .._core.record import TOKEN
 from .._core.state import SnapshotNote
-from .._host import downloads, s3, snapshots
+from .._host import downloads, files, s3, snapshots
 from .._host.datastore import Datastore, View
 from .._host.disk import Disk
 from . import sourcing
 
+T = TypeVar("T")
+
 SCHEDULED = "scheduled"
-
-
-def _prefix(own: Disk, kind: str) -> str:
-    """The underscores, which no name can hold, keep one node's prefix from being the start of another's."""
-    return f"{own.trust.name}_{own.node.name}_{kind}_"
 
 
 def _storage(own: Disk) -> s3.Storage:
@@ -29,18 +30,22 @@ def _storage(own: Disk) -> s3.Storage:
     return s3.Storage(own.config.settings, keys)
 
 
-def _check_may_leave(store: Datastore, view: View) -> None:
-    if store.is_token_unexported(view.record):
+def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> None:
+    if view.record.keys[TOKEN][-1].id != known_token_id and store.is_token_unexported(view.record):
         raise KeelError(
             "No snapshot is copied off its host while the generated token has never been exported, since none opens "
-            "without it. Run kubeconfig with keel_token_dest, and keep that file safe."
+            "without it. Run snapshot or kubeconfig with keel_token_dest, and keep that file safe."
         )
 
 
 def take(own: Disk, store: Datastore, kind: str) -> Path:
     now = time.time()
-    path = snapshots.save(store.etcd, _prefix(own, kind) + time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now)))
-    store.note_snapshot(SnapshotNote(own.node.name, path.name, int(now)))
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
+    name = f"{snapshots.prefix(own.trust, own.node.name)}{kind}_{stamp}{snapshots.suffix(own.trust)}"
+    path = snapshots.save(store.etcd, name)
+    # The note is only for `status`, and an etcd that is over its quota takes none.
+    with contextlib.suppress(UnreachableError):
+        store.note_snapshot(SnapshotNote(own.node.name, path.name, int(now)))
     return path
 
 
@@ -52,11 +57,11 @@ def _hand_over(path: Path, folder: str) -> str:
     return str(target)
 
 
-def run(handover: str, *, dry_run: bool) -> Outcome:
+def run(handover: str, known_token_id: str, *, dry_run: bool) -> Outcome:
     with sourcing.cluster() as (own, store, view):
         s3_url = own.config.settings.s3_url
         if handover:
-            _check_may_leave(store, view)
+            _check_may_leave(store, view, known_token_id)
         if dry_run:
             copies = [Change("copy", f"it to {s3_url}")] if s3_url else []
             return Outcome((Change("save", f"a snapshot in {layout.SNAPSHOTS}"), *copies))
@@ -64,7 +69,7 @@ def run(handover: str, *, dry_run: bool) -> Outcome:
         changes, values = [Change("save", str(path))], {"path": str(path), "node_name": own.node.name}
         if s3_url:
             try:
-                _check_may_leave(store, view)
+                _check_may_leave(store, view, known_token_id)
                 values["url"] = _storage(own).upload(path)
             except KeelError as error:
                 raise KeelError(f"{error} The snapshot itself is saved, as {path}.") from None
@@ -75,7 +80,12 @@ def run(handover: str, *, dry_run: bool) -> Outcome:
 
 
 def _scheduled(own: Disk) -> list[Path]:
-    return sorted(Path(layout.SNAPSHOTS).glob(f"{_prefix(own, SCHEDULED)}*.db"))
+    return sorted(files.matching(layout.SNAPSHOTS, snapshots.patterns_of_kind(own.trust, own.node.name, SCHEDULED)))
+
+
+def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
+    """Never the new one, whatever the clock said when the others were taken."""
+    return [*(each for each in oldest_first if each != new), new][:-retention]
 
 
 def is_due(own: Disk) -> bool:
@@ -91,11 +101,14 @@ def run_scheduled(own: Disk) -> None:
         # A member without quorum would still give a snapshot, of data that may be stale.
         view = store.view()
         path = take(own, store, SCHEDULED)
-        for old in _scheduled(own)[: -settings.snapshot_retention]:
+        for old in _expired(_scheduled(own), path, settings.snapshot_retention):
             old.unlink()
         if settings.s3_url:
             _check_may_leave(store, view)
             storage = _storage(own)
-            storage.upload(path)
-            for url in storage.listed(_prefix(own, SCHEDULED))[: -settings.snapshot_retention]:
+            new = storage.upload(path)
+            # Those of an earlier cluster with the same names may be the only way back to it.
+            listed = storage.listed(f"{snapshots.prefix(own.trust, own.node.name)}{SCHEDULED}_")
+            ours = [url for url in listed if url.endswith(f"{snapshots.suffix(own.trust)}.db")]
+            for url in _expired(ours, new, settings.snapshot_retention):
                 storage.delete(url)

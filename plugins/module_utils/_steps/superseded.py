@@ -1,10 +1,10 @@
-"""A server whose epoch a restore has ended: it stops, and its data is moved aside."""
+"""A node whose epoch a restore has ended: it stops, and its data is moved aside."""
 
 from __future__ import annotations
 
 from .._core import layout, units
 from .._core.outcome import Change
-from .._host import files, systemd
+from .._host import aside, systemd
 
 
 def stop(*, dry_run: bool) -> tuple[Change, ...]:
@@ -22,6 +22,7 @@ def set_aside(*, dry_run: bool) -> tuple[Change, ...]:
     """Leaves a blank host."""
     changes = stop(dry_run=dry_run)
     if not dry_run:
-        for path in (layout.ETCD_START, layout.ETCD_DATA, layout.IDENTITY):
-            files.move_aside(path)
+        aside.move(layout.ETCD_START)
+        aside.move_etcd_data()
+        aside.move(layout.IDENTITY)
     return (*changes, Change("move", f"the data of its earlier epoch to {layout.ASIDE}"))

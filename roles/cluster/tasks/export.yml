@@ -6,8 +6,7 @@
     access: "{{ cluster_access or omit }}"
     server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
     server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
-    # While the token rotates, keel_token is the outgoing one.
-    token_is_known: "{{ keel_token is defined and cluster_rotation_parts != ['token'] }}"
+    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
   vars:
     _cluster_default_kubeconfig: "~/.kube/{{ lookup('kubekeel.cluster.run', 'cluster_name') }}.kubeconfig"
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"

@@ -7,12 +7,12 @@
     until: "{{ _survey_plan.plan.given.rotation_until | default(omit) }}"
     rollback: "{{ _survey_plan.plan.given.rotation_rollback | default(omit) }}"
     skip: "{{ _survey_plan.plan.given.rotation_skip | default(omit) }}"
-    new_token: "{{ keel_new_token | default(omit) }}"
-    server_ca: "{{ keel_server_ca | default(omit) }}"
-    client_ca: "{{ keel_client_ca | default(omit) }}"
-    front_proxy_ca: "{{ keel_front_proxy_ca | default(omit) }}"
-    etcd_ca: "{{ keel_etcd_ca | default(omit) }}"
-    ca_passphrase: "{{ keel_ca_passphrase | default(omit) }}"
+    new_token: "{{ lookup('kubekeel.cluster.run', 'secret', 'new_token') or omit }}"
+    server_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'server_ca') or omit }}"
+    client_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'client_ca') or omit }}"
+    front_proxy_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'front_proxy_ca') or omit }}"
+    etcd_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'etcd_ca') or omit }}"
+    ca_passphrase: "{{ lookup('kubekeel.cluster.run', 'secret', 'ca_passphrase') or omit }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]
   register: _cluster_rotation

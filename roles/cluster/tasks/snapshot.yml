@@ -3,7 +3,7 @@
   kubekeel.cluster.credentials:
     server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
     server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
-    token_is_known: "{{ keel_token is defined }}"
+    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]
   no_log: true
@@ -13,6 +13,7 @@
 - name: Take and verify the snapshot
   kubekeel.cluster.snapshot:
     dest: "{{ _survey_plan.plan.given.snapshot_dest | default(omit) }}"
+    known_token_id: "{{ _cluster_export.known_token_id | default(omit) }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]
   register: _cluster_snapshot

@@ -11,11 +11,11 @@
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
     private_settings: "{{ _node_private | to_json if _node_private else omit }}"
-    token: "{{ keel_token | default(omit) }}"
-    server_ca: "{{ keel_server_ca | default(omit) }}"
-    client_ca: "{{ keel_client_ca | default(omit) }}"
-    front_proxy_ca: "{{ keel_front_proxy_ca | default(omit) }}"
-    etcd_ca: "{{ keel_etcd_ca | default(omit) }}"
-    ca_passphrase: "{{ keel_ca_passphrase | default(omit) }}"
+    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
+    server_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'server_ca') or omit }}"
+    client_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'client_ca') or omit }}"
+    front_proxy_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'front_proxy_ca') or omit }}"
+    etcd_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'etcd_ca') or omit }}"
+    ca_passphrase: "{{ lookup('kubekeel.cluster.run', 'secret', 'ca_passphrase') or omit }}"
     whole_node: false
   register: _node_founding

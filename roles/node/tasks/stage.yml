@@ -15,7 +15,7 @@
     epoch: "{{ _survey_plan.plan.epoch }}"
     nodes: "{{ lookup('kubekeel.cluster.run', 'node_names') }}"
     etcd_version: "{{ _survey_plan.plan.versions.etcd }}"
-    token: "{{ keel_token | default(omit) }}"
+    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
     s3_access_key: "{{ keel_s3_access_key | default(omit) }}"
     s3_secret_key: "{{ keel_s3_secret_key | default(omit) }}"
   register: _node_staged

@@ -237,3 +237,15 @@ def test_no_usable_key_is_written_and_no_file_is_left(monkeypatch, tmp_path):
     assert written
     assert all(text.count("PRIVATE KEY") == text.count("ENCRYPTED PRIVATE KEY") for text in written)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_ca_in_use_is_tried_on_new_nodes_and_names_unless_it_fails_already():
+    def added(key, node, **settings):
+        record = replace(real_record(), keys={**real_record().keys, "server": (key,)})
+        return "".join(trial.added_problems(record, [node], ClusterSettings(**settings), NOW))
+
+    fit, stranger = authority("root", GOOD), Peer("a9", "192.0.2.9", AGENT)
+    assert added(fit, S1, tls_sans=("api.corp.example",)) == ""
+    assert "rule out api.other.example" in added(fit, S1, tls_sans=("api.other.example",))
+    assert "rule out a9" in added(fit, stranger)
+    assert added(authority("root", ONLY_CORP), stranger) == ""

@@ -25,7 +25,7 @@ def test_a_snapshot_that_does_not_fit_names_its_directory_and_leaves_the_older_o
 
 def test_an_etcd_that_dies_while_it_opens_a_snapshot_is_explained_by_its_log(monkeypatch):
     last_words = "write scratch/member/snap/db: no space left on device"
-    monkeypatch.setattr(scratch_etcd, "Etcd", lambda _: SimpleNamespace(read=lambda _: {}, close=lambda: None))
+    monkeypatch.setattr(scratch_etcd, "Etcd", lambda _: SimpleNamespace(disarm=list, close=lambda: None))
     monkeypatch.setattr(scratch_etcd.commands, "run", lambda *_, **__: "")
     monkeypatch.setattr(scratch_etcd.systemd, "act", lambda *_: None)
     monkeypatch.setattr(scratch_etcd.systemd, "journal", lambda _: last_words)

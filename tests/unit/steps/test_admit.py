@@ -164,3 +164,10 @@ def test_a_wildcard_covers_one_label_and_spares_inventory_hosts(name, vouched):
     admission.check_names(Peer(name, "192.0.2.21", AGENT), record, Directory(), vouched=vouched)
     with pytest.raises(RefusedError, match="keel_tls_sans"):
         admission.check_names(Peer("a1.example.com", "192.0.2.21", AGENT), record, Directory())
+
+
+@pytest.mark.parametrize("asked", [{"kubelet"}, {"kubelet", "kube-proxy", "of-a-later-release", "admin"}])
+def test_an_agent_of_another_release_gets_what_it_asks_for_and_may_have(admitter, store, asked):
+    request = replace(agent(store.mint()), signing_requests=dict.fromkeys(asked, CSRS["kubelet"]))
+    assert set(admitter.certificates(request).certificates) == asked & set(CSRS)
+    assert refusal(admitter.certificates, replace(request, signing_requests={"admin": CSRS["kubelet"]})) == "malformed"

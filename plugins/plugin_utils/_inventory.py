@@ -1,0 +1,65 @@
+"""What the inventory says for the whole cluster, also on hosts that no task of this run sees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..module_utils._core import roles, scopes, tokens, variables
+from ..module_utils._core.errors import KeelError
+from ..module_utils._core.survey import Host
+from . import _variables
+
+
+def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
+    """Empty if it is unset."""
+    value = _variables.read(templar, source, [variables.PREFIX + name])[0].get(variables.PREFIX + name)
+    return "" if variables.is_unset(value) else str(value)
+
+
+def _compared(name: str, value: str) -> str:
+    """Empty for an agent's join token, which is that host's own."""
+    if name not in ("token", "new_token") or not value:
+        return value.strip()
+    try:
+        token = tokens.parse(value)
+    except KeelError:
+        return value
+    return token.secret if token.role == "server" else ""
+
+
+class Inventory:
+    def __init__(self, templar: Any, task_vars: Mapping[str, Any], surveyed: Sequence[Host]) -> None:
+        self._templar, self._surveyed = templar, {host.name for host in surveyed}
+        listed = roles.cluster_hosts(task_vars["groups"], surveyed[0].given) if surveyed else []
+        # Ansible gathers all of a host's variables anew at each look-up.
+        self._sources = {name: task_vars["hostvars"][name] for name in sorted({*listed, *self._surveyed})}
+
+    def unsurveyed(self) -> list[Host]:
+        """The agents that --limit leaves out, with only those variables that are not their own."""
+        names, found = [variables.PREFIX + name for name in (*scopes.CLUSTER, *scopes.RUN, "drain_timeout")], []
+        for host, source in self._sources.items():
+            if host not in self._surveyed:
+                raw, unread = _variables.read(self._templar, source, names)
+                given, problems = variables.checked({key.removeprefix(variables.PREFIX): raw[key] for key in raw})
+                found.append(Host(host, (roles.WORKER,), given, (*unread, *problems), in_run=False))
+        return found
+
+    def _values(self, name: str) -> Iterator[tuple[str, str]]:
+        for host, source in self._sources.items():
+            if value := _compared(name, secret_in(self._templar, source, name)):
+                yield host, value
+
+    def secret_holders(self) -> dict[str, str]:
+        firsts = {name: next(self._values(name), ("", ""))[0] for name in scopes.SECRETS}
+        return {name: host for name, host in firsts.items() if host}
+
+    def secret_conflicts(self, names: Iterable[str]) -> list[str]:
+        """Only for the secrets that a run uses, since each host's value may be a look-up."""
+        problems = []
+        for name in names:
+            values = self._values(name)
+            first, value = next(values, ("", ""))
+            if other := next((host for host, each in values if each != value), ""):
+                problems.append(f"keel_{name} differs between {first} and {other}. Set it once, for all hosts.")
+        return problems
