@@ -27,10 +27,17 @@ def version(name: str) -> str:
     return commands.attempt("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", name).stdout
 
 
+def _mask(unit: Path) -> None:
+    """The mask takes the place in which an operator's own unit would be."""
+    if unit.is_file():
+        unit.rename(unit.with_name(f"{unit.name}.before-kubekeel"))
+    files.link(unit, "/dev/null")
+
+
 def install(names: Sequence[str], proxy: Proxy) -> None:
     env = {**_ENV, **proxy.environment()}
     for name in set(names) & set(_WITH_SERVICES):
-        files.link(f"{layout.UNITS}/{name}.service", "/dev/null")
+        _mask(Path(layout.UNITS, f"{name}.service"))
     previous = os.umask(0o022)
     try:
         # Finishes an installation that was interrupted.

@@ -1,7 +1,8 @@
 import subprocess
 
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.proxy import Proxy
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import commands, packages
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host import commands, files, packages
 
 
 def test_apt_gets_the_proxy_in_its_environment_and_not_on_its_command_line(monkeypatch):
@@ -18,3 +19,12 @@ def test_apt_gets_the_proxy_in_its_environment_and_not_on_its_command_line(monke
         ("http://me:hush@p:3128", "localhost,127.0.0.1,corp.example")
     ] * 2
     assert "hush" not in str([argv for argv, _ in calls])
+
+
+def test_masking_a_service_keeps_the_operators_own_unit(monkeypatch):
+    monkeypatch.setattr(commands, "attempt", lambda *argv, **_: subprocess.CompletedProcess(argv, 0, "", ""))
+    files.write(f"{layout.UNITS}/haproxy.service", "theirs")
+    for _ in range(2):
+        packages.install(["haproxy"], Proxy())
+    assert files.link_target(f"{layout.UNITS}/haproxy.service") == "/dev/null"
+    assert files.read(f"{layout.UNITS}/haproxy.service.before-kubekeel") == "theirs"
