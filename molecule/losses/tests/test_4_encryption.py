@@ -24,7 +24,7 @@ WEBHOOK = {
 
 
 def secret(name, **metadata):
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **metadata}, "stringData": {"n": name}}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **metadata}, "stringData": {"word": name}}
 
 
 def in_etcd():
@@ -70,4 +70,4 @@ def test_it_holds_for_what_cannot_be_rewritten_and_goes_on_from_there(cluster):
     assert under(old_key) == set()
     assert in_etcd().items() >= done.items()
     assert old_key.decode() not in lab.ssh("s1", "cat /etc/kubekeel/current/encryption.json").stdout
-    assert base64.b64decode(cluster.get("secret", "-n", "gone", "orphan")["data"]["n"]) == b"orphan"
+    assert base64.b64decode(cluster.get("secret", "-n", "gone", "orphan")["data"]["word"]) == b"orphan"

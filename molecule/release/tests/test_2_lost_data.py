@@ -6,6 +6,10 @@ from harness.cluster import each, etcd_members, journal
 SERVERS = ("s1", "s2", "s3")
 
 
+def has_quorum(host):
+    return lab.ssh(host, "kubekeel etcdctl --command-timeout=2s get /kubekeel/lock", check=False).returncode == 0
+
+
 def test_the_cluster_waits_for_the_only_copy_of_a_write(cluster, old):
     # etcd itself would let in only the member that joined last, which was told of all three.
     joined = each(SERVERS, "journalctl -u kubekeel-etcd -o short-unix _PID=1 --no-pager | grep -m1 -i start")
@@ -19,8 +23,8 @@ def test_the_cluster_waits_for_the_only_copy_of_a_write(cluster, old):
     lab.ssh(emptied, "systemctl stop kubekeel-etcd; rm -r /var/lib/kubekeel/etcd")
     lab.mend(behind)
     lab.ssh(emptied, "systemctl start kubekeel-etcd", check=False)
-    wait_for("its refusals", lambda: journal(emptied, "etcd").count("has lost its data") >= 5, 40)
-    assert lab.ssh(behind, "kubekeel etcdctl --command-timeout=3s get /kubekeel/lock", check=False).returncode
+    wait_for("its refusals", lambda: has_quorum(behind) or journal(emptied, "etcd").count("has lost its data") >= 5)
+    assert not has_quorum(behind)
     assert "has lost its data" in cluster.module(emptied, "join")["msg"]
 
     lab.on(keeper)
