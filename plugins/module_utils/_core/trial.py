@@ -347,7 +347,13 @@ def problems(keys: Mapping[str, Key], nodes: Sequence[Peer], settings: ClusterSe
 
 def added_problems(record: Record, nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> list[str]:
     """What new `nodes` or `settings` would break. A CA that fails as it is must not keep a cluster from changing."""
-    authorities = [(part, key) for part in AUTHORITIES for key in record.keys[part]]
+    # Only name constraints depend on those, and a join server asks this for every new node.
+    authorities = [
+        (part, key)
+        for part in AUTHORITIES
+        for key in record.keys[part]
+        if any(any(_subtrees(each)) for each in pki.certificates(key.public + key.chain))
+    ]
     return [
         problem
         for part, key in authorities
