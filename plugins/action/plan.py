@@ -13,7 +13,7 @@ from ..module_utils._core.errors import refuse_all
 from ..plugin_utils import _controller_checks
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._inventory import Inventory
-from ..plugin_utils._registered import EXCLUDED, PLAN, SURVEY, host_in
+from ..plugin_utils._registered import EXCLUDED, PLAN, SURVEY, Registered, host_in
 from ..plugin_utils._run import Run
 
 _USED_SECRETS = {
@@ -28,10 +28,11 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        results = [task_vars["hostvars"][name].get(SURVEY) for name in task_vars["ansible_play_hosts"]]
+        registered = Registered(task_vars)
+        results = [registered.of(name, SURVEY) for name in task_vars["ansible_play_hosts"]]
         results += task_vars[EXCLUDED].get("results", [])
         operation, hosts = arguments["operation"], [host for host in map(host_in, results) if host is not None]
-        inventory = Inventory(self._templar, task_vars, hosts)
+        inventory = Inventory(self._templar, registered, hosts)
         unsurveyed = inventory.unsurveyed()
         problems = _controller_checks.files(operation, scopes.of_run([*hosts, *unsurveyed])[0])
         plan = planning.make(operation, hosts, problems, unsurveyed)

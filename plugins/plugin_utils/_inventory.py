@@ -9,6 +9,7 @@ from ..module_utils._core import roles, scopes, tokens, variables
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.survey import Host
 from . import _variables
+from ._registered import Registered
 
 
 def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
@@ -29,11 +30,10 @@ def _compared(name: str, value: str) -> str:
 
 
 class Inventory:
-    def __init__(self, templar: Any, task_vars: Mapping[str, Any], surveyed: Sequence[Host]) -> None:
+    def __init__(self, templar: Any, run: Registered, surveyed: Sequence[Host]) -> None:
         self._templar, self._surveyed = templar, {host.name for host in surveyed}
-        listed = roles.cluster_hosts(task_vars["groups"], surveyed[0].given) if surveyed else []
-        # Ansible gathers all of a host's variables anew at each look-up.
-        self._sources = {name: task_vars["hostvars"][name] for name in sorted({*listed, *self._surveyed})}
+        listed = roles.cluster_hosts(run.variables["groups"], surveyed[0].given) if surveyed else []
+        self._sources = {name: run.variables_of(name) for name in sorted({*listed, *self._surveyed})}
 
     def unsurveyed(self) -> list[Host]:
         """The agents that --limit leaves out, with only those variables that are not their own."""

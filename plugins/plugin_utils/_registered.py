@@ -27,11 +27,14 @@ class Registered:
         self.variables = variables
         self._by_host: dict[str, Any] = {}
 
-    def of(self, host: str, name: str) -> Any:
+    def variables_of(self, host: str) -> Any:
         # Ansible gathers all of a host's variables anew at each look-up.
         if host not in self._by_host:
             self._by_host[host] = self.variables["hostvars"][host]
-        return self._by_host[host].get(name) or {}
+        return self._by_host[host]
+
+    def of(self, host: str, name: str) -> Any:
+        return self.variables_of(host).get(name) or {}
 
     def of_cluster(self, name: str) -> Any:
         """The result of a task that ran once, for all hosts."""

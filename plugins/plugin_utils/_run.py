@@ -47,9 +47,7 @@ class Run:
         run = self._run
         own = _inventory.secret_in(self._templar, run.variables, name)
         holder = run.plan.secret_holders.get(name)
-        return (
-            own if own or not holder else _inventory.secret_in(self._templar, run.variables["hostvars"][holder], name)
-        )
+        return own if own or not holder else _inventory.secret_in(self._templar, run.variables_of(holder), name)
 
     def manifests(self) -> list[Any]:
         return _manifests.read(self._run.plan.given.get("manifests", ()))
