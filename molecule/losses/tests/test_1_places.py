@@ -13,11 +13,13 @@ echo theirs >/srv/backups/other_s1_scheduled_20200101T000000Z.db
 mkdir /var/lib/kubekeel/etcd
 echo '/srv/etcd /home/data/kubekeel/etcd none bind' >>/etc/fstab
 mount -a
-ip address add 192.168.77.210/24 dev "$(ip -o -4 route show default | cut -d' ' -f5)"
+ip address add 192.168.77.210/24 dev eth0
 """
 AGENT = """
 mkdir -p /etc/kubekeel /srv/config/sets/lost+found /srv/programs/images/lost+found /srv/disk
 ln -s /srv/programs /opt/kubekeel
+mkdir /srv/logs
+ln -s /srv/logs /var/log/pods
 ln -s /srv/disk /var/lib/kubelet
 echo '/srv/config /etc/kubekeel none bind' >>/etc/fstab
 mount -a

@@ -70,3 +70,20 @@ def test_a_ready_node_is_drained_although_its_kubelet_cannot_be_reached(cluster)
         cluster.kubectl("delete", "deployment,pdb", "guarded")
     assert "its disruption budget allows no eviction" in output
     assert pids("a1") == before
+
+
+def test_join_installs_its_package_also_in_the_background(cluster):
+    package = lab.ssh("a1", "readlink /usr/local/bin/kubekeel").stdout
+    lab.ssh(
+        "a1",
+        "cd /usr/local/bin; cp kubekeel /opt/kubekeel/node/0.pyz; ln -sf /opt/kubekeel/node/0.pyz kubekeel",
+    )
+    task = {
+        "kubekeel.cluster.join": {},
+        "async": 60,
+        "poll": 1,
+        "register": "done",
+        "failed_when": "done.source != 'join_server'",
+    }
+    cluster.play(cluster.file([{"hosts": "a1", "gather_facts": False, "tasks": [task]}]))
+    assert lab.ssh("a1", "readlink /usr/local/bin/kubekeel").stdout == package

@@ -48,15 +48,26 @@ def test_the_only_server_is_restored_at_its_new_address(cluster):
     assert changed(cluster.play("site")) == set()
 
 
-def test_it_moves_again_while_it_runs_and_is_restored_from_a_snapshot(cluster):
-    device = "dev $(ip -o -4 route show default | cut -d' ' -f5)"
-    lab.ssh("s1", f"ip address add 192.168.77.211/24 {device}")
+def test_it_is_moved_on_purpose_with_a_snapshot(cluster):
+    lab.ssh("s1", "ip address add 192.168.77.211/24 dev eth0")
     cluster.play("snapshot")
     groups = {"server": {"hosts": {"s1": {"keel_node_ip": "192.168.77.211"}}}, "agent": {"hosts": {"a1": None}}}
     cluster.inventory = cluster.file(groups)
     cluster.play("restore", keel_snapshot="latest", keel_confirm="prod")
     assert "192.168.77.211" in cluster.kubeconfig.read_text()
     cluster.check_network("moved-again", ["s1"], client="a1")
+
+
+def test_it_loses_its_address_while_it_runs_and_so_does_the_agent(cluster):
+    cluster.kubectl("create", "configmap", "very-last-write")
+    lab.ssh("s1", "ip address del 192.168.77.211/24 dev eth0")
+    lab.ssh("a1", "ip address add 192.168.77.212/24 dev eth0")
+    groups = {"server": {"hosts": {"s1": None}}, "agent": {"hosts": {"a1": {"keel_node_ip": "192.168.77.212"}}}}
+    cluster.inventory = cluster.file(groups)
+    cluster.play("restore", keel_snapshot="survivor", keel_confirm="prod")
+    assert "very-last-write" in cluster.kubectl("get", "configmaps")
+    wait_for("its new address", lambda: "192.168.77.212" in cluster.kubectl("get", "node", "a1", "-o", "wide"))
+    cluster.check_network("both-moved", ["s1"], client="a1")
 
 
 def test_the_last_server_is_not_sent_to_reset_without_a_warning(cluster):

@@ -45,7 +45,7 @@ def test_volumes_and_other_files_outlive_a_reset(cluster):
 
     output = cluster.play("reset", keel_confirm="prod")
     assert lab.ssh("a1", "cat /srv/volume/file /srv/disk/volume/file").stdout == "precious\n" * 2
-    assert left("a1", "/srv/disk", "/srv/config") == {
+    assert left("a1", "/srv/disk", "/srv/config", "/srv/logs") == {
         "/srv/disk/volume",
         "/srv/disk/volume/file",
         "/srv/config/sets",

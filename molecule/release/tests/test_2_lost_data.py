@@ -32,3 +32,11 @@ def test_the_cluster_waits_for_the_only_copy_of_a_write(cluster, old):
     cluster.play("site")
     assert etcd_members(keeper)[emptied] != old_id
     assert cluster.get("secret", "acknowledged", on=emptied)
+
+
+def test_a_member_whose_data_is_deleted_while_it_runs_is_replaced(cluster):
+    old_id = etcd_members("s1")["s2"]
+    lab.ssh("s2", "rm -r /var/lib/kubekeel/etcd/member/wal")
+    cluster.play("site", "--limit", "s2")
+    assert etcd_members("s1")["s2"] != old_id
+    assert lab.ssh("s2", "ls /var/lib/kubekeel/aside/etcd-*/member/snap/db").stdout
