@@ -18,9 +18,9 @@ class ActionModule(Action):
         if arguments.get("state") == restoring.STAGED and restoring.is_file(snapshot):
             path = _secret_files.path_of(snapshot)
             if not path.is_file():
-                raise KeelError(
-                    f"{path} is no file on the controller. Nothing was changed. "
-                    "Set keel_snapshot to a file, an s3:// URL, latest or survivor."
+                raise KeelError.unchanged(
+                    f"{path} is no file on the controller.",
+                    "Set keel_snapshot to a file, an s3:// URL, latest or survivor.",
                 )
             if self._task.check_mode:
                 snapshots.check(path, snapshot)

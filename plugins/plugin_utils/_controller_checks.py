@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core import needs, planning, preflight, settings, supplied, trial
-from ..module_utils._core.errors import KeelError, cause, refuse_all
+from ..module_utils._core.errors import KeelError, refuse_all
 from ..module_utils._core.planning import Plan
 from ..module_utils._core.record import AUTHORITIES
 from ..module_utils._core.settings import ClusterSettings
@@ -48,7 +48,7 @@ def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
             directory = _artifacts.root(host.given["artifacts_dir"])
             _artifacts.binaries(directory, wanted, needs.ARCHITECTURES[survey.architecture])
         except KeelError as error:
-            return [cause(error)]
+            return [error.explanation]
         return []
 
     served = [host for host in hosts if host.in_run and not host.silence and "artifacts_dir" in host.given]

@@ -8,6 +8,19 @@ from collections.abc import Sequence
 class KeelError(Exception):
     """A refusal or failure that trying another source or server cannot mend."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        # For a caller that knows better whether anything was changed.
+        self.explanation = message
+
+    @classmethod
+    def unchanged(cls, found: str, way_out: str = "") -> KeelError:
+        """A refusal before the first change, which says so."""
+        rest = f" {way_out}" if way_out[:1].strip() else way_out
+        error = cls(f"{found} Nothing was changed.{rest}")
+        error.explanation = found + rest
+        return error
+
 
 class UnreachableError(KeelError):
     """A source gave no usable answer in time, so the next one may be tried."""
@@ -21,15 +34,10 @@ class RefusedError(KeelError):
         self.code = code
 
 
-def cause(error: KeelError) -> str:
-    """Its message, for a caller that knows better whether anything was changed."""
-    return str(error).replace(" Nothing was changed.", "")
-
-
 def refuse_all(problems: Sequence[str]) -> None:
     """Report every problem at once, so that one round of edits is enough."""
     if len(problems) == 1:
-        raise KeelError(f"{problems[0]} Nothing was changed.")
+        raise KeelError.unchanged(problems[0])
     if problems:
         listed = "".join(f"\n- {problem}" for problem in problems)
-        raise KeelError(f"Found {len(problems)} problems. Nothing was changed.{listed}")
+        raise KeelError.unchanged(f"Found {len(problems)} problems.", listed)

@@ -72,9 +72,9 @@ def check_stop(members: Sequence[EtcdMember], peer_url: str) -> str:
     if len(voting) <= 2:
         return f"etcd has only {len(voting)} member(s), so the cluster pauses while this one restarts."
     if sum(member.healthy for member in others) < quorum(len(voting)):
-        raise NotYetError(
-            f"Stopping its etcd would lose quorum, because {_down(others)} is down. Nothing was changed. "
-            "Bring that back, or remove it with remove_node, and run again."
+        raise NotYetError.unchanged(
+            f"Stopping its etcd would lose quorum, because {_down(others)} is down.",
+            "Bring that back, or remove it with remove_node, and run again.",
         )
     return ""
 
@@ -84,14 +84,15 @@ def check_remove(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
         return
     rest = [member for member in voters(members) if member.id != leaving.id]
     if not rest:
-        raise KeelError(
-            f"{leaving.label} is the last etcd member. Nothing was changed. Add another server first or, to move the "
-            "cluster or bring its data back, run restore. reset ends the cluster, and deletes its snapshots too."
+        raise KeelError.unchanged(
+            f"{leaving.label} is the last etcd member.",
+            "Add another server first or, to move the cluster or bring its data back, run restore. "
+            "reset ends the cluster, and deletes its snapshots too.",
         )
     if survivable(members) < 0 or survivable(rest) < 0:
-        raise KeelError(
-            f"Removing {leaving.label} from etcd would lose quorum, because {_down(members)} is down. "
-            "Nothing was changed. Bring that back, or remove it first."
+        raise KeelError.unchanged(
+            f"Removing {leaving.label} from etcd would lose quorum, because {_down(members)} is down.",
+            "Bring that back, or remove it first.",
         )
 
 

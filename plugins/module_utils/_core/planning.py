@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import addresses, layout, preflight, restoring, roles, scopes, settings, topology, upgrading, values
-from .errors import KeelError, cause, refuse_all
+from .errors import KeelError, refuse_all
 from .settings import ClusterSettings, Versions
 from .state import Peer
 from .survey import Host
@@ -266,7 +266,7 @@ def make(
         decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
     except KeelError as error:
         if problems:
-            refuse_all([*problems, cause(error)])
+            refuse_all([*problems, error.explanation])
         raise
     server = decision.host
     if operation == RESTORE:

@@ -78,9 +78,9 @@ def unconfirmed(confirm: str, cluster_name: str) -> list[str]:
 def check_none_unfinished(hosts: Sequence[Host]) -> None:
     staged = [host for host in hosts if host.survey.restore == STAGED]
     if staged:
-        raise KeelError(
-            f"A restore on {names(staged)} is not finished. Nothing was changed. Run restore again or, to give it up, "
-            f"delete {layout.RESTORE_MARKER} there and run site."
+        raise KeelError.unchanged(
+            f"A restore on {names(staged)} is not finished.",
+            f"Run restore again or, to give it up, delete {layout.RESTORE_MARKER} there and run site.",
         )
 
 
@@ -93,9 +93,7 @@ def choose_host(hosts: Sequence[Host], snapshot: str) -> Host | None:
         (host for host in hosts if roles.ETCD in host.roles and not host.silence), key=lambda host: host.node_name
     )
     if not able:
-        raise KeelError(
-            "No etcd host of the inventory answered. Nothing was changed. Bring one up, or add a blank one."
-        )
+        raise KeelError.unchanged("No etcd host of the inventory answered.", "Bring one up, or add a blank one.")
     resumed = [host for host in able if host.survey.restore]
     if resumed:
         return resumed[0]
@@ -103,10 +101,10 @@ def choose_host(hosts: Sequence[Host], snapshot: str) -> Host | None:
         return max(able, key=lambda host: host.survey.newest_snapshot) if snapshot == LATEST else able[0]
     serving = [host for host in able if host.membership.serving and not host.has_lost_address]
     if serving:
-        raise KeelError(
-            f"etcd still has quorum on {names(serving)}, so there is nothing to recover. Nothing was changed. "
-            "Take lost servers out with remove_node, and add new ones with site."
+        raise KeelError.unchanged(
+            f"etcd still has quorum on {names(serving)}, so there is nothing to recover.",
+            "Take lost servers out with remove_node, and add new ones with site.",
         )
     if not any(host.joined for host in able):
-        raise KeelError("No etcd host that answered has any data. Nothing was changed. Restore a snapshot instead.")
+        raise KeelError.unchanged("No etcd host that answered has any data.", "Restore a snapshot instead.")
     return None

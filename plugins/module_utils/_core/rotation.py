@@ -69,9 +69,9 @@ def advance(record: Record) -> Record:
 def roll_back(record: Record) -> Record:
     step = record.rotation.step
     if step == RETIRE:
-        raise KeelError(
-            "The rotation has reached retire, so the old keys are gone and it cannot be rolled back. "
-            "Nothing was changed. Run again without keel_rotation_rollback to finish it."
+        raise KeelError.unchanged(
+            "The rotation has reached retire, so the old keys are gone and it cannot be rolled back.",
+            "Run again without keel_rotation_rollback to finish it.",
         )
     return _enter(record, _BACK[step]) if step in _BACK else record
 

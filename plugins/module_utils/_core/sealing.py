@@ -88,7 +88,7 @@ def unseal(sealed: str, tokens: Iterable[str]) -> Record:
                 if content is None:
                     raise KeelError(f"{_WHAT} is damaged: its content fails the integrity check. Restore a snapshot.")
                 return formats.loads(Record, content, _WHAT)
-    raise WrongTokenError(
-        "The token does not open the cluster's bootstrap record. Nothing was changed. "
-        "Set keel_token to the token that the cluster had when the record was written."
+    raise WrongTokenError.unchanged(
+        "The token does not open the cluster's bootstrap record.",
+        "Set keel_token to the token that the cluster had when the record was written.",
     )

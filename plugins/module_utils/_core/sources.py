@@ -52,10 +52,10 @@ def first(sources: Sequence[str], ask: Callable[[str], T]) -> Choice[T]:
 def vet(identity: Identity, cached: tuple[int, int], cluster_id: str, version: tuple[int, int]) -> None:
     """Raise unless a node that holds the record `cached` may apply the record `version`."""
     if cluster_id != identity.cluster_id:
-        raise KeelError(
-            f"The answer is from cluster {cluster_id}, and this node belongs to {identity.cluster_id}. "
-            "Nothing was changed. Correct keel_join_url, or move this host to that cluster with reset, which "
-            "deletes its data and its snapshots."
+        raise KeelError.unchanged(
+            f"The answer is from cluster {cluster_id}, and this node belongs to {identity.cluster_id}.",
+            "Correct keel_join_url, or move this host to that cluster with reset, which "
+            "deletes its data and its snapshots.",
         )
     if version < cached:
         raise UnreachableError(

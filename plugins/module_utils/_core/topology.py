@@ -38,10 +38,10 @@ def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | 
         sides = "; ".join(
             f"{names(each)} in {each[0].membership.cluster_name} ({key})" for key, each in clusters.items()
         )
-        raise KeelError(
-            f"The inventory holds hosts of different clusters: {sides}. Nothing was changed. "
+        raise KeelError.unchanged(
+            f"The inventory holds hosts of different clusters: {sides}.",
             "Take the hosts of the other cluster out of the inventory, or reset them with --limit, which deletes "
-            "their data and their snapshots."
+            "their data and their snapshots.",
         )
 
     def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool, bool]:
@@ -76,23 +76,23 @@ def outside_urls(hosts: Sequence[Host]) -> list[str]:
 def _founder(hosts: Sequence[Host]) -> Host:
     silent = [host for host in servers(hosts) if host.silence]
     if silent:
-        raise KeelError(
+        raise KeelError.unchanged(
             f"No server that answered belongs to a cluster, but {names(silent)} did not answer and may hold one. "
-            f"SSH said: {silent[0].silence.rstrip('.')}. "
-            "Nothing was changed. Bring it up, or take it out of the inventory, and run again."
+            f"SSH said: {silent[0].silence.rstrip('.')}.",
+            "Bring it up, or take it out of the inventory, and run again.",
         )
     remembering = [host for host in hosts if host.joined]
     if remembering:
-        raise KeelError(
+        raise KeelError.unchanged(
             f"No server belongs to a cluster, but {names(remembering)} remembers "
-            f"{remembering[0].membership.cluster_name}. Nothing was changed. Add that cluster's servers to the "
-            "inventory, set keel_join_url or, if its servers are lost, run restore. To start anew, reset those hosts, "
-            "which deletes their data and any snapshots."
+            f"{remembering[0].membership.cluster_name}.",
+            "Add that cluster's servers to the inventory, set keel_join_url or, if its servers are lost, run restore. "
+            "To start anew, reset those hosts, which deletes their data and any snapshots.",
         )
     if not all(any(role in host.roles for host in hosts) for role in (roles.ETCD, roles.CONTROL_PLANE)):
-        raise KeelError(
-            "A new cluster needs a host in the group server, or hosts in both etcd and kube_control_plane. "
-            "Nothing was changed. Add them, or set keel_join_url to join a cluster that exists."
+        raise KeelError.unchanged(
+            "A new cluster needs a host in the group server, or hosts in both etcd and kube_control_plane.",
+            "Add them, or set keel_join_url to join a cluster that exists.",
         )
     return min((host for host in hosts if roles.ETCD in host.roles), key=lambda host: host.node_name)
 
@@ -107,8 +107,8 @@ def decide(hosts: Sequence[Host]) -> Decision:
     # A founding that was interrupted is finished by the host that began it.
     founder = newest or _founder(hosts)
     if not founder.in_run:
-        raise KeelError(
-            f"There is no cluster yet, and {founder.name}, which would found it, is outside --limit. "
-            "Nothing was changed. Include it, or run without --limit."
+        raise KeelError.unchanged(
+            f"There is no cluster yet, and {founder.name}, which would found it, is outside --limit.",
+            "Include it, or run without --limit.",
         )
     return Decision(FOUND, founder)

@@ -60,9 +60,9 @@ def _take(etcd: Etcd, holder: str, wait_seconds: float) -> int:
             held = etcd.read(LOCK).get(LOCK)
             if held is not None and held.lease == lease:
                 return lease
-        raise LockedError(
-            f"Another run holds the cluster lock ({held.value if held else 'unknown'}). "
-            "Nothing was changed. Run again when it has finished."
+        raise LockedError.unchanged(
+            f"Another run holds the cluster lock ({held.value if held else 'unknown'}).",
+            "Run again when it has finished.",
         )
 
     return commands.retry(lambda: commands.retry(attempt, UnreachableError, 20), LockedError, wait_seconds)

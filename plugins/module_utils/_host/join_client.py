@@ -58,6 +58,16 @@ def formats_read_by(ip: str, authorities: str) -> dict[str, int]:
     return formats.loads(Answer, data, f"The answer of {url}").formats
 
 
+def _vetted(url: str, answer: Answer, vet: Callable[[Answer], None] | None) -> Answer:
+    """`vet` does not know whose answer it is."""
+    try:
+        if vet is not None:
+            vet(answer)
+    except UnreachableError as error:
+        raise UnreachableError(f"{url}: {error}") from None
+    return answer
+
+
 @dataclass(frozen=True)
 class JoinClient:
     urls: Sequence[str]
@@ -74,7 +84,7 @@ class JoinClient:
             data = _exchange(url, route, context, request, system.machine())
         except web.UnverifiedError as error:
             # A server whose own certificate has run out renews it shortly.
-            if "expired" in str(error):
+            if error.expired:
                 raise
             raise WrongPinError(
                 f"{error}: it cannot prove this cluster's CA. Nothing was sent to it. "
@@ -89,11 +99,9 @@ class JoinClient:
         reasons, from_disk, strangers = [], [], []
         for url in self.urls:
             try:
-                answer = self._ask(url, route, request)
-                if vet is not None:
-                    vet(answer)
+                answer = _vetted(url, self._ask(url, route, request), vet)
             except UnreachableError as error:
-                reasons.append(str(error) if url.partition("//")[2] in str(error) else f"{url}: {error}")
+                reasons.append(str(error))
             except WrongPinError as error:
                 if not self.authorities:
                     raise

@@ -18,6 +18,12 @@ Object = dict[str, Any]
 
 NODES = "/api/v1/nodes"
 _PAGE = 250
+# The API server answers an unknown field in an apply with 500 and no reason, as it does a timeout of etcd.
+_MALFORMED = "failed to create typed patch object"
+
+
+class TooManyRequestsError(UnreachableError):
+    """For an eviction, this is a disruption budget's refusal."""
 
 
 class RejectedError(KeelError):
@@ -64,7 +70,9 @@ class Kube:
                 message = (
                     f"the API server answered {method} {path.partition('?')[0]} with {response.status}: {text[:500]}"
                 )
-                if response.status >= HTTPStatus.TOO_MANY_REQUESTS:
+                if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+                    raise TooManyRequestsError(message)
+                if response.status > HTTPStatus.TOO_MANY_REQUESTS and _MALFORMED not in text:
                     raise UnreachableError(message)
                 raise RejectedError(response.status, message)
             yield response

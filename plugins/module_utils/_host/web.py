@@ -13,10 +13,14 @@ from .._core.errors import UnreachableError
 
 # ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10 on: a pinned intermediate is a trust anchor.
 _PARTIAL_CHAIN = 0x80000
+# OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED.
+_EXPIRED = 10
 
 
 class UnverifiedError(UnreachableError):
     """The server's certificate does not lead to a CA that we trust."""
+
+    expired = False
 
 
 def unverified() -> ssl.SSLContext:
@@ -66,7 +70,9 @@ def exchange(
         connection.request(method, parts.path + (f"?{parts.query}" if parts.query else ""), body, dict(headers or {}))
         yield connection.getresponse()
     except ssl.SSLCertVerificationError as error:
-        raise UnverifiedError(f"{parts.netloc} is not trusted ({error.verify_message})") from None
+        refusal = UnverifiedError(f"{parts.netloc} is not trusted ({error.verify_message})")
+        refusal.expired = error.verify_code == _EXPIRED
+        raise refusal from None
     except (OSError, http.client.HTTPException) as error:
         raise UnreachableError(f"{parts.netloc} did not answer ({getattr(error, 'strerror', None) or error})") from None
     finally:

@@ -21,10 +21,9 @@ def run(
     with files.node_lock(dry_run=dry_run):
         own = disk.load()
         if own is not None and own.identity.origin != state.FOUNDED:
-            raise KeelError(
-                f"It has already joined the cluster {own.trust.name}, and a node founds or joins only once. "
-                "Nothing was changed. To found a new cluster here, reset the host first, which deletes its data and "
-                "its snapshots."
+            raise KeelError.unchanged(
+                f"It has already joined the cluster {own.trust.name}, and a node founds or joins only once.",
+                "To found a new cluster here, reset the host first, which deletes its data and its snapshots.",
             )
         if own is None:
             if roles.ETCD not in request.roles:

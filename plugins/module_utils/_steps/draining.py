@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from http import HTTPStatus
 
 from .._core.errors import KeelError, UnreachableError
 from .._host import kube
@@ -29,9 +28,10 @@ def _evict(api: Kube, pod: Object) -> str:
         if "deletionTimestamp" not in pod["metadata"]:
             path = kube.path_of({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
             api.send("POST", f"{path}/eviction", {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata})
+    except kube.TooManyRequestsError:
+        return f"{label} (its disruption budget allows no eviction)"
     except (UnreachableError, RejectedError) as error:
-        budget = f"with {HTTPStatus.TOO_MANY_REQUESTS.value}" in str(error)
-        return f"{label} (its disruption budget allows no eviction)" if budget else f"{label} ({error})"
+        return f"{label} ({error})"
     return f"{label} (it has not ended)"
 
 

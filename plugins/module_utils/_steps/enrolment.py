@@ -49,9 +49,10 @@ def ask(
     try:
         url, answer = commands.retry(lambda: server.ask(route, body, vet), UnreachableError, seconds, pause=1)
     except UnreachableError as error:
-        raise KeelError(
-            f"No join server let it in: {error}. Nothing was changed. Check that a majority of the servers is up, "
-            f"and that no firewall blocks port {layout.JOIN_PORT} between them and this host."
+        raise KeelError.unchanged(
+            f"No join server let it in: {error}.",
+            f"Check that a majority of the servers is up, "
+            f"and that no firewall blocks port {layout.JOIN_PORT} between them and this host.",
         ) from None
     return server.preferring(url), answer
 

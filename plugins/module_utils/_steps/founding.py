@@ -80,7 +80,7 @@ def run(request: NodeRequest, own: Disk | None, authorities: Mapping[str, str], 
     node_request.check_same_node(request, own.node)
     view = sourcing.cached(own)
     if request.token and not admission.is_server_token(tokens.server_secret(request.token), view.record):
-        raise KeelError("The token differs from the cluster's. Nothing was changed. To replace it, run rotate_token.")
+        raise KeelError.unchanged("The token differs from the cluster's.", "To replace it, run rotate_token.")
     if own.identity.complete:
         return Outcome(values=sourcing.report(own, Choice(sources.DISK, view)))
     view, started = start_first_member(request, own, view)

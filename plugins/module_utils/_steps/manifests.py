@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from .._core.errors import KeelError, UnreachableError
 from .._core.outcome import Change
 from .._host import commands
-from .._host.kube import Object, RejectedError
+from .._host.kube import Object
 from .._host.kube_apply import Applier, UnknownKindError
 
 # A new CustomResourceDefinition is served within moments. A webhook's pod must first be pulled and started.
 _KIND_SECONDS, _WEBHOOK_SECONDS = 20, 180
-# The API server answers a field that it does not know with 500, as it does a webhook that is down.
-_MALFORMED = "failed to create typed patch object"
 
 
 def identity(document: Object) -> tuple[str, str, str]:
@@ -35,10 +33,6 @@ def _apply(applier: Applier, document: Object, *, dry_run: bool) -> bool:
         if dry_run:
             # An earlier object may be what defines it.
             return True
-        raise
-    except UnreachableError as error:
-        if _MALFORMED in str(error):
-            raise RejectedError(500, str(error)) from None
         raise
 
 

@@ -68,9 +68,10 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
     given = request.given or {}
     asked = Peer(given.get("node_name", node.name), given.get("node_ip", node.ip), request.roles or node.roles)
     if asked != node:
-        raise KeelError(
+        raise KeelError.unchanged(
             f"This host joined as {node.name} ({node.ip}; {', '.join(node.roles)}), and cannot become {asked.name} "
-            f"({asked.ip}; {', '.join(asked.roles)}). Nothing was changed. Take it out with remove_node first."
+            f"({asked.ip}; {', '.join(asked.roles)}).",
+            "Take it out with remove_node first.",
         )
 
 

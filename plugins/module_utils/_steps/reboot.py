@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from .._core.errors import KeelError, UnreachableError, cause
+from .._core.errors import KeelError, UnreachableError
 from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.state import Peer
@@ -36,7 +36,7 @@ def _hand_lock_over(lock: Lock, api: Kube, store: Datastore, node: Peer) -> None
         lock.leave_for(_LOCK_SECONDS)
     except KeelError as error:
         commands.retry(lambda: draining.uncordon(api, node.name), UnreachableError, 60)
-        raise KeelError(f"{cause(error)} {node.name} was drained, and is back in service without a reboot.") from None
+        raise KeelError(f"{error.explanation} {node.name} was drained, and is back in service, not rebooted.") from None
 
 
 def before(name: str, drain_seconds: int, *, pods_only: bool, dry_run: bool) -> Outcome:

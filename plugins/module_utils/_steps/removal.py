@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._core import layout, membership, roles
-from .._core.errors import KeelError, UnreachableError, cause
+from .._core.errors import KeelError, UnreachableError
 from .._core.membership import NotYetError
 from .._core.outcome import Change, Outcome
 from .._core.state import Peer
@@ -41,9 +41,8 @@ def _resolve(leavers: Sequence[Leaver], store: Datastore, view: View, api: Kube)
         ):
             node = Peer(name, "", (roles.WORKER,))
         if node is None and not leaver.listed:
-            raise KeelError(
-                f"The cluster has no node {leaver.name}. Nothing was changed. "
-                f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
+            raise KeelError.unchanged(
+                f"The cluster has no node {leaver.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
             )
         found += [node] if node else []
     return list(dict.fromkeys(found))
@@ -61,9 +60,9 @@ def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
             membership.check_remove(members, leaving)
             members.remove(leaving)
     if any(node.has_control_plane for node in nodes) and not safety.ready_api_servers(view, names):
-        raise KeelError(
-            f"Removing {', '.join(names)} would take away the last API server that is ready. Nothing was changed. "
-            "Add or repair another server first."
+        raise KeelError.unchanged(
+            f"Removing {', '.join(names)} would take away the last API server that is ready.",
+            "Add or repair another server first.",
         )
     return ordered
 
@@ -109,7 +108,7 @@ def run(leavers: Sequence[Leaver], seconds: int, *, drain_only: bool, dry_run: b
         api, changes = Kube(), []
         nodes = _ordered(commands.retry(lambda: _resolve(leavers, store, view, api), UnreachableError, 30), view)
         if own.node in nodes:
-            raise KeelError("A server cannot remove itself. Nothing was changed. Bring up a server that is to stay.")
+            raise KeelError.unchanged("A server cannot remove itself.", "Bring up a server that is to stay.")
         for node in nodes:
             if drain_only:
                 changes += commands.retry(
@@ -122,7 +121,7 @@ def run(leavers: Sequence[Leaver], seconds: int, *, drain_only: bool, dry_run: b
                     _remove(api, store, node)
             except KeelError as error:
                 raise KeelError(
-                    f"{cause(error)} {node.name} is not yet removed, but may be drained, with its API server stopped. "
-                    "Run remove_node again or, to put it back in service, site."
+                    f"{error.explanation} {node.name} is not yet removed, but may be drained, with its API server "
+                    "stopped. Run remove_node again or, to put it back in service, site."
                 ) from None
     return Outcome(tuple(changes), {"nodes": [node.name for node in nodes]})

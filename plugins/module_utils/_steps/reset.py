@@ -30,9 +30,9 @@ def stop_services(own: Disk) -> None:
 
 def _check(own: Disk | None, confirm: str) -> None:
     if own is not None and confirm != own.trust.name:
-        raise KeelError(
-            f"It belongs to the cluster {own.trust.name}. Nothing was changed. To delete its data and its "
-            "snapshots, set keel_confirm to that name."
+        raise KeelError.unchanged(
+            f"It belongs to the cluster {own.trust.name}.",
+            "To delete its data and its snapshots, set keel_confirm to that name.",
         )
 
 

@@ -186,9 +186,9 @@ class _Run:
 def _check_servers(view: View) -> None:
     dead = [each.name for each in view.directory.servers if not system.is_open(each.ip, layout.JOIN_PORT)]
     if dead:
-        raise NotYetError(
-            f"The server {', '.join(dead)} is down, and restarting the others without it could lose quorum. "
-            "Nothing was changed. Bring it back and run site, or remove it with remove_node."
+        raise NotYetError.unchanged(
+            f"The server {', '.join(dead)} is down, and restarting the others without it could lose quorum.",
+            "Bring it back and run site, or remove it with remove_node.",
         )
 
 

@@ -57,10 +57,11 @@ def check_resumes(request: RotationRequest, record: Record) -> None:
     if same and not request.rollback and under_way.phase != "rollback":
         same = all(_same(key, record.keys[part][-1]) for part, key in _given_keys(request, record).items())
     if not same:
-        raise KeelError(
+        raise KeelError.unchanged(
             f"Another rotation is under way: {under_way.id}, of {', '.join(under_way.parts)}, in phase "
-            f"{under_way.phase}. Nothing was changed. Finish it with {playbook(under_way.parts)} and the same inputs "
-            "or none, or roll it back with keel_rotation_rollback=true."
+            f"{under_way.phase}.",
+            f"Finish it with {playbook(under_way.parts)} and the same inputs "
+            "or none, or roll it back with keel_rotation_rollback=true.",
         )
 
 

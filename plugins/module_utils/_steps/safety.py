@@ -24,9 +24,9 @@ def _check_api(node: Peer, view: View) -> str:
     if not others:
         return "The cluster has one API server, so the API pauses while it restarts."
     if not ready_api_servers(view, [node.name]) and health.api_is_ready(node.ip):
-        raise NotYetError(
-            f"It runs the only ready API server, because {', '.join(others)} is down. Nothing was changed. "
-            "Bring that back, or remove it with remove_node, and run again."
+        raise NotYetError.unchanged(
+            f"It runs the only ready API server, because {', '.join(others)} is down.",
+            "Bring that back, or remove it with remove_node, and run again.",
         )
     return ""
 

@@ -149,9 +149,10 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
         return Outcome(values={**values, "pending": True})
     serving = [name for name in (units.DATASTORE, units.APISERVER) if name in todo.restart and health.is_healthy(name)]
     if serving:
-        raise KeelError(
+        raise KeelError.unchanged(
             f"{units.service(serving[0])} serves and needs a restart, but the cluster lock is out of reach "
-            f"({reasons}). Nothing was changed. Run again when etcd answers."
+            f"({reasons}).",
+            "Run again when etcd answers.",
         )
     if not dry_run:
         converge.apply(todo, health.NEED_CLUSTER)

@@ -109,9 +109,9 @@ def cluster(seconds: float = 20) -> Iterator[tuple[Disk, Datastore, View]]:
         try:
             view = commands.retry(store.view, UnreachableError, seconds)
         except UnreachableError as error:
-            raise KeelError(
-                f"The datastore cannot be reached: {error}. Nothing was changed. "
-                "Start a majority of the etcd hosts; the status playbook shows which are down."
+            raise KeelError.unchanged(
+                f"The datastore cannot be reached: {error}.",
+                "Start a majority of the etcd hosts; the status playbook shows which are down.",
             ) from None
         sources.vet(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
         yield own, store, view

@@ -43,8 +43,8 @@ class Admitter:
 
 
 class Server:
-    def __init__(self, port, admitter, connections):
-        self.port, self.admitter, self.connections = port, admitter, connections
+    def __init__(self, port, admitter, connections, context):
+        self.port, self.admitter, self.connections, self.context = port, admitter, connections, context
 
     def connect(self, *, tls=True):
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
@@ -79,7 +79,7 @@ def server(tmp_path):
         thread = threading.Thread(target=asyncio.run, args=(serve(listening),), daemon=True)
         thread.start()
         with contextlib.ExitStack() as connections:
-            yield Server(listening.getsockname()[1], admitter, connections)
+            yield Server(listening.getsockname()[1], admitter, connections, context)
         done.set()
         thread.join(PATIENCE)
 
@@ -187,3 +187,13 @@ def test_the_token_goes_only_to_a_server_that_proves_the_pinned_ca(server, monke
         ask(server, other.id)
     assert server.admitter.tokens == []
     assert ask(server, real_record().pin).directory == DIRECTORY
+
+
+def test_a_server_whose_certificate_has_run_out_is_passed_over_and_not_taken_for_a_stranger(server, tmp_path):
+    record = real_record()
+    issued = credentials.issue(leaves.of(S1, record.settings), record, NOW - 2 * record.settings.cert_lifetime)
+    (tmp_path / "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])
+    server.context.load_cert_chain(tmp_path / "pem")
+    client = JoinClient([f"https://127.0.0.1:{server.port}"], authorities=record.server_bundle())
+    with pytest.raises(UnreachableError, match="certificate has expired"):
+        client.ask("/v1/cluster")

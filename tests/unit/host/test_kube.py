@@ -1,0 +1,26 @@
+import contextlib
+import json
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host import kube, web
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind"),
+    [
+        (403, "forbidden with 429", kube.RejectedError),
+        (429, "Cannot evict pod", kube.TooManyRequestsError),
+        (500, "failed calling webhook", UnreachableError),
+        (500, "failed to create typed patch object (default/a; /v1, Kind=Pod)", kube.RejectedError),
+    ],
+)
+def test_an_answer_becomes_an_error_of_its_own_type(monkeypatch, status, message, kind):
+    response = SimpleNamespace(status=status, read=json.dumps({"message": message}).encode)
+    monkeypatch.setattr(web, "as_leaf", lambda *_: None)
+    monkeypatch.setattr(web, "exchange", lambda *_, **__: contextlib.nullcontext(response))
+    with pytest.raises(KeelError) as caught:
+        kube.Kube().get("/api")
+    assert type(caught.value) is kind
+    assert message in str(caught.value)
