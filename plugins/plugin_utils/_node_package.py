@@ -20,7 +20,8 @@ def content() -> bytes:
     root = Path(__file__).parents[1] / "module_utils"
     members = {"__main__.py": _MAIN, "kubekeel/__init__.py": b""}
     for package in _PACKAGES:
-        members.update({f"kubekeel/{package}/{path.name}": path.read_bytes() for path in (root / package).glob("*.py")})
+        found = (root / package).rglob("*.py")
+        members.update({f"kubekeel/{path.relative_to(root).as_posix()}": path.read_bytes() for path in found})
     stream = io.BytesIO()
     stream.write(f"#!{layout.PYTHON} -I\n".encode())
     with zipfile.ZipFile(stream, "w") as archive:

@@ -38,7 +38,7 @@ def imports(path):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way_and_never_to_ansible(layer):
     allowed = LAYERS[: LAYERS.index(layer) + 1]
-    found = [(path.name, name) for path in (PLUGINS / "module_utils" / layer).glob("*.py") for name in imports(path)]
+    found = [(path.name, name) for path in (PLUGINS / "module_utils" / layer).rglob("*.py") for name in imports(path)]
     assert found
     for file, name in found:
         assert name[0] not in ("ansible", "ansible_collections", "plugin_utils", "modules", "action"), file

@@ -1,7 +1,9 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 from builders import REPOSITORY
 
@@ -25,3 +27,11 @@ def test_it_runs_by_itself(tmp_path):
     package.write_bytes(built_in(REPOSITORY))
     done = subprocess.run([sys.executable, "-I", package, "--help"], capture_output=True, text=True, check=True)
     assert "usage: kubekeel" in done.stdout
+
+
+def test_it_holds_the_files_of_every_folder(tmp_path):
+    shutil.copytree(REPOSITORY / "plugins", tmp_path / "plugins", ignore=shutil.ignore_patterns("__pycache__"))
+    deep = tmp_path / "plugins/module_utils/_core/one/two/deep.py"
+    deep.parent.mkdir(parents=True)
+    deep.write_text("DEEP = 1")
+    assert zipfile.ZipFile(io.BytesIO(built_in(tmp_path))).read("kubekeel/_core/one/two/deep.py") == b"DEEP = 1"
