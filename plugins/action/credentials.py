@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._core import tokens
 from ..module_utils._core.errors import KeelError
+from ..module_utils._core.model import tokens
 from ..plugin_utils import _kubeconfig, _secret_files
 from ..plugin_utils._action import Action, Result
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._core import formats
-from ..module_utils._core.needs import Shipment
+from ..module_utils._core.components.needs import Shipment
 from ..plugin_utils import _node_package, _shipping
 from ..plugin_utils._action import Action, Result
 

@@ -8,8 +8,10 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._core import formats, planning, scopes, topology
+from ..module_utils._core import formats
 from ..module_utils._core.errors import refuse_all
+from ..module_utils._core.inputs import scopes
+from ..module_utils._core.rules import planning, topology
 from ..plugin_utils import _controller_checks
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._inventory import Inventory

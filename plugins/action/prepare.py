@@ -6,11 +6,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._core import formats, needs, preflight, roles, values, variables
+from ..module_utils._core import formats, values
+from ..module_utils._core.components import needs
+from ..module_utils._core.components.needs import Binary, Shipment
 from ..module_utils._core.errors import refuse_all
-from ..module_utils._core.needs import Binary, Shipment
-from ..module_utils._core.settings import Versions
-from ..module_utils._core.survey import Host, Survey
+from ..module_utils._core.inputs import variables
+from ..module_utils._core.model import roles
+from ..module_utils._core.model.settings import Versions
+from ..module_utils._core.model.survey import Host, Survey
+from ..module_utils._core.rules import preflight
 from ..plugin_utils import _artifacts, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._core import restoring
 from ..module_utils._core.errors import KeelError
-from ..module_utils._host import snapshots
+from ..module_utils._core.rules import restoring
+from ..module_utils._host.store import snapshots
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 

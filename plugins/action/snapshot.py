@@ -9,7 +9,9 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import KeelError
-from ..module_utils._host import downloads, files, snapshots
+from ..module_utils._host.linux import files
+from ..module_utils._host.remote import downloads
+from ..module_utils._host.store import snapshots
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 

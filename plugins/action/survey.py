@@ -9,9 +9,12 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._core import formats, planning, roles, tokens, variables
+from ..module_utils._core import formats
 from ..module_utils._core.errors import KeelError
-from ..module_utils._core.survey import Host, Survey
+from ..module_utils._core.inputs import variables
+from ..module_utils._core.model import roles, tokens
+from ..module_utils._core.model.survey import Host, Survey
+from ..module_utils._core.rules import planning
 from ..plugin_utils import _variables
 from ..plugin_utils._action import Action, Result
 

@@ -12,11 +12,13 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from . import _precompiled  # noqa: F401
-from ._core import roles, tokens, values, variables
+from ._core import values
 from ._core.errors import KeelError, UnreachableError
+from ._core.inputs import variables
+from ._core.model import roles, tokens
+from ._core.model.record import AUTHORITIES
 from ._core.outcome import Outcome
-from ._core.record import AUTHORITIES
-from ._host.s3 import Keys
+from ._host.remote.s3 import Keys
 
 Params = Mapping[str, Any]
 

@@ -12,7 +12,7 @@ from importlib.util import spec_from_file_location
 from types import CodeType
 
 from ._core import layout
-from ._host import bytecode
+from ._host.store import bytecode
 
 
 class _Loader(SourceFileLoader):

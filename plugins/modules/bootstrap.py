@@ -64,8 +64,8 @@ node_name:
 
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps import bootstrap
-from ..module_utils._steps.node_request import NodeRequest
+from ..module_utils._steps.node import bootstrap
+from ..module_utils._steps.node.node_request import NodeRequest
 
 OPTIONS = {**_module.NODE_OPTIONS, **_module.AUTHORITY_OPTIONS, "whole_node": {"type": "bool", "default": True}}
 

@@ -84,8 +84,8 @@ rehearsal:
 """
 
 from ..module_utils import _module
+from ..module_utils._core.model.record import PARTS
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._core.record import PARTS
 
 OPTIONS = {
     **_module.AUTHORITY_OPTIONS,
@@ -100,7 +100,7 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import rotate, rotation_start
+    from ..module_utils._steps.rotation import rotate, rotation_start
 
     request = rotation_start.RotationRequest(
         parts=tuple(part for part in PARTS if part in params["parts"]),

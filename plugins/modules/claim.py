@@ -36,7 +36,7 @@ changes:
 
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps import claim
+from ..module_utils._steps.node import claim
 
 OPTIONS = {"founder": {"type": "str", "required": True}}
 

@@ -54,14 +54,14 @@ next_step:
 
 from ..module_utils import _module
 from ..module_utils._core import formats
+from ..module_utils._core.model.survey import Membership
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._core.survey import Membership
 
 OPTIONS = {"surveyed": {"type": "list", "elements": "dict", "default": []}}
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import cluster_info
+    from ..module_utils._steps.cluster import cluster_info
 
     seen = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
     return cluster_info.run({each.node: each.generation for each in seen})

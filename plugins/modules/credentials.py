@@ -119,7 +119,7 @@ join_urls:
 
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._host import disk
+from ..module_utils._host.store import disk
 
 _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
@@ -141,7 +141,7 @@ OPTIONS = {
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     if dry_run and not disk.has_joined():
         return Outcome()
-    from ..module_utils._steps import handout
+    from ..module_utils._steps.cluster import handout
 
     request = handout.HandoutRequest(
         kubeconfig=params["kubeconfig"],

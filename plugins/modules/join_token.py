@@ -43,7 +43,7 @@ OPTIONS = {"revoke": {"type": "str"}}
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import join_tokens
+    from ..module_utils._steps.cluster import join_tokens
 
     return join_tokens.run(params["revoke"], dry_run=dry_run)
 

@@ -71,7 +71,7 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import reboot
+    from ..module_utils._steps.cluster import reboot
 
     if params["state"] == "started":
         return reboot.before(

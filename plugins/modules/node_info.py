@@ -42,7 +42,7 @@ node:
 from ..module_utils import _module
 from ..module_utils._core import formats
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps import node_info
+from ..module_utils._steps.node import node_info
 
 OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET}
 

@@ -58,10 +58,11 @@ changes:
 """
 
 from ..module_utils import _module
-from ..module_utils._core import formats, roles
-from ..module_utils._core.needs import Shipment
+from ..module_utils._core import formats
+from ..module_utils._core.components.needs import Shipment
+from ..module_utils._core.model import roles
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps import prepare
+from ..module_utils._steps.node import prepare
 
 OPTIONS = {
     "roles": {**_module.ROLES, "default": ["server"]},

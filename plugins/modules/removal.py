@@ -66,7 +66,7 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import removal
+    from ..module_utils._steps.cluster import removal
 
     leavers = [formats.build(removal.Leaver, each, "A node") for each in params["nodes"]]
     seconds = _module.seconds(params, "drain_timeout")

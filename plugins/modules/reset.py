@@ -41,7 +41,7 @@ changes:
 
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps import reset
+from ..module_utils._steps.node import reset
 
 OPTIONS = {
     "confirm": {"type": "str", "default": ""},

@@ -87,10 +87,10 @@ versions:
 """
 
 from ..module_utils import _module
+from ..module_utils._core.model.settings import Versions
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._core.settings import Versions
-from ..module_utils._steps import restore_preview
-from ..module_utils._steps.node_request import NodeRequest
+from ..module_utils._steps.node.node_request import NodeRequest
+from ..module_utils._steps.restore import restore_preview
 
 OPTIONS = {
     **_module.NODE_OPTIONS,
@@ -108,7 +108,7 @@ OPTIONS = {
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     if dry_run:
         return restore_preview.run(params["state"], params["snapshot"], params["confirm"])
-    from ..module_utils._steps import restore, restore_source, restore_stage
+    from ..module_utils._steps.restore import restore, restore_source, restore_stage
 
     node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
     if state == "examined":

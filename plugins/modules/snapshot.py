@@ -66,7 +66,7 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import snapshot
+    from ..module_utils._steps.restore import snapshot
 
     return snapshot.run(params["handover"], params["known_token_id"], dry_run=dry_run)
 

@@ -58,10 +58,11 @@ rehearsal:
 """
 
 from ..module_utils import _module
-from ..module_utils._core import settings, variables
+from ..module_utils._core.inputs import variables
+from ..module_utils._core.model import settings
+from ..module_utils._core.model.settings import ClusterSettings
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._core.settings import ClusterSettings
-from ..module_utils._host import disk
+from ..module_utils._host.store import disk
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["started", "recorded"], "required": True},
@@ -71,7 +72,7 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    from ..module_utils._steps import upgrade
+    from ..module_utils._steps.cluster import upgrade
 
     given = variables.normalise(params["settings"])
     target = disk.require_server().trust.versions.overridden(given)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..module_utils._core import layout
+from ..module_utils._core.components.needs import Binary
 from ..module_utils._core.errors import KeelError, refuse_all
-from ..module_utils._core.needs import Binary
-from ..module_utils._host import downloads
+from ..module_utils._host.remote import downloads
 
 _SAMPLE = 1 << 20
 

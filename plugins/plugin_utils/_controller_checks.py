@@ -7,13 +7,16 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._core import needs, planning, preflight, settings, supplied, trial
+from ..module_utils._core.components import needs
 from ..module_utils._core.errors import KeelError, refuse_all
-from ..module_utils._core.planning import Plan
-from ..module_utils._core.record import AUTHORITIES
-from ..module_utils._core.settings import ClusterSettings
-from ..module_utils._core.state import Peer
-from ..module_utils._core.survey import Host
+from ..module_utils._core.model import settings
+from ..module_utils._core.model.record import AUTHORITIES
+from ..module_utils._core.model.settings import ClusterSettings
+from ..module_utils._core.model.state import Peer
+from ..module_utils._core.model.survey import Host
+from ..module_utils._core.pki import supplied, trial
+from ..module_utils._core.rules import planning, preflight
+from ..module_utils._core.rules.planning import Plan
 from . import _artifacts, _manifests, _secret_files
 
 _APPLYING = (planning.SITE, planning.UPGRADE, planning.RESTORE)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..module_utils._core import roles, scopes, tokens, variables
 from ..module_utils._core.errors import KeelError
-from ..module_utils._core.survey import Host
+from ..module_utils._core.inputs import scopes, variables
+from ..module_utils._core.model import roles, tokens
+from ..module_utils._core.model.survey import Host
 from . import _variables
 from ._registered import Registered
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from ..module_utils._core import kubeconfig, leaves, pki
-from ..module_utils._core.record import Key
-from ..module_utils._core.settings import YEAR
+from ..module_utils._core.model.record import Key
+from ..module_utils._core.model.settings import YEAR
+from ..module_utils._core.pki import kubeconfig, leaves, pki
 
 
 def sole_user(content: str) -> dict[str, Any]:

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core import formats, roles
-from ..module_utils._core.planning import Plan
-from ..module_utils._core.survey import Host
+from ..module_utils._core import formats
+from ..module_utils._core.model import roles
+from ..module_utils._core.model.survey import Host
+from ..module_utils._core.rules.planning import Plan
 
 SURVEY, EXCLUDED, PLAN = "_survey_host", "_survey_excluded", "_survey_plan"
 FOUNDING, REFRESH, ROTATION = "_node_founding", "_node_refresh", "_cluster_rotation"

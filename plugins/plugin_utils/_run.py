@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core import formats, planning, roles, settings, variables
-from ..module_utils._core.node_marks import Marks
+from ..module_utils._core import formats
+from ..module_utils._core.components.node_marks import Marks
+from ..module_utils._core.inputs import variables
+from ..module_utils._core.model import roles, settings
+from ..module_utils._core.rules import planning
 from . import _inventory, _manifests, _selection, _summary, _variables
 from ._registered import FOUNDING, ROTATION, STAGED, SURVEY, Registered, host_in
 

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from ..module_utils._core.errors import KeelError
-from ..module_utils._host import files
+from ..module_utils._host.linux import files
 
 
 def path_of(destination: str) -> Path:

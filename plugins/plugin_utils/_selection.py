@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from ..module_utils._core import roles
-from ..module_utils._core.survey import Host
+from ..module_utils._core.model import roles
+from ..module_utils._core.model.survey import Host
 from ._registered import REFRESH, RESTORE, ROTATION, STAGED, UPGRADE, Registered
 
 

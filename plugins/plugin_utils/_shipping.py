@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
-from ..module_utils._core.needs import Upload
+from ..module_utils._core.components.needs import Upload
 from . import _artifacts, _node_package
 from ._action import Action
 

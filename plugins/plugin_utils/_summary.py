@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._core import planning
-from ..module_utils._core.planning import Plan
-from ..module_utils._core.status import UNEXPORTED
-from ..module_utils._core.survey import Host
-from ..module_utils._core.topology import names
+from ..module_utils._core.model.survey import Host
+from ..module_utils._core.rules import planning
+from ..module_utils._core.rules.planning import Plan
+from ..module_utils._core.rules.status import UNEXPORTED
+from ..module_utils._core.rules.topology import names
 
 # These playbooks have work to do on every host.
 _EVERY_HOST = ("site", "prepare", "reset", "reboot", "renew_certs", "upgrade")

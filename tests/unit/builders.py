@@ -5,16 +5,17 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import keygen, variables
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import PARTS, Key, Record
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Directory, Peer
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.survey import (
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import PARTS, Key, Record
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import (
     Address,
     Host,
     Membership,
     Route,
     Survey,
 )
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 NOW = int(time.time())

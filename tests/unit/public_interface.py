@@ -21,7 +21,9 @@ from ansible.errors import AnsibleLookupError
 from ansible.module_utils.basic import AnsibleModule
 from ansible.parsing.dataloader import DataLoader
 from ansible_collections.kubekeel.cluster.plugins.lookup.run import LookupModule
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, protocol, variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import cli, join_server
 from builders import DIRECTORY, NOW, REPOSITORY, S1, real_record
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from builders import REPOSITORY
 
 PROJECT = REPOSITORY / "awx"

@@ -6,7 +6,7 @@ import sys
 import zipfile
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import bytecode
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import bytecode
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _node_package
 from builders import REPOSITORY
 
@@ -17,14 +17,14 @@ import sys
 sys.addaudithook(lambda event, given: event == "compile" and print(given[1]))
 sys.path.insert(0, sys.argv[1])
 """
-AS_A_SERVICE = WATCHED + "from kubekeel._core import tokens"
+AS_A_SERVICE = WATCHED + "from kubekeel._core.model import tokens"
 AS_A_MODULE = (
     WATCHED
     + """
 from utils._core import layout
 layout.COMMAND = sys.argv[2]
 from utils import _precompiled
-from utils._core import tokens
+from utils._core.model import tokens
 print(getattr(tokens, "EDITED", ""))
 """
 )

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import planning, roles
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from builders import REPOSITORY, host
 
 EXAMPLES = REPOSITORY / "examples"

@@ -16,8 +16,8 @@ module = importlib.import_module("plugins.modules." + sys.argv[1])
 """
 DRY_RUN = """
 from plugins.module_utils._core import layout
-from plugins.module_utils._core.survey import Address
-from plugins.module_utils._host import system
+from plugins.module_utils._core.model.survey import Address
+from plugins.module_utils._host.linux import system
 layout.IDENTITY = layout.CLAIM = sys.argv[2]
 system.addresses, system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
 params = {name: option.get("default") for name, option in module.OPTIONS.items()}

@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, roles, settings, variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles, settings
 
 ROOT = Path(__file__).parents[2]
 KNOWN = {*variables.PARSERS, *variables.SECRET_PARSERS}

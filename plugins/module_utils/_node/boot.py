@@ -6,20 +6,22 @@ import contextlib
 import logging
 import time
 
-from .._host import disk, files, pod_network, sets, systemd
-from .._host.disk import Disk
+from .._host.linux import files, pod_network, systemd
+from .._host.store import disk, sets
+from .._host.store.disk import Disk
 
 _LOG = logging.getLogger(__name__)
 
 
 def _is_due(own: Disk) -> bool:
-    from .._core import credentials
+    from .._core.pki import credentials
 
     return bool(credentials.due(own.node, own.trust, own.files, time.time()))
 
 
 def _reissue() -> None:
-    from .._steps import server, sourcing
+    from .._steps import sourcing
+    from .._steps.node import server
 
     # Whoever holds the lock is waiting for this service, and renews them itself.
     with contextlib.suppress(files.NodeBusyError), files.node_lock(seconds=0):

@@ -9,7 +9,7 @@ import sys
 
 from .._core import layout
 from .._core.errors import KeelError
-from .._host import kube_proxy
+from .._host.linux import kube_proxy
 
 _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
@@ -25,7 +25,7 @@ _COMMANDS = {
 
 
 def _tool(name: str, arguments: list[str]) -> None:
-    from .._host import disk
+    from .._host.store import disk
 
     versions = disk.require_server().config.versions
     if name == "kubectl":
@@ -44,14 +44,15 @@ def _tool(name: str, arguments: list[str]) -> None:
 def _print_kubeconfig() -> None:
     import yaml
 
-    from .._steps import handout
+    from .._steps.cluster import handout
 
     document = handout.run(handout.HandoutRequest(kubeconfig=True), dry_run=False).values["kubeconfig"]
     print(yaml.safe_dump(document), end="")
 
 
 def _check_etcd_data() -> None:
-    from .._host import disk, etcd_start
+    from .._host.etcd import etcd_start
+    from .._host.store import disk
 
     if etcd_start.has_lost_data(disk.require().identity):
         raise KeelError(etcd_start.LOST)

@@ -15,11 +15,13 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from .._core import formats, layout, protocol
+from .._core import formats, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
-from .._core.protocol import Answer, Refusal, Request
-from .._host import sets, system
-from .._steps.admit import Admitter
+from .._core.model import protocol
+from .._core.model.protocol import Answer, Refusal, Request
+from .._host.linux import system
+from .._host.store import sets
+from .._steps.cluster.admit import Admitter
 from .listener import FAILURE_SECONDS, Failures, Listener
 
 _LOG = logging.getLogger(__name__)

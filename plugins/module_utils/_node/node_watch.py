@@ -8,10 +8,11 @@ import time
 
 from .._core import values
 from .._core.errors import KeelError
-from .._core.settings import ClusterSettings
-from .._core.state import Peer
-from .._host import kube, pod_network
-from .._host.kube import Kube, Object
+from .._core.model.settings import ClusterSettings
+from .._core.model.state import Peer
+from .._host.linux import pod_network
+from .._host.remote import kube
+from .._host.remote.kube import Kube, Object
 
 _LOG = logging.getLogger(__name__)
 _WATCH_SECONDS = 60

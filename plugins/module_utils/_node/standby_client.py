@@ -6,12 +6,15 @@ import logging
 import os
 import time
 
-from .._core import formats, join_file, layout, state
+from .._core import formats, layout
 from .._core.errors import KeelError
-from .._core.state import Prepared
-from .._host import disk, files
-from .._steps import join, standby
-from .._steps.node_request import NodeRequest
+from .._core.inputs import join_file
+from .._core.model import state
+from .._core.model.state import Prepared
+from .._host.linux import files
+from .._host.store import disk
+from .._steps.node import join, standby
+from .._steps.node.node_request import NodeRequest
 
 _LOG = logging.getLogger(__name__)
 _PAUSE_SECONDS = 5

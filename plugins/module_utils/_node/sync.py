@@ -8,10 +8,14 @@ import time
 from dataclasses import replace
 
 from .._core.errors import KeelError
-from .._host import disk, files, sets
-from .._host.datastore import View
-from .._host.disk import Disk
-from .._steps import agent, confirming, converge, janitor, server, snapshot, sourcing
+from .._host.etcd.datastore import View
+from .._host.linux import files
+from .._host.store import disk, sets
+from .._host.store.disk import Disk
+from .._steps import sourcing
+from .._steps.cluster import janitor
+from .._steps.node import agent, confirming, converge, server
+from .._steps.restore import snapshot
 from .node_watch import NodeWatch
 
 _LOG = logging.getLogger(__name__)

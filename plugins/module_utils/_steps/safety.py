@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .._core import membership
-from .._core.membership import NotYetError
-from .._core.state import Peer
-from .._host import commands, health
-from .._host.datastore import View
+from .._core.model.state import Peer
+from .._core.rules import membership
+from .._core.rules.membership import NotYetError
+from .._host.etcd.datastore import View
+from .._host.linux import commands
+from .._host.remote import health
 from . import sourcing
 
 # The server that went before may need a moment to be seen as healthy.

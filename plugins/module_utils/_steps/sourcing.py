@@ -9,15 +9,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._core import formats, protocol, sealing, sources
+from .._core import formats
 from .._core.errors import KeelError, RefusedError, UnreachableError
-from .._core.protocol import Answer, Request
-from .._core.sources import Choice
-from .._host import commands, datastore, disk, system
-from .._host.datastore import Datastore, View
-from .._host.disk import Disk
-from .._host.etcd_members import Members
-from .._host.join_client import JoinClient
+from .._core.model import protocol
+from .._core.model.protocol import Answer, Request
+from .._core.pki import sealing
+from .._core.rules import sources
+from .._core.rules.sources import Choice
+from .._host.etcd import datastore
+from .._host.etcd.datastore import Datastore, View
+from .._host.etcd.etcd_members import Members
+from .._host.linux import commands, system
+from .._host.remote.join_client import JoinClient
+from .._host.store import disk
+from .._host.store.disk import Disk
 
 
 def join_client(own: Disk, extra_urls: Sequence[str] = ()) -> JoinClient:

@@ -3,20 +3,14 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import (
-    configs,
-    credentials,
-    delta,
-    keygen,
-    render,
-    rotation,
-    settings,
-    units,
-    variables,
-)
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.blueprint import Blueprint, HostFacts
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import PARTS
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import NodeConfig
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import configs, delta, render, units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.blueprint import Blueprint, HostFacts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import settings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import PARTS
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import NodeConfig
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, keygen
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
 from builders import A1, CONTROL_PLANE_ONLY, DIRECTORY, ETCD_ONLY, NOW, S1, real_record
 
 EMPTY = delta.Seen({}, {})

@@ -3,17 +3,18 @@
 import json
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, join_file, sealing, tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Refusal, Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import Key, Record, Rotation
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.restoring import Marker
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import (
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Refusal, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Key, Record, Rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import (
     ClusterSettings,
     NodeSettings,
     Versions,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import (
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import (
     Claim,
     Confirmation,
     Directory,
@@ -24,7 +25,9 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state impor
     Prepared,
     SnapshotNote,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.s3 import Keys
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.restoring import Marker
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.s3 import Keys
 from builders import A1, PASSWORD, REPOSITORY, S1, S2, SERVER_TOKEN
 
 PIN = "ab" * 32

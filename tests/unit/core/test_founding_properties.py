@@ -6,9 +6,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import planning
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import claim
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import claim
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, SERVER, host, joined, silent
 from hypothesis import given
 from hypothesis import strategies as st

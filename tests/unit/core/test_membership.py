@@ -2,9 +2,9 @@ import contextlib
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import membership
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.membership import EtcdMember, NotYetError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import membership
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.membership import EtcdMember, NotYetError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,4 +1,4 @@
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.node_marks import Marks, patch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.node_marks import Marks, patch
 
 MANAGED = "kubekeel.cluster/managed"
 THEIRS = {"key": "theirs", "effect": "NoExecute"}

@@ -4,19 +4,14 @@ import json
 import tomllib
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import (
-    credentials,
-    delta,
-    join_file,
-    leaves,
-    render,
-    settings,
-    variables,
-)
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.blueprint import Blueprint, HostFacts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import delta, render
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.blueprint import Blueprint, HostFacts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.proxy import Proxy
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.proxy import Proxy
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import NodeConfig, Prepared
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file, variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import settings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import NodeConfig, Prepared
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
 from builders import A1, DIRECTORY, NOW, S1, SERVER_TOKEN, real_record
 from hypothesis import given
 from hypothesis import strategies as st

@@ -4,16 +4,13 @@ import contextlib
 import json
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import (
-    admission,
-    formats,
-    join_file,
-    sealing,
-    tokens,
-    variables,
-)
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file, variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
 from builders import PASSWORD, REPOSITORY, SERVER_TOKEN
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -2,10 +2,10 @@ import base64
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.leaves import Leaf
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, pki
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki.leaves import Leaf
 from builders import A1, DAY, NOW, S1, real_record
 
 LEAF = Leaf("web", "server", "web", hosts=("web.example", "192.0.2.1"))

@@ -1,8 +1,8 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import planning
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import Versions
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.survey import Address, Listener, Route
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Listener, Route
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, host, joined, silent
 
 S1, S2, S3, A1 = host("s1", 1), host("s2", 2), host("s3", 3), host("a1", 21, AGENT)

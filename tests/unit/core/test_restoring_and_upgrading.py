@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import restoring, rotation, upgrading
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import Key
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import Versions
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import NodeConfig
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.survey import Installed
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Key
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import NodeConfig
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Installed
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import restoring, rotation, upgrading
 from builders import A1, S1, host, paper_record, silent
 
 NEW_CA = Key("fresh")

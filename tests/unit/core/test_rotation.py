@@ -1,10 +1,10 @@
 import itertools
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import PARTS
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Confirmation, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import PARTS
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Confirmation, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
 from builders import A1, AGENT, S1, S2, named_key, paper_record
 from hypothesis import given, settings
 from hypothesis import strategies as st

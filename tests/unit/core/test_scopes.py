@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import planning, scopes, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.survey import Address
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import scopes, variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from builders import AGENT, S1, host, joined
 
 OPERATIONS = ("site", "prepare", "reset", "remove_node", "status", "operate", "join_token", "restore", "upgrade")

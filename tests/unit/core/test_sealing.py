@@ -1,8 +1,9 @@
 import json
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import keygen, rotation, sealing
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, sealing
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
 from builders import SERVER_TOKEN, real_record
 
 NEW_TOKEN = "a-new-token-for-the-cluster"

@@ -1,13 +1,14 @@
 import contextlib
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import sources, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import (
     KeelError,
     RefusedError,
     UnreachableError,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Directory, Identity, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory, Identity, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import sources
 from builders import A1, AGENT, CONTROL_PLANE_ONLY, DIRECTORY, ETCD_ONLY, S1, SERVER
 from hypothesis import given
 from hypothesis import strategies as st

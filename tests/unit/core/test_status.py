@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import status
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import status
 from builders import AGENT, DAY
 
 S1 = status.NodeStatus("s1", "192.0.2.1", ("etcd",), etcd="leader", join_server="ok", generation=4, expires=200 * DAY)

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, pki, supplied
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, pki, supplied
 from builders import DAY, NOW, real_record
 
 ROOT = openssl.issue("root", days=3650)

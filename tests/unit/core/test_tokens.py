@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, RefusedError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
 from builders import SERVER_TOKEN
 
 PIN = "ab" * 32

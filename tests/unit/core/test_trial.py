@@ -4,10 +4,16 @@ from pathlib import Path
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, pki, supplied, trial
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import AUTHORITIES
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import AUTHORITIES
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import (
+    credentials,
+    leaves,
+    pki,
+    supplied,
+    trial,
+)
 from builders import A1, AGENT, DAY, NOW, S1, real_record
 
 SETTINGS = ClusterSettings()

@@ -1,6 +1,7 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import roles, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
 
 SPELLINGS = [
     ("node_name", ["Web-01.Example.COM", "web-01.example.com."], "web-01.example.com"),

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, refuse_all
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Member
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import cluster_lock, etcd_gateway
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.datastore import LOCK
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import Entry, Etcd
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import reboot
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Member
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import cluster_lock, etcd_gateway
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.client import Entry, Etcd
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import LOCK
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import reboot
 from builders import S1
 
 

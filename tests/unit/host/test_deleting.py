@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import aside, files, mounts, sets
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import node_data
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files, mounts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import aside, sets
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import node_data
 from builders import S1, paper_record
 
 OWN = SimpleNamespace(node=S1, trust=paper_record())

@@ -7,10 +7,10 @@ import threading
 from pathlib import Path
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.needs import Binary
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.proxy import Proxy
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.needs import Binary
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.proxy import Proxy
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import downloads
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import downloads
 
 KUBELET, ETCD = Binary("kubernetes", "1.34.3", "kubelet"), Binary("etcd", "3.5.26", "etcd")
 KUBELET_URL = "/release/v1.34.3/bin/linux/arm64/kubelet"

@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import files, scratch_etcd, snapshots
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import scratch_etcd
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import snapshots
 
 
 def test_a_snapshot_that_does_not_fit_names_its_directory_and_leaves_the_older_ones():

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import kube, web
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import kube, web
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import subprocess
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.proxy import Proxy
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import commands, files, packages
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.proxy import Proxy
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import commands, files, packages
 
 
 def test_apt_gets_the_proxy_in_its_environment_and_not_on_its_command_line(monkeypatch):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import files, sets
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import sets
 
 OLD, NEW = {"pki/a.key": "old", "gone": "x"}, {"pki/a.key": "new", "units/a.service": "unit"}
 

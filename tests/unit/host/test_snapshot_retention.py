@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import NodeSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import files, snapshots
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import snapshot
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import NodeSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import snapshots
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.restore import snapshot
 from builders import S1, paper_record
 
 

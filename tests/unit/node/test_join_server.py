@@ -9,11 +9,13 @@ import ssl
 import threading
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, formats, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import system, web
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.join_client import JoinClient, WrongPinError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import system
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import join_server, listener
 from builders import A1, DIRECTORY, NOW, PASSWORD, S1, SERVER_TOKEN, real_record
 

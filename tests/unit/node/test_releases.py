@@ -7,18 +7,22 @@ from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import admission, formats, layout, leaves, protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import (
     KeelError,
     RefusedError,
     UnreachableError,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Answer, Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.record import Record
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Claim, Directory, Member, Peer
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host import datastore, join_client
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import agent
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Claim, Directory, Member, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import datastore
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import join_client
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import agent
 from builders import A1, DIRECTORY, PASSWORD, REPOSITORY, S2, SERVER, SERVER_TOKEN, real_record
 from test_join_server import server  # noqa: F401
 

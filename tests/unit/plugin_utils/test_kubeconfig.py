@@ -1,6 +1,6 @@
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import keygen, kubeconfig, leaves, pki
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import YEAR
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Directory
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import YEAR
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, kubeconfig, leaves, pki
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _kubeconfig
 from builders import DIRECTORY, NOW, S1, S2, real_record
 

@@ -6,13 +6,20 @@ from types import SimpleNamespace
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import admission, keygen, pki, rotation, tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.protocol import Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.state import Confirmation, Directory, Member, Peer
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.datastore import View
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import admit
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import (
+    Confirmation,
+    Directory,
+    Member,
+    Peer,
+)
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, pki
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission, rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import View
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import admit
 from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, paper_record, real_record
 
 S4 = Peer("s4", "192.0.2.4", SERVER)

@@ -2,10 +2,10 @@ import itertools
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.kube import RejectedError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import reencryption
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import RejectedError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
 from builders import named_key, paper_record
 
 OLD, NEW = "encryption-0", "encryption-1"

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import openssl_tool as openssl
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import credentials, leaves, rotation, supplied
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation_start import (
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, supplied
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation.rotation_start import (
     RotationRequest,
     begun,
     check_resumes,

@@ -1,0 +1,113 @@
+"""The objects that every cluster gets: role bindings, and CoreDNS."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import layout
+from ..model.settings import ClusterSettings
+from ..pki import leaves
+from . import templates
+from .configs import CONTROL_PLANE_ROLE
+
+Object = dict[str, Any]
+
+_RBAC = "rbac.authorization.k8s.io"
+_DNS_LABELS = {"k8s-app": "kube-dns"}
+_DNS_PORT = 1053
+
+
+def _binding(name: str, role: str, subject: Object) -> Object:
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": name},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [subject],
+    }
+
+
+def access() -> list[Object]:
+    return [
+        _binding(layout.ADMIN_GROUP, "cluster-admin", {"apiGroup": _RBAC, "kind": "Group", "name": layout.ADMIN_GROUP}),
+        _binding(
+            "kubekeel:apiserver-to-kubelet",
+            "system:kubelet-api-admin",
+            {"apiGroup": _RBAC, "kind": "User", "name": leaves.KUBELET_CLIENT_USER},
+        ),
+    ]
+
+
+def _system(api_version: str, kind: str, name: str, **fields: Any) -> Object:
+    metadata = {"name": name, "namespace": "kube-system", "labels": _DNS_LABELS}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def _dns_pod(image: str) -> Object:
+    container = {
+        "name": "coredns",
+        "image": image,
+        "args": ["-conf", "/etc/coredns/Corefile"],
+        "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "initialDelaySeconds": 60, "timeoutSeconds": 5},
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 2, "timeoutSeconds": 2},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "runAsUser": 65532,
+            # The upstream binary carries this capability, and does not start without it.
+            "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
+        },
+    }
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": _DNS_LABELS}}
+    return {
+        "serviceAccountName": "coredns",
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        "tolerations": [
+            {"key": CONTROL_PLANE_ROLE, "operator": "Exists"},
+            {"key": "CriticalAddonsOnly", "operator": "Exists"},
+        ],
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+            }
+        },
+        "containers": [container],
+        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+    }
+
+
+def dns(settings: ClusterSettings, *, forward: bool) -> list[Object]:
+    """Without an upstream resolver to `forward` to, CoreDNS answers for the cluster alone."""
+    corefile = templates.render(templates.COREFILE, domain=settings.cluster_domain, forward=forward)
+    reads = ["list", "watch"]
+    rules = [
+        {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": reads},
+        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": reads},
+    ]
+    deployment = {
+        "replicas": 2,
+        "selector": {"matchLabels": _DNS_LABELS},
+        "template": {"metadata": {"labels": _DNS_LABELS}, "spec": _dns_pod(settings.coredns_image)},
+    }
+    ports = [
+        {"name": "dns", "port": 53, "targetPort": _DNS_PORT, "protocol": "UDP"},
+        {"name": "dns-tcp", "port": 53, "targetPort": _DNS_PORT, "protocol": "TCP"},
+        {"name": "metrics", "port": 9153, "targetPort": 9153, "protocol": "TCP"},
+    ]
+    return [
+        _system("v1", "ServiceAccount", "coredns"),
+        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "system:coredns"}, "rules": rules},
+        _binding(
+            "system:coredns",
+            "system:coredns",
+            {"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"},
+        ),
+        _system("v1", "ConfigMap", "coredns", data={"Corefile": corefile}),
+        _system("apps/v1", "Deployment", "coredns", spec=deployment),
+        _system(
+            "v1", "Service", "kube-dns", spec={"selector": _DNS_LABELS, "clusterIP": settings.dns_ip, "ports": ports}
+        ),
+    ]

@@ -1,0 +1,30 @@
+"""Everything that a node's units and configuration are made from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..model.record import Record
+from ..model.state import Directory, NodeConfig, Peer
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    in_container: bool = False
+    resolv_conf: str = "/etc/resolv.conf"
+    # The network device that carries the node's address.
+    device: str = ""
+    # Where links lead our directories to places that the services' sandbox would hide or make read-only.
+    shielded: tuple[str, ...] = ()
+    logs_are_linked: bool = False
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    node: Peer
+    config: NodeConfig
+    record: Record
+    directory: Directory
+    facts: HostFacts
+    # Empty on an agent.
+    sealed: str = ""

@@ -1,0 +1,135 @@
+"""What separates a node from the set that it should run. Real runs and dry runs share this plan."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from .. import layout
+from ..model import settings, state
+from ..outcome import Change
+from ..pki import pki
+from . import configs, render, units
+from .render import FileSet
+
+_HIDDEN = "(hidden)"
+
+
+@dataclass(frozen=True)
+class Service:
+    """A unit as systemd and its process show it."""
+
+    running: bool = False
+    fingerprint: str = ""
+    enabled: bool = False
+
+
+@dataclass(frozen=True)
+class Seen:
+    files: Mapping[str, str]
+    services: Mapping[str, Service]
+    balancer_digest: str = ""
+    # Image archives that containerd has not imported.
+    new_images: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delta:
+    before: Mapping[str, str]
+    target: FileSet
+    start: tuple[str, ...] = ()
+    restart: tuple[str, ...] = ()
+    stop: tuple[str, ...] = ()
+    enable: tuple[str, ...] = ()
+    reload_balancer: bool = False
+    images: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> list[str]:
+        after = self.target.files
+        return sorted(name for name in {*self.before, *after} if self.before.get(name) != after.get(name))
+
+    @property
+    def is_empty(self) -> bool:
+        acts = (self.start, self.restart, self.stop, self.enable, self.images)
+        return not (any(acts) or self.reload_balancer or self.files)
+
+    def in_background(self, *, server: bool, enabled: Collection[str]) -> Delta:
+        """The part that the sync service may do: it starts nothing that an operator has stopped."""
+        barred = {units.SYNC, *(units.DISRUPTIVE if server else ())}
+        start = tuple(name for name in self.start if name not in enabled and name not in barred)
+        return replace(
+            self,
+            start=start,
+            restart=tuple(name for name in self.restart if name not in barred),
+            enable=(),
+            images=(),
+        )
+
+    def changes(self) -> tuple[Change, ...]:
+        acts = {"stop": self.stop, "restart": self.restart, "start": self.start, "enable": self.enable}
+        return (
+            *(self._file_change(name) for name in self.files),
+            *(Change(action, units.service(name)) for action, names in acts.items() for name in names),
+            *((Change("reload", units.service(units.BALANCER)),) if self.reload_balancer else ()),
+            *(Change("import", name) for name in self.images),
+        )
+
+    def _file_change(self, name: str) -> Change:
+        before, after = self.before.get(name), self.target.files.get(name)
+        action = "delete" if after is None else "write"
+        if render.is_secret(name):
+            return Change(action, layout.current(name))
+        return Change(action, layout.current(name), _shown(name, before or ""), _shown(name, after or ""))
+
+
+def _without_secrets(node_config: str) -> str:
+    document = json.loads(node_config)
+    document.pop("salt", None)
+    for name in settings.PRIVATE:
+        if document["settings"].get(name):
+            document["settings"][name] = _HIDDEN
+    return json.dumps(document, indent=1, sort_keys=True) + "\n"
+
+
+def _shown(name: str, text: str) -> str:
+    if name == state.CONFIG_FILE and text:
+        return _without_secrets(text)
+    if name == "containerd.toml":
+        return re.sub(r"(?m)^(  password = ).*$", rf"\1{_HIDDEN}", text)
+    if name.endswith(".crt"):
+        try:
+            return pki.describe(text)
+        except ValueError:
+            return "damaged\n"
+    if name == state.TRUST_FILE or name.endswith(".pub"):
+        return f"SHA-256 {hashlib.sha256(text.encode()).hexdigest()[:16]}\n" if text else ""
+    return text
+
+
+def plan(seen: Seen, target: FileSet) -> Delta:
+    wanted = target.units
+    now = {name: seen.services.get(name, Service()) for name in units.EVERY}
+    start = tuple(name for name in wanted if not now[name].running)
+    restart = tuple(
+        name
+        for name in wanted
+        if now[name].running and name != units.BOOT and now[name].fingerprint != target.fingerprint(name)
+    )
+    if units.DATASTORE in restart and now[units.APISERVER].running:
+        # An API server whose etcd goes away fails requests; one that is stopped first hands them over.
+        restart = tuple(name for name in wanted if name in restart or name == units.APISERVER)
+    balancer_stale = seen.balancer_digest != configs.haproxy_digest(target.files["haproxy.cfg"])
+    return Delta(
+        before=seen.files,
+        target=target,
+        start=start,
+        restart=restart,
+        stop=tuple(name for name in units.EVERY if name not in wanted and (now[name].running or now[name].enabled)),
+        enable=tuple(name for name in wanted if not now[name].enabled and name not in start),
+        reload_balancer=balancer_stale and units.BALANCER not in start + restart,
+        images=seen.new_images if units.CONTAINERD in wanted else (),
+    )

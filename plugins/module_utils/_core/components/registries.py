@@ -1,0 +1,87 @@
+"""Image registries: their mirrors, CAs and credentials, as containerd wants them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import layout, values
+
+FOLDER = "registries"
+_EVERY = "_default"
+_MAX_PEM = 1 << 20
+# containerd looks credentials up by the host that it connects to.
+_SERVED_BY = {"docker.io": "registry-1.docker.io", "index.docker.io": "registry-1.docker.io"}
+
+
+def _registry(value: Any) -> str:
+    word = re.sub(r"^https?://", "", values.text(value).lower()).rstrip("/")
+    if not re.fullmatch(r"([a-z0-9][-a-z0-9.]{0,252}|\[[0-9a-f:]+\])(:[0-9]{1,5})?", word):
+        # Not echoed: it may hold a password.
+        raise ValueError("has a key that is not a registry. Write HOST or HOST:PORT, with no user or path.")
+    return word
+
+
+def _mirror(value: Any) -> str:
+    word = values.text(value)
+    return values.web_url(word if "://" in word else f"https://{word}")
+
+
+def mirrors(value: Any) -> dict[str, list[str]]:
+    return {
+        _EVERY if name in ("*", _EVERY) else _registry(name): values.list_of(_mirror)(urls)
+        for name, urls in values.mapping(value).items()
+    }
+
+
+def authorities(value: Any) -> dict[str, str]:
+    found = {_registry(name): pem for name, pem in values.mapping(value).items()}
+    for name, pem in found.items():
+        if not isinstance(pem, str) or "-----BEGIN CERTIFICATE-----" not in pem:
+            raise ValueError(f"has no certificate for {name}. Give PEM text, as with lookup('file', PATH), not a path.")
+        if "PRIVATE KEY" in pem or len(pem) > _MAX_PEM:
+            raise ValueError(f"holds a private key, or more than 1 MiB, for {name}. Give only the CA's certificate.")
+    return {name: "".join(f"{line.strip()}\n" for line in pem.splitlines()) for name, pem in found.items()}
+
+
+def credentials(value: Any) -> dict[str, dict[str, str]]:
+    found = {}
+    for name, login in values.mapping(value).items():
+        registry = _registry(name)
+        if not isinstance(login, dict) or set(login) != {"username", "password"}:
+            raise ValueError(f"needs exactly username and password for {registry}.")
+        password = login["password"]
+        if not isinstance(password, str) or not password.strip():
+            raise ValueError(f"has a password for {registry} that is empty, or not text. Put it in quotes.")
+        # A service account's JSON key, which some registries take as the password, has line breaks.
+        found[_SERVED_BY.get(registry, registry)] = {
+            "username": values.text(login["username"]),
+            "password": password.rstrip("\r\n"),
+        }
+    return found
+
+
+def quoted(text: str) -> str:
+    """A TOML string."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def files(mirrors_of: Mapping[str, tuple[str, ...]], authority_of: Mapping[str, str]) -> dict[str, str]:
+    """containerd reads these at each pull."""
+
+    def trust(registry: str) -> list[str]:
+        return [f"ca = {quoted(layout.current(f'{FOLDER}/{registry}/ca.crt'))}"] if registry in authority_of else []
+
+    found = {f"{FOLDER}/{registry}/ca.crt": pem for registry, pem in authority_of.items()}
+    for registry in {*mirrors_of, *authority_of}:
+        # containerd 1.6 takes a file without the table `host` for a damaged one.
+        lines = [*trust(registry), "[host]"]
+        for url in mirrors_of.get(registry, mirrors_of.get(_EVERY, ())):
+            parts = urlsplit(url)
+            lines += [f"[host.{quoted(url)}]", 'capabilities = ["pull", "resolve"]', *trust(parts.netloc.lower())]
+            lines += ["override_path = true"] if parts.path.startswith("/v2/") else []
+        found[f"{FOLDER}/{registry}/hosts.toml"] = "\n".join(lines) + "\n"
+    return found

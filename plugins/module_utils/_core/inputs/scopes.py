@@ -1,0 +1,58 @@
+"""Variables that belong to the cluster or to a run, not to a host. They count on whichever host they are set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..model import settings
+from ..model.record import AUTHORITIES
+from ..model.survey import Host
+
+CLUSTER = (*settings.SHARED, "cluster_name", "kubernetes_version", "etcd_version")
+# Files on the controller. A wrapper may set them as facts, which only the hosts of the run then have.
+_FILES = ("kubeconfig", "token_dest", "join_token_dest", "snapshot_dest", "snapshot")
+RUN = (
+    *_FILES,
+    "confirm",
+    "nodes",
+    "manifests",
+    "upgrade_batch",
+    *(f"join_token_{name}" for name in ("action", "id", "role", "ttl")),
+    *(f"rotation_{name}" for name in ("id", "parts", "until", "rollback", "skip")),
+)
+AUTHORITY_SECRETS = (*(f"{part}_ca" for part in AUTHORITIES), "ca_passphrase")
+SECRETS = ("token", "new_token", *AUTHORITY_SECRETS)
+
+Agreed = tuple[dict[str, Any], dict[str, str]]
+
+
+def agreed(hosts: Sequence[Host], names: Iterable[str]) -> Agreed:
+    """The variables on which all hosts that set them agree, and the problem with each of the others."""
+    found, problems = {}, {}
+    for name in names:
+        holders = sorted((host for host in hosts if name in host.given), key=lambda host: host.name)
+        other = next((host for host in holders if host.given[name] != holders[0].given[name]), None)
+        if other is not None:
+            problems[name] = (
+                f"keel_{name} is {holders[0].given[name]} for {holders[0].name} and {other.given[name]} for "
+                f"{other.name}. Set it once, for all hosts."
+            )
+        elif holders:
+            found[name] = holders[0].given[name]
+    return found, problems
+
+
+def preferring(first: Sequence[Host], rest: Sequence[Host], names: Sequence[str]) -> Agreed:
+    """The `rest` count only for what the `first` leave unset."""
+    found, problems = agreed(first, names)
+    more, more_problems = agreed(rest, [name for name in names if name not in (*found, *problems)])
+    return {**found, **more}, {**problems, **more_problems}
+
+
+def of_run(hosts: Sequence[Host]) -> Agreed:
+    """`hosts` are all of the cluster's, also those that --limit leaves out."""
+    found, problems = agreed(hosts, [name for name in RUN if name not in _FILES])
+    in_run = [host for host in hosts if host.in_run]
+    files, file_problems = preferring(in_run, hosts, _FILES)
+    return {**found, **files}, {**problems, **file_problems}

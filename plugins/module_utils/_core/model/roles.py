@@ -1,0 +1,68 @@
+"""What a node does, and how inventory groups say so."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..errors import KeelError
+
+ETCD = "etcd"
+CONTROL_PLANE = "control_plane"
+WORKER = "worker"
+ALL = (ETCD, CONTROL_PLANE, WORKER)
+
+# variable -> (default group, roles)
+_SIMPLE = {"server_group": ("server", ALL), "agent_group": ("agent", (WORKER,))}
+_SPLIT = {
+    "etcd_group": ("etcd", (ETCD,)),
+    "control_plane_group": ("kube_control_plane", (CONTROL_PLANE,)),
+    "node_group": ("kube_node", (WORKER,)),
+}
+GROUP_VARIABLES = {name: group for name, (group, _) in {**_SIMPLE, **_SPLIT}.items()}
+
+
+def is_server(roles: Collection[str]) -> bool:
+    return ETCD in roles or CONTROL_PLANE in roles
+
+
+def runs_pods(roles: Collection[str]) -> bool:
+    return WORKER in roles or CONTROL_PLANE in roles
+
+
+def expand(words: Collection[str]) -> tuple[str, ...]:
+    """Roles in their fixed order, with `server` and `agent` spelt out."""
+    return tuple(role for role in ALL if role in words or "server" in words or (role == WORKER and "agent" in words))
+
+
+def from_groups(
+    own_groups: Collection[str], groups: Mapping[str, Collection[str]], given: Mapping[str, Any]
+) -> tuple[str, ...]:
+    """The roles of a host that is in `own_groups`; none if it is not part of the cluster."""
+    names = {variable: given.get(variable, default) for variable, default in GROUP_VARIABLES.items()}
+    for variable in GROUP_VARIABLES:
+        if names[variable] not in groups and names[variable] != GROUP_VARIABLES[variable]:
+            raise KeelError(f"keel_{variable} names the group {names[variable]!r}, which the inventory lacks. Add it.")
+    simple, split = ([names[each] for each in family if groups.get(names[each])] for family in (_SIMPLE, _SPLIT))
+    if simple and split:
+        raise KeelError(
+            f"The inventory mixes the groups {', '.join(simple)} with {', '.join(split)}. "
+            "Use either server and agent, or etcd, kube_control_plane and kube_node."
+        )
+    families = {**_SIMPLE, **_SPLIT}
+    return expand([role for each, (_, roles) in families.items() if names[each] in own_groups for role in roles])
+
+
+def has_groups(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> bool:
+    return any(groups.get(given.get(variable, default)) for variable, default in GROUP_VARIABLES.items())
+
+
+def cluster_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
+    return sorted(
+        {host for each, default in GROUP_VARIABLES.items() for host in groups.get(given.get(each, default), ())}
+    )
+
+
+def server_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
+    variables = ("server_group", "etcd_group", "control_plane_group")
+    return sorted({host for each in variables for host in groups.get(given.get(each, GROUP_VARIABLES[each]), ())})

@@ -1,0 +1,175 @@
+"""What a node stores about itself, and what the datastore stores about nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from .. import layout
+from . import roles
+from .settings import PRIVATE, NodeSettings, Versions
+
+FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
+
+# Files of a node's set that hold state rather than a component's configuration.
+CONFIG_FILE = "node-config.json"
+TRUST_FILE = "trust.json"
+DIRECTORY_FILE = "directory.json"
+SEALED_FILE = "record.sealed"
+TOKEN_FILE = "token"
+S3_KEYS_FILE = "s3.key"
+
+
+@dataclass(frozen=True)
+class Peer:
+    KIND = "server"
+
+    name: str
+    ip: str
+    roles: tuple[str, ...]
+
+    @property
+    def is_server(self) -> bool:
+        return roles.is_server(self.roles)
+
+    @property
+    def has_etcd(self) -> bool:
+        return roles.ETCD in self.roles
+
+    @property
+    def has_control_plane(self) -> bool:
+        return roles.CONTROL_PLANE in self.roles
+
+    @property
+    def runs_pods(self) -> bool:
+        return roles.runs_pods(self.roles)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.ip})"
+
+    @property
+    def peer_url(self) -> str:
+        return layout.url(self.ip, layout.ETCD_PEER_PORT)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Written once, under the node lock, when a host founds or joins."""
+
+    KIND = "identity"
+
+    node: Peer
+    cluster_id: str
+    epoch: int
+    origin: str
+    complete: bool = False
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    KIND = "node-config"
+
+    settings: NodeSettings = field(default_factory=NodeSettings)
+    versions: Versions = field(default_factory=Versions)
+    # The node package that this node's services run.
+    package: str = ""
+    join_urls: tuple[str, ...] = ()
+    # Set while kubelet and kube-proxy are behind the node's control plane.
+    held_kubelet: str = ""
+    # Part of the units' fingerprints, which anyone on the host can read, so that none gives a password away.
+    salt: str = field(default="", repr=False)
+
+    @property
+    def kubelet_version(self) -> str:
+        return self.held_kubelet or self.versions.kubernetes
+
+    def upgraded(self, node: Peer, component: str, version: str) -> NodeConfig:
+        if component == "etcd":
+            return replace(self, versions=replace(self.versions, etcd=version))
+        kubelet = version if component == "kubelet" or not node.runs_pods else self.kubelet_version
+        kubernetes = self.versions.kubernetes if component == "kubelet" and node.has_control_plane else version
+        held = "" if kubelet == kubernetes else kubelet
+        return replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=held)
+
+
+@dataclass(frozen=True)
+class Directory:
+    """The cluster's servers, in name order. An etcd host is listed once it votes."""
+
+    KIND = "directory"
+
+    servers: tuple[Peer, ...] = ()
+
+    @property
+    def etcd(self) -> tuple[Peer, ...]:
+        return tuple(server for server in self.servers if server.has_etcd)
+
+    @property
+    def control_plane(self) -> tuple[Peer, ...]:
+        return tuple(server for server in self.servers if server.has_control_plane)
+
+    def without(self, name: str) -> Directory:
+        return Directory(tuple(server for server in self.servers if server.name != name))
+
+    def including(self, node: Peer) -> Directory:
+        others = [server for server in self.servers if server.name != node.name and server.ip != node.ip]
+        return Directory(tuple(sorted([*others, node], key=lambda server: server.name))) if node.is_server else self
+
+
+@dataclass(frozen=True)
+class Member:
+    """Binds a node name to the machine that knows the password."""
+
+    KIND = "member"
+
+    node: Peer
+    password_digest: str
+    since: int = 0
+    # Its Node has been seen, so a missing Node means that it was deleted.
+    registered: bool = False
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """The record that a member's running services use."""
+
+    KIND = "confirmation"
+
+    epoch: int
+    generation: int
+    # When the first of its certificates expires.
+    expires: int = 0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The node settings that `prepare` was given, as defaults for join.yaml. An image holds no secret."""
+
+    KIND = "prepared"
+
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Prepared:
+        names = [each.name for each in fields(NodeSettings) if each.name not in PRIVATE]
+        return cls({name: given[name] for name in names if name in given})
+
+
+@dataclass(frozen=True)
+class Claim:
+    KIND = "claim"
+
+    founder: str
+
+
+@dataclass(frozen=True)
+class SnapshotNote:
+    """The cluster's newest snapshot."""
+
+    KIND = "snapshot-note"
+
+    node: str
+    name: str
+    taken: int

@@ -1,0 +1,53 @@
+"""A node's certificates and keys, as files of its set."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ..model.record import SERVER, Record
+from ..model.state import Peer
+from . import leaves, pki
+from .leaves import Leaf
+
+
+def certificate_file(leaf: Leaf) -> str:
+    return f"pki/{leaf.name}.crt"
+
+
+def key_file(leaf: Leaf) -> str:
+    return f"pki/{leaf.name}.key"
+
+
+def due(node: Peer, record: Record, held: Mapping[str, str], now: float) -> list[Leaf]:
+    """The leaves that are missing, ageing, or no longer what the record asks for."""
+    lifetime = record.settings.cert_lifetime
+    return [
+        leaf
+        for leaf in leaves.of(node, record.settings)
+        if key_file(leaf) not in held
+        or not pki.fits(held.get(certificate_file(leaf), ""), leaf, record.signer(leaf.authority), now, lifetime)
+    ]
+
+
+def kept(node: Peer, record: Record, held: Mapping[str, str]) -> dict[str, str]:
+    names = [name for leaf in leaves.of(node, record.settings) for name in (certificate_file(leaf), key_file(leaf))]
+    return {name: held[name] for name in names if name in held}
+
+
+def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float) -> str:
+    certificate = pki.issue(leaf, key, record.signer(leaf.authority), now, record.settings.cert_lifetime)
+    return certificate + record.presented_chain() if leaf.authority == SERVER else certificate
+
+
+def issue(wanted: Sequence[Leaf], record: Record, now: float) -> dict[str, str]:
+    """New keys and certificates, for a server, which holds the CAs."""
+    files = {}
+    for leaf in wanted:
+        files[key_file(leaf)] = secret = pki.new_key()
+        files[certificate_file(leaf)] = sign(leaf, pki.load_key(secret).public_key(), record, now)
+    return files
+
+
+def first_expiry(node: Peer, record: Record, held: Mapping[str, str]) -> int:
+    own = [held[certificate_file(leaf)] for leaf in leaves.of(node, record.settings)]
+    return int(min(pki.expiry(pem) for pem in own))

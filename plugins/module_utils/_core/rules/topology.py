@@ -1,0 +1,115 @@
+"""From the survey: is there a cluster and, if not, who founds it?"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .. import values
+from ..errors import KeelError
+from ..model import roles, state
+from ..model.survey import Host
+
+FOUND, JOIN, JOIN_ELSEWHERE = "found", "join", "join_elsewhere"
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: str
+    # The founder, or the server with the newest record.
+    host: Host | None = None
+
+
+def names(hosts: Sequence[Host]) -> str:
+    listed = [host.name for host in hosts]
+    return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
+
+
+def servers(hosts: Sequence[Host]) -> list[Host]:
+    return [host for host in hosts if roles.is_server(host.roles)]
+
+
+def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | None:
+    """The best informed of the servers that belong to the inventory's one cluster."""
+    clusters: dict[str, list[Host]] = {}
+    for host in hosts:
+        if host.joined:
+            clusters.setdefault(host.membership.cluster_id, []).append(host)
+    if len(clusters) > 1:
+        sides = "; ".join(
+            f"{names(each)} in {each[0].membership.cluster_name} ({key})" for key, each in clusters.items()
+        )
+        raise KeelError.unchanged(
+            f"The inventory holds hosts of different clusters: {sides}.",
+            "Take the hosts of the other cluster out of the inventory, or reset them with --limit, which deletes "
+            "their data and their snapshots.",
+        )
+
+    def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool, bool]:
+        seen = host.membership
+        return (
+            seen.epoch,
+            not host.is_named(avoid),
+            seen.serving,
+            seen.complete,
+            seen.generation,
+            seen.node.has_etcd,
+            host.in_run,
+        )
+
+    members = [host for host in hosts if host.joined and host.membership.node.is_server]
+    return max(sorted(members, key=lambda host: host.node_name), key=rank, default=None)
+
+
+def outside_urls(hosts: Sequence[Host]) -> list[str]:
+    """The join URLs that lead to none of this inventory's servers."""
+    own: set[str] = set()
+    for host in hosts:
+        own |= {host.given.get("api_vip", ""), values.host_of(host.given.get("api_endpoint", ""))}
+    for host in servers(hosts):
+        own |= {host.name.lower(), host.node_name, host.survey.hostname.lower(), *host.aliases}
+        own |= {host.given.get("node_ip", "")}
+        own |= {address.ip for address in host.survey.addresses}
+    urls = dict.fromkeys(url for host in hosts for url in host.given.get("join_url", ()))
+    return [url for url in urls if values.host_of(url) not in own]
+
+
+def _founder(hosts: Sequence[Host]) -> Host:
+    silent = [host for host in servers(hosts) if host.silence]
+    if silent:
+        raise KeelError.unchanged(
+            f"No server that answered belongs to a cluster, but {names(silent)} did not answer and may hold one. "
+            f"SSH said: {silent[0].silence.rstrip('.')}.",
+            "Bring it up, or take it out of the inventory, and run again.",
+        )
+    remembering = [host for host in hosts if host.joined]
+    if remembering:
+        raise KeelError.unchanged(
+            f"No server belongs to a cluster, but {names(remembering)} remembers "
+            f"{remembering[0].membership.cluster_name}.",
+            "Add that cluster's servers to the inventory, set keel_join_url or, if its servers are lost, run restore. "
+            "To start anew, reset those hosts, which deletes their data and any snapshots.",
+        )
+    if not all(any(role in host.roles for host in hosts) for role in (roles.ETCD, roles.CONTROL_PLANE)):
+        raise KeelError.unchanged(
+            "A new cluster needs a host in the group server, or hosts in both etcd and kube_control_plane.",
+            "Add them, or set keel_join_url to join a cluster that exists.",
+        )
+    return min((host for host in hosts if roles.ETCD in host.roles), key=lambda host: host.node_name)
+
+
+def decide(hosts: Sequence[Host]) -> Decision:
+    """`hosts` are those of the run and every server of the inventory."""
+    newest = newest_server(hosts)
+    if newest is None and outside_urls(hosts):
+        return Decision(JOIN_ELSEWHERE)
+    if newest is not None and (newest.membership.complete or newest.membership.origin != state.FOUNDED):
+        return Decision(JOIN, newest)
+    # A founding that was interrupted is finished by the host that began it.
+    founder = newest or _founder(hosts)
+    if not founder.in_run:
+        raise KeelError.unchanged(
+            f"There is no cluster yet, and {founder.name}, which would found it, is outside --limit.",
+            "Include it, or run without --limit.",
+        )
+    return Decision(FOUND, founder)

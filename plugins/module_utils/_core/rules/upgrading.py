@@ -1,0 +1,56 @@
+"""Which upgrades Kubernetes' and etcd's own rules allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..model.settings import Versions
+from ..model.survey import Host
+from ..values import version_key
+
+# A kubelet may be this many minor versions behind the API servers, and never ahead.
+MAX_KUBELET_SKEW = 3
+_NEEDS_CGROUP_V2 = (1, 35)
+_NEEDS_CONTAINERD_2 = (1, 36)
+# Earlier releases store a learner's promotion in a way that 3.6 cannot read.
+_LAST_STEP_TO_3_6 = "3.5.26"
+
+
+def skew(kubelet: str, control_plane: str) -> int:
+    return version_key(control_plane)[1] - version_key(kubelet)[1]
+
+
+def _step(product: str, running: str, target: str) -> Iterator[str]:
+    now, then = version_key(running), version_key(target)
+    if then < now:
+        yield f"{product} {running} cannot be downgraded to {target}. Set keel_{product.lower()}_version back."
+    elif then[0] != now[0] or then[1] > now[1] + 1:
+        yield f"{product} {running} to {target} skips a minor version. Upgrade to {now[0]}.{now[1] + 1} first."
+
+
+def cluster(running: Versions, target: Versions) -> Iterator[str]:
+    yield from _step("Kubernetes", running.kubernetes, target.kubernetes)
+    yield from _step("etcd", running.etcd, target.etcd)
+    if version_key(running.etcd) < version_key(_LAST_STEP_TO_3_6) and version_key(target.etcd)[:2] == (3, 6):
+        yield f"etcd {running.etcd} must not go straight to 3.6. Upgrade to {_LAST_STEP_TO_3_6} or a later 3.5 first."
+
+
+def runtime(host: Host, kubernetes: str) -> Iterator[str]:
+    """What a node that runs pods needs of its host for that version."""
+    minor, survey = version_key(kubernetes)[:2], host.survey
+    allowed = host.given.get("kubelet_config", {}).get("failCgroupV1") is False
+    if minor >= _NEEDS_CGROUP_V2 and not survey.cgroup_v2 and not allowed:
+        yield f"It uses cgroup v1, on which kubelet {kubernetes} does not start. Boot it with cgroup v2."
+    if minor >= _NEEDS_CONTAINERD_2 and survey.installed.containerd.startswith("1."):
+        yield f"Kubernetes {kubernetes} needs containerd 2, and it has {survey.installed.containerd}. Install that."
+
+
+def node(host: Host, target: Versions) -> Iterator[str]:
+    """An interrupted upgrade leaves nodes ahead of the cluster's record, and they do not go back either."""
+    seen = host.membership
+    if seen.node.has_etcd:
+        yield from _step("etcd", seen.running.etcd, target.etcd)
+    if seen.node.has_control_plane:
+        yield from _step("Kubernetes", seen.running.kubernetes, target.kubernetes)
+    if seen.node.runs_pods:
+        yield from runtime(host, target.kubernetes)

@@ -1,0 +1,219 @@
+"""etcd's keys and leases, through `etcd3`. The library takes one endpoint; this tries several in turn."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, TypeVar
+
+from ..._core import layout
+from ..._core.errors import UnreachableError
+from ..._core.rules.membership import NotYetError
+from . import etcd_gateway
+
+T = TypeVar("T")
+
+Endpoint = tuple[str, int]
+
+_SECONDS = 3
+_SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 10000, 32
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    # A new client must really connect, and not inherit another's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.max_receive_message_length", -1),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: str
+    revision: int
+    lease: int = 0
+
+
+def _library() -> tuple[Any, tuple[type[Exception], ...]]:
+    """Imported on first use: agents do not have it."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    import etcd3
+    import grpc
+
+    # ValueError is what a channel raises that another thread has just closed.
+    return etcd3, (etcd3.exceptions.Etcd3Exception, grpc.RpcError, OSError, ValueError)
+
+
+@contextlib.contextmanager
+def _patient(client: Any, seconds: int) -> Iterator[None]:
+    client.timeout = seconds
+    try:
+        yield
+    finally:
+        client.timeout = _SECONDS
+
+
+class Etcd:
+    def __init__(self, endpoints: Sequence[Endpoint]) -> None:
+        self._endpoints = list(dict.fromkeys(endpoints))
+        self._clients: dict[Endpoint, Any] = {}
+
+    def _client(self, endpoint: Endpoint) -> Any:
+        client = self._clients.get(endpoint)
+        if client is None:
+            tls = {
+                "ca_cert": layout.current("pki/etcd-server-ca.crt"),
+                "cert_cert": layout.current("pki/etcd-client.crt"),
+                "cert_key": layout.current("pki/etcd-client.key"),
+            }
+            # A restore's isolated etcd is guarded by its socket's directory.
+            security = {} if endpoint[0].startswith("unix:") else tls
+            client = _library()[0].client(*endpoint, timeout=_SECONDS, grpc_options=_OPTIONS, **security)
+            self._clients[endpoint] = client
+        return client
+
+    def _drop(self, endpoint: Endpoint) -> None:
+        client = self._clients.pop(endpoint, None)
+        if client is not None:
+            client.close()
+
+    def close(self) -> None:
+        for endpoint in list(self._clients):
+            self._drop(endpoint)
+
+    def _call(self, action: Callable[[Any], T]) -> T:
+        reasons = []
+        for endpoint in list(self._endpoints):
+            began = time.monotonic()
+            try:
+                result = action(self._client(endpoint))
+            except _library()[1] as error:
+                if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                    raise
+                self._drop(endpoint)
+                slow = time.monotonic() - began >= _SECONDS
+                told = getattr(error, "details", lambda: "")() or "no connection, or no quorum"
+                reasons.append(
+                    f"etcd at {endpoint[0]}:{endpoint[1]} "
+                    + (f"gave no answer in {_SECONDS} s" if slow else f"failed ({told})")
+                )
+                continue
+            self._endpoints = [endpoint, *(each for each in self._endpoints if each != endpoint)]
+            return result
+        raise UnreachableError(", ".join(reasons) or "no etcd member is known")
+
+    def read(self, *keys: str) -> dict[str, Entry]:
+        """One consistent view. A key that ends in "/" stands for all keys below it."""
+
+        def action(client: Any) -> dict[str, Entry]:
+            gets = [
+                client.transactions.get(key, range_end=key[:-1] + "0" if key.endswith("/") else None) for key in keys
+            ]
+            return {
+                meta.key.decode(): Entry(value.decode(errors="replace"), meta.mod_revision, meta.lease_id)
+                for found in client.transaction(compare=[], success=gets, failure=[])[1]
+                for value, meta in found
+            }
+
+        return self._call(action)
+
+    def _keys(self) -> Iterator[bytes]:
+        """Page by page, each at the newest revision, so that no compaction can end the walk."""
+        request = _library()[0].etcdrpc.RangeRequest(key=b"\0", range_end=b"\0", limit=_KEYS_AT_ONCE, keys_only=True)
+        while True:
+            # `etcd3`'s own calls drop the limit.
+            page = self._call(lambda client: client.kvstub.Range(request, _SCAN_SECONDS))
+            yield from (each.key for each in page.kvs)
+            if not page.more:
+                return
+            request.key = page.kvs[-1].key + b"\0"
+
+    def find(self, in_key: bytes, starts: tuple[bytes, ...]) -> list[str]:
+        """The keys that hold `in_key`, and whose values begin with one of `starts`."""
+
+        def among(keys: Sequence[bytes], client: Any) -> list[str]:
+            with _patient(client, _SCAN_SECONDS):
+                answers = client.transaction(compare=[], success=list(map(client.transactions.get, keys)), failure=[])
+            return [
+                meta.key.decode(errors="replace")
+                for found in answers[1]
+                for value, meta in found
+                if value.startswith(starts)
+            ]
+
+        keys = [key for key in self._keys() if in_key in key]
+        batches = (keys[first : first + _VALUES_AT_ONCE] for first in range(0, len(keys), _VALUES_AT_ONCE))
+        return [key for batch in batches for key in self._call(functools.partial(among, batch))]
+
+    def write(
+        self, values: Mapping[str, str | None], *, unchanged: Mapping[str, int] | None = None, lease: int | None = None
+    ) -> bool:
+        """Put `values`, where None deletes, if each key in `unchanged` is at that revision, where 0 means absent."""
+
+        def action(client: Any) -> bool:
+            make = client.transactions
+            compare = [make.mod(key) == revision for key, revision in (unchanged or {}).items()]
+            success = [
+                make.delete(key) if value is None else make.put(key, value, lease=lease)
+                for key, value in values.items()
+            ]
+            return bool(client.transaction(compare=compare, success=success, failure=[])[0])
+
+        return self._call(action)
+
+    def grant(self, seconds: int) -> int:
+        return int(self._call(lambda client: client.lease(seconds).id))
+
+    def keep_alive(self, lease: int) -> bool:
+        """False if etcd says that the lease has run out.
+
+        Not through `etcd3`, whose streaming call can hang past its deadline when the member restarts.
+        """
+        for host, port in list(self._endpoints):
+            with contextlib.suppress(UnreachableError, NotYetError):
+                answer = etcd_gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port)
+                if "result" in answer:
+                    return int(answer["result"].get("TTL", 0)) > 0
+        return True
+
+    def revoke(self, lease: int) -> None:
+        self._call(lambda client: client.revoke_lease(lease))
+
+    def compact(self) -> None:
+        """Forget every earlier value."""
+        self._call(lambda client: client.compact(client.get_response("/").header.revision))
+
+    def shrink(self, seconds: int) -> None:
+        """Forget every earlier value, and give its room back. The member answers nobody meanwhile."""
+
+        def action(client: Any) -> None:
+            with _patient(client, seconds):
+                client.compact(client.get_response("/").header.revision, physical=True)
+                client.defragment()
+
+        self._call(action)
+
+    def disarm(self) -> list[str]:
+        """Ends every alarm, and returns their kinds. `etcd3` has a call for only one kind."""
+
+        def action(client: Any) -> list[str]:
+            rpc, alarms = _library()[0].etcdrpc, list(client.list_alarms())
+            for each in alarms:
+                ask = rpc.AlarmRequest(action="DEACTIVATE", memberID=each.member_id, alarm=each.alarm_type)
+                client.maintenancestub.Alarm(ask, _SECONDS)
+            return sorted({rpc.AlarmType.Name(each.alarm_type) for each in alarms})
+
+        return self._call(action)
+
+    def snapshot(self, stream: BinaryIO, seconds: int) -> None:
+        def action(client: Any) -> None:
+            stream.seek(0)
+            stream.truncate()
+            with _patient(client, seconds):
+                client.snapshot(stream)
+
+        self._call(action)

@@ -1,0 +1,181 @@
+"""What kubekeel keeps in etcd: the record, and plain keys beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ..._core import formats, layout
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model.record import TOKEN, Key, Record
+from ..._core.model.state import Confirmation, Directory, Member, Peer, SnapshotNote
+from ..._core.model.tokens import JoinToken
+from ..._core.pki import sealing
+from ..remote import join_client
+from .client import Endpoint, Entry, Etcd
+
+T = TypeVar("T")
+
+RECORD = "/kubekeel/record"
+SERVERS = "/kubekeel/servers/"
+MEMBERS = "/kubekeel/members/"
+CONFIRMED = "/kubekeel/confirmed/"
+JOIN_TOKENS = "/kubekeel/join-tokens/"
+LOCK = "/kubekeel/lock"
+NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
+EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
+
+OWN: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
+BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
+_ATTEMPTS = 20
+
+
+@dataclass(frozen=True)
+class View:
+    """The record and the servers at one moment."""
+
+    record: Record
+    directory: Directory
+    sealed: str = field(default="", repr=False)
+    # Of the record in etcd; 0 if it came from elsewhere.
+    revision: int = 0
+
+
+def direct(directory: Directory) -> list[Endpoint]:
+    return [(server.ip, layout.ETCD_PORT) for server in directory.etcd]
+
+
+def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str, T]:
+    return {
+        key[len(prefix) :]: formats.loads(kind, entry.value, f"The etcd key {key}")
+        for key, entry in sorted(entries.items())
+        if key.startswith(prefix)
+    }
+
+
+class Datastore:
+    def __init__(self, endpoints: Sequence[Endpoint], tokens: Sequence[str]) -> None:
+        self.etcd = Etcd(endpoints)
+        self._tokens = list(tokens)
+        self._opened: tuple[str, Record] | None = None
+
+    @classmethod
+    def on(cls, etcd: Etcd, tokens: Sequence[str]) -> Datastore:
+        store = cls((), tokens)
+        store.etcd = etcd
+        return store
+
+    def _open(self, sealed: str) -> Record:
+        opened = self._opened
+        if opened is None or opened[0] != sealed:
+            opened = self._opened = sealed, sealing.unseal(sealed, self._tokens)
+            # While the token rotates, the record itself teaches the next one.
+            self._tokens = list(dict.fromkeys([*(key.secret for key in opened[1].keys[TOKEN]), *self._tokens]))
+        return opened[1]
+
+    def view(self) -> View:
+        entries = self.etcd.read(RECORD, SERVERS)
+        if RECORD not in entries:
+            raise UnreachableError("etcd holds no bootstrap record")
+        held = entries[RECORD]
+        directory = Directory(tuple(_below(Peer, SERVERS, entries).values()))
+        return View(self._open(held.value), directory, held.value, held.revision)
+
+    def create(self, sealed: str) -> bool:
+        return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
+
+    def _check_servers_read(self, view: View, needed: int) -> None:
+        """A server of an earlier release could not boot from the record, or would drop what it does not know."""
+        joining = [member.node for member in self.members().values() if member.node.is_server]
+        behind = []
+        for server in dict.fromkeys((*view.directory.servers, *joining)):
+            try:
+                if join_client.formats_read_by(server.ip, view.record.server_bundle()).get(Record.KIND, 1) < needed:
+                    behind.append(f"{server.name} runs an earlier release")
+            except UnreachableError:
+                behind.append(f"{server.name} does not answer")
+        if behind:
+            raise KeelError(
+                f"This change needs format {needed} of the bootstrap record, and {', '.join(behind)}. The record is "
+                "unchanged. Run site on every server without this change first, or remove_node for one that is lost."
+            )
+
+    def swap(self, view: View, record: Record) -> bool:
+        if (needed := formats.needed(record)) > formats.needed(view.record):
+            self._check_servers_read(view, needed)
+        return self.etcd.write({RECORD: sealing.seal(record)}, unchanged={RECORD: view.revision})
+
+    def update(self, change: Callable[[Record], Record]) -> View:
+        """Compare-and-swap until `change` finds nothing more to do."""
+        for _ in range(_ATTEMPTS):
+            view = self.view()
+            record = change(view.record)
+            if record == view.record:
+                return view
+            self.swap(view, record)
+        raise KeelError("Other runs keep changing the bootstrap record. Run again when they have finished.")
+
+    def _all(self, kind: type[T], prefix: str) -> dict[str, T]:
+        return _below(kind, prefix, self.etcd.read(prefix))
+
+    def members(self) -> dict[str, Member]:
+        return self._all(Member, MEMBERS)
+
+    def confirmations(self) -> dict[str, Confirmation]:
+        return self._all(Confirmation, CONFIRMED)
+
+    def join_tokens(self) -> dict[str, JoinToken]:
+        return self._all(JoinToken, JOIN_TOKENS)
+
+    def member(self, name: str) -> tuple[Member | None, int]:
+        """The binding of `name`, and its revision."""
+        entries = self.etcd.read(MEMBERS + name)
+        return _below(Member, MEMBERS, entries).get(name), max((each.revision for each in entries.values()), default=0)
+
+    def join_token(self, token_id: str) -> JoinToken | None:
+        return (
+            _below(JoinToken, JOIN_TOKENS, self.etcd.read(JOIN_TOKENS + token_id)).get(token_id) if token_id else None
+        )
+
+    def save_join_token(self, token: JoinToken) -> None:
+        self.etcd.write({JOIN_TOKENS + token.id: formats.dumps(token)})
+
+    def bind(self, member: Member, revision: int, view: View) -> bool:
+        """Only while the record is as seen, so that no node enters behind a rotation's back."""
+        name = member.node.name
+        values = {MEMBERS + name: formats.dumps(member), CONFIRMED + name: None}
+        return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
+
+    def save_member(self, member: Member, revision: int) -> None:
+        key = MEMBERS + member.node.name
+        self.etcd.write({key: formats.dumps(member)}, unchanged={key: revision})
+
+    def announce(self, server: Peer) -> None:
+        self.etcd.write({SERVERS + server.name: formats.dumps(server)})
+
+    def withdraw(self, name: str) -> None:
+        self.etcd.write({SERVERS + name: None})
+
+    def confirm(self, name: str, confirmation: Confirmation) -> None:
+        held = _below(Confirmation, CONFIRMED, self.etcd.read(CONFIRMED + name)).get(name)
+        if held != confirmation:
+            self.etcd.write({CONFIRMED + name: formats.dumps(confirmation)})
+
+    def forget(self, name: str, revision: int | None = None) -> None:
+        unchanged = {} if revision is None else {MEMBERS + name: revision}
+        self.etcd.write({prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}, unchanged=unchanged)
+
+    def note_snapshot(self, note: SnapshotNote) -> None:
+        self.etcd.write({NEWEST_SNAPSHOT: formats.dumps(note)})
+
+    def newest_snapshot(self) -> SnapshotNote | None:
+        return self._all(SnapshotNote, NEWEST_SNAPSHOT).get("")
+
+    def is_token_unexported(self, record: Record) -> bool:
+        """Whether the token exists nowhere but on the servers. A key of its own, so that exporting changes no node."""
+        token = record.keys[TOKEN][-1]
+        return token.generated and not self.etcd.read(EXPORTED_TOKENS + token.id)
+
+    def note_token_exported(self, token: Key) -> None:
+        self.etcd.write({EXPORTED_TOKENS + token.id: ""})

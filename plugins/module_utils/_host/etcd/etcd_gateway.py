@@ -1,0 +1,30 @@
+"""etcd's JSON gateway, on its client port, for what `etcd3` lacks or does badly."""
+
+from __future__ import annotations
+
+import json
+from http import HTTPStatus
+from typing import Any
+
+from ..._core import layout
+from ..._core.errors import UnreachableError
+from ..._core.rules.membership import NotYetError
+from ..linux import files
+from ..remote import web
+
+
+def ask(
+    ip: str, path: str, body: dict[str, Any] | None, seconds: float = 5, port: int = layout.ETCD_PORT
+) -> dict[str, Any]:
+    context = web.as_leaf(files.read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
+    url = layout.url(ip, port) + path
+    data = None if body is None else json.dumps(body).encode()
+    with web.exchange("POST" if data else "GET", url, context, body=data, seconds=seconds) as response:
+        status, text = response.status, response.read()
+    try:
+        answer: dict[str, Any] = json.loads(text)
+    except ValueError:
+        raise UnreachableError(f"etcd at {ip} answered with status {status}") from None
+    if status != HTTPStatus.OK:
+        raise NotYetError(f"etcd at {ip} says: {answer.get('message') or answer.get('reason') or status}")
+    return answer

@@ -1,0 +1,48 @@
+"""What etcd may do while it has no data. It reads these settings only then."""
+
+from __future__ import annotations
+
+from ..._core import layout
+from ..._core.model.state import Identity
+from ..linux import files
+from ..store import disk
+
+# A member that came back empty under its old id could elect a leader that lacks an acknowledged write.
+LOST = (
+    f"This host's etcd member has lost its data in {layout.ETCD_DATA}, and does not start without it. If that is a "
+    "disk of its own, mount it. Otherwise bring the other etcd hosts up and run site, which replaces the member "
+    "once they have quorum. If they cannot have it, or there are none, run restore."
+)
+
+
+def _text(identity: Identity, cluster: str, state: str) -> str:
+    return (
+        f"ETCD_INITIAL_CLUSTER={cluster}\n"
+        f"ETCD_INITIAL_CLUSTER_STATE={state}\n"
+        f"ETCD_INITIAL_CLUSTER_TOKEN={identity.cluster_id}-{identity.epoch}\n"
+    )
+
+
+def _alone(identity: Identity, state: str) -> str:
+    return _text(identity, f"{identity.node.name}={identity.node.peer_url}", state)
+
+
+def allow_founding(identity: Identity) -> None:
+    files.write(layout.ETCD_START, _alone(identity, "new"))
+
+
+def allow_joining(identity: Identity, cluster: str) -> None:
+    files.write(layout.ETCD_START, _text(identity, cluster, "existing"))
+
+
+def require_data(identity: Identity) -> None:
+    """Told of no cluster to found and of no member to ask, etcd cannot start empty."""
+    files.write(layout.ETCD_START, _alone(identity, "existing"))
+
+
+def is_data_required(identity: Identity) -> bool:
+    return files.read(layout.ETCD_START) == _alone(identity, "existing")
+
+
+def has_lost_data(identity: Identity) -> bool:
+    return identity.node.has_etcd and not disk.has_etcd_data() and is_data_required(identity)

@@ -1,0 +1,62 @@
+"""Running programs, and waiting for conditions."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from ..._core.errors import KeelError
+
+T = TypeVar("T")
+
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def attempt(
+    *argv: str, stdin: str = "", timeout: float = 60, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Never through a shell. A program that is missing or too slow counts as one that failed."""
+    environment = {**os.environ, "PATH": _PATH, "LC_ALL": "C.UTF-8", **(env or {})}
+    try:
+        return subprocess.run(
+            argv,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+            env=environment,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(argv, 124, "", f"it did not finish within {timeout:.0f} s")
+    except OSError as error:
+        return subprocess.CompletedProcess(argv, 127, "", str(error))
+
+
+def run(*argv: str, stdin: str = "", timeout: float = 60, env: Mapping[str, str] | None = None) -> str:
+    done = attempt(*argv, stdin=stdin, timeout=timeout, env=env)
+    if done.returncode:
+        raise KeelError(f"`{' '.join(argv)}` failed: {last_lines(done.stderr or done.stdout)}")
+    return done.stdout
+
+
+def last_lines(text: str, count: int = 12) -> str:
+    return "\n".join(line[:400] for line in text.strip().splitlines()[-count:])
+
+
+def retry(
+    action: Callable[[], T], passing: type[KeelError] | tuple[type[KeelError], ...], seconds: float, pause: float = 0.25
+) -> T:
+    """Repeat `action` while it raises `passing`. At the deadline, its last error is the one raised."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return action()
+        except passing:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(pause)

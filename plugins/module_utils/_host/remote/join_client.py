@@ -1,0 +1,121 @@
+"""The client side of the join protocol. No credential is sent before the server has proved its CA."""
+
+from __future__ import annotations
+
+import ssl
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from ..._core import formats, layout
+from ..._core.errors import KeelError, RefusedError, UnreachableError
+from ..._core.model import protocol
+from ..._core.model.protocol import Answer, Refusal, Request
+from ..._core.pki import pki
+from ..linux import system
+from . import web
+
+
+class WrongPinError(KeelError):
+    """The server cannot prove the CA that we hold."""
+
+
+def _exchange(url: str, route: str, context: ssl.SSLContext, request: Request | None, machine: str) -> bytes:
+    body = None if request is None else formats.dumps(request).encode()
+    headers = {
+        "Content-Type": "application/json",
+        protocol.MACHINE_HEADER: machine,
+        protocol.FORMATS_HEADER: protocol.formats_header(formats.readable()),
+    }
+    method, seconds = ("POST", 20) if body else ("GET", 8)
+    with web.exchange(
+        method, url + route, context, body=body, headers=headers, seconds=seconds, server_name=layout.JOIN_SERVER_NAME
+    ) as response:
+        status, data = response.status, response.read(protocol.MAX_ANSWER)
+    if status == HTTPStatus.OK:
+        return data
+    try:
+        refusal = formats.loads(Refusal, data, "The refusal")
+    except KeelError:
+        raise UnreachableError(f"{url} answered with status {status}, and is no join server") from None
+    if refusal.code in protocol.PASSING or context.verify_mode == ssl.CERT_NONE:
+        raise UnreachableError(f"{url} says: {refusal.message[:300]}")
+    raise RefusedError(refusal.code, f"{url} refused: {refusal.message} Nothing was changed.")
+
+
+def _pinned(url: str, pin: str) -> str:
+    offered = _exchange(url, protocol.CA, web.unverified(), None, system.machine()).decode(errors="replace")
+    found = pki.with_pin(offered, pin)
+    if not found:
+        raise WrongPinError(
+            f"{url} has no CA with the pin {pin[:16]}..., so it is not a server of the token's cluster. "
+            "Nothing was sent to it, and nothing was changed. Correct the join URL, or create a new token."
+        )
+    return found
+
+
+def formats_read_by(ip: str, authorities: str) -> dict[str, int]:
+    """Asked of the running server, which may be this host."""
+    url = layout.url(ip, layout.JOIN_PORT)
+    data = _exchange(url, protocol.CLUSTER, web.trusting(authorities), None, machine="")
+    return formats.loads(Answer, data, f"The answer of {url}").formats
+
+
+def _vetted(url: str, answer: Answer, vet: Callable[[Answer], None] | None) -> Answer:
+    """`vet` does not know whose answer it is."""
+    try:
+        if vet is not None:
+            vet(answer)
+    except UnreachableError as error:
+        raise UnreachableError(f"{url}: {error}") from None
+    return answer
+
+
+@dataclass(frozen=True)
+class JoinClient:
+    urls: Sequence[str]
+    # The CAs that a joined node trusts, or the pin that a new one was given.
+    authorities: str = ""
+    pin: str = ""
+
+    def preferring(self, url: str) -> JoinClient:
+        return replace(self, urls=list(dict.fromkeys([url, *self.urls])))
+
+    def _ask(self, url: str, route: str, request: Request | None) -> Answer:
+        try:
+            context = web.trusting(self.authorities or _pinned(url, self.pin))
+            data = _exchange(url, route, context, request, system.machine())
+        except web.UnverifiedError as error:
+            # A server whose own certificate has run out renews it shortly.
+            if error.expired:
+                raise
+            raise WrongPinError(
+                f"{error}: it cannot prove this cluster's CA. Nothing was sent to it. "
+                "If it belongs to another cluster now, remove it with remove_node or correct keel_join_url."
+            ) from None
+        return formats.loads(Answer, data, f"The answer of {url}")
+
+    def ask(
+        self, route: str, request: Request | None = None, vet: Callable[[Answer], None] | None = None
+    ) -> tuple[str, Answer]:
+        """The first answer from a datastore or, failing that, the newest from a disk; and whose it is."""
+        reasons, from_disk, strangers = [], [], []
+        for url in self.urls:
+            try:
+                answer = _vetted(url, self._ask(url, route, request), vet)
+            except UnreachableError as error:
+                reasons.append(str(error))
+            except WrongPinError as error:
+                if not self.authorities:
+                    raise
+                # A saved address may have passed to another cluster, which must not cut us off from our own.
+                strangers.append(error)
+            else:
+                if answer.source == "datastore":
+                    return url, answer
+                from_disk.append((url, answer))
+        if from_disk:
+            return max(from_disk, key=lambda each: each[1].trust.version)
+        if strangers:
+            raise strangers[0]
+        raise UnreachableError(", ".join(reasons) or "no other server is known")

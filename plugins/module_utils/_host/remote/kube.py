@@ -1,0 +1,129 @@
+"""The Kubernetes API, through the node's load balancer."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ..._core import layout
+from ..._core.errors import KeelError, UnreachableError
+from ..linux import files
+from . import web
+
+Object = dict[str, Any]
+
+NODES = "/api/v1/nodes"
+_PAGE = 250
+# The API server answers an unknown field in an apply with 500 and no reason, as it does a timeout of etcd.
+_MALFORMED = "failed to create typed patch object"
+
+
+class TooManyRequestsError(UnreachableError):
+    """For an eviction, this is a disruption budget's refusal."""
+
+
+class RejectedError(KeelError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def path_of(document: Object) -> str:
+    """Right for the kinds whose plural is the kind and an "s"."""
+    version, metadata = document["apiVersion"], document["metadata"]
+    space = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+    return (
+        f"/{'apis' if '/' in version else 'api'}/{version}{space}/{document['kind'].lower()}s/{quote(metadata['name'])}"
+    )
+
+
+def condition(document: Object, kind: str) -> Object:
+    found: list[Object] = document.get("status", {}).get("conditions", [])
+    return next((each for each in found if each["type"] == kind), {})
+
+
+def is_ready(node: Object) -> bool:
+    return condition(node, "Ready").get("status") == "True"
+
+
+class Kube:
+    def __init__(self, leaf: str = "admin") -> None:
+        self._leaf = leaf
+
+    @contextlib.contextmanager
+    def _open(
+        self, method: str, path: str, body: Object | None, kind: str, seconds: float
+    ) -> Iterator[http.client.HTTPResponse]:
+        context = web.as_leaf(files.read(layout.current("pki/server-ca.crt")), self._leaf)
+        url = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT) + path
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
+        with web.exchange(method, url, context, body=data, headers=headers, seconds=seconds) as response:
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                text = response.read().decode(errors="replace")
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    text = json.loads(text)["message"]
+                message = (
+                    f"the API server answered {method} {path.partition('?')[0]} with {response.status}: {text[:500]}"
+                )
+                if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+                    raise TooManyRequestsError(message)
+                if response.status > HTTPStatus.TOO_MANY_REQUESTS and _MALFORMED not in text:
+                    raise UnreachableError(message)
+                raise RejectedError(response.status, message)
+            yield response
+
+    def send(
+        self, method: str, path: str, body: Object | None = None, kind: str = "json", seconds: float = 15
+    ) -> Object | None:
+        """None if there is no such object."""
+        try:
+            with self._open(method, path, body, kind, seconds) as response:
+                answer: Object = json.loads(response.read())
+        except RejectedError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+        return answer
+
+    def get(self, path: str, seconds: float = 15) -> Object | None:
+        return self.send("GET", path, seconds=seconds)
+
+    def version_at(self, ip: str) -> str:
+        """Of one API server, past the load balancer."""
+        context = web.trusting(files.read(layout.current("pki/server-ca.crt")))
+        with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", context) as response:
+            return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
+
+    def node(self, name: str, seconds: float = 15) -> Object | None:
+        return self.get(f"{NODES}/{name}", seconds)
+
+    def patch(self, path: str, body: Object) -> Object | None:
+        return self.send("PATCH", path, body, "merge-patch+json")
+
+    def pages(self, path: str, **query: str) -> Iterator[Object]:
+        more = ""
+        while True:
+            page = self.get(f"{path}?{urlencode({**query, 'limit': _PAGE, 'continue': more})}", 60) or {}
+            yield page
+            more = page.get("metadata", {}).get("continue", "")
+            if not more:
+                return
+
+    def items(self, path: str, **query: str) -> Iterator[Object]:
+        for page in self.pages(path, **query):
+            yield from page.get("items", [])
+
+    def watch(self, path: str, revision: str, seconds: int) -> Iterator[Object]:
+        query = urlencode(
+            {"watch": 1, "resourceVersion": revision, "timeoutSeconds": seconds, "allowWatchBookmarks": "true"}
+        )
+        with self._open("GET", f"{path}?{query}", None, "json", seconds + 15) as response:
+            for line in response:
+                if line.endswith(b"\n"):
+                    yield json.loads(line)

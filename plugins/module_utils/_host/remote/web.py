@@ -1,0 +1,88 @@
+"""HTTP to the cluster's own services: direct, never through a proxy, and with bounded time."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import ssl
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from ..._core import layout
+from ..._core.errors import UnreachableError
+
+# ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10 on: a pinned intermediate is a trust anchor.
+_PARTIAL_CHAIN = 0x80000
+# OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED.
+_EXPIRED = 10
+
+
+class UnverifiedError(UnreachableError):
+    """The server's certificate does not lead to a CA that we trust."""
+
+    expired = False
+
+
+def unverified() -> ssl.SSLContext:
+    """For requests that carry no credential, and whose answer is not believed without proof."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def trusting(authorities: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.load_verify_locations(cadata=authorities)
+    context.verify_flags |= _PARTIAL_CHAIN
+    return context
+
+
+def as_leaf(authorities: str, leaf: str) -> ssl.SSLContext:
+    context = trusting(authorities)
+    try:
+        context.load_cert_chain(layout.current(f"pki/{leaf}.crt"), layout.current(f"pki/{leaf}.key"))
+    except OSError as error:
+        raise UnreachableError(f"the certificate {leaf} cannot be loaded ({error})") from None
+    return context
+
+
+@contextlib.contextmanager
+def exchange(
+    method: str,
+    url: str,
+    context: ssl.SSLContext | None,
+    *,
+    body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    seconds: float = 5,
+    server_name: str = "",
+) -> Iterator[http.client.HTTPResponse]:
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    connection = http.client.HTTPConnection(host, parts.port, timeout=min(seconds, 3))
+    try:
+        connection.connect()
+        if context is not None:
+            connection.sock = context.wrap_socket(connection.sock, server_hostname=server_name or host)
+        connection.sock.settimeout(seconds)
+        connection.request(method, parts.path + (f"?{parts.query}" if parts.query else ""), body, dict(headers or {}))
+        yield connection.getresponse()
+    except ssl.SSLCertVerificationError as error:
+        refusal = UnverifiedError(f"{parts.netloc} is not trusted ({error.verify_message})")
+        refusal.expired = error.verify_code == _EXPIRED
+        raise refusal from None
+    except (OSError, http.client.HTTPException) as error:
+        raise UnreachableError(f"{parts.netloc} did not answer ({getattr(error, 'strerror', None) or error})") from None
+    finally:
+        connection.close()
+
+
+def is_ok(url: str, seconds: float = 2) -> bool:
+    """A health check."""
+    try:
+        with exchange("GET", url, unverified() if url.startswith("https") else None, seconds=seconds) as response:
+            return response.status == http.client.OK
+    except UnreachableError:
+        return False

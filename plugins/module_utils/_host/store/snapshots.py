@@ -1,0 +1,94 @@
+"""Snapshots of etcd on this host's disk."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.errors import KeelError
+from ..._core.model.record import Record
+from ..etcd.client import Etcd
+from ..linux import files
+
+_DIGEST = 32
+_SECONDS = 900
+_BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(20)[16:] == _BOLT_MAGIC
+
+
+def is_whole(path: Path) -> bool:
+    """etcd ends a snapshot with the SHA-256 of all before it."""
+    left, digest = path.stat().st_size - _DIGEST, hashlib.sha256()
+    with path.open("rb") as stream:
+        while left > 0:
+            block = stream.read(min(left, 1 << 20))
+            digest.update(block)
+            left -= len(block)
+        return stream.read() == digest.digest()
+
+
+def check(path: Path, name: str) -> None:
+    if not is_database(path):
+        raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
+    if not is_whole(path):
+        raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+
+
+def prefix(record: Record, node_name: str) -> str:
+    """The underscores, which no name can hold, keep one node's prefix from being the start of another's."""
+    return f"{record.name}_{node_name}_"
+
+
+def suffix(record: Record) -> str:
+    """Tells a cluster from an earlier or another one of the same name."""
+    return f"_{record.cluster_id[:8]}"
+
+
+def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
+    """This node's, in a directory that others may share. Those of format 1 have no suffix."""
+    start = f"{prefix(record, node_name)}{kind}_????????T??????Z"
+    return f"{start}{suffix(record)}.db", f"{start}.db"
+
+
+def patterns(record: Record, node_name: str) -> tuple[str, ...]:
+    whole = (*patterns_of_kind(record, node_name, "*"), f"rotation-*{suffix(record)}.db", "rotation-*-stage.db")
+    return (*whole, "rotation-*-retire.db", *(f".{name}.new" for name in whole))
+
+
+def path_of(name: str) -> Path:
+    return Path(layout.SNAPSHOTS, f"{name}.db")
+
+
+def newest() -> Path | None:
+    # The schedule may delete one between the listing and the look at its time.
+    with contextlib.suppress(FileNotFoundError):
+        return max(Path(layout.SNAPSHOTS).glob("[!.]*.db"), key=lambda path: path.stat().st_mtime, default=None)
+    return newest()
+
+
+def write(etcd: Etcd, path: Path) -> Path:
+    """It has its name only once it is verified."""
+    written = files.beside(path)
+    try:
+        with written.open("wb") as stream:
+            etcd.snapshot(stream, _SECONDS)
+        if not is_whole(written):
+            raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
+        files.commit(written, path, 0o600)
+    except OSError as error:
+        # A failed write, unlike a failed open, does not tell which file it was.
+        raise KeelError(f"A snapshot cannot be written to {path.parent}: {error.strerror}. {files.MAKE_ROOM}") from None
+    finally:
+        written.unlink(missing_ok=True)
+    return path
+
+
+def save(etcd: Etcd, name: str) -> Path:
+    files.directory(layout.SNAPSHOTS)
+    return write(etcd, path_of(name))

@@ -1,0 +1,167 @@
+"""What a join server answers. HTTP is not its concern."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+from ..._core import layout
+from ..._core.errors import KeelError, RefusedError, UnreachableError
+from ..._core.model import protocol, roles, tokens
+from ..._core.model.protocol import Answer, Request
+from ..._core.model.record import SERVER
+from ..._core.model.state import Member
+from ..._core.pki import credentials, leaves, pki, trial
+from ..._core.rules import admission, sources
+from ..._host.etcd import datastore
+from ..._host.etcd.datastore import Datastore, View
+from ..._host.linux import system
+from ..._host.remote.kube import Kube
+from ..._host.store import disk, sets
+from ..._host.store.disk import Disk
+from .. import sourcing
+from ..node import firewall
+
+# A machine has this long after joining to register its Node.
+REGISTRATION_SECONDS = 600
+_ATTEMPTS = 5
+
+
+class Admitter:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loaded: tuple[str, Disk, Datastore] | None = None
+
+    def own(self) -> tuple[Disk, Datastore]:
+        """Follows the node's set, and so its renewed certificates."""
+        with self._lock:
+            name = sets.name()
+            if self._loaded is None or self._loaded[0] != name:
+                own = disk.require_server()
+                if self._loaded is not None:
+                    self._loaded[2].etcd.close()
+                endpoint = datastore.OWN if own.node.has_etcd else datastore.BALANCED
+                self._loaded = name, own, Datastore([endpoint], own.tokens)
+            return self._loaded[1:]
+
+    def _view(self) -> tuple[str, View]:
+        own, store = self.own()
+        choice = sources.first(
+            (sources.DATASTORE, sources.DISK),
+            lambda source: store.view() if source == sources.DATASTORE else sourcing.cached(own),
+        )
+        return choice.source, choice.answer
+
+    def authorities(self) -> str:
+        """Every server CA that a token may have pinned. This server's own certificate leads to each of them."""
+        trust = self.own()[0].trust
+        return "".join(key.public for key in (*trust.keys[SERVER], *trust.lineage))
+
+    def cluster(self) -> Answer:
+        source, view = self._view()
+        return Answer(source, view.record.public(), view.directory)
+
+    def _check(self, request: Request) -> None:
+        admission.check_form(request)
+        if request.node == self.own()[0].node and tokens.matches(request.password, tokens.digest(disk.password())):
+            raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
+
+    def bootstrap(self, request: Request) -> Answer:
+        self._check(request)
+        store = self.own()[1]
+        for _ in range(_ATTEMPTS):
+            source, view = self._view()
+            member, revision = store.member(request.node.name) if source == sources.DATASTORE else (None, 0)
+            admission.check_server(request, view.record, member)
+            if request.enrol and source == sources.DISK:
+                raise UnreachableError("it is cut off from the datastore, and admits no node from its disk")
+            if not request.enrol or self._bind(request, view, member, revision, rebind=True):
+                return Answer(source, view.record.public(), view.directory, view.sealed)
+        raise UnreachableError("the record keeps changing")
+
+    def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
+        admission.check_names(request.node, view.record, view.directory, vouched=rebind)
+        if unfit := trial.added_problems(view.record, [request.node], view.record.settings, time.time()):
+            raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")
+        if member is not None and not admission.owns(request, member) and not _is_free(member, request, rebind=rebind):
+            raise admission.name_taken(member)
+        return self.own()[1].bind(
+            Member(request.node, tokens.digest(request.password), int(time.time())), revision, view
+        )
+
+    def _admit_agent(self, request: Request, view: View) -> bool:
+        store = self.own()[1]
+        member, revision = store.member(request.node.name)
+        if member is not None and member.node == request.node and admission.owns(request, member):
+            return True
+        if not request.token:
+            raise admission.unknown_node(request.node.name)
+        rebind = False
+        if not admission.is_server_token(request.token, view.record):
+            kept = store.join_token(tokens.join_token_id(request.token))
+            rebind = bool(tokens.verify(request.token, kept, request.node.name, time.time()).names)
+        return self._bind(request, view, member, revision, rebind=rebind)
+
+    def certificates(self, request: Request) -> Answer:
+        self._check(request)
+        if request.node.roles != (roles.WORKER,):
+            raise RefusedError(protocol.MALFORMED, "Only an agent has its certificates signed here.")
+        requests = request.signing_requests
+        for _ in range(_ATTEMPTS):
+            view = self.own()[1].view()
+            # An agent of another release has other certificates. It gets those that it asks for, and may have.
+            wanted = [leaf for leaf in leaves.of(request.node, view.record.settings) if leaf.name in requests]
+            if not wanted:
+                raise RefusedError(protocol.MALFORMED, "The request asks for no certificate that an agent has.")
+            try:
+                keys = {leaf: pki.requested_key(requests[leaf.name]) for leaf in wanted}
+            except KeelError as error:
+                raise RefusedError(protocol.MALFORMED, str(error)) from None
+            if self._admit_agent(request, view):
+                signed = {
+                    leaf.name: credentials.sign(leaf, key, view.record, time.time()) for leaf, key in keys.items()
+                }
+                return Answer(sources.DATASTORE, view.record.public(), view.directory, certificates=signed)
+        raise UnreachableError("the record keeps changing")
+
+    def confirm(self, request: Request) -> Answer:
+        self._check(request)
+        store = self.own()[1]
+        view = store.view()
+        if not admission.owns(request, store.member(request.node.name)[0]):
+            raise admission.unknown_node(request.node.name)
+        if (request.confirmation.epoch, request.confirmation.generation) > view.record.version:
+            raise RefusedError(protocol.MALFORMED, "A node cannot confirm a record that does not exist yet.")
+        store.confirm(request.node.name, request.confirmation)
+        return Answer(sources.DATASTORE, view.record.public(), view.directory)
+
+    def reach(self, request: Request) -> Answer:
+        """It connects only to the address that the server token has bound to the asking etcd host."""
+        self._check(request)
+        store = self.own()[1]
+        view, member = store.view(), store.member(request.node.name)[0]
+        if member is None or not admission.owns(request, member) or not member.node.has_etcd:
+            raise admission.unknown_node(request.node.name)
+        unreached = tuple(port for port in firewall.ETCD_PORTS if not system.is_open(member.node.ip, port, 3))
+        return Answer(sources.DATASTORE, view.record.public(), view.directory, unreached=unreached)
+
+
+def answers(member: Member) -> bool:
+    """Whether the machine that holds a name still runs."""
+    node = member.node
+    ports = [layout.JOIN_PORT, layout.ETCD_PEER_PORT] if node.is_server else []
+    return any(system.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
+
+
+def is_deleted(member: Member) -> bool:
+    """Whether its Node was deleted, or never came."""
+    overdue = member.registered or time.time() - member.since > REGISTRATION_SECONDS
+    return member.node.runs_pods and overdue and Kube().node(member.node.name, seconds=5) is None
+
+
+def _is_free(member: Member, request: Request, *, rebind: bool) -> bool:
+    if member.node.is_server and not request.node.is_server:
+        return False
+    if rebind and (member.node.ip == request.node.ip or not answers(member)):
+        return True
+    return not member.node.is_server and is_deleted(member)

@@ -1,0 +1,112 @@
+"""The cluster as one server sees it. It changes nothing, and needs no quorum."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ..._core import formats, layout
+from ..._core.errors import UnreachableError
+from ..._core.model.record import AUTHORITIES
+from ..._core.model.state import Confirmation, Peer
+from ..._core.outcome import Outcome
+from ..._core.pki import pki
+from ..._core.rules import membership, status
+from ..._core.rules.membership import EtcdMember, NotYetError
+from ..._core.rules.status import ClusterStatus, NodeStatus
+from ..._host.linux import system
+from ..._host.remote import health, kube
+from ..._host.remote.kube import Kube, Object
+from ..._host.store import disk
+from .. import sourcing
+
+
+def _etcd_word(node: Peer, members: Sequence[EtcdMember]) -> str:
+    member = membership.find(members, node.name, node.peer_url)
+    if member is not None and member.healthy:
+        return "leader" if member.leader else "ok"
+    if member is not None and member.learner:
+        return "learner"
+    if member is None and members:
+        return "no member"
+    return "no quorum" if system.is_open(node.ip, layout.ETCD_PEER_PORT) else "down"
+
+
+def _node_status(
+    node: Peer, members: Sequence[EtcdMember], nodes: Mapping[str, Object] | None, seen: Confirmation
+) -> NodeStatus:
+    found = (nodes or {}).get(node.name)
+    kubelet = "?" if nodes is None else "absent" if found is None else "Ready" if kube.is_ready(found) else "NotReady"
+    # A Node stays Ready for most of a minute after its host has died.
+    if kubelet == "Ready" and not system.is_open(node.ip, layout.KUBELET_PORT):
+        kubelet = "silent"
+    return NodeStatus(
+        node.name,
+        node.ip,
+        node.roles,
+        etcd=_etcd_word(node, members) if node.has_etcd else "",
+        api=("ok" if health.api_is_ready(node.ip) else "down") if node.has_control_plane else "",
+        join_server=("ok" if system.is_open(node.ip, layout.JOIN_PORT) else "down") if node.is_server else "",
+        kubelet=kubelet if node.runs_pods else "",
+        version=found["status"]["nodeInfo"]["kubeletVersion"] if found else "",
+        generation=seen.generation,
+        expires=seen.expires,
+    )
+
+
+def observe(surveyed: Mapping[Peer, int]) -> ClusterStatus:
+    """`surveyed` gives the generation on the disks of the hosts that answered, for when etcd cannot."""
+    own = disk.require_server()
+    choice = sourcing.fetch(own, sourcing.join_client(own))
+    view, record = choice.answer, choice.answer.record
+    known = {node.name: node for node in (*surveyed, *view.directory.servers)}
+    confirmed = {node.name: Confirmation(record.epoch, generation) for node, generation in surveyed.items()}
+    members: list[EtcdMember] = []
+    nodes, note, unexported = None, None, False
+    if view.revision:
+        with contextlib.suppress(UnreachableError), sourcing.connected(own, view) as store:
+            known = {name: member.node for name, member in store.members().items()}
+            confirmed = {**confirmed, **store.confirmations()}
+            note, unexported = store.newest_snapshot(), store.is_token_unexported(record)
+    with contextlib.suppress(NotYetError):
+        members = sourcing.etcd_members(view).probed(quorum=False)
+    with contextlib.suppress(UnreachableError):
+        if Kube().get("/version", seconds=5) and membership.survivable(members) >= 0:
+            nodes = {node["metadata"]["name"]: node for node in Kube().items(kube.NODES)}
+    with ThreadPoolExecutor(32) as pool:
+        rows = pool.map(
+            lambda name: _node_status(known[name], members, nodes, confirmed.get(name, Confirmation(0, 0))),
+            sorted(known),
+        )
+    return ClusterStatus(
+        name=record.name,
+        cluster_id=record.cluster_id,
+        epoch=record.epoch,
+        generation=record.generation,
+        source=choice.source,
+        kubernetes_version=record.versions.kubernetes,
+        etcd_version=record.versions.etcd,
+        survivable_failures=max(membership.survivable(members), -1),
+        rotation_phase=record.rotation.phase,
+        rotation_id=record.rotation.id,
+        authorities_expire=int(min(pki.expiry(record.signer(part).public) for part in AUTHORITIES)),
+        cert_lifetime=record.settings.cert_lifetime,
+        nodes=tuple(rows),
+        newest_snapshot=note.taken if note else 0,
+        token_unexported=unexported,
+    )
+
+
+def run(surveyed: Mapping[Peer, int]) -> Outcome:
+    seen, now = observe(surveyed), time.time()
+    problems = list(status.problems(seen, now))
+    values = {
+        "cluster": formats.plain(seen),
+        "table": status.lines(seen, now),
+        "healthy": not problems,
+        "problems": [problem for problem, _ in problems],
+        "next_step": problems[0][1] if problems else "",
+    }
+    return Outcome(values=values)

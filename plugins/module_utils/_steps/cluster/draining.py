@@ -1,0 +1,102 @@
+"""Move a node's pods away, within their disruption budgets."""
+
+from __future__ import annotations
+
+import time
+
+from ..._core.errors import KeelError, UnreachableError
+from ..._host.remote import kube
+from ..._host.remote.kube import Kube, Object, RejectedError
+
+_CORDONED = "kubekeel.cluster/cordoned"
+_CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
+_NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+_LEADER_SECONDS = 90
+
+
+def _is_movable(pod: Object, *, unmanaged: bool) -> bool:
+    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
+    finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return not finished and not owners & {"DaemonSet", "Node"} and (unmanaged or bool(owners))
+
+
+def _evict(api: Kube, pod: Object) -> str:
+    """Returns what holds the pod back."""
+    metadata = {"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}
+    label = f"{metadata['namespace']}/{metadata['name']}"
+    try:
+        if "deletionTimestamp" not in pod["metadata"]:
+            path = kube.path_of({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
+            api.send("POST", f"{path}/eviction", {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata})
+    except kube.TooManyRequestsError:
+        return f"{label} (its disruption budget allows no eviction)"
+    except (UnreachableError, RejectedError) as error:
+        return f"{label} ({error})"
+    return f"{label} (it has not ended)"
+
+
+def is_cordoned_by_us(node: Object | None) -> bool:
+    return node is not None and _CORDONED in node["metadata"].get("annotations", {})
+
+
+def uncordon(api: Kube, name: str) -> bool:
+    """A cordon that an operator has set stays."""
+    if not is_cordoned_by_us(api.node(name)):
+        return False
+    api.patch(f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: None}}, "spec": {"unschedulable": None}})
+    return True
+
+
+def _await_controllers(api: Kube) -> None:
+    """After a restart the controller manager has no leader for a while, and evicted pods would stay in Services."""
+
+    def renewed() -> str | None:
+        lease = api.get(_CONTROLLERS_LEASE)
+        return None if lease is None else str(lease["spec"].get("renewTime"))
+
+    first, deadline = renewed(), time.monotonic() + _LEADER_SECONDS
+    while first is not None and renewed() == first:
+        if time.monotonic() > deadline:
+            raise KeelError("No controller manager is at work, so no pod was evicted. Run site, and then this again.")
+        time.sleep(0.25)
+
+
+def has_heartbeat(api: Kube, name: str) -> bool:
+    """A Node stays Ready for most of a minute after its host has died, and a firewall can make a live one look dead.
+
+    Only a kubelet that runs renews its Lease, so this waits for that, for as long as the Lease lasts.
+    """
+
+    def lease() -> Object:
+        return dict((api.get(f"{_NODE_LEASES}/{name}") or {}).get("spec", {}))
+
+    first = lease()
+    deadline = time.monotonic() + first.get("leaseDurationSeconds", 0)
+    while lease() == first:
+        if time.monotonic() > deadline or not kube.is_ready(api.node(name) or {}):
+            return False
+        time.sleep(1)
+    return True
+
+
+def drain(api: Kube, node: Object, seconds: int, *, unmanaged: bool) -> None:
+    """Pods that no controller would bring back go too only if `unmanaged`."""
+    name = node["metadata"]["name"]
+    _await_controllers(api)
+    if not node["spec"].get("unschedulable"):
+        api.patch(
+            f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
+        )
+    deadline = time.monotonic() + seconds
+    while True:
+        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
+        left = [_evict(api, pod) for pod in list(pods) if _is_movable(pod, unmanaged=unmanaged)]
+        if not left:
+            return
+        if time.monotonic() > deadline:
+            uncordon(api, name)
+            raise KeelError(
+                f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
+                "Make room for those pods or relax their budget, or raise keel_drain_timeout."
+            )
+        time.sleep(1)

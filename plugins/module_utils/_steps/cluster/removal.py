@@ -1,0 +1,132 @@
+"""Take nodes out of the cluster, from a server that stays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._core import layout
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model import roles
+from ..._core.model.state import Peer
+from ..._core.outcome import Change, Outcome
+from ..._core.rules import membership
+from ..._core.rules.membership import NotYetError
+from ..._host.etcd import cluster_lock
+from ..._host.etcd.cluster_lock import Lock
+from ..._host.etcd.datastore import Datastore, View
+from ..._host.linux import commands, system
+from ..._host.remote import kube
+from ..._host.remote.kube import Kube
+from .. import safety, sourcing
+from . import draining
+
+
+@dataclass(frozen=True)
+class Leaver:
+    name: str
+    # Other names and addresses that it may be known by.
+    aliases: tuple[str, ...] = ()
+    # It is an inventory host, so a cluster that does not know it is no sign of a typing error.
+    listed: bool = False
+
+
+def _resolve(leavers: Sequence[Leaver], store: Datastore, view: View, api: Kube) -> list[Peer]:
+    known = {each.name: each for each in view.directory.servers}
+    known.update({name: member.node for name, member in store.members().items()})
+    found = []
+    for leaver in leavers:
+        name = leaver.name.lower()
+        node = known.get(name) or next(
+            (each for each in known.values() if {each.name, each.ip} & {name, *leaver.aliases}), None
+        )
+        if node is None and any(
+            each["metadata"]["name"] == name for each in api.items(kube.NODES, fieldSelector=f"metadata.name={name}")
+        ):
+            node = Peer(name, "", (roles.WORKER,))
+        if node is None and not leaver.listed:
+            raise KeelError.unchanged(
+                f"The cluster has no node {leaver.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
+            )
+        found += [node] if node else []
+    return list(dict.fromkeys(found))
+
+
+def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
+    """Dead members go first. Raises unless etcd keeps its quorum at every step, and an API server stays."""
+    names = [node.name for node in nodes]
+    members = commands.retry(sourcing.etcd_members(view).probed, NotYetError, 20)
+    healthy = {each.peer_url for each in members if each.healthy}
+    ordered = sorted(nodes, key=lambda node: node.peer_url in healthy)
+    for node in ordered:
+        leaving = membership.find(members, node.name, node.peer_url) if node.has_etcd else None
+        if leaving is not None:
+            membership.check_remove(members, leaving)
+            members.remove(leaving)
+    if any(node.has_control_plane for node in nodes) and not safety.ready_api_servers(view, names):
+        raise KeelError.unchanged(
+            f"Removing {', '.join(names)} would take away the last API server that is ready.",
+            "Add or repair another server first.",
+        )
+    return ordered
+
+
+def remove_from_etcd(view: View, node: Peer, lock: Lock) -> None:
+    members = sourcing.etcd_members(View(view.record, view.directory.without(node.name)))
+
+    def attempt() -> None:
+        probed = members.probed()
+        leaving = membership.find(probed, node.name, node.peer_url)
+        if leaving is not None:
+            membership.check_remove(probed, leaving)
+            lock.check()
+            members.remove(leaving)
+
+    if node.has_etcd:
+        commands.retry(attempt, NotYetError, 30, pause=1)
+
+
+def _drain(api: Kube, node: Peer, seconds: int, *, dry_run: bool) -> list[Change]:
+    found = api.node(node.name)
+    if found is None or not kube.is_ready(found):
+        return []
+    if not system.is_open(node.ip, layout.KUBELET_PORT) and not draining.has_heartbeat(api, node.name):
+        return []
+    if not dry_run:
+        draining.drain(api, found, seconds, unmanaged=True)
+    return [Change("drain", node.name)]
+
+
+def _remove(api: Kube, store: Datastore, node: Peer) -> None:
+    with cluster_lock.held(store.etcd, f"{node.name} is removed") as lock:
+        view = store.view()
+        _ordered([node], view)
+        remove_from_etcd(view, node, lock)
+        commands.retry(lambda: store.withdraw(node.name), UnreachableError, 30)
+        commands.retry(lambda: api.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
+        commands.retry(lambda: store.forget(node.name), UnreachableError, 30)
+
+
+def run(leavers: Sequence[Leaver], seconds: int, *, drain_only: bool, dry_run: bool) -> Outcome:
+    with sourcing.cluster() as (own, store, view):
+        api, changes = Kube(), []
+        nodes = _ordered(commands.retry(lambda: _resolve(leavers, store, view, api), UnreachableError, 30), view)
+        if own.node in nodes:
+            raise KeelError.unchanged("A server cannot remove itself.", "Bring up a server that is to stay.")
+        for node in nodes:
+            if drain_only:
+                changes += commands.retry(
+                    functools.partial(_drain, api, node, seconds, dry_run=dry_run), UnreachableError, 30
+                )
+                continue
+            changes.append(Change("remove", f"{node.name} from the cluster"))
+            try:
+                if not dry_run:
+                    _remove(api, store, node)
+            except KeelError as error:
+                raise KeelError(
+                    f"{error.explanation} {node.name} is not yet removed, but may be drained, with its API server "
+                    "stopped. Run remove_node again or, to put it back in service, site."
+                ) from None
+    return Outcome(tuple(changes), {"nodes": [node.name for node in nodes]})

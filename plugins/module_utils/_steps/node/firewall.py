@@ -1,0 +1,85 @@
+"""Find a blocked port before anything depends on it."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from ..._core import layout
+from ..._core.errors import RefusedError, UnreachableError, refuse_all
+from ..._core.model import protocol
+from ..._core.model.protocol import Request
+from ..._core.model.state import Directory, Peer
+from ..._core.rules.membership import EtcdMember
+from ..._host.linux import system
+from ..._host.store import disk
+from .. import sourcing
+
+ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
+_THREADS = 64
+
+
+def _filtered(targets: Sequence[tuple[Peer, int]]) -> list[tuple[Peer, int]]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        verdicts = pool.map(lambda target: system.is_filtered(target[0].ip, target[1]), targets)
+        return [target for target, filtered in zip(targets, verdicts) if filtered]
+
+
+def _needed(node: Peer, server: Peer) -> list[int]:
+    wanted = {
+        layout.JOIN_PORT: True,
+        layout.API_PORT: server.has_control_plane,
+        layout.ETCD_PORT: server.has_etcd and node.is_server,
+        layout.ETCD_PEER_PORT: server.has_etcd and node.has_etcd,
+    }
+    return [port for port, needed in wanted.items() if needed]
+
+
+def check_outbound(node: Peer, directory: Directory) -> None:
+    """A server that answers on no port is taken to be down."""
+    targets = [(server, port) for server in directory.servers if server.ip != node.ip for port in _needed(node, server)]
+    filtered = _filtered(targets)
+    alive = {server for server, _ in set(targets) - set(filtered)}
+    refuse_all(
+        [
+            f"{node.label} cannot reach port {port} of {server.label}. Open it in the firewall between them."
+            for server, port in filtered
+            if server in alive
+        ]
+    )
+
+
+def _unreached_by(member: EtcdMember) -> tuple[int, ...]:
+    own = disk.require()
+    client = replace(sourcing.join_client(own), urls=[layout.url(member.ip, layout.JOIN_PORT)])
+    # One whose join server is down, or of an earlier release, cannot tell.
+    with contextlib.suppress(UnreachableError, RefusedError):
+        return client.ask(protocol.REACH, Request(own.node, disk.password()))[1].unreached
+    return ()
+
+
+def check_etcd(node: Peer, members: Sequence[EtcdMember]) -> None:
+    """Both ways. This host's etcd is stopped, so plain sockets stand in for it."""
+    problems = []
+    with contextlib.ExitStack() as stack:
+        for port in ETCD_PORTS:
+            stack.enter_context(socket.create_server((node.ip, port)))
+        for member in (each for each in members if each.healthy):
+            other = f"{member.label} ({member.ip})"
+            if not system.is_open(member.ip, layout.ETCD_PEER_PORT):
+                problems.append(f"{node.label} cannot reach port {layout.ETCD_PEER_PORT} of {other}.")
+            problems += [f"{other} cannot reach port {port} of {node.label}." for port in _unreached_by(member)]
+    refuse_all([f"{problem} No member was added. Open that port in the firewall between them." for problem in problems])
+
+
+def blocked_kubelets(server: Peer, nodes: Sequence[Peer]) -> tuple[str, ...]:
+    """Warnings: pods run all the same."""
+    targets = [(node, layout.KUBELET_PORT) for node in nodes] if server.has_control_plane else []
+    return tuple(
+        f"{server.label} cannot reach port {port} of {node.label}, so kubectl logs and exec fail there. "
+        "Open it in the firewall between them."
+        for node, port in _filtered(targets)[:10]
+    )

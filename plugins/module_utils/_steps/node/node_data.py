@@ -1,0 +1,83 @@
+"""What a node has put on its host's disks, by name, so that deleting it takes nothing else along."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.errors import KeelError
+from ..._host.linux import commands, files, mounts
+from ..._host.store import aside, snapshots
+from ..._host.store.disk import Disk
+
+# Directories with the patterns of their entries. Each comes before the one that holds it.
+Places = dict[str, tuple[str, ...]]
+
+_UNFINISHED = ".*.new"
+STAGED_RESTORE = ("marker.json", "*.db", "token", "scratch", "client:0", "peer:0", _UNFINISHED)
+_KUBELET = (
+    "*_state",
+    "checkpoints",
+    "device-plugins",
+    "image_manager",
+    "pki",
+    "plugins",
+    "plugins_registry",
+    "pod-resources",
+)
+
+
+def of_pods() -> Places:
+    return {
+        # By UID. That of a static pod is a hash.
+        f"{layout.KUBELET_DATA}/pods": ("*-*-*-*-*", "[0-9a-f]" * 32),
+        layout.KUBELET_DATA: _KUBELET,
+        layout.CONTAINERD_DATA: ("io.containerd.*", "tmpmounts"),
+        layout.CONTAINERD_STATE: ("*",),
+        layout.POD_LOGS: ("*_*_*",),
+        layout.CONTAINER_LOGS: ("*_*_*.log",),
+    }
+
+
+def of_node(own: Disk | None) -> Places:
+    """A blank host has no cluster to confirm, so whatever could bring one back stays there."""
+    return {
+        layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if own else (),
+        layout.SNAPSHOTS: snapshots.patterns(own.trust, own.node.name) if own else (),
+        layout.ASIDE: aside.NAMES if own else (),
+        layout.RESTORE: STAGED_RESTORE,
+        # Until its identity goes, an interrupted reset still knows what the host was.
+        layout.DATA: ("claim.json", "etcd.env", "images.json", "password", "survivor.db", _UNFINISHED, "node.json"),
+        f"{layout.CONFIG}/sets": ("[0-9]*",),
+        layout.CONFIG: ("current", "last-good", "join.yaml", _UNFINISHED),
+    }
+
+
+def _entries(places: Places) -> list[Path]:
+    return [path for folder, patterns in places.items() for path in files.matching(folder, patterns)]
+
+
+def in_use(places: Places) -> list[str]:
+    """The outermost directories that hold anything to delete."""
+    entries = _entries(places)
+    outermost = [folder for folder in places if str(Path(folder).parent) not in places]
+    return [folder for folder in outermost if any(entry.is_relative_to(folder) for entry in entries)]
+
+
+def unmount_pods() -> None:
+    """Only the mounts in what is to be deleted: another may be a disk of the operator's."""
+    namespaces = files.matching(layout.NETWORK_NAMESPACES, ("cni-*",))
+    entries = [*_entries(of_pods()), *namespaces]
+    for point in reversed(mounts.within(*entries)):
+        commands.attempt("umount", point)
+    if left := mounts.within(*entries):
+        raise KeelError(f"{left[0]} is still mounted, so no data was deleted. Unmount it, and run again.")
+    files.remove(*namespaces)
+
+
+def delete(places: Places) -> list[str]:
+    """Returns what is left in those directories."""
+    for folder, patterns in places.items():
+        files.clear(folder, patterns)
+    left = _entries(dict.fromkeys(places, ("*",)))
+    return [str(path) for path in left if str(path) not in places and path.name != "lost+found"]

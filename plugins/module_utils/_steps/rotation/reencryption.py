@@ -1,0 +1,73 @@
+"""Store every Secret under the key that stays. What is left to do is read from etcd, and nowhere else."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model.record import ENCRYPTION, Record
+from ..._host.etcd.client import Etcd
+from ..._host.remote import kube
+from ..._host.remote.kube import Kube, RejectedError
+
+_THREADS = 8
+# For an API server or a webhook that is away for a moment.
+_PATIENCE_SECONDS = 30
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class _Failure:
+    advice: str
+    may_pass: bool = False
+
+
+def _under_outgoing_key(etcd: Etcd, record: Record) -> list[str]:
+    """As NAMESPACE/NAME. Whatever the API server's --etcd-prefix is, their keys end so."""
+    starts = tuple(f"k8s:enc:secretbox:v1:{key_id}:".encode() for key_id in record.outgoing(ENCRYPTION))
+    return ["/".join(key.split("/")[-2:]) for key in etcd.find(b"/secrets/", starts)]
+
+
+def _rewrite(api: Kube, secret: str) -> _Failure:
+    """An update that changes nothing still stores it anew. Returns what to say if it turns out not to have."""
+    namespace, _, name = secret.partition("/")
+    path = kube.path_of({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}})
+    try:
+        if api.patch(path, {}) is None and api.get(f"/api/v1/namespaces/{namespace}") is None:
+            return _Failure(f"its namespace is gone. Bring it back with: kubectl create namespace {namespace}")
+    except (RejectedError, UnreachableError) as error:
+        return _Failure(f"{error}. Allow an update of it, or delete it", isinstance(error, UnreachableError))
+    return _Failure("the API server has not stored it anew. Delete it, and create it again", may_pass=True)
+
+
+def _held(record: Record, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
+    lines = [f"\n- {secret}: {failures[secret].advice}" for secret in left[:_LISTED]]
+    return KeelError(
+        f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because etcd still holds "
+        f"{len(left)} Secret(s) under the outgoing key. That key stays, and the cluster works as it is. "
+        f"Mend these and run again, which rewrites only what is left:{''.join(lines)}"
+    )
+
+
+def run(etcd: Etcd, api: Kube, record: Record) -> int:
+    """Returns how many were rewritten, and only once etcd holds none under the outgoing key."""
+    left = _under_outgoing_key(etcd, record)
+    count, deadline = len(left), time.monotonic() + _PATIENCE_SECONDS
+    while left:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            failures = dict(zip(left, pool.map(lambda secret: _rewrite(api, secret), left)))
+        left = _under_outgoing_key(etcd, record)
+        if len(left) < len(failures):
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+        elif not set(left) <= set(failures):
+            raise KeelError(
+                "An API server still writes Secrets with the outgoing key, so that key stays. Run site, and this again."
+            )
+        elif time.monotonic() > deadline or not any(failures[secret].may_pass for secret in left):
+            raise _held(record, left, failures)
+        else:
+            time.sleep(2)
+    return count

@@ -1,0 +1,81 @@
+"""What a rotation must do through the API, once every member has confirmed a step."""
+
+from __future__ import annotations
+
+import base64
+import calendar
+import time
+
+from ..._core.errors import UnreachableError
+from ..._core.model import tokens
+from ..._core.model.record import CLIENT, FRONT_PROXY, SERVICE_ACCOUNT, Record
+from ..._core.rules.membership import NotYetError
+from ..._host.remote import kube
+from ..._host.remote.kube import Kube, Object, RejectedError
+
+_SECRETS = "/api/v1/secrets"
+_AUTHENTICATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+
+
+def _label(document: Object) -> str:
+    return f"{document['metadata']['namespace']}/{document['metadata']['name']}"
+
+
+def _path(secret: Object) -> str:
+    return kube.path_of({"apiVersion": "v1", "kind": "Secret", "metadata": secret["metadata"]})
+
+
+def _token_secrets(api: Kube) -> list[Object]:
+    return list(api.items(_SECRETS, fieldSelector="type=kubernetes.io/service-account-token"))
+
+
+def token_secrets(api: Kube) -> list[str]:
+    return [_label(secret) for secret in _token_secrets(api)]
+
+
+def reissue_token_secrets(api: Kube, record: Record, reissued: list[str]) -> list[str]:
+    """Those that the outgoing key has signed. The controller manager fills in a token that is missing.
+
+    Returns the Secrets that never allow it: they are immutable, or their namespace is gone.
+    """
+    outgoing, ending, refusals = record.outgoing(SERVICE_ACCOUNT), [], []
+    for secret in _token_secrets(api):
+        if tokens.signing_key_id(base64.b64decode(secret.get("data", {}).get("token", ""))) not in outgoing:
+            continue
+        try:
+            if secret.get("immutable") or api.patch(_path(secret), {"data": {"token": None}}) is None:
+                ending.append(_label(secret))
+            else:
+                reissued.append(_label(secret))
+        except (RejectedError, UnreachableError) as error:
+            refusals.append(f"\n- {_label(secret)}: {error}")
+    if refusals:
+        raise NotYetError(
+            f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because {len(refusals)} "
+            "token Secret(s) cannot be reissued. Allow an update of them, or delete them, and run again:"
+            f"{''.join(refusals[:10])}\nReplace any copy of those that were reissued: {', '.join(reissued) or 'none'}."
+        )
+    return ending
+
+
+def forget_old_authorities(api: Kube, record: Record) -> None:
+    """API servers only ever add to this ConfigMap, from which aggregated APIs take their client CAs."""
+    bundles = {
+        "client-ca-file": record.client_bundle(CLIENT),
+        "requestheader-client-ca-file": record.client_bundle(FRONT_PROXY),
+    }
+    api.patch(_AUTHENTICATION, {"data": bundles})
+
+
+def pods_older_than(api: Kube, moment: int) -> list[str]:
+    """Running pods that mount the cluster's CA, and were made before `moment`."""
+    found = []
+    for pod in api.items("/api/v1/pods", fieldSelector="status.phase=Running"):
+        created = calendar.timegm(time.strptime(pod["metadata"]["creationTimestamp"], "%Y-%m-%dT%H:%M:%SZ"))
+        if (
+            created < moment
+            and "kube-root-ca.crt" in str(pod["spec"].get("volumes"))
+            and "deletionTimestamp" not in pod["metadata"]
+        ):
+            found.append(_label(pod))
+    return found
