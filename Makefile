@@ -1,5 +1,11 @@
 # The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
-SCENARIOS ?= default availability founding
+# Its own choice also leaves out the tests that are marked slow.
+ifndef SCENARIOS
+SCENARIOS = default availability founding release rotation
+ifeq ($(filter test-all,$(MAKECMDGOALS)),)
+scenarios: export PYTEST_ADDOPTS = -m "not slow"
+endif
+endif
 
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab

@@ -3,8 +3,12 @@
 import json
 import re
 
+import pytest
+
 from harness import lab, probe
 from harness.cluster import changed, etcdctl, pids
+
+pytestmark = pytest.mark.slow
 
 SERVERS = ("s1", "s2", "s3")
 NEW_TOKEN = "the-second-token-of-this-test"

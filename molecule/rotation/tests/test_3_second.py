@@ -1,8 +1,12 @@
 """A second rotation, held on the way. Nobody is locked out, and what is older than the first still works."""
 
+import pytest
+
 from harness import lab, trust, wait_for
 from harness.cluster import changed, stored
 from harness.standby import write_join_file
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_agent_that_is_off_holds_the_rotation_by_name(cluster):
