@@ -13,7 +13,7 @@ from ..module_utils._core.errors import refuse_all
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles
 from ..module_utils._core.model.settings import Versions
-from ..module_utils._core.model.survey import Host, Survey
+from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import preflight
 from ..plugin_utils import _artifacts, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
@@ -38,7 +38,7 @@ class ActionModule(Action):
             seen = result["node"]
         survey = formats.build(Survey, seen, "The survey")
         node_roles = roles.expand(values.list_of(values.text)(arguments.get("roles") or "server"))
-        refuse_all(list(preflight.system(Host("", node_roles, survey=survey))))
+        refuse_all(list(preflight.system(InventoryHost("", node_roles, survey=survey))))
         given, installed = variables.normalise(arguments.get("settings") or {}), survey.installed
         binaries = needs.lacking(node_roles, Versions().overridden(given), installed.programs)
         local = {}

@@ -13,14 +13,14 @@ from ..module_utils._core import formats
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
-from ..module_utils._core.model.survey import Host, Survey
+from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import planning
 from ..plugin_utils import _variables
 from ..plugin_utils._action import Action, Result
 
 
 class ActionModule(Action):
-    def _surveyed(self, host: Host, secrets: dict[str, Any], task_vars: dict[str, Any]) -> Host:
+    def _surveyed(self, host: InventoryHost, secrets: dict[str, Any], task_vars: dict[str, Any]) -> InventoryHost:
         try:
             result = self.module("node_info", secrets, task_vars)
         except AnsibleConnectionFailure as error:
@@ -49,7 +49,9 @@ class ActionModule(Action):
         if not own_roles:
             return {"host": None}
         aliases = tuple(dict.fromkeys((name.lower(), str(raw.get("ansible_host", name)).lower())))
-        host = Host(name, own_roles, given, (*unread, *problems), in_run=not arguments.get("host"), aliases=aliases)
+        host = InventoryHost(
+            name, own_roles, given, (*unread, *problems), in_run=not arguments.get("host"), aliases=aliases
+        )
         wanted = ("token", "new_token") if arguments["operation"] == planning.ROTATE_TOKEN else ("token",)
         secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
         if "token" in secrets:

@@ -52,9 +52,9 @@ access:
 
 from ..module_utils import _module
 from ..module_utils._core import formats, values
-from ..module_utils._core.components.node_marks import Marks
+from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
 from ..module_utils._core.outcome import Change, Outcome
-from ..module_utils._host.store import disk
+from ..module_utils._host.store import node_files
 from ..module_utils._steps.cluster import manifests
 
 OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}, "manifests": _module.SECRET}
@@ -62,13 +62,13 @@ OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}, "manife
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     theirs = _module.parsed(params, "manifests", values.objects)
-    if dry_run and not disk.has_joined():
+    if dry_run and not node_files.has_joined():
         named = (Change("apply", manifests.label(each)) for each in theirs)
         return Outcome((Change("apply", "role bindings, node labels and CoreDNS"), *named))
     from ..module_utils._steps.cluster import cluster_config
 
     return cluster_config.run(
-        [formats.build(Marks, each, "A node") for each in params["nodes"]], theirs, dry_run=dry_run
+        [formats.build(LabelsAndTaints, each, "A node") for each in params["nodes"]], theirs, dry_run=dry_run
     )
 
 

@@ -119,7 +119,7 @@ join_urls:
 
 from ..module_utils import _module
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._host.store import disk
+from ..module_utils._host.store import node_files
 
 _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
@@ -139,11 +139,11 @@ OPTIONS = {
 
 
 def step(params: _module.Params, dry_run: bool) -> Outcome:
-    if dry_run and not disk.has_joined():
+    if dry_run and not node_files.has_joined():
         return Outcome()
-    from ..module_utils._steps.cluster import handout
+    from ..module_utils._steps.cluster import credentials
 
-    request = handout.HandoutRequest(
+    request = credentials.CredentialsRequest(
         kubeconfig=params["kubeconfig"],
         certificate=params["certificate"],
         server_token=params["server_token"],
@@ -153,7 +153,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         token_digest=params["token_digest"] or "",
         names=tuple(params["nodes"]),
     )
-    return handout.run(request, dry_run=dry_run)
+    return credentials.run(request, dry_run=dry_run)
 
 
 def main() -> None:

@@ -68,7 +68,7 @@ OPTIONS = {
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     from ..module_utils._steps.cluster import removal
 
-    leavers = [formats.build(removal.Leaver, each, "A node") for each in params["nodes"]]
+    leavers = [formats.build(removal.NodeToRemove, each, "A node") for each in params["nodes"]]
     seconds = _module.seconds(params, "drain_timeout")
     return removal.run(leavers, seconds, drain_only=params["state"] == "drained", dry_run=dry_run)
 

@@ -62,7 +62,7 @@ from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import settings
 from ..module_utils._core.model.settings import ClusterSettings
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._host.store import disk
+from ..module_utils._host.store import node_files
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["started", "recorded"], "required": True},
@@ -75,7 +75,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
     from ..module_utils._steps.cluster import upgrade
 
     given = variables.normalise(params["settings"])
-    target = disk.require_server().trust.versions.overridden(given)
+    target = node_files.require_server().trust.versions.overridden(given)
     if params["state"] == "started":
         return upgrade.begin(target, params["nodes"], dry_run=dry_run)
     return upgrade.settle(target, settings.overlay(ClusterSettings(), given).coredns_image, dry_run=dry_run)

@@ -13,7 +13,7 @@ from ..module_utils._core.model import settings
 from ..module_utils._core.model.record import AUTHORITIES
 from ..module_utils._core.model.settings import ClusterSettings
 from ..module_utils._core.model.state import Peer
-from ..module_utils._core.model.survey import Host
+from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.pki import supplied, trial
 from ..module_utils._core.rules import planning, preflight
 from ..module_utils._core.rules.planning import Plan
@@ -43,8 +43,8 @@ def files(operation: str, given: Mapping[str, Any]) -> list[str]:
     return problems
 
 
-def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
-    def check(host: Host) -> list[str]:
+def artifacts(operation: str, hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
+    def check(host: InventoryHost) -> list[str]:
         survey = host.survey
         wanted = needs.lacking(host.roles, plan.versions, survey.installed.programs)
         try:
@@ -58,7 +58,7 @@ def artifacts(operation: str, hosts: Sequence[Host], plan: Plan) -> list[str]:
     return preflight.by_host(served, check) if operation in _INSTALLING else []
 
 
-def check_authorities(secrets: Mapping[str, str], hosts: Sequence[Host], plan: Plan) -> None:
+def check_authorities(secrets: Mapping[str, str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
     """The CAs that a new cluster is given, against all of its nodes."""
     pems, now = {part: secrets[f"{part}_ca"] for part in AUTHORITIES if secrets[f"{part}_ca"]}, time.time()
     if pems:

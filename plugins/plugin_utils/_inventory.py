@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import scopes, variables
 from ..module_utils._core.model import roles, tokens
-from ..module_utils._core.model.survey import Host
+from ..module_utils._core.model.survey import InventoryHost
 from . import _variables
 from ._registered import Registered
 
@@ -31,19 +31,19 @@ def _compared(name: str, value: str) -> str:
 
 
 class Inventory:
-    def __init__(self, templar: Any, run: Registered, surveyed: Sequence[Host]) -> None:
+    def __init__(self, templar: Any, run: Registered, surveyed: Sequence[InventoryHost]) -> None:
         self._templar, self._surveyed = templar, {host.name for host in surveyed}
         listed = roles.cluster_hosts(run.variables["groups"], surveyed[0].given) if surveyed else []
         self._sources = {name: run.variables_of(name) for name in sorted({*listed, *self._surveyed})}
 
-    def unsurveyed(self) -> list[Host]:
+    def unsurveyed(self) -> list[InventoryHost]:
         """The agents that --limit leaves out, with only those variables that are not their own."""
         names, found = [variables.PREFIX + name for name in (*scopes.CLUSTER, *scopes.RUN, "drain_timeout")], []
         for host, source in self._sources.items():
             if host not in self._surveyed:
                 raw, unread = _variables.read(self._templar, source, names)
                 given, problems = variables.checked({key.removeprefix(variables.PREFIX): raw[key] for key in raw})
-                found.append(Host(host, (roles.WORKER,), given, (*unread, *problems), in_run=False))
+                found.append(InventoryHost(host, (roles.WORKER,), given, (*unread, *problems), in_run=False))
         return found
 
     def _values(self, name: str) -> Iterator[tuple[str, str]]:

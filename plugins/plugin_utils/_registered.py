@@ -8,7 +8,7 @@ from typing import Any
 
 from ..module_utils._core import formats
 from ..module_utils._core.model import roles
-from ..module_utils._core.model.survey import Host
+from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules.planning import Plan
 
 SURVEY, EXCLUDED, PLAN = "_survey_host", "_survey_excluded", "_survey_plan"
@@ -16,9 +16,9 @@ FOUNDING, REFRESH, ROTATION = "_node_founding", "_node_refresh", "_cluster_rotat
 RESTORE, STAGED, UPGRADE = "_node_restore", "_node_staged", "_cluster_upgrade"
 
 
-def host_in(result: Any) -> Host | None:
+def host_in(result: Any) -> InventoryHost | None:
     found = (result or {}).get("host")
-    return formats.build(Host, found, "A survey") if found else None
+    return formats.build(InventoryHost, found, "A survey") if found else None
 
 
 class Registered:
@@ -42,7 +42,7 @@ class Registered:
         return self.of(self.any[0].name, name) if self.any else {}
 
     @functools.cached_property
-    def all(self) -> list[Host]:
+    def all(self) -> list[InventoryHost]:
         # Without hostvars, Ansible is only checking the syntax.
         names = self.variables["groups"]["all"] if "hostvars" in self.variables else ()
         return [host for host in (host_in(self.of(name, SURVEY)) for name in names) if host is not None]
@@ -53,17 +53,17 @@ class Registered:
         return formats.build(Plan, own.get("plan", {}), "The plan")
 
     @functools.cached_property
-    def reachable(self) -> list[Host]:
+    def reachable(self) -> list[InventoryHost]:
         """etcd hosts first and agents last, so that none waits for a host that has no fork yet."""
         answered = [host for host in self.all if not host.silence]
         return sorted(answered, key=lambda host: (roles.ALL.index(host.roles[0]), host.node_name))
 
     @property
-    def any(self) -> list[Host]:
+    def any(self) -> list[InventoryHost]:
         """Tasks that are delegated to a server need some host to belong to."""
         return self.reachable or self.all
 
     @property
-    def playing(self) -> list[Host]:
+    def playing(self) -> list[InventoryHost]:
         names = set(self.variables["ansible_play_hosts"])
         return [host for host in self.reachable if host.name in names]

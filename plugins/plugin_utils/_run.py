@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._core import formats
-from ..module_utils._core.components.node_marks import Marks
+from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, settings
 from ..module_utils._core.rules import planning
@@ -83,7 +83,9 @@ class Run:
     def marks(self) -> list[Any]:
         return [
             formats.plain(
-                Marks(host.node_name, host.roles, host.given.get("node_labels", {}), host.given.get("node_taints", ()))
+                LabelsAndTaints(
+                    host.node_name, host.roles, host.given.get("node_labels", {}), host.given.get("node_taints", ())
+                )
             )
             for host in self._run.playing
             if roles.runs_pods(host.roles)

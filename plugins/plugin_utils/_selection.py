@@ -6,33 +6,33 @@ import functools
 from collections.abc import Callable
 
 from ..module_utils._core.model import roles
-from ..module_utils._core.model.survey import Host
+from ..module_utils._core.model.survey import InventoryHost
 from ._registered import REFRESH, RESTORE, ROTATION, STAGED, UPGRADE, Registered
 
 
-def _is_current(run: Registered, host: Host) -> bool:
+def _is_current(run: Registered, host: InventoryHost) -> bool:
     return host.membership.complete and host.membership.epoch >= run.plan.epoch
 
 
-def _is_pending(run: Registered, host: Host) -> bool:
+def _is_pending(run: Registered, host: InventoryHost) -> bool:
     return bool(run.of(host.name, REFRESH).get("pending"))
 
 
-def _nodes(run: Registered) -> list[Host]:
+def _nodes(run: Registered) -> list[InventoryHost]:
     return [host for host in run.reachable if _is_current(run, host)]
 
 
-def _pending(run: Registered) -> list[Host]:
+def _pending(run: Registered) -> list[InventoryHost]:
     """Control planes first: the first server to pass its gate saves the shared settings."""
     found = [host for host in _nodes(run) if _is_pending(run, host)]
     return sorted(found, key=lambda host: roles.CONTROL_PLANE not in host.roles)
 
 
-def _founder(run: Registered) -> list[Host]:
+def _founder(run: Registered) -> list[InventoryHost]:
     return [host for host in run.reachable if host.name == run.plan.founder]
 
 
-def _joining(run: Registered) -> list[Host]:
+def _joining(run: Registered) -> list[InventoryHost]:
     return [
         host
         for host in run.reachable
@@ -44,17 +44,17 @@ def _waiting(run: Registered) -> list[str]:
     return list(run.of_cluster(ROTATION).get("waiting", ()))
 
 
-def _rotating(run: Registered) -> list[Host]:
+def _rotating(run: Registered) -> list[InventoryHost]:
     nodes = {host.node_name: host for host in _nodes(run)}
     return [nodes[name] for name in _waiting(run) if name in nodes]
 
 
-def _survivors(run: Registered) -> list[Host]:
+def _survivors(run: Registered) -> list[InventoryHost]:
     return [] if run.plan.founder else [host for host in run.reachable if host.membership.node.has_etcd]
 
 
-def restoring(run: Registered) -> list[Host]:
-    def progress(host: Host) -> tuple[int, int]:
+def restoring(run: Registered) -> list[InventoryHost]:
+    def progress(host: InventoryHost) -> tuple[int, int]:
         examined = run.of(host.name, RESTORE)
         return examined.get("epoch", 0), examined.get("revision", 0)
 
@@ -63,7 +63,7 @@ def restoring(run: Registered) -> list[Host]:
     return _founder(run) or staged or sorted(_survivors(run), key=progress, reverse=True)[:1]
 
 
-def _outdated(component: str, run: Registered) -> list[Host]:
+def _outdated(component: str, run: Registered) -> list[InventoryHost]:
     """A node whose last change has not passed its gate counts too."""
     target = run.plan.versions
     if component == "kubelet" and run.of_cluster(UPGRADE).get("behind"):
@@ -81,7 +81,7 @@ def _outdated(component: str, run: Registered) -> list[Host]:
     return found
 
 
-_KINDS: dict[str, Callable[[Registered], list[Host]]] = {
+_KINDS: dict[str, Callable[[Registered], list[InventoryHost]]] = {
     "reachable": lambda run: run.reachable,
     "any": lambda run: run.any,
     "founder": _founder,
@@ -100,7 +100,7 @@ _KINDS: dict[str, Callable[[Registered], list[Host]]] = {
 }
 
 
-def hosts(run: Registered, kind: str) -> list[Host]:
+def hosts(run: Registered, kind: str) -> list[InventoryHost]:
     """A last word `servers` or `agents` narrows any kind."""
     kind, _, narrowed = kind.partition(" ")
     return [

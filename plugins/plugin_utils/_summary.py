@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._core.model.survey import Host
+from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules import planning
 from ..module_utils._core.rules.planning import Plan
 from ..module_utils._core.rules.status import UNEXPORTED
@@ -29,7 +29,7 @@ def _exported(export: Mapping[str, Any]) -> list[str]:
     return [*lines, *([UNEXPORTED] if export.get("token_unexported") else [])]
 
 
-def _site(plan: Plan, done: Sequence[Host], cluster: str) -> list[str]:
+def _site(plan: Plan, done: Sequence[InventoryHost], cluster: str) -> list[str]:
     new, own_network = [host for host in done if not host.joined], plan.shared.get("cni") == "none"
     joined = [f"{host.name} joined as {host.node_name} at {planning.node_ip(host, plan)}." for host in new[:_LISTED]]
     return [
@@ -39,7 +39,9 @@ def _site(plan: Plan, done: Sequence[Host], cluster: str) -> list[str]:
     ]
 
 
-def _body(playbook: str, plan: Plan, done: Sequence[Host], cluster: str, results: Mapping[str, Any]) -> list[str]:
+def _body(
+    playbook: str, plan: Plan, done: Sequence[InventoryHost], cluster: str, results: Mapping[str, Any]
+) -> list[str]:
     nodes = names([host for host in done if host.joined])
     if playbook == "site":
         return _site(plan, done, cluster)
@@ -107,7 +109,12 @@ def _facts(playbook: str, results: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def summary(
-    playbook: str, plan: Plan, done: Sequence[Host], silent: Sequence[Host], cluster: str, results: Mapping[str, Any]
+    playbook: str,
+    plan: Plan,
+    done: Sequence[InventoryHost],
+    silent: Sequence[InventoryHost],
+    cluster: str,
+    results: Mapping[str, Any],
 ) -> dict[str, Any]:
     """`results` are the run's variables, among them those that the roles have registered."""
     export = results["_cluster_export"] if playbook in _EXPORTING else {}

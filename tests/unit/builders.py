@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import PARTS, Key, Record
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Peer, ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import (
     Address,
-    Host,
+    InventoryHost,
     Membership,
     Route,
     Survey,
@@ -27,7 +27,7 @@ SERVER, AGENT = ("etcd", "control_plane", "worker"), ("worker",)
 ETCD_ONLY, CONTROL_PLANE_ONLY = ("etcd",), ("control_plane",)
 S1, S2, S3 = (Peer(f"s{n}", f"192.0.2.{n}", SERVER) for n in (1, 2, 3))
 A1 = Peer("a1", "192.0.2.21", AGENT)
-DIRECTORY = Directory((S1, S2, S3))
+DIRECTORY = ServerList((S1, S2, S3))
 
 
 @functools.cache
@@ -54,7 +54,7 @@ def host(name, number, roles=SERVER, *, inventory=None, survey=None, **fields):
         addresses=(Address(f"192.0.2.{number}", 24, "eth0"),),
         routes=(Route("0.0.0.0/0", "eth0", "192.0.2.254"), Route("192.0.2.0/24", "eth0")),
     )
-    return Host(name, roles, given, tuple(problems), survey=replace(seen, **(survey or {})), **fields)
+    return InventoryHost(name, roles, given, tuple(problems), survey=replace(seen, **(survey or {})), **fields)
 
 
 def joined(blank, **fields):

@@ -23,7 +23,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible_collections.kubekeel.cluster.plugins.lookup.run import LookupModule
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import cli, join_server
 from builders import DIRECTORY, NOW, REPOSITORY, S1, real_record
 
@@ -144,7 +144,7 @@ def _status(port, route):
 
 def route_statuses(routes):
     """What a join server on loopback answers to each "METHOD PATH", with a request of the first format."""
-    issued = credentials.issue(leaves.of(S1, real_record().settings), real_record(), NOW)
+    issued = node_certificates.issue(leaves.of(S1, real_record().settings), real_record(), NOW)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])

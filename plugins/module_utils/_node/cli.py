@@ -25,9 +25,9 @@ _COMMANDS = {
 
 
 def _tool(name: str, arguments: list[str]) -> None:
-    from .._host.store import disk
+    from .._host.store import node_files
 
-    versions = disk.require_server().config.versions
+    versions = node_files.require_server().config.versions
     if name == "kubectl":
         path = layout.program("kubernetes", versions.kubernetes, name)
         settings = {"KUBECONFIG": layout.current("admin.kubeconfig")}
@@ -44,17 +44,17 @@ def _tool(name: str, arguments: list[str]) -> None:
 def _print_kubeconfig() -> None:
     import yaml
 
-    from .._steps.cluster import handout
+    from .._steps.cluster import credentials
 
-    document = handout.run(handout.HandoutRequest(kubeconfig=True), dry_run=False).values["kubeconfig"]
+    document = credentials.run(credentials.CredentialsRequest(kubeconfig=True), dry_run=False).values["kubeconfig"]
     print(yaml.safe_dump(document), end="")
 
 
 def _check_etcd_data() -> None:
     from .._host.etcd import etcd_start
-    from .._host.store import disk
+    from .._host.store import node_files
 
-    if etcd_start.has_lost_data(disk.require().identity):
+    if etcd_start.has_lost_data(node_files.require().identity):
         raise KeelError(etcd_start.LOST)
 
 

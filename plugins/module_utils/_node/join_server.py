@@ -20,8 +20,8 @@ from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Refusal, Request
 from .._host.linux import system
-from .._host.store import sets
-from .._steps.cluster.admit import Admitter
+from .._host.store import revisions
+from .._steps.cluster.join_requests import JoinRequests
 from .listener import FAILURE_SECONDS, Failures, Listener
 
 _LOG = logging.getLogger(__name__)
@@ -58,16 +58,16 @@ async def _body(request: web.BaseRequest) -> Request:
 
 
 class JoinServer:
-    def __init__(self, admitter: Admitter, context: Callable[[], ssl.SSLContext]) -> None:
-        self._admitter = admitter
+    def __init__(self, requests: JoinRequests, context: Callable[[], ssl.SSLContext]) -> None:
+        self._requests = requests
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._context = context
         self._posts: dict[str, Callable[[Request], Answer]] = {
-            protocol.BOOTSTRAP: admitter.bootstrap,
-            protocol.CERTIFICATES: admitter.certificates,
-            protocol.CONFIRM: admitter.confirm,
-            protocol.REACH: admitter.reach,
+            protocol.BOOTSTRAP: requests.bootstrap,
+            protocol.CERTIFICATES: requests.certificates,
+            protocol.CONFIRM: requests.confirm,
+            protocol.REACH: requests.reach,
         }
 
     async def serve(self, listening: socket.socket) -> None:
@@ -95,8 +95,8 @@ class JoinServer:
         if request.method != ("POST" if route in self._posts else "GET"):
             raise RefusedError("wrong_method", "The route does not take this method.")
         if route == protocol.CA:
-            return self._admitter.authorities()
-        work: Callable[[], Answer] = self._admitter.cluster
+            return self._requests.authorities()
+        work: Callable[[], Answer] = self._requests.cluster
         body = None
         if route in self._posts:
             if self._failures.is_barred(address[0]):
@@ -144,7 +144,7 @@ def _context_of(set_name: str) -> ssl.SSLContext:
 
 
 def main() -> None:
-    admitter = Admitter()
-    admitter.own()
+    requests = JoinRequests()
+    requests.own()
     with socket.create_server(("0.0.0.0", layout.JOIN_PORT), backlog=1024) as listening:
-        asyncio.run(JoinServer(admitter, lambda: _context_of(sets.name())).serve(listening))
+        asyncio.run(JoinServer(requests, lambda: _context_of(revisions.name())).serve(listening))

@@ -12,7 +12,7 @@ from .._core.inputs import join_file
 from .._core.model import state
 from .._core.model.state import Prepared
 from .._host.linux import files
-from .._host.store import disk
+from .._host.store import node_files
 from .._steps.node import join, standby
 from .._steps.node.node_request import NodeRequest
 
@@ -31,7 +31,7 @@ def _request() -> NodeRequest:
 
 def _attempt() -> None:
     with files.node_lock():
-        own = disk.load()
+        own = node_files.load()
         if own is None or (own.identity.origin == state.STANDBY and not own.identity.complete):
             values = join.locked(_request()).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])

@@ -10,9 +10,9 @@ from dataclasses import replace
 from .._core.errors import KeelError
 from .._host.etcd.datastore import View
 from .._host.linux import files
-from .._host.store import disk, sets
-from .._host.store.disk import Disk
-from .._steps import sourcing
+from .._host.store import node_files, revisions
+from .._host.store.node_files import NodeState
+from .._steps import fetching
 from .._steps.cluster import janitor
 from .._steps.node import agent, confirming, converge, server
 from .._steps.restore import snapshot
@@ -24,49 +24,49 @@ _LONGEST_REST = 300
 _SNAPSHOT_RETRY_SECONDS = 30
 
 
-def _follow_as_server(own: Disk, view: View) -> None:
+def _follow_as_server(own: NodeState, view: View) -> None:
     """It takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
-    applied = replace(sourcing.cached(own), directory=view.directory)
+    applied = replace(fetching.cached(own), directory=view.directory)
     converge.apply_in_background(server.target(own, own.config, applied), server=True)
     if view.revision:
-        with sourcing.connected(own, view) as store:
+        with fetching.connected(own, view) as store:
             if store.member(own.node.name)[0] is not None:
                 store.confirm(own.node.name, confirming.now())
 
 
 class _Sync:
     def __init__(self) -> None:
-        self._set_name, self._own = sets.name(), disk.require()
+        self._set_name, self._own = revisions.name(), node_files.require()
         self._followed: object = None
         self._rest_until = 0.0
         self.watch = NodeWatch(self._own.node, self._own.trust.settings)
 
-    def _disk(self) -> Disk:
-        if self._set_name != sets.name() or not self._own.identity.complete:
-            self._set_name, self._own = sets.name(), disk.require()
+    def _disk(self) -> NodeState:
+        if self._set_name != revisions.name() or not self._own.identity.complete:
+            self._set_name, self._own = revisions.name(), node_files.require()
         return self._own
 
     def _follow(self, view: View) -> None:
         with files.node_lock(seconds=_POLL_SECONDS):
             # What was fetched was vetted against a set that a playbook may have replaced since.
-            if self._set_name != sets.name():
+            if self._set_name != revisions.name():
                 return
             own = self._own
             if own.node.is_server:
                 _follow_as_server(own, view)
             else:
-                agent.follow(own, sourcing.join_client(own), view)
+                agent.follow(own, fetching.join_client(own), view)
         self._followed = (self._set_name, view.record.version, view.directory)
         self._rest_until = time.monotonic() + min(_LONGEST_REST, own.trust.settings.cert_lifetime / 24)
 
     def turn(self) -> None:
         own = self._disk()
         try:
-            view = sourcing.fetch(own, sourcing.join_client(own)).answer
+            view = fetching.fetch(own, fetching.join_client(own)).answer
         except KeelError:
             # Whatever is wrong with the cluster, a server can still renew its own certificates.
             if own.node.is_server:
-                self._follow(sourcing.cached(own))
+                self._follow(fetching.cached(own))
             raise
         if (
             self._followed != (self._set_name, view.record.version, view.directory)
@@ -75,18 +75,18 @@ class _Sync:
             self._follow(view)
         names = self.watch.names
         if own.node.has_control_plane and view.revision and names is not None:
-            with sourcing.connected(own, view) as store:
+            with fetching.connected(own, view) as store:
                 janitor.run(store, view, names)
 
 
 def _take_snapshots() -> None:
     """In a thread of its own, since a large snapshot must not hold up the backends."""
-    set_name, own = sets.name(), disk.require()
+    set_name, own = revisions.name(), node_files.require()
     while True:
         pause = _POLL_SECONDS
         try:
-            if set_name != sets.name():
-                set_name, own = sets.name(), disk.require()
+            if set_name != revisions.name():
+                set_name, own = revisions.name(), node_files.require()
             if snapshot.is_due(own):
                 snapshot.run_scheduled(own)
         except (KeelError, OSError, ImportError) as error:
@@ -97,7 +97,7 @@ def _take_snapshots() -> None:
 
 def main() -> None:
     sync, told = _Sync(), ""
-    node = disk.require().node
+    node = node_files.require().node
     runs_pods = node.runs_pods
     if node.has_etcd:
         threading.Thread(target=_take_snapshots, daemon=True).start()

@@ -10,7 +10,7 @@ from .._core.rules.membership import NotYetError
 from .._host.etcd.datastore import View
 from .._host.linux import commands
 from .._host.remote import health
-from . import sourcing
+from . import fetching
 
 # The server that went before may need a moment to be seen as healthy.
 _PATIENCE_SECONDS = 20
@@ -37,7 +37,7 @@ def check_pause(node: Peer, view: View, *, etcd: bool, api: bool) -> tuple[str, 
 
     def check() -> tuple[str, ...]:
         told = (
-            membership.check_stop(sourcing.etcd_members(view).probed(), node.peer_url)
+            membership.check_stop(fetching.etcd_members(view).probed(), node.peer_url)
             if etcd and node.has_etcd
             else "",
             _check_api(node, view) if api and node.has_control_plane else "",

@@ -4,33 +4,33 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import configs, delta, render, units
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.blueprint import Blueprint, HostFacts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.node_spec import HostFacts, NodeSpec
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import settings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import PARTS
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import NodeConfig
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, keygen
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, node_certificates
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
 from builders import A1, CONTROL_PLANE_ONLY, DIRECTORY, ETCD_ONLY, NOW, S1, real_record
 
-EMPTY = delta.Seen({}, {})
+EMPTY = delta.Observed({}, {})
 
 
 def rendered(node=S1, held=None, record=None, directory=DIRECTORY, **given):
     given, record, held = variables.normalise(given), record or real_record(), held or {}
     record = replace(record, settings=settings.overlay(record.settings, given))
     config = NodeConfig(settings.overlay(settings.NodeSettings(), given), package="/node.pyz")
-    leaves = credentials.kept(node, record, held) | credentials.issue(
-        credentials.due(node, record, held, NOW), record, NOW
+    leaves = node_certificates.kept(node, record, held) | node_certificates.issue(
+        node_certificates.due(node, record, held, NOW), record, NOW
     )
     return render.render(
-        Blueprint(node, config, record, directory, HostFacts(device="eth0"), "the sealed record"), leaves
+        NodeSpec(node, config, record, directory, HostFacts(device="eth0"), "the sealed record"), leaves
     )
 
 
 def running(files):
     services = {name: delta.Service(True, files.fingerprint(name), True) for name in files.units}
-    return delta.Seen(files.files, services, configs.haproxy_digest(files.files["haproxy.cfg"]))
+    return delta.Observed(files.files, services, configs.haproxy_digest(files.files["haproxy.cfg"]))
 
 
 def change(**given):

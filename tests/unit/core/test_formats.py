@@ -17,12 +17,12 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.setti
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import (
     Claim,
     Confirmation,
-    Directory,
     Identity,
     Member,
     NodeConfig,
     Peer,
     Prepared,
+    ServerList,
     SnapshotNote,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
@@ -72,7 +72,7 @@ STORED = {
     "identity": Identity(S1, "c1", 2, "founded", complete=True),
     "node-config": NodeConfig(NODE_SETTINGS, VERSIONS, "/opt/kubekeel/node/1.pyz", ("https://lb.example:9345",)),
     "trust": RECORD.public(),
-    "directory": Directory((S1, S2)),
+    "directory": ServerList((S1, S2)),
     "server": Peer("s1", "192.0.2.1", ("etcd", "control_plane", "worker")),
     "member": Member(A1, "digest", 1700000000, registered=True),
     "confirmation": Confirmation(2, 7, 1800000000),
@@ -80,7 +80,7 @@ STORED = {
     "claim": Claim("s1 (192.0.2.1)"),
     "prepared": Prepared({"node_labels": {"zone": "a"}}),
     "request": Request(A1, PASSWORD, JOIN_SECRET, True, {"kubelet": "CSR"}, Confirmation(2, 7, 1800000000)),
-    "answer": Answer("disk", RECORD.public(), Directory((S1,)), "sealed", {"kubelet": "certificate"}),
+    "answer": Answer("disk", RECORD.public(), ServerList((S1,)), "sealed", {"kubelet": "certificate"}),
     "snapshot-note": SnapshotNote("s1", "a.db", 1700000000),
     "restore-marker": Marker("latest", "staged", "sealed"),
     "s3-keys": Keys("access", "secret"),

@@ -5,20 +5,20 @@ import tomllib
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import delta, render
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.blueprint import Blueprint, HostFacts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.node_spec import HostFacts, NodeSpec
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.proxy import Proxy
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import settings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import NodeConfig, Prepared
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
 from builders import A1, DIRECTORY, NOW, S1, SERVER_TOKEN, real_record
 from hypothesis import given
 from hypothesis import strategies as st
 
 FILES = "/etc/kubekeel/current/files"
 PEM = real_record().server_bundle()
-LEAVES = credentials.issue(leaves.of(S1, real_record().settings), real_record(), NOW)
+LEAVES = node_certificates.issue(leaves.of(S1, real_record().settings), real_record(), NOW)
 PRIVATE = {
     "http_proxy": "me:proxy-password@proxy.example:3128",
     "registry_auth": {"docker.io": {"username": "me", "password": "registry-password"}},
@@ -29,7 +29,7 @@ PRIVATE = {
 
 def rendered(node=S1, salt="salt", **typed):
     config = NodeConfig(settings.for_node(node.roles, variables.normalise(typed, private=True)), salt=salt)
-    return render.render(Blueprint(node, config, real_record(), DIRECTORY, HostFacts(), "sealed"), LEAVES)
+    return render.render(NodeSpec(node, config, real_record(), DIRECTORY, HostFacts(), "sealed"), LEAVES)
 
 
 def restarts(before, after):
@@ -60,7 +60,9 @@ def test_any_password_reaches_containerd_as_typed_and_no_diff(password):
     files = rendered(A1, registry_auth={"docker.io": {"username": "me", "password": password}})
     registry = tomllib.loads(files.files["containerd.toml"])["plugins"]["io.containerd.grpc.v1.cri"]["registry"]
     assert registry["configs"] == {"registry-1.docker.io": {"auth": {"username": "me", "password": password}}}
-    (change,) = (each for each in delta.plan(delta.Seen({}, {}), files).changes() if "containerd.toml" in each.target)
+    (change,) = (
+        each for each in delta.plan(delta.Observed({}, {}), files).changes() if "containerd.toml" in each.target
+    )
     assert "  password = (hidden)\n\n" in change.after
 
 
@@ -68,7 +70,7 @@ def test_private_settings_are_in_no_survey_diff_or_image():
     found, problems = variables.from_host({f"keel_{name}": value for name, value in PRIVATE.items()})
     assert (set(found), problems) == ({"apiserver_args"}, [])
     target = rendered(salt="the-salt", **PRIVATE)
-    shown = repr(delta.plan(delta.Seen(rendered().files, {}), target).changes())
+    shown = repr(delta.plan(delta.Observed(rendered().files, {}), target).changes())
     shown += repr(Prepared.of(variables.normalise(PRIVATE, private=True)))
     for secret in ("proxy-password", "registry-password", "file-content", "the-salt"):
         assert secret in "".join(target.files.values())

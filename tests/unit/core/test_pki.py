@@ -4,7 +4,7 @@ import openssl_tool as openssl
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, pki
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates, pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki.leaves import Leaf
 from builders import A1, DAY, NOW, S1, real_record
 
@@ -29,7 +29,7 @@ def issued(leaf=LEAF):
 )
 def test_a_leaf_is_good_for_its_own_authority_and_purpose_only(name, authority, purposes, subject):
     record = real_record()
-    pem = credentials.issue(leaves.of(S1, record.settings), record, NOW)[f"pki/{name}.crt"]
+    pem = node_certificates.issue(leaves.of(S1, record.settings), record, NOW)[f"pki/{name}.crt"]
     own = record.client_bundle(authority)
     others = "".join(record.client_bundle(part) for part in {"server", "client", "front_proxy", "etcd"} - {authority})
     assert [
@@ -86,9 +86,9 @@ def test_fits(change, fits):
 
 def test_a_leaf_without_its_key_is_due():
     record = real_record()
-    held = credentials.issue(leaves.of(A1, record.settings), record, NOW)
+    held = node_certificates.issue(leaves.of(A1, record.settings), record, NOW)
     del held["pki/kubelet.key"]
-    assert [leaf.name for leaf in credentials.due(A1, record, held, NOW)] == ["kubelet"]
+    assert [leaf.name for leaf in node_certificates.due(A1, record, held, NOW)] == ["kubelet"]
 
 
 def request_for(algorithm):
@@ -101,7 +101,7 @@ def test_openssl_accepts_our_signing_request():
 
 def test_only_the_key_is_taken_from_a_signing_request():
     request = request_for(openssl.EC)
-    pem = credentials.sign(LEAF, pki.requested_key(request), real_record(), NOW)
+    pem = node_certificates.sign(LEAF, pki.requested_key(request), real_record(), NOW)
     key = openssl.run("req -in csr -noout -pubkey", csr=request).stdout
     assert (
         openssl.run("x509 -in pem -noout -subject -nameopt RFC2253 -pubkey", pem=pem).stdout == f"subject=CN=web\n{key}"

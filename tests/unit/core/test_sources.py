@@ -7,7 +7,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
     UnreachableError,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory, Identity, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Identity, Peer, ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import sources
 from builders import A1, AGENT, CONTROL_PLANE_ONLY, DIRECTORY, ETCD_ONLY, S1, SERVER
 from hypothesis import given
@@ -65,7 +65,7 @@ def test_a_node_never_goes_back_to_an_older_record(node, held, rounds):
         def ask(source, offered=offered):
             if offered[source] is None:
                 raise UnreachableError("down")
-            sources.vet(identity, offered["disk"], "c1", offered[source])
+            sources.validate(identity, offered["disk"], "c1", offered[source])
             return offered[source]
 
         with contextlib.suppress(KeelError):
@@ -76,7 +76,7 @@ def test_a_node_never_goes_back_to_an_older_record(node, held, rounds):
 
 def test_an_older_record_is_passed_over_rather_than_fatal():
     with pytest.raises(UnreachableError, match="older than this node's"):
-        sources.vet(Identity(A1, "c1", 2, "joined"), (2, 1), "c1", (1, 99))
+        sources.validate(Identity(A1, "c1", 2, "joined"), (2, 1), "c1", (1, 99))
 
 
 @pytest.mark.parametrize(
@@ -84,18 +84,18 @@ def test_an_older_record_is_passed_over_rather_than_fatal():
 )
 def test_another_cluster_or_epoch_stops_a_server(cluster_id, version, cause):
     with pytest.raises(KeelError, match=cause) as caught:
-        sources.vet(Identity(S1, "c1", 1, "joined"), (1, 5), cluster_id, version)
+        sources.validate(Identity(S1, "c1", 1, "joined"), (1, 5), cluster_id, version)
     assert not isinstance(caught.value, UnreachableError)
 
 
 def test_an_agent_follows_a_restore_and_a_server_its_own_epoch():
-    sources.vet(Identity(A1, "c1", 1, "joined"), (1, 5), "c1", (2, 1))
-    sources.vet(Identity(S1, "c1", 1, "joined"), (1, 5), "c1", (1, 5))
+    sources.validate(Identity(A1, "c1", 1, "joined"), (1, 5), "c1", (2, 1))
+    sources.validate(Identity(S1, "c1", 1, "joined"), (1, 5), "c1", (1, 5))
 
 
 @given(numbers, numbers, numbers, st.sampled_from(["{}", "{}:9345", "https://{}/", "HTTPS://{}:9345"]))
 def test_a_node_tries_every_other_server_once_and_never_itself(known, configured, own, spelling):
-    directory = Directory(tuple(Peer(f"s{n}", f"192.0.2.{n}", SERVER) for n in known))
+    directory = ServerList(tuple(Peer(f"s{n}", f"192.0.2.{n}", SERVER) for n in known))
     typed = variables.normalise({"join_url": [spelling.format(f"192.0.2.{n}") for n in configured]})["join_url"]
     urls = sources.join_urls(directory, typed, {f"192.0.2.{n}" for n in own})
     assert sorted(urls) == [f"https://192.0.2.{n}:9345" for n in sorted({*known, *configured} - {*own})]

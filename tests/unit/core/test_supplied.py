@@ -4,7 +4,7 @@ from dataclasses import replace
 import openssl_tool as openssl
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, pki, supplied
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates, pki, supplied
 from builders import DAY, NOW, real_record
 
 ROOT = openssl.issue("root", days=3650)
@@ -93,7 +93,7 @@ def test_a_sibling_ca_cannot_issue_an_administrator():
     record = replace(real_record(), keys={**real_record().keys, "client": (key,), "server": (key,)})
     assert record.client_bundle("client") == OWN.certificate
     assert record.server_bundle() == OWN.certificate + ROOT.certificate
-    ours = credentials.issue([leaves.ADMIN], record, NOW)["pki/admin.crt"]
+    ours = node_certificates.issue([leaves.ADMIN], record, NOW)["pki/admin.crt"]
     theirs = openssl.issue("admin", SIBLING, extensions="extendedKeyUsage=clientAuth").certificate
     assert openssl.verifies(ours, record.client_bundle("client"), "-partial_chain")
     assert not openssl.verifies(

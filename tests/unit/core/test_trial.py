@@ -8,8 +8,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.recor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Peer
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import (
-    credentials,
     leaves,
+    node_certificates,
     pki,
     supplied,
     trial,
@@ -66,7 +66,9 @@ def openssl_accepts(part, key):
             uses += [(leaf, record.server_bundle(part), "-purpose sslserver")] if leaf.hosts else []
             uses += [(leaf, record.client_bundle(part), "-purpose sslclient -partial_chain")] if leaf.client else []
     return all(
-        openssl.verifies(credentials.sign(leaf, public, record, NOW), bundle, f"-auth_level 2 -policy_check {options}")
+        openssl.verifies(
+            node_certificates.sign(leaf, public, record, NOW), bundle, f"-auth_level 2 -policy_check {options}"
+        )
         for leaf, bundle, options in uses
     )
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, refuse_all
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Member
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import cluster_lock, etcd_gateway
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import cluster_lock, gateway
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.client import Entry, Etcd
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import LOCK
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import reboot
@@ -73,7 +73,7 @@ def test_a_step_that_has_outlived_its_lease_fails_at_its_end(etcd, monkeypatch):
     ("answer", "alive"), [({"result": {"ID": "1", "TTL": "15"}}, True), ({"result": {"ID": "1"}}, False), ({}, True)]
 )
 def test_only_etcds_word_ends_a_lease(monkeypatch, answer, alive):
-    monkeypatch.setattr(etcd_gateway, "ask", lambda *_: answer)
+    monkeypatch.setattr(gateway, "ask", lambda *_: answer)
     assert Etcd([("192.0.2.1", 2379)]).keep_alive(1) is alive
 
 
@@ -82,7 +82,7 @@ def cordoned(etcd, monkeypatch):
     names = set()
     node = {"status": {"nodeInfo": {"bootID": "1"}, "conditions": [{"type": "Ready", "status": "True"}]}}
     store = SimpleNamespace(etcd=etcd, member=lambda _: (Member(S1, ""), 1), view=lambda: None)
-    monkeypatch.setattr(reboot.sourcing, "cluster", lambda: contextlib.nullcontext((None, store, None)))
+    monkeypatch.setattr(reboot.fetching, "cluster", lambda: contextlib.nullcontext((None, store, None)))
     monkeypatch.setattr(reboot, "Kube", lambda: SimpleNamespace(node=lambda _: node))
     monkeypatch.setattr(reboot.safety, "check_pause", lambda *_, **__: ())
     monkeypatch.setattr(reboot.draining, "drain", lambda *_, **__: names.add("s1"))

@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files, mounts
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import aside, sets
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import aside, revisions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import node_data
 from builders import S1, paper_record
 
@@ -121,6 +121,6 @@ def test_a_link_whose_directory_was_deleted_gets_it_back(disk):
 
 def test_a_switch_deletes_only_sets():
     fill(f"{layout.CONFIG}/sets", "lost+found/inode")
-    sets.switch({"a": "1"})
-    sets.switch({"a": "2"})
+    revisions.switch({"a": "1"})
+    revisions.switch({"a": "2"})
     assert content(f"{layout.CONFIG}/sets") == {"lost+found/inode", "2/a"}

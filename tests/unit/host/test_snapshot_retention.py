@@ -35,7 +35,7 @@ def test_the_schedule_keeps_the_new_one_and_those_of_an_earlier_cluster_even_ove
     )
     monkeypatch.setattr(snapshots, "write", lambda _, path: path.touch() or path)
     monkeypatch.setattr(snapshot, "_storage", lambda _: storage)
-    monkeypatch.setattr(snapshot.sourcing, "connected", lambda _: contextlib.nullcontext(store))
+    monkeypatch.setattr(snapshot.fetching, "connected", lambda _: contextlib.nullcontext(store))
     settings = replace(NodeSettings(), snapshot_retention=1, s3_url="s3://bucket")
     snapshot.run_scheduled(SimpleNamespace(node=S1, trust=record, config=SimpleNamespace(settings=settings)))
     assert sorted(os.listdir(layout.SNAPSHOTS)) == bucket

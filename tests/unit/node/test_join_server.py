@@ -12,7 +12,7 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import system
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
@@ -22,7 +22,7 @@ from builders import A1, DIRECTORY, NOW, PASSWORD, S1, SERVER_TOKEN, real_record
 PATIENCE = 10
 
 
-class Admitter:
+class JoinRequests:
     def __init__(self):
         self.tokens = []
 
@@ -45,8 +45,8 @@ class Admitter:
 
 
 class Server:
-    def __init__(self, port, admitter, connections, context):
-        self.port, self.admitter, self.connections, self.context = port, admitter, connections, context
+    def __init__(self, port, requests, connections, context):
+        self.port, self.requests, self.connections, self.context = port, requests, connections, context
 
     def connect(self, *, tls=True):
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
@@ -65,15 +65,15 @@ class Server:
 
 @pytest.fixture
 def server(tmp_path):
-    record, admitter = real_record(), Admitter()
-    issued = credentials.issue(leaves.of(S1, record.settings), record, NOW)
+    record, requests = real_record(), JoinRequests()
+    issued = node_certificates.issue(leaves.of(S1, record.settings), record, NOW)
     (tmp_path / "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "pem")
     done = threading.Event()
 
     async def serve(listening):
-        task = asyncio.create_task(join_server.JoinServer(admitter, lambda: context).serve(listening))
+        task = asyncio.create_task(join_server.JoinServer(requests, lambda: context).serve(listening))
         await asyncio.to_thread(done.wait)
         task.cancel()
 
@@ -81,7 +81,7 @@ def server(tmp_path):
         thread = threading.Thread(target=asyncio.run, args=(serve(listening),), daemon=True)
         thread.start()
         with contextlib.ExitStack() as connections:
-            yield Server(listening.getsockname()[1], admitter, connections, context)
+            yield Server(listening.getsockname()[1], requests, connections, context)
         done.set()
         thread.join(PATIENCE)
 
@@ -124,7 +124,7 @@ BAD = {
 def test_a_bad_request_gets_a_4xx_and_leaves_no_traceback(server, caplog, case):
     data, status = BAD[case]
     assert server.send(data)[0] == status
-    assert server.admitter.tokens == []
+    assert server.requests.tokens == []
     assert server.send(join())[0] == 200
     assert "Traceback" not in caplog.text
 
@@ -137,7 +137,7 @@ def test_without_the_datastore_it_says_so(server):
 def test_failed_attempts_are_throttled_for_a_while_and_never_logged(server, monkeypatch, caplog):
     monkeypatch.setattr(listener, "MAX_FAILURES", 3)
     assert [server.send(join("a-wrong-token"))[0] for _ in range(5)] == [403, 403, 403, 429, 429]
-    assert len(server.admitter.tokens) == 3
+    assert len(server.requests.tokens) == 3
     assert "a-wrong-token" not in caplog.text
     monkeypatch.setattr(listener, "FAILURE_SECONDS", 0)
     assert server.send(join())[0] == 200
@@ -185,15 +185,15 @@ def test_the_token_goes_only_to_a_server_that_proves_the_pinned_ca(server, monke
     with pytest.raises(WrongPinError, match="has no CA with the pin"):
         ask(server, other.id)
     with monkeypatch.context() as patched, pytest.raises(WrongPinError, match="cannot prove"):
-        patched.setattr(server.admitter, "authorities", lambda: other.public)
+        patched.setattr(server.requests, "authorities", lambda: other.public)
         ask(server, other.id)
-    assert server.admitter.tokens == []
+    assert server.requests.tokens == []
     assert ask(server, real_record().pin).directory == DIRECTORY
 
 
 def test_a_server_whose_certificate_has_run_out_is_passed_over_and_not_taken_for_a_stranger(server, tmp_path):
     record = real_record()
-    issued = credentials.issue(leaves.of(S1, record.settings), record, NOW - 2 * record.settings.cert_lifetime)
+    issued = node_certificates.issue(leaves.of(S1, record.settings), record, NOW - 2 * record.settings.cert_lifetime)
     (tmp_path / "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])
     server.context.load_cert_chain(tmp_path / "pem")
     client = JoinClient([f"https://127.0.0.1:{server.port}"], authorities=record.server_bundle())

@@ -17,7 +17,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Claim, Directory, Member, Peer
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Claim, Member, Peer, ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import datastore
@@ -51,7 +51,7 @@ def test_a_new_field_raises_only_its_own_kinds_format_and_only_once_it_is_used(l
     ("header", "number"), [("", 1), ("nonsense=, answer=0", 1), ("record=2, answer=2", 2), ("answer=9", 2)]
 )
 def test_a_join_server_answers_in_the_format_of_its_client(server, later, header, number):  # noqa: F811
-    server.admitter.cluster = lambda: Answer("datastore", later.public(), DIRECTORY)
+    server.requests.cluster = lambda: Answer("datastore", later.public(), DIRECTORY)
     told = f"{protocol.FORMATS_HEADER}: {header}\r\n" if header else ""
     answer = json.loads(server.send(f"GET /v1/cluster HTTP/1.1\r\nHost: x\r\n{told}\r\n".encode())[1])
     assert (answer["format"], "novelty" in answer["trust"]["settings"]) == (number, number == 2)
@@ -94,13 +94,13 @@ def test_a_server_that_could_not_read_the_record_is_not_let_in(later):
 
 
 def test_an_agent_passes_over_a_server_that_does_not_sign_all_that_it_needs(monkeypatch):
-    monkeypatch.setattr(agent.disk, "password", lambda create: PASSWORD)
+    monkeypatch.setattr(agent.node_files, "password", lambda create: PASSWORD)
     signed = {leaf.name: "certificate" for leaf in leaves.of(A1, ClusterSettings())}
-    order, answer = agent._Order(A1), Answer("datastore", real_record(), Directory(), certificates=signed)
-    order.vet(answer)
+    order, answer = agent._Order(A1), Answer("datastore", real_record(), ServerList(), certificates=signed)
+    order.validate(answer)
     del signed["kube-proxy"]
     with pytest.raises(UnreachableError, match="does not sign kube-proxy"):
-        order.vet(answer)
+        order.validate(answer)
 
 
 def fields_in(kind):

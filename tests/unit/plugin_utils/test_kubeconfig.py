@@ -1,5 +1,5 @@
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import YEAR
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Directory
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, kubeconfig, leaves, pki
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _kubeconfig
 from builders import DIRECTORY, NOW, S1, S2, real_record
@@ -23,5 +23,5 @@ def test_a_kubeconfig_is_current_until_its_certificate_or_its_cluster_changes():
     assert not _kubeconfig.is_current(held, access, NOW + YEAR * 0.7)
     other_ca = keygen.new_record({}, {}, NOW).signer("client").public
     assert not _kubeconfig.is_current(held, {**access, "client_ca": other_ca}, NOW)
-    fewer = kubeconfig.document(record, Directory((S1, S2)), "", "")
+    fewer = kubeconfig.document(record, ServerList((S1, S2)), "", "")
     assert not _kubeconfig.is_current(held, {**access, "kubeconfig": fewer}, NOW)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import openssl_tool as openssl
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import credentials, leaves, supplied
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates, supplied
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation.rotation_start import (
     RotationRequest,
@@ -32,7 +32,7 @@ def steps(record, request):
 
 
 def presented(record):
-    return credentials.issue(leaves.of(S1, record.settings), record, NOW)["pki/apiserver.crt"]
+    return node_certificates.issue(leaves.of(S1, record.settings), record, NOW)["pki/apiserver.crt"]
 
 
 @pytest.mark.parametrize("through_a_supplied_ca", [False, True])

@@ -13,7 +13,7 @@ from ..model import roles
 from ..model.record import ENCRYPTION, Record
 from ..model.state import Peer
 from . import hardening, registries, templates
-from .blueprint import Blueprint
+from .node_spec import NodeSpec
 from .proxy import Proxy
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
@@ -58,7 +58,7 @@ def _merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def kubelet(plan: Blueprint) -> str:
+def kubelet(plan: NodeSpec) -> str:
     shared, settings = plan.record.settings, plan.config.settings
     ours = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -98,7 +98,7 @@ def encryption(record: Record) -> str:
     )
 
 
-def containerd(plan: Blueprint) -> str:
+def containerd(plan: NodeSpec) -> str:
     settings = plan.config.settings
     return templates.render(
         templates.CONTAINERD,
@@ -114,7 +114,7 @@ def containerd(plan: Blueprint) -> str:
     )
 
 
-def proxy_environment(plan: Blueprint) -> str:
+def proxy_environment(plan: NodeSpec) -> str:
     """For containerd. Network plugins inherit it, and some of them call the API."""
     settings, shared = plan.config.settings, plan.record.settings
     inside = (*shared.pod_cidr, *shared.service_cidr, "svc", shared.cluster_domain)
@@ -122,7 +122,7 @@ def proxy_environment(plan: Blueprint) -> str:
     return "".join(f"{name}='{value}'\n" for name, value in Proxy(settings.http_proxy, direct).environment().items())
 
 
-def haproxy(plan: Blueprint, etcd_client: str) -> str:
+def haproxy(plan: NodeSpec, etcd_client: str) -> str:
     """Its description is a digest of what it loads, so a running HAProxy tells whether it needs a reload."""
     directory = plan.directory.including(plan.node)
     text = templates.render(
@@ -141,7 +141,7 @@ def haproxy_digest(text: str) -> str:
     return text.partition("description ")[2][:32]
 
 
-def keepalived(plan: Blueprint) -> dict[str, str]:
+def keepalived(plan: NodeSpec) -> dict[str, str]:
     vip = plan.record.settings.api_vip
     # Two virtual addresses in one /24 never share a router id.
     router_id = int(vip.rpartition(".")[2]) or 255

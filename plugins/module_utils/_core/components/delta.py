@@ -13,7 +13,7 @@ from ..model import settings, state
 from ..outcome import Change
 from ..pki import pki
 from . import configs, render, units
-from .render import FileSet
+from .render import Revision
 
 _HIDDEN = "(hidden)"
 
@@ -28,7 +28,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     files: Mapping[str, str]
     services: Mapping[str, Service]
     balancer_digest: str = ""
@@ -39,7 +39,7 @@ class Seen:
 @dataclass(frozen=True)
 class Delta:
     before: Mapping[str, str]
-    target: FileSet
+    target: Revision
     start: tuple[str, ...] = ()
     restart: tuple[str, ...] = ()
     stop: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ def _shown(name: str, text: str) -> str:
     return text
 
 
-def plan(seen: Seen, target: FileSet) -> Delta:
+def plan(seen: Observed, target: Revision) -> Delta:
     wanted = target.units
     now = {name: seen.services.get(name, Service()) for name in units.EVERY}
     start = tuple(name for name in wanted if not now[name].running)

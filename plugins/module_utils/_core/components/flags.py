@@ -8,7 +8,7 @@ from .. import layout
 from ..layout import LOOPBACK, current
 from ..pki import leaves
 from . import audit, hardening
-from .blueprint import Blueprint
+from .node_spec import NodeSpec
 
 # Labels below these domains are not a kubelet's to set; `site` puts them on the Node.
 _RESERVED_DOMAINS = ("kubernetes.io", "k8s.io")
@@ -20,7 +20,7 @@ def _command(program: str, ours: Mapping[str, object], extra: Mapping[str, Seque
     return (program, *(f"--{name}={value}" for name, words in merged.items() for value in words))
 
 
-def _kubernetes(plan: Blueprint, name: str) -> str:
+def _kubernetes(plan: NodeSpec, name: str) -> str:
     version = plan.config.kubelet_version if name in ("kubelet", "kube-proxy") else plan.config.versions.kubernetes
     return layout.program("kubernetes", version, name)
 
@@ -40,7 +40,7 @@ def _request_header() -> dict[str, str]:
     }
 
 
-def etcd(plan: Blueprint) -> tuple[str, ...]:
+def etcd(plan: NodeSpec) -> tuple[str, ...]:
     node = plan.node
     client_url = layout.url(node.ip, layout.ETCD_PORT)
     ours = {
@@ -63,7 +63,7 @@ def etcd(plan: Blueprint) -> tuple[str, ...]:
     return _command(layout.program("etcd", plan.config.versions.etcd, "etcd"), ours, plan.config.settings.etcd_args)
 
 
-def apiserver(plan: Blueprint) -> tuple[str, ...]:
+def apiserver(plan: NodeSpec) -> tuple[str, ...]:
     shared = plan.record.settings
     ours = {
         "advertise-address": plan.node.ip,
@@ -110,7 +110,7 @@ def _controller(leaf: str) -> dict[str, object]:
     }
 
 
-def controller_manager(plan: Blueprint) -> tuple[str, ...]:
+def controller_manager(plan: NodeSpec) -> tuple[str, ...]:
     shared = plan.record.settings
     ours = {
         **_controller("controller-manager"),
@@ -134,7 +134,7 @@ def controller_manager(plan: Blueprint) -> tuple[str, ...]:
     return _command(_kubernetes(plan, "kube-controller-manager"), ours, plan.config.settings.controller_manager_args)
 
 
-def scheduler(plan: Blueprint) -> tuple[str, ...]:
+def scheduler(plan: NodeSpec) -> tuple[str, ...]:
     return _command(_kubernetes(plan, "kube-scheduler"), _controller("scheduler"), plan.config.settings.scheduler_args)
 
 
@@ -149,7 +149,7 @@ def kubelet_may_set(label: str) -> bool:
     return not _within(domain, _RESERVED_DOMAINS) or _within(domain, _KUBELET_DOMAINS[:2])
 
 
-def kubelet(plan: Blueprint) -> tuple[str, ...]:
+def kubelet(plan: NodeSpec) -> tuple[str, ...]:
     settings = plan.config.settings
     ours = {
         "config": current("kubelet.json"),
@@ -163,7 +163,7 @@ def kubelet(plan: Blueprint) -> tuple[str, ...]:
     return _command(_kubernetes(plan, "kubelet"), ours, settings.kubelet_args)
 
 
-def kube_proxy(plan: Blueprint) -> tuple[str, ...]:
+def kube_proxy(plan: NodeSpec) -> tuple[str, ...]:
     """Flags rather than a file, beside which kube-proxy would ignore an operator's flags."""
     ours = {
         "kubeconfig": current("kube-proxy.kubeconfig"),

@@ -11,7 +11,7 @@ from ..model import state
 from ..model.record import CLIENT, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, TOKEN, Record
 from ..model.state import NodeConfig
 from . import audit, configs, extra_files, registries, templates, units
-from .blueprint import Blueprint
+from .node_spec import NodeSpec
 from .units import Unit
 
 _SECRET_ENDINGS = (".key", ".pem", "encryption.json", state.SEALED_FILE, state.TOKEN_FILE, units.PROXY_FILE)
@@ -19,7 +19,7 @@ _DEFAULT_DIRECTIVES = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFI
 
 
 @dataclass(frozen=True)
-class FileSet:
+class Revision:
     """Contents by path within the set."""
 
     files: dict[str, str]
@@ -78,7 +78,7 @@ def record_files(record: Record, sealed: str) -> dict[str, str]:
     return {state.TRUST_FILE: formats.dumps(record.public()), **({state.SEALED_FILE: sealed} if sealed else {})}
 
 
-def render(plan: Blueprint, leaves: Mapping[str, str]) -> FileSet:
+def render(plan: NodeSpec, leaves: Mapping[str, str]) -> Revision:
     node, record, settings = plan.node, plan.record, plan.config.settings
     files = {
         **leaves,
@@ -112,4 +112,4 @@ def render(plan: Blueprint, leaves: Mapping[str, str]) -> FileSet:
     files["haproxy.cfg"] = configs.haproxy(plan, leaves.get("pki/etcd-client.crt", ""))
     for unit in units.of(plan):
         files[unit_file(unit.name)] = unit_text(unit, files, plan.config)
-    return FileSet(files)
+    return Revision(files)

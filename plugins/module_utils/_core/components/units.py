@@ -10,8 +10,8 @@ from ..model.record import CLIENT, ETCD, FRONT_PROXY, SERVER
 from ..model.settings import ClusterSettings
 from ..model.state import Peer
 from . import audit, flags
-from .blueprint import Blueprint
 from .hardening import POWERLESS, SANDBOXED, UNPROXIED
+from .node_spec import NodeSpec
 
 BOOT, BALANCER, CONTAINERD, DATASTORE, JOIN, APISERVER = "boot", "lb", "containerd", "etcd", "join", "apiserver"
 CONTROLLER_MANAGER, SCHEDULER, KUBELET, PROXY = "controller-manager", "scheduler", "kubelet", "proxy"
@@ -71,11 +71,11 @@ def _client_files(leaf: str) -> tuple[str, ...]:
     return f"{leaf}.kubeconfig", f"pki/{leaf}.crt", "pki/server-ca.crt"
 
 
-def _own(plan: Blueprint, command: str) -> tuple[str, ...]:
+def _own(plan: NodeSpec, command: str) -> tuple[str, ...]:
     return layout.PYTHON, "-I", plan.config.package, command
 
 
-def _cluster_units(plan: Blueprint) -> list[Unit]:
+def _cluster_units(plan: NodeSpec) -> list[Unit]:
     record = plan.record
     # systemd refuses to start a unit whose LogsDirectory is a link.
     logs = () if plan.facts.logs_are_linked else ("LogsDirectory=kubekeel", "LogsDirectoryMode=0700")
@@ -149,7 +149,7 @@ def _cluster_units(plan: Blueprint) -> list[Unit]:
     ]
 
 
-def _node_units(plan: Blueprint) -> list[Unit]:
+def _node_units(plan: NodeSpec) -> list[Unit]:
     proxied = (PROXY_FILE,) if plan.config.settings.http_proxy else ()
     return [
         Unit(
@@ -224,7 +224,7 @@ def _with_access(unit: Unit, paths: tuple[str, ...]) -> Unit:
     return replace(unit, directives=(*unit.directives, "ProtectHome=tmpfs", f"BindPaths={bound}"))
 
 
-def of(plan: Blueprint) -> tuple[Unit, ...]:
+def of(plan: NodeSpec) -> tuple[Unit, ...]:
     known = {unit.name: unit for unit in (*_cluster_units(plan), *_node_units(plan))}
     return tuple(_with_access(known[name], plan.facts.shielded) for name in names(plan.node, plan.record.settings))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model import settings
 from ..model.record import AUTHORITIES
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 
 CLUSTER = (*settings.SHARED, "cluster_name", "kubernetes_version", "etcd_version")
 # Files on the controller. A wrapper may set them as facts, which only the hosts of the run then have.
@@ -27,7 +27,7 @@ SECRETS = ("token", "new_token", *AUTHORITY_SECRETS)
 Agreed = tuple[dict[str, Any], dict[str, str]]
 
 
-def agreed(hosts: Sequence[Host], names: Iterable[str]) -> Agreed:
+def agreed(hosts: Sequence[InventoryHost], names: Iterable[str]) -> Agreed:
     """The variables on which all hosts that set them agree, and the problem with each of the others."""
     found, problems = {}, {}
     for name in names:
@@ -43,14 +43,14 @@ def agreed(hosts: Sequence[Host], names: Iterable[str]) -> Agreed:
     return found, problems
 
 
-def preferring(first: Sequence[Host], rest: Sequence[Host], names: Sequence[str]) -> Agreed:
+def preferring(first: Sequence[InventoryHost], rest: Sequence[InventoryHost], names: Sequence[str]) -> Agreed:
     """The `rest` count only for what the `first` leave unset."""
     found, problems = agreed(first, names)
     more, more_problems = agreed(rest, [name for name in names if name not in (*found, *problems)])
     return {**found, **more}, {**problems, **more_problems}
 
 
-def of_run(hosts: Sequence[Host]) -> Agreed:
+def of_run(hosts: Sequence[InventoryHost]) -> Agreed:
     """`hosts` are all of the cluster's, also those that --limit leaves out."""
     found, problems = agreed(hosts, [name for name in RUN if name not in _FILES])
     in_run = [host for host in hosts if host.in_run]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .record import Record
-from .state import Confirmation, Directory, Peer
+from .state import Confirmation, Peer, ServerList
 
 CA = "/v1/ca"
 CLUSTER = "/v1/cluster"
@@ -60,7 +60,7 @@ class Answer:
     # `datastore` or `disk`.
     source: str
     trust: Record
-    directory: Directory
+    directory: ServerList
     # Only for a server.
     sealed: str = ""
     # By leaf name.

@@ -95,7 +95,7 @@ class NodeConfig:
 
 
 @dataclass(frozen=True)
-class Directory:
+class ServerList:
     """The cluster's servers, in name order. An etcd host is listed once it votes."""
 
     KIND = "directory"
@@ -110,12 +110,12 @@ class Directory:
     def control_plane(self) -> tuple[Peer, ...]:
         return tuple(server for server in self.servers if server.has_control_plane)
 
-    def without(self, name: str) -> Directory:
-        return Directory(tuple(server for server in self.servers if server.name != name))
+    def without(self, name: str) -> ServerList:
+        return ServerList(tuple(server for server in self.servers if server.name != name))
 
-    def including(self, node: Peer) -> Directory:
+    def including(self, node: Peer) -> ServerList:
         others = [server for server in self.servers if server.name != node.name and server.ip != node.ip]
-        return Directory(tuple(sorted([*others, node], key=lambda server: server.name))) if node.is_server else self
+        return ServerList(tuple(sorted([*others, node], key=lambda server: server.name))) if node.is_server else self
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Host:
+class InventoryHost:
     """An inventory host, with its variables and its survey."""
 
     name: str

@@ -7,14 +7,14 @@ from typing import Any
 
 from .. import layout
 from ..model.record import Record
-from ..model.state import Directory
+from ..model.state import ServerList
 
 
 def encode(pem: str) -> str:
     return base64.b64encode(pem.encode()).decode()
 
 
-def document(record: Record, directory: Directory, certificate: str, key: str) -> dict[str, Any]:
+def document(record: Record, directory: ServerList, certificate: str, key: str) -> dict[str, Any]:
     """One context for the cluster's stable address or, if it has none, one for each API server."""
     shared = record.settings
     stable = shared.api_endpoint or (shared.api_vip and layout.url(shared.api_vip, layout.API_PORT))

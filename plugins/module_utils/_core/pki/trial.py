@@ -20,7 +20,7 @@ from ..model import roles
 from ..model.record import AUTHORITIES, SERVER, Key, Record
 from ..model.settings import ClusterSettings
 from ..model.state import Peer
-from . import credentials, leaves, pki
+from . import leaves, node_certificates, pki
 from .leaves import Leaf
 
 # OpenSSL's X509_V_FLAG_ and X509_V_ERR_ values, which the ssl module does not name.
@@ -95,7 +95,7 @@ class _Verifier:
     def refusal(self, leaf: Leaf, signer: Key, trusted: Key, *, as_client: bool) -> ssl.SSLError | None:
         """What a holder of the bundle of `trusted` says to the `leaf` that `signer` issues."""
         issuing, trusting = (Record("", "", 0, 0, {leaf.authority: (key,)}) for key in (signer, trusted))
-        chain = credentials.sign(leaf, self.public_key, issuing, self.now)
+        chain = node_certificates.sign(leaf, self.public_key, issuing, self.now)
         # Level 2 is the default of current distributions. The presenter's is 0, so that the verifier gives the reason.
         verifier = _context(server=as_client, security_level=2)
         presenter = _context(server=not as_client, security_level=0)

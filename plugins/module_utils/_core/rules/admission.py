@@ -9,7 +9,7 @@ from ..errors import RefusedError
 from ..model import protocol, roles, tokens
 from ..model.protocol import Request
 from ..model.record import TOKEN, Record
-from ..model.state import Directory, Member, Peer
+from ..model.state import Member, Peer, ServerList
 from ..pki import leaves
 
 _SHORTEST_PASSWORD = 32
@@ -56,7 +56,7 @@ def owns(request: Request, member: Member | None) -> bool:
     return member is not None and tokens.matches(request.password, member.password_digest)
 
 
-def check_names(node: Peer, record: Record, directory: Directory, *, vouched: bool = False) -> None:
+def check_names(node: Peer, record: Record, directory: ServerList, *, vouched: bool = False) -> None:
     """A kubelet's certificate must not let its holder pose as a server.
 
     An operator has `vouched` for a server or an inventory host, which may then have a name of the API's.

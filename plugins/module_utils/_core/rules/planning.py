@@ -13,7 +13,7 @@ from ..inputs import scopes
 from ..model import roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 from . import addresses, preflight, restoring, topology, upgrading
 from .topology import Decision, names
 
@@ -50,14 +50,14 @@ class Plan:
     secret_holders: dict[str, str] = field(default_factory=dict)
 
 
-def _is_readdressed(host: Host, plan: Plan) -> bool:
+def _is_readdressed(host: InventoryHost, plan: Plan) -> bool:
     """A restore enrols every node anew, at the address that it has by then."""
     seen = host.membership
     has_moved = host.has_lost_address or host.given.get("node_ip", seen.node.ip) != seen.node.ip
     return has_moved and (plan.action == RESTORE or seen.epoch < plan.epoch)
 
 
-def node_ip(host: Host, plan: Plan) -> str:
+def node_ip(host: InventoryHost, plan: Plan) -> str:
     if host.joined and not _is_readdressed(host, plan):
         return host.membership.node.ip
     peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
@@ -66,7 +66,7 @@ def node_ip(host: Host, plan: Plan) -> str:
     return addresses.choose(host.survey, host.given.get("node_ip", ""), usable, plan.shared.get("api_vip", ""))
 
 
-def node_settings(host: Host, plan: Plan) -> dict[str, Any]:
+def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     """The `settings` argument of the modules, for this host."""
     found = {**host.given, **plan.shared}
     if plan.action:
@@ -74,7 +74,7 @@ def node_settings(host: Host, plan: Plan) -> dict[str, Any]:
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
 
 
-def _addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
+def _addresses(hosts: Sequence[InventoryHost]) -> tuple[str, ...]:
     """Where the hosts are or, while none has settled on an address, everywhere that they could be."""
     settled = [host.membership.node.ip or host.given.get("node_ip") for host in hosts]
     if any(host.joined for host in hosts):
@@ -83,8 +83,8 @@ def _addresses(hosts: Sequence[Host]) -> tuple[str, ...]:
     return tuple(sorted({ip for each in possible for ip in each}))
 
 
-def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> list[str]:
-    def check(host: Host) -> Iterator[str]:
+def _check_site(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
+    def check(host: InventoryHost) -> Iterator[str]:
         yield from preflight.system(host)
         try:
             ip = node_ip(host, plan)
@@ -104,7 +104,7 @@ def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> l
                 "Create such a token with the join_token playbook."
             )
 
-    def address(host: Host) -> str:
+    def address(host: InventoryHost) -> str:
         with contextlib.suppress(KeelError):
             return node_ip(host, plan)
         return ""
@@ -125,7 +125,7 @@ def _check_site(hosts: Sequence[Host], plan: Plan, shared: ClusterSettings) -> l
     ]
 
 
-def _about(base: Plan, server: Host) -> Plan:
+def _about(base: Plan, server: InventoryHost) -> Plan:
     """`base`, for the cluster that `server` belongs to."""
     seen = server.membership
     known = dict.fromkeys((seen.node, *seen.servers))
@@ -140,7 +140,7 @@ def _about(base: Plan, server: Host) -> Plan:
     )
 
 
-def _with_addresses(hosts: Sequence[Host], base: Plan, action: str) -> Plan:
+def _with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> Plan:
     servers = topology.servers(hosts)
     agents = [host for host in hosts if not roles.is_server(host.roles) and not host.silence]
     return replace(
@@ -152,7 +152,7 @@ def _with_addresses(hosts: Sequence[Host], base: Plan, action: str) -> Plan:
     )
 
 
-def _restore(hosts: Sequence[Host], base: Plan, server: Host | None, problems: list[str]) -> Plan:
+def _restore(hosts: Sequence[InventoryHost], base: Plan, server: InventoryHost | None, problems: list[str]) -> Plan:
     if "snapshot" not in base.given:
         refuse_all([*problems, "keel_snapshot is not set. Set it to a file, an s3:// URL, latest or survivor."])
     known = [host.membership for host in hosts if host.joined]
@@ -168,7 +168,7 @@ def _restore(hosts: Sequence[Host], base: Plan, server: Host | None, problems: l
     return replace(plan, founder=chosen.name if chosen else "")
 
 
-def _upgrade(hosts: Sequence[Host], plan: Plan) -> Plan:
+def _upgrade(hosts: Sequence[InventoryHost], plan: Plan) -> Plan:
     target = plan.versions.overridden(plan.shared)
     problems = list(upgrading.cluster(plan.versions, target))
     nodes = [host for host in hosts if host.joined and host.in_run]
@@ -176,7 +176,7 @@ def _upgrade(hosts: Sequence[Host], plan: Plan) -> Plan:
     return replace(plan, versions=target)
 
 
-def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[str]) -> Plan:
+def _site(hosts: Sequence[InventoryHost], base: Plan, decision: Decision, problems: list[str]) -> Plan:
     plan, servers = _with_addresses(hosts, base, decision.action), topology.servers(hosts)
     shared = settings.overlay(ClusterSettings(), plan.shared)
     known = decision.host or next((host for host in hosts if host.joined), None)
@@ -201,8 +201,8 @@ def _site(hosts: Sequence[Host], base: Plan, decision: Decision, problems: list[
     return replace(plan, warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()))
 
 
-def _check_reset(hosts: Sequence[Host], confirm: str) -> list[str]:
-    def check(host: Host) -> Iterator[str]:
+def _check_reset(hosts: Sequence[InventoryHost], confirm: str) -> list[str]:
+    def check(host: InventoryHost) -> Iterator[str]:
         name = host.membership.cluster_name
         if host.joined and host.given.get("confirm", confirm) != name:
             yield (
@@ -222,7 +222,9 @@ def _check_removal(given: Mapping[str, Any], cluster_name: str) -> list[str]:
     return problems
 
 
-def _variables(operation: str, hosts: Sequence[Host], unsurveyed: Sequence[Host]) -> tuple[Plan, list[str]]:
+def _variables(
+    operation: str, hosts: Sequence[InventoryHost], unsurveyed: Sequence[InventoryHost]
+) -> tuple[Plan, list[str]]:
     everyone = [*hosts, *unsurveyed]
     shared, conflicts = scopes.preferring(hosts, unsurveyed, scopes.CLUSTER)
     given, run_conflicts = scopes.of_run(everyone)
@@ -240,7 +242,10 @@ def _variables(operation: str, hosts: Sequence[Host], unsurveyed: Sequence[Host]
 
 
 def make(
-    operation: str, hosts: Sequence[Host], known_problems: Sequence[str] = (), unsurveyed: Sequence[Host] = ()
+    operation: str,
+    hosts: Sequence[InventoryHost],
+    known_problems: Sequence[str] = (),
+    unsurveyed: Sequence[InventoryHost] = (),
 ) -> Plan:
     """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
     hosts = sorted(hosts, key=lambda host: host.name)

@@ -10,22 +10,24 @@ from .. import values
 from ..components import needs
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 from .topology import names
 
 MAX_CLOCK_SKEW = 15 * 60
 
 
-def by_host(hosts: Sequence[Host], check: Callable[[Host], Iterator[str] | Sequence[str]]) -> list[str]:
+def by_host(
+    hosts: Sequence[InventoryHost], check: Callable[[InventoryHost], Iterator[str] | Sequence[str]]
+) -> list[str]:
     """One line for each problem, however many hosts have it."""
-    affected: dict[str, list[Host]] = {}
+    affected: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         for problem in check(host):
             affected.setdefault(problem, []).append(host)
     return [f"{names(each)}: {problem}" for problem, each in affected.items()]
 
 
-def system(host: Host) -> Iterator[str]:
+def system(host: InventoryHost) -> Iterator[str]:
     survey = host.survey
     if survey.system not in needs.SYSTEMS:
         yield f"It runs {survey.system}, which is not supported. Use one of: {', '.join(needs.SYSTEMS)}."
@@ -35,7 +37,7 @@ def system(host: Host) -> Iterator[str]:
         yield "It was not booted with systemd. Use a host that is."
 
 
-def token(host: Host) -> Iterator[str]:
+def token(host: InventoryHost) -> Iterator[str]:
     if host.membership.wrong_token:
         yield (
             "keel_token differs from the cluster's token. Set it to the cluster's, or leave it unset. "
@@ -43,7 +45,7 @@ def token(host: Host) -> Iterator[str]:
         )
 
 
-def blank(host: Host) -> Iterator[str]:
+def blank(host: InventoryHost) -> Iterator[str]:
     for rival in host.survey.rivals:
         yield f"It already runs {rival}. Remove that first, or use another host."
     wanted = needs.ports(host.roles)
@@ -56,7 +58,7 @@ def blank(host: Host) -> Iterator[str]:
         yield f"Its hostname {error} Or set keel_node_name."
 
 
-def joined(host: Host, ip: str) -> Iterator[str]:
+def joined(host: InventoryHost, ip: str) -> Iterator[str]:
     """`ip` is the address that it is to have, which only a restore changes."""
     node = host.membership.node
     is_only_member = node.has_etcd and sum(each.has_etcd for each in host.membership.servers) == 1
@@ -85,7 +87,7 @@ def joined(host: Host, ip: str) -> Iterator[str]:
             )
 
 
-def cluster_name(hosts: Sequence[Host], name: str) -> list[str]:
+def cluster_name(hosts: Sequence[InventoryHost], name: str) -> list[str]:
     """It never tells how to confirm: the inventory is more likely wrong about its hosts than about its name."""
     others = [host for host in hosts if host.joined and name not in ("", host.membership.cluster_name)]
     if not others:
@@ -97,7 +99,7 @@ def cluster_name(hosts: Sequence[Host], name: str) -> list[str]:
     ]
 
 
-def networks(host: Host, shared: ClusterSettings) -> Iterator[str]:
+def networks(host: InventoryHost, shared: ClusterSettings) -> Iterator[str]:
     for variable, cidrs in (("keel_pod_cidr", shared.pod_cidr), ("keel_service_cidr", shared.service_cidr)):
         for route in host.survey.routes:
             network = ipaddress.ip_network(route.destination)
@@ -113,8 +115,10 @@ def ranges(shared: ClusterSettings) -> Iterator[str]:
                 yield f"keel_pod_cidr {pods} overlaps keel_service_cidr {services}. Choose separate ranges."
 
 
-def duplicates(hosts: Sequence[Host], what: str, variable: str, of: Callable[[Host], str]) -> Iterator[str]:
-    holders: dict[str, list[Host]] = {}
+def duplicates(
+    hosts: Sequence[InventoryHost], what: str, variable: str, of: Callable[[InventoryHost], str]
+) -> Iterator[str]:
+    holders: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         holders.setdefault(of(host), []).append(host)
     for word, each in holders.items():
@@ -122,7 +126,7 @@ def duplicates(hosts: Sequence[Host], what: str, variable: str, of: Callable[[Ho
             yield f"{names(each)} have the same {what}, {word}. Give each its own with {variable}."
 
 
-def clocks(hosts: Sequence[Host]) -> Iterator[str]:
+def clocks(hosts: Sequence[InventoryHost]) -> Iterator[str]:
     ordered = sorted(hosts, key=lambda host: host.clock_offset)
     skew = ordered[-1].clock_offset - ordered[0].clock_offset if ordered else 0
     if skew > MAX_CLOCK_SKEW:
@@ -145,7 +149,7 @@ def versions(running: Versions, given: Mapping[str, Any]) -> Iterator[str]:
             )
 
 
-def etcd_warning(hosts: Sequence[Host]) -> list[str]:
+def etcd_warning(hosts: Sequence[InventoryHost]) -> list[str]:
     size = sum(roles.ETCD in host.roles for host in hosts)
     if not size or size % 2:
         return []

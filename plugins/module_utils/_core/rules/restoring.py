@@ -10,7 +10,7 @@ from ..errors import KeelError
 from ..model import roles
 from ..model.record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
 from ..model.settings import NodeSettings
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 from . import rotation
 from .topology import names, servers
 
@@ -77,7 +77,7 @@ def unconfirmed(confirm: str, cluster_name: str) -> list[str]:
     return [] if confirm == cluster_name else [problem]
 
 
-def check_none_unfinished(hosts: Sequence[Host]) -> None:
+def check_none_unfinished(hosts: Sequence[InventoryHost]) -> None:
     staged = [host for host in hosts if host.survey.restore == STAGED]
     if staged:
         raise KeelError.unchanged(
@@ -86,7 +86,7 @@ def check_none_unfinished(hosts: Sequence[Host]) -> None:
         )
 
 
-def choose_host(hosts: Sequence[Host], snapshot: str) -> Host | None:
+def choose_host(hosts: Sequence[InventoryHost], snapshot: str) -> InventoryHost | None:
     """None if the survivors must first be compared."""
     limited = [host for host in servers(hosts) if not host.in_run and not host.silence]
     if limited:

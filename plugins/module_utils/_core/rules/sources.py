@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from .. import layout, values
 from ..errors import KeelError, UnreachableError
-from ..model.state import Directory, Identity, Peer
+from ..model.state import Identity, Peer, ServerList
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def first(sources: Sequence[str], ask: Callable[[str], T]) -> Choice[T]:
     raise UnreachableError("; ".join(f"{each.source}: {each.reason}" for each in passed))
 
 
-def vet(identity: Identity, cached: tuple[int, int], cluster_id: str, version: tuple[int, int]) -> None:
+def validate(identity: Identity, cached: tuple[int, int], cluster_id: str, version: tuple[int, int]) -> None:
     """Raise unless a node that holds the record `cached` may apply the record `version`."""
     if cluster_id != identity.cluster_id:
         raise KeelError.unchanged(
@@ -66,7 +66,7 @@ def vet(identity: Identity, cached: tuple[int, int], cluster_id: str, version: t
         raise KeelError("The cluster was restored without this server. Run site to take it in again.")
 
 
-def join_urls(directory: Directory, configured: Sequence[str], own_addresses: Collection[str]) -> list[str]:
+def join_urls(directory: ServerList, configured: Sequence[str], own_addresses: Collection[str]) -> list[str]:
     """Every known server, then the configured URLs, but never this host itself."""
     known = [layout.url(server.ip, layout.JOIN_PORT) for server in directory.servers]
     return [url for url in dict.fromkeys([*known, *configured]) if values.host_of(url) not in own_addresses]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .. import values
 from ..errors import KeelError
 from ..model import roles, state
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 
 FOUND, JOIN, JOIN_ELSEWHERE = "found", "join", "join_elsewhere"
 
@@ -17,21 +17,21 @@ FOUND, JOIN, JOIN_ELSEWHERE = "found", "join", "join_elsewhere"
 class Decision:
     action: str
     # The founder, or the server with the newest record.
-    host: Host | None = None
+    host: InventoryHost | None = None
 
 
-def names(hosts: Sequence[Host]) -> str:
+def names(hosts: Sequence[InventoryHost]) -> str:
     listed = [host.name for host in hosts]
     return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
 
 
-def servers(hosts: Sequence[Host]) -> list[Host]:
+def servers(hosts: Sequence[InventoryHost]) -> list[InventoryHost]:
     return [host for host in hosts if roles.is_server(host.roles)]
 
 
-def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | None:
+def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -> InventoryHost | None:
     """The best informed of the servers that belong to the inventory's one cluster."""
-    clusters: dict[str, list[Host]] = {}
+    clusters: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         if host.joined:
             clusters.setdefault(host.membership.cluster_id, []).append(host)
@@ -45,7 +45,7 @@ def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | 
             "their data and their snapshots.",
         )
 
-    def rank(host: Host) -> tuple[int, bool, bool, bool, int, bool, bool]:
+    def rank(host: InventoryHost) -> tuple[int, bool, bool, bool, int, bool, bool]:
         seen = host.membership
         return (
             seen.epoch,
@@ -61,7 +61,7 @@ def newest_server(hosts: Sequence[Host], avoid: Collection[str] = ()) -> Host | 
     return max(sorted(members, key=lambda host: host.node_name), key=rank, default=None)
 
 
-def outside_urls(hosts: Sequence[Host]) -> list[str]:
+def outside_urls(hosts: Sequence[InventoryHost]) -> list[str]:
     """The join URLs that lead to none of this inventory's servers."""
     own: set[str] = set()
     for host in hosts:
@@ -74,7 +74,7 @@ def outside_urls(hosts: Sequence[Host]) -> list[str]:
     return [url for url in urls if values.host_of(url) not in own]
 
 
-def _founder(hosts: Sequence[Host]) -> Host:
+def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
     silent = [host for host in servers(hosts) if host.silence]
     if silent:
         raise KeelError.unchanged(
@@ -98,7 +98,7 @@ def _founder(hosts: Sequence[Host]) -> Host:
     return min((host for host in hosts if roles.ETCD in host.roles), key=lambda host: host.node_name)
 
 
-def decide(hosts: Sequence[Host]) -> Decision:
+def decide(hosts: Sequence[InventoryHost]) -> Decision:
     """`hosts` are those of the run and every server of the inventory."""
     newest = newest_server(hosts)
     if newest is None and outside_urls(hosts):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model.settings import Versions
-from ..model.survey import Host
+from ..model.survey import InventoryHost
 from ..values import version_key
 
 # A kubelet may be this many minor versions behind the API servers, and never ahead.
@@ -35,7 +35,7 @@ def cluster(running: Versions, target: Versions) -> Iterator[str]:
         yield f"etcd {running.etcd} must not go straight to 3.6. Upgrade to {_LAST_STEP_TO_3_6} or a later 3.5 first."
 
 
-def runtime(host: Host, kubernetes: str) -> Iterator[str]:
+def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
     """What a node that runs pods needs of its host for that version."""
     minor, survey = version_key(kubernetes)[:2], host.survey
     allowed = host.given.get("kubelet_config", {}).get("failCgroupV1") is False
@@ -45,7 +45,7 @@ def runtime(host: Host, kubernetes: str) -> Iterator[str]:
         yield f"Kubernetes {kubernetes} needs containerd 2, and it has {survey.installed.containerd}. Install that."
 
 
-def node(host: Host, target: Versions) -> Iterator[str]:
+def node(host: InventoryHost, target: Versions) -> Iterator[str]:
     """An interrupted upgrade leaves nodes ahead of the cluster's record, and they do not go back either."""
     seen = host.membership
     if seen.node.has_etcd:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeVar
 from ..._core import layout
 from ..._core.errors import UnreachableError
 from ..._core.rules.membership import NotYetError
-from . import etcd_gateway
+from . import gateway
 
 T = TypeVar("T")
 
@@ -175,7 +175,7 @@ class Etcd:
         """
         for host, port in list(self._endpoints):
             with contextlib.suppress(UnreachableError, NotYetError):
-                answer = etcd_gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port)
+                answer = gateway.ask(host, "/v3/lease/keepalive", {"ID": str(lease)}, 2, port)
                 if "result" in answer:
                     return int(answer["result"].get("TTL", 0)) > 0
         return True

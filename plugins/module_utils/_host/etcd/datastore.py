@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..._core import formats, layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import TOKEN, Key, Record
-from ..._core.model.state import Confirmation, Directory, Member, Peer, SnapshotNote
+from ..._core.model.state import Confirmation, Member, Peer, ServerList, SnapshotNote
 from ..._core.model.tokens import JoinToken
 from ..._core.pki import sealing
 from ..remote import join_client
@@ -36,13 +36,13 @@ class View:
     """The record and the servers at one moment."""
 
     record: Record
-    directory: Directory
+    directory: ServerList
     sealed: str = field(default="", repr=False)
     # Of the record in etcd; 0 if it came from elsewhere.
     revision: int = 0
 
 
-def direct(directory: Directory) -> list[Endpoint]:
+def direct(directory: ServerList) -> list[Endpoint]:
     return [(server.ip, layout.ETCD_PORT) for server in directory.etcd]
 
 
@@ -79,7 +79,7 @@ class Datastore:
         if RECORD not in entries:
             raise UnreachableError("etcd holds no bootstrap record")
         held = entries[RECORD]
-        directory = Directory(tuple(_below(Peer, SERVERS, entries).values()))
+        directory = ServerList(tuple(_below(Peer, SERVERS, entries).values()))
         return View(self._open(held.value), directory, held.value, held.revision)
 
     def create(self, sealed: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._core.errors import UnreachableError
 from ..._core.rules.membership import EtcdMember, NotYetError
-from .etcd_gateway import ask
+from .gateway import ask
 
 
 def version(ip: str) -> str:

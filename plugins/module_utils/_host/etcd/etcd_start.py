@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._core import layout
 from ..._core.model.state import Identity
 from ..linux import files
-from ..store import disk
+from ..store import node_files
 
 # A member that came back empty under its old id could elect a leader that lacks an acknowledged write.
 LOST = (
@@ -45,4 +45,4 @@ def is_data_required(identity: Identity) -> bool:
 
 
 def has_lost_data(identity: Identity) -> bool:
-    return identity.node.has_etcd and not disk.has_etcd_data() and is_data_required(identity)
+    return identity.node.has_etcd and not node_files.has_etcd_data() and is_data_required(identity)

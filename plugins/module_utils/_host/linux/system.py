@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..._core import layout, values
 from ..._core.components import hardening
-from ..._core.components.blueprint import HostFacts
+from ..._core.components.node_spec import HostFacts
 from ..._core.model.survey import Address, Listener, Route
 from . import files
 

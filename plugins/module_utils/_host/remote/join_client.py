@@ -61,11 +61,11 @@ def formats_read_by(ip: str, authorities: str) -> dict[str, int]:
     return formats.loads(Answer, data, f"The answer of {url}").formats
 
 
-def _vetted(url: str, answer: Answer, vet: Callable[[Answer], None] | None) -> Answer:
+def _validated(url: str, answer: Answer, validate: Callable[[Answer], None] | None) -> Answer:
     """`vet` does not know whose answer it is."""
     try:
-        if vet is not None:
-            vet(answer)
+        if validate is not None:
+            validate(answer)
     except UnreachableError as error:
         raise UnreachableError(f"{url}: {error}") from None
     return answer
@@ -96,13 +96,13 @@ class JoinClient:
         return formats.loads(Answer, data, f"The answer of {url}")
 
     def ask(
-        self, route: str, request: Request | None = None, vet: Callable[[Answer], None] | None = None
+        self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None
     ) -> tuple[str, Answer]:
         """The first answer from a datastore or, failing that, the newest from a disk; and whose it is."""
         reasons, from_disk, strangers = [], [], []
         for url in self.urls:
             try:
-                answer = _vetted(url, self._ask(url, route, request), vet)
+                answer = _validated(url, self._ask(url, route, request), validate)
             except UnreachableError as error:
                 reasons.append(str(error))
             except WrongPinError as error:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
-from ..._core.components import addons, node_marks
-from ..._core.components.node_marks import Marks
+from ..._core.components import addons, labels_and_taints
+from ..._core.components.labels_and_taints import LabelsAndTaints
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import Record
 from ..._core.outcome import Change, Outcome
@@ -17,9 +17,9 @@ from ..._host.linux import commands, system
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.remote.kube_apply import Applier, UnknownKindError
-from .. import sourcing
+from .. import fetching
 from ..node import firewall
-from . import draining, handout, manifests
+from . import credentials, draining, manifests
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
@@ -37,7 +37,7 @@ def _apply(applier: Applier, documents: Sequence[Object], theirs: Sequence[Objec
     return changes
 
 
-def _nodes(api: Kube, wanted: Sequence[Marks], *, ready: bool) -> dict[str, Object]:
+def _nodes(api: Kube, wanted: Sequence[LabelsAndTaints], *, ready: bool) -> dict[str, Object]:
     nodes = {node["metadata"]["name"]: node for node in api.items(kube.NODES)}
     late = []
     for each in wanted:
@@ -50,8 +50,8 @@ def _nodes(api: Kube, wanted: Sequence[Marks], *, ready: bool) -> dict[str, Obje
     return nodes
 
 
-def _mark(api: Kube, wanted: Marks, node: Object | None, *, dry_run: bool) -> list[Change]:
-    patch = node_marks.patch(wanted, node) if node else {}
+def _mark(api: Kube, wanted: LabelsAndTaints, node: Object | None, *, dry_run: bool) -> list[Change]:
+    patch = labels_and_taints.patch(wanted, node) if node else {}
     if patch and not dry_run:
         try:
             api.patch(f"{kube.NODES}/{wanted.name}", patch)
@@ -92,12 +92,12 @@ def _save_dns_image(image: str) -> None:
         shared = replace(record.settings, coredns_image=image)
         return record if shared == record.settings else record.changed(settings=shared)
 
-    with sourcing.cluster() as (_, store, _view):
+    with fetching.cluster() as (_, store, _view):
         store.update(with_image)
 
 
 def _configure(
-    api: Kube, record: Record, wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool
+    api: Kube, record: Record, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], *, dry_run: bool
 ) -> list[Change]:
     # With another pod network, nothing can be Ready until the operator has installed it.
     builtin = record.settings.cni == "builtin"
@@ -129,9 +129,9 @@ def _configure(
     return changes
 
 
-def run(wanted: Sequence[Marks], theirs: Sequence[Object], *, dry_run: bool) -> Outcome:
-    with sourcing.cluster(seconds=60) as (own, store, view):
-        record, members, access = view.record, store.members(), handout.access(view, store)
+def run(wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], *, dry_run: bool) -> Outcome:
+    with fetching.cluster(seconds=60) as (own, store, view):
+        record, members, access = view.record, store.members(), credentials.access(view, store)
     try:
         changes = _configure(Kube(), record, wanted, theirs, dry_run=dry_run)
     except UnreachableError as error:

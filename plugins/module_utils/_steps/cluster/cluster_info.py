@@ -19,8 +19,8 @@ from ..._core.rules.status import ClusterStatus, NodeStatus
 from ..._host.linux import system
 from ..._host.remote import health, kube
 from ..._host.remote.kube import Kube, Object
-from ..._host.store import disk
-from .. import sourcing
+from ..._host.store import node_files
+from .. import fetching
 
 
 def _etcd_word(node: Peer, members: Sequence[EtcdMember]) -> str:
@@ -58,20 +58,20 @@ def _node_status(
 
 def observe(surveyed: Mapping[Peer, int]) -> ClusterStatus:
     """`surveyed` gives the generation on the disks of the hosts that answered, for when etcd cannot."""
-    own = disk.require_server()
-    choice = sourcing.fetch(own, sourcing.join_client(own))
+    own = node_files.require_server()
+    choice = fetching.fetch(own, fetching.join_client(own))
     view, record = choice.answer, choice.answer.record
     known = {node.name: node for node in (*surveyed, *view.directory.servers)}
     confirmed = {node.name: Confirmation(record.epoch, generation) for node, generation in surveyed.items()}
     members: list[EtcdMember] = []
     nodes, note, unexported = None, None, False
     if view.revision:
-        with contextlib.suppress(UnreachableError), sourcing.connected(own, view) as store:
+        with contextlib.suppress(UnreachableError), fetching.connected(own, view) as store:
             known = {name: member.node for name, member in store.members().items()}
             confirmed = {**confirmed, **store.confirmations()}
             note, unexported = store.newest_snapshot(), store.is_token_unexported(record)
     with contextlib.suppress(NotYetError):
-        members = sourcing.etcd_members(view).probed(quorum=False)
+        members = fetching.etcd_members(view).probed(quorum=False)
     with contextlib.suppress(UnreachableError):
         if Kube().get("/version", seconds=5) and membership.survivable(members) >= 0:
             nodes = {node["metadata"]["name"]: node for node in Kube().items(kube.NODES)}

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..._host.etcd import cluster_lock, datastore
 from ..._host.etcd.datastore import Datastore, View
-from . import admit, removal
+from . import join_requests, removal
 
 _LOG = logging.getLogger(__name__)
 _KEEP_DEAD_TOKENS = 7 * 86400
@@ -25,10 +25,15 @@ def run(store: Datastore, view: View, node_names: Collection[str]) -> None:
             continue
         if name in node_names:
             store.save_member(replace(member, registered=True), revision)
-        elif not member.node.is_server and admit.is_deleted(member):
+        elif not member.node.is_server and join_requests.is_deleted(member):
             _LOG.info("The Node %s was deleted; its name is free", name)
             store.forget(name, revision)
-        elif member.registered and member.node.is_server and admit.is_deleted(member) and not admit.answers(member):
+        elif (
+            member.registered
+            and member.node.is_server
+            and join_requests.is_deleted(member)
+            and not join_requests.answers(member)
+        ):
             _LOG.info("The Node %s was deleted and its host is silent; removing the server", name)
             with cluster_lock.held(store.etcd, f"{name} is removed", wait_seconds=0) as lock:
                 removal.remove_from_etcd(view, member.node, lock)

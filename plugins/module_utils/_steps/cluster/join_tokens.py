@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._core.errors import KeelError
 from ..._core.outcome import Change, Outcome
-from .. import sourcing
+from .. import fetching
 
 
 def _date(moment: int) -> str:
@@ -15,7 +15,7 @@ def _date(moment: int) -> str:
 
 
 def run(revoke: str | None, *, dry_run: bool) -> Outcome:
-    with sourcing.cluster() as (_, store, _view):
+    with fetching.cluster() as (_, store, _view):
         held, changes = store.join_tokens(), []
         if revoke is not None and revoke not in held:
             # Not echoed: it may be a whole token, given by mistake.

@@ -14,7 +14,7 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import commands
 from ..._host.remote import health, kube
 from ..._host.remote.kube import Kube
-from .. import safety, sourcing
+from .. import fetching, safety
 from . import draining
 
 _LOCK_SECONDS = 900
@@ -43,7 +43,7 @@ def _hand_lock_over(lock: Lock, api: Kube, store: Datastore, node: Peer) -> None
 
 
 def before(name: str, drain_seconds: int, *, pods_only: bool, dry_run: bool) -> Outcome:
-    with sourcing.cluster() as (_, store, _view), contextlib.ExitStack() as stack:
+    with fetching.cluster() as (_, store, _view), contextlib.ExitStack() as stack:
         api, node, lock = Kube(), _node(store, name), None
         if node.is_server and not pods_only and not dry_run:
             # An interrupted reboot of this same host may have left the lock behind.
@@ -61,7 +61,7 @@ def before(name: str, drain_seconds: int, *, pods_only: bool, dry_run: bool) -> 
 
 
 def _check_back(api: Kube, view: View, node: Peer, old_boot_id: str) -> None:
-    if node.has_etcd and not any(each.healthy and each.ip == node.ip for each in sourcing.etcd_members(view).probed()):
+    if node.has_etcd and not any(each.healthy and each.ip == node.ip for each in fetching.etcd_members(view).probed()):
         raise NotYetError("its etcd is not healthy")
     if node.has_control_plane and not health.api_is_ready(node.ip):
         raise NotYetError("its API server is not ready")
@@ -73,7 +73,7 @@ def _check_back(api: Kube, view: View, node: Peer, old_boot_id: str) -> None:
 def after(name: str, old_boot_id: str, *, dry_run: bool) -> Outcome:
     if dry_run:
         return Outcome()
-    with sourcing.cluster(seconds=_RETURN_SECONDS) as (_, store, view):
+    with fetching.cluster(seconds=_RETURN_SECONDS) as (_, store, view):
         api, node = Kube(), _node(store, name)
         try:
             commands.retry(

@@ -19,12 +19,12 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import commands, system
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
-from .. import safety, sourcing
+from .. import fetching, safety
 from . import draining
 
 
 @dataclass(frozen=True)
-class Leaver:
+class NodeToRemove:
     name: str
     # Other names and addresses that it may be known by.
     aliases: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class Leaver:
     listed: bool = False
 
 
-def _resolve(leavers: Sequence[Leaver], store: Datastore, view: View, api: Kube) -> list[Peer]:
+def _resolve(leavers: Sequence[NodeToRemove], store: Datastore, view: View, api: Kube) -> list[Peer]:
     known = {each.name: each for each in view.directory.servers}
     known.update({name: member.node for name, member in store.members().items()})
     found = []
@@ -56,7 +56,7 @@ def _resolve(leavers: Sequence[Leaver], store: Datastore, view: View, api: Kube)
 def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
     """Dead members go first. Raises unless etcd keeps its quorum at every step, and an API server stays."""
     names = [node.name for node in nodes]
-    members = commands.retry(sourcing.etcd_members(view).probed, NotYetError, 20)
+    members = commands.retry(fetching.etcd_members(view).probed, NotYetError, 20)
     healthy = {each.peer_url for each in members if each.healthy}
     ordered = sorted(nodes, key=lambda node: node.peer_url in healthy)
     for node in ordered:
@@ -73,7 +73,7 @@ def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
 
 
 def remove_from_etcd(view: View, node: Peer, lock: Lock) -> None:
-    members = sourcing.etcd_members(View(view.record, view.directory.without(node.name)))
+    members = fetching.etcd_members(View(view.record, view.directory.without(node.name)))
 
     def attempt() -> None:
         probed = members.probed()
@@ -108,8 +108,8 @@ def _remove(api: Kube, store: Datastore, node: Peer) -> None:
         commands.retry(lambda: store.forget(node.name), UnreachableError, 30)
 
 
-def run(leavers: Sequence[Leaver], seconds: int, *, drain_only: bool, dry_run: bool) -> Outcome:
-    with sourcing.cluster() as (own, store, view):
+def run(leavers: Sequence[NodeToRemove], seconds: int, *, drain_only: bool, dry_run: bool) -> Outcome:
+    with fetching.cluster() as (own, store, view):
         api, changes = Kube(), []
         nodes = _ordered(commands.retry(lambda: _resolve(leavers, store, view, api), UnreachableError, 30), view)
         if own.node in nodes:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._core import formats, layout
-from ..._core.components.rehearsal import Rehearsal
+from ..._core.components.upcoming import Upcoming
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model.record import Record
 from ..._core.model.settings import Versions
@@ -17,7 +17,7 @@ from ..._host.etcd.datastore import View
 from ..._host.linux import commands
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
-from .. import sourcing
+from .. import fetching
 from ..restore import snapshot
 from . import cluster_info
 
@@ -29,7 +29,7 @@ def _kubelets() -> dict[str, str]:
 
 def begin(target: Versions, listed: Collection[str], *, dry_run: bool) -> Outcome:
     """`listed` are the inventory's nodes."""
-    with sourcing.cluster() as (own, store, view):
+    with fetching.cluster() as (own, store, view):
         record = view.record
         problems, warnings = list(upgrading.cluster(record.versions, target)), []
         if record.rotation.step:
@@ -77,11 +77,11 @@ def settle(target: Versions, coredns_image: str, *, dry_run: bool) -> Outcome:
         same = (record.versions, record.settings) == (target, shared)
         return record if same else record.changed(versions=target, settings=shared)
 
-    with sourcing.cluster() as (_, store, view):
+    with fetching.cluster() as (_, store, view):
         behind = [] if dry_run else commands.retry(lambda: _behind(view, target), KeelError, 30)
         if behind or moved(view.record) == view.record:
             return Outcome(values={"behind": behind})
         if not dry_run:
             store.update(moved)
     change = Change("record", f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}")
-    return Outcome((change,), {"behind": [], **({"rehearsal": formats.plain(Rehearsal())} if dry_run else {})})
+    return Outcome((change,), {"behind": [], **({"rehearsal": formats.plain(Upcoming())} if dry_run else {})})

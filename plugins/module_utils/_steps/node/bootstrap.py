@@ -9,7 +9,7 @@ from ..._core.errors import KeelError
 from ..._core.model import roles, state
 from ..._core.outcome import Outcome
 from ..._host.linux import files
-from ..._host.store import disk
+from ..._host.store import node_files
 from . import claim, join, node_request
 from .node_request import NodeRequest
 
@@ -20,7 +20,7 @@ def run(
     """Unless `whole_node`, it returns as soon as others can join, and `join` starts the rest of this host."""
     request = replace(request, origin=state.FOUNDED)
     with files.node_lock(dry_run=dry_run):
-        own = disk.load()
+        own = node_files.load()
         if own is not None and own.identity.origin != state.FOUNDED:
             raise KeelError.unchanged(
                 f"It has already joined the cluster {own.trust.name}, and a node founds or joins only once.",

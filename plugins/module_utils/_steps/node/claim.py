@@ -7,7 +7,7 @@ from ..._core.errors import KeelError
 from ..._core.model.state import Claim
 from ..._core.outcome import Change, Outcome
 from ..._host.linux import files
-from ..._host.store import disk
+from ..._host.store import node_files
 
 
 def holder() -> str:
@@ -29,7 +29,7 @@ def run(founder: str, *, dry_run: bool) -> Outcome:
         check(founder)
         if holder():
             return Outcome()
-        own = disk.load()
+        own = node_files.load()
         if own is not None:
             if own.node.label == founder:
                 return Outcome()

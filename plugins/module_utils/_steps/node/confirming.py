@@ -7,14 +7,14 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from ..._core.components.render import FileSet
+from ..._core.components.render import Revision
 from ..._core.errors import KeelError
 from ..._core.model import tokens
 from ..._core.model.record import SERVICE_ACCOUNT, TOKENS, UNTOKENS, Record
 from ..._core.model.state import Confirmation
-from ..._core.pki import credentials
+from ..._core.pki import node_certificates
 from ..._host.linux import commands
-from ..._host.store import disk, sets
+from ..._host.store import node_files, revisions
 from . import converge
 
 _LONGEST_TOKEN = 16 * 1024
@@ -45,16 +45,16 @@ def _pods_with_old_tokens(trust: Record) -> list[str]:
 
 
 def now() -> Confirmation:
-    own = disk.require()
-    stale = [name for name in converge.plan(FileSet(own.files)).restart if name != units.SYNC]
-    if stale or sets.is_on_trial():
+    own = node_files.require()
+    stale = [name for name in converge.plan(Revision(own.files)).restart if name != units.SYNC]
+    if stale or revisions.is_unverified():
         raise UnconfirmedError("Its services have not all taken up its configuration. Run site.")
     pods = _pods_with_old_tokens(own.trust)
     if pods:
         raise UnconfirmedError(
             f"The pods with UID {', '.join(pods)} still hold tokens of the outgoing key. Delete them, and run again."
         )
-    return Confirmation(*own.trust.version, credentials.first_expiry(own.node, own.trust, own.files))
+    return Confirmation(*own.trust.version, node_certificates.first_expiry(own.node, own.trust, own.files))
 
 
 def soon() -> Confirmation:

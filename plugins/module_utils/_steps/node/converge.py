@@ -6,12 +6,12 @@ import time
 from collections.abc import Collection, Sequence
 
 from ..._core.components import configs, delta, render, units
-from ..._core.components.delta import Delta, Seen, Service
-from ..._core.components.render import FileSet
+from ..._core.components.delta import Delta, Observed, Service
+from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
 from ..._host.linux import commands, containers, late_units, systemd
 from ..._host.remote import health
-from ..._host.store import disk, sets
+from ..._host.store import node_files, revisions
 
 _GATE_SECONDS = 120
 _CRASHES = 2
@@ -21,7 +21,7 @@ _SETTLE_SECONDS = 1.0
 _ASK_SECONDS = 2.0
 
 
-def observe() -> Seen:
+def observe() -> Observed:
     statuses = systemd.statuses([units.service(name) for name in units.EVERY])
     services = {}
     for name in units.EVERY:
@@ -29,10 +29,10 @@ def observe() -> Seen:
         services[name] = Service(
             status.active, systemd.fingerprint(status.pid), systemd.is_enabled(units.service(name))
         )
-    return Seen(sets.read(), services, health.balancer_digest(), containers.new_archives())
+    return Observed(revisions.read(), services, health.balancer_digest(), containers.new_archives())
 
 
-def plan(target: FileSet) -> Delta:
+def plan(target: Revision) -> Delta:
     return delta.plan(observe(), target)
 
 
@@ -65,7 +65,7 @@ def gate(names: Sequence[str], lenient: Collection[str] = ()) -> None:
         time.sleep(0.34 if waiting else 0)
 
 
-def _reload_balancer(target: FileSet) -> None:
+def _reload_balancer(target: Revision) -> None:
     """HAProxy's old process keeps its open connections until they end."""
 
     def check() -> None:
@@ -101,23 +101,23 @@ def _activate(todo: Delta, lenient: Collection[str], also_gated: Collection[str]
 
 
 def _undo(lenient: Collection[str]) -> None:
-    previous = FileSet(sets.last_good())
+    previous = Revision(revisions.last_good())
     todo = plan(previous)
-    sets.switch(previous.files)
-    sets.keep()
+    revisions.switch(previous.files)
+    revisions.keep()
     _activate(todo, lenient, ())
 
 
 def apply(todo: Delta, lenient: Collection[str] = (), *, gate_all: bool = False) -> None:
     # A run that was killed between its switch and its gate has left the gate to us.
-    unproven = todo.target.units if gate_all or sets.is_on_trial() else ()
+    unproven = todo.target.units if gate_all or revisions.is_unverified() else ()
     if todo.files:
         # A node that has not finished joining has no proven set to go back to.
-        sets.switch(todo.target.files, undoable=disk.has_joined())
+        revisions.switch(todo.target.files, undoable=node_files.has_joined())
     try:
         _activate(todo, lenient, unproven)
     except KeelError as error:
-        if not sets.is_on_trial():
+        if not revisions.is_unverified():
             raise KeelError(f"{error}\nCorrect the cause, and run again.") from None
         try:
             _undo(lenient)
@@ -126,14 +126,14 @@ def apply(todo: Delta, lenient: Collection[str] = (), *, gate_all: bool = False)
         raise KeelError(
             f"{error}\nThe previous configuration was put back and runs again. Correct the setting, and run again."
         ) from None
-    sets.keep()
+    revisions.keep()
 
 
-def apply_in_background(target: FileSet, *, server: bool) -> None:
+def apply_in_background(target: Revision, *, server: bool) -> None:
     """For the sync service, which has no gate to offer and so leaves a set on trial as it is."""
     seen = observe()
     enabled = [name for name, service in seen.services.items() if service.enabled]
     todo = delta.plan(seen, target).in_background(server=server, enabled=enabled)
     if todo.files:
-        sets.switch(target.files)
+        revisions.switch(target.files)
     _activate(todo, health.NEED_CLUSTER, ())

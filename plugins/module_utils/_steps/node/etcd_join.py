@@ -16,7 +16,7 @@ from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore
 from ..._host.etcd.etcd_members import Members
 from ..._host.linux import commands, files, systemd
-from ..._host.store import aside, disk
+from ..._host.store import aside, node_files
 from . import converge, firewall
 
 _UNIT = units.service(units.DATASTORE)
@@ -27,7 +27,7 @@ _CATCH_UP_SECONDS = 900
 
 def is_member(node: Peer, members: Members) -> bool:
     listed = commands.retry(members.listed, NotYetError, 20)
-    return disk.has_etcd_data() and any(each.peer_url == node.peer_url and not each.learner for each in listed)
+    return node_files.has_etcd_data() and any(each.peer_url == node.peer_url and not each.learner for each in listed)
 
 
 def _start(identity: Identity, members: Members) -> EtcdMember:
@@ -49,7 +49,7 @@ def _promote(identity: Identity, own: EtcdMember, members: Members, lock: Lock) 
             if not own.learner:
                 return
             # A learner has a name once it has spoken to the others.
-            if own.name and disk.has_etcd_data():
+            if own.name and node_files.has_etcd_data():
                 etcd_start.require_data(identity)
                 lock.check()
                 members.promote(own)
@@ -85,9 +85,9 @@ def _move(identity: Identity, members: Members, lock: Lock) -> None:
     node = identity.node
     while True:
         probed = members.probed()
-        if not disk.has_etcd_data() and any(each.healthy and each.peer_url == node.peer_url for each in probed):
+        if not node_files.has_etcd_data() and any(each.healthy and each.peer_url == node.peer_url for each in probed):
             probed = _stop_without_data(node, members, lock)
-        move = membership.next_move(probed, node.name, node.peer_url, has_data=disk.has_etcd_data())
+        move = membership.next_move(probed, node.name, node.peer_url, has_data=node_files.has_etcd_data())
         if move.action == membership.NOTHING:
             return
         if move.action == membership.RESUME:

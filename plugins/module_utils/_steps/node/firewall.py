@@ -12,11 +12,11 @@ from ..._core import layout
 from ..._core.errors import RefusedError, UnreachableError, refuse_all
 from ..._core.model import protocol
 from ..._core.model.protocol import Request
-from ..._core.model.state import Directory, Peer
+from ..._core.model.state import Peer, ServerList
 from ..._core.rules.membership import EtcdMember
 from ..._host.linux import system
-from ..._host.store import disk
-from .. import sourcing
+from ..._host.store import node_files
+from .. import fetching
 
 ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
 _THREADS = 64
@@ -38,7 +38,7 @@ def _needed(node: Peer, server: Peer) -> list[int]:
     return [port for port, needed in wanted.items() if needed]
 
 
-def check_outbound(node: Peer, directory: Directory) -> None:
+def check_outbound(node: Peer, directory: ServerList) -> None:
     """A server that answers on no port is taken to be down."""
     targets = [(server, port) for server in directory.servers if server.ip != node.ip for port in _needed(node, server)]
     filtered = _filtered(targets)
@@ -53,11 +53,11 @@ def check_outbound(node: Peer, directory: Directory) -> None:
 
 
 def _unreached_by(member: EtcdMember) -> tuple[int, ...]:
-    own = disk.require()
-    client = replace(sourcing.join_client(own), urls=[layout.url(member.ip, layout.JOIN_PORT)])
+    own = node_files.require()
+    client = replace(fetching.join_client(own), urls=[layout.url(member.ip, layout.JOIN_PORT)])
     # One whose join server is down, or of an earlier release, cannot tell.
     with contextlib.suppress(UnreachableError, RefusedError):
-        return client.ask(protocol.REACH, Request(own.node, disk.password()))[1].unreached
+        return client.ask(protocol.REACH, Request(own.node, node_files.password()))[1].unreached
     return ()
 
 

@@ -12,22 +12,22 @@ from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import tokens
 from ..._core.model.record import TOKEN
-from ..._core.model.state import Directory
+from ..._core.model.state import ServerList
 from ..._core.outcome import Change, Outcome
-from ..._core.pki import credentials, keygen, leaves, sealing, supplied, trial
+from ..._core.pki import keygen, leaves, node_certificates, sealing, supplied, trial
 from ..._core.rules import admission, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd import datastore, etcd_start
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import commands, files, systemd
-from ..._host.store import disk
-from ..._host.store.disk import Disk
-from .. import sourcing
+from ..._host.store import node_files
+from ..._host.store.node_files import NodeState
+from .. import fetching
 from . import converge, enrolment, node_request, server, standby
 from .node_request import NodeRequest
 
 
-def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Disk:
+def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> NodeState:
     node, now = node_request.new_node(request), time.time()
     keys = supplied.authorities(authorities, passphrase, now, {})
     if request.token:
@@ -36,19 +36,19 @@ def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str
     refuse_all(trial.problems(keys, [node], record.settings, now))
     node_request.check_prepared(node.roles, record.versions)
     standby.stop()
-    disk.password(create=True)
-    view = View(record, Directory((node,)), sealing.seal(record))
+    node_files.password(create=True)
+    view = View(record, ServerList((node,)), sealing.seal(record))
     return enrolment.record_identity(
-        request, node, view, credentials.issue(leaves.of(node, record.settings), record, now)
+        request, node, view, node_certificates.issue(leaves.of(node, record.settings), record, now)
     )
 
 
-def start_first_member(request: NodeRequest, own: Disk, view: View) -> tuple[View, list[Change]]:
+def start_first_member(request: NodeRequest, own: NodeState, view: View) -> tuple[View, list[Change]]:
     """Only the first stage of services: enough for other hosts to join."""
     if etcd_start.has_lost_data(own.identity):
         raise KeelError(etcd_start.LOST)
     files.directory(layout.ETCD_DATA)
-    (etcd_start.require_data if disk.has_etcd_data() else etcd_start.allow_founding)(own.identity)
+    (etcd_start.require_data if node_files.has_etcd_data() else etcd_start.allow_founding)(own.identity)
     todo = converge.plan(server.wanted(request, own, view))
     first = [name for name in todo.start if name in units.STAGES[0]]
     todo = replace(todo, start=tuple(first), restart=(), images=())
@@ -58,7 +58,7 @@ def start_first_member(request: NodeRequest, own: Disk, view: View) -> tuple[Vie
     return commands.retry(lambda: _store_record(own), UnreachableError, 30), list(todo.changes())
 
 
-def _start_api_server(own: Disk) -> list[Change]:
+def _start_api_server(own: NodeState) -> list[Change]:
     """It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate."""
     unit = units.service(units.APISERVER)
     if not own.node.has_control_plane or systemd.is_enabled(unit):
@@ -68,28 +68,28 @@ def _start_api_server(own: Disk) -> list[Change]:
     return [Change("start", unit)]
 
 
-def _store_record(own: Disk) -> View:
+def _store_record(own: NodeState) -> View:
     store = Datastore([datastore.OWN], own.tokens)
     with contextlib.closing(store.etcd):
         store.create(own.sealed)
         view = store.view()
-        sources.vet(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
+        sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
         store.announce(own.node)
     return view
 
 
-def run(request: NodeRequest, own: Disk | None, authorities: Mapping[str, str], passphrase: str) -> Outcome:
+def run(request: NodeRequest, own: NodeState | None, authorities: Mapping[str, str], passphrase: str) -> Outcome:
     """The caller holds the node lock."""
     changes: list[Change] = []
     if own is None:
         own = _begin(request, authorities, passphrase)
         changes += node_request.first_changes("found", own.node)
     node_request.check_same_node(request, own.node)
-    view = sourcing.cached(own)
+    view = fetching.cached(own)
     if request.token and not admission.is_server_token(tokens.server_secret(request.token), view.record):
         raise KeelError.unchanged("The token differs from the cluster's.", "To replace it, run rotate_token.")
     if own.identity.complete:
-        return Outcome(values=sourcing.report(own, Choice(sources.DISK, view)))
+        return Outcome(values=fetching.report(own, Choice(sources.DISK, view)))
     view, started = start_first_member(request, own, view)
     started += _start_api_server(own)
-    return Outcome((*changes, *started), sourcing.report(own, Choice(sources.DATASTORE, view)))
+    return Outcome((*changes, *started), fetching.report(own, Choice(sources.DATASTORE, view)))

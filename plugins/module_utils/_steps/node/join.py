@@ -8,14 +8,14 @@ from ..._core import layout
 from ..._core.model import state
 from ..._core.outcome import Change, Outcome
 from ..._host.linux import files
-from ..._host.store import disk
-from ..._host.store.disk import Disk
+from ..._host.store import node_files
+from ..._host.store.node_files import NodeState
 from ..restore import superseded
 from . import node_request, standby
 from .node_request import NodeRequest
 
 
-def _starts_anew(request: NodeRequest, own: Disk) -> bool:
+def _starts_anew(request: NodeRequest, own: NodeState) -> bool:
     """After a restore. An agent keeps its identity, unless it has another address by now."""
     if own.node.is_server:
         return own.identity.epoch < request.epoch
@@ -24,7 +24,7 @@ def _starts_anew(request: NodeRequest, own: Disk) -> bool:
 
 def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
     """The caller holds the node lock."""
-    own = disk.load()
+    own = node_files.load()
     first: tuple[Change, ...] = ()
     if own is not None and _starts_anew(request, own):
         own, first = None, superseded.set_aside(dry_run=dry_run)
@@ -47,7 +47,7 @@ def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
     if dry_run and request.rehearsal is not None:
         outcome = rehearse.run(request, own, outcome)
     if not own.identity.complete and not dry_run and not outcome.values["pending"]:
-        disk.save_identity(replace(own.identity, complete=True))
+        node_files.save_identity(replace(own.identity, complete=True))
     return replace(outcome, changes=(*first, *outcome.changes))
 
 

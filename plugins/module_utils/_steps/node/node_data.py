@@ -8,7 +8,7 @@ from ..._core import layout
 from ..._core.errors import KeelError
 from ..._host.linux import commands, files, mounts
 from ..._host.store import aside, snapshots
-from ..._host.store.disk import Disk
+from ..._host.store.node_files import NodeState
 
 # Directories with the patterns of their entries. Each comes before the one that holds it.
 Places = dict[str, tuple[str, ...]]
@@ -39,7 +39,7 @@ def of_pods() -> Places:
     }
 
 
-def of_node(own: Disk | None) -> Places:
+def of_node(own: NodeState | None) -> Places:
     """A blank host has no cluster to confirm, so whatever could bring one back stays there."""
     return {
         layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if own else (),

@@ -15,8 +15,8 @@ from ..._core.model import roles, tokens
 from ..._core.model.survey import Installed, Membership, Survey
 from ..._host.linux import files, packages, system
 from ..._host.remote import health
-from ..._host.store import disk, sets, snapshots
-from ..._host.store.disk import Disk
+from ..._host.store import node_files, revisions, snapshots
+from ..._host.store.node_files import NodeState
 
 
 def basics() -> Survey:
@@ -32,7 +32,7 @@ def _installed() -> Installed:
     )
 
 
-def _membership(own: Disk, given_tokens: Sequence[str]) -> Membership:
+def _membership(own: NodeState, given_tokens: Sequence[str]) -> Membership:
     trust, node = own.trust, own.node
     offered = [token.secret for token in map(tokens.parse, given_tokens) if token.role == "server"]
     known = any(tokens.matches(secret, tokens.digest(held)) for secret in offered for held in own.tokens)
@@ -50,7 +50,7 @@ def _membership(own: Disk, given_tokens: Sequence[str]) -> Membership:
         versions=trust.versions,
         running=own.config.versions,
         kubelet_version=own.config.kubelet_version,
-        on_trial=sets.is_on_trial(),
+        on_trial=revisions.is_unverified(),
         servers=own.directory.servers,
         serving=node.is_server and health.is_healthy(units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
@@ -58,17 +58,17 @@ def _membership(own: Disk, given_tokens: Sequence[str]) -> Membership:
 
 
 def run(given_tokens: Sequence[str]) -> Survey:
-    own = disk.load()
+    own = node_files.load()
     survey = replace(basics(), addresses=system.addresses(), installed=_installed())
     if own is None:
         survey = replace(
             survey, routes=system.routes(), listeners=system.listeners(needs.ports(roles.ALL)), rivals=system.rivals()
         )
         # Another run may have made it a node meanwhile, and what listens is then ours.
-        own = disk.load()
+        own = node_files.load()
     if own is not None:
         survey = replace(survey, membership=_membership(own, given_tokens))
-    newest, marker = snapshots.newest(), disk.restore_marker()
+    newest, marker = snapshots.newest(), node_files.restore_marker()
     return replace(
         survey,
         time=int(time.time()),

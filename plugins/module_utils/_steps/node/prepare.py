@@ -16,12 +16,12 @@ from ..._core.errors import KeelError, refuse_all
 from ..._core.model import roles
 from ..._core.model.settings import Versions
 from ..._core.model.state import Prepared
-from ..._core.model.survey import Host
+from ..._core.model.survey import InventoryHost
 from ..._core.outcome import Change, Outcome
 from ..._core.rules import preflight
 from ..._host.linux import files, packages
 from ..._host.remote import downloads
-from ..._host.store import bytecode, disk
+from ..._host.store import bytecode, node_files
 from . import node_info, standby
 
 
@@ -84,12 +84,12 @@ def _run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
             files.link(Path(layout.CNI_PLUGINS, plugin.name), str(plugin))
         # Last, so that the link tells that all the rest is done.
         files.link(layout.COMMAND, request.shipment.package)
-    if request.standby and disk.load() is None:
+    if request.standby and node_files.load() is None:
         changes += _standby(request, dry_run=dry_run)
     return Outcome(tuple(changes))
 
 
 def run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
-    refuse_all(list(preflight.system(Host("", request.roles, survey=node_info.basics()))))
+    refuse_all(list(preflight.system(InventoryHost("", request.roles, survey=node_info.basics()))))
     with files.node_lock(dry_run=dry_run):
         return _run(request, dry_run=dry_run)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._core import formats
-from ..._core.components import rehearsal
-from ..._core.components.rehearsal import Rehearsal
+from ..._core.components import upcoming
+from ..._core.components.upcoming import Upcoming
 from ..._core.outcome import Outcome
-from ..._core.pki import credentials
-from ..._host.store.disk import Disk
-from .. import sourcing
+from ..._core.pki import node_certificates
+from ..._host.store.node_files import NodeState
+from .. import fetching
 from . import enrolment
 from .node_request import NodeRequest
 
 
-def run(request: NodeRequest, own: Disk, outcome: Outcome) -> Outcome:
-    asked = formats.build(Rehearsal, request.rehearsal, "The rehearsal")
-    view = sourcing.fetch(own, sourcing.join_client(own, request.all_urls), own.tokens).answer
-    held, told = credentials.kept(own.node, view.record, own.files), set(map(str, outcome.changes))
-    coming = rehearsal.changes(enrolment.blueprint(own.node, own.config, view), held, asked)
+def run(request: NodeRequest, own: NodeState, outcome: Outcome) -> Outcome:
+    asked = formats.build(Upcoming, request.rehearsal, "The rehearsal")
+    view = fetching.fetch(own, fetching.join_client(own, request.all_urls), own.tokens).answer
+    held, told = node_certificates.kept(own.node, view.record, own.files), set(map(str, outcome.changes))
+    coming = upcoming.changes(enrolment.node_spec(own.node, own.config, view), held, asked)
     return replace(outcome, changes=(*outcome.changes, *(each for each in coming if str(each) not in told)))

@@ -8,14 +8,14 @@ from ..._core.components import units
 from ..._core.errors import KeelError
 from ..._core.outcome import Change, Outcome
 from ..._host.linux import containers, files, late_units, pod_network, systemd
-from ..._host.store import disk
-from ..._host.store.disk import Disk
+from ..._host.store import node_files
+from ..._host.store.node_files import NodeState
 from . import node_data, standby
 
 _LISTED = 10
 
 
-def stop_services(own: Disk) -> None:
+def stop_services(own: NodeState) -> None:
     """Also ends the node's pods."""
     for stage in reversed(units.STAGES):
         systemd.act("stop", [units.service(name) for name in stage if name != units.CONTAINERD])
@@ -29,7 +29,7 @@ def stop_services(own: Disk) -> None:
     systemd.act("reset-failed", ["kubekeel-*"])
 
 
-def _check(own: Disk | None, confirm: str) -> None:
+def _check(own: NodeState | None, confirm: str) -> None:
     if own is not None and confirm != own.trust.name:
         raise KeelError.unchanged(
             f"It belongs to the cluster {own.trust.name}.",
@@ -40,7 +40,7 @@ def _check(own: Disk | None, confirm: str) -> None:
 def stop_api(confirm: str, *, dry_run: bool) -> Outcome:
     """A server that is leaving hands its clients to the others while its etcd still works."""
     with files.node_lock(dry_run=dry_run):
-        _check(disk.load(), confirm)
+        _check(node_files.load(), confirm)
         running = [unit for unit, status in systemd.statuses([units.service(units.APISERVER)]).items() if status.active]
         if not dry_run:
             systemd.act("stop", running)
@@ -49,7 +49,7 @@ def stop_api(confirm: str, *, dry_run: bool) -> Outcome:
 
 def run(confirm: str, *, dry_run: bool) -> Outcome:
     with files.node_lock(dry_run=dry_run):
-        own = disk.load()
+        own = node_files.load()
         _check(own, confirm)
         pods = own is not None and own.node.runs_pods
         places = {**(node_data.of_pods() if pods else {}), **node_data.of_node(own)}

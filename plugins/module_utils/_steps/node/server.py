@@ -9,50 +9,50 @@ from dataclasses import replace
 from ..._core import formats, layout
 from ..._core.components import render, units
 from ..._core.components.delta import Delta
-from ..._core.components.render import FileSet
+from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import protocol, settings, state, tokens
 from ..._core.model.protocol import Request
 from ..._core.model.record import Record
 from ..._core.model.state import Member, NodeConfig, Peer
 from ..._core.outcome import Change, Outcome
-from ..._core.pki import credentials, leaves, sealing, trial
+from ..._core.pki import leaves, node_certificates, sealing, trial
 from ..._core.rules import admission, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd import cluster_lock, etcd_start
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import commands
 from ..._host.remote import health
-from ..._host.store import disk, sets
-from ..._host.store.disk import Disk
-from .. import safety, sourcing
-from ..cluster import admit
+from ..._host.store import node_files, revisions
+from ..._host.store.node_files import NodeState
+from .. import fetching, safety
+from ..cluster import join_requests
 from . import confirming, converge, enrolment, etcd_join, node_request
 from .node_request import NodeRequest
 
 
-def enrol(request: NodeRequest, node: Peer) -> tuple[Disk, Choice[View]]:
+def enrol(request: NodeRequest, node: Peer) -> tuple[NodeState, Choice[View]]:
     client, answer = enrolment.ask(request, enrolment.client(request), protocol.CLUSTER)
     enrolment.check_fit(request, node, answer)
     secret = tokens.parse(request.token).secret
-    body = Request(node, disk.password(create=True), secret, enrol=True)
+    body = Request(node, node_files.password(create=True), secret, enrol=True)
     answer = enrolment.ask(request, client, protocol.BOOTSTRAP, body)[1]
     view = View(sealing.unseal(answer.sealed, [secret]), answer.directory, answer.sealed)
-    issued = credentials.issue(leaves.of(node, view.record.settings), view.record, time.time())
+    issued = node_certificates.issue(leaves.of(node, view.record.settings), view.record, time.time())
     return enrolment.record_identity(request, node, view, issued), Choice(sources.JOIN_SERVER, view)
 
 
-def target(own: Disk, config: NodeConfig, view: View, *, renew: bool = False, s3_keys: str = "") -> FileSet:
-    held = {} if renew else credentials.kept(own.node, view.record, own.files)
+def target(own: NodeState, config: NodeConfig, view: View, *, renew: bool = False, s3_keys: str = "") -> Revision:
+    held = {} if renew else node_certificates.kept(own.node, view.record, own.files)
     now = time.time()
-    held.update(credentials.issue(credentials.due(own.node, view.record, held, now), view.record, now))
+    held.update(node_certificates.issue(node_certificates.due(own.node, view.record, held, now), view.record, now))
     s3_keys = s3_keys or own.files.get(state.S3_KEYS_FILE, "")
     if config.settings.s3_url and s3_keys:
         held[state.S3_KEYS_FILE] = s3_keys
-    return render.render(enrolment.blueprint(own.node, config, view), held)
+    return render.render(enrolment.node_spec(own.node, config, view), held)
 
 
-def wanted(request: NodeRequest, own: Disk, view: View) -> FileSet:
+def wanted(request: NodeRequest, own: NodeState, view: View) -> Revision:
     s3_keys = formats.dumps(request.s3_keys) if request.s3_keys.secret else ""
     return target(
         own, node_request.node_config(request, own.node, own.config), view, renew=request.renew, s3_keys=s3_keys
@@ -66,28 +66,28 @@ def _with_settings(request: NodeRequest, record: Record) -> Record:
     return record if shared == record.settings else record.changed(settings=shared)
 
 
-def _bind(own: Disk, store: Datastore) -> None:
+def _bind(own: NodeState, store: Datastore) -> None:
     while True:
         member, revision = store.member(own.node.name)
         if member is not None:
             return
-        store.bind(Member(own.node, tokens.digest(disk.password()), int(time.time())), revision, store.view())
+        store.bind(Member(own.node, tokens.digest(node_files.password()), int(time.time())), revision, store.view())
 
 
-def _take_place(own: Disk, store: Datastore, view: View, target_set: FileSet, *, dry_run: bool) -> list[Change]:
+def _take_place(own: NodeState, store: Datastore, view: View, target_set: Revision, *, dry_run: bool) -> list[Change]:
     """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
     node, changes = own.node, []
     member = store.member(node.name)[0]
-    if member is not None and not tokens.matches(disk.password(), member.password_digest):
+    if member is not None and not tokens.matches(node_files.password(), member.password_digest):
         raise admission.name_taken(member)
     if member is None and not dry_run:
         commands.retry(lambda: _bind(own, store), UnreachableError, 30)
-    members = sourcing.etcd_members(view)
+    members = fetching.etcd_members(view)
     if node.has_etcd and not etcd_join.is_member(node, members):
         changes.append(Change("add", f"{node.name} to etcd"))
         if not dry_run:
             if target_set.files != own.files:
-                sets.switch(target_set.files)
+                revisions.switch(target_set.files)
             etcd_join.run(own.identity, store, members)
     if member is None or node not in view.directory.servers:
         changes.append(Change("list", f"{node.name} as a server"))
@@ -96,15 +96,15 @@ def _take_place(own: Disk, store: Datastore, view: View, target_set: FileSet, *,
     return changes
 
 
-def _lost_its_node(own: Disk, store: Datastore) -> bool:
+def _lost_its_node(own: NodeState, store: Datastore) -> bool:
     """A kubelet registers only at its start."""
     with contextlib.suppress(UnreachableError):
         member = store.member(own.node.name)[0]
-        return member is not None and admit.is_deleted(member)
+        return member is not None and join_requests.is_deleted(member)
     return False
 
 
-def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: bool) -> tuple[str, ...]:
+def _apply(own: NodeState, store: Datastore, view: View, todo: Delta, *, dry_run: bool) -> tuple[str, ...]:
     # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
     new = not own.identity.complete
     lenient = (units.PROXY,) if new else ()
@@ -122,13 +122,13 @@ def _apply(own: Disk, store: Datastore, view: View, todo: Delta, *, dry_run: boo
     return warnings
 
 
-def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *, dry_run: bool) -> Outcome:
+def _without_datastore(request: NodeRequest, own: NodeState, choice: Choice[View], *, dry_run: bool) -> Outcome:
     """Keep the node running, under the node lock alone. The cluster is not changed."""
     reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
     if etcd_start.has_lost_data(own.identity):
         # The other hosts' turn may bring quorum back.
         if request.defer:
-            return Outcome(values={**sourcing.report(own, choice), "pending": True})
+            return Outcome(values={**fetching.report(own, choice), "pending": True})
         raise KeelError(etcd_start.LOST)
     if not own.identity.complete:
         raise KeelError(
@@ -138,7 +138,7 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
     view = choice.answer
     unsaved = _with_settings(request, view.record) != view.record
     todo = converge.plan(wanted(request, own, view))
-    values = sourcing.report(own, choice)
+    values = fetching.report(own, choice)
     if request.defer and todo.restart:
         return Outcome(values={**values, "pending": True})
     serving = [name for name in (units.DATASTORE, units.APISERVER) if name in todo.restart and health.is_healthy(name)]
@@ -160,19 +160,19 @@ def _without_datastore(request: NodeRequest, own: Disk, choice: Choice[View], *,
     return Outcome(todo.changes(), values, warnings)
 
 
-def _local(own: Disk, view: View) -> View:
+def _local(own: NodeState, view: View) -> View:
     """The server list is the sync service's to follow; writing it here would make `changed` a matter of timing."""
     return replace(view, directory=own.directory) if own.identity.complete else view
 
 
-def _with_record_of(view: View, target_set: FileSet) -> FileSet:
+def _with_record_of(view: View, target_set: Revision) -> Revision:
     """The node tries new shared settings, and its cache of the record stays what the datastore has."""
-    return FileSet({**target_set.files, **render.record_files(view.record, view.sealed)})
+    return Revision({**target_set.files, **render.record_files(view.record, view.sealed)})
 
 
 def _save_settings(request: NodeRequest, store: Datastore) -> View:
     """They have passed this node's gate. Other nodes may follow from here on."""
-    view, own = store.update(lambda record: _with_settings(request, record)), disk.require()
+    view, own = store.update(lambda record: _with_settings(request, record)), node_files.require()
     _apply(
         own, store, view, converge.plan(wanted(replace(request, renew=False), own, _local(own, view))), dry_run=False
     )
@@ -180,7 +180,7 @@ def _save_settings(request: NodeRequest, store: Datastore) -> View:
 
 
 def _with_datastore(
-    request: NodeRequest, own: Disk, choice: Choice[View], store: Datastore, *, dry_run: bool
+    request: NodeRequest, own: NodeState, choice: Choice[View], store: Datastore, *, dry_run: bool
 ) -> Outcome:
     view = coming = choice.answer
     record = _with_settings(request, view.record)
@@ -196,7 +196,7 @@ def _with_datastore(
         todo = replace(todo, restart=(*todo.restart, units.KUBELET))
     # An etcd host's gate says little about the shared settings, so it leaves them to a control plane.
     if request.defer and (todo.restart or (unsaved and not own.node.has_control_plane)):
-        return Outcome(tuple(changes), {**sourcing.report(own, choice), "pending": True})
+        return Outcome(tuple(changes), {**fetching.report(own, choice), "pending": True})
     warnings = _apply(own, store, view, replace(todo, target=tried), dry_run=dry_run)
     if unsaved:
         before, after = f"{view.record.settings}\n", f"{record.settings}\n"
@@ -205,12 +205,12 @@ def _with_datastore(
     if not dry_run:
         confirmation = confirming.soon()
         commands.retry(lambda: store.confirm(own.node.name, confirmation), UnreachableError, 30)
-    return Outcome((*changes, *todo.changes()), sourcing.report(own, replace(choice, answer=view)), warnings)
+    return Outcome((*changes, *todo.changes()), fetching.report(own, replace(choice, answer=view)), warnings)
 
 
-def _guard_etcd_data(own: Disk, *, dry_run: bool) -> tuple[Change, ...]:
+def _guard_etcd_data(own: NodeState, *, dry_run: bool) -> tuple[Change, ...]:
     """Before all else, and with no restart. Format 1 left a member free to join again without its data."""
-    has_started = own.node.has_etcd and (own.identity.complete or disk.has_etcd_data())
+    has_started = own.node.has_etcd and (own.identity.complete or node_files.has_etcd_data())
     if not has_started or etcd_start.is_data_required(own.identity):
         return ()
     if not dry_run:
@@ -218,12 +218,12 @@ def _guard_etcd_data(own: Disk, *, dry_run: bool) -> tuple[Change, ...]:
     return (Change("write", layout.ETCD_START),)
 
 
-def update(request: NodeRequest, own: Disk, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
+def update(request: NodeRequest, own: NodeState, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
     guarded = _guard_etcd_data(own, dry_run=dry_run)
     if choice is None:
         tokens_at_hand = [*own.tokens, *([tokens.server_secret(request.token)] if request.token else [])]
-        choice = sourcing.fetch(own, sourcing.join_client(own, request.all_urls), tokens_at_hand)
-    with sourcing.connected(own, choice.answer) as store:
+        choice = fetching.fetch(own, fetching.join_client(own, request.all_urls), tokens_at_hand)
+    with fetching.connected(own, choice.answer) as store:
         needs_quorum = etcd_start.has_lost_data(own.identity) and not request.defer
         if choice.source == sources.JOIN_SERVER or (needs_quorum and not choice.answer.revision):
             # The members that it has just learnt of may answer where its load balancer did not.

@@ -6,12 +6,12 @@ from ..._core import layout
 from ..._core.errors import refuse_all
 from ..._core.outcome import Change, Outcome
 from ..._core.rules import restoring
-from ..._host.store import disk
+from ..._host.store import node_files
 from . import superseded
 
 
 def run(state: str, snapshot: str, confirm: str) -> Outcome:
-    own = disk.load()
+    own = node_files.load()
     if state == "examined":
         return Outcome(values={"epoch": 0, "revision": 0})
     if state == "staged":
@@ -22,4 +22,4 @@ def run(state: str, snapshot: str, confirm: str) -> Outcome:
         return Outcome(superseded.stop(dry_run=True) if own else ())
     if state == "started":
         return Outcome((Change("restore", "etcd here, as the one member of a later epoch"),))
-    return Outcome((Change("delete", layout.RESTORE),) if disk.restore_marker() else ())
+    return Outcome((Change("delete", layout.RESTORE),) if node_files.restore_marker() else ())

@@ -20,7 +20,7 @@ from ..._host.etcd import datastore, scratch_etcd
 from ..._host.etcd.client import Etcd
 from ..._host.linux import commands, files, system, systemd
 from ..._host.remote import downloads, health, s3
-from ..._host.store import disk, snapshots
+from ..._host.store import node_files, snapshots
 
 # The file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
 _COPIES, _LOGS = 4, 256 << 20
@@ -67,9 +67,9 @@ def _copy_at_rest(database: Path, target: Path) -> None:
 
 def _copy_member(target: Path) -> None:
     """etcd runs first, because after a power cut its last writes are only in its log."""
-    if not disk.has_etcd_data():
+    if not node_files.has_etcd_data():
         raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
-    own, database = disk.require(), Path(layout.ETCD_DATA, "member", "snap", "db")
+    own, database = node_files.require(), Path(layout.ETCD_DATA, "member", "snap", "db")
     _check_room(database.stat().st_size)
     if own.node.ip in [address.ip for address in system.addresses()]:
         systemd.act("start", [units.service(units.DATASTORE)])
@@ -123,8 +123,8 @@ def obtain(source: Source, target: Path) -> str:
 
 def examine() -> Outcome:
     """How far this survivor has come."""
-    own = disk.require()
-    if not disk.has_etcd_data():
+    own = node_files.require()
+    if not node_files.has_etcd_data():
         return Outcome(values={"epoch": 0, "revision": 0})
     with files.node_lock():
         copy = files.directory(layout.DATA) / "survivor.db"

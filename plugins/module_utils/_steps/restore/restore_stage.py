@@ -20,7 +20,7 @@ from ..._host.etcd import datastore, scratch_etcd
 from ..._host.etcd.client import Etcd
 from ..._host.etcd.datastore import Datastore
 from ..._host.linux import files, systemd
-from ..._host.store import disk, snapshots
+from ..._host.store import node_files, snapshots
 from . import restore_source
 from .restore_source import Source
 
@@ -96,7 +96,7 @@ def _rewrite(request: StageRequest, etcd: Etcd, at_hand: Sequence[str]) -> tuple
 
 
 def _stage(request: StageRequest, etcd_version: str) -> Outcome:
-    own = disk.load()
+    own = node_files.load()
     at_hand = [tokens.server_secret(request.token)] if request.token else own.tokens if own else []
     if not at_hand:
         raise KeelError("A snapshot opens only with the server token. Set keel_token.")
@@ -128,7 +128,7 @@ def _stage(request: StageRequest, etcd_version: str) -> Outcome:
 
 def _is_staged(source: Source) -> bool:
     """A survivor that has not been stopped since may have had quorum again, and taken writes."""
-    marker, own = disk.restore_marker(), disk.load()
+    marker, own = node_files.restore_marker(), node_files.load()
     if marker is None or marker.source != source.label:
         return False
     unstopped = own is not None and own.identity.epoch != opened(marker).epoch
@@ -138,7 +138,7 @@ def _is_staged(source: Source) -> bool:
 def run(request: StageRequest, etcd_version: str) -> Outcome:
     with files.node_lock():
         outcome = Outcome() if _is_staged(request.source) else _stage(request, etcd_version)
-        marker = disk.require_restore_marker()
+        marker = node_files.require_restore_marker()
         record = opened(marker)
         _check(request, record)
     versions = {"kubernetes_version": record.versions.kubernetes, "etcd_version": record.versions.etcd}

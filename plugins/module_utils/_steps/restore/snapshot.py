@@ -20,15 +20,15 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import files
 from ..._host.remote import downloads, s3
 from ..._host.store import snapshots
-from ..._host.store.disk import Disk
-from .. import sourcing
+from ..._host.store.node_files import NodeState
+from .. import fetching
 
 T = TypeVar("T")
 
 SCHEDULED = "scheduled"
 
 
-def _storage(own: Disk) -> s3.Storage:
+def _storage(own: NodeState) -> s3.Storage:
     keys = formats.loads(s3.Keys, own.files.get(state.S3_KEYS_FILE) or formats.dumps(s3.Keys()), "The S3 keys")
     return s3.Storage(own.config.settings, keys)
 
@@ -41,7 +41,7 @@ def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> 
         )
 
 
-def take(own: Disk, store: Datastore, kind: str) -> Path:
+def take(own: NodeState, store: Datastore, kind: str) -> Path:
     now = time.time()
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
     name = f"{snapshots.prefix(own.trust, own.node.name)}{kind}_{stamp}{snapshots.suffix(own.trust)}"
@@ -61,7 +61,7 @@ def _hand_over(path: Path, folder: str) -> str:
 
 
 def run(handover: str, known_token_id: str, *, dry_run: bool) -> Outcome:
-    with sourcing.cluster() as (own, store, view):
+    with fetching.cluster() as (own, store, view):
         s3_url = own.config.settings.s3_url
         if handover:
             _check_may_leave(store, view, known_token_id)
@@ -82,7 +82,7 @@ def run(handover: str, known_token_id: str, *, dry_run: bool) -> Outcome:
     return Outcome(tuple(changes), values)
 
 
-def _scheduled(own: Disk) -> list[Path]:
+def _scheduled(own: NodeState) -> list[Path]:
     return sorted(files.matching(layout.SNAPSHOTS, snapshots.patterns_of_kind(own.trust, own.node.name, SCHEDULED)))
 
 
@@ -91,16 +91,16 @@ def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
     return [*(each for each in oldest_first if each != new), new][:-retention]
 
 
-def is_due(own: Disk) -> bool:
+def is_due(own: NodeState) -> bool:
     interval = own.config.settings.snapshot_interval
     last = max(path.stat().st_mtime for path in (Path(layout.IDENTITY), *_scheduled(own)))
     return own.node.has_etcd and bool(interval) and time.time() - last >= interval
 
 
-def run_scheduled(own: Disk) -> None:
+def run_scheduled(own: NodeState) -> None:
     """An old snapshot goes only after a new one has been verified in the same place."""
     settings = own.config.settings
-    with sourcing.connected(own) as store:
+    with fetching.connected(own) as store:
         # A member without quorum would still give a snapshot, of data that may be stale.
         view = store.view()
         path = take(own, store, SCHEDULED)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core import formats, layout
-from ..._core.components.rehearsal import Rehearsal
+from ..._core.components.upcoming import Upcoming
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import record as parts
 from ..._core.model.record import Record
@@ -21,9 +21,8 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import commands, system
 from ..._host.remote.kube import Kube
 from ..._host.store import snapshots
-from .. import sourcing
-from . import reencryption, rotation_start
-from . import rotation_chores as chores
+from .. import fetching
+from . import api_updates, reencryption, rotation_start
 from .rotation_start import RotationRequest
 
 # Agents outside the inventory follow by themselves within this time.
@@ -99,7 +98,7 @@ class _Run:
         if not record.rotation.trusted_at:
             record = record.changed(rotation=replace(record.rotation, trusted_at=int(time.time())))
             self.store.swap(view, record)
-        pods = chores.pods_older_than(self.api, record.rotation.trusted_at)
+        pods = api_updates.pods_older_than(self.api, record.rotation.trusted_at)
         if pods:
             raise KeelError(
                 f"The rotation {record.rotation.id} is held in phase trust: the old server CA cannot cross-sign, and "
@@ -109,7 +108,10 @@ class _Run:
     def reissue_tokens(self, record: Record) -> None:
         reissued: list[str] = []
         ending = commands.retry(
-            lambda: chores.reissue_token_secrets(self.api, record, reissued), (NotYetError, UnreachableError), 30, 2
+            lambda: api_updates.reissue_token_secrets(self.api, record, reissued),
+            (NotYetError, UnreachableError),
+            30,
+            2,
         )
         self.changes += [Change("reissue", f"the token in the Secret {name}") for name in reissued]
         self.warnings += [f"The token in the Secret {name} was reissued. Replace any copy of it." for name in reissued]
@@ -130,7 +132,7 @@ class _Run:
         if step in (parts.TOKENS, parts.UNTOKENS) and parts.SERVICE_ACCOUNT in rotating:
             self.reissue_tokens(record)
         if step in (parts.RETIRE, parts.UNTRUST) and rotating & {parts.CLIENT, parts.FRONT_PROXY}:
-            chores.forget_old_authorities(self.api, record)
+            api_updates.forget_old_authorities(self.api, record)
         if step == parts.RETIRE and parts.TOKEN in rotating:
             self.store.etcd.compact()
             self.notes.append(
@@ -177,7 +179,7 @@ class _Run:
     def hold_notes(self, record: Record) -> list[str]:
         ended = [_ENDED_BY_RETIRE[part] for part in record.rotation.parts]
         if parts.SERVICE_ACCOUNT in record.rotation.parts:
-            names = commands.retry(lambda: chores.token_secrets(self.api), UnreachableError, 30)
+            names = commands.retry(lambda: api_updates.token_secrets(self.api), UnreachableError, 30)
             ended += [f"the present token in the Secret {name}" for name in names]
         return [
             f"The rotation {record.rotation.id} holds after phase {record.rotation.phase}. "
@@ -198,7 +200,7 @@ def _check_servers(view: View) -> None:
 def _leader_last(view: View, names: list[str]) -> list[str]:
     """etcd drops a write that meets a handover of leadership. In this order a round of restarts has only one."""
     with contextlib.suppress(NotYetError):
-        leaders = [each.name for each in sourcing.etcd_members(view).probed() if each.leader] if names else []
+        leaders = [each.name for each in fetching.etcd_members(view).probed() if each.leader] if names else []
         return sorted(names, key=lambda name: name in leaders)
     return names
 
@@ -224,7 +226,7 @@ def _rehearse(record: Record, until: str) -> list[Change]:
 
 
 def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
-    with sourcing.cluster(seconds=60) as (_, store, view):
+    with fetching.cluster(seconds=60) as (_, store, view):
         work = _Run(request, store)
         record = work.open(view, dry_run=dry_run) if request.start else view.record
         rotation_id = record.rotation.id
@@ -244,5 +246,5 @@ def run(request: RotationRequest, *, dry_run: bool) -> Outcome:
         "notes": work.notes or ([] if waiting else ["There is nothing to rotate or roll back."]),
     }
     if dry_run and record.rotation.step:
-        values["rehearsal"] = formats.plain(Rehearsal(record.rotation.parts, request.until, request.rollback))
+        values["rehearsal"] = formats.plain(Upcoming(record.rotation.parts, request.until, request.rollback))
     return Outcome(tuple(work.changes), values, tuple(work.warnings))

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import sets
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import revisions
 
 OLD, NEW = {"pki/a.key": "old", "gone": "x"}, {"pki/a.key": "new", "units/a.service": "unit"}
 
@@ -17,17 +17,17 @@ def stored():
 
 
 def test_a_switch_replaces_the_whole_set():
-    assert sets.read() == {}
-    sets.switch(OLD)
-    sets.switch(NEW)
-    assert (sets.read(), stored()) == (NEW, ["2"])
+    assert revisions.read() == {}
+    revisions.switch(OLD)
+    revisions.switch(NEW)
+    assert (revisions.read(), stored()) == (NEW, ["2"])
 
 
 @pytest.mark.parametrize("umask", [0o000, 0o077])
 def test_modes_do_not_depend_on_the_umask(umask):
     before = os.umask(umask)
     try:
-        sets.switch(NEW)
+        revisions.switch(NEW)
     finally:
         os.umask(before)
     paths = layout.CONFIG, layout.current("pki/a.key"), layout.current("units/a.service")
@@ -35,7 +35,7 @@ def test_modes_do_not_depend_on_the_umask(umask):
 
 
 def test_a_switch_that_fails_halfway_leaves_the_old_set_and_is_cleaned_up(monkeypatch):
-    sets.switch(OLD)
+    revisions.switch(OLD)
     create = files.create
 
     def disk_fills(path, *arguments):
@@ -45,24 +45,24 @@ def test_a_switch_that_fails_halfway_leaves_the_old_set_and_is_cleaned_up(monkey
 
     with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
         patched.setattr(files, "create", disk_fills)
-        sets.switch(NEW)
-    assert sets.read() == OLD
-    sets.switch(NEW)
-    assert (sets.read(), stored()) == (NEW, ["3"])
+        revisions.switch(NEW)
+    assert revisions.read() == OLD
+    revisions.switch(NEW)
+    assert (revisions.read(), stored()) == (NEW, ["3"])
 
 
 def test_the_last_good_set_outlives_every_trial_until_one_passes():
-    sets.switch(OLD)
-    sets.switch({"a": "first try"}, undoable=True)
-    sets.switch(NEW, undoable=True)
-    assert (sets.is_on_trial(), sets.last_good()) == (True, OLD)
-    sets.keep()
-    assert (sets.is_on_trial(), sets.last_good(), sets.read(), stored()) == (False, {}, NEW, ["3"])
+    revisions.switch(OLD)
+    revisions.switch({"a": "first try"}, undoable=True)
+    revisions.switch(NEW, undoable=True)
+    assert (revisions.is_unverified(), revisions.last_good()) == (True, OLD)
+    revisions.keep()
+    assert (revisions.is_unverified(), revisions.last_good(), revisions.read(), stored()) == (False, {}, NEW, ["3"])
 
 
 def test_a_set_with_other_trust_is_moved_aside():
     for trust, key in (("1", "a"), ("1", "b"), ("2", "c")):
-        sets.switch({"trust.json": trust, "ca.key": key})
+        revisions.switch({"trust.json": trust, "ca.key": key})
     assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["b"]
 
 
@@ -71,20 +71,20 @@ def test_a_full_data_disk_keeps_the_old_keys_in_place_and_is_named_once(monkeypa
         Path(target).touch()
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    sets.switch({"trust.json": "1", "ca.key": "old", "other.key": "old"})
+    revisions.switch({"trust.json": "1", "ca.key": "old", "other.key": "old"})
     with monkeypatch.context() as patched, pytest.raises(KeelError, match="Make room") as caught:
         patched.setattr(shutil, "copyfile", full)
-        sets.switch({"trust.json": "2", "ca.key": "new"})
+        revisions.switch({"trust.json": "2", "ca.key": "new"})
     assert str(caught.value).count("No space left") == 1
     assert (os.listdir(layout.ASIDE), stored()) == ([], ["1", "2"])
-    sets.switch({"trust.json": "2", "ca.key": "new"})
+    revisions.switch({"trust.json": "2", "ca.key": "new"})
     assert [path.read_text() for path in Path(layout.ASIDE).glob("*/ca.key")] == ["old"]
 
 
 def test_a_file_that_stays_the_same_keeps_its_time_and_its_line_ends():
-    sets.switch({"units/a": "one\r\n", "b": "old"})
+    revisions.switch({"units/a": "one\r\n", "b": "old"})
     before = os.stat(layout.current("units/a"))
-    sets.switch({"units/a": "one\r\n", "b": "new"})
+    revisions.switch({"units/a": "one\r\n", "b": "new"})
     after = os.stat(layout.current("units/a"))
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
-    assert sets.read() == {"units/a": "one\r\n", "b": "new"}
+    assert revisions.read() == {"units/a": "one\r\n", "b": "new"}

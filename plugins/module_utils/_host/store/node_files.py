@@ -10,14 +10,14 @@ from ..._core import formats, layout
 from ..._core.errors import KeelError
 from ..._core.model import state, tokens
 from ..._core.model.record import Record
-from ..._core.model.state import Directory, Identity, NodeConfig, Peer
+from ..._core.model.state import Identity, NodeConfig, Peer, ServerList
 from ..._core.rules.restoring import Marker
 from ..linux import files
-from . import sets
+from . import revisions
 
 
 @dataclass(frozen=True)
-class Disk:
+class NodeState:
     identity: Identity
     files: dict[str, str]
 
@@ -42,8 +42,8 @@ class Disk:
         return formats.loads(Record, self._text(state.TRUST_FILE), layout.current(state.TRUST_FILE))
 
     @functools.cached_property
-    def directory(self) -> Directory:
-        return formats.loads(Directory, self._text(state.DIRECTORY_FILE), layout.current(state.DIRECTORY_FILE))
+    def directory(self) -> ServerList:
+        return formats.loads(ServerList, self._text(state.DIRECTORY_FILE), layout.current(state.DIRECTORY_FILE))
 
     @property
     def sealed(self) -> str:
@@ -55,10 +55,10 @@ class Disk:
         return self.files.get(state.TOKEN_FILE, "").splitlines()[::-1]
 
 
-def load() -> Disk | None:
+def load() -> NodeState | None:
     """None on a host that has neither founded nor joined."""
     text = files.read(layout.IDENTITY)
-    return Disk(formats.loads(Identity, text, layout.IDENTITY), sets.read()) if text else None
+    return NodeState(formats.loads(Identity, text, layout.IDENTITY), revisions.read()) if text else None
 
 
 def has_joined() -> bool:
@@ -66,14 +66,14 @@ def has_joined() -> bool:
     return own is not None and own.identity.complete
 
 
-def require() -> Disk:
+def require() -> NodeState:
     disk = load()
     if disk is None:
         raise KeelError("This host belongs to no cluster. Run site on it first.")
     return disk
 
 
-def require_server() -> Disk:
+def require_server() -> NodeState:
     disk = require()
     if not disk.node.is_server:
         raise KeelError("This host is an agent, and this step runs on a server. Choose a server.")

@@ -12,14 +12,14 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.proto
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import (
     Confirmation,
-    Directory,
     Member,
     Peer,
+    ServerList,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission, rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import View
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import admit
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import join_requests
 from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, paper_record, real_record
 
 S4 = Peer("s4", "192.0.2.4", SERVER)
@@ -57,13 +57,13 @@ def store():
 
 
 @pytest.fixture
-def admitter(store, monkeypatch):
-    monkeypatch.setattr(admit.Admitter, "own", lambda self: (SimpleNamespace(node=S1), store))
-    monkeypatch.setattr(admit.sourcing, "cached", lambda own: View(real_record(), DIRECTORY, "cached"))
-    monkeypatch.setattr(admit.disk, "password", lambda: PASSWORD)
-    monkeypatch.setattr(admit, "answers", lambda member: True)
-    monkeypatch.setattr(admit, "is_deleted", lambda member: False)
-    return admit.Admitter()
+def requests(store, monkeypatch):
+    monkeypatch.setattr(join_requests.JoinRequests, "own", lambda self: (SimpleNamespace(node=S1), store))
+    monkeypatch.setattr(join_requests.fetching, "cached", lambda own: View(real_record(), DIRECTORY, "cached"))
+    monkeypatch.setattr(join_requests.node_files, "password", lambda: PASSWORD)
+    monkeypatch.setattr(join_requests, "answers", lambda member: True)
+    monkeypatch.setattr(join_requests, "is_deleted", lambda member: False)
+    return join_requests.JoinRequests()
 
 
 def agent(token="", node=A1, password=PASSWORD):
@@ -76,18 +76,18 @@ def refusal(route, request):
     return caught.value.code
 
 
-def test_an_agent_gets_certificates_and_no_secret(admitter, store):
-    answer = admitter.certificates(agent(store.mint()))
+def test_an_agent_gets_certificates_and_no_secret(requests, store):
+    answer = requests.certificates(agent(store.mint()))
     assert openssl.verifies(answer.certificates["kubelet-serving"], answer.trust.server_bundle(), "-verify_hostname a1")
     assert {key.secret for keys in answer.trust.keys.values() for key in keys} == {answer.sealed} == {""}
     assert PASSWORD not in repr(store.members["a1"])
 
 
-def test_a_member_renews_with_its_password_alone(admitter, store):
-    assert refusal(admitter.certificates, agent()) == "unknown_node"
-    admitter.certificates(agent(store.mint()))
-    assert set(admitter.certificates(agent()).certificates) == set(CSRS)
-    assert refusal(admitter.certificates, agent(node=replace(A1, ip="192.0.2.99"))) == "unknown_node"
+def test_a_member_renews_with_its_password_alone(requests, store):
+    assert refusal(requests.certificates, agent()) == "unknown_node"
+    requests.certificates(agent(store.mint()))
+    assert set(requests.certificates(agent()).certificates) == set(CSRS)
+    assert refusal(requests.certificates, agent(node=replace(A1, ip="192.0.2.99"))) == "unknown_node"
 
 
 @pytest.mark.parametrize(
@@ -99,16 +99,16 @@ def test_a_member_renews_with_its_password_alone(admitter, store):
         ({"digest": "other"}, "wrong_token"),
     ],
 )
-def test_unfit_join_tokens(admitter, store, fields, code):
-    assert refusal(admitter.certificates, agent(store.mint(**fields))) == code
+def test_unfit_join_tokens(requests, store, fields, code):
+    assert refusal(requests.certificates, agent(store.mint(**fields))) == code
     assert store.members == {}
 
 
-def test_a_name_stays_with_its_machine_until_a_token_for_that_name_rebinds_it(admitter, store):
-    admitter.certificates(agent(store.mint()))
-    assert refusal(admitter.certificates, agent(store.mint(), password=OTHER_PASSWORD)) == "name_taken"
-    admitter.certificates(agent(store.mint(names=("a1",)), password=OTHER_PASSWORD))
-    assert refusal(admitter.certificates, agent()) == "unknown_node"
+def test_a_name_stays_with_its_machine_until_a_token_for_that_name_rebinds_it(requests, store):
+    requests.certificates(agent(store.mint()))
+    assert refusal(requests.certificates, agent(store.mint(), password=OTHER_PASSWORD)) == "name_taken"
+    requests.certificates(agent(store.mint(names=("a1",)), password=OTHER_PASSWORD))
+    assert refusal(requests.certificates, agent()) == "unknown_node"
 
 
 @pytest.mark.parametrize(
@@ -125,56 +125,56 @@ def test_a_name_stays_with_its_machine_until_a_token_for_that_name_rebinds_it(ad
         ("a1", "127.0.0.1", "malformed"),
     ],
 )
-def test_an_agent_gets_no_name_that_belongs_to_others(admitter, store, name, ip, code):
-    assert refusal(admitter.certificates, agent(store.mint(), Peer(name, ip, AGENT))) == code
+def test_an_agent_gets_no_name_that_belongs_to_others(requests, store, name, ip, code):
+    assert refusal(requests.certificates, agent(store.mint(), Peer(name, ip, AGENT))) == code
 
 
-def test_bootstrap_data_is_for_servers_with_the_server_token(admitter, store):
-    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, store.mint())) == "not_a_server"
-    assert refusal(admitter.bootstrap, Request(A1, PASSWORD, SERVER_TOKEN)) == "not_a_server"
-    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, "")) == "wrong_token"
-    assert refusal(admitter.bootstrap, Request(S1, PASSWORD, SERVER_TOKEN)) == "own_node"
-    assert refusal(admitter.certificates, agent(store.mint(), S4)) == "malformed"
-    assert admitter.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True)).sealed == "sealed"
+def test_bootstrap_data_is_for_servers_with_the_server_token(requests, store):
+    assert refusal(requests.bootstrap, Request(S4, PASSWORD, store.mint())) == "not_a_server"
+    assert refusal(requests.bootstrap, Request(A1, PASSWORD, SERVER_TOKEN)) == "not_a_server"
+    assert refusal(requests.bootstrap, Request(S4, PASSWORD, "")) == "wrong_token"
+    assert refusal(requests.bootstrap, Request(S1, PASSWORD, SERVER_TOKEN)) == "own_node"
+    assert refusal(requests.certificates, agent(store.mint(), S4)) == "malformed"
+    assert requests.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True)).sealed == "sealed"
     assert list(store.members) == ["s4"]
 
 
-def test_an_outgoing_token_serves_only_members(admitter, store):
+def test_an_outgoing_token_serves_only_members(requests, store):
     store.record = rotation.begin(store.record, "r1", {"token": keygen.token_key("the-next-server-token")})
     store.members["s2"] = Member(S2, tokens.digest(PASSWORD))
-    assert admitter.bootstrap(Request(S2, PASSWORD, SERVER_TOKEN)).sealed == "sealed"
-    assert refusal(admitter.bootstrap, Request(S4, PASSWORD, SERVER_TOKEN)) == "wrong_token"
+    assert requests.bootstrap(Request(S2, PASSWORD, SERVER_TOKEN)).sealed == "sealed"
+    assert refusal(requests.bootstrap, Request(S4, PASSWORD, SERVER_TOKEN)) == "wrong_token"
 
 
-def test_the_disk_answers_only_without_the_datastore_and_admits_nobody(admitter, store):
+def test_the_disk_answers_only_without_the_datastore_and_admits_nobody(requests, store):
     store.record = store.record.changed()
-    assert (admitter.cluster().source, admitter.cluster().trust.generation) == ("datastore", 2)
+    assert (requests.cluster().source, requests.cluster().trust.generation) == ("datastore", 2)
     store.reachable = False
-    assert (admitter.cluster().source, admitter.cluster().trust.generation) == ("disk", 1)
+    assert (requests.cluster().source, requests.cluster().trust.generation) == ("disk", 1)
     with pytest.raises(UnreachableError):
-        admitter.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True))
+        requests.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True))
     with pytest.raises(UnreachableError):
-        admitter.certificates(agent(store.mint()))
+        requests.certificates(agent(store.mint()))
 
 
-def test_a_node_confirms_only_for_itself_and_only_what_exists(admitter, store):
+def test_a_node_confirms_only_for_itself_and_only_what_exists(requests, store):
     store.members["a1"] = Member(A1, tokens.digest(PASSWORD))
-    assert refusal(admitter.confirm, Request(A1, OTHER_PASSWORD, confirmation=Confirmation(1, 1))) == "unknown_node"
-    assert refusal(admitter.confirm, Request(A1, PASSWORD, confirmation=Confirmation(1, 2))) == "malformed"
-    admitter.confirm(Request(A1, PASSWORD, confirmation=Confirmation(1, 1)))
+    assert refusal(requests.confirm, Request(A1, OTHER_PASSWORD, confirmation=Confirmation(1, 1))) == "unknown_node"
+    assert refusal(requests.confirm, Request(A1, PASSWORD, confirmation=Confirmation(1, 2))) == "malformed"
+    requests.confirm(Request(A1, PASSWORD, confirmation=Confirmation(1, 1)))
     assert store.confirmed == {"a1": Confirmation(1, 1)}
 
 
 @pytest.mark.parametrize(("name", "vouched"), [("a1.nodes.example.com", False), ("a1.example.com", True)])
 def test_a_wildcard_covers_one_label_and_spares_inventory_hosts(name, vouched):
     record = replace(paper_record(), settings=ClusterSettings(tls_sans=("*.example.com",)))
-    admission.check_names(Peer(name, "192.0.2.21", AGENT), record, Directory(), vouched=vouched)
+    admission.check_names(Peer(name, "192.0.2.21", AGENT), record, ServerList(), vouched=vouched)
     with pytest.raises(RefusedError, match="keel_tls_sans"):
-        admission.check_names(Peer("a1.example.com", "192.0.2.21", AGENT), record, Directory())
+        admission.check_names(Peer("a1.example.com", "192.0.2.21", AGENT), record, ServerList())
 
 
 @pytest.mark.parametrize("asked", [{"kubelet"}, {"kubelet", "kube-proxy", "of-a-later-release", "admin"}])
-def test_an_agent_of_another_release_gets_what_it_asks_for_and_may_have(admitter, store, asked):
+def test_an_agent_of_another_release_gets_what_it_asks_for_and_may_have(requests, store, asked):
     request = replace(agent(store.mint()), signing_requests=dict.fromkeys(asked, CSRS["kubelet"]))
-    assert set(admitter.certificates(request).certificates) == asked & set(CSRS)
-    assert refusal(admitter.certificates, replace(request, signing_requests={"admin": CSRS["kubelet"]})) == "malformed"
+    assert set(requests.certificates(request).certificates) == asked & set(CSRS)
+    assert refusal(requests.certificates, replace(request, signing_requests={"admin": CSRS["kubelet"]})) == "malformed"

@@ -15,7 +15,7 @@ _ROLE_LABELS = {roles.CONTROL_PLANE: configs.CONTROL_PLANE_ROLE, roles.ETCD: "no
 
 
 @dataclass(frozen=True)
-class Marks:
+class LabelsAndTaints:
     name: str
     roles: tuple[str, ...] = (roles.WORKER,)
     labels: dict[str, str] = field(default_factory=dict)
@@ -26,7 +26,7 @@ def _slot(taint: dict[str, str]) -> str:
     return f"{taint['key']}:{taint['effect']}"
 
 
-def patch(wanted: Marks, node: dict[str, Any]) -> dict[str, Any]:
+def patch(wanted: LabelsAndTaints, node: dict[str, Any]) -> dict[str, Any]:
     """A merge patch; empty if the Node is as wanted."""
     metadata = node["metadata"]
     labels = {**{_ROLE_LABELS[role]: "" for role in wanted.roles if role in _ROLE_LABELS}, **wanted.labels}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..model.record import Record
-from ..model.state import Directory, NodeConfig, Peer
+from ..model.state import NodeConfig, Peer, ServerList
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class HostFacts:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class NodeSpec:
     node: Peer
     config: NodeConfig
     record: Record
-    directory: Directory
+    directory: ServerList
     facts: HostFacts
     # Empty on an agent.
     sealed: str = ""

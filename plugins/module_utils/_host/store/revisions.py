@@ -55,23 +55,23 @@ def switch(contents: Mapping[str, str], *, undoable: bool = False) -> None:
             files.create(path, text, 0o644 if relative.startswith("units/") else 0o600)
     for folder in {(root / relative).parent for relative in contents}:
         files.sync(folder)
-    if undoable and name() and not is_on_trial():
+    if undoable and name() and not is_unverified():
         files.link(_last_good(), name())
     files.link(layout.CURRENT, f"sets/{root.name}")
     _prune()
 
 
-def is_on_trial() -> bool:
+def is_unverified() -> bool:
     return _last_good().is_symlink()
 
 
 def last_good() -> dict[str, str]:
-    return _read(_last_good()) if is_on_trial() else {}
+    return _read(_last_good()) if is_unverified() else {}
 
 
 def keep() -> None:
     """The current set has passed its gate."""
-    if is_on_trial():
+    if is_unverified():
         _last_good().unlink()
         _prune()
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 from ..model.record import Key, Record
 from ..outcome import Change
-from ..pki import credentials, leaves
+from ..pki import leaves, node_certificates
 from ..rules import rotation
 from . import configs, delta, render
-from .blueprint import Blueprint
-from .delta import Seen, Service
-from .render import FileSet
+from .delta import Observed, Service
+from .node_spec import NodeSpec
+from .render import Revision
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class Upcoming:
     """A rotation or, without parts, one new record that changes no key."""
 
     parts: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ class Rehearsal:
     rollback: bool = False
 
 
-def records(record: Record, asked: Rehearsal) -> Iterator[Record]:
+def records(record: Record, asked: Upcoming) -> Iterator[Record]:
     if not asked.parts:
         yield record.changed()
         return
@@ -38,12 +38,12 @@ def records(record: Record, asked: Rehearsal) -> Iterator[Record]:
         yield record
 
 
-def _running(files: FileSet) -> Seen:
+def _running(files: Revision) -> Observed:
     services = {name: Service(True, files.fingerprint(name), True) for name in files.units}
-    return Seen(files.files, services, configs.haproxy_digest(files.files["haproxy.cfg"]))
+    return Observed(files.files, services, configs.haproxy_digest(files.files["haproxy.cfg"]))
 
 
-def changes(plan: Blueprint, held: Mapping[str, str], asked: Rehearsal) -> list[Change]:
+def changes(plan: NodeSpec, held: Mapping[str, str], asked: Upcoming) -> list[Change]:
     """`held` are the node's leaves. Each change is named once, with no content: the keys are not the real ones."""
     found, present = [], render.render(plan, held)
     own = leaves.of(plan.node, plan.record.settings)
@@ -51,7 +51,7 @@ def changes(plan: Blueprint, held: Mapping[str, str], asked: Rehearsal) -> list[
         due = [leaf for leaf in own if record.signer(leaf.authority).id != plan.record.signer(leaf.authority).id]
         # An agent has all of its certificates signed at once.
         for leaf in own if due and not plan.node.is_server else due:
-            names = (credentials.key_file(leaf), credentials.certificate_file(leaf))
+            names = (node_certificates.key_file(leaf), node_certificates.certificate_file(leaf))
             held = {**held, **dict.fromkeys(names, f"of generation {record.generation}")}
         plan = replace(plan, record=record, sealed=f"generation {record.generation}")
         target = render.render(plan, held)

@@ -17,12 +17,12 @@ from ..._core.outcome import Change, Outcome
 from ..._core.pki import kubeconfig, leaves, pki
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.remote import health
-from ..._host.store import disk
-from .. import sourcing
+from ..._host.store import node_files
+from .. import fetching
 
 
 @dataclass(frozen=True)
-class HandoutRequest:
+class CredentialsRequest:
     kubeconfig: bool = False
     # The administrator's certificate that the controller already has.
     certificate: str = ""
@@ -62,14 +62,14 @@ def _document(view: View, certificate: str, key: str) -> dict[str, Any]:
     return document
 
 
-def _note_export(view: View, request: HandoutRequest, *, dry_run: bool) -> dict[str, Any]:
+def _note_export(view: View, request: CredentialsRequest, *, dry_run: bool) -> dict[str, Any]:
     """While the token rotates, the outgoing one says nothing about the new one."""
     keys = view.record.keys[TOKEN]
     known = [keys[-1]] if request.token_is_known else tokens.held_by(keys, request.token_digest)
     unexported = False
     # Without the datastore nothing can be told or noted. Over its quota, etcd takes no note.
     if view.revision:
-        with sourcing.connected(disk.require_server(), view) as store:
+        with fetching.connected(node_files.require_server(), view) as store:
             unexported = store.is_token_unexported(view.record)
             if unexported and known and not dry_run:
                 with contextlib.suppress(UnreachableError):
@@ -77,11 +77,11 @@ def _note_export(view: View, request: HandoutRequest, *, dry_run: bool) -> dict[
     return {"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""}
 
 
-def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
+def run(request: CredentialsRequest, *, dry_run: bool) -> Outcome:
     values: dict[str, Any] = {}
     changes = []
     if request.join_token:
-        with sourcing.cluster() as (_, store, view):
+        with fetching.cluster() as (_, store, view):
             token, kept = tokens.mint(view.record.pin, time.time(), request.ttl, request.names)
             changes.append(Change("create", "a join token"))
             if not dry_run:
@@ -89,8 +89,8 @@ def run(request: HandoutRequest, *, dry_run: bool) -> Outcome:
                 values.update(join_token=token.text(), join_token_id=kept.id)
     else:
         # An operator needs a kubeconfig and the token most when etcd is down.
-        own = disk.require_server()
-        view = sourcing.fetch(own, sourcing.join_client(own), own.tokens).answer
+        own = node_files.require_server()
+        view = fetching.fetch(own, fetching.join_client(own), own.tokens).answer
     if request.kubeconfig:
         values["kubeconfig"] = _kubeconfig(view, request.certificate)
     if request.server_token:

@@ -21,11 +21,11 @@ from .._host.etcd.datastore import Datastore, View
 from .._host.etcd.etcd_members import Members
 from .._host.linux import commands, system
 from .._host.remote.join_client import JoinClient
-from .._host.store import disk
-from .._host.store.disk import Disk
+from .._host.store import node_files
+from .._host.store.node_files import NodeState
 
 
-def join_client(own: Disk, extra_urls: Sequence[str] = ()) -> JoinClient:
+def join_client(own: NodeState, extra_urls: Sequence[str] = ()) -> JoinClient:
     servers = own.directory.servers
     # Each node begins at a server of its own, which spreads the load.
     turn = zlib.crc32(own.node.name.encode()) % max(len(servers), 1)
@@ -34,28 +34,28 @@ def join_client(own: Disk, extra_urls: Sequence[str] = ()) -> JoinClient:
     return JoinClient(urls, authorities=own.trust.server_bundle())
 
 
-def vet(own: Disk, answer: Answer) -> None:
-    sources.vet(own.identity, own.trust.version, answer.trust.cluster_id, answer.trust.version)
+def validate(own: NodeState, answer: Answer) -> None:
+    sources.validate(own.identity, own.trust.version, answer.trust.cluster_id, answer.trust.version)
 
 
-def cached(own: Disk) -> View:
+def cached(own: NodeState) -> View:
     record = sealing.unseal(own.sealed, own.tokens) if own.node.is_server else own.trust
     return View(record, own.directory, own.sealed)
 
 
-def _from_etcd(own: Disk, source: str) -> View:
+def _from_etcd(own: NodeState, source: str) -> View:
     store = Datastore([datastore.OWN if source == sources.DATASTORE else datastore.BALANCED], own.tokens)
     with contextlib.closing(store.etcd):
         view = store.view()
-    sources.vet(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
+    sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
     return view
 
 
-def _from_join_server(own: Disk, client: JoinClient, tokens: Sequence[str]) -> View:
-    check = functools.partial(vet, own)
+def _from_join_server(own: NodeState, client: JoinClient, tokens: Sequence[str]) -> View:
+    check = functools.partial(validate, own)
     if tokens:
         try:
-            answer = client.ask(protocol.BOOTSTRAP, Request(own.node, disk.password(), tokens[0]), check)[1]
+            answer = client.ask(protocol.BOOTSTRAP, Request(own.node, node_files.password(), tokens[0]), check)[1]
         except RefusedError:
             # The token that it learnt last may have been rolled back since.
             if len(set(tokens)) == 1:
@@ -69,7 +69,7 @@ def _from_join_server(own: Disk, client: JoinClient, tokens: Sequence[str]) -> V
     return View(record, answer.directory if answer.source == sources.DATASTORE else own.directory, answer.sealed)
 
 
-def fetch(own: Disk, client: JoinClient, tokens: Sequence[str] = ()) -> Choice[View]:
+def fetch(own: NodeState, client: JoinClient, tokens: Sequence[str] = ()) -> Choice[View]:
     """Without `tokens`, a join server gives only the record's public part."""
 
     def ask(source: str) -> View:
@@ -80,7 +80,7 @@ def fetch(own: Disk, client: JoinClient, tokens: Sequence[str] = ()) -> Choice[V
     return sources.first(sources.order(own.node, joined=True), ask)
 
 
-def report(own: Disk, choice: Choice[View]) -> dict[str, Any]:
+def report(own: NodeState, choice: Choice[View]) -> dict[str, Any]:
     record = choice.answer.record
     return {
         "source": choice.source,
@@ -96,7 +96,7 @@ def report(own: Disk, choice: Choice[View]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def connected(own: Disk, *known: View) -> Iterator[Datastore]:
+def connected(own: NodeState, *known: View) -> Iterator[Datastore]:
     """The datastore by any way that works, for a server that must write to it."""
     endpoints = [datastore.OWN] if own.node.has_etcd else []
     for directory in (*(view.directory for view in known), own.directory):
@@ -107,9 +107,9 @@ def connected(own: Disk, *known: View) -> Iterator[Datastore]:
 
 
 @contextlib.contextmanager
-def cluster(seconds: float = 20) -> Iterator[tuple[Disk, Datastore, View]]:
+def cluster(seconds: float = 20) -> Iterator[tuple[NodeState, Datastore, View]]:
     """For the steps that act on the whole cluster, from any one server."""
-    own = disk.require_server()
+    own = node_files.require_server()
     with connected(own) as store:
         try:
             view = commands.retry(store.view, UnreachableError, seconds)
@@ -118,7 +118,7 @@ def cluster(seconds: float = 20) -> Iterator[tuple[Disk, Datastore, View]]:
                 f"The datastore cannot be reached: {error}.",
                 "Start a majority of the etcd hosts; the status playbook shows which are down.",
             ) from None
-        sources.vet(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
+        sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
         yield own, store, view
 
 

@@ -1,9 +1,12 @@
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.node_marks import Marks, patch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.labels_and_taints import (
+    LabelsAndTaints,
+    patch,
+)
 
 MANAGED = "kubekeel.cluster/managed"
 THEIRS = {"key": "theirs", "effect": "NoExecute"}
 GPU = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
-WANTED = Marks("a1", labels={"zone": "a"}, taints=("gpu=yes:NoSchedule",))
+WANTED = LabelsAndTaints("a1", labels={"zone": "a"}, taints=("gpu=yes:NoSchedule",))
 
 
 def node(labels, taints, managed=""):
@@ -23,13 +26,13 @@ def test_a_marked_node_needs_no_patch():
 
 
 def test_what_leaves_the_inventory_leaves_the_node():
-    assert patch(Marks("a1"), node({"zone": "a"}, [GPU], "gpu:NoSchedule zone")) == {
+    assert patch(LabelsAndTaints("a1"), node({"zone": "a"}, [GPU], "gpu:NoSchedule zone")) == {
         "metadata": {"resourceVersion": "7", "labels": {"zone": None}, "annotations": {MANAGED: None}},
         "spec": {"taints": [THEIRS]},
     }
 
 
 def test_a_control_plane_that_is_no_worker_is_tainted():
-    found = patch(Marks("c1", ("control_plane",)), node({}, []))
+    found = patch(LabelsAndTaints("c1", ("control_plane",)), node({}, []))
     assert found["metadata"]["labels"] == {"node-role.kubernetes.io/control-plane": ""}
     assert found["spec"]["taints"] == [THEIRS, {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}]

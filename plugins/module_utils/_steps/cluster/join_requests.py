@@ -11,15 +11,15 @@ from ..._core.model import protocol, roles, tokens
 from ..._core.model.protocol import Answer, Request
 from ..._core.model.record import SERVER
 from ..._core.model.state import Member
-from ..._core.pki import credentials, leaves, pki, trial
+from ..._core.pki import leaves, node_certificates, pki, trial
 from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.linux import system
 from ..._host.remote.kube import Kube
-from ..._host.store import disk, sets
-from ..._host.store.disk import Disk
-from .. import sourcing
+from ..._host.store import node_files, revisions
+from ..._host.store.node_files import NodeState
+from .. import fetching
 from ..node import firewall
 
 # A machine has this long after joining to register its Node.
@@ -27,17 +27,17 @@ REGISTRATION_SECONDS = 600
 _ATTEMPTS = 5
 
 
-class Admitter:
+class JoinRequests:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._loaded: tuple[str, Disk, Datastore] | None = None
+        self._loaded: tuple[str, NodeState, Datastore] | None = None
 
-    def own(self) -> tuple[Disk, Datastore]:
+    def own(self) -> tuple[NodeState, Datastore]:
         """Follows the node's set, and so its renewed certificates."""
         with self._lock:
-            name = sets.name()
+            name = revisions.name()
             if self._loaded is None or self._loaded[0] != name:
-                own = disk.require_server()
+                own = node_files.require_server()
                 if self._loaded is not None:
                     self._loaded[2].etcd.close()
                 endpoint = datastore.OWN if own.node.has_etcd else datastore.BALANCED
@@ -48,7 +48,7 @@ class Admitter:
         own, store = self.own()
         choice = sources.first(
             (sources.DATASTORE, sources.DISK),
-            lambda source: store.view() if source == sources.DATASTORE else sourcing.cached(own),
+            lambda source: store.view() if source == sources.DATASTORE else fetching.cached(own),
         )
         return choice.source, choice.answer
 
@@ -63,7 +63,9 @@ class Admitter:
 
     def _check(self, request: Request) -> None:
         admission.check_form(request)
-        if request.node == self.own()[0].node and tokens.matches(request.password, tokens.digest(disk.password())):
+        if request.node == self.own()[0].node and tokens.matches(
+            request.password, tokens.digest(node_files.password())
+        ):
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
 
     def bootstrap(self, request: Request) -> Answer:
@@ -119,7 +121,7 @@ class Admitter:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
             if self._admit_agent(request, view):
                 signed = {
-                    leaf.name: credentials.sign(leaf, key, view.record, time.time()) for leaf, key in keys.items()
+                    leaf.name: node_certificates.sign(leaf, key, view.record, time.time()) for leaf, key in keys.items()
                 }
                 return Answer(sources.DATASTORE, view.record.public(), view.directory, certificates=signed)
         raise UnreachableError("the record keeps changing")
