@@ -109,7 +109,7 @@ pending:
 from ..module_utils import _module
 from ..module_utils._core import layout, values
 from ..module_utils._core.outcome import Outcome
-from ..module_utils._steps.node import join
+from ..module_utils._steps.join import join
 from ..module_utils._steps.node.node_request import NodeRequest
 
 OPTIONS = {

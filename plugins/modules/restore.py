@@ -108,7 +108,9 @@ OPTIONS = {
 def step(params: _module.Params, dry_run: bool) -> Outcome:
     if dry_run:
         return restore_preview.run(params["state"], params["snapshot"], params["confirm"])
-    from ..module_utils._steps.restore import restore, restore_source, restore_stage
+    from ..module_utils._steps.restore import restore
+    from ..module_utils._steps.restore import source as restore_source
+    from ..module_utils._steps.restore import staging as restore_stage
 
     node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
     if state == "examined":

@@ -21,7 +21,7 @@ def _is_due(own: NodeState) -> bool:
 
 def _reissue() -> None:
     from .._steps import fetching
-    from .._steps.node import server
+    from .._steps.join import server
 
     # Whoever holds the lock is waiting for this service, and renews them itself.
     with contextlib.suppress(files.NodeBusyError), files.node_lock(seconds=0):

@@ -13,7 +13,8 @@ from .._core.model import state
 from .._core.model.state import Prepared
 from .._host.linux import files
 from .._host.store import node_files
-from .._steps.node import join, standby
+from .._steps.join import join
+from .._steps.node import standby
 from .._steps.node.node_request import NodeRequest
 
 _LOG = logging.getLogger(__name__)

@@ -14,7 +14,8 @@ from .._host.store import node_files, revisions
 from .._host.store.node_files import NodeState
 from .._steps import fetching
 from .._steps.cluster import janitor
-from .._steps.node import agent, confirming, converge, server
+from .._steps.join import agent, server
+from .._steps.node import confirming, converge
 from .._steps.restore import snapshot
 from .node_watch import NodeWatch
 

@@ -18,7 +18,7 @@ from .._core.rules import sources
 from .._core.rules.sources import Choice
 from .._host.etcd import datastore
 from .._host.etcd.datastore import Datastore, View
-from .._host.etcd.etcd_members import Members
+from .._host.etcd.members import Members
 from .._host.linux import commands, system
 from .._host.remote.join_client import JoinClient
 from .._host.store import node_files

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import scratch_etcd
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import scratch as scratch_etcd
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import snapshots
 

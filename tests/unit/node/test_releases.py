@@ -22,7 +22,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import datastore
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import join_client
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import agent
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import agent
 from builders import A1, DIRECTORY, PASSWORD, REPOSITORY, S2, SERVER, SERVER_TOKEN, real_record
 from test_join_server import server  # noqa: F401
 

@@ -17,8 +17,7 @@ from ..._host.linux import commands, system
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.remote.kube_apply import Applier, UnknownKindError
-from .. import fetching
-from ..node import firewall
+from .. import fetching, firewall
 from . import credentials, draining, manifests
 
 _SECONDS = 180

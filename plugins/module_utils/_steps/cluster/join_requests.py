@@ -19,8 +19,7 @@ from ..._host.linux import system
 from ..._host.remote.kube import Kube
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
-from .. import fetching
-from ..node import firewall
+from .. import fetching, firewall
 
 # A machine has this long after joining to register its Node.
 REGISTRATION_SECONDS = 600

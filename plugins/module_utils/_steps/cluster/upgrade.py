@@ -12,7 +12,7 @@ from ..._core.model.record import Record
 from ..._core.model.settings import Versions
 from ..._core.outcome import Change, Outcome
 from ..._core.rules import upgrading
-from ..._host.etcd import etcd_members
+from ..._host.etcd import members as etcd_members
 from ..._host.etcd.datastore import View
 from ..._host.linux import commands
 from ..._host.remote import kube

@@ -10,7 +10,8 @@ from ..._core.model import roles, state
 from ..._core.outcome import Outcome
 from ..._host.linux import files
 from ..._host.store import node_files
-from . import claim, join, node_request
+from ..join import join
+from . import claim, node_request
 from .node_request import NodeRequest
 
 

@@ -23,7 +23,8 @@ from ..._host.linux import commands, files, systemd
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from . import converge, enrolment, node_request, server, standby
+from ..join import enrolment, server
+from . import converge, node_request, standby
 from .node_request import NodeRequest
 
 

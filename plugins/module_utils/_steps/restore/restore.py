@@ -12,14 +12,16 @@ from ..._core.model.state import ServerList
 from ..._core.outcome import Change, Outcome
 from ..._core.pki import leaves, node_certificates
 from ..._core.rules import restoring
-from ..._host.etcd import scratch_etcd
+from ..._host.etcd import scratch as scratch_etcd
 from ..._host.etcd.datastore import View
 from ..._host.linux import files
 from ..._host.store import aside, node_files
 from ..._host.store.node_files import NodeState
-from ..node import enrolment, founding, node_data, node_request
+from ..join import enrolment
+from ..node import founding, node_data, node_request
 from ..node.node_request import NodeRequest
-from . import restore_stage, superseded
+from . import staging as restore_stage
+from . import superseded
 
 
 def stop(epoch: int) -> Outcome:

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ..._core import layout
-from ..._core.errors import RefusedError, UnreachableError, refuse_all
-from ..._core.model import protocol
-from ..._core.model.protocol import Request
-from ..._core.model.state import Peer, ServerList
-from ..._core.rules.membership import EtcdMember
-from ..._host.linux import system
-from ..._host.store import node_files
-from .. import fetching
+from .._core import layout
+from .._core.errors import RefusedError, UnreachableError, refuse_all
+from .._core.model import protocol
+from .._core.model.protocol import Request
+from .._core.model.state import Peer, ServerList
+from .._core.rules.membership import EtcdMember
+from .._host.linux import system
+from .._host.store import node_files
+from . import fetching
 
 ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
 _THREADS = 64

@@ -10,9 +10,9 @@ from ..._core.outcome import Change, Outcome
 from ..._host.linux import files
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
+from ..node import node_request, standby
+from ..node.node_request import NodeRequest
 from ..restore import superseded
-from . import node_request, standby
-from .node_request import NodeRequest
 
 
 def _starts_anew(request: NodeRequest, own: NodeState) -> bool:
@@ -32,7 +32,8 @@ def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
         told = node_request.preview("join", request)
         return replace(told, changes=(*first, *told.changes))
     # These need libraries that a blank host gets only in a real run.
-    from . import agent, rehearse, server
+    from . import agent, server
+    from . import check_mode as rehearse
 
     choice = None
     if own is None:

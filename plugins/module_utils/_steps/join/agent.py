@@ -25,8 +25,9 @@ from ..._host.remote.join_client import JoinClient, WrongPinError
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from . import confirming, converge, enrolment, node_request
-from .node_request import NodeRequest
+from ..node import confirming, converge, node_request
+from ..node.node_request import NodeRequest
+from . import enrolment
 
 
 class _Order:

@@ -16,7 +16,8 @@ from ..._core.model import settings
 from ..._core.model.settings import NodeSettings
 from ..._core.outcome import Outcome
 from ..._core.rules import restoring
-from ..._host.etcd import datastore, scratch_etcd
+from ..._host.etcd import datastore
+from ..._host.etcd import scratch as scratch_etcd
 from ..._host.etcd.client import Etcd
 from ..._host.linux import commands, files, system, systemd
 from ..._host.remote import downloads, health, s3

@@ -14,10 +14,11 @@ from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._host.etcd import cluster_lock, etcd_start
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore
-from ..._host.etcd.etcd_members import Members
+from ..._host.etcd.members import Members
 from ..._host.linux import commands, files, systemd
 from ..._host.store import aside, node_files
-from . import converge, firewall
+from .. import firewall
+from ..node import converge
 
 _UNIT = units.service(units.DATASTORE)
 _BLOCKED_SECONDS = 30

@@ -16,13 +16,14 @@ from ..._core.outcome import Change, Outcome
 from ..._core.pki import keygen, sealing
 from ..._core.rules import restoring
 from ..._core.rules.restoring import Marker
-from ..._host.etcd import datastore, scratch_etcd
+from ..._host.etcd import datastore
+from ..._host.etcd import scratch as scratch_etcd
 from ..._host.etcd.client import Etcd
 from ..._host.etcd.datastore import Datastore
 from ..._host.linux import files, systemd
 from ..._host.store import node_files, snapshots
-from . import restore_source
-from .restore_source import Source
+from . import source as restore_source
+from .source import Source
 
 PREPARED = Path(layout.RESTORE, "prepared.db")
 _TOKEN = Path(layout.RESTORE, "token")

@@ -11,8 +11,8 @@ from ..._core.outcome import Outcome
 from ..._core.pki import node_certificates
 from ..._host.store.node_files import NodeState
 from .. import fetching
+from ..node.node_request import NodeRequest
 from . import enrolment
-from .node_request import NodeRequest
 
 
 def run(request: NodeRequest, own: NodeState, outcome: Outcome) -> Outcome:

@@ -17,8 +17,9 @@ from ..._host.linux import commands, system
 from ..._host.remote.join_client import JoinClient
 from ..._host.store import aside, node_files, revisions
 from ..._host.store.node_files import NodeState
-from . import firewall, node_request, standby
-from .node_request import NodeRequest
+from .. import firewall
+from ..node import node_request, standby
+from ..node.node_request import NodeRequest
 
 _FIRST_CONTACT_SECONDS = 20
 

@@ -27,8 +27,10 @@ from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, safety
 from ..cluster import join_requests
-from . import confirming, converge, enrolment, etcd_join, node_request
-from .node_request import NodeRequest
+from ..node import confirming, converge, node_request
+from ..node.node_request import NodeRequest
+from . import enrolment
+from . import etcd_member as etcd_join
 
 
 def enrol(request: NodeRequest, node: Peer) -> tuple[NodeState, Choice[View]]:
