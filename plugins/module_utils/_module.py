@@ -18,7 +18,10 @@ from ._core.inputs import variables
 from ._core.model import roles, tokens
 from ._core.model.record import AUTHORITIES
 from ._core.outcome import Outcome
+from ._host.host import Host
 from ._host.remote.s3 import Keys
+from ._steps import executor
+from ._steps.executor import Step
 
 Params = Mapping[str, Any]
 
@@ -33,18 +36,17 @@ NODE_OPTIONS = {
     "s3_access_key": SECRET,
     "s3_secret_key": SECRET,
 }
+NODE_RULES = {"required_by": {"private_settings": "settings"}}
 
 
-def given(params: Params) -> dict[str, Any]:
+def settings(params: Params) -> dict[str, Any]:
     private = parsed(params, "private_settings", lambda text: values.mapping(text or {}))
     return {**variables.normalise(params["settings"]), **variables.normalise(private, private=True)}
 
 
 def node_arguments(params: Params) -> dict[str, Any]:
-    if params["settings"] is None and params["private_settings"]:
-        raise KeelError("The option private_settings completes the option settings. Give both.")
     return {
-        "given": None if params["settings"] is None else given(params),
+        "settings": None if params["settings"] is None else settings(params),
         "roles": roles.expand(params["roles"] or ()),
         "token": params["token"] or "",
         "s3_keys": Keys((params["s3_access_key"] or "").strip(), (params["s3_secret_key"] or "").strip()),
@@ -96,15 +98,15 @@ def _explain(error: Exception) -> str:
     )
 
 
-def run(options: Mapping[str, Any], step: Callable[[Params, bool], Outcome]) -> None:
-    """`step` takes the parameters, and whether this is a dry run."""
-    module = AnsibleModule(argument_spec=dict(options), supports_check_mode=True)
+def run(options: Mapping[str, Any], step: Callable[[Host, Params], Step], **rules: Any) -> None:
+    """`rules` are Ansible's, between options, such as `required_together`."""
+    module = AnsibleModule(argument_spec=dict(options), supports_check_mode=True, **rules)
     for name in ("token", "new_token"):
         # Ansible masks a secret only as it was given, not without its pin or final newline.
         with contextlib.suppress(KeelError):
             module.no_log_values.add(tokens.parse(module.params.get(name) or "").secret)
     try:
-        outcome = step(module.params, module.check_mode)
+        outcome = executor.execute(step(Host(), module.params), check_mode=module.check_mode)
     except Exception as error:
         message = f"{socket.gethostname()}: {_explain(error)}"
     else:

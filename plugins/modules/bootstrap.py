@@ -10,6 +10,8 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Creates the CAs and keys, starts the first etcd member, stores the sealed record in it and starts the join server.
+  - With O(whole_node) it also starts the rest of the node, and lets the administrator's kubeconfig in.
+    M(kubekeel.cluster.cluster_config) then adds CoreDNS.
   - On the host that founded, it changes nothing. On a host that has joined, it fails.
   - It looks at no other host. The C(site) playbook makes sure that there is no cluster yet.
 options:
@@ -62,22 +64,24 @@ node_name:
   type: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._steps.node import bootstrap
 from ..module_utils._steps.node.node_request import NodeRequest
 
 OPTIONS = {**_module.NODE_OPTIONS, **_module.AUTHORITY_OPTIONS, "whole_node": {"type": "bool", "default": True}}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     request = NodeRequest(**_module.node_arguments(params))
     supplied, passphrase = _module.authorities(params), params["ca_passphrase"] or ""
-    return bootstrap.run(request, supplied, passphrase, whole_node=params["whole_node"], dry_run=dry_run)
+    return bootstrap.run(host, request, supplied, passphrase, whole_node=params["whole_node"])
 
 
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run(OPTIONS, step, **_module.NODE_RULES)
 
 
 if __name__ == "__main__":

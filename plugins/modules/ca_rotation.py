@@ -83,9 +83,11 @@ rehearsal:
   type: dict
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core.model.record import PARTS
-from ..module_utils._core.outcome import Outcome
 
 OPTIONS = {
     **_module.AUTHORITY_OPTIONS,
@@ -99,7 +101,7 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.rotation import rotate, rotation_start
 
     request = rotation_start.RotationRequest(
@@ -113,7 +115,7 @@ def step(params: _module.Params, dry_run: bool) -> Outcome:
         passphrase=params["ca_passphrase"] or "",
         new_token=(params["new_token"] or "").strip(),
     )
-    return rotate.run(request, dry_run=dry_run)
+    return rotate.run(host, request)
 
 
 def main() -> None:

@@ -34,15 +34,17 @@ changes:
   elements: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._steps.node import claim
 
 OPTIONS = {"founder": {"type": "str", "required": True}}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    return claim.run(params["founder"], dry_run=dry_run)
+def step(host: Host, params: _module.Params) -> Step:
+    return claim.run(host, params["founder"])
 
 
 def main() -> None:

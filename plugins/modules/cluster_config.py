@@ -13,10 +13,30 @@ description:
   - It returns when the nodes are Ready and CoreDNS is available.
 options:
   nodes:
-    description: The nodes to wait for, each with its C(name) and optional C(roles), C(labels) and C(taints).
+    description: The nodes to wait for.
     type: list
     elements: dict
     default: []
+    suboptions:
+      name:
+        description: The node's name.
+        type: str
+        required: true
+      roles:
+        description: They decide its role labels, and whether it has the control plane's taint.
+        type: list
+        elements: str
+        choices: [server, agent, etcd, control_plane, worker]
+        default: [worker]
+      labels:
+        description: They replace those that this module has set before.
+        type: dict
+        default: {}
+      taints:
+        description: Likewise, each as C(KEY=VALUE:EFFECT).
+        type: list
+        elements: str
+        default: []
   manifests:
     description:
       - Objects to apply server-side, in their order, as the JSON text of a list. It may hold Secrets.
@@ -50,26 +70,48 @@ access:
   type: dict
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core import formats, values
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
+from ..module_utils._core import values
 from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
-from ..module_utils._core.outcome import Change, Outcome
-from ..module_utils._host.store import node_files
+from ..module_utils._core.model import roles
+from ..module_utils._core.outcome import Change
+from ..module_utils._steps import on_node
 from ..module_utils._steps.cluster import manifests
 
-OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": []}, "manifests": _module.SECRET}
+_NODE = {
+    "name": {"type": "str", "required": True},
+    "roles": {**_module.ROLES, "default": ["worker"]},
+    "labels": {"type": "dict", "default": {}},
+    "taints": {"type": "list", "elements": "str", "default": []},
+}
+OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": [], "options": _NODE}, "manifests": _module.SECRET}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     theirs = _module.parsed(params, "manifests", values.objects)
-    if dry_run and not node_files.has_joined():
-        named = (Change("apply", manifests.label(each)) for each in theirs)
-        return Outcome((Change("apply", "role bindings, node labels and CoreDNS"), *named))
-    from ..module_utils._steps.cluster import cluster_config
+    nodes = [
+        LabelsAndTaints(
+            each["name"],
+            roles.expand(each["roles"]),
+            _module.parsed(each, "labels", values.labels),
+            tuple(_module.parsed(each, "taints", values.list_of(values.taint))),
+        )
+        for each in params["nodes"]
+    ]
 
-    return cluster_config.run(
-        [formats.build(LabelsAndTaints, each, "A node") for each in params["nodes"]], theirs, dry_run=dry_run
-    )
+    def configure() -> Step:
+        from ..module_utils._steps.cluster import cluster_config
+
+        return cluster_config.run(host, nodes, theirs)
+
+    def expected() -> Step:
+        yield Change("apply", "role bindings, node labels and CoreDNS")
+        yield from (Change("apply", manifests.label(each)) for each in theirs)
+
+    return on_node.once_joined(host, configure, expected)
 
 
 def main() -> None:

@@ -52,19 +52,21 @@ next_step:
   type: str
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
 from ..module_utils._core.model.survey import Membership
-from ..module_utils._core.outcome import Outcome
 
 OPTIONS = {"surveyed": {"type": "list", "elements": "dict", "default": []}}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import cluster_info
 
-    seen = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
-    return cluster_info.run({each.node: each.generation for each in seen})
+    surveyed = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
+    return cluster_info.run(host, {each.node: each.generation for each in surveyed})
 
 
 def main() -> None:

@@ -117,9 +117,12 @@ join_urls:
   elements: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
-from ..module_utils._host.store import node_files
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
+from ..module_utils._core.inputs import table
+from ..module_utils._steps import on_node
 
 _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
@@ -131,29 +134,30 @@ OPTIONS = {
     "token_digest": _module.SECRET,
     "token_is_known": _FLAG,
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
-    "ttl": {"type": "str", "default": "24h"},
+    "ttl": {"type": "str", "default": table.VARIABLES["join_token_ttl"].default},
     "nodes": {"type": "list", "elements": "str", "default": []},
     "access": {"type": "dict"},
     "certificate": {"type": "str", "default": ""},
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    if dry_run and not node_files.has_joined():
-        return Outcome()
-    from ..module_utils._steps.cluster import credentials
+def step(host: Host, params: _module.Params) -> Step:
+    def hand_out() -> Step:
+        from ..module_utils._steps.cluster import credentials
 
-    request = credentials.CredentialsRequest(
-        kubeconfig=params["kubeconfig"],
-        certificate=params["certificate"],
-        server_token=params["server_token"],
-        join_token=params["join_token"],
-        ttl=_module.seconds(params, "ttl"),
-        token_is_known=params["token_is_known"],
-        token_digest=params["token_digest"] or "",
-        names=tuple(params["nodes"]),
-    )
-    return credentials.run(request, dry_run=dry_run)
+        request = credentials.CredentialsRequest(
+            kubeconfig=params["kubeconfig"],
+            certificate=params["certificate"],
+            server_token=params["server_token"],
+            join_token=params["join_token"],
+            ttl=_module.seconds(params, "ttl"),
+            token_is_known=params["token_is_known"],
+            token_digest=params["token_digest"] or "",
+            names=tuple(params["nodes"]),
+        )
+        return credentials.run(host, request)
+
+    return on_node.once_joined(host, hand_out)
 
 
 def main() -> None:

@@ -59,6 +59,7 @@ options:
     description:
       - In check mode, also tell what the rest of a rotation or an upgrade would write and restart here.
       - It is what M(kubekeel.cluster.ca_rotation) or M(kubekeel.cluster.upgrade) returns under that name.
+      - "Or it is C({shared_settings: true}), if a server of the same run will save the cluster-wide O(settings)."
     type: dict
 extends_documentation_fragment:
   - kubekeel.cluster.common
@@ -106,11 +107,18 @@ pending:
   type: bool
 """
 
+
+from typing import Any
+
 from ..module_utils import _module
-from ..module_utils._core import layout, values
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.store import node_files
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
+from ..module_utils._core import formats, layout, values
+from ..module_utils._core.components.upcoming import Upcoming
+from ..module_utils._steps.executor import Then, nothing
 from ..module_utils._steps.join import join
-from ..module_utils._steps.node.node_request import NodeRequest
+from ..module_utils._steps.node.node_request import NodeRequest, Upgrade
 
 OPTIONS = {
     **_module.NODE_OPTIONS,
@@ -127,25 +135,46 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def _admission(params: _module.Params) -> dict[str, Any]:
+    return {
+        "urls": tuple(_module.parsed(params, "urls", values.list_of(values.server_url(layout.JOIN_PORT)))),
+        "pin": (params["pin"] or "").strip().lower().removeprefix("sha256:"),
+        "epoch": params["epoch"],
+    }
+
+
+def _upgrade(params: _module.Params) -> Upgrade | None:
+    component = params["component"]
+    return Upgrade(component, _module.parsed(params, "version", values.version)) if component else None
+
+
+def _upcoming(host: Host, request: NodeRequest, rehearsal: dict[str, Any]) -> Step:
+    if node_files.load(host) is not None:
+        from ..module_utils._steps.join import check_mode
+
+        yield from check_mode.expected(host, request, formats.build(Upcoming, rehearsal, "The option rehearsal"))
+
+
+def step(host: Host, params: _module.Params) -> Step:
+    rehearsal = params["rehearsal"]
+    follows_server = bool(rehearsal and rehearsal.get("shared_settings"))
     request = NodeRequest(
         **_module.node_arguments(params),
-        urls=tuple(_module.parsed(params, "urls", values.list_of(values.server_url(layout.JOIN_PORT)))),
-        pin=(params["pin"] or "").strip().lower().removeprefix("sha256:"),
-        whole=params["exclusive"],
+        **_admission(params),
+        package=params["package"],
+        exclusive=params["exclusive"],
+        follows_server=follows_server,
         defer=params["defer"],
         renew=params["renew"],
-        rehearsal=params["rehearsal"],
-        package=params["package"],
-        epoch=params["epoch"],
-        component=params["component"] or "",
-        version=_module.parsed(params, "version", values.version) if params["component"] else "",
+        upgrade=_upgrade(params),
     )
-    return join.run(request, dry_run=dry_run)
+    yield from join.run(host, request)
+    if rehearsal is not None and "shared_settings" not in rehearsal:
+        yield Then(nothing, lambda: _upcoming(host, request, rehearsal))
 
 
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run(OPTIONS, step, required_by={**_module.NODE_RULES["required_by"], "component": "version"})
 
 
 if __name__ == "__main__":

@@ -36,16 +36,18 @@ tokens:
   elements: dict
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 
 OPTIONS = {"revoke": {"type": "str"}}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import join_tokens
 
-    return join_tokens.run(params["revoke"], dry_run=dry_run)
+    return join_tokens.run(host, params["revoke"])
 
 
 def main() -> None:

@@ -58,26 +58,27 @@ boot_id:
   type: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
+from ..module_utils._core.inputs import table
 
 OPTIONS = {
     "node": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["started", "ended"], "required": True},
     "pods_only": {"type": "bool", "default": False},
     "boot_id": {"type": "str", "default": ""},
-    "drain_timeout": {"type": "str", "default": "5m"},
+    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import reboot
 
     if params["state"] == "started":
-        return reboot.before(
-            params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"], dry_run=dry_run
-        )
-    return reboot.after(params["node"], params["boot_id"], dry_run=dry_run)
+        return reboot.before(host, params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"])
+    return reboot.after(host, params["node"], params["boot_id"])
 
 
 def main() -> None:

@@ -39,17 +39,19 @@ node:
   type: dict
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._steps.executor import Report
 from ..module_utils._steps.node import node_info
 
 OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET}
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    given = [params[name] for name in OPTIONS if params[name]]
-    return Outcome(values={"node": formats.plain(node_info.run(given))})
+def step(host: Host, params: _module.Params) -> Step:
+    yield Report({"node": formats.plain(node_info.survey(host, [params[name] for name in OPTIONS if params[name]]))})
 
 
 def main() -> None:

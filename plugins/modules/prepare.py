@@ -57,11 +57,13 @@ changes:
   elements: str
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
 from ..module_utils._core.components.needs import Shipment
 from ..module_utils._core.model import roles
-from ..module_utils._core.outcome import Outcome
 from ..module_utils._steps.node import prepare
 
 OPTIONS = {
@@ -74,11 +76,9 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    shipment = formats.build(Shipment, params["shipment"], "The shipment")
-    given = _module.given(params)
-    request = prepare.PrepareRequest(roles.expand(params["roles"]), given, shipment, params["standby"])
-    return prepare.run(request, dry_run=dry_run)
+def step(host: Host, params: _module.Params) -> Step:
+    shipment, settings = formats.build(Shipment, params["shipment"], "The shipment"), _module.settings(params)
+    return prepare.run(host, prepare.PrepareRequest(roles.expand(params["roles"]), settings, shipment, params["standby"]))
 
 
 def main() -> None:

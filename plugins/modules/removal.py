@@ -13,12 +13,24 @@ description:
   - It does not touch the hosts; M(kubekeel.cluster.reset) cleans those that answer.
 options:
   nodes:
-    description:
-      - Each node's C(name). C(aliases) are other names and addresses to find it by.
-        With C(listed), a node that the cluster does not know is no error.
+    description: The nodes to take out.
     type: list
     elements: dict
     required: true
+    suboptions:
+      name:
+        description: The node's name.
+        type: str
+        required: true
+      aliases:
+        description: Other names and addresses to find it by.
+        type: list
+        elements: str
+        default: []
+      listed:
+        description: If the cluster does not know the node, that is no error.
+        type: bool
+        default: false
   state:
     description:
       - V(drained) evicts the pods of those that are alive, within their disruption budgets.
@@ -54,23 +66,29 @@ nodes:
   elements: str
 """
 
-from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._core.outcome import Outcome
 
+from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
+from ..module_utils._core.inputs import table
+
+_NODE = {
+    "name": {"type": "str", "required": True},
+    "aliases": {"type": "list", "elements": "str", "default": []},
+    "listed": {"type": "bool", "default": False},
+}
 OPTIONS = {
-    "nodes": {"type": "list", "elements": "dict", "required": True},
+    "nodes": {"type": "list", "elements": "dict", "required": True, "options": _NODE},
     "state": {"type": "str", "choices": ["drained", "absent"], "default": "absent"},
-    "drain_timeout": {"type": "str", "default": "5m"},
+    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import removal
 
-    leavers = [formats.build(removal.NodeToRemove, each, "A node") for each in params["nodes"]]
-    seconds = _module.seconds(params, "drain_timeout")
-    return removal.run(leavers, seconds, drain_only=params["state"] == "drained", dry_run=dry_run)
+    nodes = [removal.NodeToRemove(each["name"], tuple(each["aliases"]), each["listed"]) for each in params["nodes"]]
+    return removal.run(host, nodes, _module.seconds(params, "drain_timeout"), drain_only=params["state"] == "drained")
 
 
 def main() -> None:

@@ -39,8 +39,10 @@ changes:
   elements: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._steps.node import reset
 
 OPTIONS = {
@@ -49,8 +51,8 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    return (reset.stop_api if params["state"] == "leaving" else reset.run)(params["confirm"], dry_run=dry_run)
+def step(host: Host, params: _module.Params) -> Step:
+    return (reset.stop_api if params["state"] == "leaving" else reset.run)(host, params["confirm"])
 
 
 def main() -> None:

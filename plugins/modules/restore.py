@@ -86,11 +86,14 @@ versions:
   type: dict
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core.model.settings import Versions
-from ..module_utils._core.outcome import Outcome
 from ..module_utils._steps.node.node_request import NodeRequest
-from ..module_utils._steps.restore import restore_preview
+from ..module_utils._steps.restore import restore
+from ..module_utils._steps.restore.request import StageRequest
 
 OPTIONS = {
     **_module.NODE_OPTIONS,
@@ -105,31 +108,33 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
-    if dry_run:
-        return restore_preview.run(params["state"], params["snapshot"], params["confirm"])
-    from ..module_utils._steps.restore import restore
-    from ..module_utils._steps.restore import source as restore_source
-    from ..module_utils._steps.restore import staging as restore_stage
-
+def step(host: Host, params: _module.Params) -> Step:
     node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
     if state == "examined":
-        return restore_source.examine()
+        return restore.examine(host)
     if state == "stopped":
-        return restore.stop(params["epoch"])
+        return restore.stop(host, params["epoch"])
     if state == "started":
-        return restore.start(node)
+        return restore.start(host, node)
     if state == "finished":
-        return restore.finish()
-    source = restore_source.Source(params["snapshot"], params["upload"], node.given or {}, node.s3_keys)
-    request = restore_stage.StageRequest(
-        source, params["confirm"], node.token, params["cluster_id"], params["epoch"], tuple(params["nodes"])
+        return restore.finish(host)
+    request = StageRequest(
+        snapshot=params["snapshot"],
+        confirm=params["confirm"],
+        etcd_version=params["etcd_version"] or Versions().etcd,
+        upload=params["upload"],
+        settings=node.stated,
+        s3_keys=node.s3_keys,
+        token=node.token,
+        cluster_id=params["cluster_id"],
+        latest_epoch=params["epoch"],
+        node_names=tuple(params["nodes"]),
     )
-    return restore_stage.run(request, params["etcd_version"] or Versions().etcd)
+    return restore.stage(host, request)
 
 
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run(OPTIONS, step, **_module.NODE_RULES)
 
 
 if __name__ == "__main__":

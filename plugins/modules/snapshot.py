@@ -55,8 +55,10 @@ dest:
   type: str
 """
 
+
 from ..module_utils import _module
-from ..module_utils._core.outcome import Outcome
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "dest": {"type": "path"},
@@ -65,10 +67,10 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.restore import snapshot
 
-    return snapshot.run(params["handover"], params["known_token_id"], dry_run=dry_run)
+    return snapshot.run(host, params["handover"], params["known_token_id"])
 
 
 def main() -> None:

@@ -57,11 +57,13 @@ rehearsal:
   type: dict
 """
 
+
 from ..module_utils import _module
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import settings
 from ..module_utils._core.model.settings import ClusterSettings
-from ..module_utils._core.outcome import Outcome
 from ..module_utils._host.store import node_files
 
 OPTIONS = {
@@ -71,14 +73,14 @@ OPTIONS = {
 }
 
 
-def step(params: _module.Params, dry_run: bool) -> Outcome:
+def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import upgrade
 
-    given = variables.normalise(params["settings"])
-    target = node_files.require_server().trust.versions.overridden(given)
+    stated = variables.normalise(params["settings"])
+    target = node_files.require_server(host).trust.versions.overridden(stated)
     if params["state"] == "started":
-        return upgrade.begin(target, params["nodes"], dry_run=dry_run)
-    return upgrade.settle(target, settings.overlay(ClusterSettings(), given).coredns_image, dry_run=dry_run)
+        return upgrade.begin(host, target, params["nodes"])
+    return upgrade.settle(host, target, settings.overlay(ClusterSettings(), stated).coredns_image)
 
 
 def main() -> None:

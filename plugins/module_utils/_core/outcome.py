@@ -1,4 +1,4 @@
-"""What a step did or, in a dry run, would do."""
+"""What a step did or, in check mode, would do."""
 
 from __future__ import annotations
 

@@ -4,36 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import time
 
-from .._host.linux import files, pod_network, systemd
-from .._host.store import node_files, revisions
+from .._host.host import Host
+from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
 
 _LOG = logging.getLogger(__name__)
 
 
-def _is_due(own: NodeState) -> bool:
+def _is_due(host: Host, node_state: NodeState) -> bool:
     from .._core.pki import node_certificates
 
-    return bool(node_certificates.due(own.node, own.trust, own.files, time.time()))
+    return bool(node_certificates.due(node_state.node, node_state.trust, node_state.files, host.clock.now()))
 
 
-def _reissue() -> None:
+def _reissue(host: Host) -> None:
     from .._steps import fetching
-    from .._steps.join import server
+    from .._steps.node import target
 
     # Whoever holds the lock is waiting for this service, and renews them itself.
-    with contextlib.suppress(files.NodeBusyError), files.node_lock(seconds=0):
-        own = node_files.require()
-        revisions.switch(server.target(own, own.config, fetching.cached(own)).files)
-        systemd.reload_definitions()
+    with contextlib.suppress(node_lock.NodeBusyError), node_lock.held(host, seconds=0):
+        node_state = node_files.require(host)
+        revisions.switch(host, target.of_server(host, node_state, fetching.cached(node_state)).files)
+        host.systemd.reload_definitions()
         _LOG.info("Reissued this server's certificates from its cached CAs")
 
 
-def main() -> None:
-    own = node_files.require()
-    if own.node.runs_pods:
-        pod_network.prepare_kernel()
-    if own.node.is_server and _is_due(own):
-        _reissue()
+def main(host: Host) -> None:
+    node_state = node_files.require(host)
+    if node_state.node.runs_pods:
+        host.containers.prepare_kernel()
+    if node_state.node.is_server and _is_due(host, node_state):
+        _reissue(host)

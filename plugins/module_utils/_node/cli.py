@@ -9,6 +9,7 @@ import sys
 
 from .._core import layout
 from .._core.errors import KeelError
+from .._host.host import Host
 from .._host.linux import kube_proxy
 
 _COMMANDS = {
@@ -27,7 +28,7 @@ _COMMANDS = {
 def _tool(name: str, arguments: list[str]) -> None:
     from .._host.store import node_files
 
-    versions = node_files.require_server().config.versions
+    versions = node_files.require_server(Host()).config.versions
     if name == "kubectl":
         path = layout.program("kubernetes", versions.kubernetes, name)
         settings = {"KUBECONFIG": layout.current("admin.kubeconfig")}
@@ -44,9 +45,10 @@ def _tool(name: str, arguments: list[str]) -> None:
 def _print_kubeconfig() -> None:
     import yaml
 
+    from .._steps import executor
     from .._steps.cluster import credentials
 
-    document = credentials.run(credentials.CredentialsRequest(kubeconfig=True), dry_run=False).values["kubeconfig"]
+    document = executor.execute(credentials.run(Host(), credentials.CredentialsRequest(kubeconfig=True))).values["kubeconfig"]
     print(yaml.safe_dump(document), end="")
 
 
@@ -54,7 +56,8 @@ def _check_etcd_data() -> None:
     from .._host.etcd import etcd_start
     from .._host.store import node_files
 
-    if etcd_start.has_lost_data(node_files.require().identity):
+    host = Host()
+    if etcd_start.has_lost_data(host, node_files.require(host).identity):
         raise KeelError(etcd_start.LOST)
 
 
@@ -68,19 +71,19 @@ def _dispatch(command: str, arguments: list[str]) -> None:
     elif command == "boot":
         from . import boot
 
-        boot.main()
+        boot.main(Host())
     elif command == "serve":
         from . import join_server
 
-        join_server.main()
+        join_server.main(Host())
     elif command == "standby":
         from . import standby_client
 
-        standby_client.main()
+        standby_client.main(Host())
     elif command == "sync":
         from . import sync
 
-        sync.main()
+        sync.main(Host())
     else:
         _tool(command, arguments)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .._host.host import Host
+
 import asyncio
 import functools
 import logging
@@ -58,8 +60,8 @@ async def _body(request: web.BaseRequest) -> Request:
 
 
 class JoinServer:
-    def __init__(self, requests: JoinRequests, context: Callable[[], ssl.SSLContext]) -> None:
-        self._requests = requests
+    def __init__(self, requests: JoinRequests, context: Callable[[], ssl.SSLContext], machine: str) -> None:
+        self._requests, self._machine = requests, machine
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._context = context
@@ -86,7 +88,7 @@ class JoinServer:
         await self._listener.serve(listening)
 
     async def _answer(self, request: web.BaseRequest, address: tuple[str, int], reader: dict[str, int]) -> str:
-        if request.headers.get(protocol.MACHINE_HEADER) == system.machine():
+        if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
             _LOG.warning("Refused a request from this server's own node")
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
         route = request.path
@@ -136,15 +138,15 @@ class JoinServer:
 
 
 @functools.lru_cache(maxsize=1)
-def _context_of(set_name: str) -> ssl.SSLContext:
+def _context_of(revision: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    context.load_cert_chain(f"{layout.CONFIG}/{set_name}/pki/join.crt", f"{layout.CONFIG}/{set_name}/pki/join.key")
+    context.load_cert_chain(f"{layout.CONFIG}/{revision}/pki/join.crt", f"{layout.CONFIG}/{revision}/pki/join.key")
     return context
 
 
-def main() -> None:
-    requests = JoinRequests()
-    requests.own()
+def main(host: Host) -> None:
+    requests = JoinRequests(host)
+    requests.load()
     with socket.create_server(("0.0.0.0", layout.JOIN_PORT), backlog=1024) as listening:
-        asyncio.run(JoinServer(requests, lambda: _context_of(revisions.name())).serve(listening))
+        asyncio.run(JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine()).serve(listening))

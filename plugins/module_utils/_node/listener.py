@@ -79,12 +79,12 @@ class Listener:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _make_room(self, ip: str) -> bool:
-        rivals = [address for address in self._open if address[0] == ip]
-        if len(rivals) < MAX_PER_ADDRESS:
+        competing = [address for address in self._open if address[0] == ip]
+        if len(competing) < MAX_PER_ADDRESS:
             if len(self._open) < MAX_CONNECTIONS:
                 return True
-            rivals = list(self._open)
-        idle = next((address for address in rivals if address not in self._busy), None)
+            competing = list(self._open)
+        idle = next((address for address in competing if address not in self._busy), None)
         if idle is not None:
             self._end(idle)
         return idle is not None

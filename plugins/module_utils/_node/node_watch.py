@@ -79,15 +79,15 @@ class NodeWatch(threading.Thread):
         return revision
 
     def run(self) -> None:
-        revision, told = "", ""
+        revision, last_error = "", ""
         while True:
             try:
                 revision = revision or self._list()
-                revision, told = self._watch(revision), ""
+                revision, last_error = self._watch(revision), ""
             except KeelError as error:
-                if str(error) != told:
+                if str(error) != last_error:
                     _LOG.warning("Cannot follow the Nodes: %s", error)
-                told = str(error)
+                last_error = str(error)
                 # An API server that no longer knows the revision rejects the watch.
                 revision = "" if isinstance(error, kube.RejectedError) else revision
             time.sleep(0.5)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from .._host.host import Host
+from .._host.store import node_lock
+from .._steps import executor
+
 import logging
 import os
 import time
@@ -21,31 +25,31 @@ _LOG = logging.getLogger(__name__)
 _PAUSE_SECONDS = 5
 
 
-def _request() -> NodeRequest:
+def _request(host: Host) -> NodeRequest:
     """Read for each attempt, so that a corrected file needs no restart."""
-    with open(layout.JOIN_FILE, encoding="utf-8", errors="replace") as stream:
-        os.fchmod(stream.fileno(), 0o600)
-        wanted = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
-    prepared = formats.loads(Prepared, files.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
+    host.disk.set_mode(layout.JOIN_FILE, 0o600)
+    with host.disk.open(layout.JOIN_FILE, "rb") as stream:
+        wanted = join_file.parse(stream.read(4 * join_file.MAX_SIZE + 1).decode(errors="replace"))
+    prepared = formats.loads(Prepared, host.disk.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
     return NodeRequest({**prepared.settings, **wanted.given}, wanted.roles, token=wanted.token, origin=state.STANDBY)
 
 
-def _attempt() -> None:
-    with files.node_lock():
-        own = node_files.load()
-        if own is None or (own.identity.origin == state.STANDBY and not own.identity.complete):
-            values = join.locked(_request()).values
+def _attempt(host: Host) -> None:
+    with node_lock.held(host):
+        node_state = node_files.load(host)
+        if node_state is None or (node_state.identity.origin == state.STANDBY and not node_state.identity.complete):
+            values = executor.execute(join.under_lock(host, _request(host))).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])
             # The node password does its work from here on.
-            files.remove(layout.JOIN_FILE)
-        standby.retire(from_within=True)
+            files.remove(host.disk, layout.JOIN_FILE)
+        standby.retire(host, from_within=True)
 
 
-def main() -> None:
-    while os.path.exists(layout.JOIN_FILE):
+def main(host: Host) -> None:
+    while host.disk.exists(layout.JOIN_FILE):
         try:
-            _attempt()
+            _attempt(host)
             return
         except KeelError as error:
             _LOG.warning("Not joined yet: %s", error)
-        time.sleep(_PAUSE_SECONDS)
+        host.clock.sleep(_PAUSE_SECONDS)

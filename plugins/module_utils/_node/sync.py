@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import logging
 import threading
-import time
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from .._core.errors import KeelError
 from .._host.etcd.datastore import View
-from .._host.linux import files
-from .._host.store import node_files, revisions
+from .._host.host import Host
+from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
 from .._steps import fetching
 from .._steps.cluster import janitor
-from .._steps.join import agent, server
-from .._steps.node import confirming, converge
+from .._steps.join import agent
+from .._steps.node import confirming, converge, target
 from .._steps.restore import snapshot
 from .node_watch import NodeWatch
 
@@ -25,94 +25,102 @@ _LONGEST_REST = 300
 _SNAPSHOT_RETRY_SECONDS = 30
 
 
-def _follow_as_server(own: NodeState, view: View) -> None:
+def _follow_as_server(host: Host, node_state: NodeState, view: View) -> None:
     """It takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
-    applied = replace(fetching.cached(own), directory=view.directory)
-    converge.apply_in_background(server.target(own, own.config, applied), server=True)
+    applied = replace(fetching.cached(node_state), server_list=view.server_list)
+    converge.apply_in_background(host, target.of_server(host, node_state, applied), server=True)
     if view.revision:
-        with fetching.connected(own, view) as store:
-            if store.member(own.node.name)[0] is not None:
-                store.confirm(own.node.name, confirming.now())
+        with fetching.connected(host, node_state, view) as store:
+            if store.member(node_state.node.name)[0] is not None:
+                store.confirm(node_state.node.name, confirming.now(host))
 
 
-class _Sync:
-    def __init__(self) -> None:
-        self._set_name, self._own = revisions.name(), node_files.require()
+class _Cache:
+    """The node's state, read again only when it may have changed."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.revision, self._node_state = revisions.name(host), node_files.require(host)
+
+    def get(self) -> NodeState:
+        if self.revision != revisions.name(self._host) or not self._node_state.identity.complete:
+            self.revision, self._node_state = revisions.name(self._host), node_files.require(self._host)
+        return self._node_state
+
+
+class Sync:
+    def __init__(self, host: Host, node_names: Callable[[], Collection[str] | None]) -> None:
+        """`node_names` are those of the cluster's Nodes, or None while they are not known."""
+        self._host, self._node_names, self._cache = host, node_names, _Cache(host)
         self._followed: object = None
         self._rest_until = 0.0
-        self.watch = NodeWatch(self._own.node, self._own.trust.settings)
+        # Each turn, in this order.
+        self._jobs = (self._follow, self._clean_up)
 
-    def _disk(self) -> NodeState:
-        if self._set_name != revisions.name() or not self._own.identity.complete:
-            self._set_name, self._own = revisions.name(), node_files.require()
-        return self._own
-
-    def _follow(self, view: View) -> None:
-        with files.node_lock(seconds=_POLL_SECONDS):
-            # What was fetched was vetted against a set that a playbook may have replaced since.
-            if self._set_name != revisions.name():
+    def _follow(self, node_state: NodeState, view: View) -> None:
+        host, position = self._host, (self._cache.revision, view.record.version, view.server_list)
+        if position == self._followed and host.clock.monotonic() <= self._rest_until:
+            return
+        with node_lock.held(host, seconds=_POLL_SECONDS):
+            # What was fetched was validated against a revision that a playbook may have replaced since.
+            if self._cache.revision != revisions.name(host):
                 return
-            own = self._own
-            if own.node.is_server:
-                _follow_as_server(own, view)
-            else:
-                agent.follow(own, fetching.join_client(own), view)
-        self._followed = (self._set_name, view.record.version, view.directory)
-        self._rest_until = time.monotonic() + min(_LONGEST_REST, own.trust.settings.cert_lifetime / 24)
+            (_follow_as_server if node_state.node.is_server else agent.follow)(host, node_state, view)
+        self._followed = position
+        self._rest_until = host.clock.monotonic() + min(_LONGEST_REST, node_state.trust.settings.cert_lifetime / 24)
+
+    def _clean_up(self, node_state: NodeState, view: View) -> None:
+        names = self._node_names()
+        if node_state.node.has_control_plane and view.revision and names is not None:
+            with fetching.connected(self._host, node_state, view) as store:
+                janitor.free_names(self._host, store, view, names)
+                janitor.drop_expired_tokens(self._host, store)
 
     def turn(self) -> None:
-        own = self._disk()
+        node_state = self._cache.get()
         try:
-            view = fetching.fetch(own, fetching.join_client(own)).answer
+            view = fetching.fetch(self._host, node_state).answer
         except KeelError:
             # Whatever is wrong with the cluster, a server can still renew its own certificates.
-            if own.node.is_server:
-                self._follow(fetching.cached(own))
+            if node_state.node.is_server:
+                self._follow(node_state, fetching.cached(node_state))
             raise
-        if (
-            self._followed != (self._set_name, view.record.version, view.directory)
-            or time.monotonic() > self._rest_until
-        ):
-            self._follow(view)
-        names = self.watch.names
-        if own.node.has_control_plane and view.revision and names is not None:
-            with fetching.connected(own, view) as store:
-                janitor.run(store, view, names)
+        for job in self._jobs:
+            job(node_state, view)
 
 
-def _take_snapshots() -> None:
+def _take_snapshots(host: Host) -> None:
     """In a thread of its own, since a large snapshot must not hold up the backends."""
-    set_name, own = revisions.name(), node_files.require()
+    cache = _Cache(host)
     while True:
         pause = _POLL_SECONDS
         try:
-            if set_name != revisions.name():
-                set_name, own = revisions.name(), node_files.require()
-            if snapshot.is_due(own):
-                snapshot.run_scheduled(own)
+            node_state = cache.get()
+            if snapshot.is_due(host, node_state):
+                snapshot.run_scheduled(host, node_state)
         except (KeelError, OSError, ImportError) as error:
             _LOG.warning("The scheduled snapshot failed: %s", error)
             pause = _SNAPSHOT_RETRY_SECONDS
-        time.sleep(pause)
+        host.clock.sleep(pause)
 
 
-def main() -> None:
-    sync, told = _Sync(), ""
-    node = node_files.require().node
-    runs_pods = node.runs_pods
+def main(host: Host) -> None:
+    node_state = node_files.require(host)
+    node, watch = node_state.node, NodeWatch(node_state.node, node_state.trust.settings)
+    sync, last_error = Sync(host, lambda: watch.names), ""
     if node.has_etcd:
-        threading.Thread(target=_take_snapshots, daemon=True).start()
-    if runs_pods:
-        sync.watch.start()
-    while not runs_pods or sync.watch.is_alive():
+        threading.Thread(target=_take_snapshots, args=(host,), daemon=True).start()
+    if node.runs_pods:
+        watch.start()
+    while not node.runs_pods or watch.is_alive():
         try:
             sync.turn()
-            told = ""
-        except files.NodeBusyError:
+            last_error = ""
+        except node_lock.NodeBusyError:
             continue
         except KeelError as error:
-            if str(error) != told:
+            if str(error) != last_error:
                 _LOG.warning("%s", error)
-            told = str(error)
-        time.sleep(_POLL_SECONDS)
+            last_error = str(error)
+        host.clock.sleep(_POLL_SECONDS)
     raise KeelError("The watch of the Nodes has ended; systemd starts this service again.")

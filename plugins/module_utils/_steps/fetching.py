@@ -13,80 +13,94 @@ from .._core import formats
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Request
+from .._core.model.record import Record
 from .._core.pki import sealing
 from .._core.rules import sources
 from .._core.rules.sources import Choice
 from .._host.etcd import datastore
+from .._host.etcd.client import Endpoint
 from .._host.etcd.datastore import Datastore, View
 from .._host.etcd.members import Members
-from .._host.linux import commands, system
+from .._host.host import Host
+from .._host.linux import facts
 from .._host.remote.join_client import JoinClient
 from .._host.store import node_files
 from .._host.store.node_files import NodeState
 
 
-def join_client(own: NodeState, extra_urls: Sequence[str] = ()) -> JoinClient:
-    servers = own.directory.servers
+def join_client(host: Host, node_state: NodeState, extra_urls: Sequence[str] = ()) -> JoinClient:
+    servers = node_state.server_list.servers
     # Each node begins at a server of its own, which spreads the load.
-    turn = zlib.crc32(own.node.name.encode()) % max(len(servers), 1)
-    directory = replace(own.directory, servers=servers[turn:] + servers[:turn])
-    urls = sources.join_urls(directory, [*extra_urls, *own.config.join_urls], system.own_names())
-    return JoinClient(urls, authorities=own.trust.server_bundle())
+    turn = zlib.crc32(node_state.node.name.encode()) % max(len(servers), 1)
+    server_list = replace(node_state.server_list, servers=servers[turn:] + servers[:turn])
+    urls = sources.join_urls(server_list, [*extra_urls, *node_state.config.join_urls], facts.local_names(host))
+    return JoinClient(host, urls, authorities=node_state.trust.server_bundle())
 
 
-def validate(own: NodeState, answer: Answer) -> None:
-    sources.validate(own.identity, own.trust.version, answer.trust.cluster_id, answer.trust.version)
+def validate_record(node_state: NodeState, record: Record) -> None:
+    sources.validate(node_state.identity, node_state.trust.version, record.cluster_id, record.version)
 
 
-def cached(own: NodeState) -> View:
-    record = sealing.unseal(own.sealed, own.tokens) if own.node.is_server else own.trust
-    return View(record, own.directory, own.sealed)
+def validate(node_state: NodeState, answer: Answer) -> None:
+    validate_record(node_state, answer.trust)
 
 
-def _from_etcd(own: NodeState, source: str) -> View:
-    store = Datastore([datastore.OWN if source == sources.DATASTORE else datastore.BALANCED], own.tokens)
-    with contextlib.closing(store.etcd):
+def cached(node_state: NodeState) -> View:
+    record = sealing.unseal(node_state.sealed, node_state.tokens) if node_state.node.is_server else node_state.trust
+    return View(record, node_state.server_list, node_state.sealed)
+
+
+@contextlib.contextmanager
+def through(host: Host, node_state: NodeState, endpoints: Sequence[Endpoint]) -> Iterator[Datastore]:
+    with contextlib.closing(host.etcd.connect(endpoints)) as etcd:
+        yield Datastore(host, etcd, node_state.tokens)
+
+
+def _from_etcd(host: Host, node_state: NodeState, source: str) -> View:
+    with through(host, node_state, [datastore.LOCAL if source == sources.DATASTORE else datastore.BALANCED]) as store:
         view = store.view()
-    sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
+    validate_record(node_state, view.record)
     return view
 
 
-def _from_join_server(own: NodeState, client: JoinClient, tokens: Sequence[str]) -> View:
-    check = functools.partial(validate, own)
+def _from_join_server(node_state: NodeState, client: JoinClient, tokens: Sequence[str]) -> View:
+    check = functools.partial(validate, node_state)
     if tokens:
+        request = Request(node_state.node, node_files.password(client.host), tokens[0])
         try:
-            answer = client.ask(protocol.BOOTSTRAP, Request(own.node, node_files.password(), tokens[0]), check)[1]
+            answer = client.ask(protocol.BOOTSTRAP, request, check)[1]
         except RefusedError:
             # The token that it learnt last may have been rolled back since.
             if len(set(tokens)) == 1:
                 raise
-            return _from_join_server(own, client, tokens[1:])
+            return _from_join_server(node_state, client, tokens[1:])
         record = sealing.unseal(answer.sealed, tokens)
     else:
         answer = client.ask(protocol.CLUSTER, None, check)[1]
         record = answer.trust
     # Server lists carry no version, so one from another disk is no better than our own.
-    return View(record, answer.directory if answer.source == sources.DATASTORE else own.directory, answer.sealed)
+    server_list = answer.directory if answer.source == sources.DATASTORE else node_state.server_list
+    return View(record, server_list, answer.sealed)
 
 
-def fetch(own: NodeState, client: JoinClient, tokens: Sequence[str] = ()) -> Choice[View]:
+def fetch(host: Host, node_state: NodeState, urls: Sequence[str] = (), tokens: Sequence[str] = ()) -> Choice[View]:
     """Without `tokens`, a join server gives only the record's public part."""
 
     def ask(source: str) -> View:
         if source == sources.JOIN_SERVER:
-            return _from_join_server(own, client, tokens)
-        return cached(own) if source == sources.DISK else _from_etcd(own, source)
+            return _from_join_server(node_state, join_client(host, node_state, urls), tokens)
+        return cached(node_state) if source == sources.DISK else _from_etcd(host, node_state, source)
 
-    return sources.first(sources.order(own.node, joined=True), ask)
+    return sources.first(sources.order(node_state.node, joined=True), ask)
 
 
-def report(own: NodeState, choice: Choice[View]) -> dict[str, Any]:
+def return_values(node_state: NodeState, choice: Choice[View]) -> dict[str, Any]:
     record = choice.answer.record
     return {
         "source": choice.source,
         "passed_over": formats.plain(choice.passed_over),
-        "node_name": own.node.name,
-        "node_ip": own.node.ip,
+        "node_name": node_state.node.name,
+        "node_ip": node_state.node.ip,
         "cluster_name": record.name,
         "cluster_id": record.cluster_id,
         "epoch": record.epoch,
@@ -95,32 +109,29 @@ def report(own: NodeState, choice: Choice[View]) -> dict[str, Any]:
     }
 
 
-@contextlib.contextmanager
-def connected(own: NodeState, *known: View) -> Iterator[Datastore]:
+def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.AbstractContextManager[Datastore]:
     """The datastore by any way that works, for a server that must write to it."""
-    endpoints = [datastore.OWN] if own.node.has_etcd else []
-    for directory in (*(view.directory for view in known), own.directory):
-        endpoints += [each for each in datastore.direct(directory) if each[0] != own.node.ip]
-    store = Datastore(endpoints, own.tokens)
-    with contextlib.closing(store.etcd):
-        yield store
+    endpoints = [datastore.LOCAL] if node_state.node.has_etcd else []
+    for server_list in (*(view.server_list for view in known), node_state.server_list):
+        endpoints += [each for each in datastore.direct(server_list) if each[0] != node_state.node.ip]
+    return through(host, node_state, endpoints)
 
 
 @contextlib.contextmanager
-def cluster(seconds: float = 20) -> Iterator[tuple[NodeState, Datastore, View]]:
+def cluster(host: Host, seconds: float = 20) -> Iterator[tuple[NodeState, Datastore, View]]:
     """For the steps that act on the whole cluster, from any one server."""
-    own = node_files.require_server()
-    with connected(own) as store:
+    node_state = node_files.require_server(host)
+    with connected(host, node_state) as store:
         try:
-            view = commands.retry(store.view, UnreachableError, seconds)
+            view = host.clock.retry(store.view, UnreachableError, seconds)
         except UnreachableError as error:
             raise KeelError.unchanged(
                 f"The datastore cannot be reached: {error}.",
                 "Start a majority of the etcd hosts; the status playbook shows which are down.",
             ) from None
-        sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
-        yield own, store, view
+        validate_record(node_state, view.record)
+        yield node_state, store, view
 
 
-def etcd_members(view: View) -> Members:
-    return Members([server.ip for server in view.directory.etcd])
+def etcd_members(host: Host, view: View) -> Members:
+    return host.etcd.members([server.ip for server in view.server_list.etcd])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .._host.host import Host
+
 import contextlib
 import socket
 from collections.abc import Sequence
@@ -22,10 +24,9 @@ ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
 _THREADS = 64
 
 
-def _filtered(targets: Sequence[tuple[Peer, int]]) -> list[tuple[Peer, int]]:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        verdicts = pool.map(lambda target: system.is_filtered(target[0].ip, target[1]), targets)
-        return [target for target, filtered in zip(targets, verdicts) if filtered]
+def _filtered(host: Host, targets: Sequence[tuple[Peer, int]]) -> list[tuple[Peer, int]]:
+    verdicts = host.clock.in_parallel(lambda target: host.network.is_filtered(target[0].ip, target[1]), targets, _THREADS)
+    return [target for target, filtered in zip(targets, verdicts) if filtered]
 
 
 def _needed(node: Peer, server: Peer) -> list[int]:
@@ -38,10 +39,10 @@ def _needed(node: Peer, server: Peer) -> list[int]:
     return [port for port, needed in wanted.items() if needed]
 
 
-def check_outbound(node: Peer, directory: ServerList) -> None:
+def check_outbound(host: Host, node: Peer, server_list: ServerList) -> None:
     """A server that answers on no port is taken to be down."""
-    targets = [(server, port) for server in directory.servers if server.ip != node.ip for port in _needed(node, server)]
-    filtered = _filtered(targets)
+    targets = [(server, port) for server in server_list.servers if server.ip != node.ip for port in _needed(node, server)]
+    filtered = _filtered(host, targets)
     alive = {server for server, _ in set(targets) - set(filtered)}
     refuse_all(
         [
@@ -52,34 +53,32 @@ def check_outbound(node: Peer, directory: ServerList) -> None:
     )
 
 
-def _unreached_by(member: EtcdMember) -> tuple[int, ...]:
-    own = node_files.require()
-    client = replace(fetching.join_client(own), urls=[layout.url(member.ip, layout.JOIN_PORT)])
+def _unreached_by(host: Host, member: EtcdMember) -> tuple[int, ...]:
+    node_state = node_files.require(host)
+    client = replace(fetching.join_client(host, node_state), urls=[layout.url(member.ip, layout.JOIN_PORT)])
     # One whose join server is down, or of an earlier release, cannot tell.
     with contextlib.suppress(UnreachableError, RefusedError):
-        return client.ask(protocol.REACH, Request(own.node, node_files.password()))[1].unreached
+        return client.ask(protocol.REACH, Request(node_state.node, node_files.password(host)))[1].unreached
     return ()
 
 
-def check_etcd(node: Peer, members: Sequence[EtcdMember]) -> None:
+def check_etcd(host: Host, node: Peer, members: Sequence[EtcdMember]) -> None:
     """Both ways. This host's etcd is stopped, so plain sockets stand in for it."""
     problems = []
-    with contextlib.ExitStack() as stack:
-        for port in ETCD_PORTS:
-            stack.enter_context(socket.create_server((node.ip, port)))
+    with host.network.listening(node.ip, ETCD_PORTS):
         for member in (each for each in members if each.healthy):
             other = f"{member.label} ({member.ip})"
-            if not system.is_open(member.ip, layout.ETCD_PEER_PORT):
+            if not host.network.is_open(member.ip, layout.ETCD_PEER_PORT):
                 problems.append(f"{node.label} cannot reach port {layout.ETCD_PEER_PORT} of {other}.")
-            problems += [f"{other} cannot reach port {port} of {node.label}." for port in _unreached_by(member)]
+            problems += [f"{other} cannot reach port {port} of {node.label}." for port in _unreached_by(host, member)]
     refuse_all([f"{problem} No member was added. Open that port in the firewall between them." for problem in problems])
 
 
-def blocked_kubelets(server: Peer, nodes: Sequence[Peer]) -> tuple[str, ...]:
+def blocked_kubelets(host: Host, server: Peer, nodes: Sequence[Peer]) -> tuple[str, ...]:
     """Warnings: pods run all the same."""
     targets = [(node, layout.KUBELET_PORT) for node in nodes] if server.has_control_plane else []
     return tuple(
         f"{server.label} cannot reach port {port} of {node.label}, so kubectl logs and exec fail there. "
         "Open it in the firewall between them."
-        for node, port in _filtered(targets)[:10]
+        for node, port in _filtered(host, targets)[:10]
     )

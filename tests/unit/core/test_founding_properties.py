@@ -79,7 +79,7 @@ topologies = st.one_of(
 
 
 def some(names):
-    return st.just(()) | st.revisions(st.sampled_from(names), max_size=2)
+    return st.just(()) | st.sets(st.sampled_from(names), max_size=2)
 
 
 @given(topologies, st.data())

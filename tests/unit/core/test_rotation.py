@@ -83,7 +83,7 @@ moves = [
 
 @settings(max_examples=150)
 @given(
-    st.revisions(st.sampled_from(PARTS), min_size=1).map(sorted),
+    st.sets(st.sampled_from(PARTS), min_size=1).map(sorted),
     st.lists(st.tuples(st.sampled_from(moves), st.integers(0, 4)), min_size=10, max_size=40),
 )
 def test_every_node_trusts_every_other_throughout_and_the_rotation_ends(parts, events):

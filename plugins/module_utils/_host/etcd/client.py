@@ -96,10 +96,10 @@ class Etcd:
                     raise
                 self._drop(endpoint)
                 slow = time.monotonic() - began >= _SECONDS
-                told = getattr(error, "details", lambda: "")() or "no connection, or no quorum"
+                cause = getattr(error, "details", lambda: "")() or "no connection, or no quorum"
                 reasons.append(
                     f"etcd at {endpoint[0]}:{endpoint[1]} "
-                    + (f"gave no answer in {_SECONDS} s" if slow else f"failed ({told})")
+                    + (f"gave no answer in {_SECONDS} s" if slow else f"failed ({cause})")
                 )
                 continue
             self._endpoints = [endpoint, *(each for each in self._endpoints if each != endpoint)]

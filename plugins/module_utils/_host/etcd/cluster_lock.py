@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Iterator
 
 from ..._core.errors import KeelError, UnreachableError
-from ..linux import commands
+from ..clock import Clock
 from .client import Entry, Etcd
 from .datastore import LOCK
 
@@ -25,11 +24,54 @@ class LostLockError(KeelError):
 
 
 class Lock:
-    def __init__(self, etcd: Etcd, holder: str, lease: int) -> None:
-        self._etcd, self._holder, self._lease = etcd, holder, lease
+    """Once it is taken, it is kept alive until the end of its `with` block.
+
+    A restart that has begun is finished even if the lease runs out meanwhile. The run then stops.
+    """
+
+    def __init__(self, clock: Clock, etcd: Etcd, holder: str) -> None:
+        self._clock, self._etcd, self._holder = clock, etcd, holder
+        self._lease, self._expired, self._at_exit = 0, False, contextlib.ExitStack()
+
+    def __enter__(self) -> Lock:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._at_exit:
+            if self._expired and error_type is None:
+                self.check()
+
+    def _try(self) -> int:
+        entry = self._etcd.read(LOCK).get(LOCK)
+        if entry is None:
+            lease = self._etcd.grant(_LEASE_SECONDS)
+            self._etcd.write({LOCK: self._holder}, unchanged={LOCK: 0}, lease=lease)
+            # Read back: a write whose answer was lost may still have won.
+            entry = self._etcd.read(LOCK).get(LOCK)
+            if entry is not None and entry.lease == lease:
+                return lease
+        raise LockedError.unchanged(
+            f"Another run holds the cluster lock ({entry.value if entry else 'unknown'}).",
+            "Run again when it has finished.",
+        )
+
+    def take(self, wait_seconds: float = _WAIT_SECONDS) -> None:
+        retry = self._clock.retry
+        self._lease = lease = retry(lambda: retry(self._try, UnreachableError, 20), LockedError, wait_seconds)
+
+        def keep_alive() -> None:
+            if not self._etcd.keep_alive(lease):
+                self._expired = True
+
+        def revoke() -> None:
+            with contextlib.suppress(UnreachableError):
+                self._etcd.revoke(lease)
+
+        self._at_exit.callback(revoke)
+        self._at_exit.enter_context(self._clock.repeating(_RENEW_SECONDS, keep_alive))
 
     def _entry(self) -> Entry:
-        entry = commands.retry(lambda: self._etcd.read(LOCK), UnreachableError, 20).get(LOCK)
+        entry = self._clock.retry(lambda: self._etcd.read(LOCK), UnreachableError, 20).get(LOCK)
         if entry is None or entry.lease != self._lease:
             raise LostLockError(
                 f"This run has lost the cluster lock ({self._holder}): its lease ran out, and another run may be at "
@@ -48,26 +90,6 @@ class Lock:
         self.check()
 
 
-def _take(etcd: Etcd, holder: str, wait_seconds: float) -> int:
-    """Returns the lease. Unless it is kept alive, the lock ends with it."""
-
-    def attempt() -> int:
-        held = etcd.read(LOCK).get(LOCK)
-        if held is None:
-            lease = etcd.grant(_LEASE_SECONDS)
-            etcd.write({LOCK: holder}, unchanged={LOCK: 0}, lease=lease)
-            # Read back: a write whose answer was lost may still have won.
-            held = etcd.read(LOCK).get(LOCK)
-            if held is not None and held.lease == lease:
-                return lease
-        raise LockedError.unchanged(
-            f"Another run holds the cluster lock ({held.value if held else 'unknown'}).",
-            "Run again when it has finished.",
-        )
-
-    return commands.retry(lambda: commands.retry(attempt, UnreachableError, 20), LockedError, wait_seconds)
-
-
 def release(etcd: Etcd, holder: str) -> bool:
     """Whether `holder` still had it."""
     entry = etcd.read(LOCK).get(LOCK)
@@ -78,24 +100,7 @@ def release(etcd: Etcd, holder: str) -> bool:
 
 
 @contextlib.contextmanager
-def held(etcd: Etcd, holder: str, wait_seconds: float = _WAIT_SECONDS) -> Iterator[Lock]:
-    """A restart that has begun is finished even if the lease runs out meanwhile. The run then stops."""
-    lease = _take(etcd, holder, wait_seconds)
-    lock, done, expired = Lock(etcd, holder, lease), threading.Event(), threading.Event()
-
-    def keep_alive() -> None:
-        while not done.wait(_RENEW_SECONDS):
-            if not etcd.keep_alive(lease):
-                expired.set()
-
-    keeper = threading.Thread(target=keep_alive, daemon=True)
-    keeper.start()
-    try:
+def held(clock: Clock, etcd: Etcd, holder: str, wait_seconds: float = _WAIT_SECONDS) -> Iterator[Lock]:
+    with Lock(clock, etcd, holder) as lock:
+        lock.take(wait_seconds)
         yield lock
-        if expired.is_set():
-            lock.check()
-    finally:
-        done.set()
-        keeper.join()
-        with contextlib.suppress(UnreachableError):
-            etcd.revoke(lease)

@@ -12,6 +12,7 @@ from ..._core.model.record import TOKEN, Key, Record
 from ..._core.model.state import Confirmation, Member, Peer, ServerList, SnapshotNote
 from ..._core.model.tokens import JoinToken
 from ..._core.pki import sealing
+from ..host import Host
 from ..remote import join_client
 from .client import Endpoint, Entry, Etcd
 
@@ -26,7 +27,7 @@ LOCK = "/kubekeel/lock"
 NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
 EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
 
-OWN: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
+LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
 _ATTEMPTS = 20
 
@@ -36,14 +37,14 @@ class View:
     """The record and the servers at one moment."""
 
     record: Record
-    directory: ServerList
+    server_list: ServerList
     sealed: str = field(default="", repr=False)
     # Of the record in etcd; 0 if it came from elsewhere.
     revision: int = 0
 
 
-def direct(directory: ServerList) -> list[Endpoint]:
-    return [(server.ip, layout.ETCD_PORT) for server in directory.etcd]
+def direct(server_list: ServerList) -> list[Endpoint]:
+    return [(server.ip, layout.ETCD_PORT) for server in server_list.etcd]
 
 
 def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str, T]:
@@ -55,16 +56,9 @@ def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str
 
 
 class Datastore:
-    def __init__(self, endpoints: Sequence[Endpoint], tokens: Sequence[str]) -> None:
-        self.etcd = Etcd(endpoints)
-        self._tokens = list(tokens)
+    def __init__(self, host: Host, etcd: Etcd, tokens: Sequence[str]) -> None:
+        self._host, self.etcd, self._tokens = host, etcd, list(tokens)
         self._opened: tuple[str, Record] | None = None
-
-    @classmethod
-    def on(cls, etcd: Etcd, tokens: Sequence[str]) -> Datastore:
-        store = cls((), tokens)
-        store.etcd = etcd
-        return store
 
     def _open(self, sealed: str) -> Record:
         opened = self._opened
@@ -78,9 +72,9 @@ class Datastore:
         entries = self.etcd.read(RECORD, SERVERS)
         if RECORD not in entries:
             raise UnreachableError("etcd holds no bootstrap record")
-        held = entries[RECORD]
-        directory = ServerList(tuple(_below(Peer, SERVERS, entries).values()))
-        return View(self._open(held.value), directory, held.value, held.revision)
+        stored = entries[RECORD]
+        server_list = ServerList(tuple(_below(Peer, SERVERS, entries).values()))
+        return View(self._open(stored.value), server_list, stored.value, stored.revision)
 
     def create(self, sealed: str) -> bool:
         return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
@@ -89,9 +83,9 @@ class Datastore:
         """A server of an earlier release could not boot from the record, or would drop what it does not know."""
         joining = [member.node for member in self.members().values() if member.node.is_server]
         behind = []
-        for server in dict.fromkeys((*view.directory.servers, *joining)):
+        for server in dict.fromkeys((*view.server_list.servers, *joining)):
             try:
-                if join_client.formats_read_by(server.ip, view.record.server_bundle()).get(Record.KIND, 1) < needed:
+                if join_client.formats_read_by(self._host, server.ip, view.record.server_bundle()).get(Record.KIND, 1) < needed:
                     behind.append(f"{server.name} runs an earlier release")
             except UnreachableError:
                 behind.append(f"{server.name} does not answer")
@@ -158,8 +152,8 @@ class Datastore:
         self.etcd.write({SERVERS + name: None})
 
     def confirm(self, name: str, confirmation: Confirmation) -> None:
-        held = _below(Confirmation, CONFIRMED, self.etcd.read(CONFIRMED + name)).get(name)
-        if held != confirmation:
+        stored = _below(Confirmation, CONFIRMED, self.etcd.read(CONFIRMED + name)).get(name)
+        if stored != confirmation:
             self.etcd.write({CONFIRMED + name: formats.dumps(confirmation)})
 
     def forget(self, name: str, revision: int | None = None) -> None:

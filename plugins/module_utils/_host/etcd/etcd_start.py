@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._core import layout
 from ..._core.model.state import Identity
+from ..host import Host
 from ..linux import files
 from ..store import node_files
 
@@ -27,22 +28,22 @@ def _alone(identity: Identity, state: str) -> str:
     return _text(identity, f"{identity.node.name}={identity.node.peer_url}", state)
 
 
-def allow_founding(identity: Identity) -> None:
-    files.write(layout.ETCD_START, _alone(identity, "new"))
+def allow_founding(host: Host, identity: Identity) -> None:
+    files.write(host.disk, layout.ETCD_START, _alone(identity, "new"))
 
 
-def allow_joining(identity: Identity, cluster: str) -> None:
-    files.write(layout.ETCD_START, _text(identity, cluster, "existing"))
+def allow_joining(host: Host, identity: Identity, cluster: str) -> None:
+    files.write(host.disk, layout.ETCD_START, _text(identity, cluster, "existing"))
 
 
-def require_data(identity: Identity) -> None:
+def require_data(host: Host, identity: Identity) -> None:
     """Told of no cluster to found and of no member to ask, etcd cannot start empty."""
-    files.write(layout.ETCD_START, _alone(identity, "existing"))
+    files.write(host.disk, layout.ETCD_START, _alone(identity, "existing"))
 
 
-def is_data_required(identity: Identity) -> bool:
-    return files.read(layout.ETCD_START) == _alone(identity, "existing")
+def is_data_required(host: Host, identity: Identity) -> bool:
+    return host.disk.read(layout.ETCD_START) == _alone(identity, "existing")
 
 
-def has_lost_data(identity: Identity) -> bool:
-    return identity.node.has_etcd and not node_files.has_etcd_data() and is_data_required(identity)
+def has_lost_data(host: Host, identity: Identity) -> bool:
+    return identity.node.has_etcd and not node_files.has_etcd_data(host) and is_data_required(host, identity)

@@ -9,14 +9,14 @@ from typing import Any
 from ..._core import layout
 from ..._core.errors import UnreachableError
 from ..._core.rules.membership import NotYetError
-from ..linux import files
+from ..linux.disk import Disk
 from ..remote import web
 
 
 def ask(
     ip: str, path: str, body: dict[str, Any] | None, seconds: float = 5, port: int = layout.ETCD_PORT
 ) -> dict[str, Any]:
-    context = web.as_leaf(files.read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
+    context = web.as_leaf(Disk().read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
     url = layout.url(ip, port) + path
     data = None if body is None else json.dumps(body).encode()
     with web.exchange("POST" if data else "GET", url, context, body=data, seconds=seconds) as response:

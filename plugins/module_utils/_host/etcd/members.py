@@ -12,10 +12,6 @@ from ..._core.rules.membership import EtcdMember, NotYetError
 from .gateway import ask
 
 
-def version(ip: str) -> str:
-    return str(ask(ip, "/version", None)["etcdserver"])
-
-
 def _probed(member: EtcdMember) -> EtcdMember:
     if not member.name or member.learner:
         return member

@@ -1,4 +1,4 @@
-"""Running programs, and waiting for conditions."""
+"""Running programs."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ..._core.errors import KeelError
-
-T = TypeVar("T")
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -46,17 +44,3 @@ def run(*argv: str, stdin: str = "", timeout: float = 60, env: Mapping[str, str]
 
 def last_lines(text: str, count: int = 12) -> str:
     return "\n".join(line[:400] for line in text.strip().splitlines()[-count:])
-
-
-def retry(
-    action: Callable[[], T], passing: type[KeelError] | tuple[type[KeelError], ...], seconds: float, pause: float = 0.25
-) -> T:
-    """Repeat `action` while it raises `passing`. At the deadline, its last error is the one raised."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return action()
-        except passing:
-            if time.monotonic() >= deadline:
-                raise
-        time.sleep(pause)

@@ -1,58 +1,34 @@
-"""Distribution packages."""
+"""Distribution packages, through the commands of the host's family."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from ..._core import layout
 from ..._core.components.proxy import Proxy
+from ..._core.distributions.family import Family
 from ..._core.errors import KeelError
-from . import commands, files
-
-# Their own services would start on installation, and take our sockets.
-_WITH_SERVICES = ("containerd", "haproxy", "keepalived")
-_CNI_SOURCE = "/usr/lib/cni"
-_APT = ("apt-get", "--quiet", "-o", "DPkg::Lock::Timeout=300")
-_ENV = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+from . import commands
 
 
-def installed(wanted: Sequence[str]) -> tuple[str, ...]:
-    rows = commands.attempt("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n", *wanted).stdout
-    return tuple(sorted({row.split()[1] for row in rows.splitlines() if row.startswith("installed ")}))
+class Packages:
+    def installed(self, family: Family, names: Sequence[str]) -> dict[str, str]:
+        """Those of `names` that are, with their upstream versions."""
+        ours = {family.package_names.get(name, name): name for name in names}
+        rows = (line.split() for line in commands.attempt(*family.query, *ours).stdout.splitlines())
+        return {ours[row[1]]: row[-1] for row in rows if row[:1] == ["installed"] and row[1] in ours}
 
-
-def version(name: str) -> str:
-    return commands.attempt("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", name).stdout
-
-
-def _mask(unit: Path) -> None:
-    """The mask takes the place in which an operator's own unit would be."""
-    if unit.is_file():
-        unit.rename(unit.with_name(f"{unit.name}.before-kubekeel"))
-    files.link(unit, "/dev/null")
-
-
-def install(names: Sequence[str], proxy: Proxy) -> None:
-    env = {**_ENV, **proxy.environment()}
-    for name in set(names) & set(_WITH_SERVICES):
-        _mask(Path(layout.UNITS, f"{name}.service"))
-    previous = os.umask(0o022)
-    try:
-        # Finishes an installation that was interrupted.
-        commands.attempt("dpkg", "--configure", "--pending", timeout=900, env=_ENV)
-        updated = commands.attempt(*_APT, "update", timeout=600, env=env)
-        done = commands.attempt(*_APT, "install", "--yes", "--no-install-recommends", *names, timeout=1800, env=env)
-    finally:
-        os.umask(previous)
-    if done.returncode:
-        raise KeelError(
-            f"Installing {', '.join(names)} failed. Check the host's package sources, and run again.\n"
-            + commands.last_lines(updated.stderr + done.stderr)
-        )
-
-
-def unlinked_cni_plugins() -> list[Path]:
-    """A plugin that an add-on has installed stays."""
-    return [path for path in sorted(Path(_CNI_SOURCE).glob("*")) if not Path(layout.CNI_PLUGINS, path.name).exists()]
+    def install(self, family: Family, names: Sequence[str], proxy: Proxy) -> None:
+        env = {**family.environment, **proxy.environment()}
+        theirs = [family.package_names.get(name, name) for name in names]
+        previous = os.umask(0o022)
+        try:
+            before = [commands.attempt(*command, timeout=900, env=env) for command in family.before_install]
+            done = commands.attempt(*family.install, *theirs, timeout=1800, env=env)
+        finally:
+            os.umask(previous)
+        if done.returncode:
+            raise KeelError(
+                f"Installing {', '.join(theirs)} failed. Check the host's package sources, and run again.\n"
+                + commands.last_lines("".join(each.stderr for each in (*before, done)))
+            )

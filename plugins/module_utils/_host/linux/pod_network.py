@@ -9,7 +9,9 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.model.settings import ClusterSettings
-from . import commands, files, system
+from . import commands, files
+from .disk import Disk
+from .system import System
 
 _DEVICE = layout.VXLAN_DEVICE
 _OVERHEAD = 50
@@ -24,7 +26,7 @@ def prepare_kernel() -> None:
         commands.attempt("modprobe", module)
     for switch in _SWITCHES:
         path = Path("/proc/sys/net", switch)
-        if path.exists() and files.read(path).strip() != "1":
+        if path.exists() and Disk().read(path).strip() != "1":
             path.write_text("1")
 
 
@@ -69,7 +71,7 @@ def is_up() -> bool:
 
 
 def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
-    carrier = system.facts(ip).device
+    carrier = System().device_of(ip)
     mtu = json.loads(commands.run("ip", "-json", "link", "show", "dev", carrier))[0]["mtu"] - _OVERHEAD
     if _mac(ip) not in commands.attempt("ip", "link", "show", "dev", _DEVICE).stdout:
         # One that was made for an earlier address of this node reaches nobody.
@@ -82,10 +84,10 @@ def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
             commands.run("ip", "address", "del", f"{old}/32", "dev", _DEVICE)
     commands.run("ip", "link", "set", _DEVICE, "up")
     commands.run("nft", "-f", "-", stdin=_masquerade(shared))
-    held = files.read(layout.CNI_CONFIG)
-    if held != _cni_config(cidr, mtu):
-        files.write(layout.CNI_CONFIG, _cni_config(cidr, mtu))
-    if held and json.dumps(cidr) not in held:
+    written = Disk().read(layout.CNI_CONFIG)
+    if written != _cni_config(cidr, mtu):
+        files.write(Disk(), layout.CNI_CONFIG, _cni_config(cidr, mtu))
+    if written and json.dumps(cidr) not in written:
         # A Node that was made anew has another range, and nothing reaches the old one. Kubelet starts the pods again.
         commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
 
@@ -112,5 +114,4 @@ def tear_down() -> None:
         commands.attempt("ip", "link", "del", device)
     for family, table in (("ip", _TABLE), ("ip", "kube-proxy"), ("ip6", "kube-proxy")):
         commands.attempt("nft", "delete", "table", family, table)
-    files.remove(layout.CNI_CONFIG)
-    files.remove("/run/kubekeel-ipam")
+    files.remove(Disk(), layout.CNI_CONFIG, "/run/kubekeel-ipam")

@@ -15,24 +15,12 @@ from ..._core import layout, values
 from ..._core.components import hardening
 from ..._core.components.node_spec import HostFacts
 from ..._core.model.survey import Address, Listener, Route
-from . import files
+from .disk import Disk
 
 _OWN_DEVICES = ("lo", layout.VXLAN_DEVICE, layout.BRIDGE_DEVICE)
-_RESOLVED = "/run/systemd/resolve/resolv.conf"
-_RIVALS = ("k3s", "k3s-server", "k3s-agent", "rke2", "k0s", "kubelet", "kubelite", "dockerd", "containerd")
+_RUNTIMES = ("k3s", "k3s-server", "k3s-agent", "rke2", "k0s", "kubelet", "kubelite", "dockerd", "containerd")
 _RTM_NEWADDR, _RTM_GETADDR, _DUMP_REQUEST, _IFA_LOCAL, _SCOPE_GLOBAL = 20, 22, 0x301, 2, 0
 _LISTEN = "0A"
-
-
-def name() -> str:
-    lines = (line.partition("=") for line in files.read("/etc/os-release").splitlines())
-    fields = {key: "".join(shlex.split(value)) for key, _, value in lines if key in ("ID", "VERSION_ID")}
-    return f"{fields.get('ID', os.uname().sysname)} {fields.get('VERSION_ID', '')}".strip()
-
-
-def machine() -> str:
-    """Tells running machines apart, even clones that share a machine id."""
-    return f"{files.read('/proc/sys/kernel/random/boot_id').strip()}/{os.stat('/proc/self/ns/net').st_ino}"
 
 
 def _parts(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:
@@ -43,105 +31,75 @@ def _parts(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:
         data = data[(max(length, 4) + 3) & ~3 :]
 
 
-def addresses() -> tuple[Address, ...]:
-    """Asked of the kernel, since a bare host has no `ip` command."""
-    found: list[Address] = []
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
-        kernel.send(struct.pack("IHHIIB7x", 24, _RTM_GETADDR, _DUMP_REQUEST, 1, 0, socket.AF_INET))
-        while True:
-            for kind, body in _parts(kernel.recv(1 << 16), "IH10x"):
-                if kind != _RTM_NEWADDR:
-                    return tuple(found)
-                prefix, scope, index = struct.unpack_from("xBxBI", body)
-                with contextlib.suppress(OSError):  # A pod's device may vanish meanwhile.
-                    device = socket.if_indextoname(index)
-                    if scope == _SCOPE_GLOBAL and device not in _OWN_DEVICES:
-                        found.append(
-                            Address(socket.inet_ntoa(dict(_parts(body[8:], "HH"))[_IFA_LOCAL]), prefix, device)
-                        )
-
-
-def own_names() -> set[str]:
-    return {"localhost", layout.LOOPBACK, socket.gethostname().lower(), *(address.ip for address in addresses())}
-
-
-def routes() -> tuple[Route, ...]:
-    def dotted(word: str) -> str:
-        return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
-
-    rows = [line.split() for line in files.read("/proc/net/route").splitlines()[1:]]
-    return tuple(
-        Route(
-            str(ipaddress.ip_network(f"{dotted(row[1])}/{dotted(row[7])}")),
-            row[0],
-            dotted(row[2]) if int(row[2], 16) else "",
-        )
-        for row in sorted(rows, key=lambda row: int(row[6]))
-        if row[0] not in _OWN_DEVICES
-    )
-
-
 def _processes() -> Iterator[tuple[Path, str]]:
     for entry in Path("/proc").iterdir():
         if entry.name.isdigit():
-            yield entry, files.read(entry / "comm").strip()
+            yield entry, Disk().read(entry / "comm").strip()
 
 
-def listeners(ports: set[int]) -> tuple[Listener, ...]:
-    rows = [line.split() for table in ("tcp", "tcp6") for line in files.read(f"/proc/net/{table}").splitlines()[1:]]
-    sockets = {f"socket:[{row[9]}]": int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}
-    sockets = {inode: port for inode, port in sockets.items() if port in ports}
-    owners = dict.fromkeys(sockets.values(), "an unknown process")
-    for entry, command in _processes() if sockets else ():
-        with contextlib.suppress(OSError):  # The process may end meanwhile.
-            for descriptor in (entry / "fd").iterdir():
-                if files.link_target(descriptor) in sockets:
-                    owners[sockets[files.link_target(descriptor)]] = f"{command} (process {entry.name})"
-    return tuple(Listener(port, process) for port, process in sorted(owners.items()))
+class System:
+    def hostname(self) -> str:
+        return socket.gethostname()
 
+    def architecture(self) -> str:
+        return os.uname().machine
 
-def rivals() -> tuple[str, ...]:
-    return tuple(f"{command} (process {entry.name})" for entry, command in _processes() if command in _RIVALS)
+    def name(self) -> str:
+        lines = (line.partition("=") for line in Disk().read("/etc/os-release").splitlines())
+        fields = {key: "".join(shlex.split(value)) for key, _, value in lines if key in ("ID", "VERSION_ID")}
+        return f"{fields.get('ID', os.uname().sysname)} {fields.get('VERSION_ID', '')}".strip()
 
+    def machine(self) -> str:
+        """Tells running machines apart, even clones that share a machine id."""
+        return f"{Disk().read('/proc/sys/kernel/random/boot_id').strip()}/{os.stat('/proc/self/ns/net').st_ino}"
 
-def upstream_resolvers(path: str) -> list[str]:
-    rows = (line.split() for line in files.read(path).splitlines())
-    servers = [row[1] for row in rows if len(row) > 1 and row[0] == "nameserver" and values.is_address(row[1])]
-    return [server for server in servers if not ipaddress.ip_address(server).is_loopback]
+    def addresses(self) -> tuple[Address, ...]:
+        """Asked of the kernel, since a bare host has no `ip` command."""
+        found: list[Address] = []
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+            kernel.send(struct.pack("IHHIIB7x", 24, _RTM_GETADDR, _DUMP_REQUEST, 1, 0, socket.AF_INET))
+            while True:
+                for kind, body in _parts(kernel.recv(1 << 16), "IH10x"):
+                    if kind != _RTM_NEWADDR:
+                        return tuple(found)
+                    prefix, scope, index = struct.unpack_from("xBxBI", body)
+                    with contextlib.suppress(OSError):  # A pod's device may vanish meanwhile.
+                        device = socket.if_indextoname(index)
+                        if scope == _SCOPE_GLOBAL and device not in _OWN_DEVICES:
+                            found.append(
+                                Address(socket.inet_ntoa(dict(_parts(body[8:], "HH"))[_IFA_LOCAL]), prefix, device)
+                            )
 
+    def device_of(self, ip: str) -> str:
+        return next((address.device for address in self.addresses() if address.ip == ip), "")
 
-def resolv_conf() -> str:
-    """A pod cannot reach a resolver on its node's loopback, such as systemd-resolved's stub."""
-    stub = not upstream_resolvers("/etc/resolv.conf") and os.path.exists(_RESOLVED)
-    return _RESOLVED if stub else "/etc/resolv.conf"
+    def routes(self) -> tuple[Route, ...]:
+        def dotted(word: str) -> str:
+            return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
 
+        rows = [line.split() for line in Disk().read("/proc/net/route").splitlines()[1:]]
+        return tuple(
+            Route(
+                str(ipaddress.ip_network(f"{dotted(row[1])}/{dotted(row[7])}")),
+                row[0],
+                dotted(row[2]) if int(row[2], 16) else "",
+            )
+            for row in sorted(rows, key=lambda row: int(row[6]))
+            if row[0] not in _OWN_DEVICES
+        )
 
-def _shielded() -> tuple[str, ...]:
-    data = (layout.DATA, layout.ETCD_DATA, layout.SNAPSHOTS, layout.ASIDE, layout.LOGS, layout.KUBELET_DATA)
-    linked = {os.path.realpath(path) for path in (layout.CONFIG, layout.PROGRAMS, *data) if os.path.islink(path)}
-    shields = tuple(f"{os.path.realpath(path)}/" for path in hardening.SHIELDED)
-    return tuple(sorted(path for path in linked if f"{path}/".startswith(shields)))
+    def listeners(self, ports: set[int]) -> tuple[Listener, ...]:
+        rows = [line.split() for table in ("tcp", "tcp6") for line in Disk().read(f"/proc/net/{table}").splitlines()[1:]]
+        sockets = {f"socket:[{row[9]}]": int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}
+        sockets = {inode: port for inode, port in sockets.items() if port in ports}
+        owners = dict.fromkeys(sockets.values(), "an unknown process")
+        for entry, command in _processes() if sockets else ():
+            with contextlib.suppress(OSError):  # The process may end meanwhile.
+                for descriptor in (entry / "fd").iterdir():
+                    if Disk().link_target(descriptor) in sockets:
+                        owners[sockets[Disk().link_target(descriptor)]] = f"{command} (process {entry.name})"
+        return tuple(Listener(port, process) for port, process in sorted(owners.items()))
 
+    def conflicting_runtimes(self) -> tuple[str, ...]:
+        return tuple(f"{command} (process {entry.name})" for entry, command in _processes() if command in _RUNTIMES)
 
-def facts(ip: str) -> HostFacts:
-    device = next((address.device for address in addresses() if address.ip == ip), "")
-    return HostFacts(
-        os.path.exists("/run/systemd/container"), resolv_conf(), device, _shielded(), os.path.islink(layout.LOGS)
-    )
-
-
-def is_open(ip: str, port: int, seconds: float = 2) -> bool:
-    try:
-        socket.create_connection((ip, port), seconds).close()
-    except OSError:
-        return False
-    return True
-
-
-def is_filtered(ip: str, port: int, seconds: float = 3) -> bool:
-    """A host with nothing on the port says so. Silence, or a word from elsewhere, is a firewall or a dead host."""
-    try:
-        socket.create_connection((ip, port), seconds).close()
-    except OSError as error:
-        return not isinstance(error, ConnectionError)
-    return False

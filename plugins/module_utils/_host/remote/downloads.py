@@ -15,7 +15,9 @@ from ..._core.components.needs import Binary
 from ..._core.components.proxy import Proxy
 from ..._core.errors import KeelError
 from ..linux import files
+from ..linux.disk import Disk
 
+_DISK = Disk()
 _KUBERNETES = "https://dl.k8s.io"
 _ETCD = "https://github.com"
 _SECONDS = 60
@@ -24,14 +26,6 @@ _WAY_OUT = (
     "The installed binaries are unchanged. "
     "Check the version, keel_mirror and keel_http_proxy, or use keel_artifacts_dir."
 )
-
-
-def sha256(path: str | Path) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
@@ -53,7 +47,7 @@ def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy) -> None:
         raise KeelError(f"Downloading {failing} failed: {error}. {_WAY_OUT}") from None
     name = url.rpartition("/")[2]
     expected = [row[0].lower() for row in rows if len(row) == 1 or (row and row[-1].lstrip("*./") == name)]
-    if sha256(target) not in expected:
+    if files.sha256(_DISK, target) not in expected:
         target.unlink()
         raise KeelError(f"{url} is cut short or altered: its checksum is not the one in {checksums_url}. {_WAY_OUT}")
 
@@ -62,7 +56,7 @@ def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Pro
     version = binaries[0].version
     folder = f"etcd-v{version}-linux-{architecture}"
     release = f"{mirror or _ETCD}/etcd-io/etcd/releases/download/v{version}"
-    archive = files.beside(Path(binaries[0].path).with_name(folder))
+    archive = files.beside(_DISK, Path(binaries[0].path).with_name(folder))
     _fetch(f"{release}/{folder}.tar.gz", f"{release}/SHA256SUMS", archive, proxy)
     try:
         with tarfile.open(archive) as opened:
@@ -70,21 +64,22 @@ def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Pro
                 content = opened.extractfile(f"{folder}/{binary.name}")
                 if content is None:
                     raise KeyError(binary.name)
-                with files.beside(binary.path).open("wb") as stream:
+                with files.beside(_DISK, binary.path).open("wb") as stream:
                     shutil.copyfileobj(content, stream, 1 << 20)
-                files.commit(files.beside(binary.path), binary.path, 0o755)
+                files.commit(_DISK, files.beside(_DISK, binary.path), binary.path, 0o755)
     except (tarfile.TarError, KeyError) as error:
         raise KeelError(f"{release}/{folder}.tar.gz is not an etcd release ({error}). {_WAY_OUT}") from None
     finally:
         archive.unlink()
 
 
-def install(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
-    for binary in binaries:
-        if binary.product == "kubernetes":
-            url = f"{mirror or _KUBERNETES}/release/v{binary.version}/bin/linux/{architecture}/{binary.name}"
-            _fetch(url, f"{url}.sha256", files.beside(binary.path), proxy)
-            files.commit(files.beside(binary.path), binary.path, 0o755)
-    etcd = [binary for binary in binaries if binary.product == "etcd"]
-    if etcd:
-        _etcd(etcd, architecture, mirror, proxy)
+class Downloads:
+    def install(self, binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
+        for binary in binaries:
+            if binary.product == "kubernetes":
+                url = f"{mirror or _KUBERNETES}/release/v{binary.version}/bin/linux/{architecture}/{binary.name}"
+                _fetch(url, f"{url}.sha256", files.beside(_DISK, binary.path), proxy)
+                files.commit(_DISK, files.beside(_DISK, binary.path), binary.path, 0o755)
+        etcd = [binary for binary in binaries if binary.product == "etcd"]
+        if etcd:
+            _etcd(etcd, architecture, mirror, proxy)

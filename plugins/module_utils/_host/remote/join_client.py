@@ -12,7 +12,7 @@ from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol
 from ..._core.model.protocol import Answer, Refusal, Request
 from ..._core.pki import pki
-from ..linux import system
+from ..host import Host
 from . import web
 
 
@@ -20,31 +20,27 @@ class WrongPinError(KeelError):
     """The server cannot prove the CA that we hold."""
 
 
-def _exchange(url: str, route: str, context: ssl.SSLContext, request: Request | None, machine: str) -> bytes:
+def _exchange(host: Host, url: str, route: str, authorities: str | None, request: Request | None, machine: str) -> bytes:
     body = None if request is None else formats.dumps(request).encode()
     headers = {
         "Content-Type": "application/json",
         protocol.MACHINE_HEADER: machine,
         protocol.FORMATS_HEADER: protocol.formats_header(formats.readable()),
     }
-    method, seconds = ("POST", 20) if body else ("GET", 8)
-    with web.exchange(
-        method, url + route, context, body=body, headers=headers, seconds=seconds, server_name=layout.JOIN_SERVER_NAME
-    ) as response:
-        status, data = response.status, response.read(protocol.MAX_ANSWER)
+    status, data = host.network.ask_join_server(url, route, authorities, body, headers)
     if status == HTTPStatus.OK:
         return data
     try:
         refusal = formats.loads(Refusal, data, "The refusal")
     except KeelError:
         raise UnreachableError(f"{url} answered with status {status}, and is no join server") from None
-    if refusal.code in protocol.PASSING or context.verify_mode == ssl.CERT_NONE:
+    if refusal.code in protocol.PASSING or authorities is None:
         raise UnreachableError(f"{url} says: {refusal.message[:300]}")
     raise RefusedError(refusal.code, f"{url} refused: {refusal.message} Nothing was changed.")
 
 
-def _pinned(url: str, pin: str) -> str:
-    offered = _exchange(url, protocol.CA, web.unverified(), None, system.machine()).decode(errors="replace")
+def _pinned(host: Host, url: str, pin: str) -> str:
+    offered = _exchange(host, url, protocol.CA, None, None, host.system.machine()).decode(errors="replace")
     found = pki.with_pin(offered, pin)
     if not found:
         raise WrongPinError(
@@ -54,15 +50,15 @@ def _pinned(url: str, pin: str) -> str:
     return found
 
 
-def formats_read_by(ip: str, authorities: str) -> dict[str, int]:
+def formats_read_by(host: Host, ip: str, authorities: str) -> dict[str, int]:
     """Asked of the running server, which may be this host."""
     url = layout.url(ip, layout.JOIN_PORT)
-    data = _exchange(url, protocol.CLUSTER, web.trusting(authorities), None, machine="")
+    data = _exchange(host, url, protocol.CLUSTER, authorities, None, machine="")
     return formats.loads(Answer, data, f"The answer of {url}").formats
 
 
 def _validated(url: str, answer: Answer, validate: Callable[[Answer], None] | None) -> Answer:
-    """`vet` does not know whose answer it is."""
+    """`validate` does not know whose answer it is."""
     try:
         if validate is not None:
             validate(answer)
@@ -73,6 +69,7 @@ def _validated(url: str, answer: Answer, validate: Callable[[Answer], None] | No
 
 @dataclass(frozen=True)
 class JoinClient:
+    host: Host
     urls: Sequence[str]
     # The CAs that a joined node trusts, or the pin that a new one was given.
     authorities: str = ""
@@ -83,8 +80,8 @@ class JoinClient:
 
     def _ask(self, url: str, route: str, request: Request | None) -> Answer:
         try:
-            context = web.trusting(self.authorities or _pinned(url, self.pin))
-            data = _exchange(url, route, context, request, system.machine())
+            authorities = self.authorities or _pinned(self.host, url, self.pin)
+            data = _exchange(self.host, url, route, authorities, request, self.host.system.machine())
         except web.UnverifiedError as error:
             # A server whose own certificate has run out renews it shortly.
             if error.expired:
@@ -99,7 +96,7 @@ class JoinClient:
         self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None
     ) -> tuple[str, Answer]:
         """The first answer from a datastore or, failing that, the newest from a disk; and whose it is."""
-        reasons, from_disk, strangers = [], [], []
+        reasons, from_disk, untrusted = [], [], []
         for url in self.urls:
             try:
                 answer = _validated(url, self._ask(url, route, request), validate)
@@ -109,13 +106,13 @@ class JoinClient:
                 if not self.authorities:
                     raise
                 # A saved address may have passed to another cluster, which must not cut us off from our own.
-                strangers.append(error)
+                untrusted.append(error)
             else:
                 if answer.source == "datastore":
                     return url, answer
                 from_disk.append((url, answer))
         if from_disk:
             return max(from_disk, key=lambda each: each[1].trust.version)
-        if strangers:
-            raise strangers[0]
+        if untrusted:
+            raise untrusted[0]
         raise UnreachableError(", ".join(reasons) or "no other server is known")

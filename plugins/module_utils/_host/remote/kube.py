@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 from ..._core import layout
 from ..._core.errors import KeelError, UnreachableError
-from ..linux import files
+from ..linux.disk import Disk
 from . import web
 
 Object = dict[str, Any]
@@ -59,7 +59,7 @@ class Kube:
     def _open(
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
-        context = web.as_leaf(files.read(layout.current("pki/server-ca.crt")), self._leaf)
+        context = web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
         url = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT) + path
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
@@ -96,7 +96,7 @@ class Kube:
 
     def version_at(self, ip: str) -> str:
         """Of one API server, past the load balancer."""
-        context = web.trusting(files.read(layout.current("pki/server-ca.crt")))
+        context = web.trusting(Disk().read(layout.current("pki/server-ca.crt")))
         with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", context) as response:
             return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
 

@@ -21,11 +21,11 @@ def _content(found: Object | None, document: Object) -> Any:
         return None
     metadata = found["metadata"]
     owned = [each.get("fieldsV1") for each in metadata.get("managedFields", []) if each["manager"] == _MANAGER]
-    marks = {
+    ours = {
         part: {key: metadata.get(part, {}).get(key) for key in document["metadata"].get(part) or ()}
         for part in ("labels", "annotations")
     }
-    return {**found, "status": None, "metadata": marks}, owned
+    return {**found, "status": None, "metadata": ours}, owned
 
 
 class Applier:
@@ -47,14 +47,21 @@ class Applier:
         )
         return f"{root}{space}/{resource['name']}/{quote(metadata['name'], safe=':')}"
 
-    def apply(self, document: Object, *, dry_run: bool) -> bool:
-        """Returns whether the object changes."""
-        path = self._path(document)
-        before = self._api.get(path)
-        if before is None and dry_run:
+    def _send(self, document: Object, query: str = "") -> Object:
+        path = f"{self._path(document)}?fieldManager={_MANAGER}&force=true&fieldValidation=Strict{query}"
+        answer = self._api.send("PATCH", path, document, "apply-patch+yaml", seconds=60)
+        if answer is None:
+            raise UnknownKindError(f"the namespace of {self._path(document)} does not exist")
+        return answer
+
+    def differs(self, document: Object) -> bool:
+        """Whether applying it would change anything, as the API server's own dry run tells."""
+        try:
+            before = self._api.get(self._path(document))
+            return before is None or _content(before, document) != _content(self._send(document, "&dryRun=All"), document)
+        except UnknownKindError:
+            # An earlier object may be what defines it.
             return True
-        query = f"fieldManager={_MANAGER}&force=true&fieldValidation=Strict" + ("&dryRun=All" if dry_run else "")
-        after = self._api.send("PATCH", f"{path}?{query}", document, "apply-patch+yaml", seconds=60)
-        if after is None:
-            raise UnknownKindError(f"the namespace of {path} does not exist")
-        return bool(_content(before, document) != _content(after, document))
+
+    def apply(self, document: Object) -> None:
+        self._send(document)

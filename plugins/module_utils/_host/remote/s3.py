@@ -72,3 +72,8 @@ class Storage:
         bucket, key = _split(url)
         with self._client(f"Deleting {url}") as client:
             client.delete_object(Bucket=bucket, Key=key)
+
+
+class S3:
+    def storage(self, settings: NodeSettings, keys: Keys) -> Storage:
+        return Storage(settings, keys)

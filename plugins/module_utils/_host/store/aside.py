@@ -4,74 +4,75 @@ from __future__ import annotations
 
 import errno
 import os
-import shutil
-import time
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.errors import KeelError
+from ..host import Host
 from ..linux import files, mounts
+from ..linux.disk import Disk
 
 NAMES = ("*-????????T??????Z-????",)
 
 
-def _new_path(name: str) -> Path:
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    return files.directory(layout.ASIDE) / f"{name}-{stamp}-{os.urandom(2).hex()}"
+def _new_path(host: Host, name: str) -> Path:
+    return files.directory(host.disk, layout.ASIDE) / f"{name}-{host.clock.stamp()}-{os.urandom(2).hex()}"
 
 
-def _copy_file(source: str | Path, target: str | Path) -> None:
-    """shutil would go on after an OSError, and then list one for every file."""
+def _copy_entry(disk: Disk, source: Path, target: Path) -> None:
+    if link := disk.link_target(source):
+        disk.symlink(target, link)
+        return
+    if disk.is_directory(source):
+        disk.make_directory(target, 0o700)
+        for entry in disk.glob(source, "*"):
+            _copy_entry(disk, entry, target / entry.name)
+    else:
+        disk.copy(source, target)
+    disk.sync(target)
+
+
+def _copy(disk: Disk, source: Path, target: Path) -> None:
+    """Whole and on the disk, or not at all."""
     try:
-        shutil.copy2(source, target)
-        files.sync(target)
+        _copy_entry(disk, disk.resolve(source), target)
+        disk.sync(target.parent)
     except OSError as error:
+        files.remove(disk, target)
         raise KeelError(
             f"{source} cannot be copied to {layout.ASIDE}: {error.strerror}. It stays where it is. {files.MAKE_ROOM}"
         ) from None
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Whole and on the disk, or not at all."""
-    try:
-        if source.is_dir():
-            shutil.copytree(source, target, symlinks=True, copy_function=_copy_file)
-        else:
-            _copy_file(source, target)
-        for folder in (*(each for each, _, _ in os.walk(target)), str(target.parent)):
-            files.sync(folder)
-    except (KeelError, OSError):
-        files.remove(target)
-        raise
-
-
-def _move(source: Path, target: Path) -> None:
-    if mounted := mounts.within(source):
+def _move(disk: Disk, source: Path, target: Path) -> None:
+    if mounted := mounts.within(disk, source):
         raise KeelError(f"{source} cannot be moved aside, because {mounted[0]} is a mount. Unmount it, and run again.")
     try:
-        source.rename(target)
+        disk.rename(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        _copy(source, target)
+        _copy(disk, source, target)
         # It loses its name first, so that no interruption leaves half of it to be taken for the whole.
-        files.remove(files.beside(source))
-        files.remove(source.rename(files.beside(source)))
+        nameless = files.beside(disk, source)
+        files.remove(disk, nameless)
+        disk.rename(source, nameless)
+        files.remove(disk, nameless)
     for folder in (target.parent, source.parent):
-        files.sync(folder)
+        disk.sync(folder)
 
 
-def copy(source: Path, name: str) -> None:
-    _copy(source, _new_path(name))
+def copy(host: Host, source: Path, name: str) -> None:
+    _copy(host.disk, source, _new_path(host, name))
 
 
-def move(path: str) -> None:
-    if os.path.exists(path):
-        _move(Path(path), _new_path(Path(path).name))
+def move(host: Host, path: str) -> None:
+    if host.disk.exists(path):
+        _move(host.disk, Path(path), _new_path(host, Path(path).name))
 
 
-def move_etcd_data() -> None:
+def move_etcd_data(host: Host) -> None:
     """Also what is left of damaged data. The directory stays, since it may be a link or a disk of its own."""
     member = Path(layout.ETCD_DATA, "member")
-    if member.exists():
-        _move(member, files.directory(_new_path("etcd")) / member.name)
+    if host.disk.exists(member):
+        _move(host.disk, member, files.directory(host.disk, _new_path(host, "etcd")) / member.name)

@@ -7,6 +7,7 @@ import marshal
 import zipfile
 from pathlib import Path
 from types import CodeType
+from typing import BinaryIO
 
 # PEP 552: named by its source's hash, which zipimport does not check.
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
@@ -16,7 +17,7 @@ def _header(source: bytes) -> bytes:
     return importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source)
 
 
-def add(package: Path, final_path: str) -> None:
+def add(package: BinaryIO, final_path: str) -> None:
     """The source stays, and is what another version of Python runs."""
     with zipfile.ZipFile(package, "a") as archive:
         for name in [name for name in archive.namelist() if name.endswith(".py")]:

@@ -12,6 +12,7 @@ from ..._core.model import state, tokens
 from ..._core.model.record import Record
 from ..._core.model.state import Identity, NodeConfig, Peer, ServerList
 from ..._core.rules.restoring import Marker
+from ..host import Host
 from ..linux import files
 from . import revisions
 
@@ -42,7 +43,7 @@ class NodeState:
         return formats.loads(Record, self._text(state.TRUST_FILE), layout.current(state.TRUST_FILE))
 
     @functools.cached_property
-    def directory(self) -> ServerList:
+    def server_list(self) -> ServerList:
         return formats.loads(ServerList, self._text(state.DIRECTORY_FILE), layout.current(state.DIRECTORY_FILE))
 
     @property
@@ -55,53 +56,53 @@ class NodeState:
         return self.files.get(state.TOKEN_FILE, "").splitlines()[::-1]
 
 
-def load() -> NodeState | None:
+def load(host: Host) -> NodeState | None:
     """None on a host that has neither founded nor joined."""
-    text = files.read(layout.IDENTITY)
-    return NodeState(formats.loads(Identity, text, layout.IDENTITY), revisions.read()) if text else None
+    text = host.disk.read(layout.IDENTITY)
+    return NodeState(formats.loads(Identity, text, layout.IDENTITY), revisions.read(host)) if text else None
 
 
-def has_joined() -> bool:
-    own = load()
-    return own is not None and own.identity.complete
+def has_joined(host: Host) -> bool:
+    node_state = load(host)
+    return node_state is not None and node_state.identity.complete
 
 
-def require() -> NodeState:
-    disk = load()
-    if disk is None:
+def require(host: Host) -> NodeState:
+    node_state = load(host)
+    if node_state is None:
         raise KeelError("This host belongs to no cluster. Run site on it first.")
-    return disk
+    return node_state
 
 
-def require_server() -> NodeState:
-    disk = require()
-    if not disk.node.is_server:
+def require_server(host: Host) -> NodeState:
+    node_state = require(host)
+    if not node_state.node.is_server:
         raise KeelError("This host is an agent, and this step runs on a server. Choose a server.")
-    return disk
+    return node_state
 
 
-def save_identity(identity: Identity) -> None:
-    files.write(layout.IDENTITY, formats.dumps(identity))
+def save_identity(host: Host, identity: Identity) -> None:
+    files.write(host.disk, layout.IDENTITY, formats.dumps(identity))
 
 
-def password(*, create: bool = False) -> str:
+def password(host: Host, *, create: bool = False) -> str:
     """Saved before it is first sent, so that an interrupted join still owns its name."""
-    if create and not files.read(layout.PASSWORD):
-        files.write(layout.PASSWORD, tokens.new_secret() + "\n")
-    return files.read(layout.PASSWORD).strip()
+    if create and not host.disk.read(layout.PASSWORD):
+        files.write(host.disk, layout.PASSWORD, tokens.new_secret() + "\n")
+    return host.disk.read(layout.PASSWORD).strip()
 
 
-def has_etcd_data() -> bool:
-    return any(Path(layout.ETCD_DATA, "member", "wal").glob("*.wal"))
+def has_etcd_data(host: Host) -> bool:
+    return bool(host.disk.glob(f"{layout.ETCD_DATA}/member/wal", "*.wal"))
 
 
-def restore_marker() -> Marker | None:
-    text = files.read(layout.RESTORE_MARKER)
+def restore_marker(host: Host) -> Marker | None:
+    text = host.disk.read(layout.RESTORE_MARKER)
     return formats.loads(Marker, text, layout.RESTORE_MARKER) if text else None
 
 
-def require_restore_marker() -> Marker:
-    marker = restore_marker()
+def require_restore_marker(host: Host) -> Marker:
+    marker = restore_marker(host)
     if marker is None:
         raise KeelError("No snapshot is staged on this host. Run the restore playbook.")
     return marker

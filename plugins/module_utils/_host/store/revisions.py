@@ -1,87 +1,88 @@
-"""A node's configuration switches as a set: written beside the old one, synced, made current by one rename."""
+"""A node's configuration switches as one revision: written beside the old one, synced, made current by one rename."""
 
 from __future__ import annotations
 
-import os
+import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.model import state
+from ..host import Host
 from ..linux import files
 from . import aside
 
 
-def _sets() -> Path:
+def _folder() -> Path:
     return Path(layout.CONFIG, "sets")
 
 
 def _last_good() -> Path:
-    """A link to the set to go back to. It exists from a gated switch until its gate has passed."""
+    """A link to the revision to go back to. It exists from a gated switch until its gate has passed."""
     return Path(layout.CONFIG, "last-good")
 
 
-def _read(link: str | Path) -> dict[str, str]:
+def _stored(host: Host) -> list[Path]:
+    return [entry for entry in host.disk.glob(_folder(), "*") if entry.name.isdigit()]
+
+
+def _read(host: Host, link: str | Path) -> dict[str, str]:
     while True:
-        root = Path(os.path.realpath(link))
-        found = {
-            str(Path(folder, name).relative_to(root)): files.read(Path(folder, name))
-            for folder, _, names in os.walk(root)
-            for name in names
-        }
+        root = host.disk.resolve(link)
+        found = host.disk.read_tree(root)
         # Readers take no lock, so a writer may have switched and pruned meanwhile.
-        if Path(os.path.realpath(link)) == root:
+        if host.disk.resolve(link) == root:
             return found
 
 
-def read() -> dict[str, str]:
-    return _read(layout.CURRENT)
+def read(host: Host) -> dict[str, str]:
+    return _read(host, layout.CURRENT)
 
 
-def name() -> str:
-    return files.link_target(layout.CURRENT)
+def name(host: Host) -> str:
+    return host.disk.link_target(layout.CURRENT)
 
 
-def switch(contents: Mapping[str, str], *, undoable: bool = False) -> None:
-    numbers = [int(entry.name) for entry in files.directory(_sets()).iterdir() if entry.name.isdigit()]
-    root = files.directory(_sets() / str(max(numbers, default=0) + 1))
-    held = read()
+def switch(host: Host, contents: Mapping[str, str], *, undoable: bool = False) -> None:
+    disk, number = host.disk, max((int(entry.name) for entry in _stored(host)), default=0) + 1
+    root = files.directory(disk, files.directory(disk, _folder()) / str(number))
+    folders = [files.directory(disk, root / each) for each in sorted(set(map(posixpath.dirname, contents)))]
+    current = read(host)
     for relative, text in contents.items():
-        path = files.directory((root / relative).parent) / Path(relative).name
-        if held.get(relative) == text:
+        if current.get(relative) == text:
             # It is on the disk already, and keeps its time, by which systemd tells whether a unit has changed.
-            os.link(layout.current(relative), path)
+            disk.hard_link(layout.current(relative), f"{root}/{relative}")
         else:
-            files.create(path, text, 0o644 if relative.startswith("units/") else 0o600)
-    for folder in {(root / relative).parent for relative in contents}:
-        files.sync(folder)
-    if undoable and name() and not is_unverified():
-        files.link(_last_good(), name())
-    files.link(layout.CURRENT, f"sets/{root.name}")
-    _prune()
+            disk.create(f"{root}/{relative}", text, 0o644 if relative.startswith("units/") else 0o600)
+    for folder in folders:
+        disk.sync(folder)
+    if undoable and name(host) and not is_unverified(host):
+        files.link(disk, _last_good(), name(host))
+    files.link(disk, layout.CURRENT, f"sets/{number}")
+    _prune(host)
 
 
-def is_unverified() -> bool:
-    return _last_good().is_symlink()
+def is_unverified(host: Host) -> bool:
+    return bool(host.disk.link_target(_last_good()))
 
 
-def last_good() -> dict[str, str]:
-    return _read(_last_good()) if is_unverified() else {}
+def last_good(host: Host) -> dict[str, str]:
+    return _read(host, _last_good()) if is_unverified(host) else {}
 
 
-def keep() -> None:
-    """The current set has passed its gate."""
-    if is_unverified():
-        _last_good().unlink()
-        _prune()
+def keep(host: Host) -> None:
+    """The current revision has passed its gate."""
+    if is_unverified(host):
+        host.disk.remove_file(_last_good())
+        _prune(host)
 
 
-def _prune() -> None:
-    wanted = {Path(files.link_target(link)).name for link in (layout.CURRENT, _last_good())}
-    trust = files.read(layout.current(state.TRUST_FILE))
-    for root in _sets().iterdir():
-        if root.name.isdigit() and root.name not in wanted:
-            if files.read(root / state.TRUST_FILE) not in ("", trust):
-                aside.copy(root, "config")
+def _prune(host: Host) -> None:
+    wanted = {Path(host.disk.link_target(link)).name for link in (layout.CURRENT, _last_good())}
+    trust = host.disk.read(layout.current(state.TRUST_FILE))
+    for root in _stored(host):
+        if root.name not in wanted:
+            if host.disk.read(root / state.TRUST_FILE) not in ("", trust):
+                aside.copy(host, root, "config")
             # Deleting the old files also wakes the components that watch them for new certificates.
-            files.remove(root)
+            files.remove(host.disk, root)

@@ -11,21 +11,22 @@ from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..etcd.client import Etcd
 from ..linux import files
+from ..linux.disk import Disk
 
 _DIGEST = 32
 _SECONDS = 900
 _BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")
 
 
-def is_database(path: Path) -> bool:
-    with path.open("rb") as stream:
+def is_database(disk: Disk, path: Path) -> bool:
+    with disk.open(path, "rb") as stream:
         return stream.read(20)[16:] == _BOLT_MAGIC
 
 
-def is_whole(path: Path) -> bool:
+def is_whole(disk: Disk, path: Path) -> bool:
     """etcd ends a snapshot with the SHA-256 of all before it."""
-    left, digest = path.stat().st_size - _DIGEST, hashlib.sha256()
-    with path.open("rb") as stream:
+    left, digest = disk.info(path).size - _DIGEST, hashlib.sha256()
+    with disk.open(path, "rb") as stream:
         while left > 0:
             block = stream.read(min(left, 1 << 20))
             digest.update(block)
@@ -33,10 +34,10 @@ def is_whole(path: Path) -> bool:
         return stream.read() == digest.digest()
 
 
-def check(path: Path, name: str) -> None:
-    if not is_database(path):
+def check(disk: Disk, path: Path, name: str) -> None:
+    if not is_database(disk, path):
         raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
-    if not is_whole(path):
+    if not is_whole(disk, path):
         raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
 
 
@@ -65,30 +66,30 @@ def path_of(name: str) -> Path:
     return Path(layout.SNAPSHOTS, f"{name}.db")
 
 
-def newest() -> Path | None:
+def newest(disk: Disk) -> Path | None:
     # The schedule may delete one between the listing and the look at its time.
     with contextlib.suppress(FileNotFoundError):
-        return max(Path(layout.SNAPSHOTS).glob("[!.]*.db"), key=lambda path: path.stat().st_mtime, default=None)
-    return newest()
+        return max(disk.glob(layout.SNAPSHOTS, "[!.]*.db"), key=lambda path: disk.info(path).modified, default=None)
+    return newest(disk)
 
 
-def write(etcd: Etcd, path: Path) -> Path:
+def write(disk: Disk, etcd: Etcd, path: Path) -> Path:
     """It has its name only once it is verified."""
-    written = files.beside(path)
+    written = files.beside(disk, path)
     try:
-        with written.open("wb") as stream:
+        with disk.open(written, "wb") as stream:
             etcd.snapshot(stream, _SECONDS)
-        if not is_whole(written):
+        if not is_whole(disk, written):
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
-        files.commit(written, path, 0o600)
+        files.commit(disk, written, path, 0o600)
     except OSError as error:
         # A failed write, unlike a failed open, does not tell which file it was.
         raise KeelError(f"A snapshot cannot be written to {path.parent}: {error.strerror}. {files.MAKE_ROOM}") from None
     finally:
-        written.unlink(missing_ok=True)
+        disk.remove_file(written)
     return path
 
 
-def save(etcd: Etcd, name: str) -> Path:
-    files.directory(layout.SNAPSHOTS)
-    return write(etcd, path_of(name))
+def save(disk: Disk, etcd: Etcd, path: Path) -> Path:
+    files.directory(disk, layout.SNAPSHOTS)
+    return write(disk, etcd, path)

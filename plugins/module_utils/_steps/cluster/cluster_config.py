@@ -12,33 +12,23 @@ from ..._core.components import addons, labels_and_taints
 from ..._core.components.labels_and_taints import LabelsAndTaints
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import Record
-from ..._core.outcome import Change, Outcome
-from ..._host.linux import commands, system
-from ..._host.remote import kube
+from ..._core.outcome import Change
+from ..._host.host import Host
+from ..._host.linux import facts
+from ..._host.remote import health, kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.remote.kube_apply import Applier, UnknownKindError
-from .. import fetching, firewall
+from ..._host.store import node_files
+from .. import executor, fetching, firewall
+from ..executor import Action, Report, Step, change
 from . import credentials, draining, manifests
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 
 
-def _apply(applier: Applier, documents: Sequence[Object], theirs: Sequence[Object], *, dry_run: bool) -> list[Change]:
-    """An object among the operator's takes the place of ours."""
-    changes, replaced = [], set(map(manifests.identity, theirs))
-    for document in documents:
-        attempt = functools.partial(applier.apply, document, dry_run=dry_run)
-        if manifests.identity(document) not in replaced and commands.retry(
-            attempt, (UnreachableError, UnknownKindError), _SECONDS, pause=0.5
-        ):
-            changes.append(Change("apply", manifests.label(document)))
-    return changes
-
-
-def _nodes(api: Kube, wanted: Sequence[LabelsAndTaints], *, ready: bool) -> dict[str, Object]:
-    nodes = {node["metadata"]["name"]: node for node in api.items(kube.NODES)}
-    late = []
+def _check_nodes(api: Kube, wanted: Sequence[LabelsAndTaints], *, ready: bool) -> None:
+    nodes, late = _nodes(api), []
     for each in wanted:
         if each.name not in nodes:
             late.append(f"{each.name} has not registered")
@@ -46,19 +36,25 @@ def _nodes(api: Kube, wanted: Sequence[LabelsAndTaints], *, ready: bool) -> dict
             late.append(f"{each.name} is not Ready ({kube.condition(nodes[each.name], 'Ready').get('message', '')})")
     if late:
         raise UnreachableError("; ".join(late[:10]))
-    return nodes
 
 
-def _mark(api: Kube, wanted: LabelsAndTaints, node: Object | None, *, dry_run: bool) -> list[Change]:
-    patch = labels_and_taints.patch(wanted, node) if node else {}
-    if patch and not dry_run:
+def _nodes(api: Kube) -> dict[str, Object]:
+    return {node["metadata"]["name"]: node for node in api.items(kube.NODES)}
+
+
+def _label(api: Kube, wanted: LabelsAndTaints, node: Object | None) -> None:
+    while node and (patch := labels_and_taints.patch(wanted, node)):
         try:
             api.patch(f"{kube.NODES}/{wanted.name}", patch)
+            return
         except RejectedError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
-            return _mark(api, wanted, api.node(wanted.name), dry_run=dry_run)
-    return [Change("label", wanted.name, after=json.dumps(wanted.labels) + "\n")] if patch else []
+        node = api.node(wanted.name)
+
+
+def _dns_pods(api: Kube) -> Iterator[Object]:
+    return api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns")
 
 
 def _check_dns(api: Kube) -> None:
@@ -67,17 +63,13 @@ def _check_dns(api: Kube) -> None:
     observed = status.get("observedGeneration") == deployment.get("metadata", {}).get("generation")
     if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
         return
-    told = []
+    causes = []
     for pod in _dns_pods(api):
         states = [each["state"].get("waiting", {}) for each in pod["status"].get("containerStatuses", [])]
-        told += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
+        causes += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
     raise UnreachableError(
-        f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, told))) or 'it is not ready'})"
+        f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, causes))) or 'it is not ready'})"
     )
-
-
-def _dns_pods(api: Kube) -> Iterator[Object]:
-    return api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns")
 
 
 def _working_dns_image(api: Kube) -> str:
@@ -86,58 +78,87 @@ def _working_dns_image(api: Kube) -> str:
     return str(images.pop()) if len(images) == 1 else ""
 
 
-def _save_dns_image(image: str) -> None:
+def _save_dns_image(host: Host, image: str) -> None:
     def with_image(record: Record) -> Record:
         shared = replace(record.settings, coredns_image=image)
         return record if shared == record.settings else record.changed(settings=shared)
 
-    with fetching.cluster() as (_, store, _view):
+    with fetching.cluster(host) as (_, store, _view):
         store.update(with_image)
 
 
-def _configure(
-    api: Kube, record: Record, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], *, dry_run: bool
-) -> list[Change]:
-    # With another pod network, nothing can be Ready until the operator has installed it.
-    builtin = record.settings.cni == "builtin"
-    applier = Applier(api)
-    changes = _apply(applier, addons.access(), theirs, dry_run=dry_run)
-    nodes = commands.retry(
-        lambda: _nodes(api, () if dry_run else wanted, ready=builtin), UnreachableError, _SECONDS, pause=0.5
-    )
-    for each in wanted:
-        changes += _mark(api, each, nodes.get(each.name), dry_run=dry_run)
-        if draining.is_cordoned_by_us(nodes.get(each.name)):
-            changes.append(Change("uncordon", each.name))
-            if not dry_run:
-                draining.uncordon(api, each.name)
-    # After the nodes, so that the scheduler can spread its pods.
-    forward = bool(system.upstream_resolvers(system.resolv_conf()))
-    changes += _apply(applier, addons.dns(record.settings, forward=forward), theirs, dry_run=dry_run)
-    changes += manifests.run(applier, theirs, dry_run=dry_run)
-    if builtin and record.settings.kube_proxy and not dry_run:
+class _Configuration:
+    def __init__(self, host: Host, record: Record, theirs: Sequence[Object]) -> None:
+        self._host, self._shared, self._theirs = host, record.settings, theirs
+        self._applier = Applier(host.kube)
+        # With another pod network, nothing can be Ready until the operator has installed it.
+        self._builtin = record.settings.cni == "builtin"
+
+    def _apply(self, documents: Sequence[Object]) -> Step:
+        """An object among the operator's takes the place of ours."""
+        replaced = set(map(manifests.identity, self._theirs))
+        for document in documents:
+            if manifests.identity(document) not in replaced:
+                attempt = functools.partial(manifests.apply, self._applier, document)
+                yield from executor.retrying(self._host.clock, attempt, (UnreachableError, UnknownKindError), _SECONDS, 0.5)
+
+    def _dns(self, image: str) -> Step:
+        forward = bool(facts.upstream_resolvers(self._host, facts.resolv_conf(self._host)))
+        return self._apply(addons.dns(replace(self._shared, coredns_image=image), forward=forward))
+
+    def _await_dns(self) -> None:
+        api = self._host.kube
         try:
-            commands.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
+            self._host.clock.retry(lambda: _check_dns(api), UnreachableError, _SECONDS, pause=0.5)
         except UnreachableError as error:
             image = _working_dns_image(api)
-            ours = addons.dns(replace(record.settings, coredns_image=image), forward=forward)
-            if image in ("", record.settings.coredns_image) or not _apply(applier, ours, theirs, dry_run=False):
+            if image in ("", self._shared.coredns_image) or not executor.execute(self._dns(image)).changes:
                 raise
-            _save_dns_image(image)
+            _save_dns_image(self._host, image)
             raise UnreachableError(f"{error}. The cluster is back on the image {image}") from None
-    return changes
+
+    def run(self, wanted: Sequence[LabelsAndTaints]) -> Step:
+        api, retry = self._host.kube, self._host.clock.retry
+        yield from self._apply(addons.access())
+        yield Action(lambda: retry(lambda: _check_nodes(api, wanted, ready=self._builtin), UnreachableError, _SECONDS, 0.5))
+        nodes = retry(lambda: _nodes(api), UnreachableError, _SECONDS, pause=0.5)
+        for each in wanted:
+            node = nodes.get(each.name)
+            if node and labels_and_taints.patch(each, node):
+                labelled = Change("label", each.name, after=json.dumps(each.labels) + "\n")
+                yield Action(functools.partial(_label, api, each, node), [labelled])
+            if draining.is_cordoned_by_us(node):
+                yield change("uncordon", each.name, draining.uncordon, api, each.name)
+        # After the nodes, so that the scheduler can spread its pods.
+        yield from self._dns(self._shared.coredns_image)
+        yield from manifests.run(self._host.clock, self._applier, self._theirs)
+        if self._builtin and self._shared.kube_proxy:
+            yield Action(self._await_dns)
 
 
-def run(wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], *, dry_run: bool) -> Outcome:
-    with fetching.cluster(seconds=60) as (own, store, view):
-        record, members, access = view.record, store.members(), credentials.access(view, store)
+def admit_administrators(host: Host) -> Step:
+    """The role bindings without which a kubeconfig is of no use. One that exists may be the operator's, and stays."""
+
+    def create() -> Step:
+        for document in addons.access():
+            if host.kube.get(kube.path_of(document)) is None:
+                yield from manifests.apply(Applier(host.kube), document)
+
+    node = node_files.require(host).node
+    if node.has_control_plane and health.api_is_ready(host, node.ip):
+        yield from executor.retrying(host.clock, create, UnreachableError, _SECONDS)
+
+
+def run(host: Host, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object]) -> Step:
+    with fetching.cluster(host, seconds=60) as (node_state, store, view):
+        record, members, access = view.record, store.members(), credentials.access(host, view, store)
     try:
-        changes = _configure(Kube(), record, wanted, theirs, dry_run=dry_run)
+        yield from _Configuration(host, record, theirs).run(wanted)
     except UnreachableError as error:
         raise KeelError(
             f"The cluster is not working after {_SECONDS} s: {error}. "
             "Look at `journalctl -u 'kubekeel-*'` on the hosts named, correct the cause, and run site again."
         ) from None
-    blocked = firewall.blocked_kubelets(own.node, [members[each.name].node for each in wanted if each.name in members])
+    nodes = [members[each.name].node for each in wanted if each.name in members]
     values = {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes, "access": access}
-    return Outcome(tuple(changes), values, blocked)
+    yield Report(values, firewall.blocked_kubelets(host, node_state.node, nodes))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+
 import contextlib
 import time
 from dataclasses import dataclass, field
@@ -19,6 +21,7 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.remote import health
 from ..._host.store import node_files
 from .. import fetching
+from ..executor import Action, Report, Step, change
 
 
 @dataclass(frozen=True)
@@ -35,67 +38,67 @@ class CredentialsRequest:
     token_digest: str = field(default="", repr=False)
 
 
-def _kubeconfig(view: View, held: str) -> dict[str, Any]:
-    """While the certificate `held` is good, the document has no key, and the controller keeps its own."""
-    signer, now = view.record.signer(CLIENT), time.time()
-    if pki.fits(held, leaves.ADMIN, signer, now, YEAR):
-        return _document(view, held, "")
+def _kubeconfig(host: Host, view: View, current: str) -> dict[str, Any]:
+    """While the certificate `current` is good, the document has no key, and the controller keeps its own."""
+    signer, now = view.record.signer(CLIENT), host.clock.now()
+    if pki.fits(current, leaves.ADMIN, signer, now, YEAR):
+        return _document(host, view, current, "")
     key = pki.new_key()
-    return _document(view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
+    return _document(host, view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
 
 
-def access(view: View, store: Datastore) -> dict[str, Any]:
+def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
     """No secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
     return {
-        "kubeconfig": _document(view, "", ""),
+        "kubeconfig": _document(host, view, "", ""),
         "client_ca": view.record.signer(CLIENT).public,
         "token_unexported": store.is_token_unexported(view.record),
     }
 
 
-def _document(view: View, certificate: str, key: str) -> dict[str, Any]:
-    document = kubeconfig.document(view.record, view.directory, certificate, key)
-    servers = view.directory.control_plane
+def _document(host: Host, view: View, certificate: str, key: str) -> dict[str, Any]:
+    document = kubeconfig.document(view.record, view.server_list, certificate, key)
+    servers = view.server_list.control_plane
     if len(document["contexts"]) == len(servers) > 1:
-        ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(server.ip))
+        ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(host, server.ip))
         document["current-context"] = next(ready, document["contexts"][0])["name"]
     return document
 
 
-def _note_export(view: View, request: CredentialsRequest, *, dry_run: bool) -> dict[str, Any]:
+def _note_export(host: Host, view: View, request: CredentialsRequest) -> Step:
     """While the token rotates, the outgoing one says nothing about the new one."""
     keys = view.record.keys[TOKEN]
     known = [keys[-1]] if request.token_is_known else tokens.held_by(keys, request.token_digest)
     unexported = False
     # Without the datastore nothing can be told or noted. Over its quota, etcd takes no note.
     if view.revision:
-        with fetching.connected(node_files.require_server(), view) as store:
+        with fetching.connected(host, node_files.require_server(host), view) as store:
             unexported = store.is_token_unexported(view.record)
-            if unexported and known and not dry_run:
+            if unexported and known:
                 with contextlib.suppress(UnreachableError):
-                    store.note_token_exported(known[0])
-    return {"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""}
+                    yield Action(lambda: store.note_token_exported(known[0]))
+    yield Report({"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""})
 
 
-def run(request: CredentialsRequest, *, dry_run: bool) -> Outcome:
-    values: dict[str, Any] = {}
-    changes = []
+def _create_join_token(host: Host, store: Datastore, view: View, request: CredentialsRequest) -> Report:
+    token, kept = tokens.mint(view.record.pin, host.clock.now(), request.ttl, request.names)
+    store.save_join_token(kept)
+    return Report({"join_token": token.text(), "join_token_id": kept.id})
+
+
+def run(host: Host, request: CredentialsRequest) -> Step:
     if request.join_token:
-        with fetching.cluster() as (_, store, view):
-            token, kept = tokens.mint(view.record.pin, time.time(), request.ttl, request.names)
-            changes.append(Change("create", "a join token"))
-            if not dry_run:
-                store.save_join_token(kept)
-                values.update(join_token=token.text(), join_token_id=kept.id)
+        with fetching.cluster(host) as (_, store, view):
+            yield change("create", "a join token", _create_join_token, host, store, view, request)
     else:
         # An operator needs a kubeconfig and the token most when etcd is down.
-        own = node_files.require_server()
-        view = fetching.fetch(own, fetching.join_client(own), own.tokens).answer
+        node_state = node_files.require_server(host)
+        view = fetching.fetch(host, node_state, tokens=node_state.tokens).answer
     if request.kubeconfig:
-        values["kubeconfig"] = _kubeconfig(view, request.certificate)
+        yield Report({"kubeconfig": _kubeconfig(host, view, request.certificate)})
     if request.server_token:
         secret = view.record.keys[TOKEN][-1].secret
-        values.update(server_token=secret, pinned_server_token=Token(secret, view.record.pin).text())
-    values.update(_note_export(view, request, dry_run=dry_run))
-    urls = [layout.url(server.ip, layout.JOIN_PORT) for server in view.directory.servers]
-    return Outcome(tuple(changes), {**values, "cluster_name": view.record.name, "join_urls": urls})
+        yield Report({"server_token": secret, "pinned_server_token": Token(secret, view.record.pin).text()})
+    yield from _note_export(host, view, request)
+    urls = [layout.url(server.ip, layout.JOIN_PORT) for server in view.server_list.servers]
+    yield Report({"cluster_name": view.record.name, "join_urls": urls})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+
 import time
 
 from ..._core.errors import KeelError, UnreachableError
@@ -47,56 +49,56 @@ def uncordon(api: Kube, name: str) -> bool:
     return True
 
 
-def _await_controllers(api: Kube) -> None:
+def _await_controllers(host: Host) -> None:
     """After a restart the controller manager has no leader for a while, and evicted pods would stay in Services."""
 
     def renewed() -> str | None:
-        lease = api.get(_CONTROLLERS_LEASE)
+        lease = host.kube.get(_CONTROLLERS_LEASE)
         return None if lease is None else str(lease["spec"].get("renewTime"))
 
-    first, deadline = renewed(), time.monotonic() + _LEADER_SECONDS
+    first, deadline = renewed(), host.clock.monotonic() + _LEADER_SECONDS
     while first is not None and renewed() == first:
-        if time.monotonic() > deadline:
+        if host.clock.monotonic() > deadline:
             raise KeelError("No controller manager is at work, so no pod was evicted. Run site, and then this again.")
-        time.sleep(0.25)
+        host.clock.sleep(0.25)
 
 
-def has_heartbeat(api: Kube, name: str) -> bool:
+def has_heartbeat(host: Host, name: str) -> bool:
     """A Node stays Ready for most of a minute after its host has died, and a firewall can make a live one look dead.
 
     Only a kubelet that runs renews its Lease, so this waits for that, for as long as the Lease lasts.
     """
 
     def lease() -> Object:
-        return dict((api.get(f"{_NODE_LEASES}/{name}") or {}).get("spec", {}))
+        return dict((host.kube.get(f"{_NODE_LEASES}/{name}") or {}).get("spec", {}))
 
     first = lease()
-    deadline = time.monotonic() + first.get("leaseDurationSeconds", 0)
+    deadline = host.clock.monotonic() + first.get("leaseDurationSeconds", 0)
     while lease() == first:
-        if time.monotonic() > deadline or not kube.is_ready(api.node(name) or {}):
+        if host.clock.monotonic() > deadline or not kube.is_ready(host.kube.node(name) or {}):
             return False
-        time.sleep(1)
+        host.clock.sleep(1)
     return True
 
 
-def drain(api: Kube, node: Object, seconds: int, *, unmanaged: bool) -> None:
+def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool) -> None:
     """Pods that no controller would bring back go too only if `unmanaged`."""
-    name = node["metadata"]["name"]
-    _await_controllers(api)
+    api, name = host.kube, node["metadata"]["name"]
+    _await_controllers(host)
     if not node["spec"].get("unschedulable"):
         api.patch(
             f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
         )
-    deadline = time.monotonic() + seconds
+    deadline = host.clock.monotonic() + seconds
     while True:
         pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
         left = [_evict(api, pod) for pod in list(pods) if _is_movable(pod, unmanaged=unmanaged)]
         if not left:
             return
-        if time.monotonic() > deadline:
+        if host.clock.monotonic() > deadline:
             uncordon(api, name)
             raise KeelError(
                 f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
                 "Make room for those pods or relax their budget, or raise keel_drain_timeout."
             )
-        time.sleep(1)
+        host.clock.sleep(1)

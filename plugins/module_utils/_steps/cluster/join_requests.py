@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+
 import threading
 import time
 
@@ -27,49 +29,50 @@ _ATTEMPTS = 5
 
 
 class JoinRequests:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, host: Host) -> None:
+        self._host, self._lock = host, threading.Lock()
         self._loaded: tuple[str, NodeState, Datastore] | None = None
 
-    def own(self) -> tuple[NodeState, Datastore]:
-        """Follows the node's set, and so its renewed certificates."""
+    def load(self) -> tuple[NodeState, Datastore]:
+        """Follows the node's config revision, and so its renewed certificates."""
+        host = self._host
         with self._lock:
-            name = revisions.name()
+            name = revisions.name(host)
             if self._loaded is None or self._loaded[0] != name:
-                own = node_files.require_server()
+                node_state = node_files.require_server(host)
                 if self._loaded is not None:
                     self._loaded[2].etcd.close()
-                endpoint = datastore.OWN if own.node.has_etcd else datastore.BALANCED
-                self._loaded = name, own, Datastore([endpoint], own.tokens)
+                etcd = host.etcd.connect([datastore.LOCAL if node_state.node.has_etcd else datastore.BALANCED])
+                self._loaded = name, node_state, Datastore(host, etcd, node_state.tokens)
             return self._loaded[1:]
 
     def _view(self) -> tuple[str, View]:
-        own, store = self.own()
+        node_state, store = self.load()
         choice = sources.first(
             (sources.DATASTORE, sources.DISK),
-            lambda source: store.view() if source == sources.DATASTORE else fetching.cached(own),
+            lambda source: store.view() if source == sources.DATASTORE else fetching.cached(node_state),
         )
         return choice.source, choice.answer
 
     def authorities(self) -> str:
         """Every server CA that a token may have pinned. This server's own certificate leads to each of them."""
-        trust = self.own()[0].trust
+        trust = self.load()[0].trust
         return "".join(key.public for key in (*trust.keys[SERVER], *trust.lineage))
 
     def cluster(self) -> Answer:
         source, view = self._view()
-        return Answer(source, view.record.public(), view.directory)
+        return Answer(source, view.record.public(), view.server_list)
 
     def _check(self, request: Request) -> None:
         admission.check_form(request)
-        if request.node == self.own()[0].node and tokens.matches(
-            request.password, tokens.digest(node_files.password())
+        if request.node == self.load()[0].node and tokens.matches(
+            request.password, tokens.digest(node_files.password(self._host))
         ):
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
 
     def bootstrap(self, request: Request) -> Answer:
         self._check(request)
-        store = self.own()[1]
+        store = self.load()[1]
         for _ in range(_ATTEMPTS):
             source, view = self._view()
             member, revision = store.member(request.node.name) if source == sources.DATASTORE else (None, 0)
@@ -77,21 +80,21 @@ class JoinRequests:
             if request.enrol and source == sources.DISK:
                 raise UnreachableError("it is cut off from the datastore, and admits no node from its disk")
             if not request.enrol or self._bind(request, view, member, revision, rebind=True):
-                return Answer(source, view.record.public(), view.directory, view.sealed)
+                return Answer(source, view.record.public(), view.server_list, view.sealed)
         raise UnreachableError("the record keeps changing")
 
     def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
-        admission.check_names(request.node, view.record, view.directory, vouched=rebind)
-        if unfit := trial.added_problems(view.record, [request.node], view.record.settings, time.time()):
+        admission.check_names(request.node, view.record, view.server_list, vouched=rebind)
+        if unfit := trial.added_problems(view.record, [request.node], view.record.settings, self._host.clock.now()):
             raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")
-        if member is not None and not admission.owns(request, member) and not _is_free(member, request, rebind=rebind):
+        if member is not None and not admission.owns(request, member) and not _is_free(self._host, member, request, rebind=rebind):
             raise admission.name_taken(member)
-        return self.own()[1].bind(
-            Member(request.node, tokens.digest(request.password), int(time.time())), revision, view
+        return self.load()[1].bind(
+            Member(request.node, tokens.digest(request.password), int(self._host.clock.now())), revision, view
         )
 
     def _admit_agent(self, request: Request, view: View) -> bool:
-        store = self.own()[1]
+        store = self.load()[1]
         member, revision = store.member(request.node.name)
         if member is not None and member.node == request.node and admission.owns(request, member):
             return True
@@ -100,7 +103,7 @@ class JoinRequests:
         rebind = False
         if not admission.is_server_token(request.token, view.record):
             kept = store.join_token(tokens.join_token_id(request.token))
-            rebind = bool(tokens.verify(request.token, kept, request.node.name, time.time()).names)
+            rebind = bool(tokens.verify(request.token, kept, request.node.name, self._host.clock.now()).names)
         return self._bind(request, view, member, revision, rebind=rebind)
 
     def certificates(self, request: Request) -> Answer:
@@ -109,7 +112,7 @@ class JoinRequests:
             raise RefusedError(protocol.MALFORMED, "Only an agent has its certificates signed here.")
         requests = request.signing_requests
         for _ in range(_ATTEMPTS):
-            view = self.own()[1].view()
+            view = self.load()[1].view()
             # An agent of another release has other certificates. It gets those that it asks for, and may have.
             wanted = [leaf for leaf in leaves.of(request.node, view.record.settings) if leaf.name in requests]
             if not wanted:
@@ -120,49 +123,49 @@ class JoinRequests:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
             if self._admit_agent(request, view):
                 signed = {
-                    leaf.name: node_certificates.sign(leaf, key, view.record, time.time()) for leaf, key in keys.items()
+                    leaf.name: node_certificates.sign(leaf, key, view.record, self._host.clock.now()) for leaf, key in keys.items()
                 }
-                return Answer(sources.DATASTORE, view.record.public(), view.directory, certificates=signed)
+                return Answer(sources.DATASTORE, view.record.public(), view.server_list, certificates=signed)
         raise UnreachableError("the record keeps changing")
 
     def confirm(self, request: Request) -> Answer:
         self._check(request)
-        store = self.own()[1]
+        store = self.load()[1]
         view = store.view()
         if not admission.owns(request, store.member(request.node.name)[0]):
             raise admission.unknown_node(request.node.name)
         if (request.confirmation.epoch, request.confirmation.generation) > view.record.version:
             raise RefusedError(protocol.MALFORMED, "A node cannot confirm a record that does not exist yet.")
         store.confirm(request.node.name, request.confirmation)
-        return Answer(sources.DATASTORE, view.record.public(), view.directory)
+        return Answer(sources.DATASTORE, view.record.public(), view.server_list)
 
     def reach(self, request: Request) -> Answer:
         """It connects only to the address that the server token has bound to the asking etcd host."""
         self._check(request)
-        store = self.own()[1]
+        store = self.load()[1]
         view, member = store.view(), store.member(request.node.name)[0]
         if member is None or not admission.owns(request, member) or not member.node.has_etcd:
             raise admission.unknown_node(request.node.name)
-        unreached = tuple(port for port in firewall.ETCD_PORTS if not system.is_open(member.node.ip, port, 3))
-        return Answer(sources.DATASTORE, view.record.public(), view.directory, unreached=unreached)
+        unreached = tuple(port for port in firewall.ETCD_PORTS if not self._host.network.is_open(member.node.ip, port, 3))
+        return Answer(sources.DATASTORE, view.record.public(), view.server_list, unreached=unreached)
 
 
-def answers(member: Member) -> bool:
+def answers(host: Host, member: Member) -> bool:
     """Whether the machine that holds a name still runs."""
     node = member.node
     ports = [layout.JOIN_PORT, layout.ETCD_PEER_PORT] if node.is_server else []
-    return any(system.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
+    return any(host.network.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
 
 
-def is_deleted(member: Member) -> bool:
+def is_deleted(host: Host, member: Member) -> bool:
     """Whether its Node was deleted, or never came."""
-    overdue = member.registered or time.time() - member.since > REGISTRATION_SECONDS
-    return member.node.runs_pods and overdue and Kube().node(member.node.name, seconds=5) is None
+    overdue = member.registered or host.clock.now() - member.since > REGISTRATION_SECONDS
+    return member.node.runs_pods and overdue and host.kube.node(member.node.name, seconds=5) is None
 
 
-def _is_free(member: Member, request: Request, *, rebind: bool) -> bool:
+def _is_free(host: Host, member: Member, request: Request, *, rebind: bool) -> bool:
     if member.node.is_server and not request.node.is_server:
         return False
-    if rebind and (member.node.ip == request.node.ip or not answers(member)):
+    if rebind and (member.node.ip == request.node.ip or not answers(host, member)):
         return True
-    return not member.node.is_server and is_deleted(member)
+    return not member.node.is_server and is_deleted(host, member)

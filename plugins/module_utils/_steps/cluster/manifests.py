@@ -6,10 +6,10 @@ import functools
 from collections.abc import Sequence
 
 from ..._core.errors import KeelError, UnreachableError
-from ..._core.outcome import Change
-from ..._host.linux import commands
+from ..._host.clock import Clock
 from ..._host.remote.kube import Object
 from ..._host.remote.kube_apply import Applier, UnknownKindError
+from ..executor import Step, change, retrying
 
 # A new CustomResourceDefinition is served within moments. A webhook's pod must first be pulled and started.
 _KIND_SECONDS, _WEBHOOK_SECONDS = 20, 180
@@ -24,25 +24,17 @@ def label(document: Object) -> str:
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
 
 
-def _apply(applier: Applier, document: Object, *, dry_run: bool) -> bool:
-    try:
-        return commands.retry(
-            lambda: applier.apply(document, dry_run=dry_run), UnknownKindError, 0 if dry_run else _KIND_SECONDS
-        )
-    except UnknownKindError:
-        if dry_run:
-            # An earlier object may be what defines it.
-            return True
-        raise
+def apply(applier: Applier, document: Object) -> Step:
+    if applier.differs(document):
+        yield change("apply", label(document), applier.apply, document)
 
 
-def run(applier: Applier, documents: Sequence[Object], *, dry_run: bool) -> list[Change]:
-    changes = []
+def run(clock: Clock, applier: Applier, documents: Sequence[Object]) -> Step:
     for document in documents:
-        attempt = functools.partial(_apply, applier, document, dry_run=dry_run)
+        attempt = functools.partial(apply, applier, document)
+        once_served = functools.partial(retrying, clock, attempt, UnknownKindError, _KIND_SECONDS)
         try:
-            if commands.retry(attempt, UnreachableError, _WEBHOOK_SECONDS, pause=1):
-                changes.append(Change("apply", label(document)))
+            yield from retrying(clock, once_served, UnreachableError, _WEBHOOK_SECONDS, pause=1)
         except KeelError as error:
             quoting = document["kind"] == "Secret" and not isinstance(error, UnknownKindError)
             cause = "the API server refused it, in words that may quote it" if quoting else error
@@ -50,4 +42,3 @@ def run(applier: Applier, documents: Sequence[Object], *, dry_run: bool) -> list
                 f"The {label(document)} of keel_manifests was not applied: {cause}. Those before it were. "
                 "Correct it, or put what it needs before it, and run again."
             ) from None
-    return changes

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from ..._host.linux import commands, system
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching, safety
+from ..executor import Report, Step, change, retrying
 from . import draining
 
 
@@ -32,31 +35,31 @@ class NodeToRemove:
     listed: bool = False
 
 
-def _resolve(leavers: Sequence[NodeToRemove], store: Datastore, view: View, api: Kube) -> list[Peer]:
-    known = {each.name: each for each in view.directory.servers}
+def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: Kube) -> list[Peer]:
+    known = {each.name: each for each in view.server_list.servers}
     known.update({name: member.node for name, member in store.members().items()})
     found = []
-    for leaver in leavers:
-        name = leaver.name.lower()
+    for entry in asked:
+        name = entry.name.lower()
         node = known.get(name) or next(
-            (each for each in known.values() if {each.name, each.ip} & {name, *leaver.aliases}), None
+            (each for each in known.values() if {each.name, each.ip} & {name, *entry.aliases}), None
         )
         if node is None and any(
             each["metadata"]["name"] == name for each in api.items(kube.NODES, fieldSelector=f"metadata.name={name}")
         ):
             node = Peer(name, "", (roles.WORKER,))
-        if node is None and not leaver.listed:
+        if node is None and not entry.listed:
             raise KeelError.unchanged(
-                f"The cluster has no node {leaver.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
+                f"The cluster has no node {entry.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
             )
         found += [node] if node else []
     return list(dict.fromkeys(found))
 
 
-def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
+def _ordered(host: Host, nodes: Sequence[Peer], view: View) -> list[Peer]:
     """Dead members go first. Raises unless etcd keeps its quorum at every step, and an API server stays."""
     names = [node.name for node in nodes]
-    members = commands.retry(fetching.etcd_members(view).probed, NotYetError, 20)
+    members = host.clock.retry(fetching.etcd_members(host, view).probed, NotYetError, 20)
     healthy = {each.peer_url for each in members if each.healthy}
     ordered = sorted(nodes, key=lambda node: node.peer_url in healthy)
     for node in ordered:
@@ -64,7 +67,7 @@ def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
         if leaving is not None:
             membership.check_remove(members, leaving)
             members.remove(leaving)
-    if any(node.has_control_plane for node in nodes) and not safety.ready_api_servers(view, names):
+    if any(node.has_control_plane for node in nodes) and not safety.ready_api_servers(host, view, names):
         raise KeelError.unchanged(
             f"Removing {', '.join(names)} would take away the last API server that is ready.",
             "Add or repair another server first.",
@@ -72,8 +75,8 @@ def _ordered(nodes: Sequence[Peer], view: View) -> list[Peer]:
     return ordered
 
 
-def remove_from_etcd(view: View, node: Peer, lock: Lock) -> None:
-    members = fetching.etcd_members(View(view.record, view.directory.without(node.name)))
+def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
+    members = fetching.etcd_members(host, View(view.record, view.server_list.without(node.name)))
 
     def attempt() -> None:
         probed = members.probed()
@@ -84,49 +87,43 @@ def remove_from_etcd(view: View, node: Peer, lock: Lock) -> None:
             members.remove(leaving)
 
     if node.has_etcd:
-        commands.retry(attempt, NotYetError, 30, pause=1)
+        host.clock.retry(attempt, NotYetError, 30, pause=1)
 
 
-def _drain(api: Kube, node: Peer, seconds: int, *, dry_run: bool) -> list[Change]:
-    found = api.node(node.name)
+def _drain(host: Host, node: Peer, seconds: int) -> Step:
+    found = host.kube.node(node.name)
     if found is None or not kube.is_ready(found):
-        return []
-    if not system.is_open(node.ip, layout.KUBELET_PORT) and not draining.has_heartbeat(api, node.name):
-        return []
-    if not dry_run:
-        draining.drain(api, found, seconds, unmanaged=True)
-    return [Change("drain", node.name)]
+        return
+    if host.network.is_open(node.ip, layout.KUBELET_PORT) or draining.has_heartbeat(host, node.name):
+        yield change("drain", node.name, lambda: draining.drain(host, found, seconds, unmanaged=True))
 
 
-def _remove(api: Kube, store: Datastore, node: Peer) -> None:
-    with cluster_lock.held(store.etcd, f"{node.name} is removed") as lock:
-        view = store.view()
-        _ordered([node], view)
-        remove_from_etcd(view, node, lock)
-        commands.retry(lambda: store.withdraw(node.name), UnreachableError, 30)
-        commands.retry(lambda: api.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
-        commands.retry(lambda: store.forget(node.name), UnreachableError, 30)
+def _remove(host: Host, store: Datastore, node: Peer) -> None:
+    retry = host.clock.retry
+    try:
+        with cluster_lock.held(host.clock, store.etcd, f"{node.name} is removed") as lock:
+            view = store.view()
+            _ordered(host, [node], view)
+            remove_from_etcd(host, view, node, lock)
+            retry(lambda: store.withdraw(node.name), UnreachableError, 30)
+            retry(lambda: host.kube.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
+            retry(lambda: store.forget(node.name), UnreachableError, 30)
+    except KeelError as error:
+        raise KeelError(
+            f"{error.explanation} {node.name} is not yet removed, but may be drained, with its API server "
+            "stopped. Run remove_node again or, to put it back in service, site."
+        ) from None
 
 
-def run(leavers: Sequence[NodeToRemove], seconds: int, *, drain_only: bool, dry_run: bool) -> Outcome:
-    with fetching.cluster() as (own, store, view):
-        api, changes = Kube(), []
-        nodes = _ordered(commands.retry(lambda: _resolve(leavers, store, view, api), UnreachableError, 30), view)
-        if own.node in nodes:
+def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: bool) -> Step:
+    with fetching.cluster(host) as (node_state, store, view):
+        found = host.clock.retry(lambda: _resolve(asked, store, view, host.kube), UnreachableError, 30)
+        nodes = _ordered(host, found, view)
+        if node_state.node in nodes:
             raise KeelError.unchanged("A server cannot remove itself.", "Bring up a server that is to stay.")
         for node in nodes:
             if drain_only:
-                changes += commands.retry(
-                    functools.partial(_drain, api, node, seconds, dry_run=dry_run), UnreachableError, 30
-                )
-                continue
-            changes.append(Change("remove", f"{node.name} from the cluster"))
-            try:
-                if not dry_run:
-                    _remove(api, store, node)
-            except KeelError as error:
-                raise KeelError(
-                    f"{error.explanation} {node.name} is not yet removed, but may be drained, with its API server "
-                    "stopped. Run remove_node again or, to put it back in service, site."
-                ) from None
-    return Outcome(tuple(changes), {"nodes": [node.name for node in nodes]})
+                yield from retrying(host.clock, functools.partial(_drain, host, node, seconds), UnreachableError, 30)
+            else:
+                yield change("remove", f"{node.name} from the cluster", _remove, host, store, node)
+    yield Report({"nodes": [node.name for node in nodes]})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -12,29 +14,29 @@ from ..._core.model.record import Record
 from ..._core.model.settings import Versions
 from ..._core.outcome import Change, Outcome
 from ..._core.rules import upgrading
-from ..._host.etcd import members as etcd_members
 from ..._host.etcd.datastore import View
 from ..._host.linux import commands
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching
+from ..executor import Report, Step, Then, change
 from ..restore import snapshot
 from . import cluster_info
 
 
-def _kubelets() -> dict[str, str]:
-    nodes = commands.retry(lambda: list(Kube().items(kube.NODES)), UnreachableError, 30)
+def _kubelets(host: Host) -> dict[str, str]:
+    nodes = host.clock.retry(lambda: list(host.kube.items(kube.NODES)), UnreachableError, 30)
     return {node["metadata"]["name"]: node["status"]["nodeInfo"]["kubeletVersion"].lstrip("v") for node in nodes}
 
 
-def begin(target: Versions, listed: Collection[str], *, dry_run: bool) -> Outcome:
+def begin(host: Host, target: Versions, listed: Collection[str]) -> Step:
     """`listed` are the inventory's nodes."""
-    with fetching.cluster() as (own, store, view):
+    with fetching.cluster(host) as (node_state, store, view):
         record = view.record
         problems, warnings = list(upgrading.cluster(record.versions, target)), []
         if record.rotation.step:
             problems.append(f"The rotation {record.rotation.id} is under way. Finish it, or roll it back, first.")
-        for name, version in _kubelets().items():
+        for name, version in _kubelets(host).items():
             behind = upgrading.skew(version, target.kubernetes)
             if behind > upgrading.MAX_KUBELET_SKEW:
                 problems.append(
@@ -45,31 +47,29 @@ def begin(target: Versions, listed: Collection[str], *, dry_run: bool) -> Outcom
                     f"{name} is not in this run. Its kubelet stays at {version}, {behind} minor version(s) behind."
                 )
         refuse_all(problems)
+        yield Report(warnings=warnings)
         if record.versions == target:
-            return Outcome(warnings=tuple(warnings))
+            return
         down = [
             f"{node.name} ({', '.join(node.faults)})"
-            for node in cluster_info.observe({}).nodes
+            for node in cluster_info.observe(host, {}).nodes
             if node.join_server and node.faults
         ]
         if down:
             refuse_all([f"These servers are not healthy: {'; '.join(down)}. Run site, or remove them, first."])
-        where = layout.SNAPSHOTS if dry_run else str(snapshot.take(own, store, "upgrade"))
-    return Outcome((Change("save", f"a snapshot: {where}"),), warnings=tuple(warnings))
+        path = snapshot.new_path(host, node_state, "upgrade")
+        yield change("save", f"a snapshot: {path}", snapshot.take, host, node_state, store, path)
 
 
-def _behind(view: View, target: Versions) -> list[str]:
+def _behind(host: Host, view: View, target: Versions) -> list[str]:
     """Asked of the running servers, since --limit may have left some out."""
-    late = [each.name for each in view.directory.etcd if etcd_members.version(each.ip) != target.etcd]
-    return sorted(
-        {
-            *late,
-            *(each.name for each in view.directory.control_plane if Kube().version_at(each.ip) != target.kubernetes),
-        }
-    )
+    servers = view.server_list
+    late = {each.name for each in servers.etcd if host.etcd.version_at(each.ip) != target.etcd}
+    late |= {each.name for each in servers.control_plane if host.kube.version_at(each.ip) != target.kubernetes}
+    return sorted(late)
 
 
-def settle(target: Versions, coredns_image: str, *, dry_run: bool) -> Outcome:
+def settle(host: Host, target: Versions, coredns_image: str) -> Step:
     """New nodes get the record's versions, so it moves only once every server has."""
 
     def moved(record: Record) -> Record:
@@ -77,11 +77,20 @@ def settle(target: Versions, coredns_image: str, *, dry_run: bool) -> Outcome:
         same = (record.versions, record.settings) == (target, shared)
         return record if same else record.changed(versions=target, settings=shared)
 
-    with fetching.cluster() as (_, store, view):
-        behind = [] if dry_run else commands.retry(lambda: _behind(view, target), KeelError, 30)
-        if behind or moved(view.record) == view.record:
-            return Outcome(values={"behind": behind})
-        if not dry_run:
-            store.update(moved)
-    change = Change("record", f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}")
-    return Outcome((change,), {"behind": [], **({"rehearsal": formats.plain(Upcoming())} if dry_run else {})})
+    with fetching.cluster(host) as (_, store, view):
+        is_new = moved(view.record) != view.record
+        versions = f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}"
+        save = change("record", versions, store.update, moved)
+
+        def once_servers_have_moved() -> Step:
+            behind = host.clock.retry(lambda: _behind(host, view, target), KeelError, 30)
+            yield Report({"behind": behind})
+            if is_new and not behind:
+                yield save
+
+        def expected() -> Step:
+            yield Report({"behind": []})
+            if is_new:
+                yield from (save, Report({"rehearsal": formats.plain(Upcoming())}))
+
+        yield Then(once_servers_have_moved, expected)

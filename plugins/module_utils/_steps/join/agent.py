@@ -1,151 +1,157 @@
-"""Join an agent to its cluster, or bring one that has joined up to date."""
+"""Bring an agent up to date. Each step here returns whether work is left for a later call."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from ..._core import layout
-from ..._core.components import render, units
+from ..._core.components import units
 from ..._core.errors import KeelError, RefusedError, UnreachableError
-from ..._core.model import protocol, settings, tokens
-from ..._core.model.protocol import Answer, Request
+from ..._core.model import protocol, settings
+from ..._core.model.protocol import Request
 from ..._core.model.record import Record
-from ..._core.model.settings import ClusterSettings
-from ..._core.model.state import Confirmation, Peer
-from ..._core.outcome import Change, Outcome
-from ..._core.pki import leaves, node_certificates, pki
+from ..._core.model.state import Confirmation
+from ..._core.outcome import Change
+from ..._core.pki import node_certificates
 from ..._core.rules import sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd.datastore import View
+from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.remote.join_client import JoinClient, WrongPinError
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..node import confirming, converge, node_request
+from ..executor import Action, Report, Step, Then
+from ..node import confirming, converge, target
 from ..node.node_request import NodeRequest
-from . import enrolment
+from . import certificate_order, enrolment
+
+_UNSAVED = (
+    "The cluster-wide settings differ from the cluster's, and were not saved: only a server saves them. "
+    "Run site on a server too."
+)
 
 
-class _Order:
-    """New keys, which stay here, and the request for their certificates."""
-
-    def __init__(self, node: Peer, token: str = "") -> None:
-        self._keys = {leaf: pki.new_key() for leaf in leaves.of(node, ClusterSettings())}
-        requests = {leaf.name: pki.signing_request(key) for leaf, key in self._keys.items()}
-        self.request = Request(node, node_files.password(create=True), token, signing_requests=requests)
-
-    def validate(self, answer: Answer, own: NodeState | None = None) -> None:
-        if own is not None:
-            fetching.validate(own, answer)
-        if missing := [leaf.name for leaf in self._keys if leaf.name not in answer.certificates]:
-            raise UnreachableError(f"it runs an earlier release, which does not sign {', '.join(missing)}")
-
-    def filled(self, answer: Answer) -> tuple[View, dict[str, str]]:
-        files = {}
-        for leaf, key in self._keys.items():
-            files[node_certificates.key_file(leaf)] = key
-            files[node_certificates.certificate_file(leaf)] = answer.certificates[leaf.name]
-        return View(answer.trust, answer.directory), files
+def _is_due(host: Host, node_state: NodeState, trust: Record) -> bool:
+    return bool(node_certificates.due(node_state.node, trust, node_state.files, host.clock.now()))
 
 
-def _admitted(request: NodeRequest, node: Peer, own: NodeState | None) -> tuple[View, dict[str, str]]:
-    client, answer = enrolment.ask(request, enrolment.client(request), protocol.CLUSTER)
-    if own is None:
-        enrolment.check_fit(request, node, answer)
-    else:
-        fetching.validate(own, answer)
-    order = _Order(node, tokens.parse(request.token).secret)
-    return order.filled(enrolment.ask(request, client, protocol.CERTIFICATES, order.request, order.validate)[1])
+def _confirm(node_state: NodeState, client: JoinClient, confirmation: Confirmation) -> None:
+    client.ask(protocol.CONFIRM, Request(node_state.node, node_files.password(client.host), confirmation=confirmation))
 
 
-def enrol(request: NodeRequest, node: Peer) -> tuple[NodeState, Choice[View]]:
-    view, issued = _admitted(request, node, None)
-    return enrolment.record_identity(request, node, view, issued), Choice(sources.JOIN_SERVER, view)
-
-
-def _is_due(own: NodeState, trust: Record) -> bool:
-    return bool(node_certificates.due(own.node, trust, own.files, time.time()))
-
-
-def _renewed(own: NodeState, client: JoinClient) -> tuple[View, dict[str, str]]:
-    order = _Order(own.node)
-    return order.filled(client.ask(protocol.CERTIFICATES, order.request, functools.partial(order.validate, own=own))[1])
-
-
-def _confirm(own: NodeState, client: JoinClient, confirmation: Confirmation) -> None:
-    client.ask(protocol.CONFIRM, Request(own.node, node_files.password(), confirmation=confirmation))
-
-
-def follow(own: NodeState, client: JoinClient, view: View) -> None:
+def follow(host: Host, node_state: NodeState, view: View) -> None:
     """For the sync service. The caller holds the node lock."""
-    held = node_certificates.kept(own.node, view.record, own.files)
-    if _is_due(own, view.record):
-        view, held = _renewed(own, client)
-    converge.apply_in_background(render.render(enrolment.node_spec(own.node, own.config, view), held), server=False)
-    _confirm(own, client, confirming.now())
+    node, client = node_state.node, fetching.join_client(host, node_state)
+    certificates = node_certificates.kept(node, view.record, node_state.files)
+    if _is_due(host, node_state, view.record):
+        view, certificates = certificate_order.renewed(node_state, client)
+    revision = target.with_certificates(host, node, node_state.config, view, certificates)
+    converge.apply_in_background(host, revision, server=False)
+    _confirm(node_state, client, confirming.now(host))
 
 
-def _update(
-    request: NodeRequest, own: NodeState, choice: Choice[View], issued: dict[str, str], *, dry_run: bool
-) -> Outcome:
-    view, client = choice.answer, fetching.join_client(own, request.all_urls)
-    values = fetching.report(own, choice)
-    pending = Outcome(values={**values, "pending": True})
-    trust = view.record
-    shared = settings.desired(
-        trust.name, trust.settings, request.given or {}, whole=request.whole and request.given is not None
-    )
-    if shared != trust.settings and request.whole:
-        # A server is about to save them.
+@dataclass(frozen=True)
+class _Update:
+    host: Host
+    request: NodeRequest
+    node_state: NodeState
+    connected: bool
+
+    def _confirm(self) -> None:
+        node_state = node_files.require(self.host)
+        # The sync service confirms later if no server can note it now.
+        with contextlib.suppress(UnreachableError):
+            client = fetching.join_client(self.host, node_state, self.request.all_urls)
+            _confirm(node_state, client, confirming.soon(self.host))
+
+    def files(self, view: View, certificates: Mapping[str, str]) -> Step:
+        host, node_state, saved = self.host, self.node_state, self.node_state.server_list
+        # The server list is the sync service's to follow, for as long as it leads to a server.
+        if node_state.trust.epoch == view.record.epoch and set(saved.servers) & set(view.server_list.servers):
+            view = replace(view, server_list=saved)
+        config = target.node_config(host, self.request, node_state.node, node_state.config)
+        todo = converge.plan(host, target.with_certificates(host, node_state.node, config, view, certificates))
+        if self.request.defer and todo.restart:
+            return True
+        strict = self.connected and node_state.identity.complete and not todo.start
+        yield converge.action(host, todo, () if strict else health.NEED_CLUSTER)
+        if self.connected:
+            yield Action(self._confirm)
+        return False
+
+    def certificates(self, view: View) -> Step:
+        current = node_certificates.kept(self.node_state.node, view.record, self.node_state.files)
+        if not self.request.renew and not _is_due(self.host, self.node_state, view.record):
+            return (yield from self.files(view, current))
+        if self.request.defer:
+            return True
+        client = fetching.join_client(self.host, self.node_state, self.request.all_urls)
+        yield Then(
+            lambda: self.files(*certificate_order.renewed(self.node_state, client)),
+            lambda: self.files(view, dict.fromkeys(current, "renewed")),
+        )
+        return False
+
+    def shared_settings(self, view: View) -> Step:
+        request, trust = self.request, view.record
+        exclusive = request.exclusive and request.settings is not None
+        shared = settings.desired(trust.name, trust.settings, request.stated, whole=exclusive)
+        if shared == trust.settings or not request.exclusive:
+            return (yield from self.certificates(view))
         if request.defer:
-            return pending
-        view = replace(view, record=trust.changed(settings=shared)) if dry_run else view
-    held = issued or node_certificates.kept(own.node, trust, own.files)
-    if not issued and (request.renew or _is_due(own, view.record)):
-        if request.defer:
-            return pending
-        view, held = (view, dict.fromkeys(held, "renewed")) if dry_run else _renewed(own, client)
-    # The server list is the sync service's to follow, for as long as it leads to a server.
-    if own.trust.epoch == trust.epoch and set(own.directory.servers) & set(view.directory.servers):
-        view = replace(view, directory=own.directory)
-    config = node_request.node_config(request, own.node, own.config)
-    todo = converge.plan(render.render(enrolment.node_spec(own.node, config, view), held))
-    if request.defer and todo.restart:
-        return pending
-    if not dry_run:
-        connected = choice.source != sources.DISK
-        converge.apply(todo, () if connected and own.identity.complete and not todo.start else health.NEED_CLUSTER)
-        if connected:
-            # The sync service confirms later if no server can note it now.
-            with contextlib.suppress(UnreachableError):
-                _confirm(own, fetching.join_client(node_files.require(), request.all_urls), confirming.soon())
-    return Outcome(todo.changes(), values)
+            return True
+
+        def unsaved() -> Step:
+            yield Report(warnings=[_UNSAVED])
+            yield from self.certificates(view)
+
+        def saved() -> Step:
+            return self.certificates(replace(view, record=trust.changed(settings=shared)))
+
+        yield Then(unsaved, saved if request.follows_server else unsaved)
+        return False
 
 
-def update(request: NodeRequest, own: NodeState, choice: Choice[View] | None, *, dry_run: bool) -> Outcome:
+def _enrol_again(host: Host, request: NodeRequest, refusal: KeelError | None) -> Step:
+    node_state = node_files.require(host)
+    again = Change("join", f"the cluster again as {node_state.node.name}")
+
+    def enrol() -> Step:
+        if refusal is not None and not request.token:
+            raise refusal
+        view, certificates = enrolment.again(host, request, node_state)
+        yield again
+        yield Report(fetching.return_values(node_state, Choice(sources.JOIN_SERVER, view)))
+        yield from _Update(host, request, node_state, connected=True).files(view, certificates)
+
+    def expected() -> Step:
+        yield from (again, Change("write", layout.CURRENT))
+        for name in units.names(node_state.node, node_state.trust.settings):
+            if name in (units.KUBELET, units.PROXY):
+                yield Change("restart", units.service(name))
+
+    yield Then(enrol, expected)
+
+
+def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None) -> Step:
+    refusal: KeelError | None = None
     try:
         # After a restore, the servers that it knows may be those of the epoch that has ended.
-        if own.trust.epoch >= request.epoch:
-            choice = choice or fetching.fetch(own, fetching.join_client(own, request.all_urls))
-            return _update(request, own, choice, {}, dry_run=dry_run)
+        if node_state.trust.epoch >= request.epoch:
+            choice = choice or fetching.fetch(host, node_state, request.all_urls)
+            yield Report(fetching.return_values(node_state, choice))
+            work = _Update(host, request, node_state, connected=choice.source != sources.DISK)
+            return (yield from work.shared_settings(choice.answer))
     except (RefusedError, WrongPinError) as error:
-        forgotten = isinstance(error, WrongPinError) or error.code == protocol.UNKNOWN_NODE
-        if not forgotten or not (request.defer or request.token or dry_run):
+        if isinstance(error, RefusedError) and error.code != protocol.UNKNOWN_NODE:
             raise
+        refusal = error
     except UnreachableError as error:
         raise KeelError(f"Its certificates cannot be renewed: {error}. Run again when a server answers.") from None
-    if request.defer:
-        return Outcome(values={"pending": True})
-    again = Change("join", f"the cluster again as {own.node.name}")
-    if dry_run:
-        clients = [name for name in units.names(own.node, own.trust.settings) if name in (units.KUBELET, units.PROXY)]
-        restarts = (Change("restart", units.service(name)) for name in clients)
-        return Outcome((again, Change("write", layout.CURRENT), *restarts), {"pending": False})
-    own = node_files.require()
-    view, issued = _admitted(request, own.node, own)
-    outcome = _update(request, own, Choice(sources.JOIN_SERVER, view), issued, dry_run=False)
-    return replace(outcome, changes=(again, *outcome.changes))
+    if not request.defer:
+        yield from _enrol_again(host, request, refusal)
+    return request.defer

@@ -1,30 +1,33 @@
-"""What founding and joining share: the first contact, and recording the node's identity."""
+"""A host's way into the cluster: it verifies a join server against the pin, and shows its token."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from ..._core import layout
-from ..._core.components import render
-from ..._core.components.node_spec import NodeSpec
 from ..._core.errors import KeelError, UnreachableError, refuse_all
-from ..._core.model import settings, state, tokens
+from ..._core.model import protocol, settings, state, tokens
 from ..._core.model.protocol import Answer, Request
-from ..._core.model.state import Identity, NodeConfig, Peer
+from ..._core.model.state import Peer
+from ..._core.pki import sealing
 from ..._core.rules import sources
+from ..._core.rules.sources import Choice
 from ..._host.etcd.datastore import View
-from ..._host.linux import commands, system
+from ..._host.host import Host
+from ..._host.linux import facts
 from ..._host.remote.join_client import JoinClient
-from ..._host.store import aside, node_files, revisions
+from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
-from .. import firewall
-from ..node import node_request, standby
+from .. import fetching, firewall
+from ..executor import Action, Step
+from ..node import identity, node_request
 from ..node.node_request import NodeRequest
+from .certificate_order import Order
 
 _FIRST_CONTACT_SECONDS = 20
 
 
-def client(request: NodeRequest) -> JoinClient:
+def _client(host: Host, request: NodeRequest) -> JoinClient:
     if not request.token:
         raise KeelError("Joining needs a token. Give one from the join_token playbook, or run site.")
     pin = request.pin or tokens.parse(request.token).pin
@@ -33,52 +36,68 @@ def client(request: NodeRequest) -> JoinClient:
             "Joining needs the pin of the cluster's CA, so that the token goes to no impostor. "
             "Use a token from the join_token playbook, which carries it."
         )
-    urls = sources.join_urls(state.ServerList(), request.all_urls, system.own_names())
+    urls = sources.join_urls(state.ServerList(), request.all_urls, facts.local_names(host))
     if not urls:
         raise KeelError(
             "There is no join URL other than this host's own, and a node never joins itself. Name a server."
         )
-    return JoinClient(urls, pin=pin)
+    return JoinClient(host, urls, pin=pin)
 
 
-def ask(
-    request: NodeRequest,
-    server: JoinClient,
-    route: str,
-    body: Request | None = None,
-    validate: Callable[[Answer], None] | None = None,
-) -> tuple[JoinClient, Answer]:
-    """Also returns the client to go on with, which begins at the server that answered."""
-    # The standby client has a loop of its own, and must not keep the node lock from a founder.
-    seconds = 0 if request.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
-    try:
-        url, answer = commands.retry(lambda: server.ask(route, body, validate), UnreachableError, seconds, pause=1)
-    except UnreachableError as error:
-        raise KeelError.unchanged(
-            f"No join server let it in: {error}.",
-            f"Check that a majority of the servers is up, "
-            f"and that no firewall blocks port {layout.JOIN_PORT} between them and this host.",
-        ) from None
-    return server.preferring(url), answer
+class Contact:
+    """It goes on with the server that has answered."""
+
+    def __init__(self, host: Host, request: NodeRequest) -> None:
+        self._host, self._client = host, _client(host, request)
+        self._secret = tokens.parse(request.token).secret
+        # The standby client has a loop of its own, and must not keep the node lock from a founder.
+        self._seconds = 0 if request.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
+        self.cluster = self._ask(protocol.CLUSTER)
+
+    def _ask(self, route: str, body: Request | None = None, validate: Callable[[Answer], None] | None = None) -> Answer:
+        try:
+            url, answer = self._host.clock.retry(
+                lambda: self._client.ask(route, body, validate), UnreachableError, self._seconds, pause=1
+            )
+        except UnreachableError as error:
+            raise KeelError.unchanged(
+                f"No join server let it in: {error}.",
+                f"Check that a majority of the servers is up, "
+                f"and that no firewall blocks port {layout.JOIN_PORT} between them and this host.",
+            ) from None
+        self._client = self._client.preferring(url)
+        return answer
+
+    def enrol_server(self, node: Peer) -> View:
+        body = Request(node, node_files.password(self._host, create=True), self._secret, enrol=True)
+        answer = self._ask(protocol.BOOTSTRAP, body)
+        return View(sealing.unseal(answer.sealed, [self._secret]), answer.directory, answer.sealed)
+
+    def enrol_agent(self, node: Peer) -> tuple[View, dict[str, str]]:
+        order = Order(self._host, node, self._secret)
+        return order.filled(self._ask(protocol.CERTIFICATES, order.request, order.validate))
 
 
-def check_fit(request: NodeRequest, node: Peer, answer: Answer) -> None:
-    trust = answer.trust
-    refuse_all(settings.disagreements(trust.name, trust.settings, request.given or {}))
-    node_request.check_prepared(node.roles, trust.versions)
-    firewall.check_outbound(node, answer.directory)
+def run(host: Host, request: NodeRequest, node: Peer) -> Step:
+    """For a blank host. Returns the record that it was given."""
+    contact = Contact(host, request)
+    trust, changes = contact.cluster.trust, node_request.first_changes("join", node)
+    refuse_all(settings.disagreements(trust.name, trust.settings, request.stated))
+    node_request.check_prepared(host, node.roles, trust.versions)
+    firewall.check_outbound(host, node, contact.cluster.directory)
+
+    def enrol() -> None:
+        if node.is_server:
+            identity.record_server(host, request, node, contact.enrol_server(node))
+        else:
+            identity.record(host, request, node, *contact.enrol_agent(node))
+
+    yield Action(enrol, changes)
+    return Choice(sources.JOIN_SERVER, fetching.cached(node_files.require(host)))
 
 
-def node_spec(node: Peer, config: NodeConfig, view: View) -> NodeSpec:
-    return NodeSpec(node, config, view.record, view.directory.including(node), system.facts(node.ip), view.sealed)
-
-
-def record_identity(request: NodeRequest, node: Peer, view: View, leaves: dict[str, str]) -> NodeState:
-    """The caller holds the node lock. From here on the host is part of this cluster, and of no other."""
-    if request.origin != state.STANDBY:
-        standby.stop()
-    aside.move_etcd_data()
-    config = node_request.node_config(request, node, NodeConfig(versions=view.record.versions))
-    revisions.switch(render.render(node_spec(node, config, view), leaves).files)
-    node_files.save_identity(Identity(node, view.record.cluster_id, view.record.epoch, request.origin))
-    return node_files.require()
+def again(host: Host, request: NodeRequest, node_state: NodeState) -> tuple[View, dict[str, str]]:
+    """For an agent that the cluster has forgotten. Returns the record, and its new certificates."""
+    contact = Contact(host, request)
+    fetching.validate(node_state, contact.cluster)
+    return contact.enrol_agent(node_state.node)

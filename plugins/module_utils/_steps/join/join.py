@@ -1,60 +1,75 @@
-"""The `join` step, for the module and the standby client alike."""
+"""The `join` step, for the module and the standby client alike. It picks the mode; each has a file of its own."""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from dataclasses import replace
 
 from ..._core import layout
 from ..._core.model import state
-from ..._core.outcome import Change, Outcome
-from ..._host.linux import files
+from ..._core.rules.sources import Choice
+from ..._host.host import Host
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
+from .. import on_node
+from ..executor import Action, Report, Step, Then
 from ..node import node_request, standby
 from ..node.node_request import NodeRequest
 from ..restore import superseded
 
+if TYPE_CHECKING:
+    from ..._host.etcd.datastore import View
 
-def _starts_anew(request: NodeRequest, own: NodeState) -> bool:
+
+def _starts_anew(request: NodeRequest, node_state: NodeState) -> bool:
     """After a restore. An agent keeps its identity, unless it has another address by now."""
-    if own.node.is_server:
-        return own.identity.epoch < request.epoch
-    return own.trust.epoch < request.epoch and node_request.at_asked_address(request, own.node) != own.node
+    node = node_state.node
+    if node.is_server:
+        return node_state.identity.epoch < request.epoch
+    return node_state.trust.epoch < request.epoch and node_request.at_asked_address(request, node) != node
 
 
-def locked(request: NodeRequest, *, dry_run: bool = False) -> Outcome:
-    """The caller holds the node lock."""
-    own = node_files.load()
-    first: tuple[Change, ...] = ()
-    if own is not None and _starts_anew(request, own):
-        own, first = None, superseded.set_aside(dry_run=dry_run)
-    if own is None and dry_run:
-        told = node_request.preview("join", request)
-        return replace(told, changes=(*first, *told.changes))
-    # These need libraries that a blank host gets only in a real run.
+def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
+    # These need libraries that a blank host gets from `prepare`.
     from . import agent, server
-    from . import check_mode as rehearse
 
-    choice = None
-    if own is None:
-        node = node_request.new_node(request)
-        own, choice = (server if node.is_server else agent).enrol(request, node)
-        first += node_request.first_changes("join", node)
-    node_request.check_same_node(request, own.node)
-    if request.origin != state.STANDBY and not dry_run:
-        standby.retire()
-    update = server.update if own.node.is_server else agent.update
-    outcome = update(request, own, choice, dry_run=dry_run)
-    if dry_run and request.rehearsal is not None:
-        outcome = rehearse.run(request, own, outcome)
-    if not own.identity.complete and not dry_run and not outcome.values["pending"]:
-        node_files.save_identity(replace(own.identity, complete=True))
-    return replace(outcome, changes=(*first, *outcome.changes))
+    node_request.check_same_node(request, node_state.node)
+    if request.origin != state.STANDBY:
+        yield Action(lambda: standby.retire(host))
+    pending = yield from (server if node_state.node.is_server else agent).update(host, request, node_state, choice)
+    yield Report({"pending": bool(pending)})
+    if not node_state.identity.complete and not pending:
+        yield Action(lambda: node_files.save_identity(host, replace(node_state.identity, complete=True)))
 
 
-def run(request: NodeRequest, *, dry_run: bool) -> Outcome:
-    with files.node_lock(dry_run=dry_run):
+def _enrol(host: Host, request: NodeRequest) -> Step:
+    from . import enrolment
+
+    choice = yield from enrolment.run(host, request, node_request.new_node(host, request))
+    yield from _update(host, request, node_files.require(host), choice)
+
+
+def under_lock(host: Host, request: NodeRequest) -> Step:
+    """The caller holds the node lock."""
+    node_state = node_files.load(host)
+    if node_state is not None and not _starts_anew(request, node_state):
+        yield from _update(host, request, node_state)
+        return
+    if node_state is not None:
+        yield from superseded.move_aside(host)
+    yield Then(lambda: _enrol(host, request), lambda: node_request.expected_of_blank_host(host, "join", request))
+
+
+def run(host: Host, request: NodeRequest) -> Step:
+    def outdated() -> Step:
+        yield Report({"package_outdated": True})
+
+    def step() -> Step:
         # A host with no package at all is told to run prepare.
-        if request.package and not dry_run and files.link_target(layout.COMMAND) not in ("", request.package):
-            return Outcome(values={"package_outdated": True})
-        return locked(request, dry_run=dry_run)
+        if request.package and host.disk.link_target(layout.COMMAND) not in ("", request.package):
+            yield Then(outdated, lambda: under_lock(host, request))
+        else:
+            yield from under_lock(host, request)
+
+    return on_node.locked(host, step())

@@ -13,7 +13,7 @@ from ..._core.model import tokens
 from ..._core.model.record import SERVICE_ACCOUNT, TOKENS, UNTOKENS, Record
 from ..._core.model.state import Confirmation
 from ..._core.pki import node_certificates
-from ..._host.linux import commands
+from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from . import converge
 
@@ -25,37 +25,37 @@ class UnconfirmedError(KeelError):
     """Something on the node still uses an earlier record."""
 
 
-def _key_id(path: Path) -> str:
+def _key_id(host: Host, path: Path) -> str:
     # The pod may end meanwhile, and its other files are anything at all.
-    with contextlib.suppress(OSError), path.open("rb") as stream:
+    with contextlib.suppress(OSError), host.disk.open(path, "rb") as stream:
         return tokens.signing_key_id(stream.read(_LONGEST_TOKEN))
     return ""
 
 
-def _pods_with_old_tokens(trust: Record) -> list[str]:
+def _pods_with_old_tokens(host: Host, trust: Record) -> list[str]:
     if trust.rotation.step not in (TOKENS, UNTOKENS):
         return []
-    leaving = trust.outgoing(SERVICE_ACCOUNT)
-    found = set()
-    for volume in Path(layout.KUBELET_DATA, "pods").glob("*/volumes/kubernetes.io~projected/*/..data"):
+    outgoing, found = trust.outgoing(SERVICE_ACCOUNT), set()
+    for volume in host.disk.glob(f"{layout.KUBELET_DATA}/pods", "*/volumes/kubernetes.io~projected/*/..data"):
         with contextlib.suppress(OSError):
-            if any(_key_id(path) in leaving for path in volume.resolve().rglob("*")):
+            if any(_key_id(host, path) in outgoing for path in host.disk.glob(host.disk.resolve(volume), "**/*")):
                 found.add(volume.parents[3].name)
     return sorted(found)
 
 
-def now() -> Confirmation:
-    own = node_files.require()
-    stale = [name for name in converge.plan(Revision(own.files)).restart if name != units.SYNC]
-    if stale or revisions.is_unverified():
+def now(host: Host) -> Confirmation:
+    node_state = node_files.require(host)
+    trust = node_state.trust
+    stale = [name for name in converge.plan(host, Revision(node_state.files)).restart if name != units.SYNC]
+    if stale or revisions.is_unverified(host):
         raise UnconfirmedError("Its services have not all taken up its configuration. Run site.")
-    pods = _pods_with_old_tokens(own.trust)
+    pods = _pods_with_old_tokens(host, trust)
     if pods:
         raise UnconfirmedError(
             f"The pods with UID {', '.join(pods)} still hold tokens of the outgoing key. Delete them, and run again."
         )
-    return Confirmation(*own.trust.version, node_certificates.first_expiry(own.node, own.trust, own.files))
+    return Confirmation(*trust.version, node_certificates.first_expiry(node_state.node, trust, node_state.files))
 
 
-def soon() -> Confirmation:
-    return commands.retry(now, UnconfirmedError, _POD_TOKEN_SECONDS, pause=1)
+def soon(host: Host) -> Confirmation:
+    return host.clock.retry(lambda: now(host), UnconfirmedError, _POD_TOKEN_SECONDS, pause=1)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,84 +11,80 @@ from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import tokens
 from ..._core.model.record import TOKEN
 from ..._core.model.state import ServerList
-from ..._core.outcome import Change, Outcome
-from ..._core.pki import keygen, leaves, node_certificates, sealing, supplied, trial
+from ..._core.pki import keygen, sealing, supplied, trial
 from ..._core.rules import admission, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd import datastore, etcd_start
-from ..._host.etcd.datastore import Datastore, View
-from ..._host.linux import commands, files, systemd
+from ..._host.etcd.datastore import View
+from ..._host.host import Host
+from ..._host.linux import files, unit_links
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..join import enrolment, server
-from . import converge, node_request, standby
+from ..executor import Action, Report, Step, change
+from . import converge, identity, node_request, target
 from .node_request import NodeRequest
 
 
-def _begin(request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> NodeState:
-    node, now = node_request.new_node(request), time.time()
+def _begin(host: Host, request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Action:
+    node, now = node_request.new_node(host, request), host.clock.now()
     keys = supplied.authorities(authorities, passphrase, now, {})
     if request.token:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
-    record = keygen.new_record(request.given or {}, keys, now)
+    record = keygen.new_record(request.stated, keys, now)
     refuse_all(trial.problems(keys, [node], record.settings, now))
-    node_request.check_prepared(node.roles, record.versions)
-    standby.stop()
-    node_files.password(create=True)
+    node_request.check_prepared(host, node.roles, record.versions)
     view = View(record, ServerList((node,)), sealing.seal(record))
-    return enrolment.record_identity(
-        request, node, view, node_certificates.issue(leaves.of(node, record.settings), record, now)
-    )
+    return Action(lambda: identity.record_server(host, request, node, view), node_request.first_changes("found", node))
 
 
-def start_first_member(request: NodeRequest, own: NodeState, view: View) -> tuple[View, list[Change]]:
-    """Only the first stage of services: enough for other hosts to join."""
-    if etcd_start.has_lost_data(own.identity):
-        raise KeelError(etcd_start.LOST)
-    files.directory(layout.ETCD_DATA)
-    (etcd_start.require_data if node_files.has_etcd_data() else etcd_start.allow_founding)(own.identity)
-    todo = converge.plan(server.wanted(request, own, view))
-    first = [name for name in todo.start if name in units.STAGES[0]]
-    todo = replace(todo, start=tuple(first), restart=(), images=())
-    converge.apply(todo)
-    # From now on, a lost data directory must stop etcd rather than found an empty cluster.
-    etcd_start.require_data(own.identity)
-    return commands.retry(lambda: _store_record(own), UnreachableError, 30), list(todo.changes())
+def _let_etcd_start(host: Host, node_state: NodeState) -> None:
+    files.directory(host.disk, layout.ETCD_DATA)
+    rule = etcd_start.require_data if node_files.has_etcd_data(host) else etcd_start.allow_founding
+    rule(host, node_state.identity)
 
 
-def _start_api_server(own: NodeState) -> list[Change]:
-    """It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate."""
-    unit = units.service(units.APISERVER)
-    if not own.node.has_control_plane or systemd.is_enabled(unit):
-        return []
-    systemd.add(unit)
-    systemd.act("start", [unit])
-    return [Change("start", unit)]
-
-
-def _store_record(own: NodeState) -> View:
-    store = Datastore([datastore.OWN], own.tokens)
-    with contextlib.closing(store.etcd):
-        store.create(own.sealed)
+def _store_record(host: Host, node_state: NodeState) -> Report:
+    with fetching.through(host, node_state, [datastore.LOCAL]) as store:
+        store.create(node_state.sealed)
         view = store.view()
-        sources.validate(own.identity, own.trust.version, view.record.cluster_id, view.record.version)
-        store.announce(own.node)
-    return view
+        fetching.validate_record(node_state, view.record)
+        store.announce(node_state.node)
+    return Report(fetching.return_values(node_state, Choice(sources.DATASTORE, view)))
 
 
-def run(request: NodeRequest, own: NodeState | None, authorities: Mapping[str, str], passphrase: str) -> Outcome:
+def start_first_member(host: Host, request: NodeRequest, node_state: NodeState, view: View) -> Step:
+    """Only the first stage of services: enough for other hosts to join."""
+    if etcd_start.has_lost_data(host, node_state.identity):
+        raise KeelError(etcd_start.LOST)
+    yield Action(lambda: _let_etcd_start(host, node_state))
+    todo = converge.plan(host, target.of_server(host, node_state, view, request))
+    first = tuple(name for name in todo.start if name in units.STAGES[0])
+    yield converge.action(host, replace(todo, start=first, restart=(), images=()))
+    # From now on, a lost data directory must stop etcd rather than found an empty cluster.
+    yield Action(lambda: etcd_start.require_data(host, node_state.identity))
+    yield Action(lambda: host.clock.retry(lambda: _store_record(host, node_state), UnreachableError, 30))
+
+
+def _start(host: Host, unit: str) -> None:
+    unit_links.add(host, unit)
+    host.systemd.act("start", [unit])
+
+
+def run(host: Host, request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Step:
     """The caller holds the node lock."""
-    changes: list[Change] = []
-    if own is None:
-        own = _begin(request, authorities, passphrase)
-        changes += node_request.first_changes("found", own.node)
-    node_request.check_same_node(request, own.node)
-    view = fetching.cached(own)
+    if node_files.load(host) is None:
+        yield _begin(host, request, authorities, passphrase)
+    node_state = node_files.require(host)
+    node_request.check_same_node(request, node_state.node)
+    view = fetching.cached(node_state)
     if request.token and not admission.is_server_token(tokens.server_secret(request.token), view.record):
         raise KeelError.unchanged("The token differs from the cluster's.", "To replace it, run rotate_token.")
-    if own.identity.complete:
-        return Outcome(values=fetching.report(own, Choice(sources.DISK, view)))
-    view, started = start_first_member(request, own, view)
-    started += _start_api_server(own)
-    return Outcome((*changes, *started), fetching.report(own, Choice(sources.DATASTORE, view)))
+    yield Report(fetching.return_values(node_state, Choice(sources.DISK, view)))
+    if node_state.identity.complete:
+        return
+    yield from start_first_member(host, request, node_state, view)
+    # It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate.
+    unit = units.service(units.APISERVER)
+    if node_state.node.has_control_plane and not unit_links.is_enabled(host, unit):
+        yield change("start", unit, _start, host, unit)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.errors import KeelError
-from ..._host.linux import commands, files, mounts
+from ..._host.linux import files, mounts
+from ..._host.linux.disk import Disk
 from ..._host.store import aside, snapshots
 from ..._host.store.node_files import NodeState
 
@@ -39,12 +40,12 @@ def of_pods() -> Places:
     }
 
 
-def of_node(own: NodeState | None) -> Places:
+def of_node(node_state: NodeState | None) -> Places:
     """A blank host has no cluster to confirm, so whatever could bring one back stays there."""
     return {
-        layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if own else (),
-        layout.SNAPSHOTS: snapshots.patterns(own.trust, own.node.name) if own else (),
-        layout.ASIDE: aside.NAMES if own else (),
+        layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if node_state else (),
+        layout.SNAPSHOTS: snapshots.patterns(node_state.trust, node_state.node.name) if node_state else (),
+        layout.ASIDE: aside.NAMES if node_state else (),
         layout.RESTORE: STAGED_RESTORE,
         # Until its identity goes, an interrupted reset still knows what the host was.
         layout.DATA: ("claim.json", "etcd.env", "images.json", "password", "survivor.db", _UNFINISHED, "node.json"),
@@ -53,31 +54,31 @@ def of_node(own: NodeState | None) -> Places:
     }
 
 
-def _entries(places: Places) -> list[Path]:
-    return [path for folder, patterns in places.items() for path in files.matching(folder, patterns)]
+def _entries(disk: Disk, places: Places) -> list[Path]:
+    return [path for folder, patterns in places.items() for path in files.matching(disk, folder, patterns)]
 
 
-def in_use(places: Places) -> list[str]:
+def in_use(disk: Disk, places: Places) -> list[str]:
     """The outermost directories that hold anything to delete."""
-    entries = _entries(places)
+    entries = _entries(disk, places)
     outermost = [folder for folder in places if str(Path(folder).parent) not in places]
     return [folder for folder in outermost if any(entry.is_relative_to(folder) for entry in entries)]
 
 
-def unmount_pods() -> None:
+def unmount_pods(disk: Disk) -> None:
     """Only the mounts in what is to be deleted: another may be a disk of the operator's."""
-    namespaces = files.matching(layout.NETWORK_NAMESPACES, ("cni-*",))
-    entries = [*_entries(of_pods()), *namespaces]
-    for point in reversed(mounts.within(*entries)):
-        commands.attempt("umount", point)
-    if left := mounts.within(*entries):
+    namespaces = files.matching(disk, layout.NETWORK_NAMESPACES, ("cni-*",))
+    entries = [*_entries(disk, of_pods()), *namespaces]
+    for point in reversed(mounts.within(disk, *entries)):
+        disk.unmount(point)
+    if left := mounts.within(disk, *entries):
         raise KeelError(f"{left[0]} is still mounted, so no data was deleted. Unmount it, and run again.")
-    files.remove(*namespaces)
+    files.remove(disk, *namespaces)
 
 
-def delete(places: Places) -> list[str]:
+def delete(disk: Disk, places: Places) -> list[str]:
     """Returns what is left in those directories."""
     for folder, patterns in places.items():
-        files.clear(folder, patterns)
-    left = _entries(dict.fromkeys(places, ("*",)))
+        files.clear(disk, folder, patterns)
+    left = _entries(disk, dict.fromkeys(places, ("*",)))
     return [str(path) for path in left if str(path) not in places and path.name != "lost+found"]

@@ -2,77 +2,75 @@
 
 from __future__ import annotations
 
-import os
-import socket
-import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import needs, units
+from ..._core.distributions import supported
 from ..._core.model import roles, tokens
 from ..._core.model.survey import Installed, Membership, Survey
-from ..._host.linux import files, packages, system
+from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import node_files, revisions, snapshots
 from ..._host.store.node_files import NodeState
 
-
-def basics() -> Survey:
-    return Survey(socket.gethostname(), system.name(), os.uname().machine, os.path.isdir("/run/systemd/system"))
+_PROGRAMS = ((layout.PROGRAMS, "*/v*/[!.]*"), (layout.IMAGES, "[!.]*"), (layout.PACKAGES, "[!.]*"))
 
 
-def _installed() -> Installed:
-    root = Path(layout.PROGRAMS)
-    found = [*root.glob("*/v*/[!.]*"), *Path(layout.IMAGES).glob("[!.]*"), *Path(layout.PACKAGES).glob("[!.]*")]
-    package = files.link_target(layout.COMMAND)
-    return Installed(
-        packages.installed(needs.EVERY_PACKAGE), tuple(sorted(map(str, found))), package, packages.version("containerd")
-    )
+def basics(host: Host) -> Survey:
+    system = host.system
+    return Survey(system.hostname(), system.name(), system.architecture(), host.disk.exists("/run/systemd/system"))
 
 
-def _membership(own: NodeState, given_tokens: Sequence[str]) -> Membership:
-    trust, node = own.trust, own.node
-    offered = [token.secret for token in map(tokens.parse, given_tokens) if token.role == "server"]
-    known = any(tokens.matches(secret, tokens.digest(held)) for secret in offered for held in own.tokens)
+def _installed(host: Host) -> Installed:
+    programs = sorted(str(path) for folder, pattern in _PROGRAMS for path in host.disk.glob(folder, pattern))
+    family = supported.family_of(host.system.name())
+    packages = host.packages.installed(family, needs.EVERY_PACKAGE) if family else {}
+    node_package = host.disk.link_target(layout.COMMAND)
+    return Installed(tuple(sorted(packages)), tuple(programs), node_package, packages.get("containerd", ""))
+
+
+def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]) -> Membership:
+    trust, node, identity = node_state.trust, node_state.node, node_state.identity
+    offered = [token.secret for token in map(tokens.parse, offered_tokens) if token.role == "server"]
+    known = any(tokens.matches(secret, tokens.digest(saved)) for secret in offered for saved in node_state.tokens)
     return Membership(
-        cluster_id=own.identity.cluster_id,
+        cluster_id=identity.cluster_id,
         cluster_name=trust.name,
         node=node,
-        origin=own.identity.origin,
-        complete=own.identity.complete,
+        origin=identity.origin,
+        complete=identity.complete,
         epoch=trust.epoch,
         generation=trust.generation,
         pin=trust.pin,
         rotation_phase=trust.rotation.phase,
         settings=trust.settings,
         versions=trust.versions,
-        running=own.config.versions,
-        kubelet_version=own.config.kubelet_version,
-        on_trial=revisions.is_unverified(),
-        servers=own.directory.servers,
-        serving=node.is_server and health.is_healthy(units.DATASTORE if node.has_etcd else units.APISERVER),
+        running=node_state.config.versions,
+        kubelet_version=node_state.config.kubelet_version,
+        on_trial=revisions.is_unverified(host),
+        servers=node_state.server_list.servers,
+        serving=node.is_server and health.is_healthy(host, units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
     )
 
 
-def run(given_tokens: Sequence[str]) -> Survey:
-    own = node_files.load()
-    survey = replace(basics(), addresses=system.addresses(), installed=_installed())
-    if own is None:
-        survey = replace(
-            survey, routes=system.routes(), listeners=system.listeners(needs.ports(roles.ALL)), rivals=system.rivals()
-        )
+def survey(host: Host, offered_tokens: Sequence[str]) -> Survey:
+    node_state, system = node_files.load(host), host.system
+    found = replace(basics(host), addresses=system.addresses(), installed=_installed(host))
+    if node_state is None:
+        listeners = system.listeners(needs.ports(roles.ALL))
+        found = replace(found, routes=system.routes(), listeners=listeners, rivals=system.conflicting_runtimes())
         # Another run may have made it a node meanwhile, and what listens is then ours.
-        own = node_files.load()
-    if own is not None:
-        survey = replace(survey, membership=_membership(own, given_tokens))
-    newest, marker = snapshots.newest(), node_files.restore_marker()
+        node_state = node_files.load(host)
+    if node_state is not None:
+        found = replace(found, membership=_membership(host, node_state, offered_tokens))
+    newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
     return replace(
-        survey,
-        time=int(time.time()),
-        cgroup_v2=os.path.exists("/sys/fs/cgroup/cgroup.controllers"),
-        newest_snapshot=int(newest.stat().st_mtime) if newest else 0,
+        found,
+        time=int(host.clock.now()),
+        cgroup_v2=host.disk.exists("/sys/fs/cgroup/cgroup.controllers"),
+        newest_snapshot=int(host.disk.info(newest).modified) if newest else 0,
         restore=marker.state if marker else "",
     )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,84 +11,110 @@ from ..._core import formats, layout
 from ..._core.components import needs
 from ..._core.components.needs import Shipment, Upload
 from ..._core.components.proxy import Proxy
+from ..._core.distributions import supported
+from ..._core.distributions.family import Family
 from ..._core.errors import KeelError, refuse_all
 from ..._core.model import roles
 from ..._core.model.settings import Versions
 from ..._core.model.state import Prepared
 from ..._core.model.survey import InventoryHost
-from ..._core.outcome import Change, Outcome
+from ..._core.outcome import Change
 from ..._core.rules import preflight
-from ..._host.linux import files, packages
-from ..._host.remote import downloads
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.linux.disk import Disk
 from ..._host.store import bytecode, node_files
+from .. import on_node
+from ..executor import Action, Step, change
 from . import node_info, standby
 
 
 @dataclass(frozen=True)
 class PrepareRequest:
     roles: tuple[str, ...]
-    given: dict[str, Any]
+    settings: dict[str, Any]
     shipment: Shipment
     standby: bool = False
 
 
-def _place(path: str, upload: Upload) -> None:
-    if downloads.sha256(upload.source) != upload.sha256:
+def _mask(disk: Disk, unit: Path) -> None:
+    """The mask takes the place in which an operator's own unit would be."""
+    if disk.exists(unit) and disk.link_target(unit) != "/dev/null":
+        disk.rename(unit, unit.with_name(f"{unit.name}.before-kubekeel"))
+    files.link(disk, unit, "/dev/null")
+
+
+def _packages(host: Host, family: Family, request: PrepareRequest) -> Step:
+    wanted = needs.packages(request.roles, request.settings)
+    lacking = sorted(set(wanted) - set(host.packages.installed(family, wanted))) if wanted else []
+
+    def install() -> None:
+        for name in lacking:
+            if name in family.with_services:
+                _mask(host.disk, Path(layout.UNITS, f"{name}.service"))
+        host.packages.install(family, lacking, Proxy.of(request.settings))
+
+    if lacking:
+        yield Action(install, [Change("install", f"the package {name}") for name in lacking])
+
+
+def _place(disk: Disk, path: str, upload: Upload) -> None:
+    if files.sha256(disk, upload.source) != upload.sha256:
         raise KeelError(f"The copy of {Path(path).name} arrived cut short. Check the free disk space, and run again.")
-    written = files.beside(path)
-    shutil.move(upload.source, written)
-    os.chown(written, 0, 0)
+    written = files.beside(disk, path)
+    disk.move(upload.source, written)
+    disk.set_owner(written, (0, 0))
     if path.startswith(layout.PACKAGES):
-        bytecode.add(written, path)
-    files.commit(written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
+        with disk.open(written, "r+b") as package:
+            bytecode.add(package, path)
+    files.commit(disk, written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
 
 
-def _standby(request: PrepareRequest, *, dry_run: bool) -> list[Change]:
+def _programs(host: Host, request: PrepareRequest) -> Step:
+    uploads = {path: each for path, each in request.shipment.uploads.items() if not host.disk.exists(path)}
+    binaries = needs.binaries(request.roles, Versions().overridden(request.settings))
+    missing = [binary for binary in binaries if not host.disk.exists(binary.path) and binary.path not in uploads]
+    architecture, mirror = needs.ARCHITECTURES[host.system.architecture()], request.settings.get("mirror", "")
+    yield Action(
+        lambda: host.downloads.install(missing, architecture, mirror, Proxy.of(request.settings)),
+        [Change("download", binary.path) for binary in missing],
+    )
+    for path, upload in uploads.items():
+        yield change("write", path, _place, host.disk, path, upload)
+
+
+def _link_plugins(disk: Disk, plugins: Sequence[Path]) -> None:
+    for plugin in plugins:
+        files.link(disk, Path(layout.CNI_PLUGINS, plugin.name), str(plugin))
+
+
+def _standby(host: Host, request: PrepareRequest) -> Step:
     """Saves the settings that join.yaml then need not repeat."""
-    changes, text = [], formats.dumps(Prepared.of(request.given))
-    if files.read(layout.PREPARED) != text:
-        changes.append(Change("write", layout.PREPARED, files.read(layout.PREPARED), text))
-        if not dry_run:
-            files.write(layout.PREPARED, text)
-    if not standby.is_installed():
-        changes.append(Change("enable", "the standby join client"))
-        if not dry_run:
-            standby.install()
-    return changes
+    saved, text = host.disk.read(layout.PREPARED), formats.dumps(Prepared.of(request.settings))
+    if saved != text:
+        written = Change("write", layout.PREPARED, saved, text)
+        yield Action(lambda: files.write(host.disk, layout.PREPARED, text), [written])
+    if not standby.is_installed(host):
+        yield change("enable", "the standby join client", standby.install, host)
 
 
-def _run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
-    wanted = needs.packages(request.roles, request.given)
-    lacking = sorted(set(wanted) - set(packages.installed(wanted)))
-    uploads = {path: each for path, each in request.shipment.uploads.items() if not os.path.exists(path)}
-    binaries = needs.binaries(request.roles, Versions().overridden(request.given))
-    missing = [binary for binary in binaries if not os.path.exists(binary.path) and binary.path not in uploads]
-    changes = [
-        *(Change("install", f"the package {name}") for name in lacking),
-        *(Change("write", path) for path in uploads),
-        *(Change("download", binary.path) for binary in missing),
-        *([Change("link", layout.COMMAND)] if files.link_target(layout.COMMAND) != request.shipment.package else []),
-    ]
-    if not dry_run:
-        proxy = Proxy.of(request.given)
-        if lacking:
-            packages.install(lacking, proxy)
-        downloads.install(missing, needs.ARCHITECTURES[os.uname().machine], request.given.get("mirror", ""), proxy)
-        for path, upload in uploads.items():
-            _place(path, upload)
-    plugins = packages.unlinked_cni_plugins() if roles.runs_pods(request.roles) else []
-    changes += [Change("link", f"the CNI plugins in {layout.CNI_PLUGINS}")] if plugins else []
-    if not dry_run:
-        for plugin in plugins:
-            files.link(Path(layout.CNI_PLUGINS, plugin.name), str(plugin))
-        # Last, so that the link tells that all the rest is done.
-        files.link(layout.COMMAND, request.shipment.package)
-    if request.standby and node_files.load() is None:
-        changes += _standby(request, dry_run=dry_run)
-    return Outcome(tuple(changes))
+def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
+    disk = host.disk
+    yield from _packages(host, family, request)
+    yield from _programs(host, request)
+    # A plugin that an add-on has installed stays.
+    plugins = [each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")]
+    if plugins and roles.runs_pods(request.roles):
+        yield change("link", f"the CNI plugins in {layout.CNI_PLUGINS}", _link_plugins, disk, plugins)
+    # Last, so that the link tells that all the rest is done.
+    if disk.link_target(layout.COMMAND) != request.shipment.package:
+        yield change("link", layout.COMMAND, files.link, disk, layout.COMMAND, request.shipment.package)
+    if request.standby and node_files.load(host) is None:
+        yield from _standby(host, request)
 
 
-def run(request: PrepareRequest, *, dry_run: bool) -> Outcome:
-    refuse_all(list(preflight.system(InventoryHost("", request.roles, survey=node_info.basics()))))
-    with files.node_lock(dry_run=dry_run):
-        return _run(request, dry_run=dry_run)
+def run(host: Host, request: PrepareRequest) -> Step:
+    survey = node_info.basics(host)
+    refuse_all(list(preflight.system(InventoryHost("", request.roles, survey=survey))))
+    if family := supported.family_of(survey.system):
+        yield from on_node.locked(host, _prepare(host, family, request))

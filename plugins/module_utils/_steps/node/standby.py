@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
-from ..._host.linux import files, systemd
+from ..._host.host import Host
+from ..._host.linux import files, unit_links
 
 _SERVICE, _WATCH = "kubekeel-standby.service", "kubekeel-standby.path"
 _UNITS = {
@@ -35,34 +36,34 @@ WantedBy=multi-user.target
 }
 
 
-def is_installed() -> bool:
-    return systemd.is_enabled(_WATCH) and all(
-        files.read(Path(layout.UNITS, name)) == text for name, text in _UNITS.items()
+def is_installed(host: Host) -> bool:
+    return unit_links.is_enabled(host, _WATCH) and all(
+        host.disk.read(Path(layout.UNITS, name)) == text for name, text in _UNITS.items()
     )
 
 
-def install() -> None:
-    files.directory(layout.CONFIG)
+def install(host: Host) -> None:
+    files.directory(host.disk, layout.CONFIG)
     for name, text in _UNITS.items():
-        files.write(Path(layout.UNITS, name), text, 0o644)
-    systemd.enable(_WATCH)
-    systemd.reload_definitions()
-    systemd.act("start", [_WATCH])
+        files.write(host.disk, Path(layout.UNITS, name), text, 0o644)
+    unit_links.enable(host, _WATCH)
+    host.systemd.reload_definitions()
+    host.systemd.act("start", [_WATCH])
 
 
-def stop(*, from_within: bool = False) -> bool:
+def stop(host: Host, *, from_within: bool = False) -> bool:
     """Whether there was a client. It has stopped on return, unless it is the client that calls.
 
     systemd forgets its units at the next reload, which a host that goes on to start its services has anyway.
     """
-    if not any(Path(layout.UNITS, name).exists() for name in _UNITS):
+    if not any(host.disk.exists(Path(layout.UNITS, name)) for name in _UNITS):
         return False
-    systemd.act("stop", [_WATCH] if from_within else [_WATCH, _SERVICE])
+    host.systemd.act("stop", [_WATCH] if from_within else [_WATCH, _SERVICE])
     for name in _UNITS:
-        systemd.unlink(name)
+        unit_links.unlink(host, name)
     return True
 
 
-def retire(*, from_within: bool = False) -> None:
-    if stop(from_within=from_within):
-        systemd.reload_definitions()
+def retire(host: Host, *, from_within: bool = False) -> None:
+    if stop(host, from_within=from_within):
+        host.systemd.reload_definitions()

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import shutil
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -15,22 +12,23 @@ from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import state
 from ..._core.model.record import TOKEN
 from ..._core.model.state import SnapshotNote
-from ..._core.outcome import Change, Outcome
 from ..._host.etcd.datastore import Datastore, View
+from ..._host.host import Host
 from ..._host.linux import files
-from ..._host.remote import downloads, s3
+from ..._host.remote import s3
 from ..._host.store import snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
+from ..executor import Action, Report, Step, change
 
 T = TypeVar("T")
 
 SCHEDULED = "scheduled"
 
 
-def _storage(own: NodeState) -> s3.Storage:
-    keys = formats.loads(s3.Keys, own.files.get(state.S3_KEYS_FILE) or formats.dumps(s3.Keys()), "The S3 keys")
-    return s3.Storage(own.config.settings, keys)
+def _storage(host: Host, node_state: NodeState) -> s3.Storage:
+    text = node_state.files.get(state.S3_KEYS_FILE) or formats.dumps(s3.Keys())
+    return host.s3.storage(node_state.config.settings, formats.loads(s3.Keys, text, "The S3 keys"))
 
 
 def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> None:
@@ -41,49 +39,56 @@ def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> 
         )
 
 
-def take(own: NodeState, store: Datastore, kind: str) -> Path:
-    now = time.time()
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
-    name = f"{snapshots.prefix(own.trust, own.node.name)}{kind}_{stamp}{snapshots.suffix(own.trust)}"
-    path = snapshots.save(store.etcd, name)
+def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
+    trust = node_state.trust
+    return snapshots.path_of(
+        f"{snapshots.prefix(trust, node_state.node.name)}{kind}_{host.clock.stamp()}{snapshots.suffix(trust)}"
+    )
+
+
+def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> None:
+    note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
+    snapshots.save(host.disk, store.etcd, path)
     # The note is only for `status`, and an etcd that is over its quota takes none.
     with contextlib.suppress(UnreachableError):
-        store.note_snapshot(SnapshotNote(own.node.name, path.name, int(now)))
-    return path
+        store.note_snapshot(note)
 
 
-def _hand_over(path: Path, folder: str) -> str:
+def _hand_over(host: Host, path: Path, folder: str) -> Report:
     """A copy in Ansible's temporary directory, which the SSH user can read."""
-    target, owner = Path(folder, path.name), os.stat(folder)
-    shutil.copy(path, target)
-    os.chown(target, owner.st_uid, owner.st_gid)
-    return str(target)
+    target = Path(folder, path.name)
+    host.disk.copy(path, target)
+    host.disk.set_owner(target, host.disk.info(folder).owner)
+    return Report({"handover": str(target), "sha256": files.sha256(host.disk, path)})
 
 
-def run(handover: str, known_token_id: str, *, dry_run: bool) -> Outcome:
-    with fetching.cluster() as (own, store, view):
-        s3_url = own.config.settings.s3_url
-        if handover:
-            _check_may_leave(store, view, known_token_id)
-        if dry_run:
-            copies = [Change("copy", f"it to {s3_url}")] if s3_url else []
-            return Outcome((Change("save", f"a snapshot in {layout.SNAPSHOTS}"), *copies))
-        path = take(own, store, "manual")
-        changes, values = [Change("save", str(path))], {"path": str(path), "node_name": own.node.name}
-        if s3_url:
+def run(host: Host, handover: str, known_token_id: str) -> Step:
+    with fetching.cluster(host) as (node_state, store, view):
+        path, s3_url = new_path(host, node_state, "manual"), node_state.config.settings.s3_url
+
+        def save() -> Report:
+            take(host, node_state, store, path)
+            return Report({"path": str(path), "node_name": node_state.node.name})
+
+        def upload() -> Report:
             try:
                 _check_may_leave(store, view, known_token_id)
-                values["url"] = _storage(own).upload(path)
+                return Report({"url": _storage(host, node_state).upload(path)})
             except KeelError as error:
                 raise KeelError(f"{error} The snapshot itself is saved, as {path}.") from None
-            changes.append(Change("copy", f"it to {values['url']}"))
+
+        if handover:
+            _check_may_leave(store, view, known_token_id)
+        yield change("save", f"a snapshot: {path}", save)
+        if s3_url:
+            yield change("copy", f"it to {s3_url}/{path.name}", upload)
     if handover:
-        values.update(handover=_hand_over(path, handover), sha256=downloads.sha256(path))
-    return Outcome(tuple(changes), values)
+        yield Action(lambda: _hand_over(host, path, handover))
 
 
-def _scheduled(own: NodeState) -> list[Path]:
-    return sorted(files.matching(layout.SNAPSHOTS, snapshots.patterns_of_kind(own.trust, own.node.name, SCHEDULED)))
+def _scheduled(host: Host, node_state: NodeState) -> list[Path]:
+    patterns = snapshots.patterns_of_kind(node_state.trust, node_state.node.name, SCHEDULED)
+    return sorted(files.matching(host.disk, layout.SNAPSHOTS, patterns))
 
 
 def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
@@ -91,27 +96,27 @@ def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
     return [*(each for each in oldest_first if each != new), new][:-retention]
 
 
-def is_due(own: NodeState) -> bool:
-    interval = own.config.settings.snapshot_interval
-    last = max(path.stat().st_mtime for path in (Path(layout.IDENTITY), *_scheduled(own)))
-    return own.node.has_etcd and bool(interval) and time.time() - last >= interval
+def is_due(host: Host, node_state: NodeState) -> bool:
+    interval = node_state.config.settings.snapshot_interval
+    last = max(host.disk.info(path).modified for path in (Path(layout.IDENTITY), *_scheduled(host, node_state)))
+    return node_state.node.has_etcd and bool(interval) and host.clock.now() - last >= interval
 
 
-def run_scheduled(own: NodeState) -> None:
+def run_scheduled(host: Host, node_state: NodeState) -> None:
     """An old snapshot goes only after a new one has been verified in the same place."""
-    settings = own.config.settings
-    with fetching.connected(own) as store:
+    settings, trust = node_state.config.settings, node_state.trust
+    with fetching.connected(host, node_state) as store:
         # A member without quorum would still give a snapshot, of data that may be stale.
-        view = store.view()
-        path = take(own, store, SCHEDULED)
-        for old in _expired(_scheduled(own), path, settings.snapshot_retention):
-            old.unlink()
+        view, path = store.view(), new_path(host, node_state, SCHEDULED)
+        take(host, node_state, store, path)
+        for old in _expired(_scheduled(host, node_state), path, settings.snapshot_retention):
+            host.disk.remove_file(old)
         if settings.s3_url:
             _check_may_leave(store, view)
-            storage = _storage(own)
+            storage = _storage(host, node_state)
             new = storage.upload(path)
             # Those of an earlier cluster with the same names may be the only way back to it.
-            listed = storage.listed(f"{snapshots.prefix(own.trust, own.node.name)}{SCHEDULED}_")
-            ours = [url for url in listed if url.endswith(f"{snapshots.suffix(own.trust)}.db")]
+            listed = storage.listed(f"{snapshots.prefix(trust, node_state.node.name)}{SCHEDULED}_")
+            ours = [url for url in listed if url.endswith(f"{snapshots.suffix(trust)}.db")]
             for url in _expired(ours, new, settings.snapshot_retention):
                 storage.delete(url)

@@ -3,135 +3,110 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
-import time
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ..._core import layout
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import settings
 from ..._core.model.settings import NodeSettings
-from ..._core.outcome import Outcome
 from ..._core.rules import restoring
 from ..._host.etcd import datastore
-from ..._host.etcd import scratch as scratch_etcd
-from ..._host.etcd.client import Etcd
-from ..._host.linux import commands, files, system, systemd
-from ..._host.remote import downloads, health, s3
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.remote import health
 from ..._host.store import node_files, snapshots
+from .request import StageRequest
 
 # The file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
 _COPIES, _LOGS = 4, 256 << 20
 _SETTLE_SECONDS, _REPLAY_SECONDS = 2, 30
 
 
-@dataclass(frozen=True)
-class Source:
-    # A path on the controller, an S3 URL, `latest` or `survivor`.
-    snapshot: str
-    # Where the controller has put that path's content.
-    upload: str = ""
-    given: dict[str, Any] = field(default_factory=dict)
-    s3_keys: s3.Keys = field(default_factory=s3.Keys)
-
-    @property
-    def label(self) -> str:
-        """Tells a rerun whether it is the same restore."""
-        return downloads.sha256(self.upload) if self.upload else self.snapshot
-
-
-def _check_room(size: int) -> None:
+def _check_room(host: Host, database: Path) -> None:
     """The two directories may be on one disk, or each on its own."""
+    disk, size = host.disk, host.disk.info(database).size
     needs = {layout.RESTORE: (_COPIES - 1) * size + _LOGS, layout.ETCD_DATA: size + _LOGS}
-    if len({files.directory(path).stat().st_dev for path in needs}) == 1:
+    if len({disk.info(files.directory(disk, path)).device for path in needs}) == 1:
         needs = {layout.RESTORE: _COPIES * size + _LOGS}
     for path, needed in needs.items():
-        free = shutil.disk_usage(path).free
+        free = disk.free_bytes(path)
         if free < needed:
             raise KeelError(f"A restore needs {needed >> 20} MiB in {path}, and {free >> 20} MiB are free. Make room.")
 
 
-def _copy_at_rest(database: Path, target: Path) -> None:
+def _copy_at_rest(host: Host, database: Path, target: Path) -> None:
     """A member applies all that it has committed, even without quorum. Its file is then at rest."""
     for _ in range(10):
-        shutil.copy(database, target)
-        time.sleep(_SETTLE_SECONDS)
-        if health.is_healthy(units.DATASTORE):
+        host.disk.copy(database, target)
+        host.clock.sleep(_SETTLE_SECONDS)
+        if health.is_healthy(host, units.DATASTORE):
             raise KeelError("etcd still has quorum, so there is nothing to recover. Use remove_node and site.")
-        if downloads.sha256(target) == downloads.sha256(database):
+        if files.sha256(host.disk, target) == files.sha256(host.disk, database):
             return
     raise KeelError("Its etcd data keeps changing. Run again when it has come to rest.")
 
 
-def _copy_member(target: Path) -> None:
+def _copy_member(host: Host, target: Path) -> None:
     """etcd runs first, because after a power cut its last writes are only in its log."""
-    if not node_files.has_etcd_data():
+    if not node_files.has_etcd_data(host):
         raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
-    own, database = node_files.require(), Path(layout.ETCD_DATA, "member", "snap", "db")
-    _check_room(database.stat().st_size)
-    if own.node.ip in [address.ip for address in system.addresses()]:
-        systemd.act("start", [units.service(units.DATASTORE)])
-        _copy_at_rest(database, target)
-    elif health.is_healthy(units.DATASTORE) and len(own.directory.etcd) == 1:
+    node_state, database = node_files.require(host), Path(layout.ETCD_DATA, "member", "snap", "db")
+    _check_room(host, database)
+    if host.system.device_of(node_state.node.ip):
+        host.systemd.act("start", [units.service(units.DATASTORE)])
+        _copy_at_rest(host, database, target)
+    elif health.is_healthy(host, units.DATASTORE) and len(node_state.server_list.etcd) == 1:
         # It still runs, though nobody can reach it.
-        with contextlib.closing(Etcd([datastore.OWN])) as etcd:
-            snapshots.write(etcd, target)
-    elif system.is_open(layout.LOOPBACK, layout.ETCD_METRICS_PORT):
-        _copy_at_rest(database, target)
+        with contextlib.closing(host.etcd.connect([datastore.LOCAL])) as etcd:
+            snapshots.write(host.disk, etcd, target)
+    elif host.network.is_open(layout.LOOPBACK, layout.ETCD_METRICS_PORT):
+        _copy_at_rest(host, database, target)
     else:
         # Its own unit cannot start without the address.
-        version, folder = own.config.versions.etcd, Path(layout.RESTORE)
-        with scratch_etcd.running(version, Path(layout.ETCD_DATA), own.node.name, folder) as etcd:
+        version, name = node_state.config.versions.etcd, node_state.node.name
+        with host.etcd.isolated(version, Path(layout.ETCD_DATA), name, Path(layout.RESTORE)) as etcd:
             # Only a cluster's one member answers, once it has applied all of its log.
             with contextlib.suppress(UnreachableError):
-                commands.retry(lambda: etcd.read("ready"), UnreachableError, _REPLAY_SECONDS)
-            _copy_at_rest(database, target)
+                host.clock.retry(lambda: etcd.read("ready"), UnreachableError, _REPLAY_SECONDS)
+            _copy_at_rest(host, database, target)
 
 
-def _fetch(source: Source, target: Path) -> str:
+def _fetch(host: Host, request: StageRequest, target: Path) -> str:
     """Returns what to call it."""
-    local = (
-        Path(source.upload) if source.upload else snapshots.newest() if source.snapshot == restoring.LATEST else None
-    )
+    url, local = request.snapshot, Path(request.upload) if request.upload else None
+    if local is None and url == restoring.LATEST:
+        local = snapshots.newest(host.disk)
     if local is not None:
-        _check_room(local.stat().st_size)
-        shutil.copy(local, target)
-        return source.snapshot if source.upload else str(local)
-    node_settings, url = settings.overlay(NodeSettings(), source.given), source.snapshot
+        _check_room(host, local)
+        host.disk.copy(local, target)
+        return request.snapshot if request.upload else str(local)
+    node_settings = settings.overlay(NodeSettings(), request.settings)
     if url == restoring.LATEST:
-        listed = s3.Storage(node_settings, source.s3_keys).listed() if node_settings.s3_url else []
+        listed = host.s3.storage(node_settings, request.s3_keys).listed() if node_settings.s3_url else []
         if not listed:
             raise KeelError(
                 "No etcd host that answered has a snapshot, nor does keel_s3_url. Name a file in keel_snapshot."
             )
         url = listed[-1]
-    s3.Storage(node_settings, source.s3_keys).download(url, target)
-    _check_room(target.stat().st_size)
+    host.s3.storage(node_settings, request.s3_keys).download(url, target)
+    _check_room(host, target)
     return url
 
 
-def obtain(source: Source, target: Path) -> str:
-    if source.snapshot == restoring.SURVIVOR:
-        _copy_member(target)
+def obtain(host: Host, request: StageRequest, target: Path) -> str:
+    if request.snapshot == restoring.SURVIVOR:
+        _copy_member(host, target)
         return "this host's etcd data"
-    name = _fetch(source, target)
-    snapshots.check(target, name)
+    name = _fetch(host, request, target)
+    snapshots.check(host.disk, target, name)
     return name
 
 
-def examine() -> Outcome:
-    """How far this survivor has come."""
-    own = node_files.require()
-    if not node_files.has_etcd_data():
-        return Outcome(values={"epoch": 0, "revision": 0})
-    with files.node_lock():
-        copy = files.directory(layout.DATA) / "survivor.db"
-        try:
-            _copy_member(copy)
-            revision = scratch_etcd.revision(own.config.versions.etcd, copy)
-        finally:
-            copy.unlink(missing_ok=True)
-    return Outcome(values={"epoch": own.identity.epoch, "revision": revision})
+def revision_of_member(host: Host) -> int:
+    copy = files.directory(host.disk, layout.DATA) / "survivor.db"
+    try:
+        _copy_member(host, copy)
+        return host.etcd.revision_of(node_files.require(host).config.versions.etcd, copy)
+    finally:
+        host.disk.remove_file(copy)

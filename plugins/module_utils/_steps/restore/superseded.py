@@ -5,26 +5,32 @@ from __future__ import annotations
 from ..._core import layout
 from ..._core.components import units
 from ..._core.outcome import Change
-from ..._host.linux import systemd
+from ..._host.host import Host
+from ..._host.linux import unit_links
 from ..._host.store import aside
+from ..executor import Action, Step, change
 
 
-def stop(*, dry_run: bool) -> tuple[Change, ...]:
+def stop(host: Host) -> Action:
     """For good: they do not come back at a reboot. Containers keep running."""
-    present = [units.service(name) for name in units.EVERY if systemd.is_enabled(units.service(name))]
-    if not dry_run:
+    present = [unit for unit in map(units.service, units.EVERY) if unit_links.is_enabled(host, unit)]
+
+    def apply() -> None:
         for stage in reversed(units.STAGES):
-            systemd.act("stop", [unit for unit in map(units.service, stage) if unit in present])
+            host.systemd.act("stop", [unit for unit in map(units.service, stage) if unit in present])
         for unit in present:
-            systemd.disable(unit)
-    return tuple(Change("stop", unit) for unit in present)
+            unit_links.disable(host, unit)
+
+    return Action(apply, [Change("stop", unit) for unit in present])
 
 
-def set_aside(*, dry_run: bool) -> tuple[Change, ...]:
+def move_aside(host: Host) -> Step:
     """Leaves a blank host."""
-    changes = stop(dry_run=dry_run)
-    if not dry_run:
-        aside.move(layout.ETCD_START)
-        aside.move_etcd_data()
-        aside.move(layout.IDENTITY)
-    return (*changes, Change("move", f"the data of its earlier epoch to {layout.ASIDE}"))
+
+    def move() -> None:
+        aside.move(host, layout.ETCD_START)
+        aside.move_etcd_data(host)
+        aside.move(host, layout.IDENTITY)
+
+    yield stop(host)
+    yield change("move", f"the data of its earlier epoch to {layout.ASIDE}", move)

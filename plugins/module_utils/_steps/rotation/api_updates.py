@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from ..executor import Report, Step, change
+
 import base64
 import calendar
 import time
 
-from ..._core.errors import UnreachableError
+from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import tokens
 from ..._core.model.record import CLIENT, FRONT_PROXY, SERVICE_ACCOUNT, Record
 from ..._core.rules.membership import NotYetError
@@ -33,29 +35,40 @@ def token_secrets(api: Kube) -> list[str]:
     return [_label(secret) for secret in _token_secrets(api)]
 
 
-def reissue_token_secrets(api: Kube, record: Record, reissued: list[str]) -> list[str]:
+class _FixedTokenError(KeelError):
+    """The Secret is immutable, or its namespace is gone."""
+
+
+def _clear_token(api: Kube, secret: Object) -> None:
+    if secret.get("immutable") or api.patch(_path(secret), {"data": {"token": None}}) is None:
+        raise _FixedTokenError
+
+
+def reissue_tokens(api: Kube, record: Record, reissued: list[str]) -> Step:
     """Those that the outgoing key has signed. The controller manager fills in a token that is missing.
 
-    Returns the Secrets that never allow it: they are immutable, or their namespace is gone.
+    `reissued` collects their names over all attempts.
     """
-    outgoing, ending, refusals = record.outgoing(SERVICE_ACCOUNT), [], []
+    outgoing, refusals = record.outgoing(SERVICE_ACCOUNT), []
     for secret in _token_secrets(api):
         if tokens.signing_key_id(base64.b64decode(secret.get("data", {}).get("token", ""))) not in outgoing:
             continue
+        name = _label(secret)
         try:
-            if secret.get("immutable") or api.patch(_path(secret), {"data": {"token": None}}) is None:
-                ending.append(_label(secret))
-            else:
-                reissued.append(_label(secret))
+            yield change("reissue", f"the token in the Secret {name}", _clear_token, api, secret)
+            yield Report(warnings=[f"The token in the Secret {name} was reissued. Replace any copy of it."])
+            reissued.append(name)
+        except _FixedTokenError:
+            warning = f"The Secret {name} is immutable, or its namespace is gone, and its token ends. Create it anew."
+            yield Report(warnings=[warning])
         except (RejectedError, UnreachableError) as error:
-            refusals.append(f"\n- {_label(secret)}: {error}")
+            refusals.append(f"\n- {name}: {error}")
     if refusals:
         raise NotYetError(
             f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because {len(refusals)} "
             "token Secret(s) cannot be reissued. Allow an update of them, or delete them, and run again:"
             f"{''.join(refusals[:10])}\nReplace any copy of those that were reissued: {', '.join(reissued) or 'none'}."
         )
-    return ending
 
 
 def forget_old_authorities(api: Kube, record: Record) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from ..._host.host import Host
+from ..executor import Step, change
+
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,7 +46,7 @@ def _rewrite(api: Kube, secret: str) -> _Failure:
     return _Failure("the API server has not stored it anew. Delete it, and create it again", may_pass=True)
 
 
-def _held(record: Record, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
+def _hold(record: Record, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
     lines = [f"\n- {secret}: {failures[secret].advice}" for secret in left[:_LISTED]]
     return KeelError(
         f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because etcd still holds "
@@ -52,22 +55,24 @@ def _held(record: Record, left: Sequence[str], failures: dict[str, _Failure]) ->
     )
 
 
-def run(etcd: Etcd, api: Kube, record: Record) -> int:
-    """Returns how many were rewritten, and only once etcd holds none under the outgoing key."""
-    left = _under_outgoing_key(etcd, record)
-    count, deadline = len(left), time.monotonic() + _PATIENCE_SECONDS
+def _rewrite_all(host: Host, etcd: Etcd, record: Record, left: list[str]) -> None:
+    """Returns only once etcd holds none under the outgoing key."""
+    deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            failures = dict(zip(left, pool.map(lambda secret: _rewrite(api, secret), left)))
+        failures = dict(zip(left, host.clock.in_parallel(lambda secret: _rewrite(host.kube, secret), left, _THREADS)))
         left = _under_outgoing_key(etcd, record)
         if len(left) < len(failures):
-            deadline = time.monotonic() + _PATIENCE_SECONDS
+            deadline = host.clock.monotonic() + _PATIENCE_SECONDS
         elif not set(left) <= set(failures):
             raise KeelError(
                 "An API server still writes Secrets with the outgoing key, so that key stays. Run site, and this again."
             )
-        elif time.monotonic() > deadline or not any(failures[secret].may_pass for secret in left):
-            raise _held(record, left, failures)
+        elif host.clock.monotonic() > deadline or not any(failures[secret].may_pass for secret in left):
+            raise _hold(record, left, failures)
         else:
-            time.sleep(2)
-    return count
+            host.clock.sleep(2)
+
+
+def run(host: Host, etcd: Etcd, record: Record) -> Step:
+    left = _under_outgoing_key(etcd, record)
+    yield change("rewrite", f"{len(left)} Secrets", _rewrite_all, host, etcd, record, left)

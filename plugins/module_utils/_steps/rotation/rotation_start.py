@@ -35,11 +35,11 @@ def playbook(parts: tuple[str, ...]) -> str:
     return _PLAYBOOKS.get(parts, "rotate_ca")
 
 
-def _given_keys(request: RotationRequest, record: Record) -> dict[str, Key]:
+def _supplied_keys(request: RotationRequest, record: Record, now: float) -> dict[str, Key]:
     parts = request.parts or ROTATED_BY_DEFAULT
     pems = {part: pem for part, pem in request.authorities.items() if part in parts}
     keys = supplied.authorities(
-        pems, request.passphrase, time.time(), {part: record.keys[part][0] for part in AUTHORITIES}
+        pems, request.passphrase, now, {part: record.keys[part][0] for part in AUTHORITIES}
     )
     if request.new_token and TOKEN in parts:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.new_token))
@@ -50,14 +50,14 @@ def _same(one: Key, other: Key) -> bool:
     return one.public == other.public if one.public else tokens.matches(one.secret, tokens.digest(other.secret))
 
 
-def check_resumes(request: RotationRequest, record: Record) -> None:
+def check_resumes(request: RotationRequest, record: Record, now: float) -> None:
     under_way = record.rotation
     # A supplied CA that was in use already is asked for, and yet no part of the rotation.
     needed = set(request.parts) - set(request.authorities)
     same_parts = needed <= set(under_way.parts) <= set(request.parts or ROTATED_BY_DEFAULT)
     same = same_parts and request.id in ("", under_way.id)
     if same and not request.rollback and under_way.phase != "rollback":
-        same = all(_same(key, record.keys[part][-1]) for part, key in _given_keys(request, record).items())
+        same = all(_same(key, record.keys[part][-1]) for part, key in _supplied_keys(request, record, now).items())
     if not same:
         raise KeelError.unchanged(
             f"Another rotation is under way: {under_way.id}, of {', '.join(under_way.parts)}, in phase "
@@ -87,17 +87,17 @@ def _cross_signed(new: Key, record: Record, nodes: Sequence[Peer], now: float) -
     ]
 
 
-def begun(request: RotationRequest, record: Record, nodes: Sequence[Peer] = ()) -> tuple[Record, list[str]]:
+def begun(request: RotationRequest, record: Record, now: float, nodes: Sequence[Peer] = ()) -> tuple[Record, list[str]]:
     """The record with the new keys staged, and warnings. It is unchanged if there is nothing to replace."""
-    given, now = _given_keys(request, record), time.time()
+    from_operator = _supplied_keys(request, record, now)
     keys, warnings = {}, []
     for part in request.parts or ROTATED_BY_DEFAULT:
         old = record.keys[part][0]
-        if part in given and _same(given[part], old):
+        if part in from_operator and _same(from_operator[part], old):
             warnings += [f"The {part} CA stays: keel_{part}_ca is the one in use."] if part != TOKEN else []
             continue
-        keys[part] = given.get(part) or keygen.new_key(part, now)
-        if old.chain and part not in given:
+        keys[part] = from_operator.get(part) or keygen.new_key(part, now)
+        if old.chain and part not in from_operator:
             warnings.append(
                 f"The supplied {part} CA is replaced by a generated one, because keel_{part}_ca is not set."
             )

@@ -1,0 +1,34 @@
+"""All that a step may touch. A step is handed a `Host`, and reaches nothing past it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .clock import Clock
+from .etcd.access import EtcdAccess
+from .linux.containers import Containers
+from .linux.disk import Disk
+from .linux.packages import Packages
+from .linux.system import System
+from .linux.systemd import Systemd
+from .remote.downloads import Downloads
+from .remote.kube import Kube
+from .remote.network import Network
+from .remote.s3 import S3
+
+
+@dataclass(frozen=True)
+class Host:
+    """Each adapter is the real one unless another is given. None needs a library before it is used."""
+
+    clock: Clock = field(default_factory=Clock)
+    disk: Disk = field(default_factory=Disk)
+    systemd: Systemd = field(default_factory=Systemd)
+    system: System = field(default_factory=System)
+    packages: Packages = field(default_factory=Packages)
+    containers: Containers = field(default_factory=Containers)
+    network: Network = field(default_factory=Network)
+    etcd: EtcdAccess = field(default_factory=EtcdAccess)
+    kube: Kube = field(default_factory=Kube)
+    downloads: Downloads = field(default_factory=Downloads)
+    s3: S3 = field(default_factory=S3)

@@ -1,0 +1,136 @@
+"""The host's file systems, one system call at a time. `files` builds on these."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Union, cast
+
+from . import commands
+
+AnyPath = Union[str, Path]
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    size: int
+    modified: float
+    device: int
+    owner: tuple[int, int]
+
+
+class Disk:
+    def read(self, path: AnyPath) -> str:
+        """A missing file reads as empty."""
+        try:
+            return Path(path).read_bytes().decode(errors="replace")
+        except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
+            return ""
+
+    def read_tree(self, root: Path) -> dict[str, str]:
+        """By relative path."""
+        paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
+        return {str(path.relative_to(root)): self.read(path) for path in paths}
+
+    def open(self, path: AnyPath, mode: str) -> BinaryIO:
+        return cast("BinaryIO", Path(path).open(mode))
+
+    def exists(self, path: AnyPath) -> bool:
+        return os.path.exists(path)
+
+    def is_directory(self, path: AnyPath) -> bool:
+        return os.path.isdir(path)
+
+    def link_target(self, path: AnyPath) -> str:
+        """Empty if it is no link."""
+        return os.readlink(path) if os.path.islink(path) else ""
+
+    def resolve(self, path: AnyPath) -> Path:
+        return Path(os.path.realpath(path))
+
+    def glob(self, folder: AnyPath, pattern: str) -> list[Path]:
+        return sorted(Path(folder).glob(pattern))
+
+    def info(self, path: AnyPath) -> FileInfo:
+        found = os.stat(path)
+        return FileInfo(found.st_size, found.st_mtime, found.st_dev, (found.st_uid, found.st_gid))
+
+    def free_bytes(self, path: AnyPath) -> int:
+        return shutil.disk_usage(path).free
+
+    def mount_points(self) -> list[str]:
+        """With every link resolved, in the order in which they were mounted. Bind mounts are among them."""
+        escaped = (line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n") if line)
+        return [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in escaped]
+
+    def create(self, path: AnyPath, text: str, mode: int = 0o600) -> None:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w", encoding="utf-8") as stream:
+            os.fchmod(stream.fileno(), mode)
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+
+    def make_directory(self, path: AnyPath, mode: int) -> None:
+        Path(path).mkdir(mode, exist_ok=True)
+        os.chmod(path, mode)
+
+    def symlink(self, path: AnyPath, target: str) -> None:
+        os.symlink(target, path)
+
+    def hard_link(self, source: AnyPath, target: AnyPath) -> None:
+        os.link(source, target)
+
+    def copy(self, source: AnyPath, target: AnyPath) -> None:
+        """One file, with its mode and time."""
+        shutil.copy2(source, target)
+
+    def move(self, source: AnyPath, target: AnyPath) -> None:
+        """One file, also to another disk."""
+        shutil.move(source, target)
+
+    def rename(self, source: AnyPath, target: AnyPath) -> None:
+        """In one step, and so only within one disk."""
+        os.replace(source, target)
+
+    def set_mode(self, path: AnyPath, mode: int) -> None:
+        os.chmod(path, mode)
+
+    def set_owner(self, path: AnyPath, owner: tuple[int, int]) -> None:
+        os.chown(path, *owner)
+
+    def sync(self, path: AnyPath) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def remove_file(self, path: AnyPath) -> None:
+        Path(path).unlink(missing_ok=True)
+
+    def remove_empty_directory(self, path: AnyPath) -> None:
+        os.rmdir(path)
+
+    def remove_tree(self, path: AnyPath) -> None:
+        """It would enter a mount: use `files.remove`."""
+        shutil.rmtree(path)
+
+    def unmount(self, point: str) -> None:
+        """One that is busy stays."""
+        commands.attempt("umount", point)
+
+    @contextlib.contextmanager
+    def lock(self, path: AnyPath) -> Iterator[None]:
+        """Raises BlockingIOError if another holds it. It ends with the process, whose id the file holds."""
+        with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stream.truncate()
+            stream.write(str(os.getpid()))
+            stream.flush()
+            yield

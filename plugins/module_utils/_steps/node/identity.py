@@ -1,0 +1,31 @@
+"""The moment at which a host becomes part of one cluster, and of no other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._core.model import state
+from ..._core.model.state import Identity, NodeConfig, Peer
+from ..._core.pki import leaves, node_certificates
+from ..._host.etcd.datastore import View
+from ..._host.host import Host
+from ..._host.store import aside, node_files, revisions
+from . import standby, target
+from .node_request import NodeRequest
+
+
+def record(host: Host, request: NodeRequest, node: Peer, view: View, certificates: Mapping[str, str]) -> None:
+    """The caller holds the node lock."""
+    if request.origin != state.STANDBY:
+        standby.stop(host)
+    aside.move_etcd_data(host)
+    config = target.node_config(host, request, node, NodeConfig(versions=view.record.versions))
+    revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)
+    node_files.save_identity(host, Identity(node, view.record.cluster_id, view.record.epoch, request.origin))
+
+
+def record_server(host: Host, request: NodeRequest, node: Peer, view: View) -> None:
+    """A server holds the CAs, and so issues its own certificates."""
+    node_files.password(host, create=True)
+    issued = node_certificates.issue(leaves.of(node, view.record.settings), view.record, host.clock.now())
+    record(host, request, node, view, issued)

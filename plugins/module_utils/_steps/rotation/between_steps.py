@@ -1,0 +1,63 @@
+"""What must be done between the last confirmation of a rotation's step and the next step."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model import record as parts
+from ..._core.model.record import Record
+from ..._core.rules.membership import NotYetError
+from ..._host.etcd.datastore import Datastore, View
+from ..._host.host import Host
+from ..._host.store import snapshots
+from ..executor import Action, Step, change, retrying
+from . import api_updates, reencryption
+
+# Clients read their mounted token again after a minute.
+_TOKEN_REREAD_SECONDS = 60
+
+
+def snapshot(host: Host, store: Datastore, record: Record) -> Step:
+    name = f"rotation-{record.epoch}-{record.rotation.since}-{record.rotation.step}{snapshots.suffix(record)}"
+    path = snapshots.path_of(name)
+    if not host.disk.exists(path):
+        yield change("save", str(path), snapshots.save, host.disk, store.etcd, path)
+
+
+def _hold_for_old_pods(host: Host, store: Datastore, view: View) -> Step:
+    """Without a cross-certificate, a pod that read only the old CA would lose the API at `sign`."""
+    record = view.record
+    if not record.rotation.trusted_at:
+        record = record.changed(rotation=replace(record.rotation, trusted_at=int(host.clock.now())))
+        yield Action(lambda: store.swap(view, record))
+    pods = api_updates.pods_older_than(host.kube, record.rotation.trusted_at)
+    if pods:
+        raise KeelError(
+            f"The rotation {record.rotation.id} is held in phase trust: the old server CA cannot cross-sign, and "
+            f"these pods know only it: {', '.join(pods[:30])}. Delete or roll them, and run again."
+        )
+
+
+def _reissue_tokens(host: Host, record: Record) -> Step:
+    reissued: list[str] = []
+    passing = (NotYetError, UnreachableError)
+    yield from retrying(host.clock, lambda: api_updates.reissue_tokens(host.kube, record, reissued), passing, 30, 2)
+    yield Action(lambda: host.clock.sleep(_TOKEN_REREAD_SECONDS))
+
+
+def run(host: Host, store: Datastore, view: View) -> Step:
+    record = view.record
+    step, rotating = record.rotation.step, set(record.rotation.parts)
+    if step == parts.TRUST and parts.SERVER in rotating and not record.keys[parts.SERVER][-1].cross:
+        yield from _hold_for_old_pods(host, store, view)
+    if step in (parts.TOKENS, parts.UNTOKENS) and parts.ENCRYPTION in rotating:
+        yield from reencryption.run(host, store.etcd, record)
+    if step in (parts.TOKENS, parts.UNTOKENS) and parts.SERVICE_ACCOUNT in rotating:
+        yield from _reissue_tokens(host, record)
+    if step in (parts.RETIRE, parts.UNTRUST) and rotating & {parts.CLIENT, parts.FRONT_PROXY}:
+        yield Action(lambda: api_updates.forget_old_authorities(host.kube, record))
+    if step == parts.RETIRE and parts.TOKEN in rotating:
+        yield Action(store.etcd.compact)
+    if step == parts.RETIRE:
+        yield from snapshot(host, store, record)
