@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .settings import ClusterSettings, Versions
+from .key import Key as Key
+from .stored_settings import ClusterSettings, Versions
 
 SERVER, CLIENT, FRONT_PROXY, ETCD = AUTHORITIES = ("server", "client", "front_proxy", "etcd")
 SERVICE_ACCOUNT = "service_account"
@@ -17,25 +18,6 @@ PARTS = (*ROTATED_BY_DEFAULT, ENCRYPTION, TOKEN)
 # A rotation's steps. `tokens` is the second half of the phase `sign`; the `un` steps roll back.
 STAGE, TRUST, SIGN, TOKENS, RETIRE = "stage", "trust", "sign", "tokens", "retire"
 UNSIGN, UNTOKENS, UNTRUST = "unsign", "untokens", "untrust"
-
-
-@dataclass(frozen=True)
-class Key:
-    """A CA, a service-account key, a Secret-encryption key or the server token."""
-
-    id: str
-    secret: str = field(default="", repr=False)
-    # A CA's certificate, or a service-account key's public half.
-    public: str = ""
-    # The issuers of a supplied CA, up to its root.
-    chain: str = ""
-    # A server CA, signed by the one before it.
-    cross: str = ""
-    # A server token that no operator supplied.
-    generated: bool = False
-
-    def without_secret(self) -> Key:
-        return Key(self.id, public=self.public, chain=self.chain, cross=self.cross)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import layout
 from . import roles
-from .settings import PRIVATE, NodeSettings, Versions
+from .stored_settings import PRIVATE, NodeSettings, Versions
 
 FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
 

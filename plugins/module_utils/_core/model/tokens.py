@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import KeelError, RefusedError
-from .record import Key
+from .key import Key
 
 _PINNED = re.compile(r"keel1:([0-9a-f]{64}):(agent|server):(.+)")
 _JOIN_SECRET = re.compile(r"[0-9a-f]{12}\.[0-9a-f]{48}")

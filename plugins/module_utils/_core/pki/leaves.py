@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .. import layout, values
 from ..model.record import CLIENT, ETCD, FRONT_PROXY, SERVER
 from ..model.settings import ClusterSettings
 from ..model.state import Peer
+from .leaf import Leaf as Leaf
 
 KUBELET_CLIENT_USER = "kube-apiserver-kubelet-client"
 FRONT_PROXY_USER = "front-proxy-client"
-
-
-@dataclass(frozen=True)
-class Leaf:
-    name: str
-    authority: str
-    common_name: str
-    groups: tuple[str, ...] = ()
-    # The names that it serves under.
-    hosts: tuple[str, ...] = ()
-    client: bool = True
 
 
 ADMIN = Leaf("admin", CLIENT, "kubekeel-admin", (layout.ADMIN_GROUP,))

@@ -22,7 +22,7 @@ from .. import values
 from ..errors import KeelError
 from ..model.record import Key
 from ..model.settings import YEAR
-from .leaves import Leaf
+from .leaf import Leaf
 
 PrivateKey = Union[rsa.RSAPrivateKey, ec.EllipticCurvePrivateKey]
 PublicKey = Union[rsa.RSAPublicKey, ec.EllipticCurvePublicKey]

@@ -1,0 +1,16 @@
+"""What one certificate of a node says."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str
+    authority: str
+    common_name: str
+    groups: tuple[str, ...] = ()
+    # The names that it serves under.
+    hosts: tuple[str, ...] = ()
+    client: bool = True
