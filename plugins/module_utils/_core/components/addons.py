@@ -6,15 +6,37 @@ from typing import Any
 
 from .. import layout
 from ..model.settings import ClusterSettings
-from ..pki import leaves
 from . import templates
-from .configs import CONTROL_PLANE_ROLE
+from .labels_and_taints import CONTROL_PLANE_ROLE
+from .services import apiserver
 
 Object = dict[str, Any]
 
 _RBAC = "rbac.authorization.k8s.io"
 _DNS_LABELS = {"k8s-app": "kube-dns"}
 _DNS_PORT = 1053
+
+_COREFILE = """\
+.:1053 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes {{ domain }} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }
+    prometheus :9153
+{% if forward %}
+    forward . /etc/resolv.conf
+{% endif %}
+    cache 30
+    reload
+    loadbalance
+}
+"""
 
 
 def _binding(name: str, role: str, subject: Object) -> Object:
@@ -33,7 +55,7 @@ def access() -> list[Object]:
         _binding(
             "kubekeel:apiserver-to-kubelet",
             "system:kubelet-api-admin",
-            {"apiGroup": _RBAC, "kind": "User", "name": leaves.KUBELET_CLIENT_USER},
+            {"apiGroup": _RBAC, "kind": "User", "name": apiserver.KUBELET_CLIENT_USER},
         ),
     ]
 
@@ -81,7 +103,7 @@ def _dns_pod(image: str) -> Object:
 
 def dns(settings: ClusterSettings, *, forward: bool) -> list[Object]:
     """Without an upstream resolver to `forward` to, CoreDNS answers for the cluster alone."""
-    corefile = templates.render(templates.COREFILE, domain=settings.cluster_domain, forward=forward)
+    corefile = templates.render(_COREFILE, domain=settings.cluster_domain, forward=forward)
     reads = ["list", "watch"]
     rules = [
         {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": reads},

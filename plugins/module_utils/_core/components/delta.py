@@ -1,10 +1,9 @@
-"""What separates a node from the set that it should run. Real runs and dry runs share this plan."""
+"""What separates a node from the config revision that it should run. Real runs and check mode share this plan."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -12,10 +11,12 @@ from .. import layout
 from ..model import settings, state
 from ..outcome import Change
 from ..pki import pki
-from . import configs, render, units
+from . import catalog, configs, render, units
+from .component import HIDDEN
 from .render import Revision
+from .services import load_balancer
 
-_HIDDEN = "(hidden)"
+_REDACTIONS = {name: redact for each in catalog.COMPONENTS for name, redact in each.redactions.items()}
 
 
 @dataclass(frozen=True)
@@ -91,15 +92,15 @@ def _without_secrets(node_config: str) -> str:
     document.pop("salt", None)
     for name in settings.PRIVATE:
         if document["settings"].get(name):
-            document["settings"][name] = _HIDDEN
+            document["settings"][name] = HIDDEN
     return json.dumps(document, indent=1, sort_keys=True) + "\n"
 
 
 def _shown(name: str, text: str) -> str:
     if name == state.CONFIG_FILE and text:
         return _without_secrets(text)
-    if name == "containerd.toml":
-        return re.sub(r"(?m)^(  password = ).*$", rf"\1{_HIDDEN}", text)
+    if name in _REDACTIONS:
+        return _REDACTIONS[name](text)
     if name.endswith(".crt"):
         try:
             return pki.describe(text)
@@ -110,9 +111,9 @@ def _shown(name: str, text: str) -> str:
     return text
 
 
-def plan(seen: Observed, target: Revision) -> Delta:
+def plan(observed: Observed, target: Revision) -> Delta:
     wanted = target.units
-    now = {name: seen.services.get(name, Service()) for name in units.EVERY}
+    now = {name: observed.services.get(name, Service()) for name in units.EVERY}
     start = tuple(name for name in wanted if not now[name].running)
     restart = tuple(
         name
@@ -122,14 +123,14 @@ def plan(seen: Observed, target: Revision) -> Delta:
     if units.DATASTORE in restart and now[units.APISERVER].running:
         # An API server whose etcd goes away fails requests; one that is stopped first hands them over.
         restart = tuple(name for name in wanted if name in restart or name == units.APISERVER)
-    balancer_stale = seen.balancer_digest != configs.haproxy_digest(target.files["haproxy.cfg"])
+    balancer_stale = observed.balancer_digest != configs.haproxy_digest(target.files[load_balancer.CONFIG_FILE])
     return Delta(
-        before=seen.files,
+        before=observed.files,
         target=target,
         start=start,
         restart=restart,
         stop=tuple(name for name in units.EVERY if name not in wanted and (now[name].running or now[name].enabled)),
         enable=tuple(name for name in wanted if not now[name].enabled and name not in start),
         reload_balancer=balancer_stale and units.BALANCER not in start + restart,
-        images=seen.new_images if units.CONTAINERD in wanted else (),
+        images=observed.new_images if units.CONTAINERD in wanted else (),
     )

@@ -24,7 +24,7 @@ class NodeSpec:
     node: Peer
     config: NodeConfig
     record: Record
-    directory: ServerList
+    server_list: ServerList
     facts: HostFacts
     # Empty on an agent.
     sealed: str = ""

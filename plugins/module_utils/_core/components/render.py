@@ -1,4 +1,4 @@
-"""The one renderer: a blueprint and the node's leaves become its whole set of files."""
+"""The one renderer: a node's spec and certificates become its config revision."""
 
 from __future__ import annotations
 
@@ -8,19 +8,41 @@ from dataclasses import dataclass
 
 from .. import formats
 from ..model import state
-from ..model.record import CLIENT, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, TOKEN, Record
+from ..model.record import CLIENT, Record
 from ..model.state import NodeConfig
-from . import audit, configs, extra_files, registries, templates, units
+from . import catalog, extra_files, templates, units
+from .component import Unit
 from .node_spec import NodeSpec
-from .units import Unit
 
-_SECRET_ENDINGS = (".key", ".pem", "encryption.json", state.SEALED_FILE, state.TOKEN_FILE, units.PROXY_FILE)
+_SECRET_ENDINGS = (
+    ".key",
+    ".pem",
+    state.SEALED_FILE,
+    *(name for each in catalog.COMPONENTS for name in each.secret_files),
+)
 _DEFAULT_DIRECTIVES = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
+
+_UNIT = """\
+[Unit]
+Description={{ unit.description }}
+Wants=network-online.target
+After=network-online.target{% for name in after %} {{ name }}{% endfor +%}
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={{ command | join(' \\\\\\n  ') }}
+{% for name, value in directives.items() %}
+{{ name }}={{ value }}
+{% endfor %}
+
+[Install]
+WantedBy=multi-user.target
+"""
 
 
 @dataclass(frozen=True)
 class Revision:
-    """Contents by path within the set."""
+    """Contents by path within the config revision."""
 
     files: dict[str, str]
 
@@ -40,37 +62,21 @@ def is_secret(name: str) -> bool:
     return name.endswith(_SECRET_ENDINGS) or name.startswith(f"{extra_files.FOLDER}/")
 
 
-def unit_text(unit: Unit, files: Mapping[str, str], config: NodeConfig) -> str:
+def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConfig) -> str:
     directives = dict(line.split("=", 1) for line in (*_DEFAULT_DIRECTIVES, *unit.directives))
-    inputs = [*unit.command, *directives.items(), *unit.marks, *(files[name] for name in unit.reads)]
+    inputs = [*unit.command, *directives.items(), *unit.restart_on, *(files[path] for path in unit.reads)]
     extra = config.settings.extra_files
-    inputs += [config.salt, *(extra.get(name, "") for name in extra_files.named_by(map(str, inputs), extra))]
+    inputs += [config.salt, *(extra.get(each, "") for each in extra_files.named_by(map(str, inputs), extra))]
     if unit.check:
         directives["ExecStartPre"] = " ".join(map(units.quote, unit.check))
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
     return templates.render(
-        templates.UNIT,
+        _UNIT,
         unit=unit,
-        after=[units.service(name) for name in (units.BOOT, *unit.after) if name != unit.name],
+        after=[units.service(other) for other in (units.BOOT, *unit.after) if other != name],
         command=[units.quote(word) for word in unit.command],
         directives=directives,
     )
-
-
-def _control_plane_files(record: Record) -> dict[str, str]:
-    files = {
-        "pki/front-proxy-ca.crt": record.client_bundle(FRONT_PROXY),
-        "pki/service-account.pub": record.client_bundle(SERVICE_ACCOUNT),
-        "pki/service-account.key": record.signer(SERVICE_ACCOUNT).secret,
-        "encryption.json": configs.encryption(record),
-        "controller-manager.kubeconfig": configs.kubeconfig("controller-manager"),
-        "scheduler.kubeconfig": configs.kubeconfig("scheduler"),
-    }
-    for part in (CLIENT, SERVER):
-        # The controller manager signs only from a file with exactly one certificate.
-        files[f"pki/{part}-signer.crt"] = record.signer(part).public
-        files[f"pki/{part}-signer.key"] = record.signer(part).secret
-    return files
 
 
 def record_files(record: Record, sealed: str) -> dict[str, str]:
@@ -78,38 +84,20 @@ def record_files(record: Record, sealed: str) -> dict[str, str]:
     return {state.TRUST_FILE: formats.dumps(record.public()), **({state.SEALED_FILE: sealed} if sealed else {})}
 
 
-def render(plan: NodeSpec, leaves: Mapping[str, str]) -> Revision:
-    node, record, settings = plan.node, plan.record, plan.config.settings
+def render(spec: NodeSpec, certificates: Mapping[str, str]) -> Revision:
+    """`certificates` are the files of the node's leaves, with their keys."""
+    record = spec.record
     files = {
-        **leaves,
-        **{f"{extra_files.FOLDER}/{name}": text for name, text in settings.extra_files.items()},
-        state.CONFIG_FILE: formats.dumps(plan.config),
-        **record_files(record, plan.sealed if node.is_server else ""),
-        state.DIRECTORY_FILE: formats.dumps(plan.directory),
+        **certificates,
+        **{f"{extra_files.FOLDER}/{name}": text for name, text in spec.config.settings.extra_files.items()},
+        state.CONFIG_FILE: formats.dumps(spec.config),
+        **record_files(record, spec.sealed if spec.node.is_server else ""),
+        state.DIRECTORY_FILE: formats.dumps(spec.server_list),
         "pki/server-ca.crt": record.server_bundle(),
         "pki/client-ca.crt": record.client_bundle(CLIENT),
     }
-    if node.is_server:
-        files[state.TOKEN_FILE] = "".join(f"{key.secret}\n" for key in record.keys[TOKEN])
-        files["pki/etcd-ca.crt"] = record.client_bundle(ETCD)
-        files["pki/etcd-server-ca.crt"] = record.server_bundle(ETCD)
-        files["pki/etcd-client.pem"] = leaves["pki/etcd-client.crt"] + leaves["pki/etcd-client.key"]
-        files["admin.kubeconfig"] = configs.kubeconfig("admin")
-    if node.has_control_plane:
-        files.update(_control_plane_files(record))
-        if settings.audit_log:
-            files[audit.POLICY_FILE] = settings.audit_policy or audit.DEFAULT_POLICY
-        if record.settings.api_vip:
-            files.update(configs.keepalived(plan))
-    if node.runs_pods:
-        files["containerd.toml"] = configs.containerd(plan)
-        files.update(registries.files(settings.registry_mirrors, settings.registry_cas))
-        if settings.http_proxy:
-            files[units.PROXY_FILE] = configs.proxy_environment(plan)
-        files["kubelet.json"] = configs.kubelet(plan)
-        files["kubelet.kubeconfig"] = configs.kubeconfig("kubelet")
-        files["kube-proxy.kubeconfig"] = configs.kubeconfig("kube-proxy")
-    files["haproxy.cfg"] = configs.haproxy(plan, leaves.get("pki/etcd-client.crt", ""))
-    for unit in units.of(plan):
-        files[unit_file(unit.name)] = unit_text(unit, files, plan.config)
+    for component in catalog.for_roles(spec.node.roles):
+        files.update(component.files(spec, certificates))
+    for name, unit in units.of(spec).items():
+        files[unit_file(name)] = _unit_text(name, unit, files, spec.config)
     return Revision(files)

@@ -22,6 +22,18 @@ _SPLIT = {
 GROUP_VARIABLES = {name: group for name, (group, _) in {**_SIMPLE, **_SPLIT}.items()}
 
 
+def any_node(_roles: Collection[str]) -> bool:
+    return True
+
+
+def has_etcd(roles: Collection[str]) -> bool:
+    return ETCD in roles
+
+
+def has_control_plane(roles: Collection[str]) -> bool:
+    return CONTROL_PLANE in roles
+
+
 def is_server(roles: Collection[str]) -> bool:
     return ETCD in roles or CONTROL_PLANE in roles
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..model.state import Peer
+
 
 @dataclass(frozen=True)
 class Leaf:
@@ -14,3 +16,7 @@ class Leaf:
     # The names that it serves under.
     hosts: tuple[str, ...] = ()
     client: bool = True
+
+
+def host_names(node: Peer) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((node.name, node.ip)))

@@ -1,0 +1,144 @@
+"""The Kubernetes API server."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ... import layout, values
+from ...layout import LOOPBACK, current
+from ...model import roles
+from ...model.record import CLIENT, ENCRYPTION, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, Record
+from ...model.state import Peer
+from ...model.stored_settings import ClusterSettings
+from ...pki.leaf import Leaf, host_names
+from .. import audit, configs, flags, hardening
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+from . import etcd, load_balancer
+
+KUBELET_CLIENT_USER = "kube-apiserver-kubelet-client"
+_ENCRYPTION_FILE = "encryption.json"
+
+
+def _command(spec: NodeSpec) -> tuple[str, ...]:
+    shared = spec.record.settings
+    ours = {
+        "advertise-address": spec.node.ip,
+        "secure-port": layout.API_PORT,
+        "etcd-servers": layout.url(LOOPBACK, layout.ETCD_PORT if spec.node.has_etcd else layout.ETCD_BALANCER_PORT),
+        "etcd-cafile": current("pki/etcd-server-ca.crt"),
+        **flags.pair("etcd-certfile", "etcd-keyfile", "etcd-client"),
+        **flags.pair("tls-cert-file", "tls-private-key-file", "apiserver"),
+        **flags.request_header(),
+        **flags.pair("proxy-client-cert-file", "proxy-client-key-file", "front-proxy-client"),
+        **flags.pair("kubelet-client-certificate", "kubelet-client-key", "apiserver-kubelet-client"),
+        "kubelet-certificate-authority": current("pki/server-ca.crt"),
+        "kubelet-preferred-address-types": "InternalIP",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "allow-privileged": "true",
+        "enable-aggregator-routing": "true",
+        "encryption-provider-config": current(_ENCRYPTION_FILE),
+        "service-account-issuer": f"https://kubernetes.default.svc.{shared.cluster_domain}",
+        "service-account-key-file": current("pki/service-account.pub"),
+        "service-account-signing-key-file": current("pki/service-account.key"),
+        "service-cluster-ip-range": ",".join(shared.service_cidr),
+        "profiling": "false",
+        "tls-cipher-suites": ",".join(hardening.CIPHERS),
+        **(audit.FLAGS if spec.config.settings.audit_log else {}),
+        # Long enough for every load balancer to see /readyz fail. Open watches would then hold it for a minute.
+        "shutdown-delay-duration": "2s",
+        "shutdown-watch-termination-grace-period": "1s",
+    }
+    return flags.command(
+        layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"),
+        ours,
+        spec.config.settings.apiserver_args,
+    )
+
+
+def _encryption(record: Record) -> str:
+    """The first key writes; all of them read."""
+    ordered = dict.fromkeys((record.signer(ENCRYPTION), *record.trusted(ENCRYPTION)))
+    provider = {"secretbox": {"keys": [{"name": key.id, "secret": key.secret} for key in ordered]}}
+    return configs.as_json(
+        {
+            "apiVersion": "apiserver.config.k8s.io/v1",
+            "kind": "EncryptionConfiguration",
+            "resources": [{"resources": ["secrets"], "providers": [provider]}],
+        }
+    )
+
+
+def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
+    record, settings = spec.record, spec.config.settings
+    return {
+        "pki/front-proxy-ca.crt": record.client_bundle(FRONT_PROXY),
+        "pki/service-account.pub": record.client_bundle(SERVICE_ACCOUNT),
+        "pki/service-account.key": record.signer(SERVICE_ACCOUNT).secret,
+        _ENCRYPTION_FILE: _encryption(record),
+        **({audit.POLICY_FILE: settings.audit_policy or audit.DEFAULT_POLICY} if settings.audit_log else {}),
+    }
+
+
+def _unit(spec: NodeSpec) -> Unit:
+    # systemd refuses to start a unit whose LogsDirectory is a link.
+    logs = () if spec.facts.logs_are_linked else ("LogsDirectory=kubekeel", "LogsDirectoryMode=0700")
+    return Unit(
+        "Kubernetes API server",
+        _command(spec),
+        after=(etcd.COMPONENT.name, load_balancer.COMPONENT.name),
+        reads=(
+            *flags.CLIENT_CAS,
+            "pki/server-ca.crt",
+            "pki/etcd-server-ca.crt",
+            "pki/service-account.pub",
+            "pki/service-account.key",
+            _ENCRYPTION_FILE,
+            *((audit.POLICY_FILE,) if spec.config.settings.audit_log else ()),
+        ),
+        # It rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
+        restart_on=tuple(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)),
+        directives=(*hardening.POWERLESS, *logs),
+    )
+
+
+def shared_api_names(settings: ClusterSettings) -> tuple[str, ...]:
+    """The names that every API server answers to."""
+    names = (
+        "localhost",
+        LOOPBACK,
+        "kubernetes",
+        "kubernetes.default",
+        "kubernetes.default.svc",
+        f"kubernetes.default.svc.{settings.cluster_domain}",
+        settings.api_service_ip,
+        settings.api_vip,
+        values.host_of(settings.api_endpoint),
+        *settings.tls_sans,
+    )
+    return tuple(name for name in names if name)
+
+
+def _leaves(node: Peer, settings: ClusterSettings) -> list[Leaf]:
+    hosts = tuple(dict.fromkeys((*host_names(node), *shared_api_names(settings))))
+    return [
+        Leaf("apiserver", SERVER, "kube-apiserver", hosts=hosts, client=False),
+        Leaf("apiserver-kubelet-client", CLIENT, KUBELET_CLIENT_USER),
+        Leaf("front-proxy-client", FRONT_PROXY, flags.FRONT_PROXY_USER),
+    ]
+
+
+COMPONENT = Component(
+    "apiserver",
+    runs_on=roles.has_control_plane,
+    stage=Stage.API,
+    unit=_unit,
+    health=HealthCheck(url=f"{layout.url(LOOPBACK, layout.API_PORT)}/readyz", needs_cluster=True),
+    disruptive=True,
+    files=_files,
+    secret_files=(_ENCRYPTION_FILE,),
+    leaves=_leaves,
+    ports=(layout.API_PORT,),
+    binaries={"kubernetes": ("kube-apiserver",)},
+)

@@ -1,0 +1,67 @@
+"""etcd, the datastore."""
+
+from __future__ import annotations
+
+from ... import layout
+from ...layout import LOOPBACK, current
+from ...model import roles
+from ...model.record import ETCD
+from ...model.state import Peer
+from ...model.stored_settings import ClusterSettings
+from ...pki.leaf import Leaf, host_names
+from .. import flags, hardening
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+
+
+def _command(spec: NodeSpec) -> tuple[str, ...]:
+    node = spec.node
+    client_url = layout.url(node.ip, layout.ETCD_PORT)
+    ours = {
+        "name": node.name,
+        "data-dir": layout.ETCD_DATA,
+        "listen-client-urls": f"{layout.url(LOOPBACK, layout.ETCD_PORT)},{client_url}",
+        "advertise-client-urls": client_url,
+        "listen-peer-urls": node.peer_url,
+        "initial-advertise-peer-urls": node.peer_url,
+        "listen-metrics-urls": f"http://{LOOPBACK}:{layout.ETCD_METRICS_PORT}",
+        "client-cert-auth": "true",
+        "trusted-ca-file": current("pki/etcd-ca.crt"),
+        **flags.pair("cert-file", "key-file", "etcd"),
+        "peer-client-cert-auth": "true",
+        "peer-trusted-ca-file": current("pki/etcd-ca.crt"),
+        **flags.pair("peer-cert-file", "peer-key-file", "etcd"),
+        "cipher-suites": ",".join(hardening.CIPHERS),
+        "snapshot-count": 10000,
+    }
+    return flags.command(
+        layout.program("etcd", spec.config.versions.etcd, "etcd"), ours, spec.config.settings.etcd_args
+    )
+
+
+def _unit(spec: NodeSpec) -> Unit:
+    return Unit(
+        "etcd, the datastore",
+        _command(spec),
+        reads=("pki/etcd-ca.crt",),
+        # Without this file etcd would found a new cluster; with it missing, it does not start.
+        directives=(*hardening.POWERLESS, f"EnvironmentFile={layout.ETCD_START}"),
+        check=flags.node_package(spec, "before-etcd"),
+    )
+
+
+def _leaves(node: Peer, _settings: ClusterSettings) -> list[Leaf]:
+    return [Leaf("etcd", ETCD, node.name, hosts=(*host_names(node), "localhost", LOOPBACK))]
+
+
+COMPONENT = Component(
+    "etcd",
+    runs_on=roles.has_etcd,
+    stage=Stage.BEFORE_API,
+    unit=_unit,
+    health=HealthCheck(url=f"http://{LOOPBACK}:{layout.ETCD_METRICS_PORT}/health?exclude=NOSPACE", needs_cluster=True),
+    disruptive=True,
+    leaves=_leaves,
+    ports=(layout.ETCD_PORT, layout.ETCD_PEER_PORT, layout.ETCD_METRICS_PORT),
+    binaries={"etcd": ("etcd", "etcdctl", "etcdutl")},
+)

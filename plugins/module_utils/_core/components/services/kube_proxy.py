@@ -1,0 +1,63 @@
+"""kube-proxy."""
+
+from __future__ import annotations
+
+from ... import layout
+from ...layout import LOOPBACK, current
+from ...model import roles
+from ...model.record import CLIENT
+from ...pki.leaf import Leaf
+from .. import configs, flags, hardening
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+from . import load_balancer
+
+
+def _command(spec: NodeSpec) -> tuple[str, ...]:
+    """Flags rather than a file, beside which kube-proxy would ignore an operator's flags."""
+    ours = {
+        "kubeconfig": current("kube-proxy.kubeconfig"),
+        "hostname-override": spec.node.name,
+        "bind-address": spec.node.ip,
+        "proxy-mode": "nftables",
+        "nodeport-addresses": "0.0.0.0/0",
+        "cluster-cidr": ",".join(spec.record.settings.pod_cidr),
+    }
+    if spec.facts.in_container:
+        # The size of the connection table belongs to the container's host.
+        ours["conntrack-max-per-core"] = "0"
+    return flags.command(
+        layout.program("kubernetes", spec.config.kubelet_version, "kube-proxy"),
+        ours,
+        spec.config.settings.kube_proxy_args,
+    )
+
+
+def _unit(spec: NodeSpec) -> Unit:
+    return Unit(
+        "kube-proxy",
+        _command(spec),
+        after=(load_balancer.COMPONENT.name,),
+        reads=configs.client_files("kube-proxy"),
+        directives=(
+            *hardening.UNPROXIED,
+            "NoNewPrivileges=yes",
+            "ProtectHome=yes",
+            f"ExecStartPre=-{layout.COMMAND} before-proxy",
+        ),
+    )
+
+
+COMPONENT = Component(
+    "proxy",
+    runs_on=roles.runs_pods,
+    stage=Stage.AFTER_API,
+    unit=_unit,
+    health=HealthCheck(url=f"http://{LOOPBACK}:{layout.PROXY_HEALTH_PORT}/livez", needs_cluster=True),
+    enabled=lambda settings: settings.kube_proxy,
+    files=lambda _spec, _certificates: configs.kubeconfig("kube-proxy"),
+    leaves=lambda _node, _settings: [Leaf("kube-proxy", CLIENT, "system:kube-proxy")],
+    ports=(layout.PROXY_METRICS_PORT, layout.PROXY_HEALTH_PORT),
+    packages=("conntrack", "nftables"),
+    binaries={"kubernetes": ("kube-proxy",)},
+)

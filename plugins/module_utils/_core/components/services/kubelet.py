@@ -1,0 +1,117 @@
+"""The kubelet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ... import layout
+from ...layout import LOOPBACK, current
+from ...model import roles
+from ...model.record import CLIENT, SERVER
+from ...model.state import Peer
+from ...model.stored_settings import ClusterSettings
+from ...pki.leaf import Leaf, host_names
+from .. import configs, flags, hardening, labels_and_taints
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+from . import containerd, load_balancer
+
+_CONFIG_FILE = "kubelet.json"
+# Labels below these domains are not a kubelet's to set; `site` puts them on the Node.
+_RESERVED_DOMAINS = ("kubernetes.io", "k8s.io")
+_KUBELET_DOMAINS = ("node.kubernetes.io", "kubelet.kubernetes.io", "topology.kubernetes.io")
+
+
+def _within(domain: str, parents: Sequence[str]) -> bool:
+    return any(domain == parent or domain.endswith(f".{parent}") for parent in parents)
+
+
+def _may_set(label: str) -> bool:
+    domain = label.rpartition("/")[0]
+    if domain == _KUBELET_DOMAINS[2]:
+        return label.endswith(("/zone", "/region"))
+    return not _within(domain, _RESERVED_DOMAINS) or _within(domain, _KUBELET_DOMAINS[:2])
+
+
+def _command(spec: NodeSpec) -> tuple[str, ...]:
+    settings = spec.config.settings
+    ours = {
+        "config": current(_CONFIG_FILE),
+        "kubeconfig": current("kubelet.kubeconfig"),
+        "hostname-override": spec.node.name,
+        "node-ip": spec.node.ip,
+    }
+    labels = [f"{key}={value}" for key, value in sorted(settings.node_labels.items()) if _may_set(key)]
+    if labels:
+        ours["node-labels"] = ",".join(labels)
+    return flags.command(
+        layout.program("kubernetes", spec.config.kubelet_version, "kubelet"), ours, settings.kubelet_args
+    )
+
+
+def _merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in extra.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both else value
+    return merged
+
+
+def _config(spec: NodeSpec) -> str:
+    shared, settings = spec.record.settings, spec.config.settings
+    ours = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "webhook": {"enabled": True},
+            "x509": {"clientCAFile": current("pki/client-ca.crt")},
+        },
+        "authorization": {"mode": "Webhook"},
+        "tlsCertFile": current("pki/kubelet-serving.crt"),
+        "tlsPrivateKeyFile": current("pki/kubelet-serving.key"),
+        "cgroupDriver": "systemd",
+        "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
+        "clusterDNS": [shared.dns_ip],
+        "clusterDomain": shared.cluster_domain,
+        "resolvConf": spec.facts.resolv_conf,
+        "failSwapOn": False,
+        "readOnlyPort": 0,
+        "podPidsLimit": 32768,
+        "tlsCipherSuites": hardening.CIPHERS,
+        "registerWithTaints": labels_and_taints.taints_of(spec.node, settings.node_taints),
+    }
+    return configs.as_json(_merged(ours, settings.kubelet_config))
+
+
+def _unit(spec: NodeSpec) -> Unit:
+    return Unit(
+        "kubelet",
+        _command(spec),
+        after=(containerd.COMPONENT.name, load_balancer.COMPONENT.name),
+        reads=(*configs.client_files("kubelet"), _CONFIG_FILE, "pki/client-ca.crt", "pki/kubelet-serving.crt"),
+        restart_on=(str(spec.record.pod_token_round),),
+        directives=hardening.UNPROXIED,
+    )
+
+
+def _leaves(node: Peer, _settings: ClusterSettings) -> list[Leaf]:
+    user = f"system:node:{node.name}"
+    return [
+        Leaf("kubelet", CLIENT, user, ("system:nodes",)),
+        Leaf("kubelet-serving", SERVER, user, ("system:nodes",), hosts=host_names(node), client=False),
+    ]
+
+
+COMPONENT = Component(
+    "kubelet",
+    runs_on=roles.runs_pods,
+    stage=Stage.AFTER_API,
+    unit=_unit,
+    health=HealthCheck(url=f"http://{LOOPBACK}:{layout.KUBELET_HEALTH_PORT}/healthz"),
+    files=lambda spec, _certificates: {_CONFIG_FILE: _config(spec), **configs.kubeconfig("kubelet")},
+    leaves=_leaves,
+    ports=(layout.KUBELET_PORT, layout.KUBELET_HEALTH_PORT),
+    binaries={"kubernetes": ("kubelet",)},
+)

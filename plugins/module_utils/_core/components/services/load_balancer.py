@@ -1,0 +1,109 @@
+"""HAProxy on loopback, in front of the API servers and, on a server, of etcd's voting members."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+
+from ... import layout
+from ...layout import current
+from ...model import roles
+from .. import hardening, templates
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+
+CONFIG_FILE = "haproxy.cfg"
+
+_CONFIG = """\
+global
+  user haproxy
+  group haproxy
+  maxconn 8000
+  nbthread 1
+  stats socket {{ layout.BALANCER_SOCKET }} mode 600 level user
+
+defaults
+  mode tcp
+  option redispatch 1
+  option srvtcpka
+  retries 3
+  timeout connect 1s
+  timeout check 3s
+  timeout client 24h
+  timeout server 24h
+  # Connections to a host that lost power end within seconds.
+  srvtcpka-idle 4s
+  srvtcpka-intvl 2s
+  srvtcpka-cnt 3
+  default-server check inter 1s fastinter 250ms downinter 1s fall 2 rise 1 tcp-ut 10s
+
+listen api
+  bind {{ layout.LOOPBACK }}:{{ layout.API_BALANCER_PORT }}
+  balance leastconn
+  option httpchk GET /readyz
+  http-check expect status 200
+{% for server in api_servers %}
+  server {{ server.name }} {{ server.ip }}:{{ layout.API_PORT }} check-ssl verify none
+{% endfor %}
+{% if node.is_server %}
+
+listen etcd
+  bind {{ layout.LOOPBACK }}:{{ layout.ETCD_BALANCER_PORT }}
+  balance leastconn
+  option httpchk GET /health?exclude=NOSPACE
+  http-check expect status 200
+{% if node.has_etcd %}
+  # Each check is a write to etcd's log, and this host turns to the others only when its own member fails.
+  default-server inter 10s downinter 2s
+{% endif %}
+{% for server in etcd_servers %}
+  server {{ server.name }} {{ server.ip }}:{{ layout.ETCD_PORT }} check-ssl verify none crt {{ etcd_client }}
+{% endfor %}
+{% endif %}
+"""
+
+
+def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
+    """Its description is a digest of what it loads, so a running HAProxy tells whether it needs a reload."""
+    server_list = spec.server_list.including(spec.node)
+    text = templates.render(
+        _CONFIG,
+        layout=layout,
+        node=spec.node,
+        api_servers=server_list.control_plane,
+        etcd_servers=[server for server in server_list.etcd if server.name != spec.node.name],
+        etcd_client=current("pki/etcd-client.pem"),
+    )
+    digest = hashlib.sha256((text + certificates.get("pki/etcd-client.crt", "")).encode()).hexdigest()[:32]
+    files = {CONFIG_FILE: text.replace("global\n", f"global\n  description {digest}\n", 1)}
+    if spec.node.is_server:
+        files["pki/etcd-client.pem"] = certificates["pki/etcd-client.crt"] + certificates["pki/etcd-client.key"]
+    return files
+
+
+def _unit(_spec: NodeSpec) -> Unit:
+    return Unit(
+        "HAProxy, the node's load balancer",
+        ("/usr/sbin/haproxy", "-Ws", "-f", current(CONFIG_FILE)),
+        directives=(
+            *hardening.SANDBOXED,
+            "Type=notify",
+            "ExecReload=/bin/sh -c 'kill -USR2 $MAINPID'",
+            "KillMode=mixed",
+            "SuccessExitStatus=143",
+        ),
+    )
+
+
+COMPONENT = Component(
+    "lb",
+    runs_on=roles.any_node,
+    stage=Stage.BEFORE_API,
+    unit=_unit,
+    health=HealthCheck(balancer=True),
+    disruptive=True,
+    files=_files,
+    ports=(layout.API_BALANCER_PORT,),
+    server_ports=(layout.ETCD_BALANCER_PORT,),
+    packages=("haproxy",),
+)

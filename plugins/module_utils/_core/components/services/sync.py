@@ -1,0 +1,35 @@
+"""The sync service, which follows the cluster, renews certificates and takes scheduled snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ...model import roles
+from .. import flags
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+from . import load_balancer
+
+
+def _unit(spec: NodeSpec) -> Unit:
+    return Unit(
+        "kubekeel sync service",
+        flags.node_package(spec, "sync"),
+        after=(load_balancer.COMPONENT.name,),
+        directives=("NoNewPrivileges=yes", "ProtectHome=yes"),
+    )
+
+
+def _uses_s3(node_roles: Collection[str], variables: Mapping[str, Any]) -> bool:
+    return roles.is_server(node_roles) and ("s3_url" in variables or variables.get("snapshot", "").startswith("s3://"))
+
+
+COMPONENT = Component(
+    "sync",
+    runs_on=roles.any_node,
+    stage=Stage.AFTER_API,
+    unit=_unit,
+    health=HealthCheck(must_settle=True),
+    optional_packages={"python3-boto3": _uses_s3},
+)

@@ -1,0 +1,100 @@
+"""keepalived, which keeps the API's virtual address on a host whose API server is ready."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ... import layout
+from ...layout import current
+from ...model import roles
+from .. import templates
+from ..component import Component, HealthCheck, Stage, Unit
+from ..node_spec import NodeSpec
+from . import apiserver
+
+_CONFIG_FILE = "keepalived.conf"
+
+_CONFIG = """\
+global_defs {
+  enable_script_security
+  script_user root
+  vrrp_version 3
+}
+
+vrrp_script api {
+  script "{{ layout.PYTHON }} -I -S {{ layout.current('api-ready.py') }}"
+  interval 1
+  timeout 3
+  fall 2
+  rise 1
+  init_fail
+}
+
+vrrp_instance api {
+  state BACKUP
+  nopreempt
+  interface {{ facts.device }}
+  mcast_src_ip {{ node.ip }}
+  virtual_router_id {{ router_id }}
+  advert_int 0.5
+  virtual_ipaddress {
+    {{ vip }}/32
+  }
+  track_script {
+    api
+  }
+}
+"""
+
+# keepalived runs this every second, so it asks HAProxy, which already knows, and loads no TLS library.
+_API_READY = """\
+import socket
+import sys
+
+with socket.socket(socket.AF_UNIX) as balancer:
+    balancer.connect("{{ layout.BALANCER_SOCKET }}")
+    balancer.sendall(b"show stat api 4 -1\\n")
+    rows = [line.split(",") for line in balancer.makefile()]
+sys.exit(not any(row[1:2] == ["{{ node.name }}"] and row[17].startswith("UP") for row in rows))
+"""
+
+
+def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
+    vip = spec.record.settings.api_vip
+    if not vip:
+        return {}
+    # Two virtual addresses in one /24 never share a router id.
+    router_id = int(vip.rpartition(".")[2]) or 255
+    context = {"layout": layout, "node": spec.node, "facts": spec.facts, "vip": vip, "router_id": router_id}
+    return {
+        _CONFIG_FILE: templates.render(_CONFIG, **context),
+        "api-ready.py": templates.render(_API_READY, **context),
+    }
+
+
+def _unit(_spec: NodeSpec) -> Unit:
+    return Unit(
+        "keepalived, for the API's virtual address",
+        (
+            "/usr/sbin/keepalived",
+            "--dont-fork",
+            "--vrrp",
+            f"--use-file={current(_CONFIG_FILE)}",
+            "--pid=/run/kubekeel-vip.pid",
+            "--vrrp_pid=/run/kubekeel-vrrp.pid",
+        ),
+        after=(apiserver.COMPONENT.name,),
+        reads=(_CONFIG_FILE,),
+    )
+
+
+COMPONENT = Component(
+    "vip",
+    runs_on=roles.has_control_plane,
+    stage=Stage.AFTER_API,
+    unit=_unit,
+    health=HealthCheck(must_settle=True),
+    enabled=lambda settings: bool(settings.api_vip),
+    files=_files,
+    packages=("keepalived",),
+)
