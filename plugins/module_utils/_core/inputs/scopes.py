@@ -5,24 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..model import settings
 from ..model.record import AUTHORITIES
 from ..model.survey import InventoryHost
+from . import table
+from .variable import Scope, Secrecy
 
-CLUSTER = (*settings.SHARED, "cluster_name", "kubernetes_version", "etcd_version")
-# Files on the controller. A wrapper may set them as facts, which only the hosts of the run then have.
-_FILES = ("kubeconfig", "token_dest", "join_token_dest", "snapshot_dest", "snapshot")
-RUN = (
-    *_FILES,
-    "confirm",
-    "nodes",
-    "manifests",
-    "upgrade_batch",
-    *(f"join_token_{name}" for name in ("action", "id", "role", "ttl")),
-    *(f"rotation_{name}" for name in ("id", "parts", "until", "rollback", "skip")),
-)
+CLUSTER = table.names(Scope.FIXED, Scope.CLUSTER)
+_FILES = table.names(Scope.RUN_FILE)
+RUN = table.names(Scope.RUN, Scope.RUN_FILE)
+SECRETS = table.names(Scope.CLUSTER, secrecy=Secrecy.SECRET)
 AUTHORITY_SECRETS = (*(f"{part}_ca" for part in AUTHORITIES), "ca_passphrase")
-SECRETS = ("token", "new_token", *AUTHORITY_SECRETS)
 
 Agreed = tuple[dict[str, Any], dict[str, str]]
 

@@ -6,20 +6,18 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..errors import KeelError
+from ..inputs import table
+from ..inputs.variable import Scope
 
 ETCD = "etcd"
 CONTROL_PLANE = "control_plane"
 WORKER = "worker"
 ALL = (ETCD, CONTROL_PLANE, WORKER)
 
-# variable -> (default group, roles)
-_SIMPLE = {"server_group": ("server", ALL), "agent_group": ("agent", (WORKER,))}
-_SPLIT = {
-    "etcd_group": ("etcd", (ETCD,)),
-    "control_plane_group": ("kube_control_plane", (CONTROL_PLANE,)),
-    "node_group": ("kube_node", (WORKER,)),
-}
-GROUP_VARIABLES = {name: group for name, (group, _) in {**_SIMPLE, **_SPLIT}.items()}
+# The roles of the group that each variable names.
+_SIMPLE = {"server_group": ALL, "agent_group": (WORKER,)}
+_SPLIT = {"etcd_group": (ETCD,), "control_plane_group": (CONTROL_PLANE,), "node_group": (WORKER,)}
+GROUP_VARIABLES: dict[str, str] = {name: table.default(name) for name in table.names(Scope.GROUPS)}
 
 
 def any_node(_roles: Collection[str]) -> bool:
@@ -62,7 +60,7 @@ def from_groups(
             "Use either server and agent, or etcd, kube_control_plane and kube_node."
         )
     families = {**_SIMPLE, **_SPLIT}
-    return expand([role for each, (_, roles) in families.items() if names[each] in own_groups for role in roles])
+    return expand([role for each, roles in families.items() if names[each] in own_groups for role in roles])
 
 
 def has_groups(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> bool:

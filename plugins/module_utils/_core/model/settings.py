@@ -7,22 +7,23 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from .. import formats
+from ..components import catalog
 from ..errors import refuse_all
+from ..inputs import table
+from ..inputs.variable import Scope
 from . import roles
 from .stored_settings import PRIVATE as PRIVATE
-from .stored_settings import YEAR as YEAR
 from .stored_settings import ClusterSettings as ClusterSettings
 from .stored_settings import NodeSettings as NodeSettings
 from .stored_settings import Versions as Versions
 
 T = TypeVar("T")
 
-
-# Chosen at founding, for good.
-FIXED = {"pod_cidr": "pod CIDR", "service_cidr": "service CIDR", "cluster_domain": "DNS domain", "cni": "pod network"}
-_SNAPSHOT_SETTINGS = ("snapshot_interval", "snapshot_retention", "s3_url", "s3_endpoint", "s3_region")
-_CONTROL_PLANE_SETTINGS = ("apiserver_args", "controller_manager_args", "scheduler_args", "audit_log", "audit_policy")
+YEAR = 365 * 86400
 SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
+_FIXED_LABELS = {name: table.VARIABLES[name].label for name in table.names(Scope.FIXED)}
+# The shared settings that are chosen at founding, for good, with what messages call them.
+FIXED = {name: label for name, label in _FIXED_LABELS.items() if name in SHARED}
 
 
 def overlay(base: T, given: Mapping[str, Any]) -> T:
@@ -32,16 +33,13 @@ def overlay(base: T, given: Mapping[str, Any]) -> T:
 
 def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSettings:
     """Without the settings of components that the node does not run, so that those never change it."""
-    control_plane = roles.CONTROL_PLANE in node_roles
-    runs = {
-        "etcd_args": roles.ETCD in node_roles,
-        "extra_files": True,
-        **dict.fromkeys(_CONTROL_PLANE_SETTINGS, control_plane),
-        **dict.fromkeys(_SNAPSHOT_SETTINGS, roles.is_server(node_roles)),
+    running = {component.name for component in catalog.for_roles(node_roles)}
+    read = {
+        name
+        for name, each in table.VARIABLES.items()
+        if running.intersection(each.read_by) and (roles.is_server(node_roles) or not each.servers_only)
     }
-    found = overlay(
-        NodeSettings(), {key: value for key, value in given.items() if runs.get(key, roles.runs_pods(node_roles))}
-    )
+    found = overlay(NodeSettings(), {name: value for name, value in given.items() if name in read})
     named = found.files_named()
     return dataclasses.replace(
         found, extra_files={name: text for name, text in found.extra_files.items() if name in named}
@@ -50,8 +48,8 @@ def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSetti
 
 def private_for(node_roles: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The private settings that this node has a use for. Every node downloads through the proxy."""
-    own = for_node(node_roles, given)
-    found = {"http_proxy": given.get("http_proxy"), "registry_auth": own.registry_auth, "extra_files": own.extra_files}
+    node_settings = for_node(node_roles, given)
+    found = {**{name: getattr(node_settings, name) for name in PRIVATE}, "http_proxy": given.get("http_proxy")}
     return {name: value for name, value in found.items() if value}
 
 
@@ -65,7 +63,7 @@ def disagreements(name: str, settings: ClusterSettings, given: Mapping[str, Any]
     return [
         f"The {label} {_shown(given[key])} differs from the cluster's {_shown(held[key])}, and cannot be changed. "
         f"Set keel_{key} to the cluster's value."
-        for key, label in {"cluster_name": "cluster name", **FIXED}.items()
+        for key, label in _FIXED_LABELS.items()
         if key in given and given[key] != held[key]
     ]
 

@@ -1,4 +1,7 @@
-"""The settings that are kept: those of one node, and those that the whole cluster shares."""
+"""The settings that are kept: those of one node, and those that the whole cluster shares.
+
+These are released formats, so each field is spelt out. A test tells which line a new variable needs here.
+"""
 
 from __future__ import annotations
 
@@ -9,17 +12,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..components import extra_files
+from ..inputs import table
+from ..inputs.variable import Scope, Secrecy
 
-YEAR = 365 * 86400
 # A node's settings that may hold secrets.
-PRIVATE = ("http_proxy", "registry_auth", "extra_files")
+PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
 
 
 @dataclass(frozen=True)
 class Versions:
-    kubernetes: str = "1.34.3"
-    # Earlier 3.5 releases store a learner's promotion in a way that blocks the upgrade to 3.6.
-    etcd: str = "3.5.26"
+    kubernetes: str = table.default("kubernetes_version")
+    etcd: str = table.default("etcd_version")
 
     def overridden(self, given: Mapping[str, Any]) -> Versions:
         return Versions(given.get("kubernetes_version", self.kubernetes), given.get("etcd_version", self.etcd))
@@ -36,14 +39,14 @@ class NodeSettings:
     kubelet_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
     kube_proxy_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
     kubelet_config: dict[str, Any] = field(default_factory=dict)
-    pause_image: str = "registry.k8s.io/pause:3.10.1"
+    pause_image: str = table.default("pause_image")
     # 0 takes none.
-    snapshot_interval: int = 6 * 3600
-    snapshot_retention: int = 12
+    snapshot_interval: int = table.default("snapshot_interval")
+    snapshot_retention: int = table.default("snapshot_retention")
     s3_url: str = ""
     s3_endpoint: str = ""
-    s3_region: str = "us-east-1"
-    audit_log: bool = True
+    s3_region: str = table.default("s3_region")
+    audit_log: bool = table.default("audit_log")
     # Empty for the default one.
     audit_policy: str = ""
     registry_mirrors: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -61,16 +64,16 @@ class NodeSettings:
 
 @dataclass(frozen=True)
 class ClusterSettings:
-    pod_cidr: tuple[str, ...] = ("10.42.0.0/16",)
-    service_cidr: tuple[str, ...] = ("10.43.0.0/16",)
-    cluster_domain: str = "cluster.local"
-    cni: str = "builtin"
-    kube_proxy: bool = True
+    pod_cidr: tuple[str, ...] = tuple(table.default("pod_cidr"))
+    service_cidr: tuple[str, ...] = tuple(table.default("service_cidr"))
+    cluster_domain: str = table.default("cluster_domain")
+    cni: str = table.default("cni")
+    kube_proxy: bool = table.default("kube_proxy")
     api_endpoint: str = ""
     api_vip: str = ""
     tls_sans: tuple[str, ...] = ()
-    cert_lifetime: int = YEAR
-    coredns_image: str = "registry.k8s.io/coredns/coredns:v1.12.1"
+    cert_lifetime: int = table.default("cert_lifetime")
+    coredns_image: str = table.default("coredns_image")
 
     @property
     def api_service_ip(self) -> str:

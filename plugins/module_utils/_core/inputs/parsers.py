@@ -1,0 +1,53 @@
+"""Parsers that only the table of variables uses. They keep the contract of those in values.py."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .. import values
+
+# The record's ROTATED_BY_DEFAULT, which cannot be imported: the record takes its defaults from the table.
+ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
+_MAX_PEM = 1 << 20
+
+
+def at_least(lowest: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        found = values.version(value)
+        if values.version_key(found) < values.version_key(lowest):
+            raise ValueError(f"is {found}, which is too old. Use {lowest} or later.")
+        return found
+
+    return parse
+
+
+def lifetime(value: Any) -> int:
+    seconds = values.duration(value)
+    if seconds < 120:
+        raise ValueError("is too short for certificates to be renewed in time. Use at least 2m.")
+    return seconds
+
+
+def s3_url(value: Any) -> str:
+    word = values.text(value).rstrip("/")
+    if not re.fullmatch(r"s3://[A-Za-z0-9][-A-Za-z0-9._]+(/\S+)?", word):
+        raise ValueError("must be s3://BUCKET or s3://BUCKET/FOLDER. Another server than AWS goes in keel_s3_endpoint.")
+    return word
+
+
+def duration_or_never(value: Any) -> int:
+    return 0 if values.text(value).lower() == "never" else values.duration(value)
+
+
+def rotation_part(value: Any) -> str:
+    return values.one_of(*ROTATION_PARTS)(values.text(value).replace("-", "_"))
+
+
+def pem(value: Any) -> str:
+    if not isinstance(value, str) or "-----BEGIN" not in value:
+        raise ValueError("holds no PEM block. Give the text itself, as with lookup('file', PATH), not a path.")
+    if len(value) > _MAX_PEM:
+        raise ValueError("is larger than 1 MiB. Give only the CA's key and its chain.")
+    return str(value)

@@ -1,0 +1,474 @@
+"""Every variable, under its heading in docs/variables.md. After a change, run `python tools/reference.py`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import layout, values
+from ..components import audit, extra_files, proxy, registries
+from ..model import tokens
+from . import parsers
+from .variable import Scope, Secrecy, Variable
+
+_TLS_FLAGS = ("tls-cert-file", "tls-private-key-file", "client-ca-file")
+_CONTROL_PLANE = ("apiserver", "controller-manager", "scheduler")
+
+_GROUPS = (
+    Variable("server_group", values.text, Scope.GROUPS, "The hosts with etcd, the control plane and pods", "server"),
+    Variable("agent_group", values.text, Scope.GROUPS, "The hosts that only run pods", "agent"),
+    Variable("etcd_group", values.text, Scope.GROUPS, "With split roles, the etcd hosts", "etcd"),
+    Variable(
+        "control_plane_group",
+        values.text,
+        Scope.GROUPS,
+        "With split roles, the control-plane hosts",
+        "kube_control_plane",
+    ),
+    Variable("node_group", values.text, Scope.GROUPS, "With split roles, the workers", "kube_node"),
+)
+
+_CLUSTER = (
+    Variable(
+        "cluster_name",
+        values.dns_name,
+        Scope.FIXED,
+        "Names the kubeconfig's contexts",
+        if_unset="generated",
+        label="cluster name",
+    ),
+    Variable(
+        "pod_cidr",
+        values.cidrs(8, 23),
+        Scope.FIXED,
+        "The range of pods' addresses. Each node gets a /24",
+        default="10.42.0.0/16",
+        read_by=("controller-manager", "proxy", "containerd", "sync"),
+        label="pod CIDR",
+    ),
+    Variable(
+        "service_cidr",
+        values.cidrs(12, 27),
+        Scope.FIXED,
+        "The range of Services' addresses",
+        default="10.43.0.0/16",
+        read_by=("apiserver", "controller-manager", "kubelet", "containerd"),
+        label="service CIDR",
+    ),
+    Variable(
+        "cluster_domain",
+        values.dns_name,
+        Scope.FIXED,
+        "The DNS domain of Services",
+        default="cluster.local",
+        read_by=("apiserver", "kubelet", "containerd"),
+        label="DNS domain",
+    ),
+    Variable(
+        "cni",
+        values.one_of("builtin", "none"),
+        Scope.FIXED,
+        "With `none`, install a pod network after `site`, which then waits only for nodes to register",
+        default="builtin",
+        read_by=("sync",),
+        label="pod network",
+    ),
+    Variable(
+        "kubernetes_version",
+        parsers.at_least("1.33.0"),
+        Scope.CLUSTER,
+        "1.33 or later. Only `upgrade` changes it",
+        default="1.34.3",
+        if_unset="the cluster's, else {}",
+        read_by=(*_CONTROL_PLANE, "kubelet", "proxy"),
+    ),
+    Variable(
+        "etcd_version",
+        parsers.at_least("3.5.11"),
+        Scope.CLUSTER,
+        "3.5.11 or later. Only `upgrade` changes it",
+        # Earlier 3.5 releases store a learner's promotion in a way that blocks the upgrade to 3.6.
+        default="3.5.26",
+        if_unset="the cluster's, else {}",
+        read_by=("etcd",),
+    ),
+    Variable("kube_proxy", values.boolean, Scope.CLUSTER, "Whether nodes run kube-proxy", "true", read_by=("proxy",)),
+    Variable(
+        "api_vip",
+        values.address,
+        Scope.CLUSTER,
+        "A virtual address for the API",
+        read_by=("vip", "apiserver", "containerd"),
+    ),
+    Variable(
+        "api_endpoint",
+        values.server_url(layout.API_PORT),
+        Scope.CLUSTER,
+        "The URL or name by which clients reach the API",
+        read_by=("apiserver", "containerd"),
+    ),
+    Variable(
+        "manifests",
+        values.list_of(values.text),
+        Scope.RUN,
+        "Files and directories with [objects to apply](settings.md#manifests), in order",
+    ),
+    Variable(
+        "tls_sans",
+        values.list_of(values.subject_name),
+        Scope.CLUSTER,
+        "More names and addresses for the API's certificate. API servers take them up without a restart",
+        read_by=("apiserver",),
+    ),
+    Variable(
+        "cert_lifetime",
+        parsers.lifetime,
+        Scope.CLUSTER,
+        "The lifetime of nodes' certificates; at least `2m`",
+        default="365d",
+        read_by=("boot", "join", "sync"),
+    ),
+    Variable(
+        "coredns_image",
+        values.image,
+        Scope.CLUSTER,
+        "If unset, `site` keeps the cluster's and `upgrade` moves to the default",
+        default="registry.k8s.io/coredns/coredns:v1.12.1",
+    ),
+)
+
+_NODES = (
+    Variable("node_name", values.node_name, Scope.NODE, "The Node's name, in lower case", if_unset="the hostname"),
+    Variable(
+        "node_ip",
+        values.address,
+        Scope.NODE,
+        "The node's address. Kubespray's `ip` counts too",
+        if_unset="[chosen](installing.md#names-and-addresses)",
+    ),
+    Variable(
+        "join_url",
+        values.list_of(values.server_url(layout.JOIN_PORT)),
+        Scope.NODE,
+        "Where to find servers that are not in the inventory. A list. Nothing depends on it after the first contact",
+    ),
+    Variable("node_labels", values.labels, Scope.NODE, "The Node's labels, as a mapping", read_by=("kubelet",)),
+    Variable(
+        "node_taints",
+        values.list_of(values.taint),
+        Scope.NODE,
+        "The Node's taints, as a list of `KEY=VALUE:EFFECT`",
+        read_by=("kubelet",),
+    ),
+    Variable(
+        "etcd_args",
+        values.flags(
+            "name",
+            "data-dir",
+            "wal-dir",
+            "config-file",
+            "force-new-cluster",
+            "initial-cluster",
+            "initial-cluster-state",
+            "initial-cluster-token",
+            "initial-advertise-peer-urls",
+            "advertise-client-urls",
+            "listen-client-urls",
+            "listen-peer-urls",
+        ),
+        Scope.NODE,
+        "Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; "
+        "those that we depend on are refused",
+        read_by=("etcd",),
+    ),
+    Variable(
+        "apiserver_args",
+        values.flags(*_TLS_FLAGS, "secure-port", "etcd-servers", "encryption-provider-config"),
+        Scope.NODE,
+        "Extra flags for the API server, as in `keel_etcd_args`",
+        read_by=("apiserver",),
+    ),
+    Variable(
+        "controller_manager_args",
+        values.flags("kubeconfig", "secure-port"),
+        Scope.NODE,
+        "Extra flags for the controller manager, as in `keel_etcd_args`",
+        read_by=("controller-manager",),
+    ),
+    Variable(
+        "scheduler_args",
+        values.flags("kubeconfig", "secure-port"),
+        Scope.NODE,
+        "Extra flags for the scheduler, as in `keel_etcd_args`",
+        read_by=("scheduler",),
+    ),
+    Variable(
+        "kubelet_args",
+        values.flags(*_TLS_FLAGS, "config", "kubeconfig", "hostname-override", "node-ip", "root-dir"),
+        Scope.NODE,
+        "Extra flags for the kubelet, as in `keel_etcd_args`",
+        read_by=("kubelet",),
+    ),
+    Variable(
+        "kube_proxy_args",
+        values.flags("config", "kubeconfig", "hostname-override"),
+        Scope.NODE,
+        "Extra flags for kube-proxy, as in `keel_etcd_args`",
+        read_by=("proxy",),
+    ),
+    Variable(
+        "kubelet_config", values.mapping, Scope.NODE, "Merged over our KubeletConfiguration", read_by=("kubelet",)
+    ),
+    Variable(
+        "extra_files",
+        extra_files.parse,
+        Scope.NODE,
+        "[Files that components read](settings.md#files-for-components): a mapping of names to content",
+        secrecy=Secrecy.PRIVATE,
+        read_by=("etcd", *_CONTROL_PLANE, "kubelet", "proxy"),
+    ),
+    Variable(
+        "audit_log",
+        values.boolean,
+        Scope.NODE,
+        "Whether API servers keep an [audit log](settings.md#audit-log)",
+        default="true",
+        read_by=("apiserver",),
+    ),
+    Variable(
+        "audit_policy",
+        audit.policy,
+        Scope.NODE,
+        "The audit policy, as a mapping or as text",
+        if_unset="built in",
+        read_by=("apiserver",),
+    ),
+    Variable(
+        "registry_mirrors",
+        registries.mirrors,
+        Scope.NODE,
+        "A mapping of [registries](settings.md#registries) to their mirrors' URLs",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "registry_cas",
+        registries.authorities,
+        Scope.NODE,
+        "A mapping of registries and mirrors to their CAs, as PEM",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "registry_auth",
+        registries.credentials,
+        Scope.NODE,
+        "A mapping of registries and mirrors to `username` and `password`",
+        secrecy=Secrecy.PRIVATE,
+        read_by=("containerd",),
+    ),
+    Variable(
+        "http_proxy",
+        proxy.url,
+        Scope.NODE,
+        "A [proxy](settings.md#an-http-proxy) for packages, downloads and image pulls",
+        secrecy=Secrecy.PRIVATE,
+        read_by=("containerd",),
+    ),
+    Variable(
+        "no_proxy",
+        values.list_of(proxy.exception),
+        Scope.NODE,
+        "Domains, addresses and ranges to reach without the proxy",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "pause_image",
+        values.image,
+        Scope.NODE,
+        "The image of a pod's sandbox",
+        default="registry.k8s.io/pause:3.10.1",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "artifacts_dir", values.text, Scope.NODE, "[Binaries and images](installing.md#binaries) on the controller"
+    ),
+    Variable("mirror", values.web_url, Scope.NODE, "Another download host"),
+    Variable(
+        "snapshot_interval",
+        parsers.duration_or_never,
+        Scope.NODE,
+        "The time between an etcd host's scheduled [snapshots](recovery.md), or `never`",
+        default="6h",
+        read_by=("sync",),
+        servers_only=True,
+    ),
+    Variable(
+        "snapshot_retention",
+        values.count,
+        Scope.NODE,
+        "How many scheduled snapshots each host keeps",
+        default="12",
+        read_by=("sync",),
+        servers_only=True,
+    ),
+    Variable(
+        "s3_url",
+        parsers.s3_url,
+        Scope.NODE,
+        "`s3://BUCKET/FOLDER`, to copy snapshots to",
+        read_by=("sync",),
+        servers_only=True,
+    ),
+    Variable(
+        "s3_endpoint",
+        values.web_url,
+        Scope.NODE,
+        "The URL of another S3 server",
+        if_unset="AWS",
+        read_by=("sync",),
+        servers_only=True,
+    ),
+    Variable(
+        "s3_region",
+        values.dns_name,
+        Scope.NODE,
+        "The bucket's region",
+        default="us-east-1",
+        read_by=("sync",),
+        servers_only=True,
+    ),
+)
+
+_SECRETS = (
+    Variable(
+        "token",
+        tokens.check,
+        Scope.CLUSTER,
+        "The server token: at least 16 characters, 8 of them different. If set, it must be the cluster's",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "new_token",
+        tokens.check,
+        Scope.CLUSTER,
+        "The next server token, for `rotate_token`",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "token_dest",
+        values.text,
+        Scope.RUN_FILE,
+        "A file to export the server token to. Earlier content is kept beside it",
+    ),
+    Variable(
+        "kubeconfig",
+        values.text,
+        Scope.RUN_FILE,
+        "Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it",
+        if_unset="`~/.kube/CLUSTER_NAME.kubeconfig`",
+    ),
+    Variable(
+        "server_ca",
+        parsers.pem,
+        Scope.CLUSTER,
+        "[Your own CA](rotation.md#an-organisations-own-cas) for serving certificates",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "client_ca",
+        parsers.pem,
+        Scope.CLUSTER,
+        "[Your own CA](rotation.md#an-organisations-own-cas) for client certificates",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "front_proxy_ca",
+        parsers.pem,
+        Scope.CLUSTER,
+        "[Your own CA](rotation.md#an-organisations-own-cas) for the front proxy",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "etcd_ca",
+        parsers.pem,
+        Scope.CLUSTER,
+        "[Your own CA](rotation.md#an-organisations-own-cas) for etcd",
+        if_unset="generated",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable("ca_passphrase", str, Scope.CLUSTER, "Opens the keys of those CAs", secrecy=Secrecy.SECRET),
+    Variable("s3_access_key", values.text, Scope.NODE, "Needed with `keel_s3_url`", secrecy=Secrecy.SECRET),
+    Variable("s3_secret_key", values.text, Scope.NODE, "Needed with `keel_s3_url`", secrecy=Secrecy.SECRET),
+)
+
+_OPERATIONS = (
+    Variable(
+        "confirm",
+        values.text,
+        Scope.RUN,
+        "Must be the cluster's name for `remove_node`, `restore` and `reset`. For `reset`, each host may have its own",
+    ),
+    Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
+    Variable(
+        "drain_timeout",
+        values.duration,
+        Scope.NODE,
+        "For each node, in `remove_node`, `reboot` and `upgrade`. Each may have its own",
+        default="5m",
+    ),
+    Variable(
+        "join_token_action",
+        values.one_of("create", "list", "revoke"),
+        Scope.RUN,
+        "`create`, `list` or `revoke`",
+        default="create",
+    ),
+    Variable("join_token_dest", values.text, Scope.RUN_FILE, "The file for a new token"),
+    Variable("join_token_role", values.one_of("agent", "server"), Scope.RUN, "`agent` or `server`", default="agent"),
+    Variable("join_token_ttl", parsers.duration_or_never, Scope.RUN, "A duration, or `never`", default="24h"),
+    Variable("join_token_id", values.text, Scope.RUN, "The token to revoke"),
+    Variable(
+        "rotation_id",
+        values.text,
+        Scope.RUN,
+        "Names a rotation, so that a finished one is not repeated",
+        if_unset="the time",
+    ),
+    Variable(
+        "rotation_parts",
+        values.list_of(parsers.rotation_part),
+        Scope.RUN,
+        "Any of `server`, `client`, `front_proxy`, `etcd` and `service_account`",
+        default=",".join(parsers.ROTATION_PARTS),
+        if_unset="all five",
+    ),
+    Variable(
+        "rotation_until",
+        values.one_of("stage", "trust", "sign", "retire"),
+        Scope.RUN,
+        "Hold after `stage`, `trust` or `sign`",
+        default="retire",
+    ),
+    Variable("rotation_rollback", values.boolean, Scope.RUN, "Go back to the old keys", default="false"),
+    Variable("rotation_skip", values.list_of(values.text), Scope.RUN, "Agents, by node name, not to wait for"),
+    Variable("snapshot_dest", values.text, Scope.RUN_FILE, "A file or directory to fetch a snapshot to"),
+    Variable(
+        "snapshot", values.text, Scope.RUN_FILE, "What to restore: a path, an `s3://` URL, `latest` or `survivor`"
+    ),
+    Variable("upgrade_batch", values.count, Scope.RUN, "How many kubelets are upgraded at once", default="1"),
+)
+
+SECTIONS = {"Groups": _GROUPS, "The cluster": _CLUSTER, "Nodes": _NODES, "Secrets": _SECRETS, "Operations": _OPERATIONS}
+VARIABLES = {variable.name: variable for section in SECTIONS.values() for variable in section}
+
+
+def default(name: str) -> Any:
+    """As `variables.normalise` would return it: seconds for a duration. None if the variable has no default."""
+    return VARIABLES[name].default_value
+
+
+def names(*scopes: Scope, secrecy: Secrecy = Secrecy.PLAIN) -> tuple[str, ...]:
+    return tuple(name for name, each in VARIABLES.items() if each.scope in scopes and each.secrecy is secrecy)
