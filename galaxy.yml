@@ -21,6 +21,7 @@ build_ignore:
   - pyproject.toml
   - requirements-dev.txt
   - tests
+  - tools
   # What the commands in the README and the docs leave in a clone. Much of it is secret.
   - "*.bak"
   - "*.db"
