@@ -27,11 +27,11 @@ def content(value: Any) -> str:
 
 def parse(value: Any) -> dict[str, str]:
     found = {}
-    for name, given in values.mapping(value).items():
+    for name, item in values.mapping(value).items():
         if not re.fullmatch(_NAME, name):
             raise ValueError(f"has the name {name[:100]!r}. Use a file name with no directory, such as oidc-ca.crt.")
         try:
-            found[name] = content(given)
+            found[name] = content(item)
         except ValueError as error:
             raise ValueError(f"has {name}, which {error}") from None
     return found

@@ -1,4 +1,4 @@
-"""An HTTP proxy for downloads and image pulls. No service that carries cluster traffic is told of it."""
+"""An HTTP proxy for downloads and image pulls. No service that carries cluster traffic uses it."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ class Proxy:
     exceptions: Sequence[str] = ()
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Proxy:
-        return cls(given.get("http_proxy", ""), given.get("no_proxy", ()))
+    def of(cls, variables: Mapping[str, Any]) -> Proxy:
+        return cls(variables.get("http_proxy", ""), variables.get("no_proxy", ()))
 
     def carries(self, host: str) -> bool:
         def covers(entry: str) -> bool:

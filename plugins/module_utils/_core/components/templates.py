@@ -8,7 +8,7 @@ from typing import Any
 
 @functools.cache
 def _compiled(template: str) -> Any:
-    # Imported here, so that check mode can plan for a host that has no Jinja2 yet.
+    # Imported here, so that check mode works on a host that has no Jinja2 yet.
     import jinja2
 
     return jinja2.Template(template, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)

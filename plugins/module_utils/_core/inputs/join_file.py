@@ -52,11 +52,11 @@ def parse(text: str) -> JoinFile:
             raise KeelError("Its format is newer than this host's kubekeel reads. Run prepare from a newer release.")
         token = tokens.parse(str(document.pop("token", "")))
         words = values.list_of(values.one_of("server", "agent", *roles.ALL))(document.pop("role", "agent"))
-        given = variables.normalise(document, private=True)
-        if not given.get("join_url") or not words:
+        settings = variables.normalise(document, private=True)
+        if not settings.get("join_url") or not words:
             raise KeelError("It needs urls, the address of at least one server, and a role that is not empty.")
     except ValueError as error:
         raise KeelError(f"{layout.JOIN_FILE} cannot be used. Its role or format {error}") from None
     except KeelError as error:
         raise KeelError(f"{layout.JOIN_FILE} cannot be used. {error}") from None
-    return JoinFile(roles.expand(words), given, token.text())
+    return JoinFile(roles.expand(words), settings, token.text())

@@ -44,7 +44,7 @@ class Variable:
     # What holds if it is unset, where the default alone does not say it. `{}` stands for the default.
     if_unset: str = ""
     secrecy: Secrecy = Secrecy.PLAIN
-    # The components that take it from the stored settings. A node stores a variable of its scope only if it runs one.
+    # The components that take it from the stored settings. A node keeps its setting only if it runs one of them.
     read_by: tuple[str, ...] = ()
     # Whether those components read it only on a server.
     servers_only: bool = False

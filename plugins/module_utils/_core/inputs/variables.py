@@ -50,9 +50,9 @@ def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _parse(given: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]) -> tuple[dict[str, Any], list[str]]:
+def _parse(raw: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]) -> tuple[dict[str, Any], list[str]]:
     found, problems = {}, []
-    for name, value in given.items():
+    for name, value in raw.items():
         if name not in parsers and name in PRIVATE_PARSERS:
             problems.append(f"{name} may hold a secret. Give it in the option private_settings.")
         elif name not in parsers:
@@ -68,16 +68,16 @@ def _parse(given: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]
     return found, problems
 
 
-def normalise(given: Mapping[str, Any], *, private: bool = False) -> dict[str, Any]:
-    """The settings `given`, by name without the prefix, in their one spelling. Unset ones are left out."""
-    found, problems = _parse(given, {**PARSERS, **(PRIVATE_PARSERS if private else {})})
+def normalise(raw: Mapping[str, Any], *, private: bool = False) -> dict[str, Any]:
+    """The `raw` settings, by name without the prefix, in their one spelling. Unset ones are left out."""
+    found, problems = _parse(raw, {**PARSERS, **(PRIVATE_PARSERS if private else {})})
     refuse_all(problems)
     return found
 
 
-def checked(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def checked(raw: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """As `normalise`, with the problems returned."""
-    return _parse(given, PARSERS)
+    return _parse(raw, PARSERS)
 
 
 def _missing_files(found: Mapping[str, Any]) -> list[str]:
@@ -102,21 +102,21 @@ def is_read(name: str) -> bool:
 
 def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The settings and problems in a host's variables. Secrets are checked, and left out."""
-    given = {name[len(PREFIX) :]: value for name, value in variables.items() if name.startswith(PREFIX)}
-    if is_unset(given.get("node_ip")) and not is_unset(variables.get("ip")):
-        given["node_ip"] = variables["ip"]
-    found, problems = _parse(given, {**PARSERS, **SECRET_PARSERS})
+    raw = {name[len(PREFIX) :]: value for name, value in variables.items() if name.startswith(PREFIX)}
+    if is_unset(raw.get("node_ip")) and not is_unset(variables.get("ip")):
+        raw["node_ip"] = variables["ip"]
+    found, problems = _parse(raw, {**PARSERS, **SECRET_PARSERS})
     problems += [
         f"{name} belongs to another installer and has no effect here. Set {PREFIX}{ours}, or remove {name}."
         for name, ours in FOREIGN.items()
-        if not is_unset(variables.get(name)) and is_unset(given.get(ours))
+        if not is_unset(variables.get(name)) and is_unset(raw.get(ours))
     ]
     problems += [
         f"{name} has no effect: names are in lower case, with underscores. Rename it to {PREFIX}{_meant(name)}."
         for name in variables
-        if _meant(name) and is_unset(given.get(_meant(name)))
+        if _meant(name) and is_unset(raw.get(_meant(name)))
     ]
-    if "extra_files" in found or is_unset(given.get("extra_files")):
+    if "extra_files" in found or is_unset(raw.get("extra_files")):
         problems += _missing_files(found)
     if "s3_url" in found and not {"s3_access_key", "s3_secret_key"} <= set(found):
         problems.append("keel_s3_url needs credentials. Set keel_s3_access_key and keel_s3_secret_key.")

@@ -46,10 +46,10 @@ def expand(words: Collection[str]) -> tuple[str, ...]:
 
 
 def from_groups(
-    own_groups: Collection[str], groups: Mapping[str, Collection[str]], given: Mapping[str, Any]
+    host_groups: Collection[str], groups: Mapping[str, Collection[str]], variables: Mapping[str, Any]
 ) -> tuple[str, ...]:
-    """The roles of a host that is in `own_groups`; none if it is not part of the cluster."""
-    names = {variable: given.get(variable, default) for variable, default in GROUP_VARIABLES.items()}
+    """The roles of a host that is in `host_groups`; none if it is not part of the cluster."""
+    names = {variable: variables.get(variable, default) for variable, default in GROUP_VARIABLES.items()}
     for variable in GROUP_VARIABLES:
         if names[variable] not in groups and names[variable] != GROUP_VARIABLES[variable]:
             raise KeelError(f"keel_{variable} names the group {names[variable]!r}, which the inventory lacks. Add it.")
@@ -60,19 +60,19 @@ def from_groups(
             "Use either server and agent, or etcd, kube_control_plane and kube_node."
         )
     families = {**_SIMPLE, **_SPLIT}
-    return expand([role for each, roles in families.items() if names[each] in own_groups for role in roles])
+    return expand([role for each, roles in families.items() if names[each] in host_groups for role in roles])
 
 
-def has_groups(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> bool:
-    return any(groups.get(given.get(variable, default)) for variable, default in GROUP_VARIABLES.items())
+def has_groups(groups: Mapping[str, Collection[str]], variables: Mapping[str, Any]) -> bool:
+    return any(groups.get(variables.get(variable, default)) for variable, default in GROUP_VARIABLES.items())
 
 
-def cluster_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
+def cluster_hosts(groups: Mapping[str, Collection[str]], variables: Mapping[str, Any]) -> list[str]:
     return sorted(
-        {host for each, default in GROUP_VARIABLES.items() for host in groups.get(given.get(each, default), ())}
+        {host for each, default in GROUP_VARIABLES.items() for host in groups.get(variables.get(each, default), ())}
     )
 
 
-def server_hosts(groups: Mapping[str, Collection[str]], given: Mapping[str, Any]) -> list[str]:
-    variables = ("server_group", "etcd_group", "control_plane_group")
-    return sorted({host for each in variables for host in groups.get(given.get(each, GROUP_VARIABLES[each]), ())})
+def server_hosts(groups: Mapping[str, Collection[str]], variables: Mapping[str, Any]) -> list[str]:
+    names = ("server_group", "etcd_group", "control_plane_group")
+    return sorted({host for each in names for host in groups.get(variables.get(each, GROUP_VARIABLES[each]), ())})

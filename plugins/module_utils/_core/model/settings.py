@@ -26,12 +26,12 @@ _FIXED_LABELS = {name: table.VARIABLES[name].label for name in table.names(Scope
 FIXED = {name: label for name, label in _FIXED_LABELS.items() if name in SHARED}
 
 
-def overlay(base: T, given: Mapping[str, Any]) -> T:
-    """`base` with those of the normalised variables `given` that it has a field for."""
-    return formats.build(type(base), {**formats.plain(base), **given}, "A setting")
+def overlay(base: T, variables: Mapping[str, Any]) -> T:
+    """`base` with those of the normalised `variables` that it has a field for."""
+    return formats.build(type(base), {**formats.plain(base), **variables}, "A setting")
 
 
-def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSettings:
+def for_node(node_roles: Collection[str], variables: Mapping[str, Any]) -> NodeSettings:
     """Without the settings of components that the node does not run, so that those never change it."""
     running = {component.name for component in catalog.for_roles(node_roles)}
     read = {
@@ -39,17 +39,17 @@ def for_node(node_roles: Collection[str], given: Mapping[str, Any]) -> NodeSetti
         for name, each in table.VARIABLES.items()
         if running.intersection(each.read_by) and (roles.is_server(node_roles) or not each.servers_only)
     }
-    found = overlay(NodeSettings(), {name: value for name, value in given.items() if name in read})
+    found = overlay(NodeSettings(), {name: value for name, value in variables.items() if name in read})
     named = found.files_named()
     return dataclasses.replace(
         found, extra_files={name: text for name, text in found.extra_files.items() if name in named}
     )
 
 
-def private_for(node_roles: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def private_for(node_roles: Collection[str], variables: Mapping[str, Any]) -> dict[str, Any]:
     """The private settings that this node has a use for. Every node downloads through the proxy."""
-    node_settings = for_node(node_roles, given)
-    found = {**{name: getattr(node_settings, name) for name in PRIVATE}, "http_proxy": given.get("http_proxy")}
+    node_settings = for_node(node_roles, variables)
+    found = {**{name: getattr(node_settings, name) for name in PRIVATE}, "http_proxy": variables.get("http_proxy")}
     return {name: value for name, value in found.items() if value}
 
 
@@ -57,21 +57,21 @@ def _shown(value: Any) -> str:
     return ", ".join(value) if isinstance(value, (list, tuple)) else str(value)
 
 
-def disagreements(name: str, settings: ClusterSettings, given: Mapping[str, Any]) -> list[str]:
-    """Where `given` contradicts what the cluster called `name` was founded with."""
-    held = {"cluster_name": name, **formats.plain(settings)}
+def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, Any]) -> list[str]:
+    """Where `variables` contradict what the cluster called `name` was founded with."""
+    stored = {"cluster_name": name, **formats.plain(settings)}
     return [
-        f"The {label} {_shown(given[key])} differs from the cluster's {_shown(held[key])}, and cannot be changed. "
-        f"Set keel_{key} to the cluster's value."
+        f"The {label} {_shown(variables[key])} differs from the cluster's {_shown(stored[key])}, "
+        f"and cannot be changed. Set keel_{key} to the cluster's value."
         for key, label in _FIXED_LABELS.items()
-        if key in given and given[key] != held[key]
+        if key in variables and variables[key] != stored[key]
     ]
 
 
-def desired(name: str, settings: ClusterSettings, given: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
-    """The shared settings after `given`. If it is the `whole` truth, what it leaves out returns to its default."""
-    refuse_all(disagreements(name, settings, given))
+def desired(name: str, settings: ClusterSettings, variables: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
+    """The shared settings after `variables`. If they are `whole`, what they leave out returns to its default."""
+    refuse_all(disagreements(name, settings, variables))
     # A newer release's default image is a matter for `upgrade`.
     kept = (*FIXED, "coredns_image")
     base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in kept}) if whole else settings
-    return overlay(base, given)
+    return overlay(base, variables)

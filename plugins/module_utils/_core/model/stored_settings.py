@@ -24,8 +24,8 @@ class Versions:
     kubernetes: str = table.default("kubernetes_version")
     etcd: str = table.default("etcd_version")
 
-    def overridden(self, given: Mapping[str, Any]) -> Versions:
-        return Versions(given.get("kubernetes_version", self.kubernetes), given.get("etcd_version", self.etcd))
+    def overridden(self, variables: Mapping[str, Any]) -> Versions:
+        return Versions(variables.get("kubernetes_version", self.kubernetes), variables.get("etcd_version", self.etcd))
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class NodeSettings:
     extra_files: dict[str, str] = field(default_factory=dict, repr=False)
 
     def files_named(self) -> list[str]:
-        """The extra files that its components are told to read, whether or not they are given."""
-        told = [getattr(self, each.name) for each in dataclasses.fields(self) if each.name.endswith("_args")]
-        return extra_files.named_by([repr(told), repr(self.kubelet_config)], self.extra_files)
+        """The extra files that its components' settings name, whether or not `extra_files` has them."""
+        flags = [getattr(self, each.name) for each in dataclasses.fields(self) if each.name.endswith("_args")]
+        return extra_files.named_by([repr(flags), repr(self.kubelet_config)], self.extra_files)
 
 
 @dataclass(frozen=True)
