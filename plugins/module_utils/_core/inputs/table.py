@@ -409,7 +409,8 @@ _OPERATIONS = (
         "confirm",
         values.text,
         Scope.RUN,
-        "Must be the cluster's name for `remove_node`, `restore` and `reset`. For `reset`, each host may have its own",
+        "Must be the cluster's name for `remove_node`, `restore` and `reset`. "
+        "For `reset`, which also deletes a host's snapshots, each host may have its own",
     ),
     Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
     Variable(
