@@ -85,9 +85,9 @@ rehearsal:
 
 
 from ..module_utils import _module
+from ..module_utils._core.model.record import PARTS
 from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
-from ..module_utils._core.model.record import PARTS
 
 OPTIONS = {
     **_module.AUTHORITY_OPTIONS,

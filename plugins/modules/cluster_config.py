@@ -72,14 +72,14 @@ access:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core import values
 from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
 from ..module_utils._core.model import roles
 from ..module_utils._core.outcome import Change
+from ..module_utils._host.host import Host
 from ..module_utils._steps import on_node
 from ..module_utils._steps.cluster import manifests
+from ..module_utils._steps.executor import Step
 
 _NODE = {
     "name": {"type": "str", "required": True},

@@ -54,10 +54,10 @@ next_step:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
 from ..module_utils._core.model.survey import Membership
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 
 OPTIONS = {"surveyed": {"type": "list", "elements": "dict", "default": []}}
 

@@ -119,10 +119,10 @@ join_urls:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core.inputs import table
+from ..module_utils._host.host import Host
 from ..module_utils._steps import on_node
+from ..module_utils._steps.executor import Step
 
 _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")

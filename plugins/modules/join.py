@@ -111,12 +111,11 @@ pending:
 from typing import Any
 
 from ..module_utils import _module
-from ..module_utils._host.store import node_files
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats, layout, values
 from ..module_utils._core.components.upcoming import Upcoming
-from ..module_utils._steps.executor import Then, nothing
+from ..module_utils._host.host import Host
+from ..module_utils._host.store import node_files
+from ..module_utils._steps.executor import Step, Then, nothing
 from ..module_utils._steps.join import join
 from ..module_utils._steps.node.node_request import NodeRequest, Upgrade
 

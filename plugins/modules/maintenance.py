@@ -60,9 +60,9 @@ boot_id:
 
 
 from ..module_utils import _module
+from ..module_utils._core.inputs import table
 from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
-from ..module_utils._core.inputs import table
 
 OPTIONS = {
     "node": {"type": "str", "required": True},
@@ -77,7 +77,9 @@ def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import reboot
 
     if params["state"] == "started":
-        return reboot.before(host, params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"])
+        return reboot.before(
+            host, params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"]
+        )
     return reboot.after(host, params["node"], params["boot_id"])
 
 

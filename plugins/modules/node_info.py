@@ -41,10 +41,9 @@ node:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
-from ..module_utils._steps.executor import Report
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Report, Step
 from ..module_utils._steps.node import node_info
 
 OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET}

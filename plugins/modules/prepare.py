@@ -59,11 +59,11 @@ changes:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core import formats
 from ..module_utils._core.components.needs import Shipment
 from ..module_utils._core.model import roles
+from ..module_utils._host.host import Host
+from ..module_utils._steps.executor import Step
 from ..module_utils._steps.node import prepare
 
 OPTIONS = {
@@ -78,7 +78,9 @@ OPTIONS = {
 
 def step(host: Host, params: _module.Params) -> Step:
     shipment, settings = formats.build(Shipment, params["shipment"], "The shipment"), _module.settings(params)
-    return prepare.run(host, prepare.PrepareRequest(roles.expand(params["roles"]), settings, shipment, params["standby"]))
+    return prepare.run(
+        host, prepare.PrepareRequest(roles.expand(params["roles"]), settings, shipment, params["standby"])
+    )
 
 
 def main() -> None:

@@ -68,9 +68,9 @@ nodes:
 
 
 from ..module_utils import _module
+from ..module_utils._core.inputs import table
 from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
-from ..module_utils._core.inputs import table
 
 _NODE = {
     "name": {"type": "str", "required": True},

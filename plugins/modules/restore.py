@@ -88,9 +88,9 @@ versions:
 
 
 from ..module_utils import _module
+from ..module_utils._core.model.settings import Versions
 from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
-from ..module_utils._core.model.settings import Versions
 from ..module_utils._steps.node.node_request import NodeRequest
 from ..module_utils._steps.restore import restore
 from ..module_utils._steps.restore.request import StageRequest

@@ -59,12 +59,12 @@ rehearsal:
 
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import settings
 from ..module_utils._core.model.settings import ClusterSettings
+from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
+from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["started", "recorded"], "required": True},

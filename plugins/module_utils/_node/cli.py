@@ -48,7 +48,9 @@ def _print_kubeconfig() -> None:
     from .._steps import executor
     from .._steps.cluster import credentials
 
-    document = executor.execute(credentials.run(Host(), credentials.CredentialsRequest(kubeconfig=True))).values["kubeconfig"]
+    document = executor.execute(credentials.run(Host(), credentials.CredentialsRequest(kubeconfig=True))).values[
+        "kubeconfig"
+    ]
     print(yaml.safe_dump(document), end="")
 
 

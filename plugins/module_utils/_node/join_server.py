@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from .._host.host import Host
-
 import asyncio
 import functools
 import logging
@@ -21,7 +19,7 @@ from .._core import formats, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Refusal, Request
-from .._host.linux import system
+from .._host.host import Host
 from .._host.store import revisions
 from .._steps.cluster.join_requests import JoinRequests
 from .listener import FAILURE_SECONDS, Failures, Listener
@@ -149,4 +147,6 @@ def main(host: Host) -> None:
     requests = JoinRequests(host)
     requests.load()
     with socket.create_server(("0.0.0.0", layout.JOIN_PORT), backlog=1024) as listening:
-        asyncio.run(JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine()).serve(listening))
+        asyncio.run(
+            JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine()).serve(listening)
+        )

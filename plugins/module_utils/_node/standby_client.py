@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from .._host.host import Host
-from .._host.store import node_lock
-from .._steps import executor
-
 import logging
-import os
-import time
 
 from .._core import formats, layout
 from .._core.errors import KeelError
 from .._core.inputs import join_file
 from .._core.model import state
 from .._core.model.state import Prepared
+from .._host.host import Host
 from .._host.linux import files
-from .._host.store import node_files
+from .._host.store import node_files, node_lock
+from .._steps import executor
 from .._steps.join import join
 from .._steps.node import standby
 from .._steps.node.node_request import NodeRequest

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from .._host.host import Host
-
 import contextlib
-import socket
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from .._core import layout
@@ -16,7 +12,7 @@ from .._core.model import protocol
 from .._core.model.protocol import Request
 from .._core.model.state import Peer, ServerList
 from .._core.rules.membership import EtcdMember
-from .._host.linux import system
+from .._host.host import Host
 from .._host.store import node_files
 from . import fetching
 
@@ -25,7 +21,9 @@ _THREADS = 64
 
 
 def _filtered(host: Host, targets: Sequence[tuple[Peer, int]]) -> list[tuple[Peer, int]]:
-    verdicts = host.clock.in_parallel(lambda target: host.network.is_filtered(target[0].ip, target[1]), targets, _THREADS)
+    verdicts = host.clock.in_parallel(
+        lambda target: host.network.is_filtered(target[0].ip, target[1]), targets, _THREADS
+    )
     return [target for target, filtered in zip(targets, verdicts) if filtered]
 
 
@@ -41,7 +39,9 @@ def _needed(node: Peer, server: Peer) -> list[int]:
 
 def check_outbound(host: Host, node: Peer, server_list: ServerList) -> None:
     """A server that answers on no port is taken to be down."""
-    targets = [(server, port) for server in server_list.servers if server.ip != node.ip for port in _needed(node, server)]
+    targets = [
+        (server, port) for server in server_list.servers if server.ip != node.ip for port in _needed(node, server)
+    ]
     filtered = _filtered(host, targets)
     alive = {server for server, _ in set(targets) - set(filtered)}
     refuse_all(

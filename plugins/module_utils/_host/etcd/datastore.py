@@ -85,7 +85,10 @@ class Datastore:
         behind = []
         for server in dict.fromkeys((*view.server_list.servers, *joining)):
             try:
-                if join_client.formats_read_by(self._host, server.ip, view.record.server_bundle()).get(Record.KIND, 1) < needed:
+                if (
+                    join_client.formats_read_by(self._host, server.ip, view.record.server_bundle()).get(Record.KIND, 1)
+                    < needed
+                ):
                     behind.append(f"{server.name} runs an earlier release")
             except UnreachableError:
                 behind.append(f"{server.name} does not answer")

@@ -11,9 +11,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._core import layout, values
-from ..._core.components import hardening
-from ..._core.components.node_spec import HostFacts
+from ..._core import layout
 from ..._core.model.survey import Address, Listener, Route
 from .disk import Disk
 
@@ -89,7 +87,9 @@ class System:
         )
 
     def listeners(self, ports: set[int]) -> tuple[Listener, ...]:
-        rows = [line.split() for table in ("tcp", "tcp6") for line in Disk().read(f"/proc/net/{table}").splitlines()[1:]]
+        rows = [
+            line.split() for table in ("tcp", "tcp6") for line in Disk().read(f"/proc/net/{table}").splitlines()[1:]
+        ]
         sockets = {f"socket:[{row[9]}]": int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}
         sockets = {inode: port for inode, port in sockets.items() if port in ports}
         owners = dict.fromkeys(sockets.values(), "an unknown process")
@@ -102,4 +102,3 @@ class System:
 
     def conflicting_runtimes(self) -> tuple[str, ...]:
         return tuple(f"{command} (process {entry.name})" for entry, command in _processes() if command in _RUNTIMES)
-

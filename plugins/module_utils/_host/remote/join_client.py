@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -20,7 +19,9 @@ class WrongPinError(KeelError):
     """The server cannot prove the CA that we hold."""
 
 
-def _exchange(host: Host, url: str, route: str, authorities: str | None, request: Request | None, machine: str) -> bytes:
+def _exchange(
+    host: Host, url: str, route: str, authorities: str | None, request: Request | None, machine: str
+) -> bytes:
     body = None if request is None else formats.dumps(request).encode()
     headers = {
         "Content-Type": "application/json",

@@ -58,7 +58,9 @@ class Applier:
         """Whether applying it would change anything, as the API server's own dry run tells."""
         try:
             before = self._api.get(self._path(document))
-            return before is None or _content(before, document) != _content(self._send(document, "&dryRun=All"), document)
+            return before is None or _content(before, document) != _content(
+                self._send(document, "&dryRun=All"), document
+            )
         except UnknownKindError:
             # An earlier object may be what defines it.
             return True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import marshal
 import zipfile
-from pathlib import Path
 from types import CodeType
 from typing import BinaryIO
 

@@ -100,7 +100,9 @@ class _Configuration:
         for document in documents:
             if manifests.identity(document) not in replaced:
                 attempt = functools.partial(manifests.apply, self._applier, document)
-                yield from executor.retrying(self._host.clock, attempt, (UnreachableError, UnknownKindError), _SECONDS, 0.5)
+                yield from executor.retrying(
+                    self._host.clock, attempt, (UnreachableError, UnknownKindError), _SECONDS, 0.5
+                )
 
     def _dns(self, image: str) -> Step:
         forward = bool(facts.upstream_resolvers(self._host, facts.resolv_conf(self._host)))
@@ -120,7 +122,9 @@ class _Configuration:
     def run(self, wanted: Sequence[LabelsAndTaints]) -> Step:
         api, retry = self._host.kube, self._host.clock.retry
         yield from self._apply(addons.access())
-        yield Action(lambda: retry(lambda: _check_nodes(api, wanted, ready=self._builtin), UnreachableError, _SECONDS, 0.5))
+        yield Action(
+            lambda: retry(lambda: _check_nodes(api, wanted, ready=self._builtin), UnreachableError, _SECONDS, 0.5)
+        )
         nodes = retry(lambda: _nodes(api), UnreachableError, _SECONDS, pause=0.5)
         for each in wanted:
             node = nodes.get(each.name)

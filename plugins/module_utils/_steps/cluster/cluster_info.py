@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 import contextlib
-import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from ..._core import formats, layout
 from ..._core.errors import UnreachableError
 from ..._core.model.record import AUTHORITIES
 from ..._core.model.state import Confirmation, Peer
-from ..._core.outcome import Outcome
 from ..._core.pki import pki
 from ..._core.rules import membership, status
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.status import ClusterStatus, NodeStatus
-from ..._host.linux import system
+from ..._host.host import Host
 from ..._host.remote import health, kube
-from ..._host.remote.kube import Kube, Object
+from ..._host.remote.kube import Object
 from ..._host.store import node_files
 from .. import fetching
 from ..executor import Report, Step

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 import contextlib
-import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,9 +12,9 @@ from ..._core.model import tokens
 from ..._core.model.record import CLIENT, TOKEN
 from ..._core.model.settings import YEAR
 from ..._core.model.tokens import Token
-from ..._core.outcome import Change, Outcome
 from ..._core.pki import kubeconfig, leaves, pki
 from ..._host.etcd.datastore import Datastore, View
+from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import node_files
 from .. import fetching
@@ -60,7 +57,9 @@ def _document(host: Host, view: View, certificate: str, key: str) -> dict[str, A
     document = kubeconfig.document(view.record, view.server_list, certificate, key)
     servers = view.server_list.control_plane
     if len(document["contexts"]) == len(servers) > 1:
-        ready = (context for context, server in zip(document["contexts"], servers) if health.api_is_ready(host, server.ip))
+        ready = (
+            context for context, server in zip(document["contexts"], servers) if health.api_is_ready(host, server.ip)
+        )
         document["current-context"] = next(ready, document["contexts"][0])["name"]
     return document
 
@@ -77,7 +76,9 @@ def _note_export(host: Host, view: View, request: CredentialsRequest) -> Step:
             if unexported and known:
                 with contextlib.suppress(UnreachableError):
                     yield Action(lambda: store.note_token_exported(known[0]))
-    yield Report({"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""})
+    yield Report(
+        {"token_unexported": unexported and keys[-1] not in known, "known_token_id": known[0].id if known else ""}
+    )
 
 
 def _create_join_token(host: Host, store: Datastore, view: View, request: CredentialsRequest) -> Report:

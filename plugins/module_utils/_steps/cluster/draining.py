@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
-import time
-
 from ..._core.errors import KeelError, UnreachableError
+from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 

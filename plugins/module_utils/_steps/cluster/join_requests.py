@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 import threading
-import time
 
 from ..._core import layout
 from ..._core.errors import KeelError, RefusedError, UnreachableError
@@ -17,8 +14,7 @@ from ..._core.pki import leaves, node_certificates, pki, trial
 from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
-from ..._host.linux import system
-from ..._host.remote.kube import Kube
+from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
@@ -87,7 +83,11 @@ class JoinRequests:
         admission.check_names(request.node, view.record, view.server_list, vouched=rebind)
         if unfit := trial.added_problems(view.record, [request.node], view.record.settings, self._host.clock.now()):
             raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")
-        if member is not None and not admission.owns(request, member) and not _is_free(self._host, member, request, rebind=rebind):
+        if (
+            member is not None
+            and not admission.owns(request, member)
+            and not _is_free(self._host, member, request, rebind=rebind)
+        ):
             raise admission.name_taken(member)
         return self.load()[1].bind(
             Member(request.node, tokens.digest(request.password), int(self._host.clock.now())), revision, view
@@ -123,7 +123,8 @@ class JoinRequests:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
             if self._admit_agent(request, view):
                 signed = {
-                    leaf.name: node_certificates.sign(leaf, key, view.record, self._host.clock.now()) for leaf, key in keys.items()
+                    leaf.name: node_certificates.sign(leaf, key, view.record, self._host.clock.now())
+                    for leaf, key in keys.items()
                 }
                 return Answer(sources.DATASTORE, view.record.public(), view.server_list, certificates=signed)
         raise UnreachableError("the record keeps changing")
@@ -146,7 +147,9 @@ class JoinRequests:
         view, member = store.view(), store.member(request.node.name)[0]
         if member is None or not admission.owns(request, member) or not member.node.has_etcd:
             raise admission.unknown_node(request.node.name)
-        unreached = tuple(port for port in firewall.ETCD_PORTS if not self._host.network.is_open(member.node.ip, port, 3))
+        unreached = tuple(
+            port for port in firewall.ETCD_PORTS if not self._host.network.is_open(member.node.ip, port, 3)
+        )
         return Answer(sources.DATASTORE, view.record.public(), view.server_list, unreached=unreached)
 
 

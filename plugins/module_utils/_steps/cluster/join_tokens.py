@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 import time
 from dataclasses import replace
 
 from ..._core.errors import KeelError
-from ..._core.outcome import Change, Outcome
+from ..._host.host import Host
 from .. import fetching
 from ..executor import Report, Step, change
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +10,12 @@ from ..._core import layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.state import Peer
-from ..._core.outcome import Change, Outcome
 from ..._core.rules import membership
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd import cluster_lock
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
-from ..._host.linux import commands, system
+from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching, safety

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..._core import formats, layout
+from ..._core import formats
 from ..._core.components.upcoming import Upcoming
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model.record import Record
 from ..._core.model.settings import Versions
-from ..._core.outcome import Change, Outcome
 from ..._core.rules import upgrading
 from ..._host.etcd.datastore import View
-from ..._host.linux import commands
+from ..._host.host import Host
 from ..._host.remote import kube
-from ..._host.remote.kube import Kube
 from .. import fetching
 from ..executor import Report, Step, Then, change
 from ..restore import snapshot

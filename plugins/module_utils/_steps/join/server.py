@@ -83,7 +83,9 @@ class _Update:
                 yield change("restart", api, converge.restart, host, units.APISERVER)
         if member is None or node not in view.server_list.servers:
             yield change(
-                "list", f"{node.name} as a server", lambda: retry(lambda: self.store.announce(node), UnreachableError, 30)
+                "list",
+                f"{node.name} as a server",
+                lambda: retry(lambda: self.store.announce(node), UnreachableError, 30),
             )
 
     def _has_lost_its_node(self) -> bool:
@@ -136,7 +138,9 @@ class _Update:
         yield from self._converge(todo, tried)
         if unsaved:
             # They have passed this node's gate. Other nodes may follow from here on.
-            saved = Change("update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n")
+            saved = Change(
+                "update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n"
+            )
             yield Action(lambda: self.store.update(lambda latest: _with_settings(self.request, latest)), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))

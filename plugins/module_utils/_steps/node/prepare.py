@@ -103,7 +103,9 @@ def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
     yield from _packages(host, family, request)
     yield from _programs(host, request)
     # A plugin that an add-on has installed stays.
-    plugins = [each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")]
+    plugins = [
+        each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")
+    ]
     if plugins and roles.runs_pods(request.roles):
         yield change("link", f"the CNI plugins in {layout.CNI_PLUGINS}", _link_plugins, disk, plugins)
     # Last, so that the link tells that all the rest is done.

@@ -66,7 +66,9 @@ def _reset(host: Host, confirm: str) -> Step:
     yield Action(lambda: standby.retire(host))
     if node_state is not None:
         running = units.names(node_state.node, node_state.trust.settings)
-        yield Action(lambda: _stop_services(host, node_state), [Change("stop", units.service(each)) for each in running])
+        yield Action(
+            lambda: _stop_services(host, node_state), [Change("stop", units.service(each)) for each in running]
+        )
     if pods:
         yield Action(lambda: node_data.unmount_pods(host.disk))
     yield Action(lambda: _delete(host, places), deletions)

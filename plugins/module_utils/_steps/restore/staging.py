@@ -2,16 +2,7 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-from ..._host.etcd import scratch
-from ..._host.linux import unit_links
-from ..executor import Report, Step, change
-from . import source
-from .request import StageRequest
-
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..._core import formats, layout
@@ -19,15 +10,18 @@ from ..._core.components import units
 from ..._core.errors import KeelError, refuse_all
 from ..._core.model import roles, settings, tokens
 from ..._core.model.record import ETCD, TOKEN, Record
-from ..._core.outcome import Change, Outcome
 from ..._core.pki import keygen, sealing
 from ..._core.rules import restoring
 from ..._core.rules.restoring import Marker
-from ..._host.etcd import datastore
+from ..._host.etcd import datastore, scratch
 from ..._host.etcd.client import Etcd
 from ..._host.etcd.datastore import Datastore
-from ..._host.linux import files, systemd
+from ..._host.host import Host
+from ..._host.linux import files, unit_links
 from ..._host.store import node_files, snapshots
+from ..executor import Report, Step, change
+from . import source
+from .request import StageRequest
 
 PREPARED = Path(layout.RESTORE, "prepared.db")
 _TOKEN = Path(layout.RESTORE, "token")

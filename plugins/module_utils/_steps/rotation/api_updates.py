@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..executor import Report, Step, change
-
 import base64
 import calendar
 import time
@@ -14,6 +12,7 @@ from ..._core.model.record import CLIENT, FRONT_PROXY, SERVICE_ACCOUNT, Record
 from ..._core.rules.membership import NotYetError
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
+from ..executor import Report, Step, change
 
 _SECRETS = "/api/v1/secrets"
 _AUTHENTICATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"

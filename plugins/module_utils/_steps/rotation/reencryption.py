@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from ..._host.host import Host
-from ..executor import Step, change
-
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import ENCRYPTION, Record
 from ..._host.etcd.client import Etcd
+from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, RejectedError
+from ..executor import Step, change
 
 _THREADS = 8
 # For an API server or a webhook that is away for a moment.

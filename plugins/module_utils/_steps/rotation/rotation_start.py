@@ -38,9 +38,7 @@ def playbook(parts: tuple[str, ...]) -> str:
 def _supplied_keys(request: RotationRequest, record: Record, now: float) -> dict[str, Key]:
     parts = request.parts or ROTATED_BY_DEFAULT
     pems = {part: pem for part, pem in request.authorities.items() if part in parts}
-    keys = supplied.authorities(
-        pems, request.passphrase, now, {part: record.keys[part][0] for part in AUTHORITIES}
-    )
+    keys = supplied.authorities(pems, request.passphrase, now, {part: record.keys[part][0] for part in AUTHORITIES})
     if request.new_token and TOKEN in parts:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.new_token))
     return keys

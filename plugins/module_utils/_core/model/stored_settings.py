@@ -1,0 +1,84 @@
+"""The settings that are kept: those of one node, and those that the whole cluster shares.
+
+These are released formats, so each field is spelt out. A test tells which line a new variable needs here.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import ipaddress
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..components import extra_files
+from ..inputs import table
+from ..inputs.variable import Scope, Secrecy
+
+# A node's settings that may hold secrets.
+PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
+
+
+@dataclass(frozen=True)
+class Versions:
+    kubernetes: str = table.default("kubernetes_version")
+    etcd: str = table.default("etcd_version")
+
+    def overridden(self, variables: Mapping[str, Any]) -> Versions:
+        return Versions(variables.get("kubernetes_version", self.kubernetes), variables.get("etcd_version", self.etcd))
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    node_labels: dict[str, str] = field(default_factory=dict)
+    node_taints: tuple[str, ...] = ()
+    etcd_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    apiserver_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    controller_manager_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    scheduler_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    kubelet_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    kube_proxy_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    kubelet_config: dict[str, Any] = field(default_factory=dict)
+    pause_image: str = table.default("pause_image")
+    # 0 takes none.
+    snapshot_interval: int = table.default("snapshot_interval")
+    snapshot_retention: int = table.default("snapshot_retention")
+    s3_url: str = ""
+    s3_endpoint: str = ""
+    s3_region: str = table.default("s3_region")
+    audit_log: bool = table.default("audit_log")
+    # Empty for the default one.
+    audit_policy: str = ""
+    registry_mirrors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    registry_cas: dict[str, str] = field(default_factory=dict)
+    no_proxy: tuple[str, ...] = ()
+    http_proxy: str = field(default="", repr=False)
+    registry_auth: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    extra_files: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def files_named(self) -> list[str]:
+        """The extra files that its components' settings name, whether or not `extra_files` has them."""
+        flags = [getattr(self, each.name) for each in dataclasses.fields(self) if each.name.endswith("_args")]
+        return extra_files.named_by([repr(flags), repr(self.kubelet_config)], self.extra_files)
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    pod_cidr: tuple[str, ...] = tuple(table.default("pod_cidr"))
+    service_cidr: tuple[str, ...] = tuple(table.default("service_cidr"))
+    cluster_domain: str = table.default("cluster_domain")
+    cni: str = table.default("cni")
+    kube_proxy: bool = table.default("kube_proxy")
+    api_endpoint: str = ""
+    api_vip: str = ""
+    tls_sans: tuple[str, ...] = ()
+    cert_lifetime: int = table.default("cert_lifetime")
+    coredns_image: str = table.default("coredns_image")
+
+    @property
+    def api_service_ip(self) -> str:
+        return str(ipaddress.ip_network(self.service_cidr[0])[1])
+
+    @property
+    def dns_ip(self) -> str:
+        return str(ipaddress.ip_network(self.service_cidr[0])[10])

@@ -1,0 +1,22 @@
+"""What one certificate of a node says."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..model.state import Peer
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str
+    authority: str
+    common_name: str
+    groups: tuple[str, ...] = ()
+    # The names that it serves under.
+    hosts: tuple[str, ...] = ()
+    client: bool = True
+
+
+def host_names(node: Peer) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((node.name, node.ip)))
