@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: join_token
@@ -21,12 +22,13 @@
     - name: Manage
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: join_token
+        tasks_from: _join_token
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: join_token

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: operate
@@ -21,7 +22,7 @@
     - name: Export the credentials
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: export
+        tasks_from: _export
         rolespec_validate: false
       vars:
         cluster_export_is_change: true
@@ -29,6 +30,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: kubeconfig

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: prepare
@@ -21,7 +22,7 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
       vars:
         node_standby: true
@@ -29,6 +30,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: prepare

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: operate
@@ -22,7 +23,7 @@
     - name: Reboot
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: reboot
+        tasks_from: _reboot
         rolespec_validate: false
 
 - name: Finish
@@ -33,6 +34,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: reboot

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: remove_node
@@ -21,7 +22,7 @@
     - name: Drain
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: remove
+        tasks_from: _remove
         rolespec_validate: false
       vars:
         cluster_removal_state: drained
@@ -34,7 +35,7 @@
     - name: Leave
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: leave
+        tasks_from: _leave
         rolespec_validate: false
 
 - name: Remove the nodes
@@ -45,7 +46,7 @@
     - name: Remove
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: remove
+        tasks_from: _remove
         rolespec_validate: false
 
 - name: Clean the hosts that answer
@@ -56,7 +57,7 @@
     - name: Reset
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: reset
+        tasks_from: _reset
         rolespec_validate: false
 
 - name: Finish
@@ -67,6 +68,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: remove_node

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: operate
@@ -22,7 +23,7 @@
     - name: Renew
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
       vars:
         node_renew: true
@@ -35,7 +36,7 @@
     - name: Renew
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
       vars:
         node_renew: true
@@ -48,6 +49,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: renew_certs

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: reset
@@ -21,12 +22,13 @@
     - name: Reset
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: reset
+        tasks_from: _reset
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: reset

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: restore
@@ -22,7 +23,7 @@
     - name: Examine
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: examined
@@ -35,7 +36,7 @@
     - name: Stage
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: stage
+        tasks_from: _stage
         rolespec_validate: false
 
 - name: Prepare the hosts for the snapshot's versions
@@ -47,7 +48,7 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
       vars:
         node_resurvey: true
@@ -62,7 +63,7 @@
     - name: Stop
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: stopped
@@ -75,7 +76,7 @@
     - name: Start
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: started
@@ -88,12 +89,13 @@
     - name: Rehearse
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: rejoin
+        tasks_from: _rejoin
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: restore

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: site
@@ -21,7 +22,7 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
 
 - name: Found the cluster, if there is none
@@ -32,7 +33,7 @@
     - name: Found
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: found
+        tasks_from: _found
         rolespec_validate: false
 
 - name: Compare the nodes with their settings
@@ -43,7 +44,7 @@
     - name: Compare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: configure
+        tasks_from: _configure
         rolespec_validate: false
       vars:
         node_defer: true
@@ -57,7 +58,7 @@
     - name: Restart
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: configure
+        tasks_from: _configure
         rolespec_validate: false
 
 - name: Join new nodes, and restart agents
@@ -68,7 +69,7 @@
     - name: Join
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: join
+        tasks_from: _join
         rolespec_validate: false
 
 - name: End a restore, if there is one
@@ -79,7 +80,7 @@
     - name: End
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: finished
@@ -92,13 +93,13 @@
     - name: Configure the cluster
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: configure
+        tasks_from: _configure
         rolespec_validate: false
 
     - name: Export the credentials
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: export
+        tasks_from: _export
         rolespec_validate: false
       vars:
         cluster_access: "{{ _cluster_config.access | default({}) }}"
@@ -106,6 +107,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: site

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: status
@@ -21,12 +22,13 @@
     - name: Look
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: status
+        tasks_from: _status
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: status

@@ -9,6 +9,7 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: upgrade
@@ -22,7 +23,7 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
 
 - name: Check the cluster and take a snapshot
@@ -33,7 +34,7 @@
     - name: Begin
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         cluster_upgrade_state: started
@@ -47,7 +48,7 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         node_component: etcd
@@ -61,7 +62,7 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         node_component: control_plane
@@ -74,7 +75,7 @@
     - name: Record
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         cluster_upgrade_state: recorded
@@ -89,7 +90,7 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade_kubelet
+        tasks_from: _upgrade_kubelet
         rolespec_validate: false
 
 - name: Bring every node to the new record
@@ -100,7 +101,7 @@
     - name: Update
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
 
 - name: Finish
@@ -111,12 +112,13 @@
     - name: Upgrade CoreDNS
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: configure
+        tasks_from: _configure
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: upgrade

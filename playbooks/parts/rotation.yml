@@ -8,7 +8,7 @@
     - name: Begin
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: rotate
+        tasks_from: _rotate
         rolespec_validate: false
       vars:
         cluster_rotation_start: true
@@ -33,7 +33,7 @@
     - name: Update
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
 
 - name: Finish
@@ -44,6 +44,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: rotation

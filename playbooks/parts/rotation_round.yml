@@ -9,7 +9,7 @@
     - name: Update
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
 
 - name: Update the agents, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
@@ -20,7 +20,7 @@
     - name: Update
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
 
 - name: Move on from phase {{ lookup('kubekeel.cluster.run', 'phase') }}
@@ -31,5 +31,5 @@
     - name: Move on
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: rotate
+        tasks_from: _rotate
         rolespec_validate: false

@@ -19,7 +19,7 @@
 
 # Before any node moves on, so that the operator always holds a kubeconfig that works.
 - name: Export the credentials
-  ansible.builtin.import_tasks: export.yml
+  ansible.builtin.import_tasks: _export.yml
 
 - name: Check that they were written
   ansible.builtin.assert:

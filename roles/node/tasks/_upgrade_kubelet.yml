@@ -10,7 +10,7 @@
 - name: Upgrade kubelet and kube-proxy
   block:
     - name: Restart them
-      ansible.builtin.import_tasks: upgrade.yml
+      ansible.builtin.import_tasks: _upgrade.yml
       vars:
         node_component: kubelet
   # A node that was put back to its old version returns to service too.

@@ -1,7 +1,7 @@
 ---
 # One include for each, because a loop would go on after a refusal.
 - name: Claim the servers
-  ansible.builtin.include_tasks: claim.yml
+  ansible.builtin.include_tasks: _claim.yml
   loop: "{{ _survey_plan.plan.claims }}"
   loop_control:
     loop_var: node_claimed
