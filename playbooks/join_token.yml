@@ -2,6 +2,7 @@
 # Create, list or revoke join tokens.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Manage join tokens
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

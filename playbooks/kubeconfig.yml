@@ -2,6 +2,7 @@
 # Write the administrator's kubeconfig and, with keel_token_dest, the server token.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -12,10 +13,11 @@
         tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: kubeconfig
 
 - name: Export the credentials
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

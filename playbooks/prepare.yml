@@ -2,6 +2,7 @@
 # Install packages and binaries, and let blank hosts wait for /etc/kubekeel/join.yaml.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Prepare the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

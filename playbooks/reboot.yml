@@ -2,6 +2,7 @@
 # Reboot the nodes, one at a time.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -12,10 +13,11 @@
         tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: reboot
 
 - name: Reboot the nodes in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -28,6 +30,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

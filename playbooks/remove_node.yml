@@ -2,6 +2,7 @@
 # Take keel_nodes out of the cluster. Needs keel_confirm.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Drain the nodes
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -29,6 +31,7 @@
 
 - name: Move clients to the other servers
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'leaving servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -40,6 +43,7 @@
 
 - name: Remove the nodes
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -51,6 +55,7 @@
 
 - name: Clean the hosts that answer
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'leaving') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -62,6 +67,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -2,6 +2,7 @@
 # Replace every node's certificates and keys now.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -12,10 +13,11 @@
         tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: renew_certs
 
 - name: Renew the servers in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -30,6 +32,7 @@
 
 - name: Renew the agents
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined agents') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -43,6 +46,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

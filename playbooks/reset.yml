@@ -2,6 +2,7 @@
 # Make the hosts blank again. Needs keel_confirm.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Reset the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -2,6 +2,7 @@
 # Restore the cluster from keel_snapshot. Needs keel_confirm.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Compare the surviving etcd members
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'survivors') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -30,6 +32,7 @@
 
 - name: Verify the snapshot
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -41,6 +44,7 @@
 
 - name: Prepare the hosts for the snapshot's versions
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -56,6 +60,7 @@
 
 - name: Stop the servers
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -70,6 +75,7 @@
 
 - name: Start the restored datastore
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -81,12 +87,13 @@
       vars:
         node_restore_state: started
 
-- name: End a dry run
+- name: End a run in check mode
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rehearsing') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
-    - name: Rehearse
+    - name: Tell what joining would do
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
         tasks_from: _rejoin

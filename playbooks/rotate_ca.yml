@@ -2,6 +2,7 @@
 # Replace the CAs and the service-account key while the cluster serves.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -12,7 +13,7 @@
         tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: rotation
 
 - name: Rotate
   ansible.builtin.import_playbook: parts/rotation.yml

@@ -2,6 +2,7 @@
 # Replace the server token with keel_new_token.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true

@@ -2,6 +2,7 @@
 # Create, grow, reconfigure and heal the cluster.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Prepare the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -27,6 +29,7 @@
 
 - name: Found the cluster, if there is none
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'founder') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -38,6 +41,7 @@
 
 - name: Compare the nodes with their settings
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -51,6 +55,7 @@
 
 - name: Restart servers in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'pending servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -63,6 +68,7 @@
 
 - name: Join new nodes, and restart agents
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joining') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -74,6 +80,7 @@
 
 - name: End a restore, if there is one
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restored') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -87,6 +94,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -2,6 +2,7 @@
 # Take a verified snapshot, and fetch it to keel_snapshot_dest.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -12,10 +13,11 @@
         tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: snapshot
 
 - name: Take a snapshot
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -2,6 +2,7 @@
 # Move to keel_kubernetes_version and keel_etcd_version.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -16,6 +17,7 @@
 
 - name: Stage the binaries everywhere
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -28,6 +30,7 @@
 
 - name: Check the cluster and take a snapshot
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -41,6 +44,7 @@
 
 - name: Upgrade etcd, one member at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -55,6 +59,7 @@
 
 - name: Upgrade the control planes, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_control_plane') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -69,6 +74,7 @@
 
 - name: Record the servers' versions
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -82,6 +88,7 @@
 
 - name: Upgrade the kubelets in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_kubelet') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: "{{ lookup('kubekeel.cluster.run', 'upgrade_batch') }}"
@@ -95,6 +102,7 @@
 
 - name: Bring every node to the new record
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -106,6 +114,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

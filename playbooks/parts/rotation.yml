@@ -2,6 +2,7 @@
 # A whole rotation has four steps that members must confirm. A resumed one leaves its last rounds empty.
 - name: Begin or resume the rotation
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -27,6 +28,7 @@
 
 - name: Bring every node to the last record, which restarts nothing
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotated') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -38,6 +40,7 @@
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -2,6 +2,7 @@
 # Bring every member to the rotation's present step, then enter the next.
 - name: Update servers in turn, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -14,6 +15,7 @@
 
 - name: Update the agents, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating agents') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
@@ -25,6 +27,7 @@
 
 - name: Move on from phase {{ lookup('kubekeel.cluster.run', 'phase') }}
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unfinished') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

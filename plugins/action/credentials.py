@@ -11,6 +11,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import tokens
+from ..modules.credentials import OPTIONS
 from ..plugin_utils import _kubeconfig, _secret_files
 from ..plugin_utils._action import Action, Result
 
@@ -30,19 +31,17 @@ class ActionModule(Action):
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         if not self._task.no_log:
             raise KeelError("kubekeel.cluster.credentials handles secrets. Set no_log: true on its task.")
-        paths = {
-            name: _secret_files.path_of(arguments.pop(f"{name}_dest"))
-            for name in _SECRETS
-            if arguments.get(f"{name}_dest")
-        }
+        arguments = {name: value for name, value in self.validated(OPTIONS).items() if value is not None}
+        destinations = {name: arguments.pop(f"{name}_dest", "") for name in _SECRETS}
+        paths = {name: _secret_files.path_of(path) for name, path in destinations.items() if path}
         access, token = arguments.pop("access", None), arguments.pop("token", None)
         if token:
             arguments["token_digest"] = tokens.digest(tokens.parse(str(token)).secret)
         if "kubeconfig" in paths and _is_answered(arguments, access, paths["kubeconfig"]):
-            told = {"kubeconfig_dest": str(paths["kubeconfig"]), "token_unexported": access["token_unexported"]}
-            return {"changed": False, "changes": [], **told}
-        held = _kubeconfig.sole_user(_secret_files.read(paths["kubeconfig"])) if "kubeconfig" in paths else {}
-        result = self.module("credentials", {**arguments, "certificate": held.get("certificate", "")}, task_vars)
+            values = {"kubeconfig_dest": str(paths["kubeconfig"]), "token_unexported": access["token_unexported"]}
+            return {"changed": False, "changes": [], **values}
+        user = _kubeconfig.sole_user(_secret_files.read(paths["kubeconfig"])) if "kubeconfig" in paths else {}
+        result = self.module("credentials", {**arguments, "certificate": user.get("certificate", "")}, task_vars)
         if result.get("failed"):
             return result
         written = result.get("server_token") if "server_token" in paths else None
@@ -51,12 +50,12 @@ class ActionModule(Action):
             secret = result.pop(name, None)
             if secret is None:
                 continue
-            text = _kubeconfig.text(secret, held) if name == "kubeconfig" else f"{secret}\n"
+            text = _kubeconfig.text(secret, user) if name == "kubeconfig" else f"{secret}\n"
             if text == _secret_files.read(path):
                 continue
             result.update(changed=True, changes=[*result["changes"], f"write {path} on the controller"])
             # An earlier server token still opens earlier snapshots, and another kubeconfig is not ours to lose.
-            is_ours = name == "kubeconfig" and held.get("name") == secret["users"][0]["name"]
+            is_ours = name == "kubeconfig" and user.get("name") == secret["users"][0]["name"]
             if not self._task.check_mode:
                 kept = _secret_files.write(path, text, keep_old=not is_ours)
                 if kept is not None and name == "kubeconfig":

@@ -3,48 +3,56 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from typing import Any
 
 from ansible.utils.display import Display
 
 from ..module_utils._core import formats
-from ..module_utils._core.errors import refuse_all
-from ..module_utils._core.inputs import scopes
-from ..module_utils._core.rules import planning, topology
-from ..plugin_utils import _controller_checks
+from ..module_utils._core.errors import KeelError, refuse_all
+from ..module_utils._core.model.survey import InventoryHost
+from ..module_utils._core.rules import topology
+from ..plugin_utils import _controller_checks, _host_questions, _inventory, operations
 from ..plugin_utils._action import Action, Result
-from ..plugin_utils._inventory import Inventory
-from ..plugin_utils._registered import EXCLUDED, PLAN, SURVEY, Registered, host_in
-from ..plugin_utils._run import Run
+from ..plugin_utils._registered import EXCLUDED, SURVEY, Registered, host_in
 
-_USED_SECRETS = {
-    topology.FOUND: ("token", *scopes.AUTHORITY_SECRETS),
-    planning.RESTORE: ("token",),
-    planning.ROTATE_TOKEN: ("new_token",),
-    planning.OPERATE: scopes.AUTHORITY_SECRETS,
-}
+OPTIONS = {"operation": {"type": "str", "required": True}}
+_WAY_OUT = "Use the role kubekeel.cluster.survey, or the tasks that ansible-doc kubekeel.cluster.plan shows."
+
+
+def _surveyed(run: Registered) -> list[InventoryHost]:
+    """No server may be left out: it could hold the cluster, and a second one would be founded."""
+    results = {name: run.of(name, SURVEY) for name in run.batch}
+    if missing := [name for name, result in results.items() if "host" not in result]:
+        raise KeelError.unchanged(f"No survey of {', '.join(missing)} is registered as {SURVEY}.", _WAY_OUT)
+    delegated = {host.name: host for host in map(host_in, run.variables.get(EXCLUDED, {}).get("results", ())) if host}
+    excluded = _host_questions.excluded_servers(run)
+    if missing := [name for name in excluded if name not in delegated]:
+        raise KeelError.unchanged(
+            f"No survey of {', '.join(missing)}, outside this play, is registered as {EXCLUDED}.", _WAY_OUT
+        )
+    return [*filter(None, map(host_in, results.values())), *(delegated[name] for name in excluded)]
 
 
 class ActionModule(Action):
     _requires_connection = False
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        registered = Registered(task_vars)
-        results = [registered.of(name, SURVEY) for name in task_vars["ansible_play_hosts"]]
-        results += task_vars[EXCLUDED].get("results", [])
-        operation, hosts = arguments["operation"], [host for host in map(host_in, results) if host is not None]
-        inventory = Inventory(self._templar, registered, hosts)
+        name = self.validated(OPTIONS)["operation"]
+        operation, run = operations.named(name), Registered(task_vars, self._templar)
+        self.require_lockstep()
+        hosts = _surveyed(run)
+        inventory = _inventory.Inventory(run, hosts)
         unsurveyed = inventory.unsurveyed()
-        problems = _controller_checks.files(operation, scopes.of_run([*hosts, *unsurveyed])[0])
-        plan = planning.make(operation, hosts, problems, unsurveyed)
-        plan = replace(plan, secret_holders=inventory.secret_holders())
+        problems = _controller_checks.files(operation, operation.variables([*hosts, *unsurveyed])[0])
+        plan = replace(operation.make_plan(hosts, problems, unsurveyed), secret_holders=inventory.secret_holders())
         # These depend on the plan's versions and founder.
-        used = _USED_SECRETS.get(plan.action or operation, ())
-        refuse_all([*_controller_checks.artifacts(operation, hosts, plan), *inventory.secret_conflicts(used)])
-        if plan.action == topology.FOUND:
-            run = Run({**task_vars, PLAN: {"plan": formats.plain(plan)}}, self._templar)
-            _controller_checks.check_authorities({name: run.secret(name) for name in used}, hosts, plan)
+        problems = _controller_checks.artifacts(hosts, plan) if operation.installs else []
+        if plan.action == topology.FOUND and len(run.batch) < len(task_vars["ansible_play_hosts"]):
+            problems.append("There is no cluster yet, and serial splits the hosts that found it. Run without serial.")
+        refuse_all([*problems, *inventory.secret_conflicts(operation.secrets(plan))])
+        operation.check_secrets(lambda secret: _inventory.cluster_secret(run, plan, secret), hosts, plan)
         for warning in plan.warnings:
             Display().warning(warning)
-        return {"plan": formats.plain(plan)}
+        return {"plan": formats.plain(plan), "operation": name, "id": time.monotonic_ns()}

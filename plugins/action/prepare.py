@@ -6,7 +6,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._core import formats, values
+from ..module_utils._core import formats
 from ..module_utils._core.components import needs
 from ..module_utils._core.components.needs import Binary, Shipment
 from ..module_utils._core.errors import refuse_all
@@ -15,6 +15,7 @@ from ..module_utils._core.model import roles
 from ..module_utils._core.model.settings import Versions
 from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import preflight
+from ..modules.prepare import OPTIONS
 from ..plugin_utils import _artifacts, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
 
@@ -30,23 +31,25 @@ def _artifacts_for(survey: Survey, directory: str, binaries: list[Binary], *, im
 
 class ActionModule(Action):
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        seen = arguments.pop("survey", None)
-        if seen is None:
+        options = self.validated(OPTIONS)
+        arguments.pop("survey", None)
+        node = options["survey"]
+        if node is None:
             result = self.module("node_info", {}, task_vars)
             if "node" not in result:
                 return result
-            seen = result["node"]
-        survey = formats.build(Survey, seen, "The survey")
-        node_roles = roles.expand(values.list_of(values.text)(arguments.get("roles") or "server"))
+            node = result["node"]
+        survey = formats.build(Survey, node, "The survey")
+        node_roles = roles.expand(options["roles"] or ["server"])
         refuse_all(list(preflight.system(InventoryHost("", node_roles, survey=survey))))
-        given, installed = variables.normalise(arguments.get("settings") or {}), survey.installed
-        binaries = needs.lacking(node_roles, Versions().overridden(given), installed.programs)
+        settings, installed = variables.normalise(options["settings"] or {}), survey.installed
+        binaries = needs.lacking(node_roles, Versions().overridden(settings), installed.programs)
         local = {}
-        if "artifacts_dir" in given:
-            local = _artifacts_for(survey, given["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))
+        if "artifacts_dir" in settings:
+            local = _artifacts_for(survey, settings["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))
         package = _node_package.path()
-        has_packages = set(needs.packages(node_roles, given)) <= set(installed.packages)
-        if has_packages and installed.package == package and not (binaries or local or arguments.get("standby")):
+        has_packages = set(needs.packages(node_roles, settings)) <= set(installed.packages)
+        if has_packages and installed.package == package and not (binaries or local or options["standby"]):
             return {"changed": False, "changes": []}
         shipment = Shipment(package, _shipping.ship(self, local, package=package not in installed.programs))
         return self.module("prepare", {**arguments, "shipment": formats.plain(shipment)}, task_vars)

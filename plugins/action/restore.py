@@ -8,14 +8,16 @@ from typing import Any
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.rules import restoring
 from ..module_utils._host.store import snapshots
+from ..modules.restore import OPTIONS
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 
 
 class ActionModule(Action):
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        snapshot = str(arguments.get("snapshot", restoring.LATEST))
-        if arguments.get("state") == restoring.STAGED and restoring.is_file(snapshot):
+        options = self.validated(OPTIONS)
+        snapshot = options["snapshot"] or restoring.LATEST
+        if options["state"] == restoring.STAGED and restoring.is_file(snapshot):
             path = _secret_files.path_of(snapshot)
             if not path.is_file():
                 raise KeelError.unchanged(

@@ -12,6 +12,7 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._host.linux import files
 from ..module_utils._host.remote import downloads
 from ..module_utils._host.store import snapshots
+from ..modules.snapshot import OPTIONS
 from ..plugin_utils import _secret_files
 from ..plugin_utils._action import Action, Result
 
@@ -33,7 +34,8 @@ class ActionModule(Action):
             written.unlink(missing_ok=True)
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        destination = arguments.pop("dest", None)
+        destination = self.validated(OPTIONS)["dest"]
+        arguments.pop("dest", None)
         if destination:
             arguments["handover"] = self.temporary_directory()
         result = self.module("snapshot", arguments, task_vars)

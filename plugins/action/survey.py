@@ -14,9 +14,10 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost, Survey
-from ..module_utils._core.rules import planning
-from ..plugin_utils import _variables
+from ..plugin_utils import _variables, operations
 from ..plugin_utils._action import Action, Result
+
+OPTIONS = {"operation": {"type": "str", "required": True}, "host": {"type": "str"}}
 
 
 class ActionModule(Action):
@@ -27,34 +28,36 @@ class ActionModule(Action):
             self._connection._shell.tmpdir = None
             return replace(host, silence=(str(error).strip().splitlines() or ["no answer"])[-1][-200:])
         if "node" not in result:
-            told = " ".join(
+            output = " ".join(
                 str(result.get(key, "")).strip()[-400:] for key in ("msg", "module_stderr", "module_stdout")
             )
-            problem = f"It cannot be surveyed: {told.strip()} The survey needs /usr/bin/python3, and root or sudo."
+            problem = f"It cannot be surveyed: {output.strip()} The survey needs /usr/bin/python3, and root or sudo."
             return replace(host, silence="the survey failed", problems=(*host.problems, problem))
         survey = formats.build(Survey, result["node"], "The survey")
         return replace(host, survey=survey, clock_offset=survey.time - int(time.time()))
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        name = str(arguments.get("host") or task_vars["inventory_hostname"])
-        source = task_vars["hostvars"][name] if arguments.get("host") else task_vars
+        options = self.validated(OPTIONS)
+        operation, excluded = operations.named(options["operation"]), options["host"]
+        name = str(excluded or task_vars["inventory_hostname"])
+        if excluded and (name not in task_vars["groups"]["all"] or name != self._task.delegate_to):
+            raise KeelError(f"The option host must name the inventory host in delegate_to, and {name} is not that.")
+        source = task_vars["hostvars"][name] if excluded else task_vars
         raw, unread = _variables.read(self._templar, source, ["ansible_host", *filter(variables.is_read, source)])
-        given, problems = variables.from_host(raw)
+        settings, problems = variables.from_host(raw)
         try:
-            own_roles = roles.from_groups(source["group_names"], task_vars["groups"], given)
+            node_roles = roles.from_groups(source["group_names"], task_vars["groups"], settings)
         except KeelError as error:
-            own_roles, problems = roles.ALL, [*problems, str(error)]
-        if arguments["operation"] == planning.PREPARE and not roles.has_groups(task_vars["groups"], given):
-            own_roles = roles.ALL
-        if not own_roles:
+            node_roles, problems = roles.ALL, [*problems, str(error)]
+        if operation.works_without_groups and not roles.has_groups(task_vars["groups"], settings):
+            node_roles = roles.ALL
+        if not node_roles:
             return {"host": None}
         aliases = tuple(dict.fromkeys((name.lower(), str(raw.get("ansible_host", name)).lower())))
-        host = InventoryHost(
-            name, own_roles, given, (*unread, *problems), in_run=not arguments.get("host"), aliases=aliases
-        )
-        wanted = ("token", "new_token") if arguments["operation"] == planning.ROTATE_TOKEN else ("token",)
+        host = InventoryHost(name, node_roles, settings, (*unread, *problems), in_run=not excluded, aliases=aliases)
+        wanted = operation.surveyed_tokens
         secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
         if "token" in secrets:
             host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
-        host = self._surveyed(host, secrets if "token" in secrets and roles.is_server(own_roles) else {}, task_vars)
+        host = self._surveyed(host, secrets if "token" in secrets and roles.is_server(node_roles) else {}, task_vars)
         return {"host": formats.plain(host)}

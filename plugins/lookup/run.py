@@ -9,7 +9,9 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._run import Run
+from ..module_utils._core.errors import KeelError
+from ..plugin_utils import _questions
+from ..plugin_utils._registered import Registered
 
 DOCUMENTATION = r"""
 name: run
@@ -22,10 +24,9 @@ options:
   _terms:
     description:
       - The question, which is C(settings), C(private_settings), C(manifests), C(coordinator), C(cluster_name),
-        C(agent_names), C(marks),
-        C(node_names), C(phase), C(staged), C(upgrade_batch),
-        C(memberships), C(leavers), C(excluded_servers), C(summary) and a playbook, C(secret) and its name,
-        or C(hosts) and the kind of hosts.
+        C(agent_names), C(marks), C(node_names), C(phase), C(staged), C(upgrade_batch), C(memberships), C(leavers),
+        C(excluded_servers), C(summary) and a playbook, C(secret) and its name, or C(hosts) and the kind of hosts.
+      - Other questions that the roles ask are not public.
     type: list
     elements: str
     required: true
@@ -46,7 +47,7 @@ _raw:
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[Any]:
-        question, *arguments = map(str, terms)
-        if question.startswith("_") or not hasattr(Run, question):
-            raise AnsibleLookupError(f"kubekeel.cluster.run does not know the question {question!r}.")
-        return [getattr(Run(variables or {}, self._templar), question)(*arguments)]
+        try:
+            return [_questions.answer(Registered(variables or {}, self._templar), [str(term) for term in terms])]
+        except KeelError as error:
+            raise AnsibleLookupError(f"kubekeel.cluster.run: {error}") from None

@@ -9,11 +9,13 @@ short_description: Turn the surveys into one validated plan
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
-  - An action for the collection's roles. It decides between founding and joining, and fails with every
-    problem of every host before anything is changed.
+  - It decides between founding and joining, and fails with every problem of every host before anything is changed.
+  - It reads what M(kubekeel.cluster.survey) has registered as C(_survey_host) and, for servers outside the play,
+    as C(_survey_excluded). The role C(kubekeel.cluster.survey) holds the same three tasks as the example.
+  - It refuses the strategies C(free) and C(host_pinned).
 options:
   operation:
-    description: The kind of playbook that asks.
+    description: What to check and plan for. The name of a playbook, V(rotation), or V(operate) for any other work.
     type: str
     required: true
 extends_documentation_fragment:
@@ -21,10 +23,25 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
+- name: Survey the hosts
+  kubekeel.cluster.survey:
+    operation: site
+  register: _survey_host
+
+- name: Survey the servers outside this play
+  kubekeel.cluster.survey:
+    operation: site
+    host: "{{ item }}"
+  delegate_to: "{{ item }}"
+  loop: "{{ lookup('kubekeel.cluster.run', 'excluded_servers') }}"
+  run_once: true
+  register: _survey_excluded
+
 - name: Check the inventory and plan the run
   kubekeel.cluster.plan:
     operation: site
   run_once: true
+  register: _survey_plan
 """
 
 RETURN = r"""
@@ -32,4 +49,12 @@ plan:
   description: The founder or the server to ask, and the cluster's name, versions and join URLs.
   returned: success
   type: dict
+operation:
+  description: The operation that was planned.
+  returned: success
+  type: str
+id:
+  description: Tells this plan from the others of a playbook run. A later plan has a larger one.
+  returned: success
+  type: int
 """

@@ -9,11 +9,11 @@ short_description: Read an inventory host's variables and survey it
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
-  - An action for the collection's roles. It normalises the host's C(keel_*) variables and runs
+  - It normalises the host's C(keel_*) variables and runs
     M(kubekeel.cluster.node_info). A host that does not answer is a result, not a failure.
 options:
   operation:
-    description: The kind of playbook that asks.
+    description: As for M(kubekeel.cluster.plan).
     type: str
     required: true
   host:
@@ -27,6 +27,11 @@ EXAMPLES = r"""
 - name: Survey the hosts
   kubekeel.cluster.survey:
     operation: site
+  register: surveyed
+
+- name: Show each host's roles
+  ansible.builtin.debug:
+    var: surveyed.host.roles
 """
 
 RETURN = r"""

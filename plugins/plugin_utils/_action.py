@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -16,6 +17,20 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         raise NotImplementedError
+
+    def validated(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The task's arguments with their types and defaults, once Ansible has checked them against `options`."""
+        return dict(self.validate_argument_spec(dict(options))[1])
+
+    def require_lockstep(self) -> None:
+        """The roles plan once for all hosts, and restart servers in turn, which needs hosts to wait for each other."""
+        # No variable tells a play's strategy.
+        strategy = str(self._templar.template(self._task.get_play().strategy))
+        if strategy.endswith(("free", "host_pinned")):
+            raise KeelError.unchanged(
+                f"This play has the strategy {strategy}, under which hosts do not wait for each other.",
+                "Set strategy: linear on the play.",
+            )
 
     def module(
         self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any], *, background: bool = False

@@ -18,10 +18,7 @@ from ..module_utils._core.pki import supplied, trial
 from ..module_utils._core.rules import planning, preflight
 from ..module_utils._core.rules.planning import Plan
 from . import _artifacts, _manifests, _secret_files
-
-_APPLYING = (planning.SITE, planning.UPGRADE, planning.RESTORE)
-_INSTALLING = (planning.SITE, planning.UPGRADE, planning.PREPARE)
-_WRITING_NOTHING = (planning.PREPARE, planning.RESET, planning.REMOVE, planning.STATUS, planning.UPGRADE)
+from ._operation import Operation
 
 
 def _unwritable(name: str, destination: str) -> list[str]:
@@ -36,14 +33,14 @@ def _unwritable(name: str, destination: str) -> list[str]:
     return []
 
 
-def files(operation: str, given: Mapping[str, Any]) -> list[str]:
-    problems = _manifests.examine(given.get("manifests", ()))[1] if operation in _APPLYING else []
-    for name in () if operation in _WRITING_NOTHING else ("kubeconfig", "token_dest", "join_token_dest"):
-        problems += _unwritable(name, given[name]) if name in given else []
+def files(operation: Operation, run_variables: Mapping[str, Any]) -> list[str]:
+    problems = _manifests.examine(run_variables.get("manifests", ()))[1] if operation.applies_manifests else []
+    for name in ("kubeconfig", "token_dest", "join_token_dest") if operation.writes_files else ():
+        problems += _unwritable(name, run_variables[name]) if name in run_variables else []
     return problems
 
 
-def artifacts(operation: str, hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
+def artifacts(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
     def check(host: InventoryHost) -> list[str]:
         survey = host.survey
         wanted = needs.lacking(host.roles, plan.versions, survey.installed.programs)
@@ -55,7 +52,7 @@ def artifacts(operation: str, hosts: Sequence[InventoryHost], plan: Plan) -> lis
         return []
 
     served = [host for host in hosts if host.in_run and not host.silence and "artifacts_dir" in host.given]
-    return preflight.by_host(served, check) if operation in _INSTALLING else []
+    return preflight.by_host(served, check)
 
 
 def check_authorities(secrets: Mapping[str, str], hosts: Sequence[InventoryHost], plan: Plan) -> None:

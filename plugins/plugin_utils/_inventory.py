@@ -9,6 +9,7 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import scopes, variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost
+from ..module_utils._core.rules.planning import Plan
 from . import _variables
 from ._registered import Registered
 
@@ -17,6 +18,12 @@ def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
     """Empty if it is unset."""
     value = _variables.read(templar, source, [variables.PREFIX + name])[0].get(variables.PREFIX + name)
     return "" if variables.is_unset(value) else str(value)
+
+
+def cluster_secret(run: Registered, plan: Plan, name: str) -> str:
+    """One of the cluster's secrets, on whichever host it is set. Empty if on none."""
+    value, holder = secret_in(run.templar, run.variables, name), plan.secret_holders.get(name)
+    return value if value or not holder else secret_in(run.templar, run.variables_of(holder), name)
 
 
 def _compared(name: str, value: str) -> str:
@@ -31,8 +38,8 @@ def _compared(name: str, value: str) -> str:
 
 
 class Inventory:
-    def __init__(self, templar: Any, run: Registered, surveyed: Sequence[InventoryHost]) -> None:
-        self._templar, self._surveyed = templar, {host.name for host in surveyed}
+    def __init__(self, run: Registered, surveyed: Sequence[InventoryHost]) -> None:
+        self._templar, self._surveyed = run.templar, {host.name for host in surveyed}
         listed = roles.cluster_hosts(run.variables["groups"], surveyed[0].given) if surveyed else []
         self._sources = {name: run.variables_of(name) for name in sorted({*listed, *self._surveyed})}
 
@@ -42,8 +49,8 @@ class Inventory:
         for host, source in self._sources.items():
             if host not in self._surveyed:
                 raw, unread = _variables.read(self._templar, source, names)
-                given, problems = variables.checked({key.removeprefix(variables.PREFIX): raw[key] for key in raw})
-                found.append(InventoryHost(host, (roles.WORKER,), given, (*unread, *problems), in_run=False))
+                parsed, problems = variables.checked({key.removeprefix(variables.PREFIX): raw[key] for key in raw})
+                found.append(InventoryHost(host, (roles.WORKER,), parsed, (*unread, *problems), in_run=False))
         return found
 
     def _values(self, name: str) -> Iterator[tuple[str, str]]:

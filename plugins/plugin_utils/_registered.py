@@ -6,14 +6,18 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.module_utils.parsing.convert_bool import boolean
+
 from ..module_utils._core import formats
+from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import roles
 from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules.planning import Plan
 
-SURVEY, EXCLUDED, PLAN = "_survey_host", "_survey_excluded", "_survey_plan"
-FOUNDING, REFRESH, ROTATION = "_node_founding", "_node_refresh", "_cluster_rotation"
-RESTORE, STAGED, UPGRADE = "_node_restore", "_node_staged", "_cluster_upgrade"
+SURVEY, EXCLUDED, PLAN, KEPT_PLAN = "_survey_host", "_survey_excluded", "_survey_plan", "_survey_kept"
+PREPARED, FOUNDING, REFRESH, TOKENS = "_node_prepared", "_node_founding", "_node_refresh", "_node_tokens"
+RESET, CONFIGURED, EXPORT = "_node_reset", "_cluster_config", "_cluster_export"
+ROTATION, UPGRADE = "_cluster_rotation", "_cluster_upgrade"
 
 
 def host_in(result: Any) -> InventoryHost | None:
@@ -22,10 +26,10 @@ def host_in(result: Any) -> InventoryHost | None:
 
 
 class Registered:
-    """All but `plan` take time in proportion to the hosts, and so are not for a task that every host runs."""
+    """The lists of hosts take time in proportion to the hosts, and so are not for a task that every host runs."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        self.variables = variables
+    def __init__(self, variables: Mapping[str, Any], templar: Any) -> None:
+        self.variables, self.templar = variables, templar
         self._by_host: dict[str, Any] = {}
 
     def variables_of(self, host: str) -> Any:
@@ -41,16 +45,57 @@ class Registered:
         """The result of a task that ran once, for all hosts."""
         return self.of(self.any[0].name, name) if self.any else {}
 
+    def result(self, name: str) -> Any:
+        """As the host of this task has registered it or, failing that, as the first host of the run that has."""
+        return self.variables.get(name) or next(filter(None, (self.of(host.name, name) for host in self.all)), {})
+
+    def flag(self, name: str) -> bool:
+        return bool(boolean(self.templar.template(self.variables.get(name, False))))
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self.variables.get("ansible_check_mode"))
+
     @functools.cached_property
-    def all(self) -> list[InventoryHost]:
+    def host(self) -> InventoryHost | None:
+        """The host of this task, unless it is in no group of the cluster."""
+        return host_in(self.variables.get(SURVEY))
+
+    def require_host(self) -> InventoryHost:
+        if self.host is None:
+            name = self.variables.get("inventory_hostname", "The host")
+            raise KeelError(
+                f"{name} is not a surveyed host of the cluster. Run the role kubekeel.cluster.survey first."
+            )
+        return self.host
+
+    @property
+    def _inventory(self) -> list[str]:
         # Without hostvars, Ansible is only checking the syntax.
-        names = self.variables["groups"]["all"] if "hostvars" in self.variables else ()
-        return [host for host in (host_in(self.of(name, SURVEY)) for name in names) if host is not None]
+        return list(self.variables["groups"]["all"]) if "hostvars" in self.variables else []
+
+    @functools.cached_property
+    def planned(self) -> Any:
+        """The result of `plan` that this task's host has. A play's own keywords have no host, and get the newest."""
+        return self.variables.get(PLAN) or max(
+            (self.of(name, PLAN) for name in self._inventory), key=lambda each: each.get("id", 0), default={}
+        )
 
     @functools.cached_property
     def plan(self) -> Plan:
-        own = self.variables.get(PLAN) or (self.of(self.all[0].name, PLAN) if self.all else {})
-        return formats.build(Plan, own.get("plan", {}), "The plan")
+        return formats.build(Plan, self.planned.get("plan", {}), "The plan")
+
+    @property
+    def cluster_name(self) -> str:
+        plan = self.plan
+        founded = self.of(plan.founder, FOUNDING).get("cluster_name") if plan.founder else ""
+        return str(plan.cluster_name or founded or plan.shared.get("cluster_name", "cluster"))
+
+    @functools.cached_property
+    def all(self) -> list[InventoryHost]:
+        """The hosts of the plan. Others may still have the survey of an earlier play."""
+        names = [name for name in self._inventory if self.of(name, PLAN).get("id") == self.planned.get("id")]
+        return [host for host in (host_in(self.of(name, SURVEY)) for name in names) if host is not None]
 
     @functools.cached_property
     def reachable(self) -> list[InventoryHost]:
@@ -67,3 +112,19 @@ class Registered:
     def playing(self) -> list[InventoryHost]:
         names = set(self.variables["ansible_play_hosts"])
         return [host for host in self.reachable if host.name in names]
+
+    @property
+    def playing_nodes(self) -> list[InventoryHost]:
+        return [host for host in self.playing if host.joined]
+
+    @property
+    def batch(self) -> list[str]:
+        """The play's hosts that have not failed, as far as `serial` lets them run now."""
+        return list(self.variables["ansible_play_batch"])
+
+    def alone(self) -> Registered:
+        """The run as if it had only this task's host, which takes no time for the others."""
+        run = Registered(self.variables, self.templar)
+        run.all = [self.host] if self.host else []
+        run._by_host = {host.name: self.variables for host in run.all}
+        return run

@@ -43,11 +43,16 @@ def test_every_page_renders(kind):
     assert sorted(re.findall(r"^> \w+:? \W?kubekeel\.cluster\.(\w+)", text, re.MULTILINE)) == NAMES[kind] != []
 
 
+def entry_point(steps):
+    """The playbooks survey once, and so call the internal task file behind each entry point."""
+    return "main" if steps in ("_survey", "_summary") else steps.removeprefix("_")
+
+
 def test_every_entry_point_that_a_playbook_uses_is_described():
     pages = json.loads(ansible_doc("role", "--json"))
     plays = [play for path in REPOSITORY.glob("playbooks/**/*.yml") for play in yaml.safe_load(path.read_text())]
     imports = [task.get("ansible.builtin.import_role") for play in plays for task in play.get("tasks", ())]
-    used = {(each["name"], each.get("tasks_from", "main")) for each in imports if each}
+    used = {(each["name"], entry_point(each["tasks_from"])) for each in imports if each}
     described = {
         (role, name)
         for role, page in pages.items()

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import REPOSITORY, host
 
 EXAMPLES = REPOSITORY / "examples"
@@ -27,7 +28,7 @@ def planned(path):
         blank = host(name, number, inventory=listed["_meta"]["hostvars"].get(name))
         own = [group for group in groups if name in groups[group]]
         hosts.append(replace(blank, roles=roles.from_groups(own, groups, blank.given)))
-    plan = planning.make("site", hosts)
+    plan = operations.named("site").make_plan(hosts)
     return plan, {each.name: (each.roles, planning.node_settings(each, plan)) for each in hosts}
 
 

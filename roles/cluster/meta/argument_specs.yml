@@ -1,5 +1,8 @@
 ---
 argument_specs:
+  main:
+    short_description: Finish what the role node has built, write the kubeconfig and show a summary
+    description: It waits for the nodes, and applies labels, taints, CoreDNS and manifests.
   configure:
     short_description: Wait for the nodes, and apply labels, CoreDNS and manifests
   export:

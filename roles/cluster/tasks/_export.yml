@@ -2,13 +2,11 @@
 - name: Write the kubeconfig on the controller
   kubekeel.cluster.credentials:
     kubeconfig: true
-    kubeconfig_dest: "{{ _survey_plan.plan.given.kubeconfig | default(_cluster_default_kubeconfig) }}"
+    kubeconfig_dest: "{{ lookup('kubekeel.cluster.run', 'kubeconfig_path') }}"
     access: "{{ cluster_access or omit }}"
     server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
     server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
     token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
-  vars:
-    _cluster_default_kubeconfig: "~/.kube/{{ lookup('kubekeel.cluster.run', 'cluster_name') }}.kubeconfig"
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'coordinator') or inventory_hostname }}"
   when: lookup('kubekeel.cluster.run', 'coordinator') | length > 0
   run_once: true # noqa: run-once[task]

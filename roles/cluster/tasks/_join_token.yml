@@ -1,16 +1,15 @@
 ---
 - name: Create the join token
   kubekeel.cluster.credentials:
-    join_token: "{{ not _cluster_for_server }}"
-    server_token: "{{ _cluster_for_server }}"
-    join_token_dest: "{{ omit if _cluster_for_server else _cluster_given.join_token_dest }}"
-    pinned_server_token_dest: "{{ _cluster_given.join_token_dest if _cluster_for_server else omit }}"
-    ttl: "{{ _cluster_given.join_token_ttl | default(omit) }}"
+    join_token: "{{ _cluster_request.join_token | default(omit) }}"
+    join_token_dest: "{{ _cluster_request.join_token_dest | default(omit) }}"
+    server_token: "{{ _cluster_request.server_token | default(omit) }}"
+    pinned_server_token_dest: "{{ _cluster_request.pinned_server_token_dest | default(omit) }}"
+    ttl: "{{ _cluster_request.ttl | default(omit) }}"
   vars:
-    _cluster_given: "{{ _survey_plan.plan.given }}"
-    _cluster_for_server: "{{ _cluster_given.join_token_role | default('agent') == 'server' }}"
+    _cluster_request: "{{ lookup('kubekeel.cluster.run', 'join_token_request') }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  when: _cluster_given.join_token_action | default('create') == 'create'
+  when: _cluster_request.create
   run_once: true # noqa: run-once[task]
   no_log: true
   failed_when: false
@@ -18,10 +17,7 @@
 
 - name: List the join tokens, or revoke one
   kubekeel.cluster.join_token:
-    revoke: "{{ _cluster_given.join_token_id | default('') if _cluster_revokes else omit }}"
-  vars:
-    _cluster_revokes: "{{ _cluster_given.join_token_action | default('') == 'revoke' }}"
-    _cluster_given: "{{ _survey_plan.plan.given }}"
+    revoke: "{{ lookup('kubekeel.cluster.run', 'join_token_request').revoke | default(omit) }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]
   register: _cluster_tokens

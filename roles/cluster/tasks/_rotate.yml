@@ -22,8 +22,4 @@
   ansible.builtin.import_tasks: _export.yml
 
 - name: Check that they were written
-  ansible.builtin.assert:
-    that: _cluster_export.msg is not defined
-    fail_msg: "{{ _cluster_export.msg | default('-') }}"
-    quiet: true
-  run_once: true # noqa: run-once[task]
+  ansible.builtin.import_tasks: _check_export.yml

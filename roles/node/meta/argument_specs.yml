@@ -1,5 +1,10 @@
 ---
 argument_specs:
+  main:
+    short_description: Install, found or join, and reconfigure every host of the play
+    description:
+      - Followed by the role C(kubekeel.cluster.cluster), it builds what the playbook C(site) builds.
+      - Servers restart one at a time, and the first that fails ends the play.
   prepare:
     short_description: Install packages and binaries
     options:

@@ -6,8 +6,7 @@
     urls: "{{ _survey_plan.plan.join_urls }}"
     exclusive: "{{ _survey_plan.plan.whole }}"
     defer: "{{ node_defer }}"
-    s3_access_key: "{{ omit if _node_is_agent else keel_s3_access_key | default(omit) }}"
-    s3_secret_key: "{{ omit if _node_is_agent else keel_s3_secret_key | default(omit) }}"
-  vars:
-    _node_is_agent: "{{ _survey_host.host.roles == ['worker'] }}"
+    rehearsal: "{{ lookup('kubekeel.cluster.run', 'shared_settings_check') or omit }}"
+    s3_access_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_access_key') or omit }}"
+    s3_secret_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_secret_key') or omit }}"
   register: _node_refresh

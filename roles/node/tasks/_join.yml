@@ -2,11 +2,11 @@
 - name: Get the tokens to join with
   kubekeel.cluster.credentials:
     server_token: true
-    join_token: "{{ _node_agents | length > 0 }}"
-    nodes: "{{ _node_agents }}"
-    ttl: "{{ 900 + 30 * _node_agents | length }}"
+    join_token: "{{ _node_request.join_token }}"
+    nodes: "{{ _node_request.nodes }}"
+    ttl: "{{ _node_request.ttl }}"
   vars:
-    _node_agents: "{{ lookup('kubekeel.cluster.run', 'agent_names') }}"
+    _node_request: "{{ lookup('kubekeel.cluster.run', 'agent_token', _node_kind | default('reachable')) }}"
   delegate_to: "{{ _survey_plan.plan.coordinator or inventory_hostname }}"
   when: _survey_plan.plan.coordinator | length > 0
   run_once: true # noqa: run-once[task]
@@ -26,12 +26,10 @@
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
     private_settings: "{{ _node_private | to_json if _node_private else omit }}"
-    urls: "{{ _node_tokens.join_urls | default(_survey_plan.plan.join_urls) }}"
+    urls: "{{ lookup('kubekeel.cluster.run', 'urls_to_join_at') }}"
     exclusive: "{{ _survey_plan.plan.whole }}"
-    token: "{{ _node_tokens[_node_token_kind] | default(keel_token) | default(omit) }}"
+    token: "{{ lookup('kubekeel.cluster.run', 'token_to_join_with') or omit }}"
     epoch: "{{ _survey_plan.plan.epoch }}"
-    s3_access_key: "{{ omit if _node_is_agent else keel_s3_access_key | default(omit) }}"
-    s3_secret_key: "{{ omit if _node_is_agent else keel_s3_secret_key | default(omit) }}"
-  vars:
-    _node_is_agent: "{{ _survey_host.host.roles == ['worker'] }}"
-    _node_token_kind: "{{ 'join_token' if _node_is_agent else 'pinned_server_token' }}"
+    rehearsal: "{{ lookup('kubekeel.cluster.run', 'shared_settings_check') or omit }}"
+    s3_access_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_access_key') or omit }}"
+    s3_secret_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_secret_key') or omit }}"

@@ -1,5 +1,5 @@
 ---
 - name: Stop the API server
   kubekeel.cluster.reset:
-    confirm: "{{ _survey_host.host.given.confirm | default(_survey_plan.plan.given.confirm) | default(omit) }}"
+    confirm: "{{ lookup('kubekeel.cluster.run', 'confirm') or omit }}"
     state: leaving

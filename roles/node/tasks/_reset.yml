@@ -1,4 +1,5 @@
 ---
 - name: Stop the services and delete the node's data
   kubekeel.cluster.reset:
-    confirm: "{{ _survey_host.host.given.confirm | default(_survey_plan.plan.given.confirm) | default(omit) }}"
+    confirm: "{{ lookup('kubekeel.cluster.run', 'confirm') or omit }}"
+  register: _node_reset

@@ -16,6 +16,6 @@
     nodes: "{{ lookup('kubekeel.cluster.run', 'node_names') }}"
     etcd_version: "{{ _survey_plan.plan.versions.etcd }}"
     token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
-    s3_access_key: "{{ keel_s3_access_key | default(omit) }}"
-    s3_secret_key: "{{ keel_s3_secret_key | default(omit) }}"
+    s3_access_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_access_key') or omit }}"
+    s3_secret_key: "{{ lookup('kubekeel.cluster.run', 'server_secret', 's3_secret_key') or omit }}"
   register: _node_staged

@@ -3,4 +3,5 @@
   kubekeel.cluster.join:
     urls: "{{ _survey_plan.plan.join_urls }}"
     renew: "{{ node_renew }}"
-    rehearsal: "{{ _cluster_rotation.rehearsal | default(_cluster_upgrade.rehearsal) | default(omit) }}"
+    rehearsal: "{{ lookup('kubekeel.cluster.run', 'remaining_steps') or omit }}"
+  register: _node_update

@@ -3,4 +3,4 @@
   kubekeel.cluster.join:
     urls: "{{ _survey_plan.plan.join_urls }}"
     component: "{{ node_component }}"
-    version: "{{ _survey_plan.plan.versions['etcd' if node_component == 'etcd' else 'kubernetes'] }}"
+    version: "{{ lookup('kubekeel.cluster.run', 'target_version', node_component) }}"

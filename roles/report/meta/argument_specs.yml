@@ -5,9 +5,6 @@ argument_specs:
     description: The result is also recorded with C(set_stats), as C(kubekeel). It holds no secret.
     options:
       report_playbook:
-        description: The playbook that ends.
+        description: The playbook whose steps have run, or C(rotation) for any rotation.
         type: str
         required: true
-        choices:
-          [site, prepare, kubeconfig, reset, status, join_token, remove_node, reboot, renew_certs, rotation, snapshot,
-           restore, upgrade]

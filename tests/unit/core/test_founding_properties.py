@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import claim
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, SERVER, host, joined, silent
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,7 +45,7 @@ class World:
             if each.in_run or each.roles != AGENT:
                 surveyed.append(silent(each) if name in down else each)
                 yield
-        plan = planning.make("site", surveyed)
+        plan = operations.named("site").make_plan(surveyed)
         for name in plan.claims:
             with self.on(name):
                 claim.run(plan.founder_label, dry_run=False)
@@ -128,4 +128,6 @@ def test_a_full_run_finishes_whatever_an_interrupted_one_began(topology, data):
 @given(topologies, st.data())
 def test_the_order_of_the_inventory_does_not_matter(topology, data):
     hosts = list(World(topology).hosts.values())
-    assert planning.make("site", data.draw(st.permutations(hosts))) == planning.make("site", hosts)
+    assert operations.named("site").make_plan(data.draw(st.permutations(hosts))) == operations.named("site").make_plan(
+        hosts
+    )

@@ -3,13 +3,14 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Listener, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, host, joined, silent
 
 S1, S2, S3, A1 = host("s1", 1), host("s2", 2), host("s3", 3), host("a1", 21, AGENT)
 
 
 def site(*hosts):
-    return planning.make("site", hosts)
+    return operations.named("site").make_plan(hosts)
 
 
 def s1(**inventory):
@@ -146,17 +147,19 @@ def test_all_problems_are_told_together_and_each_once():
 @pytest.mark.parametrize("operation", ["reset", "remove_node"])
 def test_deleting_needs_the_clusters_name(operation):
     with pytest.raises(KeelError, match="keel_confirm=prod"):
-        planning.make(operation, [joined(s1(keel_nodes="a1", keel_confirm="yes"))])
-    planning.make(operation, [joined(s1(keel_nodes="a1", keel_confirm="prod"))])
+        operations.named(operation).make_plan([joined(s1(keel_nodes="a1", keel_confirm="yes"))])
+    operations.named(operation).make_plan([joined(s1(keel_nodes="a1", keel_confirm="prod"))])
 
 
 def test_a_leaving_server_does_not_coordinate_its_removal():
     leaving = joined(s1(keel_nodes="s1", keel_confirm="prod"), generation=9)
-    assert planning.make("remove_node", [leaving, joined(S2)]).coordinator == "s2"
+    assert operations.named("remove_node").make_plan([leaving, joined(S2)]).coordinator == "s2"
 
 
 def test_a_single_server_takes_the_address_that_its_agents_reach():
-    plan = planning.make("site", [two_interfaces("s1", 1, "10.0.2.15"), two_interfaces("a1", 21, "10.0.2.15", AGENT)])
+    plan = operations.named("site").make_plan(
+        [two_interfaces("s1", 1, "10.0.2.15"), two_interfaces("a1", 21, "10.0.2.15", AGENT)]
+    )
     assert plan.founder_label == "s1 (192.0.2.1)"
 
 
@@ -164,9 +167,9 @@ def test_a_url_that_names_a_silent_server_is_not_outside():
     given = {"keel_join_url": "192.0.2.1"}
     hosts = [silent(host("s1", 1, inventory={**given, "keel_node_ip": "192.0.2.1"})), host("s2", 2, inventory=given)]
     with pytest.raises(KeelError, match="s1 did not answer"):
-        planning.make("site", hosts)
+        operations.named("site").make_plan(hosts)
 
 
 def test_a_topology_problem_is_told_with_the_others():
     with pytest.raises(KeelError, match="s2 did not answer"):
-        planning.make("site", [host("s1", 1, inventory={"keel_tokn": "x"}), silent(host("s2", 2))])
+        operations.named("site").make_plan([host("s1", 1, inventory={"keel_tokn": "x"}), silent(host("s2", 2))])

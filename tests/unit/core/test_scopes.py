@@ -7,9 +7,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import scopes, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import AGENT, S1, host, joined
-
-OPERATIONS = ("site", "prepare", "reset", "remove_node", "status", "operate", "join_token", "restore", "upgrade")
 
 
 def server(**inventory):
@@ -37,42 +36,48 @@ def test_every_variable_of_an_operation_has_a_scope():
 def test_it_counts_on_any_host(name, value):
     given = {f"keel_{name}": value}
     for hosts, others in (([server(**given), agent()], []), ([server()], [outside(**given)])):
-        assert planning.make("operate", hosts, (), others).given[name] == value
+        assert operations.named("operate").make_plan(hosts, (), others).given[name] == value
 
 
 def test_two_values_are_refused_also_beyond_the_limit():
     with pytest.raises(KeelError, match="keel_rotation_until is retire for a2 and sign for s1"):
-        planning.make("operate", [server(keel_rotation_until="sign")], (), [outside(keel_rotation_until="retire")])
+        operations.named("operate").make_plan(
+            [server(keel_rotation_until="sign")], (), [outside(keel_rotation_until="retire")]
+        )
     with pytest.raises(KeelError, match="keel_token_dest is a for a1 and b for s1"):
-        planning.make("site", [server(keel_token_dest="b"), agent(keel_token_dest="a")])
+        operations.named("site").make_plan([server(keel_token_dest="b"), agent(keel_token_dest="a")])
 
 
 def test_a_file_that_the_runs_own_hosts_name_comes_first():
-    plan = planning.make("site", [server(keel_kubeconfig="job")], (), [outside(keel_kubeconfig="inventory")])
+    plan = operations.named("site").make_plan(
+        [server(keel_kubeconfig="job")], (), [outside(keel_kubeconfig="inventory")]
+    )
     assert plan.given["kubeconfig"] == "job"
 
 
 def test_a_limit_does_not_put_a_shared_setting_back_to_its_default():
-    assert planning.make("site", [server()], (), [outside(keel_tls_sans="api")]).shared == {"tls_sans": ["api"]}
+    assert operations.named("site").make_plan([server()], (), [outside(keel_tls_sans="api")]).shared == {
+        "tls_sans": ["api"]
+    }
 
 
 def test_a_node_is_drained_for_as_long_as_its_own_timeout_says():
     hosts = [server(keel_nodes="a1", keel_confirm="prod", keel_drain_timeout="1m"), agent(keel_drain_timeout="1h")]
-    assert planning.make("remove_node", hosts).given["drain_timeout"] == 3600
+    assert operations.named("remove_node").make_plan(hosts).given["drain_timeout"] == 3600
 
 
 def test_reset_takes_a_confirmation_from_any_host_or_one_from_each():
-    assert planning.make("reset", [server(keel_confirm="prod"), agent()]).given["confirm"] == "prod"
+    assert operations.named("reset").make_plan([server(keel_confirm="prod"), agent()]).given["confirm"] == "prod"
     other = joined(host("b1", 9, inventory={"keel_confirm": "test"}), cluster_id="c2", cluster_name="test")
-    assert "confirm" not in planning.make("reset", [server(keel_confirm="prod"), other]).given
+    assert "confirm" not in operations.named("reset").make_plan([server(keel_confirm="prod"), other]).given
 
 
 @pytest.mark.parametrize("confirm", ["", "staging", "prod"])
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", operations.ALL)
 def test_the_hosts_of_another_cluster_are_refused_whatever_is_confirmed(operation, confirm):
     hosts = [server(keel_cluster_name="staging", keel_confirm=confirm, keel_nodes="a1", keel_snapshot="x"), agent()]
     with pytest.raises(KeelError, match=r"^The inventory and the hosts disagree: .*staging.*a1, s1.*prod") as caught:
-        planning.make(operation, hosts)
+        operations.named(operation).make_plan(hosts)
     assert "keel_confirm" not in str(caught.value)
 
 
@@ -80,12 +85,12 @@ def test_the_hosts_of_another_cluster_are_refused_whatever_is_confirmed(operatio
 def test_a_restore_takes_hosts_at_their_new_addresses(snapshot):
     only = moved(server(keel_snapshot=snapshot))
     with pytest.raises(KeelError, match="Give it back, or run restore with keel_snapshot=survivor"):
-        planning.make("site", [only])
-    assert planning.node_ip(only, planning.make("restore", [only])) == "192.0.2.99"
+        operations.named("site").make_plan([only])
+    assert planning.node_ip(only, operations.named("restore").make_plan([only])) == "192.0.2.99"
 
 
 def test_site_takes_a_node_of_an_ended_epoch_at_its_new_address_and_no_other():
     restored, left_behind = joined(host("s1", 1), epoch=2), moved(agent())
-    assert planning.node_ip(left_behind, planning.make("site", [restored, left_behind])) == "192.0.2.99"
+    assert planning.node_ip(left_behind, operations.named("site").make_plan([restored, left_behind])) == "192.0.2.99"
     with pytest.raises(KeelError, match="which it no longer has"):
-        planning.make("site", [server(), left_behind])
+        operations.named("site").make_plan([server(), left_behind])

@@ -1,24 +1,23 @@
-"""Inventory, variables and survey become one validated plan."""
+"""The plan of a run, and the rules that the operations share in making it."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import layout, values
 from ..errors import KeelError, refuse_all
 from ..inputs import scopes
-from ..model import roles, settings
+from ..model import roles
 from ..model.settings import ClusterSettings, Versions
-from ..model.state import Peer
 from ..model.survey import InventoryHost
-from . import addresses, preflight, restoring, topology, upgrading
-from .topology import Decision, names
+from . import addresses, preflight, topology, upgrading
+from .topology import names
 
-SITE, PREPARE, RESET, REMOVE, STATUS, OPERATE = "site", "prepare", "reset", "remove_node", "status", "operate"
-JOIN_TOKEN, ROTATE_TOKEN, RESTORE, UPGRADE = "join_token", "rotate_token", "restore", "upgrade"
+# The action of a plan, beside those that `topology` decides on.
+RESTORE = "restore"
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,15 @@ class Plan:
     warnings: tuple[str, ...] = ()
     # For each of the cluster's secrets that is set, an inventory host that has it.
     secret_holders: dict[str, str] = field(default_factory=dict)
+    # A reachable server of the cluster is among the run's hosts, and will save the cluster-wide settings.
+    server_in_run: bool = False
 
 
 def _is_readdressed(host: InventoryHost, plan: Plan) -> bool:
     """A restore enrols every node anew, at the address that it has by then."""
-    seen = host.membership
-    has_moved = host.has_lost_address or host.given.get("node_ip", seen.node.ip) != seen.node.ip
-    return has_moved and (plan.action == RESTORE or seen.epoch < plan.epoch)
+    membership = host.membership
+    has_moved = host.has_lost_address or host.given.get("node_ip", membership.node.ip) != membership.node.ip
+    return has_moved and (plan.action == RESTORE or membership.epoch < plan.epoch)
 
 
 def node_ip(host: InventoryHost, plan: Plan) -> str:
@@ -83,7 +84,9 @@ def _addresses(hosts: Sequence[InventoryHost]) -> tuple[str, ...]:
     return tuple(sorted({ip for each in possible for ip in each}))
 
 
-def _check_site(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
+def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
+    """What keeps the hosts from being nodes of the planned cluster."""
+
     def check(host: InventoryHost) -> Iterator[str]:
         yield from preflight.system(host)
         try:
@@ -109,38 +112,42 @@ def _check_site(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSetti
             return node_ip(host, plan)
         return ""
 
-    answered = [host for host in hosts if not host.silence]
+    reachable = [host for host in hosts if not host.silence]
     vip = [
         f"keel_api_vip {shared.api_vip} is the address of {host.name}. Choose one that no host has."
-        for host in answered
+        for host in reachable
         if shared.api_vip and shared.api_vip == address(host)
     ]
     return [
         *preflight.ranges(shared),
-        *preflight.by_host([host for host in answered if host.in_run], check),
-        *preflight.duplicates(answered, "node name", "keel_node_name", lambda host: host.node_name),
-        *preflight.duplicates(answered, "address", "keel_node_ip", address),
-        *preflight.clocks(answered),
+        *preflight.by_host([host for host in reachable if host.in_run], check),
+        *preflight.duplicates(reachable, "node name", "keel_node_name", lambda host: host.node_name),
+        *preflight.duplicates(reachable, "address", "keel_node_ip", address),
+        *preflight.clocks(reachable),
         *vip,
     ]
 
 
-def _about(base: Plan, server: InventoryHost) -> Plan:
+def token_problems(server: InventoryHost | None) -> list[str]:
+    return preflight.by_host([server], preflight.token) if server else []
+
+
+def coordinated_by(server: InventoryHost, base: Plan) -> Plan:
     """`base`, for the cluster that `server` belongs to."""
-    seen = server.membership
-    known = dict.fromkeys((seen.node, *seen.servers))
+    membership = server.membership
+    peers = dict.fromkeys((membership.node, *membership.servers))
     return replace(
         base,
         coordinator=server.name,
-        cluster_name=seen.cluster_name,
-        cluster_id=seen.cluster_id,
-        epoch=seen.epoch,
-        versions=seen.versions,
-        join_urls=tuple(layout.url(each.ip, layout.JOIN_PORT) for each in known),
+        cluster_name=membership.cluster_name,
+        cluster_id=membership.cluster_id,
+        epoch=membership.epoch,
+        versions=membership.versions,
+        join_urls=tuple(layout.url(each.ip, layout.JOIN_PORT) for each in peers),
     )
 
 
-def _with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> Plan:
+def with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> Plan:
     servers = topology.servers(hosts)
     agents = [host for host in hosts if not roles.is_server(host.roles) and not host.silence]
     return replace(
@@ -152,146 +159,76 @@ def _with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> 
     )
 
 
-def _restore(hosts: Sequence[InventoryHost], base: Plan, server: InventoryHost | None, problems: list[str]) -> Plan:
-    if "snapshot" not in base.given:
-        refuse_all([*problems, "keel_snapshot is not set. Set it to a file, an s3:// URL, latest or survivor."])
-    known = [host.membership for host in hosts if host.joined]
-    plan = replace(
-        _with_addresses(hosts, base, RESTORE),
-        cluster_id=known[0].cluster_id if known else "",
-        epoch=max((each.epoch for each in known), default=0),
-        versions=server.membership.versions if server else base.versions,
-    )
-    shared = settings.overlay(known[0].settings if known else ClusterSettings(), plan.shared)
-    refuse_all(problems + _check_site(hosts, plan, shared))
-    chosen = restoring.choose_host(hosts, base.given["snapshot"])
-    return replace(plan, founder=chosen.name if chosen else "")
+@dataclass(frozen=True)
+class Draft:
+    """What every operation starts from."""
+
+    # Those of the run and every server of the inventory, by name.
+    hosts: tuple[InventoryHost, ...]
+    # It holds the variables, and nothing about the cluster yet.
+    plan: Plan
+    # Found so far. An operation refuses them together with its own.
+    problems: tuple[str, ...]
+
+    @property
+    def reachable_in_run(self) -> list[InventoryHost]:
+        return [host for host in self.hosts if host.in_run and not host.silence]
+
+    @property
+    def unreachable(self) -> list[InventoryHost]:
+        return [host for host in self.hosts if host.silence]
+
+    def require_reachable_host(self) -> None:
+        if not self.reachable_in_run:
+            lost = self.unreachable
+            problem = f"{names(lost)} did not answer ({lost[0].silence}). Check the inventory's SSH settings."
+            refuse_all([*self.problems, problem])
+
+    @contextlib.contextmanager
+    def adding_problems(self) -> Iterator[None]:
+        """A refusal in this block also lists the problems found so far."""
+        try:
+            yield
+        except KeelError as error:
+            if self.problems:
+                refuse_all([*self.problems, error.explanation])
+            raise
+
+    def newest_server(self, avoid: Collection[str] = ()) -> InventoryHost | None:
+        with self.adding_problems():
+            return topology.newest_server(self.hosts, avoid)
+
+    def for_cluster_of(self, server: InventoryHost | None) -> Plan:
+        if server is None:
+            lost = self.unreachable
+            way_out = f"{names(lost)} did not answer. Bring a server back." if lost else "Run site to create one."
+            raise KeelError(f"No server of the inventory that answered belongs to a cluster. {way_out}")
+        return coordinated_by(server, self.plan)
 
 
-def _upgrade(hosts: Sequence[InventoryHost], plan: Plan) -> Plan:
-    target = plan.versions.overridden(plan.shared)
-    problems = list(upgrading.cluster(plan.versions, target))
-    nodes = [host for host in hosts if host.joined and host.in_run]
-    refuse_all(problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target)))
-    return replace(plan, versions=target)
-
-
-def _site(hosts: Sequence[InventoryHost], base: Plan, decision: Decision, problems: list[str]) -> Plan:
-    plan, servers = _with_addresses(hosts, base, decision.action), topology.servers(hosts)
-    shared = settings.overlay(ClusterSettings(), plan.shared)
-    known = decision.host or next((host for host in hosts if host.joined), None)
-    if known is not None and known.joined:
-        seen = known.membership
-        plan = _about(plan, known) if decision.host else replace(plan, versions=seen.versions)
-        shared = settings.overlay(seen.settings, plan.shared)
-        problems += settings.disagreements(seen.cluster_name, seen.settings, plan.shared)
-        problems += preflight.versions(seen.versions, plan.shared)
-    refuse_all(problems + _check_site(hosts, plan, shared))
-    if decision.action == topology.FOUND and decision.host is not None:
-        founder, ip = decision.host, node_ip(decision.host, plan)
-        plan = replace(
-            plan,
-            founder=founder.name,
-            coordinator=founder.name,
-            founder_label=Peer(founder.node_name, ip, founder.roles).label,
-            claims=tuple(host.name for host in sorted(servers, key=lambda host: host.node_name) if not host.silence),
-            join_urls=(layout.url(ip, layout.JOIN_PORT),),
-        )
-    growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)
-    return replace(plan, warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()))
-
-
-def _check_reset(hosts: Sequence[InventoryHost], confirm: str) -> list[str]:
-    def check(host: InventoryHost) -> Iterator[str]:
-        name = host.membership.cluster_name
-        if host.joined and host.given.get("confirm", confirm) != name:
-            yield (
-                f"reset deletes its data, its snapshots and its place in the cluster {name}. "
-                f"To go ahead, set keel_confirm={name}."
-            )
-
-    return preflight.by_host([host for host in hosts if host.in_run], check)
-
-
-def _check_removal(given: Mapping[str, Any], cluster_name: str) -> list[str]:
-    problems = [] if given.get("nodes") else ["keel_nodes is empty. Set it to the nodes to remove."]
-    if given.get("confirm") != cluster_name:
-        problems.append(
-            f"remove_node deletes the nodes' data and snapshots. To go ahead, set keel_confirm={cluster_name}."
-        )
-    return problems
-
-
-def _variables(
-    operation: str, hosts: Sequence[InventoryHost], unsurveyed: Sequence[InventoryHost]
-) -> tuple[Plan, list[str]]:
-    everyone = [*hosts, *unsurveyed]
-    shared, conflicts = scopes.preferring(hosts, unsurveyed, scopes.CLUSTER)
-    given, run_conflicts = scopes.of_run(everyone)
-    if operation == RESET:
-        # Each host may confirm its own cluster.
-        run_conflicts.pop("confirm", None)
-    if operation == REMOVE:
-        leaving = [host for host in everyone if host.is_named(given.get("nodes", ()))]
-        timeout, timeout_conflicts = scopes.preferring(leaving, everyone, ["drain_timeout"])
-        given, run_conflicts = {**given, **timeout}, {**run_conflicts, **timeout_conflicts}
-    own = next(host.given for host in hosts if host.in_run)
-    given = {**{name: value for name, value in own.items() if name not in scopes.RUN}, **given}
-    problems = [*preflight.by_host(everyone, lambda host: host.problems), *conflicts.values(), *run_conflicts.values()]
-    return Plan(given=given, shared=shared, versions=Versions().overridden(shared)), problems
-
-
-def make(
-    operation: str,
+def draft(
     hosts: Sequence[InventoryHost],
-    known_problems: Sequence[str] = (),
-    unsurveyed: Sequence[InventoryHost] = (),
-) -> Plan:
-    """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
+    unsurveyed: Sequence[InventoryHost],
+    run_variables: scopes.Agreed,
+    known_problems: Sequence[str],
+) -> Draft:
     hosts = sorted(hosts, key=lambda host: host.name)
-    if not any(host.in_run for host in hosts):
+    first = next((host for host in hosts if host.in_run), None)
+    if first is None:
         raise KeelError(
             "No host of this run is in a group of the cluster. Put hosts in server and agent, "
             "or in etcd, kube_control_plane and kube_node."
         )
-    answered = [host for host in hosts if not host.silence]
-    silent = [host for host in hosts if host.silence]
-    base, problems = _variables(operation, hosts, unsurveyed)
-    own, shared, problems = base.given, base.shared, [*problems, *known_problems]
+    shared, conflicts = scopes.preferring(hosts, unsurveyed, scopes.CLUSTER)
+    run_values, run_conflicts = run_variables
+    problems = (
+        *preflight.by_host([*hosts, *unsurveyed], lambda host: host.problems),
+        *conflicts.values(),
+        *run_conflicts.values(),
+        *known_problems,
+    )
     if mismatch := preflight.cluster_name(hosts, shared.get("cluster_name", "")):
         refuse_all([*problems, *mismatch])
-    if not any(host.in_run for host in answered) and operation in (SITE, PREPARE, RESET):
-        refuse_all(
-            [*problems, f"{names(silent)} did not answer ({silent[0].silence}). Check the inventory's SSH settings."]
-        )
-    if operation == RESET:
-        refuse_all(problems + _check_reset(answered, own.get("confirm", "")))
-        return base
-    leaving = own.get("nodes", ()) if operation == REMOVE else ()
-    if operation == SITE:
-        restoring.check_none_unfinished(hosts)
-    try:
-        decision = topology.decide(hosts) if operation == SITE else Decision("", topology.newest_server(hosts, leaving))
-    except KeelError as error:
-        if problems:
-            refuse_all([*problems, error.explanation])
-        raise
-    server = decision.host
-    if operation == RESTORE:
-        return _restore(hosts, base, server, problems)
-    if server is not None and operation != STATUS:
-        problems += preflight.by_host([server], preflight.token)
-    if operation == SITE:
-        return _site(hosts, base, decision, problems)
-    if operation == PREPARE:
-        refuse_all(problems + preflight.by_host([host for host in answered if host.in_run], preflight.system))
-        return replace(base, versions=server.membership.versions.overridden(shared)) if server else base
-    refuse_all(problems)
-    if server is None:
-        way_out = f"{names(silent)} did not answer. Bring a server back." if silent else "Run site to create one."
-        raise KeelError(f"No server of the inventory that answered belongs to a cluster. {way_out}")
-    if own.get("join_token_action", "create") == "create" and operation == JOIN_TOKEN and "join_token_dest" not in own:
-        refuse_all(["A new join token is written to a file, never shown. Set keel_join_token_dest to its path."])
-    if operation == REMOVE:
-        refuse_all(_check_removal(own, server.membership.cluster_name))
-    return _upgrade(hosts, _about(base, server)) if operation == UPGRADE else _about(base, server)
+    host_values = {name: value for name, value in first.given.items() if name not in scopes.RUN}
+    plan = Plan(given={**host_values, **run_values}, shared=shared, versions=Versions().overridden(shared))
+    return Draft(tuple(hosts), plan, problems)

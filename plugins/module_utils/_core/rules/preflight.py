@@ -46,8 +46,8 @@ def token(host: InventoryHost) -> Iterator[str]:
 
 
 def blank(host: InventoryHost) -> Iterator[str]:
-    for rival in host.survey.rivals:
-        yield f"It already runs {rival}. Remove that first, or use another host."
+    for runtime in host.survey.rivals:
+        yield f"It already runs {runtime}. Remove that first, or use another host."
     wanted = needs.ports(host.roles)
     for listener in host.survey.listeners:
         if listener.port in wanted:
@@ -76,13 +76,13 @@ def joined(host: InventoryHost, ip: str) -> Iterator[str]:
             f"It joined with the address (keel_node_ip) {ip}, and the inventory now says {host.given['node_ip']}. "
             f"Put that back, or {way_out}."
         )
-    for what, held, wanted in (
+    for what, current, wanted in (
         ("name (keel_node_name)", node.name, host.node_name),
         ("roles", ", ".join(node.roles), ", ".join(host.roles)),
     ):
-        if held != wanted:
+        if current != wanted:
             yield (
-                f"It joined with the {what} {held}, and the inventory now says {wanted}. "
+                f"It joined with the {what} {current}, and the inventory now says {wanted}. "
                 "Put that back, or take the host out with remove_node and let it join again."
             )
 
@@ -136,16 +136,16 @@ def clocks(hosts: Sequence[InventoryHost]) -> Iterator[str]:
         )
 
 
-def versions(running: Versions, given: Mapping[str, Any]) -> Iterator[str]:
-    wanted = running.overridden(given)
-    for product, held, asked in (
+def versions(running: Versions, settings: Mapping[str, Any]) -> Iterator[str]:
+    wanted = running.overridden(settings)
+    for product, current, asked in (
         ("kubernetes", running.kubernetes, wanted.kubernetes),
         ("etcd", running.etcd, wanted.etcd),
     ):
-        if held != asked:
+        if current != asked:
             yield (
-                f"keel_{product}_version is {asked}, and the cluster runs {held}. site never changes versions: "
-                f"run upgrade, or set it to {held}."
+                f"keel_{product}_version is {asked}, and the cluster runs {current}. site never changes versions: "
+                f"run upgrade, or set it to {current}."
             )
 
 

@@ -1,0 +1,81 @@
+"""What a file in operations/ may say about its playbook. The defaults suit any work on a cluster that exists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from ..module_utils._core.errors import refuse_all
+from ..module_utils._core.inputs import scopes
+from ..module_utils._core.model.survey import InventoryHost
+from ..module_utils._core.rules import planning
+from ..module_utils._core.rules.planning import Draft, Plan
+from ._registered import Registered
+
+Selection = Callable[[Registered], list[InventoryHost]]
+# It takes the run, and then the lookup's other terms.
+Question = Callable[..., Any]
+
+RUN_STATUS = "Next: run status, which shows the cluster's health."
+
+
+class Operation:
+    # The tokens that a server compares with the cluster's during the survey.
+    surveyed_tokens: ClassVar[tuple[str, ...]] = ("token",)
+    # Whether an inventory with none of the cluster's groups is taken as a list of servers.
+    works_without_groups: ClassVar[bool] = False
+    # These decide which of the controller's files are checked before the first change.
+    installs: ClassVar[bool] = False
+    applies_manifests: ClassVar[bool] = False
+    writes_files: ClassVar[bool] = False
+    # It has work on every host, so one that is unreachable fails the run.
+    needs_every_host: ClassVar[bool] = False
+    # What its steps register. With none of these there is nothing to sum up.
+    results: ClassVar[tuple[str, ...]] = ()
+    # Its summary tells which credentials were written.
+    exports: ClassVar[bool] = False
+    # It changes nothing, so check mode has the same summary.
+    read_only: ClassVar[bool] = False
+    # Its summary names the cluster.
+    has_cluster: ClassVar[bool] = True
+    # What it adds to the lookup: kinds of `hosts`, and questions.
+    selections: ClassVar[Mapping[str, Selection]] = {}
+    questions: ClassVar[Mapping[str, Question]] = {}
+
+    def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
+        """The run's variables, from all of the cluster's hosts."""
+        return scopes.of_run(hosts)
+
+    def secrets(self, plan: Plan) -> tuple[str, ...]:
+        """Those that the run uses, on which all hosts must therefore agree."""
+        return ()
+
+    def plan(self, draft: Draft) -> Plan:
+        """Refuses with all problems at once, those of the draft among them."""
+        server = draft.newest_server()
+        refuse_all([*draft.problems, *planning.token_problems(server)])
+        return draft.for_cluster_of(server)
+
+    def check_secrets(self, secret: Callable[[str], str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
+        """Refuses secrets that do not suit the plan."""
+
+    def make_plan(
+        self, hosts: Sequence[InventoryHost], problems: Sequence[str] = (), unsurveyed: Sequence[InventoryHost] = ()
+    ) -> Plan:
+        """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
+        return self.plan(planning.draft(hosts, unsurveyed, self.variables([*hosts, *unsurveyed]), problems))
+
+    def summary(self, run: Registered) -> list[str]:
+        """What stands now, and the next step."""
+        return [RUN_STATUS]
+
+    def check_mode_notes(self, run: Registered) -> list[str]:
+        return []
+
+    def unfinished(self, run: Registered) -> list[str]:
+        """Each line fails the run."""
+        return []
+
+    def facts(self, run: Registered) -> dict[str, Any]:
+        """What a later job of a workflow may want to know. `failed` among them replaces the summary's own."""
+        return {}

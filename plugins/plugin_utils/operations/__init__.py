@@ -1,0 +1,20 @@
+"""The controller's side of each playbook. The file NAME.py holds the operation NAME, as `OPERATION`."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+
+from ...module_utils._core.errors import KeelError
+from .._operation import Operation
+
+ALL: dict[str, Operation] = {
+    path.stem: importlib.import_module(f"{__name__}.{path.stem}").OPERATION
+    for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))
+}
+
+
+def named(name: str) -> Operation:
+    if name not in ALL:
+        raise KeelError(f"There is no operation {name!r}. Use one of: {', '.join(ALL)}.")
+    return ALL[name]

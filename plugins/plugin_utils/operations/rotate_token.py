@@ -1,0 +1,17 @@
+"""Replace the server token."""
+
+from __future__ import annotations
+
+from ...module_utils._core.rules.planning import Plan
+from .rotation import Rotation
+
+
+class RotateToken(Rotation):
+    # Either may be the cluster's, when an interrupted rotation is resumed.
+    surveyed_tokens = ("token", "new_token")
+
+    def secrets(self, plan: Plan) -> tuple[str, ...]:
+        return ("new_token",)
+
+
+OPERATION = RotateToken()

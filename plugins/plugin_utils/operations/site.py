@@ -1,0 +1,110 @@
+"""Create, grow, reconfigure and heal the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...module_utils._core import layout
+from ...module_utils._core.errors import refuse_all
+from ...module_utils._core.inputs import scopes
+from ...module_utils._core.model import roles, settings
+from ...module_utils._core.model.settings import ClusterSettings
+from ...module_utils._core.model.state import Peer
+from ...module_utils._core.model.survey import InventoryHost
+from ...module_utils._core.rules import planning, preflight, restoring, topology
+from ...module_utils._core.rules.planning import Draft, Plan
+from .. import _controller_checks, _selection
+from .._operation import Operation
+from .._registered import CONFIGURED, PREPARED, REFRESH, Registered
+
+_LISTED = 10
+
+
+def _is_pending(run: Registered, host: InventoryHost) -> bool:
+    return bool(run.of(host.name, REFRESH).get("pending"))
+
+
+def _pending(run: Registered) -> list[InventoryHost]:
+    """Control planes first: the first server to pass its gate saves the shared settings."""
+    found = [host for host in _selection.joined(run) if _is_pending(run, host)]
+    return sorted(found, key=lambda host: roles.CONTROL_PLANE not in host.roles)
+
+
+def _joining(run: Registered) -> list[InventoryHost]:
+    return [
+        host
+        for host in run.reachable
+        if not _selection.is_current(run, host) or (not roles.is_server(host.roles) and _is_pending(run, host))
+    ]
+
+
+def _shared_settings_check(run: Registered) -> dict[str, bool]:
+    """For the option `rehearsal` of `join`. Only a server saves the cluster-wide settings."""
+    return {"shared_settings": True} if run.plan.server_in_run else {}
+
+
+def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHost]) -> Plan:
+    ip, servers = planning.node_ip(founder, plan), sorted(topology.servers(hosts), key=lambda host: host.node_name)
+    return replace(
+        plan,
+        founder=founder.name,
+        coordinator=founder.name,
+        founder_label=Peer(founder.node_name, ip, founder.roles).label,
+        claims=tuple(host.name for host in servers if not host.silence),
+        join_urls=(layout.url(ip, layout.JOIN_PORT),),
+    )
+
+
+class Site(Operation):
+    installs = applies_manifests = writes_files = needs_every_host = exports = True
+    results = (PREPARED, REFRESH, CONFIGURED)
+    selections = {"pending": _pending, "joining": _joining}
+    questions = {"shared_settings_check": _shared_settings_check}
+
+    def secrets(self, plan: Plan) -> tuple[str, ...]:
+        return ("token", *scopes.AUTHORITY_SECRETS) if plan.action == topology.FOUND else ()
+
+    def plan(self, draft: Draft) -> Plan:
+        hosts = draft.hosts
+        draft.require_reachable_host()
+        restoring.check_none_unfinished(hosts)
+        with draft.adding_problems():
+            decision = topology.decide(hosts)
+        problems = [*draft.problems, *planning.token_problems(decision.host)]
+        plan = planning.with_addresses(hosts, draft.plan, decision.action)
+        shared = settings.overlay(ClusterSettings(), plan.shared)
+        node = decision.host or next((host for host in hosts if host.joined), None)
+        if node is not None and node.joined:
+            cluster = node.membership
+            plan = planning.coordinated_by(node, plan) if decision.host else replace(plan, versions=cluster.versions)
+            shared = settings.overlay(cluster.settings, plan.shared)
+            problems += settings.disagreements(cluster.cluster_name, cluster.settings, plan.shared)
+            problems += preflight.versions(cluster.versions, plan.shared)
+        refuse_all(problems + planning.host_problems(hosts, plan, shared))
+        if decision.action == topology.FOUND and decision.host is not None:
+            plan = _founded_by(decision.host, plan, hosts)
+        growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)
+        return replace(
+            plan,
+            server_in_run=any(host.joined for host in topology.servers(draft.reachable_in_run)),
+            warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
+        )
+
+    def check_secrets(self, secret: Callable[[str], str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
+        if plan.action == topology.FOUND:
+            _controller_checks.check_authorities({name: secret(name) for name in self.secrets(plan)}, hosts, plan)
+
+    def summary(self, run: Registered) -> list[str]:
+        plan, done = run.plan, run.playing
+        new = [host for host in done if not host.joined]
+        needs_network = new and plan.shared.get("cni") == "none"
+        return [
+            f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "
+            f"{len(done)} host(s) are up to date.",
+            *(f"{host.name} joined as {host.node_name} at {planning.node_ip(host, plan)}." for host in new[:_LISTED]),
+            *(["Next: install a pod network, unless keel_manifests holds one."] if needs_network else []),
+        ]
+
+
+OPERATION = Site()

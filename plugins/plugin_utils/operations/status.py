@@ -1,0 +1,42 @@
+"""Show the cluster's health."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils._core import formats
+from ...module_utils._core.errors import refuse_all
+from ...module_utils._core.rules.planning import Draft, Plan
+from .._operation import Operation
+from .._registered import Registered
+
+_STATUS = "_cluster_status"
+
+
+def _memberships(run: Registered) -> list[dict[str, Any]]:
+    memberships = (host.membership for host in run.reachable if host.joined)
+    return [{"node": formats.plain(each.node), "generation": each.generation} for each in memberships]
+
+
+class Status(Operation):
+    read_only = True
+    results = (_STATUS,)
+    questions = {"memberships": _memberships}
+
+    def plan(self, draft: Draft) -> Plan:
+        """A wrong keel_token does not keep anyone from looking."""
+        server = draft.newest_server()
+        refuse_all(draft.problems)
+        return draft.for_cluster_of(server)
+
+    def summary(self, run: Registered) -> list[str]:
+        status = run.result(_STATUS)
+        verdict = [*(f"PROBLEM: {each}" for each in status["problems"]), f"Next: {status['next_step']}"]
+        return [*status["table"], *(["The cluster is healthy."] if status["healthy"] else verdict)]
+
+    def facts(self, run: Registered) -> dict[str, Any]:
+        status = run.result(_STATUS)
+        return {"healthy": status["healthy"], "problems": list(status["problems"]), "failed": not status["healthy"]}
+
+
+OPERATION = Status()

@@ -1,0 +1,9 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _cluster_operation: status
+    _cluster_accepts: [status]
+
+- name: Look
+  ansible.builtin.import_tasks: _status.yml

@@ -1,0 +1,18 @@
+---
+- name: Compare the surviving etcd members
+  ansible.builtin.include_tasks:
+    file: _restore.yml
+    apply:
+      any_errors_fatal: true
+  vars:
+    node_restore_state: examined
+  when:
+    - not _node_entry.has_plan
+    - lookup('kubekeel.cluster.run', 'is_among', 'survivors')
+
+- name: Verify the snapshot
+  ansible.builtin.include_tasks:
+    file: _stage.yml
+    apply:
+      any_errors_fatal: true
+  when: lookup('kubekeel.cluster.run', 'is_among', 'restoring')

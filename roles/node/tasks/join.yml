@@ -1,0 +1,13 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: site
+    _node_accepts: [site]
+
+# With a plan of their own, operators choose the hosts too.
+- name: Join
+  ansible.builtin.include_tasks: _join.yml
+  vars:
+    _node_kind: "{{ 'reachable' if _node_entry.has_plan else 'joining' }}"
+  when: lookup('kubekeel.cluster.run', 'is_among', _node_kind)
