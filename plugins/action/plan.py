@@ -12,7 +12,6 @@ from ansible.utils.display import Display
 from ..module_utils._core import formats
 from ..module_utils._core.errors import KeelError, refuse_all
 from ..module_utils._core.model.survey import InventoryHost
-from ..module_utils._core.rules import topology
 from ..plugin_utils import _controller_checks, _host_questions, _inventory, operations
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._registered import EXCLUDED, SURVEY, Registered, host_in
@@ -46,11 +45,11 @@ class ActionModule(Action):
         inventory = _inventory.Inventory(run, hosts)
         unsurveyed = inventory.unsurveyed()
         problems = _controller_checks.files(operation, operation.variables([*hosts, *unsurveyed])[0])
+        if len(run.batch) < len(task_vars["ansible_play_hosts"]):
+            problems += operation.serial_problems(hosts)
         plan = replace(operation.make_plan(hosts, problems, unsurveyed), secret_holders=inventory.secret_holders())
         # These depend on the plan's versions and founder.
         problems = _controller_checks.artifacts(hosts, plan) if operation.installs else []
-        if plan.action == topology.FOUND and len(run.batch) < len(task_vars["ansible_play_hosts"]):
-            problems.append("There is no cluster yet, and serial splits the hosts that found it. Run without serial.")
         refuse_all([*problems, *inventory.secret_conflicts(operation.secrets(plan))])
         operation.check_secrets(lambda secret: _inventory.cluster_secret(run, plan, secret), hosts, plan)
         for warning in plan.warnings:

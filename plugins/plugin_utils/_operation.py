@@ -56,6 +56,10 @@ class Operation:
         refuse_all([*draft.problems, *planning.token_problems(server)])
         return draft.for_cluster_of(server)
 
+    def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
+        """In an operator's play that `serial` splits into batches."""
+        return []
+
     def check_secrets(self, secret: Callable[[str], str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
         """Refuses secrets that do not suit the plan."""
 

@@ -91,6 +91,11 @@ class Site(Operation):
             warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
         )
 
+    def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
+        if any(host.joined or host.silence for host in hosts) or topology.outside_urls(hosts):
+            return []
+        return ["There is no cluster yet, and serial splits the hosts that found it. Run without serial."]
+
     def check_secrets(self, secret: Callable[[str], str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
         if plan.action == topology.FOUND:
             _controller_checks.check_authorities({name: secret(name) for name in self.secrets(plan)}, hosts, plan)

@@ -1,0 +1,258 @@
+"""The roles in an operator's own plays: the real ansible-playbook and action plugins, over stand-ins for the hosts."""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.kubekeel.cluster.plugins.modules import plan, survey
+from builders import AGENT, REPOSITORY, SERVER
+
+HOSTS = {"s1": SERVER, "s2": SERVER, "s3": SERVER, "a1": AGENT}
+BOTH = {"roles": ["kubekeel.cluster.node", "kubekeel.cluster.cluster"]}
+PLAIN_ACTION = """
+from ..plugin_utils._action import Action
+
+class ActionModule(Action):
+    def act(self, arguments, task_vars):
+        return self.module({name!r}, arguments, task_vars)
+"""
+
+
+@pytest.fixture(scope="module")
+def collections(tmp_path_factory):
+    root = tmp_path_factory.mktemp("collections")
+    copy = root / "ansible_collections/kubekeel/cluster"
+    for folder in ("meta", "playbooks", "plugins", "roles"):
+        shutil.copytree(REPOSITORY / folder, copy / folder)
+    shutil.copy(Path(__file__).with_name("stand_in_hosts.py"), copy / "plugins/plugin_utils")
+    with (copy / "plugins/plugin_utils/_action.py").open("a") as source:
+        source.write("from .stand_in_hosts import module\nAction.module = module\n")
+    for path in (copy / "plugins/modules").glob("*.py"):
+        if not (action := copy / "plugins/action" / path.name).exists():
+            action.write_text(PLAIN_ACTION.format(name=path.stem))
+    return root
+
+
+class Hosts:
+    def __init__(self, folder, collections):
+        self.folder, self._collections, self.calls = folder, collections, []
+        groups = {"server": ["s1", "s2", "s3"], "agent": ["a1"], "other": ["web"]}
+        inventory = {group: {"hosts": dict.fromkeys(names)} for group, names in groups.items()}
+        (folder / "inventory.yml").write_text(yaml.safe_dump(inventory))
+        for name in HOSTS:
+            self.set(name)
+
+    def set(self, name, *, joined=False, **more):
+        ip = f"192.0.2.{list(HOSTS).index(name) + 1}"
+        host = {"hostname": name, "system": "debian 13", "architecture": "x86_64", "arguments": None, **more}
+        host["addresses"] = [{"ip": ip, "prefix": 24, "device": "eth0"}]
+        if joined:
+            node = {"name": name, "ip": ip, "roles": HOSTS[name]}
+            host["membership"] = {
+                "cluster_id": "c1",
+                "cluster_name": "prod",
+                "node": node,
+                "complete": True,
+                "epoch": 1,
+            }
+        (self.folder / f"{name}.json").write_text(json.dumps(host))
+
+    def unplug(self, name):
+        (self.folder / f"{name}.json").unlink()
+
+    def run(self, plays, *options, fails=False, environment=(), **variables):
+        playbook, calls = self.folder / "playbook.yml", self.folder / "calls"
+        plays = [
+            play if "import_playbook" in play else {"hosts": "all", "gather_facts": False, **play} for play in plays
+        ]
+        playbook.write_text(yaml.safe_dump(plays))
+        calls.write_text("")
+        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", self.folder / "inventory.yml", playbook]
+        done = subprocess.run(
+            [
+                *command,
+                "-e",
+                json.dumps({"ansible_connection": "local", "ansible_become": False, **variables}),
+                *options,
+            ],
+            env={
+                **os.environ,
+                "HOME": str(self.folder),
+                "STAND_IN_HOSTS": str(self.folder),
+                "PYTHONPATH": "",
+                "ANSIBLE_COLLECTIONS_PATH": str(self._collections),
+                "ANSIBLE_REMOTE_TMP": str(self.folder / "tmp"),
+                **dict(environment),
+            },
+            input="",
+            capture_output=True,
+            text=True,
+        )
+        output = done.stdout + done.stderr
+        assert bool(done.returncode) == fails, output
+        assert "Traceback" not in output, output
+        self.calls = [json.loads(line) for line in calls.read_text().splitlines()]
+        return output
+
+    def called(self, module, **arguments):
+        return [
+            call for call in self.calls if call["module"] == module and call["arguments"].items() >= arguments.items()
+        ]
+
+    def that_ran(self, module, **arguments):
+        return sorted(call["host"] for call in self.called(module, **arguments))
+
+
+@pytest.fixture
+def blank(tmp_path, collections):
+    return Hosts(tmp_path, collections)
+
+
+@pytest.fixture
+def cluster(blank):
+    for name in HOSTS:
+        blank.set(name, joined=True)
+    return blank
+
+
+def entry(role, name="main", how="import_role", **variables):
+    return {how: {"name": f"kubekeel.cluster.{role}", "tasks_from": name}, "vars": variables}
+
+
+def test_two_roles_build_a_cluster_and_each_host_gets_only_its_own_secrets(blank):
+    keys = {"keel_s3_url": "s3://bucket", "keel_s3_access_key": "id", "keel_s3_secret_key": "the-s3-secret"}
+    output = blank.run([BOTH], "-vvv", **keys)
+    assert [call["host"] for call in blank.called("claim")] == ["s1", "s2", "s3"]
+    assert blank.that_ran("bootstrap") == ["s1"]
+    assert blank.that_ran("join", token="the-pinned-server-token", s3_secret_key="the-s3-secret") == ["s1", "s2", "s3"]
+    (agent,) = blank.called("join", token="the-join-token")
+    assert (agent["host"], [name for name in agent["arguments"] if name.startswith("s3")]) == ("a1", [])
+    assert len(blank.called("cluster_config")) == 1
+    assert "4 host(s) are up to date" in output
+    assert [each for each in ("the-s3-secret", "the-join-token", "the-pinned-server-token") if each in output] == []
+
+
+def test_servers_restart_in_turn_and_a_join_token_is_only_for_new_agents(cluster):
+    cluster.set("s3")
+    cluster.run([BOTH], keel_scheduler_args={"v": "2"})
+    restarts = [call for call in cluster.calls if call["result"].get("restarted")]
+    assert [call["host"] for call in restarts] == ["s1", "s2"]
+    assert all(one["end"] < other["start"] for one, other in itertools.pairwise(restarts))
+    assert cluster.that_ran("join", token="the-pinned-server-token") == ["s3"]
+    assert cluster.called("credentials", join_token=True) == []
+
+
+@pytest.mark.parametrize("play", [BOTH, {"tasks": [entry("node", "configure")]}], ids=["main", "configure"])
+def test_a_server_that_fails_stops_the_rest(cluster, play):
+    output = cluster.run([play, {"tasks": [{"debug": {"msg": "went on"}}]}], fails=True, keel_scheduler_args={"bad": 1})
+    assert cluster.that_ran("join", defer=False) == ["s1"]
+    assert cluster.called("cluster_config") == []
+    assert "went on" not in output
+
+
+def test_an_unreachable_host_fails_alone(cluster):
+    cluster.unplug("s1")
+    output = cluster.run([{**BOTH, "tasks": [{"debug": {"msg": "went on"}}]}], fails=True)
+    assert cluster.that_ran("join") == ["a1", "s2", "s3"]
+    assert "s1 did not answer (No route to host)" in output
+    assert "SKIPPED: s1" in output
+    assert output.count("went on") == 4
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("a1", None), ("s2,a1", {"shared_settings": True})])
+def test_check_mode_predicts_shared_settings_only_with_a_server_in_the_run(cluster, limit, expected):
+    cluster.run([{"import_playbook": "kubekeel.cluster.site"}], "--check", "--limit", limit)
+    assert [call["arguments"].get("rehearsal") for call in cluster.called("join") if call["host"] == "a1"] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("play", "environment", "name"),
+    [
+        ({**BOTH, "strategy": "free"}, {}, "free"),
+        ({"tasks": [entry("survey", survey_operation="site")]}, {"ANSIBLE_STRATEGY": "host_pinned"}, "host_pinned"),
+    ],
+)
+def test_a_strategy_without_lockstep_is_refused_by_name(blank, play, environment, name):
+    assert f"This play has the strategy {name}" in blank.run([play], fails=True, environment=environment)
+    assert {call["module"] for call in blank.calls} <= {"node_info"}
+
+
+def test_serial_cannot_found_a_cluster(blank):
+    assert "Run without serial" in blank.run([{**BOTH, "serial": 1}], fails=True)
+    assert {call["module"] for call in blank.calls} == {"node_info"}
+
+
+def test_serial_takes_each_batch_as_a_limit(cluster):
+    cluster.set("a1")
+    cluster.run([{**BOTH, "hosts": "s3,a1", "serial": 1}])
+    assert [call["host"] for call in cluster.called("join")] == ["s3", "a1"]
+    assert [[node["name"] for node in call["arguments"]["nodes"]] for call in cluster.called("cluster_config")] == [
+        ["s3"],
+        ["a1"],
+    ]
+
+
+def test_entry_points_share_the_plan_of_the_role_survey_until_it_does_not_suit(blank):
+    steps = [entry("survey", survey_operation="site"), entry("node", "found"), entry("node", "join")]
+    blank.run([{"tasks": steps}, {"hosts": "s2,a1", "tasks": [entry("cluster", "status", "include_role")]}])
+    modules = [call["module"] for call in blank.calls]
+    assert modules[: modules.index("join")].count("node_info") == 4
+    assert blank.that_ran("bootstrap") == ["s1"]
+    (status,) = blank.called("cluster_info")
+    assert [each["node"]["name"] for each in status["arguments"]["surveyed"]] == ["s2", "a1"]
+
+
+def test_the_plan_that_built_the_cluster_is_not_used_again(blank):
+    blank.run([{"import_playbook": "kubekeel.cluster.site"}, {"tasks": [entry("node", "found")]}])
+    assert blank.that_ran("bootstrap") == ["s1"]
+
+
+def test_a_report_looks_for_itself_and_claims_nothing_that_was_not_done(cluster):
+    reports = [entry("report", how="include_role", report_playbook=name) for name in ("reset", "status")]
+    output = cluster.run([{"tasks": reports}])
+    assert "No step of reset has run" in output
+    assert "The cluster is healthy." in output
+
+
+def test_a_restore_step_stages_the_newest_survivor_before_it_stops_any(cluster):
+    cluster.set("s2", joined=True, revision=9)
+    cluster.run([{"tasks": [entry("node", "restore", node_restore_state="stopped")]}], keel_snapshot="survivor")
+    assert [call["arguments"]["state"] for call in cluster.called("restore")] == [
+        *["examined"] * 3,
+        "staged",
+        *["stopped"] * 3,
+    ]
+    assert cluster.that_ran("restore", state="staged") == ["s2"]
+
+
+def test_the_documented_examples_run_as_written(cluster):
+    plays = [{"hosts": "a1", "tasks": yaml.safe_load(module.EXAMPLES)} for module in (survey, plan)]
+    plays[1]["tasks"].append({"debug": {"msg": "planned for {{ _survey_plan.plan.cluster_name }}"}})
+    assert "planned for prod" in cluster.run(plays)
+
+
+SURVEY = {"kubekeel.cluster.survey": {"operation": "site"}, "register": "_survey_host"}
+PLAN = {"kubekeel.cluster.plan": {"operation": "site"}}
+
+
+def test_misuse_is_explained(cluster):
+    misuses = [
+        ([PLAN], "No survey of a1 is registered as _survey_host"),
+        ([SURVEY, PLAN], "No survey of s1, s2, s3, outside this play"),
+        ([{"kubekeel.cluster.plan": {}}], "missing required arguments: operation"),
+        ([{"kubekeel.cluster.survey": {"operation": "sight"}}], "There is no operation 'sight'"),
+        (
+            [{"kubekeel.cluster.survey": {"operation": "site", "host": "s1"}}],
+            "must name the inventory host in delegate",
+        ),
+        ([{"kubekeel.cluster.snapshot": {"destination": "x"}}], "Unsupported parameters"),
+        ([{"debug": {"msg": "{{ lookup('kubekeel.cluster.run', 'hosts') }}"}}], "'hosts' comes: kind"),
+    ]
+    output = cluster.run([{"hosts": "a1", "ignore_errors": True, "tasks": tasks} for tasks, _ in misuses])
+    assert [message for _, message in misuses if message not in output] == []
