@@ -2,6 +2,7 @@
 # Write the administrator's kubeconfig and, with keel_token_dest, the server token.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -9,19 +10,21 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: kubeconfig
 
 - name: Export the credentials
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Export the credentials
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: export
+        tasks_from: _export
         rolespec_validate: false
       vars:
         cluster_export_is_change: true
@@ -29,6 +32,7 @@
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: kubeconfig

@@ -2,6 +2,7 @@
 # Reboot the nodes, one at a time.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -9,12 +10,14 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
-        survey_operation: operate
+        survey_operation: reboot
 
 - name: Reboot the nodes in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -22,17 +25,19 @@
     - name: Reboot
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: reboot
+        tasks_from: _reboot
         rolespec_validate: false
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: reboot

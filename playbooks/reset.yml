@@ -2,6 +2,7 @@
 # Make the hosts blank again. Needs keel_confirm.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -9,24 +10,27 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: reset
 
 - name: Reset the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Reset
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: reset
+        tasks_from: _reset
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: reset

@@ -2,6 +2,7 @@
 # Restore the cluster from keel_snapshot. Needs keel_confirm.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -9,12 +10,14 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: restore
 
 - name: Compare the surviving etcd members
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'survivors') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -22,24 +25,26 @@
     - name: Examine
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: examined
 
 - name: Verify the snapshot
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Stage
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: stage
+        tasks_from: _stage
         rolespec_validate: false
 
 - name: Prepare the hosts for the snapshot's versions
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -47,7 +52,7 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
       vars:
         node_resurvey: true
@@ -55,6 +60,7 @@
 
 - name: Stop the servers
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable servers') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -62,38 +68,41 @@
     - name: Stop
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: stopped
 
 - name: Start the restored datastore
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restoring') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Start
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: restore
+        tasks_from: _restore
         rolespec_validate: false
       vars:
         node_restore_state: started
 
-- name: End a dry run
+- name: End a run in check mode
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rehearsing') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
-    - name: Rehearse
+    - name: Tell what joining would do
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: rejoin
+        tasks_from: _rejoin
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: restore

@@ -2,6 +2,7 @@
 # Move to keel_kubernetes_version and keel_etcd_version.
 - name: Survey the hosts
   hosts: all
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -9,12 +10,14 @@
     - name: Survey and plan
       ansible.builtin.import_role:
         name: kubekeel.cluster.survey
+        tasks_from: _survey
         rolespec_validate: false
       vars:
         survey_operation: upgrade
 
 - name: Stage the binaries everywhere
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -22,24 +25,26 @@
     - name: Prepare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: prepare
+        tasks_from: _prepare
         rolespec_validate: false
 
 - name: Check the cluster and take a snapshot
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Begin
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         cluster_upgrade_state: started
 
 - name: Upgrade etcd, one member at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -47,13 +52,14 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         node_component: etcd
 
 - name: Upgrade the control planes, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_control_plane') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: 1
@@ -61,26 +67,28 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         node_component: control_plane
 
 - name: Record the servers' versions
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Record
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: upgrade
+        tasks_from: _upgrade
         rolespec_validate: false
       vars:
         cluster_upgrade_state: recorded
 
 - name: Upgrade the kubelets in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_kubelet') }}"
+  strategy: linear
   gather_facts: false
   become: true
   serial: "{{ lookup('kubekeel.cluster.run', 'upgrade_batch') }}"
@@ -89,34 +97,37 @@
     - name: Upgrade
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: upgrade_kubelet
+        tasks_from: _upgrade_kubelet
         rolespec_validate: false
 
 - name: Bring every node to the new record
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Update
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: update
+        tasks_from: _update
         rolespec_validate: false
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:
     - name: Upgrade CoreDNS
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: configure
+        tasks_from: _configure
         rolespec_validate: false
 
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report
+        tasks_from: _summary
         rolespec_validate: false
       vars:
         report_playbook: upgrade

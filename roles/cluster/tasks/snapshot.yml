@@ -1,19 +1,12 @@
 ---
-- name: Export the token
-  kubekeel.cluster.credentials:
-    server_token: "{{ _survey_plan.plan.given.token_dest is defined }}"
-    server_token_dest: "{{ _survey_plan.plan.given.token_dest | default(omit) }}"
-    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  run_once: true # noqa: run-once[task]
-  no_log: true
-  failed_when: false
-  register: _cluster_export
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _cluster_operation: snapshot
+    _cluster_accepts: [snapshot, operate]
 
-- name: Take and verify the snapshot
-  kubekeel.cluster.snapshot:
-    dest: "{{ _survey_plan.plan.given.snapshot_dest | default(omit) }}"
-    known_token_id: "{{ _cluster_export.known_token_id | default(omit) }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  run_once: true # noqa: run-once[task]
-  register: _cluster_snapshot
+- name: Take a snapshot
+  ansible.builtin.import_tasks: _snapshot.yml
+
+- name: Check the credentials
+  ansible.builtin.import_tasks: _check_export.yml

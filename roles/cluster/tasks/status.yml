@@ -1,7 +1,9 @@
 ---
-- name: Look at the cluster
-  kubekeel.cluster.cluster_info:
-    surveyed: "{{ lookup('kubekeel.cluster.run', 'memberships') }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  run_once: true # noqa: run-once[task]
-  register: _cluster_status
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _cluster_operation: status
+    _cluster_accepts: [status]
+
+- name: Look
+  ansible.builtin.import_tasks: _status.yml

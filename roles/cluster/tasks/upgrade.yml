@@ -1,9 +1,9 @@
 ---
-- name: Make sure that the upgrade is {{ cluster_upgrade_state }}
-  kubekeel.cluster.upgrade:
-    state: "{{ cluster_upgrade_state }}"
-    settings: "{{ _survey_plan.plan.shared }}"
-    nodes: "{{ lookup('kubekeel.cluster.run', 'node_names') }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  run_once: true # noqa: run-once[task]
-  register: _cluster_upgrade
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _cluster_operation: upgrade
+    _cluster_accepts: [upgrade]
+
+- name: Check or record the upgrade
+  ansible.builtin.import_tasks: _upgrade.yml

@@ -1,21 +1,13 @@
 ---
-# One include for each, because a loop would go on after a refusal.
-- name: Claim the servers
-  ansible.builtin.include_tasks: claim.yml
-  loop: "{{ _survey_plan.plan.claims }}"
-  loop_control:
-    loop_var: node_claimed
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: site
+    _node_accepts: [site]
 
-- name: Found the cluster
-  kubekeel.cluster.bootstrap:
-    roles: "{{ _survey_host.host.roles }}"
-    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
-    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
-    token: "{{ lookup('kubekeel.cluster.run', 'secret', 'token') or omit }}"
-    server_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'server_ca') or omit }}"
-    client_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'client_ca') or omit }}"
-    front_proxy_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'front_proxy_ca') or omit }}"
-    etcd_ca: "{{ lookup('kubekeel.cluster.run', 'secret', 'etcd_ca') or omit }}"
-    ca_passphrase: "{{ lookup('kubekeel.cluster.run', 'secret', 'ca_passphrase') or omit }}"
-    whole_node: false
-  register: _node_founding
+- name: Found the cluster, if there is none
+  ansible.builtin.include_tasks:
+    file: _found.yml
+    apply:
+      any_errors_fatal: true
+  when: lookup('kubekeel.cluster.run', 'is_among', 'founder')

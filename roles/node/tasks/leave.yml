@@ -1,5 +1,10 @@
 ---
-- name: Stop the API server
-  kubekeel.cluster.reset:
-    confirm: "{{ _survey_host.host.given.confirm | default(_survey_plan.plan.given.confirm) | default(omit) }}"
-    state: leaving
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: remove_node
+    _node_accepts: [remove_node]
+
+- name: Leave
+  ansible.builtin.include_tasks: _leave.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'leaving servers')

@@ -1,11 +1,10 @@
 ---
-- name: Install packages and binaries
-  kubekeel.cluster.prepare:
-    # A host on standby may be told to join in any role.
-    roles: "{{ ['server'] if node_standby and _node_is_blank else _survey_host.host.roles }}"
-    settings: "{{ lookup('kubekeel.cluster.run', 'settings') | combine(node_versions) }}"
-    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
-    standby: "{{ node_standby }}"
-    survey: "{{ omit if node_resurvey else _survey_host.host.survey }}"
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
   vars:
-    _node_is_blank: "{{ not _survey_host.host.survey.membership.cluster_id }}"
+    _node_operation: prepare
+    _node_accepts: [prepare, site, upgrade, restore]
+
+- name: Prepare
+  ansible.builtin.include_tasks: _prepare.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'reachable')

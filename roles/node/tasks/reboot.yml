@@ -1,19 +1,12 @@
 ---
-- name: Drain the node, if the cluster can spare it
-  kubekeel.cluster.maintenance:
-    node: "{{ _survey_host.host.survey.membership.node.name }}"
-    state: started
-    drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  register: _node_maintenance
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: reboot
+    _node_accepts: [reboot, operate, upgrade]
 
 - name: Reboot
-  ansible.builtin.reboot:
-    msg: Reboot by kubekeel.cluster
-
-- name: Wait until the node is healthy, and uncordon it
-  kubekeel.cluster.maintenance:
-    node: "{{ _survey_host.host.survey.membership.node.name }}"
-    state: ended
-    boot_id: "{{ _node_maintenance.boot_id }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+  ansible.builtin.import_tasks: _rolling.yml
+  vars:
+    _node_step: _reboot.yml
+    _node_kind: joined

@@ -1,7 +1,10 @@
 ---
-- name: Tell what joining the restored cluster would do
-  kubekeel.cluster.join:
-    roles: "{{ _survey_host.host.roles }}"
-    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
-    epoch: "{{ _survey_plan.plan.epoch + 1 }}"
-  check_mode: true
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: restore
+    _node_accepts: [restore]
+
+- name: Tell what joining would do
+  ansible.builtin.include_tasks: _rejoin.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'reachable')

@@ -1,4 +1,10 @@
 ---
-- name: Stop the services and delete the node's data
-  kubekeel.cluster.reset:
-    confirm: "{{ _survey_host.host.given.confirm | default(_survey_plan.plan.given.confirm) | default(omit) }}"
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: reset
+    _node_accepts: [reset, remove_node]
+
+- name: Reset
+  ansible.builtin.include_tasks: _reset.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'reachable')

@@ -1,9 +1,21 @@
 ---
-- name: Make sure that the restore is {{ node_restore_state }}
-  kubekeel.cluster.restore:
-    state: "{{ node_restore_state }}"
-    roles: "{{ _survey_host.host.roles }}"
-    settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
-    private_settings: "{{ _node_private | to_json if _node_private else omit }}"
-    epoch: "{{ lookup('kubekeel.cluster.run', 'staged').epoch if node_restore_state == 'stopped' else omit }}"
-  register: _node_restore
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: "{{ 'site' if node_restore_state == 'finished' else 'restore' }}"
+    _node_accepts: ["{{ _node_operation }}"]
+
+- name: Stop nothing before the snapshot is verified
+  ansible.builtin.include_tasks: _choose_and_stage.yml
+  when:
+    - node_restore_state == 'stopped'
+    - not _node_entry.has_plan
+
+- name: Take the step
+  ansible.builtin.include_tasks:
+    file: _restore.yml
+    apply:
+      any_errors_fatal: true
+  vars:
+    _node_kind: "{{ lookup('kubekeel.cluster.run', 'restore_step_hosts', node_restore_state) }}"
+  when: lookup('kubekeel.cluster.run', 'is_among', _node_kind)

@@ -1,6 +1,12 @@
 ---
-- name: Apply the cluster's record, restart and check health
-  kubekeel.cluster.join:
-    urls: "{{ _survey_plan.plan.join_urls }}"
-    renew: "{{ node_renew }}"
-    rehearsal: "{{ _cluster_rotation.rehearsal | default(_cluster_upgrade.rehearsal) | default(omit) }}"
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: operate
+    _node_accepts: [operate, site, renew_certs, rotation, rotate_token, upgrade]
+
+- name: Update
+  ansible.builtin.import_tasks: _rolling.yml
+  vars:
+    _node_step: _update.yml
+    _node_kind: reachable

@@ -1,6 +1,12 @@
 ---
-- name: Restart and check health, with the new {{ node_component }}
-  kubekeel.cluster.join:
-    urls: "{{ _survey_plan.plan.join_urls }}"
-    component: "{{ node_component }}"
-    version: "{{ _survey_plan.plan.versions['etcd' if node_component == 'etcd' else 'kubernetes'] }}"
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: upgrade
+    _node_accepts: [upgrade]
+
+- name: Upgrade
+  ansible.builtin.import_tasks: _rolling.yml
+  vars:
+    _node_step: _upgrade.yml
+    _node_kind: old_{{ node_component }}

@@ -1,15 +1,29 @@
 ---
-- name: Record the result for AWX
-  ansible.builtin.set_stats:
-    data:
-      kubekeel: "{{ lookup('kubekeel.cluster.run', 'summary', report_playbook) }}"
-    aggregate: false
+- name: Check the play, and look for a plan
+  kubekeel.cluster._entry_point:
+    any_plan: true
   run_once: true # noqa: run-once[task]
+  register: _report_entry
 
-- name: Summary
-  ansible.builtin.debug:
-    msg: "{{ _report_result.summary }}"
+- name: Look at the cluster, unless that has just been done
+  ansible.builtin.include_role:
+    name: kubekeel.cluster.cluster
+    tasks_from: status
+    rolespec_validate: false
+  when:
+    - report_playbook == 'status'
+    - not _report_entry.has_plan or _survey_plan.operation != 'status' or _cluster_status is not defined
+
+- name: Survey the hosts
+  ansible.builtin.include_role:
+    name: kubekeel.cluster.survey
+    tasks_from: _survey
+    rolespec_validate: false
   vars:
-    _report_result: "{{ lookup('kubekeel.cluster.run', 'summary', report_playbook) }}"
-  failed_when: _report_result.failed
-  run_once: true # noqa: run-once[task]
+    survey_operation: report
+  when:
+    - report_playbook != 'status'
+    - not _report_entry.has_plan
+
+- name: Sum up
+  ansible.builtin.import_tasks: _summary.yml

@@ -1,0 +1,5 @@
+---
+- name: Stop the services and delete the node's data
+  kubekeel.cluster.reset:
+    confirm: "{{ lookup('kubekeel.cluster.run', 'confirm') or omit }}"
+  register: _node_reset

@@ -1,0 +1,6 @@
+---
+- name: Restart and check health, with the new {{ node_component }}
+  kubekeel.cluster.join:
+    urls: "{{ _survey_plan.plan.join_urls }}"
+    component: "{{ node_component }}"
+    version: "{{ lookup('kubekeel.cluster.run', 'target_version', node_component) }}"
