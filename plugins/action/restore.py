@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.rules import restoring
+from ..module_utils._host.linux.disk import Disk
 from ..module_utils._host.store import snapshots
 from ..modules.restore import OPTIONS
 from ..plugin_utils import _secret_files
@@ -25,7 +26,7 @@ class ActionModule(Action):
                     "Set keel_snapshot to a file, an s3:// URL, latest or survivor.",
                 )
             if self._task.check_mode:
-                snapshots.check(path, snapshot)
+                snapshots.check(Disk(), path, snapshot)
             else:
                 arguments["upload"] = f"{self.temporary_directory()}/snapshot.db"
                 self._transfer_file(str(path), arguments["upload"])

@@ -10,7 +10,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._host.linux import files
-from ..module_utils._host.remote import downloads
+from ..module_utils._host.linux.disk import Disk
 from ..module_utils._host.store import snapshots
 from ..modules.snapshot import OPTIONS
 from ..plugin_utils import _secret_files
@@ -20,16 +20,16 @@ from ..plugin_utils._action import Action, Result
 class ActionModule(Action):
     def _fetch(self, result: Result, target: Path) -> None:
         """A good file there gives way only to a whole one, and a file that is no snapshot is kept beside it."""
-        written = files.beside(target)
+        written = files.beside(Disk(), target)
         try:
-            files.create(written, "")
+            Disk().create(written, "")
             self._connection.fetch_file(result.pop("handover"), str(written))
-            if downloads.sha256(written) != result["sha256"]:
+            if files.sha256(Disk(), written) != result["sha256"]:
                 raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
-            if target.exists() and target.stat().st_size and not snapshots.is_database(target):
+            if target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target):
                 kept = target.rename(_secret_files.backup_path(target))
                 Display().warning(f"{target} held something other than a snapshot, which is now {kept}.")
-            files.commit(written, target, 0o600)
+            files.commit(Disk(), written, target, 0o600)
         finally:
             written.unlink(missing_ok=True)
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from ..module_utils._core import layout
 from ..module_utils._core.components.needs import Binary
 from ..module_utils._core.errors import KeelError, refuse_all
-from ..module_utils._host.remote import downloads
+from ..module_utils._host.linux import files
+from ..module_utils._host.linux.disk import Disk
 
 _SAMPLE = 1 << 20
 
@@ -48,7 +49,7 @@ def images(directory: Path, architecture: str) -> dict[str, Path]:
 
 def checksum(path: Path) -> str:
     """Checked against NAME.sha256, if that lies beside it."""
-    found, published = downloads.sha256(path), path.with_name(f"{path.name}.sha256")
+    found, published = files.sha256(Disk(), path), path.with_name(f"{path.name}.sha256")
     if published.exists() and published.read_text(errors="replace").lower().split()[:1] != [found]:
         raise KeelError(
             f"{path} is cut short or altered: its checksum is not the one in {published.name}. Fetch it again."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._host.linux import files
+from ..module_utils._host.linux.disk import Disk
 
 
 def path_of(destination: str) -> Path:
@@ -16,7 +17,7 @@ def path_of(destination: str) -> Path:
 
 def read(path: Path) -> str:
     try:
-        return files.read(path)
+        return Disk().read(path)
     except OSError as error:
         raise KeelError(f"{path} cannot be read on the controller ({error.strerror}). Name another file.") from None
 
@@ -30,13 +31,13 @@ def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
     """Returns where the file's earlier content was kept."""
     kept = backup_path(path) if keep_old and read(path) else None
     try:
-        files.directory(path.parent)
+        files.directory(Disk(), path.parent)
         if kept is not None:
             # Byte for byte, since it need not be text.
-            files.create(files.beside(kept), "")
-            shutil.copyfile(path, files.beside(kept))
-            files.commit(files.beside(kept), kept, 0o600)
-        files.write(path, text)
+            Disk().create(files.beside(Disk(), kept), "")
+            shutil.copyfile(path, files.beside(Disk(), kept))
+            files.commit(Disk(), files.beside(Disk(), kept), kept, 0o600)
+        files.write(Disk(), path, text)
     except OSError as error:
         raise KeelError(f"{path} cannot be written on the controller ({error.strerror}). Name another file.") from None
     return kept

@@ -65,7 +65,7 @@ ADMIN_GROUP = "kubekeel:admins"
 
 
 def current(name: str) -> str:
-    """The path of a file in the node's current set."""
+    """The path of a file in the node's current config revision."""
     return f"{CURRENT}/{name}"
 
 

@@ -247,14 +247,14 @@ def flags(*managed: str) -> Callable[[Any], dict[str, list[str]]]:
             # A flag's value may hold commas, so only a line break or the next "--" ends it.
             value = [item for item in re.split(r"[\r\n]+|[,\s]+(?=--)", value) if item.strip()]
         found: dict[str, list[str]] = {}
-        for given, item in _pairs(value):
-            name = given.lstrip("-")
+        for written, item in _pairs(value):
+            name = written.lstrip("-")
             if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._]*", name):
-                raise ValueError(f"has the flag {given!r}. Write flags as a mapping, such as {{v: 2}}.")
+                raise ValueError(f"has the flag {written!r}. Write flags as a mapping, such as {{v: 2}}.")
             if name in managed:
                 raise ValueError(f"sets --{name}, which kubekeel manages. Remove it.")
-            given_words = item if isinstance(item, (list, tuple)) else [True if item is None else item]
-            words = [_scalar(word) for word in given_words]
+            items = item if isinstance(item, (list, tuple)) else [True if item is None else item]
+            words = [_scalar(word) for word in items]
             if any(_CONTROL.search(word) for word in words):
                 raise ValueError(f"has a line break or another control character in --{name}. Remove it.")
             found.setdefault(name, []).extend(words)

@@ -27,7 +27,7 @@ def _request(host: Host) -> NodeRequest:
     with host.disk.open(layout.JOIN_FILE, "rb") as stream:
         wanted = join_file.parse(stream.read(4 * join_file.MAX_SIZE + 1).decode(errors="replace"))
     prepared = formats.loads(Prepared, host.disk.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
-    return NodeRequest({**prepared.settings, **wanted.given}, wanted.roles, token=wanted.token, origin=state.STANDBY)
+    return NodeRequest({**prepared.settings, **wanted.settings}, wanted.roles, token=wanted.token, origin=state.STANDBY)
 
 
 def _attempt(host: Host) -> None:

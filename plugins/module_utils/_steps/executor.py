@@ -82,8 +82,10 @@ class _Execution:
             self.run(item.expected() if self._check_mode else item.step())
         elif isinstance(item, Action):
             result = None if self._check_mode else item.apply()
-            for each in (*item.changes, *([result] if isinstance(result, Report) else [])):
+            for each in item.changes:
                 self._take(each)
+            if isinstance(result, Report):
+                self._take(result)
         elif isinstance(item, Change):
             self.changes.setdefault(str(item), item)
         else:

@@ -128,7 +128,7 @@ def test_the_audit_policy_is_ours_or_the_operators_or_none():
 
 def test_a_join_file_takes_private_settings():
     text = f"urls: s1\ntoken: {SERVER_TOKEN}\nregistry_auth: {{r.example: {{username: me, password: 0123}}}}\n"
-    assert join_file.parse(text).given["registry_auth"]["r.example"]["password"] == "0123"
+    assert join_file.parse(text).settings["registry_auth"]["r.example"]["password"] == "0123"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from ..model import roles
 from ..model.stored_settings import Versions
 from . import catalog
 
-SYSTEMS = ("debian 12", "debian 13", "ubuntu 24.04")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 # What the node package itself uses, on every node.

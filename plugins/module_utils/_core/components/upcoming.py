@@ -1,4 +1,4 @@
-"""For a dry run: what a node would write and restart on its way through records that do not exist yet."""
+"""For check mode: what a node would write and restart on its way through records that do not exist yet."""
 
 from __future__ import annotations
 
@@ -43,18 +43,20 @@ def _running(files: Revision) -> Observed:
     return Observed(files.files, services, configs.haproxy_digest(files.files["haproxy.cfg"]))
 
 
-def changes(plan: NodeSpec, held: Mapping[str, str], asked: Upcoming) -> list[Change]:
-    """`held` are the node's leaves. Each change is named once, with no content: the keys are not the real ones."""
-    found, present = [], render.render(plan, held)
-    own = leaves.of(plan.node, plan.record.settings)
-    for record in records(plan.record, asked):
-        due = [leaf for leaf in own if record.signer(leaf.authority).id != plan.record.signer(leaf.authority).id]
+def changes(spec: NodeSpec, certificates: Mapping[str, str], asked: Upcoming) -> list[Change]:
+    """`certificates` are the node's leaves. Each change is named once, with no content: the keys are not the real ones."""
+    found, present = [], render.render(spec, certificates)
+    node_leaves = leaves.of(spec.node, spec.record.settings)
+    for record in records(spec.record, asked):
+        due = [
+            leaf for leaf in node_leaves if record.signer(leaf.authority).id != spec.record.signer(leaf.authority).id
+        ]
         # An agent has all of its certificates signed at once.
-        for leaf in own if due and not plan.node.is_server else due:
+        for leaf in node_leaves if due and not spec.node.is_server else due:
             names = (node_certificates.key_file(leaf), node_certificates.certificate_file(leaf))
-            held = {**held, **dict.fromkeys(names, f"of generation {record.generation}")}
-        plan = replace(plan, record=record, sealed=f"generation {record.generation}")
-        target = render.render(plan, held)
+            certificates = {**certificates, **dict.fromkeys(names, f"of generation {record.generation}")}
+        spec = replace(spec, record=record, sealed=f"generation {record.generation}")
+        target = render.render(spec, certificates)
         found += [Change(each.action, each.target) for each in delta.plan(_running(present), target).changes()]
         present = target
     return sorted(set(found), key=lambda change: (change.action != "write", change.target))

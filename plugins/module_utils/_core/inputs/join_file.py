@@ -21,7 +21,7 @@ _TYPED = ("kubelet_config", "audit_policy", "extra_files")
 @dataclass(frozen=True)
 class JoinFile:
     roles: tuple[str, ...]
-    given: dict[str, Any] = field(repr=False)
+    settings: dict[str, Any] = field(repr=False)
     token: str = field(repr=False)
 
 

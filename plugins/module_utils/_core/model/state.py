@@ -12,7 +12,7 @@ from .stored_settings import PRIVATE, NodeSettings, Versions
 
 FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
 
-# Files of a node's set that hold state rather than a component's configuration.
+# Files of a node's config revision that hold state rather than a component's configuration.
 CONFIG_FILE = "node-config.json"
 TRUST_FILE = "trust.json"
 DIRECTORY_FILE = "directory.json"
@@ -90,8 +90,8 @@ class NodeConfig:
             return replace(self, versions=replace(self.versions, etcd=version))
         kubelet = version if component == "kubelet" or not node.runs_pods else self.kubelet_version
         kubernetes = self.versions.kubernetes if component == "kubelet" and node.has_control_plane else version
-        held = "" if kubelet == kubernetes else kubelet
-        return replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=held)
+        behind = "" if kubelet == kubernetes else kubelet
+        return replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=behind)
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,9 @@ class Prepared:
     settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Prepared:
+    def of(cls, variables: Mapping[str, Any]) -> Prepared:
         names = [each.name for each in fields(NodeSettings) if each.name not in PRIVATE]
-        return cls({name: given[name] for name in names if name in given})
+        return cls({name: variables[name] for name in names if name in variables})
 
 
 @dataclass(frozen=True)

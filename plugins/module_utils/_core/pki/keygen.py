@@ -29,15 +29,15 @@ def new_key(part: str, now: float) -> Key:
     return replace(token_key(tokens.new_secret()), generated=True)
 
 
-def new_record(given: Mapping[str, Any], supplied: Mapping[str, Key], now: float) -> Record:
+def new_record(variables: Mapping[str, Any], supplied: Mapping[str, Key], now: float) -> Record:
     keys: dict[str, tuple[Key, ...]] = {part: (supplied.get(part) or new_key(part, now),) for part in PARTS}
     cluster_id = secrets.token_hex(16)
     return Record(
         cluster_id=cluster_id,
-        name=given.get("cluster_name", f"keel-{cluster_id[:6]}"),
+        name=variables.get("cluster_name", f"keel-{cluster_id[:6]}"),
         epoch=1,
         generation=1,
         keys=keys,
-        settings=settings.overlay(ClusterSettings(), given),
-        versions=Versions().overridden(given),
+        settings=settings.overlay(ClusterSettings(), variables),
+        versions=Versions().overridden(variables),
     )

@@ -1,4 +1,4 @@
-"""A node's certificates and keys, as files of its set."""
+"""A node's certificates and keys, as files of its config revision."""
 
 from __future__ import annotations
 
@@ -18,20 +18,20 @@ def key_file(leaf: Leaf) -> str:
     return f"pki/{leaf.name}.key"
 
 
-def due(node: Peer, record: Record, held: Mapping[str, str], now: float) -> list[Leaf]:
+def due(node: Peer, record: Record, files: Mapping[str, str], now: float) -> list[Leaf]:
     """The leaves that are missing, ageing, or no longer what the record asks for."""
     lifetime = record.settings.cert_lifetime
     return [
         leaf
         for leaf in leaves.of(node, record.settings)
-        if key_file(leaf) not in held
-        or not pki.fits(held.get(certificate_file(leaf), ""), leaf, record.signer(leaf.authority), now, lifetime)
+        if key_file(leaf) not in files
+        or not pki.fits(files.get(certificate_file(leaf), ""), leaf, record.signer(leaf.authority), now, lifetime)
     ]
 
 
-def kept(node: Peer, record: Record, held: Mapping[str, str]) -> dict[str, str]:
+def kept(node: Peer, record: Record, files: Mapping[str, str]) -> dict[str, str]:
     names = [name for leaf in leaves.of(node, record.settings) for name in (certificate_file(leaf), key_file(leaf))]
-    return {name: held[name] for name in names if name in held}
+    return {name: files[name] for name in names if name in files}
 
 
 def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float) -> str:
@@ -48,6 +48,6 @@ def issue(wanted: Sequence[Leaf], record: Record, now: float) -> dict[str, str]:
     return files
 
 
-def first_expiry(node: Peer, record: Record, held: Mapping[str, str]) -> int:
-    own = [held[certificate_file(leaf)] for leaf in leaves.of(node, record.settings)]
-    return int(min(pki.expiry(pem) for pem in own))
+def first_expiry(node: Peer, record: Record, files: Mapping[str, str]) -> int:
+    certificates = [files[certificate_file(leaf)] for leaf in leaves.of(node, record.settings)]
+    return int(min(pki.expiry(pem) for pem in certificates))

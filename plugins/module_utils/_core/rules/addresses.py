@@ -39,17 +39,17 @@ def _reaching(survey: Survey, usable: Sequence[Address], peers: Collection[str])
 
 def choose(survey: Survey, wanted: str, peers: Collection[str], vip: str = "") -> str:
     """`peers` are addresses of servers; those that this host has too, as behind a NAT of its own, do not count."""
-    own = [address.ip for address in survey.addresses]
+    local_ips = [address.ip for address in survey.addresses]
     if wanted:
-        if wanted not in own:
+        if wanted not in local_ips:
             raise KeelError(
-                f"keel_node_ip {wanted} is not on this host, which has {', '.join(own) or 'none'}. Correct it."
+                f"keel_node_ip {wanted} is not on this host, which has {', '.join(local_ips) or 'none'}. Correct it."
             )
         return wanted
     usable = [address for address in survey.addresses if address.ip != vip]
     if not usable:
         raise KeelError("The host has no IPv4 address, and IPv6 nodes are not yet supported. Give it one.")
-    found = sorted(address.ip for address in _reaching(survey, usable, set(peers) - set(own)))
+    found = sorted(address.ip for address in _reaching(survey, usable, set(peers) - set(local_ips)))
     if len(found) > 1:
         raise KeelError(f"Each of {', '.join(found)} could reach the other servers. Choose one with keel_node_ip.")
     return found[0]

@@ -56,12 +56,12 @@ def owns(request: Request, member: Member | None) -> bool:
     return member is not None and tokens.matches(request.password, member.password_digest)
 
 
-def check_names(node: Peer, record: Record, directory: ServerList, *, vouched: bool = False) -> None:
+def check_names(node: Peer, record: Record, server_list: ServerList, *, vouched: bool = False) -> None:
     """A kubelet's certificate must not let its holder pose as a server.
 
     An operator has `vouched` for a server or an inventory host, which may then have a name of the API's.
     """
-    others = [server for server in directory.servers if server.name != node.name or not node.is_server]
+    others = [server for server in server_list.servers if server.name != node.name or not node.is_server]
     taken = {record.settings.api_vip, *(word for server in others for word in (server.name, server.ip))}
     api_names = () if vouched else leaves.shared_api_names(record.settings)
     for word in (node.name, node.ip):

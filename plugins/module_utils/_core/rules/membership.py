@@ -98,16 +98,16 @@ def check_remove(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
 
 def next_move(members: Sequence[EtcdMember], name: str, peer_url: str, *, has_data: bool) -> Move:
     """The one change that brings this host closer to being a voting member."""
-    own = find(members, name, peer_url)
-    if own is not None:
-        if own.peer_url == peer_url and own.learner and (has_data or not own.name):
-            return Move(RESUME, own)
-        if own.peer_url == peer_url and has_data:
-            return Move(NOTHING, own)
-        if own.healthy:
-            raise KeelError(f"A running etcd member at {own.ip} is called {own.label}. Set another keel_node_name.")
-        check_remove(members, own)
-        return Move(REPLACE, own)
+    entry = find(members, name, peer_url)
+    if entry is not None:
+        if entry.peer_url == peer_url and entry.learner and (has_data or not entry.name):
+            return Move(RESUME, entry)
+        if entry.peer_url == peer_url and has_data:
+            return Move(NOTHING, entry)
+        if entry.healthy:
+            raise KeelError(f"A running etcd member at {entry.ip} is called {entry.label}. Set another keel_node_name.")
+        check_remove(members, entry)
+        return Move(REPLACE, entry)
     for member in members:
         if member.learner:
             raise NotYetError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import values
 from ..components import needs
+from ..distributions import supported
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
 from ..model.survey import InventoryHost
@@ -29,8 +30,8 @@ def by_host(
 
 def system(host: InventoryHost) -> Iterator[str]:
     survey = host.survey
-    if survey.system not in needs.SYSTEMS:
-        yield f"It runs {survey.system}, which is not supported. Use one of: {', '.join(needs.SYSTEMS)}."
+    if survey.system not in supported.SYSTEMS:
+        yield f"It runs {survey.system}, which is not supported. Use one of: {', '.join(supported.SYSTEMS)}."
     if survey.architecture not in needs.ARCHITECTURES:
         yield f"Its architecture {survey.architecture} is not supported. Use amd64 or arm64."
     if not survey.has_systemd:

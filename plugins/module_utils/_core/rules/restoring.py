@@ -39,14 +39,14 @@ def is_file(snapshot: str) -> bool:
     return snapshot not in (LATEST, SURVIVOR) and not snapshot.startswith("s3://")
 
 
-def restored(record: Record, etcd_authority: Key, epoch_seen: int, now: float) -> Record:
+def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float) -> Record:
     """A later epoch, with an etcd CA that no old server has, so that none can rejoin by itself."""
     # A rotation's own snapshots are taken before its first change and after its last.
     if record.rotation.step == STAGE:
         record = rotation.roll_back(record)
     if record.rotation.step in (RETIRE, UNTRUST):
         record = rotation.advance(record)
-    epoch = max(int(now), record.epoch + 1, epoch_seen + 1)
+    epoch = max(int(now), record.epoch + 1, latest_epoch + 1)
     return replace(record.changed(keys={**record.keys, ETCD: (etcd_authority,)}), epoch=epoch)
 
 

@@ -32,7 +32,9 @@ _REMEMBERED = 100
 
 
 def begin(record: Record, rotation_id: str, new_keys: Mapping[str, Key]) -> Record:
-    keys = {part: (*held, new_keys[part]) if part in new_keys else held for part, held in record.keys.items()}
+    keys = {
+        part: (*part_keys, new_keys[part]) if part in new_keys else part_keys for part, part_keys in record.keys.items()
+    }
     rotation = Rotation(rotation_id, tuple(new_keys), STAGE, record.generation + 1)
     return record.changed(keys=keys, rotation=rotation)
 
@@ -42,11 +44,11 @@ def _enter(record: Record, step: str) -> Record:
     if step in (TOKENS, UNTOKENS) and SERVICE_ACCOUNT in record.rotation.parts:
         return replace(moved, pod_token_round=record.pod_token_round + 1)
     if step == UNTRUST:
-        return replace(moved, keys={part: held[:1] for part, held in record.keys.items()})
+        return replace(moved, keys={part: part_keys[:1] for part, part_keys in record.keys.items()})
     if step == RETIRE:
         retired = tuple(key.without_secret() for key in record.keys[SERVER][:-1])
         lineage = (*retired, *record.lineage)
-        return replace(moved, keys={part: held[-1:] for part, held in record.keys.items()}, lineage=lineage)
+        return replace(moved, keys={part: part_keys[-1:] for part, part_keys in record.keys.items()}, lineage=lineage)
     return moved
 
 

@@ -66,7 +66,7 @@ def validate(identity: Identity, cached: tuple[int, int], cluster_id: str, versi
         raise KeelError("The cluster was restored without this server. Run site to take it in again.")
 
 
-def join_urls(directory: ServerList, configured: Sequence[str], own_addresses: Collection[str]) -> list[str]:
+def join_urls(server_list: ServerList, configured: Sequence[str], local_names: Collection[str]) -> list[str]:
     """Every known server, then the configured URLs, but never this host itself."""
-    known = [layout.url(server.ip, layout.JOIN_PORT) for server in directory.servers]
-    return [url for url in dict.fromkeys([*known, *configured]) if values.host_of(url) not in own_addresses]
+    known = [layout.url(server.ip, layout.JOIN_PORT) for server in server_list.servers]
+    return [url for url in dict.fromkeys([*known, *configured]) if values.host_of(url) not in local_names]

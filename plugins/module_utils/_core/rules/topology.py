@@ -46,14 +46,14 @@ def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -
         )
 
     def rank(host: InventoryHost) -> tuple[int, bool, bool, bool, int, bool, bool]:
-        seen = host.membership
+        membership = host.membership
         return (
-            seen.epoch,
+            membership.epoch,
             not host.is_named(avoid),
-            seen.serving,
-            seen.complete,
-            seen.generation,
-            seen.node.has_etcd,
+            membership.serving,
+            membership.complete,
+            membership.generation,
+            membership.node.has_etcd,
             host.in_run,
         )
 
@@ -63,23 +63,23 @@ def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -
 
 def outside_urls(hosts: Sequence[InventoryHost]) -> list[str]:
     """The join URLs that lead to none of this inventory's servers."""
-    own: set[str] = set()
+    inside: set[str] = set()
     for host in hosts:
-        own |= {host.given.get("api_vip", ""), values.host_of(host.given.get("api_endpoint", ""))}
+        inside |= {host.given.get("api_vip", ""), values.host_of(host.given.get("api_endpoint", ""))}
     for host in servers(hosts):
-        own |= {host.name.lower(), host.node_name, host.survey.hostname.lower(), *host.aliases}
-        own |= {host.given.get("node_ip", "")}
-        own |= {address.ip for address in host.survey.addresses}
+        inside |= {host.name.lower(), host.node_name, host.survey.hostname.lower(), *host.aliases}
+        inside |= {host.given.get("node_ip", "")}
+        inside |= {address.ip for address in host.survey.addresses}
     urls = dict.fromkeys(url for host in hosts for url in host.given.get("join_url", ()))
-    return [url for url in urls if values.host_of(url) not in own]
+    return [url for url in urls if values.host_of(url) not in inside]
 
 
 def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
-    silent = [host for host in servers(hosts) if host.silence]
-    if silent:
+    unreachable = [host for host in servers(hosts) if host.silence]
+    if unreachable:
         raise KeelError.unchanged(
-            f"No server that answered belongs to a cluster, but {names(silent)} did not answer and may hold one. "
-            f"SSH said: {silent[0].silence.rstrip('.')}.",
+            f"No server that answered belongs to a cluster, but {names(unreachable)} did not answer and may hold one. "
+            f"SSH said: {unreachable[0].silence.rstrip('.')}.",
             "Bring it up, or take it out of the inventory, and run again.",
         )
     remembering = [host for host in hosts if host.joined]

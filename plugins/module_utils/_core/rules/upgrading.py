@@ -47,10 +47,10 @@ def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
 
 def node(host: InventoryHost, target: Versions) -> Iterator[str]:
     """An interrupted upgrade leaves nodes ahead of the cluster's record, and they do not go back either."""
-    seen = host.membership
-    if seen.node.has_etcd:
-        yield from _step("etcd", seen.running.etcd, target.etcd)
-    if seen.node.has_control_plane:
-        yield from _step("Kubernetes", seen.running.kubernetes, target.kubernetes)
-    if seen.node.runs_pods:
+    membership = host.membership
+    if membership.node.has_etcd:
+        yield from _step("etcd", membership.running.etcd, target.etcd)
+    if membership.node.has_control_plane:
+        yield from _step("Kubernetes", membership.running.kubernetes, target.kubernetes)
+    if membership.node.runs_pods:
         yield from runtime(host, target.kubernetes)

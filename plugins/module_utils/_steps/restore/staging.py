@@ -119,8 +119,9 @@ def _stage(host: Host, request: StageRequest) -> Step:
     yield Report(warnings=[f"etcd had the alarm {alarm} when this data was saved. It is disarmed." for alarm in alarms])
     if unlisted:
         warning = (
-            f"These agents are not in the inventory: {', '.join(unlisted)}. Each comes back by itself only if it trusts "
-            "the snapshot's server CA and a server has an address that it knows. Otherwise add it to the inventory."
+            f"These agents are not in the inventory: {', '.join(unlisted)}. Each comes back by itself only if it "
+            "trusts the snapshot's server CA and a server has an address that it knows. "
+            "Otherwise add it to the inventory."
         )
         yield Report(warnings=[warning])
 
