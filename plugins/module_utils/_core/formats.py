@@ -41,6 +41,8 @@ class NewerFormatError(KeelError):
 
 
 def _plain(value: Any, keeps: Callable[[dataclasses.Field[Any], Any], bool]) -> Any:
+    if isinstance(value, (str, int)):
+        return value
     if dataclasses.is_dataclass(value):
         items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {field.name: _plain(item, keeps) for field, item in items if keeps(field, item)}
@@ -119,22 +121,19 @@ def _hints(kind: Any) -> dict[str, Any]:
 
 
 def _convert(kind: Any, value: Any, where: str) -> Any:
-    origin = get_origin(kind)
-    if kind is Any:
-        return value
-    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        return _convert_fields(kind, value)
-    if origin is tuple and isinstance(value, (list, tuple)):
-        return tuple(_convert(get_args(kind)[0], item, where) for item in value)
-    if origin is dict and isinstance(value, dict):
-        return {str(key): _convert(get_args(kind)[1], item, where) for key, item in value.items()}
     if kind is str and isinstance(value, str):
         # JSON can carry half of a surrogate pair, which nothing downstream can encode.
         return value.encode(errors="replace").decode()
-    if kind is bool and isinstance(value, bool):
+    if kind is Any or (kind is bool and isinstance(value, bool)):
         return value
     if kind is int and isinstance(value, int) and not isinstance(value, bool):
         return int(value)
+    if isinstance(value, dict) and dataclasses.is_dataclass(kind):
+        return _convert_fields(kind, value)
+    if isinstance(value, (list, tuple)) and get_origin(kind) is tuple:
+        return tuple(_convert(get_args(kind)[0], item, where) for item in value)
+    if isinstance(value, dict) and get_origin(kind) is dict:
+        return {str(key): _convert(get_args(kind)[1], item, where) for key, item in value.items()}
     raise ValueError(f"{where} has the wrong type")
 
 

@@ -1,0 +1,315 @@
+"""What the steps rely on in each adapter. Each case takes a server's `Host` and a `Place` on it.
+
+The unit tests run them on the fakes, and the scenario `default` on a real server. So they need only the standard library.
+"""
+
+import contextlib
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+LOCAL_ETCD = [("127.0.0.1", 2379)]
+CURRENT = "/etc/kubekeel/current"
+
+
+@dataclass
+class Place:
+    # An empty directory.
+    folder: str
+    name: str = ""
+    ip: str = ""
+    # No host has it.
+    free_ip: str = ""
+    etcd_version: str = ""
+
+
+@contextlib.contextmanager
+def raises(name):
+    try:
+        yield
+    except Exception as error:
+        assert name in [kind.__name__ for kind in type(error).__mro__], repr(error)
+    else:
+        raise AssertionError(f"no {name}")
+
+
+def soon(host, condition):
+    deadline = host.clock.monotonic() + 30
+    while not condition():
+        assert host.clock.monotonic() < deadline
+        host.clock.sleep(0.2)
+
+
+def disk_reads_what_was_written(host, place):
+    disk, root = host.disk, Path(place.folder)
+    assert (disk.read(root / "missing"), disk.read_tree(root / "missing"), disk.exists(root / "missing")) == (
+        "",
+        {},
+        False,
+    )
+    with raises("FileNotFoundError"):
+        disk.create(root / "sub/a", "")
+    disk.make_directory(root / "sub", 0o700)
+    disk.make_directory(root / "sub", 0o700)
+    disk.create(root / "sub/a", "long and ü\r\n")
+    disk.create(root / "sub/a", "ü\r\n")
+    with disk.open(root / "b", "wb") as stream:
+        stream.write(b"one")
+    with disk.open(root / "b", "r+b") as stream:
+        stream.seek(3)
+        stream.write(b"\xff")
+    disk.copy(root / "b", root / "c")
+    disk.move(root / "c", root / "d")
+    disk.sync(root / "d")
+    assert disk.read_tree(root) == {"sub/a": "ü\r\n", "b": "one\ufffd", "d": "one\ufffd"}
+    assert (disk.info(root / "d").size, disk.is_directory(root / "sub"), disk.is_directory(root / "b")) == (
+        4,
+        True,
+        False,
+    )
+    with raises("IsADirectoryError"):
+        disk.open(root / "sub", "rb")
+
+
+def disk_follows_links_except_to_rename_and_remove(host, place):
+    disk, root = host.disk, host.disk.resolve(place.folder)
+    disk.make_directory(root / "one", 0o700)
+    disk.create(root / "one/file", "1")
+    disk.symlink(root / "current", "one")
+    disk.symlink(root / "dangling", f"{root}/one/../none")
+    assert (disk.read(root / "current/file"), disk.resolve(root / "current/x")) == ("1", root / "one/x")
+    assert (disk.exists(root / "dangling"), disk.resolve(root / "dangling")) == (False, root / "none")
+    with raises("FileExistsError"):
+        disk.symlink(root / "dangling", "one")
+    disk.hard_link(root / "current/file", root / "twin")
+    disk.create(root / "twin", "2")
+    disk.rename(root / "dangling", root / "current")
+    assert (disk.link_target(root / "current"), disk.link_target(root / "one")) == (f"{root}/one/../none", "")
+    disk.remove_file(root / "current")
+    disk.remove_file(root / "current")
+    assert disk.read_tree(root) == {"one/file": "2", "twin": "2"}
+
+
+def disk_keeps_a_directory_that_holds_something(host, place):
+    disk, root = host.disk, Path(place.folder)
+    for name in ("full", "empty"):
+        disk.make_directory(root / name, 0o700)
+    disk.create(root / "full/file", "")
+    with raises("OSError"):
+        disk.remove_empty_directory(root / "full")
+    with raises("OSError"):
+        disk.rename(root / "empty", root / "full")
+    disk.remove_tree(root / "full")
+    disk.remove_empty_directory(root / "empty")
+    assert disk.glob(root, "*") == []
+
+
+def disk_lists_by_pattern(host, place):
+    disk, root = host.disk, Path(place.folder)
+    disk.make_directory(root / "v1", 0o700)
+    for name in ("b.db", "a.db", ".c.db", "v1/d"):
+        disk.create(root / name, "")
+
+    def names(pattern):
+        return [str(path.relative_to(root)) for path in disk.glob(root, pattern)]
+
+    assert (names("*.db"), names("[!.]*.db"), names("v*/*")) == ([".c.db", "a.db", "b.db"], ["a.db", "b.db"], ["v1/d"])
+    assert (names("**/*")[-2:], names("none/*"), names("a.db")) == (["v1", "v1/d"], [], ["a.db"])
+
+
+def disk_gives_a_lock_to_one_at_a_time(host, place):
+    path = f"{place.folder}/lock"
+    with host.disk.lock(path), raises("BlockingIOError"), host.disk.lock(path):
+        pass
+    with host.disk.lock(path):
+        assert "/" in host.disk.mount_points()
+
+
+def clock_repeats_an_action_only_within_its_block(host, place):
+    clock, calls = host.clock, []
+    with clock.repeating(0.05, lambda: calls.append(clock.monotonic())):
+        soon(host, lambda: len(calls) > 1)
+    count, before = len(calls), clock.monotonic()
+    clock.sleep(0.2)
+    assert (len(calls), clock.monotonic() - before >= 0.2) == (count, True)
+    assert clock.in_parallel(str, range(5), 3) == list("01234")
+
+
+def systemd_runs_the_definition_that_it_has_read(host, place):
+    unit, systemd = "kubekeel-contract.service", host.systemd
+
+    def define(fingerprint, program="/bin/sleep"):
+        text = f'[Service]\nType=exec\nExecStart="{program}" 100\nEnvironment=KUBEKEEL_INPUTS={fingerprint}\n'
+        host.disk.create(f"/etc/systemd/system/{unit}", text, 0o644)
+
+    def after(verb):
+        systemd.act(verb, [unit])
+        status = systemd.statuses([unit])[unit]
+        return status.active, status.failed, status.fingerprint
+
+    assert after("stop") == (False, False, "")
+    define("one")
+    assert after("start") == (True, False, "one")
+    define("two")
+    assert after("restart") == (True, False, "one")
+    systemd.reload_definitions()
+    assert after("start") == (True, False, "one")
+    assert after("restart") == (True, False, "two")
+    assert after("stop") == (False, False, "")
+    define("three", "/opt/kubekeel/missing")
+    systemd.reload_definitions()
+    assert after("start") == (False, True, "")
+    assert "No such file or directory" in systemd.journal(unit)
+    host.disk.remove_file(f"/etc/systemd/system/{unit}")
+    systemd.act("reset-failed", [unit])
+    systemd.reload_definitions()
+
+
+def etcd_writes_only_at_the_revision_that_was_read(host, place):
+    etcd = host.etcd.connect([(place.free_ip, 2379), *LOCAL_ETCD])
+    assert etcd.write({"/contract/a": "1", "/contract/b": "2", "/contracts": "3"}, unchanged={"/contract/a": 0})
+    assert not etcd.write({"/contract/a": "4"}, unchanged={"/contract/a": 0})
+    found = etcd.read("/contract/", "/none")
+    assert {key: entry.value for key, entry in found.items()} == {"/contract/a": "1", "/contract/b": "2"}
+    assert etcd.find(b"/contract", (b"1", b"3")) == ["/contract/a", "/contracts"]
+    assert etcd.write(dict.fromkeys([*found, "/contracts"]), unchanged={"/contract/a": found["/contract/a"].revision})
+    assert etcd.read("/contract/") == {}
+    with raises("UnreachableError"):
+        host.etcd.connect([(place.free_ip, 2379)]).read("/none")
+
+
+def etcd_ends_a_key_with_its_lease(host, place):
+    etcd = host.etcd.connect(LOCAL_ETCD)
+    revoked, lapsed = etcd.grant(60), etcd.grant(2)
+    etcd.write({"/contract/revoked": ""}, lease=revoked)
+    etcd.write({"/contract/lapsed": ""}, lease=lapsed)
+    assert (etcd.keep_alive(revoked), etcd.read("/contract/")["/contract/revoked"].lease) == (True, revoked)
+    etcd.revoke(revoked)
+    soon(host, lambda: not etcd.read("/contract/"))
+    assert (etcd.keep_alive(revoked), etcd.keep_alive(lapsed)) == (False, False)
+    with raises("UnreachableError"):
+        etcd.revoke(revoked)
+
+
+def etcd_takes_one_learner_and_promotes_none_that_is_behind(host, place):
+    members = host.etcd.members([place.ip])
+    before = members.probed()
+    assert (place.name in [each.name for each in before], all(each.healthy for each in before)) == (True, True)
+    assert (sum(each.leader for each in before), host.etcd.version_at(place.ip)) == (1, place.etcd_version)
+    members.add_learner(f"https://{place.free_ip}:2380")
+    (learner,) = (each for each in members.probed() if each.learner)
+    assert (learner.name, learner.healthy) == ("", False)
+    with raises("NotYetError"):
+        members.add_learner(f"https://{place.free_ip}:2382")
+    with raises("NotYetError"):
+        members.promote(learner)
+    members.remove(learner)
+    with raises("NotYetError"):
+        members.remove(learner)
+
+
+def etcd_opens_its_snapshot_apart_from_the_cluster(host, place):
+    etcd, root = host.etcd.connect(LOCAL_ETCD), Path(place.folder)
+    with host.disk.open(root / "file.db", "wb") as stream:
+        etcd.snapshot(stream, 60)
+    with host.disk.open(root / "file.db", "rb") as stream:
+        data = stream.read()
+    assert hashlib.sha256(data[:-32]).digest() == data[-32:]
+    record = etcd.read("/kubekeel/record")["/kubekeel/record"]
+    assert host.etcd.revision_of(place.etcd_version, root / "file.db") >= record.revision
+    host.etcd.unpack(place.etcd_version, root / "file.db", root / "data", "copy", "unix://peer:0")
+    with host.etcd.isolated(place.etcd_version, root / "data", "copy", root) as copy:
+        assert host.clock.retry(copy.disarm, Exception, 30) == []
+        assert copy.read("/kubekeel/record") == {"/kubekeel/record": record}
+        copy.write({"/contract/copy": ""})
+    assert etcd.read("/contract/copy") == {}
+
+
+def _apply(host, kind, name, query="", **fields):
+    document = {"apiVersion": "v1", "kind": kind, **fields, "metadata": {"name": name, **fields.get("metadata", {})}}
+    path = f"/api/v1/namespaces/default/{kind.lower()}s/{name}"
+    return path, host.kube.send("PATCH", f"{path}?fieldManager=contract{query}", document, "apply-patch+yaml")
+
+
+def kube_applies_patches_lists_and_deletes(host, place):
+    api = host.kube
+    path, tried = _apply(host, "ConfigMap", "contract", "&dryRun=All", data={"a": "1"})
+    assert (tried["data"], api.get(path), api.patch(path, {})) == ({"a": "1"}, None, None)
+    first = _apply(host, "ConfigMap", "contract", data={"a": "1", "b": "2"}, metadata={"labels": {"of": "contract"}})[1]
+    assert api.patch(path, {"data": {"a": None}})["data"] == {"b": "2"}
+    with raises("RejectedError"):
+        api.patch(path, {"metadata": {"resourceVersion": first["metadata"]["resourceVersion"]}, "data": {"b": "3"}})
+    for selector in ({"labelSelector": "of=contract"}, {"fieldSelector": "metadata.name=contract"}):
+        assert [each["data"] for each in api.items("/api/v1/configmaps", **selector)] == [{"b": "2"}]
+    api.send("DELETE", path)
+    assert (api.get(path), api.send("DELETE", path)) == (None, None)
+
+
+def kube_encrypts_a_secret_and_fills_in_a_token(host, place):
+    account = _apply(host, "ServiceAccount", "contract")[0]
+    metadata = {"annotations": {"kubernetes.io/service-account.name": "contract"}}
+    path = _apply(host, "Secret", "contract", type="kubernetes.io/service-account-token", metadata=metadata)[0]
+    key = json.loads(host.disk.read(f"{CURRENT}/encryption.json"))["resources"][0]["providers"][0]["secretbox"]["keys"][
+        0
+    ]
+    start = f"k8s:enc:secretbox:v1:{key['name']}:".encode()
+    assert "/registry/secrets/default/contract" in host.etcd.connect(LOCAL_ETCD).find(b"/secrets/", (start,))
+    for _ in range(2):
+        soon(host, lambda: "token" in host.kube.get(path).get("data", {}))
+        host.kube.patch(path, {"data": {"token": None}})
+    for each in (path, account):
+        host.kube.send("DELETE", each)
+
+
+def kube_shows_a_node_and_its_heartbeat(host, place):
+    status = host.kube.node(place.name)["status"]
+    assert {"type": "Ready", "status": "True"} in [
+        {key: each[key] for key in ("type", "status")} for each in status["conditions"]
+    ]
+    assert status["nodeInfo"]["kubeletVersion"] == f"v{host.kube.version_at(place.ip)}"
+    assert host.system.machine().startswith(status["nodeInfo"]["bootID"])
+    path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{place.name}"
+    first = host.kube.get(path)["spec"]
+    soon(host, lambda: host.kube.get(path)["spec"]["renewTime"] != first["renewTime"])
+    assert first["leaseDurationSeconds"] == 40
+
+
+def network_tells_a_closed_port_from_a_dead_host(host, place):
+    network = host.network
+    assert (network.is_open(place.ip, 9345), network.is_open(place.ip, 9), network.is_filtered(place.ip, 9)) == (
+        True,
+        False,
+        False,
+    )
+    assert (network.is_open(place.free_ip, 9345, 1), network.is_filtered(place.free_ip, 9345, 1)) == (False, True)
+    with network.listening(place.ip, [9]):
+        assert network.is_open(place.ip, 9)
+    assert (network.is_ok(f"https://{place.ip}:6443/readyz"), network.is_ok("http://127.0.0.1:9/")) == (True, False)
+    assert f"description {network.balancer_digest()}\n" in host.disk.read(f"{CURRENT}/haproxy.cfg")
+
+
+def network_verifies_a_join_server(host, place):
+    def ask(authorities, machine="another"):
+        headers = {"Kubekeel-Machine": machine, "Kubekeel-Formats": ""}
+        status, data = host.network.ask_join_server(
+            f"https://{place.ip}:9345", "/v1/cluster", authorities, None, headers
+        )
+        return status == 200, json.loads(data)
+
+    trusted = host.disk.read(f"{CURRENT}/pki/server-ca.crt")
+    assert [(ok, answer["source"]) for ok, answer in map(ask, (trusted, None))] == [(True, "datastore")] * 2
+    ok, refusal = ask(trusted, host.system.machine())
+    assert (ok, refusal["code"]) == (False, "own_node")
+    with raises("UnverifiedError"):
+        ask(host.disk.read(f"{CURRENT}/pki/client-ca.crt"))
+
+
+def system_knows_its_name_and_address(host, place):
+    system = host.system
+    assert (system.hostname(), system.name(), system.device_of(place.free_ip)) == (place.name, "debian 13", "")
+    assert (place.ip, system.device_of(place.ip)) in [(each.ip, each.device) for each in system.addresses()]
+
+
+_ADAPTERS = ("disk_", "clock_", "systemd_", "etcd_", "kube_", "network_", "system_")
+CASES = {name: case for name, case in globals().items() if name.startswith(_ADAPTERS)}

@@ -1,0 +1,1 @@
+"""A cluster in memory, for all unit tests. tests/contracts holds each fake to the real thing."""

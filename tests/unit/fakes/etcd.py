@@ -1,0 +1,320 @@
+"""etcd: each member's own copy of the data, and a majority that goes on from the newest copy among it."""
+
+import contextlib
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import membership
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.membership import EtcdMember, NotYetError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.client import Entry
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files
+
+from . import tls
+
+_HEADER = bytes(16) + (0xED0CDAED).to_bytes(4, "little")
+
+
+@dataclass(frozen=True)
+class State:
+    index: int = 0
+    keys: dict = field(default_factory=dict)
+    members: dict = field(default_factory=dict)
+    # By lease: its length, and when it ends.
+    leases: dict = field(default_factory=dict)
+    over_quota: bool = False
+
+
+@dataclass
+class Data:
+    """A member's data directory."""
+
+    cluster: int
+    member: str
+    state: State
+    # It came back empty under an id that has voted.
+    forgot_its_votes: bool = False
+
+    def dump(self):
+        keys = {key: (entry.value, entry.revision) for key, entry in self.state.keys.items() if not entry.lease}
+        return _HEADER + json.dumps([self.state.index, keys, self.state.over_quota]).encode()
+
+    def write_to(self, disk, folder):
+        disk.put(f"{folder}/member/snap/db", self)
+        disk.put(f"{folder}/member/wal/0.wal", self)
+        return self
+
+
+def _load(disk, path):
+    index, keys, over_quota = json.JSONDecoder().raw_decode(disk.node(path).data[len(_HEADER) :].decode("latin-1"))[0]
+    return State(index, {key: Entry(*entry) for key, entry in keys.items()}, over_quota=over_quota)
+
+
+def _alone(machine, name, peer_url, state):
+    member = EtcdMember(str(machine.world.new_id()), name, peer_url)
+    return Data(machine.world.new_id(), member.id, replace(state, members={member.id: member}))
+
+
+def trusts(service, machine, leaf):
+    """etcd reads its CAs only at its start."""
+    return tls.verifies(machine.file(f"pki/{leaf}.crt"), service.files["pki/etcd-ca.crt"])
+
+
+def start(machine):
+    """The data that it then serves. Raises where the real one would exit."""
+    disk, identity = machine.disk, node_files.require(machine.host).identity
+    if etcd_start.has_lost_data(machine.host, identity):
+        raise KeelError(etcd_start.LOST)
+    settings = dict(line.split("=", 1) for line in disk.read(layout.ETCD_START).splitlines())
+    if not settings or machine.ip != identity.node.ip:
+        raise KeelError("it has no environment file, or not its address")
+    if log := disk.node(f"{layout.ETCD_DATA}/member/wal/0.wal"):
+        return log.content
+    if settings["ETCD_INITIAL_CLUSTER_STATE"] == "new":
+        return _alone(machine, identity.node.name, identity.node.peer_url, State(1)).write_to(disk, layout.ETCD_DATA)
+    urls = {entry.partition("=")[2] for entry in settings["ETCD_INITIAL_CLUSTER"].split(",")}
+    for other in machine.world.machines.values():
+        peer = other is not machine and machine.reaches(other, layout.ETCD_PEER_PORT) and other.service(units.DATASTORE)
+        members = {each.peer_url: each for each in peer.data.state.members.values()} if peer else {}
+        if set(members) == urls and trusts(peer, machine, "etcd"):
+            own = members[identity.node.peer_url]
+            return Data(peer.data.cluster, own.id, State(), not own.learner).write_to(disk, layout.ETCD_DATA)
+    raise KeelError("cannot fetch cluster info from peer urls")
+
+
+def _are_peers(one, other):
+    return one is other or (
+        one.data.cluster == other.data.cluster
+        and one.machine.reaches(other.machine, layout.ETCD_PEER_PORT)
+        and trusts(one, other.machine, "etcd")
+        and trusts(other, one.machine, "etcd")
+    )
+
+
+def majority(service):
+    """The data of the members that make a quorum with it, caught up. Empty without quorum."""
+    world = service.machine.world
+    if ("majority", service) not in world.memo:
+        running = (machine.service(units.DATASTORE) for machine in world.machines.values())
+        group = [each for each in running if each and _are_peers(service, each)]
+        state = max((each.data.state for each in group), key=lambda state: state.index)
+        group = [each for each in group if each.data.member in state.members]
+        voters = [each.id for each in membership.voters(list(state.members.values()))]
+        if service not in group or sum(each.data.member in voters for each in group) < membership.quorum(len(voters)):
+            group = []
+        for each in group:
+            member = state.members[each.data.member]
+            if not member.name:
+                named = replace(member, name=each.machine.name)
+                state = replace(state, index=state.index + 1, members={**state.members, member.id: named})
+        for each in group:
+            each.data.state = state
+        world.memo["majority", service] = [each.data for each in group]
+    return world.memo["majority", service]
+
+
+def serves(service):
+    group = majority(service) if service else []
+    return bool(group) and not group[0].state.members[service.data.member].learner
+
+
+def reach(machine, endpoint, authorities=None):
+    """The members that a client on `machine` may get to at that endpoint."""
+    ip, port = endpoint
+    if port == layout.ETCD_BALANCER_PORT:
+        balancer = machine.service(units.BALANCER)
+        ips = balancer.backends(layout.ETCD_PORT) if balancer else []
+    else:
+        ips = [ip]
+    for other in (machine if each == layout.LOOPBACK else machine.world.at(each) for each in ips):
+        service = machine.reaches(other, layout.ETCD_PORT) and other.service(units.DATASTORE)
+        trusted = authorities or machine.file("pki/etcd-server-ca.crt")
+        if service and trusts(service, machine, "etcd-client") and tls.verifies(other.file("pki/etcd.crt"), trusted):
+            yield service
+
+
+def commit(group, **changes):
+    state = replace(group[0].state, index=group[0].state.index + 1, **changes)
+    for data in group:
+        data.state = state
+
+
+def put(group, values, lease=0):
+    state = group[0].state
+    if state.over_quota and any(value is not None for value in values.values()):
+        raise UnreachableError("etcd failed (etcdserver: mvcc: database space exceeded)")
+    written = {key: value is not None and Entry(value, state.index + 1, lease) for key, value in values.items()}
+    commit(group, keys={key: entry for key, entry in {**state.keys, **written}.items() if entry})
+
+
+class FakeEtcd:
+    def __init__(self, machine, endpoints, isolated=None):
+        self._machine, self._world, self._endpoints, self._isolated = machine, machine.world, endpoints, isolated
+
+    def _end_leases(self, group, ended):
+        state = group[0].state
+        leases = {lease: each for lease, each in state.leases.items() if lease not in ended}
+        commit(group, leases=leases, keys={key: each for key, each in state.keys.items() if each.lease not in ended})
+
+    def _group(self):
+        if self._isolated:
+            return [self._isolated]
+        for endpoint in self._endpoints:
+            for service in reach(self._machine, endpoint):
+                if serves(service):
+                    group = majority(service)
+                    if ended := [lease for lease, (_, end) in group[0].state.leases.items() if end < self._world.now]:
+                        self._end_leases(group, ended)
+                    return group
+        raise UnreachableError("etcd failed (no connection, or no quorum)")
+
+    def _for_writing(self):
+        self._world.check_alive()
+        return self._group()
+
+    def close(self):
+        pass
+
+    def read(self, *keys):
+        self._world.check_alive()
+        prefixes = tuple(key for key in keys if key.endswith("/"))
+        return {
+            key: entry for key, entry in self._group()[0].state.keys.items() if key in keys or key.startswith(prefixes)
+        }
+
+    def find(self, in_key, starts):
+        keys = self._group()[0].state.keys
+        return sorted(key for key in keys if in_key in key.encode() and keys[key].value.encode().startswith(starts))
+
+    def write(self, values, *, unchanged=None, lease=None):
+        group = self._for_writing()
+        state = group[0].state
+        if lease and lease not in state.leases:
+            raise UnreachableError("etcd failed (etcdserver: requested lease not found)")
+        if any(state.keys.get(key, Entry("", 0)).revision != at for key, at in (unchanged or {}).items()):
+            return False
+        put(group, values, lease or 0)
+        self._world.wrote("datastore")
+        return True
+
+    def grant(self, seconds):
+        group, lease = self._for_writing(), self._world.new_id()
+        commit(group, leases={**group[0].state.leases, lease: (seconds, self._world.now + seconds)})
+        self._world.wrote("datastore")
+        return lease
+
+    def keep_alive(self, lease):
+        with contextlib.suppress(UnreachableError):
+            group = self._group()
+            leases = group[0].state.leases
+            if lease not in leases:
+                return False
+            commit(group, leases={**leases, lease: (leases[lease][0], self._world.now + leases[lease][0])})
+        return True
+
+    def revoke(self, lease):
+        group = self._for_writing()
+        if lease not in group[0].state.leases:
+            raise UnreachableError("etcd failed (etcdserver: requested lease not found)")
+        self._end_leases(group, [lease])
+        self._world.wrote("datastore")
+
+    def compact(self):
+        self._for_writing()
+
+    def shrink(self, seconds):
+        self._for_writing()
+
+    def disarm(self):
+        group = self._for_writing()
+        alarms = ["NOSPACE"] if group[0].state.over_quota else []
+        commit(group, over_quota=False)
+        return alarms
+
+    def snapshot(self, stream, seconds):
+        """A member gives one even without quorum."""
+        reached = [each.data for endpoint in self._endpoints for each in reach(self._machine, endpoint)]
+        if not reached and not self._isolated:
+            raise UnreachableError("etcd failed (no connection)")
+        data = (self._isolated or reached[0]).dump()
+        stream.write(data + hashlib.sha256(data).digest())
+
+
+class FakeMembers:
+    def __init__(self, machine, ips):
+        self._machine, self._ips = machine, ips
+
+    def _services(self, ips):
+        return [service for ip in ips for service in reach(self._machine, (ip, layout.ETCD_PORT))]
+
+    def _group(self):
+        self._machine.world.check_alive()
+        for service in self._services(self._ips):
+            if serves(service):
+                return majority(service)
+        raise NotYetError("no etcd member with quorum answers")
+
+    def _save(self, group, members):
+        commit(group, members={each.id: each for each in members})
+        self._machine.world.wrote("datastore")
+
+    def listed(self, *, quorum=True):
+        answering = [] if quorum else self._services(self._ips)
+        return list((answering[0].data if answering else self._group()[0]).state.members.values())
+
+    def probed(self, *, quorum=True):
+        members = self.listed(quorum=quorum)
+        healthy = [each.id for each in members if not each.learner and any(map(serves, self._services([each.ip])))]
+        return [replace(each, healthy=each.id in healthy, leader=[each.id] == healthy[:1]) for each in members]
+
+    def add_learner(self, peer_url):
+        group, members = self._group(), self.listed()
+        if any(each.learner or each.peer_url == peer_url for each in members) or len(group) < len(members):
+            raise NotYetError("etcd says: too many learners, the peer URL exists, or the cluster is unhealthy")
+        self._save(group, [*members, EtcdMember(str(self._machine.world.new_id()), "", peer_url, learner=True)])
+
+    def promote(self, member):
+        group, members = self._group(), self.listed()
+        if member.id not in [data.member for data in group] or not group[0].state.members[member.id].learner:
+            raise NotYetError("etcd says: can only promote a learner member which is in sync with leader")
+        self._save(group, [replace(each, learner=False) if each.id == member.id else each for each in members])
+
+    def remove(self, member):
+        group, members = self._group(), self.listed()
+        if member.id not in [each.id for each in members]:
+            raise NotYetError("etcd says: member not found")
+        self._save(group, [each for each in members if each.id != member.id])
+
+
+class FakeEtcdAccess:
+    def __init__(self, machine):
+        self._machine = machine
+
+    def connect(self, endpoints):
+        return FakeEtcd(self._machine, endpoints)
+
+    def members(self, ips):
+        return FakeMembers(self._machine, ips)
+
+    def version_at(self, ip):
+        for service in reach(self._machine, (ip, layout.ETCD_PORT)):
+            return service.version
+        raise UnreachableError(f"{ip} did not answer")
+
+    def revision_of(self, version, database):
+        return _load(self._machine.disk, database).index
+
+    def unpack(self, version, database, target, name, peer_url, *options):
+        disk = self._machine.disk
+        with disk.writing(target, grows=True, kind="switch"):
+            if disk.glob(target, "*"):
+                raise KeelError(f"data-dir {target} is not empty")
+            _alone(self._machine, name, peer_url, _load(disk, database)).write_to(disk, target)
+
+    @contextlib.contextmanager
+    def isolated(self, version, data, name, folder):
+        yield FakeEtcd(self._machine, (), self._machine.disk.node(f"{data}/member/wal/0.wal").content)

@@ -1,0 +1,216 @@
+"""The Kubernetes API over the fake etcd, with as much of the controllers as the steps wait for."""
+
+import base64
+import json
+import re
+from urllib.parse import parse_qs, unquote
+
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import (
+    Kube,
+    RejectedError,
+    TooManyRequestsError,
+)
+
+from . import etcd, tls
+
+# An annotation that makes a webhook refuse every update, and one that stands for a disruption budget.
+REFUSED, BUDGETED = "test/refused", "test/budgeted"
+BROKEN_IMAGE = "example.com/broken:1"
+_PATH = re.compile(r"/(?:api|apis/[^/]+)/v1(?:(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?(/eviction)?)?")
+_KINDS = {
+    "/api/v1": {
+        "ConfigMap": True,
+        "Namespace": False,
+        "Pod": True,
+        "Secret": True,
+        "Service": True,
+        "ServiceAccount": True,
+    },
+    "/apis/apps/v1": {"Deployment": True},
+    "/apis/rbac.authorization.k8s.io/v1": {"ClusterRole": False, "ClusterRoleBinding": False},
+}
+_ENCRYPTED = "k8s:enc:secretbox:v1:"
+
+
+def jwt(key_id):
+    header = base64.urlsafe_b64encode(json.dumps({"kid": key_id}).encode()).decode().rstrip("=")
+    return f"{header}.e30.c2ln"
+
+
+def encryption_keys(server):
+    """The first one writes."""
+    return re.findall(r'"name": "([^"]+)"', server.files["encryption.json"])
+
+
+def key_of(value):
+    return value.removeprefix(_ENCRYPTED).partition(":")[0]
+
+
+def datastore_of(server):
+    """The etcd members behind that API server; none if it is not ready."""
+    if not server:
+        return []
+    port = layout.ETCD_PORT if f":{layout.ETCD_PORT}" in server.text else layout.ETCD_BALANCER_PORT
+    members = etcd.reach(server.machine, (layout.LOOPBACK, port), server.files["pki/etcd-server-ca.crt"])
+    return next((etcd.majority(each) for each in members if etcd.serves(each)), [])
+
+
+def accepts(server, files, leaf):
+    """An API server reloads its certificate and its client CA."""
+    served = tls.verifies(server.machine.file("pki/apiserver.crt"), files("pki/server-ca.crt"))
+    return served and tls.verifies(files(f"pki/{leaf}.crt"), server.machine.file("pki/client-ca.crt"))
+
+
+def _server_for(machine, files, leaf):
+    balancer = machine.service(units.BALANCER)
+    for other in map(machine.world.at, balancer.backends(layout.API_PORT) if balancer else ()):
+        server = machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)
+        if datastore_of(server) and accepts(server, files, leaf):
+            return server
+    return None
+
+
+def _merged(base, patch):
+    if not isinstance(patch, dict):
+        return patch
+    base = base if isinstance(base, dict) else {}
+    merged = {**base, **{name: _merged(base.get(name), value) for name, value in patch.items()}}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def _selected(document, query):
+    for selector in query.get("fieldSelector", ()):
+        path, _, wanted = selector.partition("=")
+        value = document
+        for name in path.split("."):
+            value = (value or {}).get(name)
+        if value != wanted:
+            return False
+    labels = document["metadata"].get("labels", {})
+    return all(labels.get(each.partition("=")[0]) == each.partition("=")[2] for each in query.get("labelSelector", ()))
+
+
+class Api:
+    """One request to one API server."""
+
+    def __init__(self, server):
+        if not datastore_of(server):
+            raise UnreachableError("127.0.0.1:6444 did not answer")
+        self._server, self._world, self._group = server, server.machine.world, datastore_of(server)
+
+    @property
+    def _keys(self):
+        return self._group[0].state.keys
+
+    def _kubelet(self, name):
+        machine = self._world.machines.get(name)
+        kubelet = machine and machine.service(units.KUBELET)
+        return kubelet if kubelet and _server_for(machine, kubelet.files.get, "kubelet") else None
+
+    def load(self, key):
+        if key not in self._keys:
+            return None
+        value = self._keys[key].value
+        if value.startswith(_ENCRYPTED) and key_of(value) not in encryption_keys(self._server):
+            raise UnreachableError(f"the API server answered with 500: {key} cannot be decrypted")
+        document = json.loads(value[value.index("{") :])
+        document["metadata"]["resourceVersion"] = str(self._keys[key].revision)
+        if key.startswith("/registry/minions/"):
+            kubelet = self._kubelet(document["metadata"]["name"])
+            document["status"]["conditions"] = [{"type": "Ready", "status": "True" if kubelet else "Unknown"}]
+        if key.startswith("/registry/deployments/"):
+            works = document["spec"]["template"]["spec"]["containers"][0]["image"] != BROKEN_IMAGE
+            document["status"] = {"replicas": 2, "availableReplicas": 2, "updatedReplicas": 2 if works else 1}
+        return document
+
+    def save(self, key, document):
+        if REFUSED in document["metadata"].get("annotations", {}) and key in self._keys:
+            raise RejectedError(400, "the API server answered with 400: a webhook denied the request")
+        document["metadata"].pop("resourceVersion", None)
+        if document.get("type") == "kubernetes.io/service-account-token":
+            token = jwt(self._server.trust.signer("service_account").id)
+            document.setdefault("data", {}).setdefault("token", base64.b64encode(token.encode()).decode())
+        prefix = f"{_ENCRYPTED}{encryption_keys(self._server)[0]}:" if key.startswith("/registry/secrets/") else ""
+        value = prefix + json.dumps(document, sort_keys=True)
+        if key not in self._keys or self._keys[key].value != value:
+            etcd.put(self._group, {key: value})
+        return self.load(key)
+
+    def _lease(self, space, name):
+        renewed = self._world.now if space == "kube-system" or self._kubelet(name) else 0
+        return {"spec": {"renewTime": str(renewed), "leaseDurationSeconds": 40}}
+
+    def _change(self, key, body, kind, query):
+        found = self.load(key)
+        if kind == "apply-patch+yaml":
+            document = _merged(found, body)
+            return document if "dryRun" in query else self.save(key, document)
+        version = body.get("metadata", {}).get("resourceVersion")
+        if found and version not in (None, found["metadata"]["resourceVersion"]):
+            raise RejectedError(409, "the API server answered with 409: the object has been modified")
+        return found and self.save(key, _merged(found, body))
+
+    def answer(self, method, url, body, kind):
+        path, _, query = url.partition("?")
+        if path == "/version":
+            return {"gitVersion": f"v{self._server.version}"}
+        space, plural, name, eviction = _PATH.fullmatch(unquote(path)).groups()
+        if not plural:
+            kinds = _KINDS.get(path, {}).items()
+            return {"resources": [{"kind": each, "name": f"{each.lower()}s", "namespaced": at} for each, at in kinds]}
+        if plural == "leases":
+            return self._lease(space, name)
+        key = "/".join(filter(None, ("/registry", "minions" if plural == "nodes" else plural, space, name)))
+        if not name:
+            found = [self.load(each) for each in sorted(self._keys) if each.startswith(f"{key}/")]
+            return {"items": [each for each in found if _selected(each, parse_qs(query))], "metadata": {}}
+        if method == "GET":
+            return self.load(key)
+        if method == "PATCH":
+            has_space = space in (None, "default", "kube-system") or f"/registry/namespaces/{space}" in self._keys
+            return self._change(key, body, kind, query) if has_space else None
+        found = self.load(key)
+        if eviction and found and BUDGETED in found["metadata"].get("annotations", {}):
+            raise TooManyRequestsError("the API server answered with 429: Cannot evict pod")
+        etcd.put(self._group, {key: None})
+        return found
+
+
+def register(kubelet):
+    """A kubelet does so once, after its start."""
+    machine = kubelet.machine
+    api, key = Api(_server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
+    status = {"nodeInfo": {"bootID": machine.boot_id, "kubeletVersion": f"v{kubelet.version}"}}
+    api.save(key, {"metadata": {"name": machine.name}, "spec": {}, **(api.load(key) or {}), "status": status})
+    kubelet.registered = True
+
+
+def node_names(machine):
+    group = datastore_of(_server_for(machine, machine.file, "kube-proxy"))
+    return {key.rpartition("/")[2] for key in group[0].state.keys if "/minions/" in key} if group else None
+
+
+class FakeKube(Kube):
+    def __init__(self, machine):
+        self._machine = machine
+
+    def send(self, method, path, body=None, kind="json", seconds=15):
+        world = self._machine.world
+        world.check_alive()
+        api = Api(_server_for(self._machine, self._machine.file, "admin"))
+        answer = api.answer(method, path, json.loads(json.dumps(body)), kind)
+        if method != "GET" and "dryRun" not in path:
+            world.wrote("api")
+        return answer
+
+    def version_at(self, ip):
+        other = self._machine.world.at(ip)
+        return Api(self._machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)).answer(
+            "GET", "/version", None, ""
+        )["gitVersion"][1:]
+
+    def watch(self, path, revision, seconds):
+        raise NotImplementedError("No step watches.")

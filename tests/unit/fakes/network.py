@@ -1,0 +1,88 @@
+"""Ports, health checks and the way to a join server, whose answers are the product's own."""
+
+import contextlib
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import catalog, units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import (
+    KeelError,
+    RefusedError,
+    UnreachableError,
+)
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Refusal, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.web import UnverifiedError
+
+from . import etcd, kube, tls
+from .world import Killed
+
+_OWNERS = {port: each.name for each in catalog.COMPONENTS for port in (*each.ports, *each.server_ports)}
+
+
+def _answer(server, route, body, headers):
+    if headers[protocol.MACHINE_HEADER] == server.machine.host.system.machine():
+        raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
+    if route == protocol.CA:
+        return server.requests.authorities()
+    handle = getattr(server.requests, route.rpartition("/")[2])
+    reader = protocol.formats_in(headers[protocol.FORMATS_HEADER])
+    answer = handle(replace(formats.loads(Request, body, "The request"), formats=reader)) if body else handle()
+    return formats.dumps(replace(answer, formats=formats.readable()), reader)
+
+
+class FakeNetwork:
+    def __init__(self, machine):
+        self._machine, self.stand_ins = machine, set()
+
+    def _at(self, ip):
+        return self._machine if ip == layout.LOOPBACK else self._machine.world.at(ip)
+
+    def _service(self, ip, port):
+        other = self._at(ip)
+        return self._machine.reaches(other, port) and port in _OWNERS and other.service(_OWNERS[port])
+
+    def is_open(self, ip, port, seconds=2):
+        return not self.is_filtered(ip, port) and bool(
+            self._service(ip, port) or port in self._at(ip).host.network.stand_ins
+        )
+
+    def is_filtered(self, ip, port, seconds=3):
+        return not self._machine.reaches(self._at(ip), port)
+
+    @contextlib.contextmanager
+    def listening(self, ip, ports):
+        self.stand_ins = set(ports)
+        try:
+            yield
+        finally:
+            self.stand_ins = set()
+
+    def is_ok(self, url):
+        parts = urlsplit(url)
+        service = self._service(parts.hostname, parts.port)
+        if service and service.name == units.DATASTORE:
+            return etcd.serves(service)
+        return bool(kube.datastore_of(service) if service and service.name == units.APISERVER else service)
+
+    def balancer_digest(self):
+        balancer = self._machine.service(units.BALANCER)
+        return balancer.balancer_digest if balancer else ""
+
+    def ask_join_server(self, url, route, authorities, body, headers):
+        world, parts = self._machine.world, urlsplit(url)
+        world.check_alive()
+        server = self._service(parts.hostname, parts.port)
+        if not server:
+            raise UnreachableError(f"{parts.netloc} did not answer")
+        if authorities is not None and not tls.verifies(server.machine.file("pki/join.crt"), authorities):
+            raise UnverifiedError(f"{parts.netloc} is not trusted")
+        try:
+            with world.running(server.machine):
+                return 200, _answer(server, route, body, headers).encode()
+        except Killed:
+            raise UnreachableError(f"{parts.netloc} did not answer") from None
+        except KeelError as error:
+            code = error.code if isinstance(error, RefusedError) else protocol.UNAVAILABLE
+            return 403, formats.dumps(Refusal(code, str(error))).encode()

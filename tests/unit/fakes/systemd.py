@@ -1,0 +1,165 @@
+"""systemd, and the services as far as they depend on what they read at their start."""
+
+import contextlib
+import functools
+import re
+
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import configs, units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.systemd import Status
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.sync import Sync
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster.join_requests import JoinRequests
+
+from . import etcd, kube
+
+BAD_FLAG = "--no-such-flag"
+# Seconds from the start until it serves.
+_START_SECONDS = {units.DATASTORE: 1, units.APISERVER: 2}
+
+
+class Service:
+    """A running process."""
+
+    def __init__(self, machine, name, text):
+        self.machine, self.name, self.text = machine, name, text
+        self.files = machine.disk.read_tree(layout.CURRENT)
+        self.ready_at = machine.world.now + _START_SECONDS.get(name, 0)
+        self.data, self.registered = None, False
+        # Of a sync service: whether a turn is under way, and how many writes the world had seen before the last.
+        self.is_busy, self.saw = False, None
+
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if name not in ("requests", "sync")}
+
+    @functools.cached_property
+    def fingerprint(self):
+        return "".join(re.findall(rf"{units.FINGERPRINT}=(\w+)", self.text))
+
+    @functools.cached_property
+    def version(self):
+        return re.search(r"/v([\d.]+)/", self.text)[1]
+
+    @functools.cached_property
+    def trust(self):
+        return formats.loads(Record, self.files["trust.json"], "The record")
+
+    @functools.cached_property
+    def requests(self):
+        return JoinRequests(self.machine.host)
+
+    @functools.cached_property
+    def sync(self):
+        return Sync(self.machine.host, functools.partial(kube.node_names, self.machine))
+
+    def take_turn(self):
+        """A sync service logs its errors, and goes on."""
+        try:
+            with contextlib.suppress(KeelError, OSError), self.machine.world.running(self.machine, self):
+                if self.machine.service(units.SYNC) is self:
+                    self.sync.turn()
+        finally:
+            self.is_busy = False
+
+    @property
+    def balancer_digest(self):
+        return configs.haproxy_digest(self.files["haproxy.cfg"])
+
+    def backends(self, port):
+        return re.findall(rf"server \S+ (\S+):{port} ", self.files["haproxy.cfg"])
+
+
+class FakeSystemd:
+    def __init__(self, machine):
+        self._machine = machine
+        # By unit: the definitions that it has read, the processes, and why those that restart for ever do.
+        self._loaded, self.running, self.crashing, self._restarts = {}, {}, {}, {}
+
+    def service(self, name):
+        """Only one that is ready."""
+        found = self.running.get(units.service(name))
+        return found if found and found.ready_at <= self._machine.world.now else None
+
+    def _definition(self, unit):
+        if not self._loaded.get(unit):
+            self._loaded[unit] = self._machine.disk.read(f"{layout.UNITS}/{unit}")
+        return self._loaded[unit]
+
+    def _start(self, unit):
+        text, machine = self._definition(unit), self._machine
+        if not text:
+            return
+        service = Service(machine, unit.removeprefix("kubekeel-").removesuffix(".service"), text)
+        try:
+            if BAD_FLAG in text:
+                raise KeelError(f"unknown flag: {BAD_FLAG}")
+            for program in re.findall(r'^ExecStart="(/opt/[^"]+)', text, re.MULTILINE):
+                if not machine.disk.exists(program):
+                    raise KeelError(f"{program}: No such file or directory")
+            if service.name == units.DATASTORE:
+                service.data = etcd.start(machine)
+            if service.name == units.BOOT:
+                boot.main(machine.host)
+        except (KeelError, OSError) as error:
+            self.crashing[unit] = str(error)
+        else:
+            self.running[unit] = service
+            self.crashing.pop(unit, None)
+
+    def second(self):
+        for unit in list(self.crashing) if self._machine.world.now % 2 else ():
+            self._restarts[unit] = self._restarts.get(unit, 0) + 1
+            if unit == units.service(units.DATASTORE):
+                self._start(unit)
+        kubelet = self.service(units.KUBELET)
+        if kubelet and not kubelet.registered:
+            with contextlib.suppress(KeelError):
+                kube.register(kubelet)
+        sync, world = self.service(units.SYNC), self._machine.world
+        # While nothing is written anywhere it looks only once a minute, which keeps long waits cheap.
+        if sync and not sync.is_busy and (world.now - sync.ready_at) % (60 if sync.saw == world.writes else 5) == 1:
+            sync.is_busy, sync.saw = True, world.writes
+            world.in_background(sync.take_turn)
+
+    def shut_down(self):
+        self._loaded, self.running, self.crashing, self._restarts = {}, {}, {}, {}
+
+    def boot(self):
+        wanted = self._machine.disk.glob(f"{layout.UNITS}/multi-user.target.wants", "*")
+        for path in sorted(wanted, key=lambda path: path.name != units.service(units.BOOT)):
+            self._start(path.name)
+
+    def statuses(self, names):
+        return {
+            unit: Status(True, self._restarts.get(unit, 0), False, self.running[unit].fingerprint)
+            if unit in self.running
+            else Status(False, self._restarts.get(unit, 0), unit in self.crashing)
+            for unit in names
+        }
+
+    def reload_definitions(self):
+        self._machine.world.check_alive()
+        self._loaded = {}
+        for path in self._machine.disk.glob(layout.UNITS, "*.service"):
+            self._definition(path.name)
+
+    def act(self, verb, names):
+        self._machine.world.check_alive()
+        listed = list(names)
+        for unit in listed:
+            if verb in ("stop", "restart"):
+                for process in self._machine.world.processes:
+                    process.dead |= process.run is self.running.get(unit, False)
+                for table in (self.running, self.crashing, self._restarts):
+                    table.pop(unit, None)
+            if verb in ("start", "restart") and unit not in self.running:
+                self._start(unit)
+            if verb == "reload" and unit in self.running:
+                self.running[unit].files = self._machine.disk.read_tree(layout.CURRENT)
+        if listed:
+            self._machine.world.wrote("service")
+
+    def journal(self, unit, lines=15):
+        return self.crashing.get(unit, "")

@@ -1,0 +1,50 @@
+"""A few hundred seeds of the simulation, and proof that it finds faults."""
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
+from simulation import story
+
+SEEDS = range(200)
+
+
+def play(seed):
+    log = []
+    try:
+        story.play(seed, log)
+    except Exception as error:
+        error.add_note("\n".join(log))
+        raise
+    return log
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_promise_holds(seed):
+    assert play(seed)
+
+
+def test_a_seed_always_tells_the_same_story():
+    assert play(7) == play(7)
+
+
+def find(broken_promise):
+    with pytest.raises(AssertionError, match=broken_promise):
+        for seed in SEEDS:
+            play(seed)
+
+
+def test_it_finds_a_member_that_may_start_without_its_data(monkeypatch):
+    monkeypatch.setattr(etcd_start, "require_data", lambda host, identity: None)
+    monkeypatch.setattr(etcd_start, "is_data_required", lambda host, identity: True)
+    monkeypatch.setattr(etcd_start, "has_lost_data", lambda host, identity: False)
+    monkeypatch.setattr(story.clusters, "_built", story.clusters._built.__wrapped__)
+    find("votes again under its old id|lacks an acknowledged write")
+
+
+def test_it_finds_a_secret_that_counts_as_rewritten_after_a_404(monkeypatch):
+    def rewrite_and_believe_it(host, etcd, record, left):
+        for secret in left:
+            reencryption._rewrite(host.kube, secret)
+
+    monkeypatch.setattr(reencryption, "_rewrite_all", rewrite_and_believe_it)
+    find("has dropped a key that is needed")
