@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
 from ansible_collections.kubekeel.cluster.plugins.modules import plan, survey
 from builders import AGENT, REPOSITORY, SERVER
 
@@ -48,7 +49,7 @@ class Hosts:
         for name in HOSTS:
             self.set(name)
 
-    def set(self, name, *, joined=False, **more):
+    def set(self, name, *, joined=False, running=None, **more):
         ip = f"192.0.2.{list(HOSTS).index(name) + 1}"
         host = {"hostname": name, "system": "debian 13", "architecture": "x86_64", "arguments": None, **more}
         host["addresses"] = [{"ip": ip, "prefix": 24, "device": "eth0"}]
@@ -61,6 +62,8 @@ class Hosts:
                 "complete": True,
                 "epoch": 1,
             }
+            version = running or Versions().kubernetes
+            host["membership"] |= {"running": {"kubernetes": version}, "kubelet_version": version}
         (self.folder / f"{name}.json").write_text(json.dumps(host))
 
     def unplug(self, name):
@@ -256,3 +259,34 @@ def test_misuse_is_explained(cluster):
     ]
     output = cluster.run([{"hosts": "a1", "ignore_errors": True, "tasks": tasks} for tasks, _ in misuses])
     assert [message for _, message in misuses if message not in output] == []
+
+
+def test_the_other_entry_points_need_nothing_before_them(cluster):
+    steps = [
+        entry("node", "prepare"),
+        entry("node", "update"),
+        entry("node", "upgrade", node_component="control_plane"),
+        entry("node", "upgrade_kubelet"),
+        entry("node", "leave"),
+        entry("cluster", "export"),
+        entry("cluster", "join_token"),
+        entry("cluster", "rotate"),
+        entry("cluster", "remove"),
+        entry("cluster", "upgrade", cluster_upgrade_state="recorded"),
+    ]
+    for name in ("s1", "s3", "a1"):
+        cluster.set(name, joined=True, running="1.34.2")
+    cluster.run(
+        [{"hosts": "s2,s3,a1", "tasks": steps}],
+        keel_kubernetes_version=Versions().kubernetes,
+        keel_nodes="s3",
+        keel_confirm="prod",
+        keel_join_token_role="server",
+        keel_join_token_dest=str(cluster.folder / "token"),
+    )
+    assert cluster.that_ran("join", renew=False) == ["a1", "s2", "s3"]
+    assert cluster.that_ran("join", component="control_plane") == ["s3"]
+    assert [call["host"] for call in cluster.called("join", component="kubelet")] == ["s3", "a1"]
+    assert cluster.that_ran("reset", state="leaving", confirm="prod") == ["s3"]
+    assert (cluster.folder / "token").read_text() == "the-pinned-server-token\n"
+    assert [len(cluster.called(module)) for module in ("ca_rotation", "removal", "upgrade")] == [1, 1, 1]
