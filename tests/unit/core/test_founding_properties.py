@@ -32,7 +32,7 @@ class World:
             write=lambda path, text: self.claims.update({name: text}),
             node_lock=lambda dry_run: contextlib.nullcontext(),
         )
-        return mock.patch.multiple(claim, files=files, disk=SimpleNamespace(load=lambda: own))
+        return mock.patch.multiple(claim, files=files, node_files=SimpleNamespace(load=lambda: own))
 
     def wipe(self, name):
         self.hosts[name] = self.blank[name]
@@ -79,7 +79,7 @@ topologies = st.one_of(
 
 
 def some(names):
-    return st.just(()) | st.revisions(st.sampled_from(names), max_size=2)
+    return st.just(()) | st.sets(st.sampled_from(names), max_size=2)
 
 
 @given(topologies, st.data())
