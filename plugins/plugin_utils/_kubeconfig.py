@@ -23,16 +23,16 @@ def sole_user(content: str) -> dict[str, Any]:
     return {}
 
 
-def text(document: Any, held: dict[str, Any]) -> str:
+def text(document: Any, saved: dict[str, Any]) -> str:
     """What the document leaves empty comes from the user that the controller holds."""
     filled = json.loads(json.dumps(document))
     user = filled["users"][0]["user"]
-    user["client-certificate-data"] = user["client-certificate-data"] or kubeconfig.encode(held["certificate"])
-    user["client-key-data"] = user["client-key-data"] or held["key"]
+    user["client-certificate-data"] = user["client-certificate-data"] or kubeconfig.encode(saved["certificate"])
+    user["client-key-data"] = user["client-key-data"] or saved["key"]
     return yaml.safe_dump(filled)
 
 
 def is_current(content: str, access: Any, now: float) -> bool:
-    held, signer = sole_user(content), Key("", public=str(access["client_ca"]))
-    fits = bool(held) and pki.fits(held["certificate"], leaves.ADMIN, signer, now, YEAR)
-    return fits and text(access["kubeconfig"], held) == content
+    saved, signer = sole_user(content), Key("", public=str(access["client_ca"]))
+    fits = bool(saved) and pki.fits(saved["certificate"], leaves.ADMIN, signer, now, YEAR)
+    return fits and text(access["kubeconfig"], saved) == content

@@ -98,15 +98,15 @@ def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
             problems.append(f"keel_manifests: {at} {error}")
         except OSError as error:
             problems.append(f"keel_manifests: {at} cannot be read ({error.strerror}). Correct that.")
-    seen = set()
+    keys = set()
     for each in found:
         metadata = each["metadata"]
         key = (each["apiVersion"].rpartition("/")[0], each["kind"], metadata.get("namespace"), metadata["name"])
-        if key in seen:
+        if key in keys:
             problems.append(
                 f"keel_manifests holds the {key[1]} {key[3]} twice, and each would undo the other. Keep one."
             )
-        seen.add(key)
+        keys.add(key)
     return found, problems
 
 
