@@ -1,6 +1,6 @@
 """What the steps rely on in each adapter. Each case takes a server's `Host` and a `Place` on it.
 
-The unit tests run them on the fakes, and the scenario `default` on a real server. So they need only the standard library.
+The unit tests run them on the fakes, and the scenario `default` on a real server, with the standard library alone.
 """
 
 import contextlib

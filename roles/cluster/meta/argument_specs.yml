@@ -3,6 +3,261 @@ argument_specs:
   main:
     short_description: Finish what the role node has built, write the kubeconfig and show a summary
     description: It waits for the nodes, and applies labels, taints, CoreDNS and manifests.
+    options:
+      keel_server_group:
+        description: >-
+          The hosts with etcd, the control plane and pods. Default: C(server).
+        type: raw
+      keel_agent_group:
+        description: >-
+          The hosts that only run pods. Default: C(agent).
+        type: raw
+      keel_etcd_group:
+        description: >-
+          With split roles, the etcd hosts. Default: C(etcd).
+        type: raw
+      keel_control_plane_group:
+        description: >-
+          With split roles, the control-plane hosts. Default: C(kube_control_plane).
+        type: raw
+      keel_node_group:
+        description: >-
+          With split roles, the workers. Default: C(kube_node).
+        type: raw
+      keel_cluster_name:
+        description: >-
+          Names the kubeconfig's contexts. It cannot be changed after founding. Default: generated.
+        type: raw
+      keel_pod_cidr:
+        description: >-
+          The range of pods' addresses. Each node gets a /24. It cannot be changed after founding. Default:
+          C(10.42.0.0/16).
+        type: raw
+      keel_service_cidr:
+        description: >-
+          The range of Services' addresses. It cannot be changed after founding. Default: C(10.43.0.0/16).
+        type: raw
+      keel_cluster_domain:
+        description: >-
+          The DNS domain of Services. It cannot be changed after founding. Default: C(cluster.local).
+        type: raw
+      keel_cni:
+        description: >-
+          With C(none), install a pod network after C(site), which then waits only for nodes to register. It cannot be
+          changed after founding. Default: C(builtin).
+        type: raw
+      keel_kubernetes_version:
+        description: >-
+          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else C(1.34.3).
+        type: raw
+      keel_etcd_version:
+        description: >-
+          3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else C(3.5.26).
+        type: raw
+      keel_kube_proxy:
+        description: >-
+          Whether nodes run kube-proxy. Default: C(true).
+        type: raw
+      keel_api_vip:
+        description: >-
+          A virtual address for the API.
+        type: raw
+      keel_api_endpoint:
+        description: >-
+          The URL or name by which clients reach the API.
+        type: raw
+      keel_manifests:
+        description: >-
+          Files and directories with objects to apply (see C(docs/settings.md)), in order.
+        type: raw
+      keel_tls_sans:
+        description: >-
+          More names and addresses for the API's certificate. API servers take them up without a restart.
+        type: raw
+      keel_cert_lifetime:
+        description: >-
+          The lifetime of nodes' certificates; at least C(2m). Default: C(365d).
+        type: raw
+      keel_coredns_image:
+        description: >-
+          If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default:
+          C(registry.k8s.io/coredns/coredns:v1.12.1).
+        type: raw
+      keel_node_name:
+        description: >-
+          The Node's name, in lower case. Default: the hostname.
+        type: raw
+      keel_node_ip:
+        description: >-
+          The node's address. Kubespray's C(ip) counts too. Default: chosen (see C(docs/installing.md)).
+        type: raw
+      keel_join_url:
+        description: >-
+          Where to find servers that are not in the inventory. A list. Nothing depends on it after the first contact.
+        type: raw
+      keel_node_labels:
+        description: >-
+          The Node's labels, as a mapping.
+        type: raw
+      keel_node_taints:
+        description: >-
+          The Node's taints, as a list of C(KEY=VALUE:EFFECT).
+        type: raw
+      keel_etcd_args:
+        description: >-
+          Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; those that we depend
+          on are refused.
+        type: raw
+      keel_apiserver_args:
+        description: >-
+          Extra flags for the API server, as in C(keel_etcd_args).
+        type: raw
+      keel_controller_manager_args:
+        description: >-
+          Extra flags for the controller manager, as in C(keel_etcd_args).
+        type: raw
+      keel_scheduler_args:
+        description: >-
+          Extra flags for the scheduler, as in C(keel_etcd_args).
+        type: raw
+      keel_kubelet_args:
+        description: >-
+          Extra flags for the kubelet, as in C(keel_etcd_args).
+        type: raw
+      keel_kube_proxy_args:
+        description: >-
+          Extra flags for kube-proxy, as in C(keel_etcd_args).
+        type: raw
+      keel_kubelet_config:
+        description: >-
+          Merged over our KubeletConfiguration.
+        type: raw
+      keel_audit_log:
+        description: >-
+          Whether API servers keep an audit log (see C(docs/settings.md)). Default: C(true).
+        type: raw
+      keel_audit_policy:
+        description: >-
+          The audit policy, as a mapping or as text. Default: built in.
+        type: raw
+      keel_registry_mirrors:
+        description: >-
+          A mapping of registries (see C(docs/settings.md)) to their mirrors' URLs.
+        type: raw
+      keel_registry_cas:
+        description: >-
+          A mapping of registries and mirrors to their CAs, as PEM.
+        type: raw
+      keel_no_proxy:
+        description: >-
+          Domains, addresses and ranges to reach without the proxy.
+        type: raw
+      keel_pause_image:
+        description: >-
+          The image of a pod's sandbox. Default: C(registry.k8s.io/pause:3.10.1).
+        type: raw
+      keel_artifacts_dir:
+        description: >-
+          Binaries and images (see C(docs/installing.md)) on the controller.
+        type: raw
+      keel_mirror:
+        description: >-
+          Another download host.
+        type: raw
+      keel_snapshot_interval:
+        description: >-
+          The time between an etcd host's scheduled snapshots (see C(docs/recovery.md)), or C(never). Default: C(6h).
+        type: raw
+      keel_snapshot_retention:
+        description: >-
+          How many scheduled snapshots each host keeps. Default: C(12).
+        type: raw
+      keel_s3_url:
+        description: >-
+          C(s3://BUCKET/FOLDER), to copy snapshots to.
+        type: raw
+      keel_s3_endpoint:
+        description: >-
+          The URL of another S3 server. Default: AWS.
+        type: raw
+      keel_s3_region:
+        description: >-
+          The bucket's region. Default: C(us-east-1).
+        type: raw
+      keel_token_dest:
+        description: >-
+          A file to export the server token to. Earlier content is kept beside it.
+        type: raw
+      keel_kubeconfig:
+        description: >-
+          Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
+          C(~/.kube/CLUSTER_NAME.kubeconfig).
+        type: raw
+      keel_confirm:
+        description: >-
+          Must be the cluster's name for C(remove_node), C(restore) and C(reset). For C(reset), which also deletes a
+          host's snapshots, each host may have its own.
+        type: raw
+      keel_nodes:
+        description: >-
+          The nodes to remove, by inventory or node name.
+        type: raw
+      keel_drain_timeout:
+        description: >-
+          For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
+        type: raw
+      keel_join_token_action:
+        description: >-
+          C(create), C(list) or C(revoke). Default: C(create).
+        type: raw
+      keel_join_token_dest:
+        description: >-
+          The file for a new token.
+        type: raw
+      keel_join_token_role:
+        description: >-
+          C(agent) or C(server). Default: C(agent).
+        type: raw
+      keel_join_token_ttl:
+        description: >-
+          A duration, or C(never). Default: C(24h).
+        type: raw
+      keel_join_token_id:
+        description: >-
+          The token to revoke.
+        type: raw
+      keel_rotation_id:
+        description: >-
+          Names a rotation, so that a finished one is not repeated. Default: the time.
+        type: raw
+      keel_rotation_parts:
+        description: >-
+          Any of C(server), C(client), C(front_proxy), C(etcd) and C(service_account). Default: all five.
+        type: raw
+      keel_rotation_until:
+        description: >-
+          Hold after C(stage), C(trust) or C(sign). Default: C(retire).
+        type: raw
+      keel_rotation_rollback:
+        description: >-
+          Go back to the old keys. Default: C(false).
+        type: raw
+      keel_rotation_skip:
+        description: >-
+          Agents, by node name, not to wait for.
+        type: raw
+      keel_snapshot_dest:
+        description: >-
+          A file or directory to fetch a snapshot to.
+        type: raw
+      keel_snapshot:
+        description: >-
+          What to restore: a path, an C(s3://) URL, C(latest) or C(survivor).
+        type: raw
+      keel_upgrade_batch:
+        description: >-
+          How many kubelets are upgraded at once. Default: C(1).
+        type: raw
   configure:
     short_description: Wait for the nodes, and apply labels, CoreDNS and manifests
   export:

@@ -44,7 +44,7 @@ def _running(files: Revision) -> Observed:
 
 
 def changes(spec: NodeSpec, certificates: Mapping[str, str], asked: Upcoming) -> list[Change]:
-    """`certificates` are the node's leaves. Each change is named once, with no content: the keys are not the real ones."""
+    """Each change is named once, with no content: the keys are not the real ones."""
     found, present = [], render.render(spec, certificates)
     node_leaves = leaves.of(spec.node, spec.record.settings)
     for record in records(spec.record, asked):
