@@ -33,9 +33,10 @@ def test_two_runs_at_once_never_restart_two_servers(cluster):
 def test_the_lock_lasts_for_as_long_as_its_holder_works(cluster):
     hold = (
         "import sys, time; sys.path.insert(0, '/usr/local/bin/kubekeel')\n"
+        "from kubekeel._host.clock import Clock\n"
         "from kubekeel._host.etcd import client, cluster_lock, datastore\n"
-        "with cluster_lock.held(client.Etcd([datastore.OWN]), 'a slow step'): time.sleep(20);"
-        " print(client.Etcd([datastore.OWN]).read(datastore.LOCK))"
+        "with cluster_lock.held(Clock(), client.Etcd([datastore.LOCAL]), 'a slow step'): time.sleep(20);"
+        " print(client.Etcd([datastore.LOCAL]).read(datastore.LOCK))"
     )
     assert "a slow step" in lab.ssh("s2", "python3 -", stdin=hold).stdout
     assert etcdctl("s1", "get /kubekeel/lock") == ""
