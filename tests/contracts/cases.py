@@ -160,7 +160,7 @@ def systemd_runs_the_definition_that_it_has_read(host, place):
     define("three", "/opt/kubekeel/missing")
     systemd.reload_definitions()
     assert after("start") == (False, True, "")
-    assert "No such file or directory" in systemd.journal(unit)
+    assert "status=203/EXEC" in systemd.journal(unit)
     host.disk.remove_file(f"/etc/systemd/system/{unit}")
     systemd.act("reset-failed", [unit])
     systemd.reload_definitions()

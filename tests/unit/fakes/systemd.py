@@ -97,7 +97,7 @@ class FakeSystemd:
                 raise KeelError(f"unknown flag: {BAD_FLAG}")
             for program in re.findall(r'^ExecStart="(/opt/[^"]+)', text, re.MULTILINE):
                 if not machine.disk.exists(program):
-                    raise KeelError(f"{program}: No such file or directory")
+                    raise KeelError(f"{program} exited, status=203/EXEC")
             if service.name == units.DATASTORE:
                 service.data = etcd.start(machine)
             if service.name == units.BOOT:
