@@ -111,8 +111,7 @@ pending:
 from typing import Any
 
 from ..module_utils import _module
-from ..module_utils._core import formats, layout, values
-from ..module_utils._core.components.upcoming import Upcoming
+from ..module_utils._core import layout, values
 from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step, Then, nothing
@@ -151,7 +150,7 @@ def _upcoming(host: Host, request: NodeRequest, rehearsal: dict[str, Any]) -> St
     if node_files.load(host) is not None:
         from ..module_utils._steps.join import check_mode
 
-        yield from check_mode.expected(host, request, formats.build(Upcoming, rehearsal, "The option rehearsal"))
+        yield from check_mode.expected(host, request, rehearsal)
 
 
 def step(host: Host, params: _module.Params) -> Step:

@@ -151,7 +151,9 @@ def route_statuses(routes):
         context.load_cert_chain(Path(folder, "pem"))
 
     async def ask(listening):
-        server = asyncio.create_task(join_server.JoinServer(_Admitter(), lambda: context).serve(listening))
+        server = asyncio.create_task(
+            join_server.JoinServer(_Admitter(), lambda: context, "its machine").serve(listening)
+        )
         try:
             return {route: await asyncio.to_thread(_status, listening.getsockname()[1], route) for route in routes}
         finally:

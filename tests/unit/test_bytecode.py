@@ -40,7 +40,8 @@ def installed(folder, *, compiled=True):
     package = folder / "node.pyz"
     package.write_bytes(_node_package.content())
     if compiled:
-        bytecode.add(package, str(package))
+        with package.open("r+b") as stream:
+            bytecode.add(stream, str(package))
     return package
 
 

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -17,11 +18,15 @@ module = importlib.import_module("plugins.modules." + sys.argv[1])
 DRY_RUN = """
 from plugins.module_utils._core import layout
 from plugins.module_utils._core.model.survey import Address
-from plugins.module_utils._host.linux import system
+from plugins.module_utils._host.host import Host
+from plugins.module_utils._steps import executor
+
 layout.IDENTITY = layout.CLAIM = sys.argv[2]
-system.addresses, system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
+host = Host()
+host.system.addresses, host.system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
 params = {name: option.get("default") for name, option in module.OPTIONS.items()}
-print(*module.step({**params, "roles": ["server"], "settings": {"node_name": "s1"}}, True).changes, sep="\\n")
+step = module.step(host, {**params, "roles": ["server"], "settings": {"node_name": "s1"}})
+print(*executor.execute(step, check_mode=True).changes, sep="\\n")
 """
 
 
@@ -43,6 +48,13 @@ def test_imports_point_one_way_and_never_to_ansible(layer):
     for file, name in found:
         assert name[0] not in ("ansible", "ansible_collections", "plugin_utils", "modules", "action"), file
         assert name[0] != "module_utils" or name[1] in allowed, file
+
+
+def test_a_step_reaches_the_world_only_through_its_host_and_knows_nothing_of_check_mode():
+    for path in (PLUGINS / "module_utils/_steps").rglob("*.py"):
+        assert not {name[0] for name in imports(path)} & {"os", "shutil", "socket", "ssl", "subprocess"}, path.name
+        assert not re.search(r"time\.(time|monotonic|sleep)\(|\b(Host|Disk|Clock|Kube|Systemd)\(\)", path.read_text())
+        assert path.name == "executor.py" or not re.search("dry_run|check_mode", path.read_text()), path.name
 
 
 def test_modules_do_not_import_the_nodes_services_or_the_controllers_code():

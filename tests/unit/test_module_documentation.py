@@ -19,6 +19,7 @@ def facts(options):
             **{key: option.get(key) for key in ("type", "elements", "default")},
             "choices": set(option.get("choices", ())),
             "required": option.get("required", False),
+            "suboptions": facts(option.get("suboptions") or option.get("options", {})),
         }
         for name, option in options.items()
     }

@@ -1,7 +1,9 @@
 """A few hundred seeds of the simulation, and proof that it finds faults."""
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import server
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
 from simulation import story
 
@@ -34,9 +36,14 @@ def find(broken_promise):
 
 
 def test_it_finds_a_member_that_may_start_without_its_data(monkeypatch):
-    monkeypatch.setattr(etcd_start, "require_data", lambda host, identity: None)
-    monkeypatch.setattr(etcd_start, "is_data_required", lambda host, identity: True)
-    monkeypatch.setattr(etcd_start, "has_lost_data", lambda host, identity: False)
+    require_data = etcd_start.require_data
+
+    def only_on_the_first_member(host, identity):
+        if identity.origin != state.JOINED:
+            require_data(host, identity)
+
+    monkeypatch.setattr(etcd_start, "require_data", only_on_the_first_member)
+    monkeypatch.setattr(server, "_guard_etcd_data", lambda host, node_state: ())
     monkeypatch.setattr(story.clusters, "_built", story.clusters._built.__wrapped__)
     find("votes again under its old id|lacks an acknowledged write")
 

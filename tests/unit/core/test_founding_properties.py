@@ -6,10 +6,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import claim
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, SERVER, host, joined, silent
+from fakes.cluster import Cluster
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,20 +21,17 @@ class World:
 
     def __init__(self, topology):
         self.blank = {f"h{n}": host(f"h{n}", n, roles) for n, roles in enumerate(topology, 1)}
-        self.hosts, self.claims, self.ids = dict(self.blank), {}, itertools.count(1)
+        self.hosts, self.ids = dict(self.blank), itertools.count(1)
+        self.machines = Cluster(" ".join(f"{name}=server" for name in self.blank))
 
     def clusters(self):
         return {each.membership.cluster_id for each in self.hosts.values() if each.membership.node.is_server}
 
     def on(self, name):
+        """Only the claim is on the fake disk."""
         seen = self.hosts[name].membership
-        own = SimpleNamespace(node=seen.node, trust=SimpleNamespace(name="prod")) if seen.cluster_id else None
-        files = SimpleNamespace(
-            read=lambda path: self.claims.get(name, ""),
-            write=lambda path, text: self.claims.update({name: text}),
-            node_lock=lambda dry_run: contextlib.nullcontext(),
-        )
-        return mock.patch.multiple(claim, files=files, node_files=SimpleNamespace(load=lambda: own))
+        node_state = SimpleNamespace(node=seen.node, trust=SimpleNamespace(name="prod")) if seen.cluster_id else None
+        return mock.patch.object(claim, "node_files", SimpleNamespace(load=lambda _: node_state))
 
     def wipe(self, name):
         self.hosts[name] = self.blank[name]
@@ -48,11 +47,11 @@ class World:
         plan = operations.named("site").make_plan(surveyed)
         for name in plan.claims:
             with self.on(name):
-                claim.run(plan.founder_label, dry_run=False)
+                self.machines[name].module("claim", founder=plan.founder_label)
             yield
         if plan.founder and not self.hosts[plan.founder].joined:
             with self.on(plan.founder):
-                claim.check(plan.founder_label)
+                claim.check(self.machines[plan.founder].host, plan.founder_label)
             founded = {"cluster_id": f"c{next(self.ids)}", "origin": "founded", "complete": False}
             self.hosts[plan.founder] = joined(self.blank[plan.founder], **founded)
             yield
@@ -96,7 +95,8 @@ def test_interrupted_runs_and_wiped_hosts_never_give_two_clusters(topology, data
         for name in data.draw(some(names)):
             world.wipe(name)
         # Between runs that do not overlap, the survey alone must be enough.
-        world.claims.clear()
+        for name in names:
+            world.machines[name].disk.drop(layout.CLAIM)
 
 
 @given(topologies, st.data())

@@ -74,6 +74,25 @@ class Cluster:
     def ready_nodes(self):
         return {node["metadata"]["name"] for node in self.api.items(real_kube.NODES) if real_kube.is_ready(node)}
 
+    def cordoned(self):
+        return {
+            node["metadata"]["name"] for node in self.api.items(real_kube.NODES) if node["spec"].get("unschedulable")
+        }
+
+    @property
+    def lock_holder(self):
+        return "".join(entry.value for entry in self.etcd.read(datastore.LOCK).values())
+
+    def give_lock_to(self, holder):
+        """As when its lease has run out, and another run has taken it."""
+        for entry in self.etcd.read(datastore.LOCK).values():
+            self.etcd.revoke(entry.lease)
+        self.etcd.write({datastore.LOCK: holder}, lease=self.etcd.grant(3600))
+
+    def pod(self, name, node, owner=None, **fields):
+        metadata = {"ownerReferences": [{"kind": owner}] if owner else []}
+        return self.create("Pod", name, metadata=metadata, spec={"nodeName": node}, **fields)
+
     def create(self, kind, name, *, annotation=None, **fields):
         """`name` may be NAMESPACE/NAME. Returns the object's path."""
         space, _, name = name.rpartition("/")

@@ -8,30 +8,32 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files, mounts
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import aside, revisions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import node_data
 from builders import S1, paper_record
 
-OWN = SimpleNamespace(node=S1, trust=paper_record())
+HOST = Host()
+NODE = SimpleNamespace(node=S1, trust=paper_record())
 POD = "pods/b0973200-1ff9-4a55-9952-54a4be7c7d70"
 
 
 @pytest.fixture
 def mounted(monkeypatch):
     points = []
-    monkeypatch.setattr(mounts, "points", lambda: list(map(str, points)))
+    monkeypatch.setattr(HOST.disk, "mount_points", lambda: list(map(str, points)))
     return points
 
 
 @pytest.fixture
 def disk(tmp_path):
-    return files.directory(tmp_path / "another disk")
+    return files.directory(HOST.disk, tmp_path / "another disk")
 
 
 def fill(root, *names):
     for name in names:
-        files.write(Path(root, name), name)
+        files.write(HOST.disk, Path(root, name), name)
 
 
 def content(root):
@@ -39,36 +41,36 @@ def content(root):
 
 
 def test_the_mount_table_is_read_with_its_escapes(monkeypatch):
-    assert "/proc" in mounts.points()
+    assert "/proc" in HOST.disk.mount_points()
     table = b"1 2 0:3 / /mnt/a\\040b\\012\xff rw - tmpfs none rw\n"
     monkeypatch.setattr(Path, "read_bytes", lambda _: table)
-    assert list(map(os.fsencode, mounts.points())) == [b"/mnt/a b\n\xff"]
+    assert list(map(os.fsencode, HOST.disk.mount_points())) == [b"/mnt/a b\n\xff"]
 
 
 def test_a_mount_behind_a_link_is_not_entered(mounted, disk):
     fill(disk, f"{POD}/volumes/pv/precious", f"{POD}/volumes/pv2/junk", f"{POD}/etc-hosts")
-    files.link(layout.KUBELET_DATA, str(disk))
+    files.link(HOST.disk, layout.KUBELET_DATA, str(disk))
     mounted.append(disk / POD / "volumes/pv")
-    files.remove(f"{layout.KUBELET_DATA}/pods")
+    files.remove(HOST.disk, f"{layout.KUBELET_DATA}/pods")
     assert content(disk) == {f"{POD}/volumes/pv/precious"}
 
 
 def test_a_link_is_not_followed(disk, tmp_path):
     fill(disk, "precious")
-    files.link(tmp_path / "ours/link", str(disk))
-    files.remove(tmp_path / "ours")
+    files.link(HOST.disk, tmp_path / "ours/link", str(disk))
+    files.remove(HOST.disk, tmp_path / "ours")
     assert (content(disk), (tmp_path / "ours").exists()) == ({"precious"}, False)
 
 
 def test_only_the_pods_mounts_are_unmounted_and_a_busy_one_stops_all(mounted, disk, monkeypatch):
     fill(disk, f"{POD}/volumes/pv/precious", "own/precious")
-    files.link(layout.KUBELET_DATA, str(disk))
+    files.link(HOST.disk, layout.KUBELET_DATA, str(disk))
     mounted += [disk, disk / "own", disk / POD / "volumes/pv"]
     ran = []
-    monkeypatch.setattr(node_data.commands, "attempt", lambda *words: ran.append(words))
+    monkeypatch.setattr(HOST.disk, "unmount", ran.append)
     with pytest.raises(KeelError, match="volumes/pv is still mounted, so no data was deleted"):
-        node_data.unmount_pods()
-    assert ran == [("umount", str(mounted[2]))]
+        node_data.unmount_pods(HOST.disk)
+    assert ran == [str(mounted[2])]
 
 
 def test_a_shared_directory_keeps_the_snapshots_of_others(disk):
@@ -79,8 +81,8 @@ def test_a_shared_directory_keeps_the_snapshots_of_others(disk):
     )
     theirs = {"prod_s2_manual_20260101T000000Z_c1.db", "prod_s1_manual_20260101T000000Z_c0.db", "monday.db"}
     fill(disk, *ours, *theirs)
-    files.link(layout.SNAPSHOTS, str(disk))
-    left = node_data.delete(node_data.of_node(OWN))
+    files.link(HOST.disk, layout.SNAPSHOTS, str(disk))
+    left = node_data.delete(HOST.disk, node_data.of_node(NODE))
     assert content(disk) == {Path(path).name for path in left} == theirs
     assert os.path.islink(layout.SNAPSHOTS)
 
@@ -88,39 +90,39 @@ def test_a_shared_directory_keeps_the_snapshots_of_others(disk):
 def test_a_host_that_cannot_name_its_cluster_keeps_every_way_back():
     ways_back = {"etcd/member/wal/0.wal", "snapshots/rotation-1-2-stage.db", "aside/etcd-20260101T000000Z-abcd/db"}
     fill(layout.DATA, "claim.json", *ways_back)
-    node_data.delete(node_data.of_node(None))
+    node_data.delete(HOST.disk, node_data.of_node(None))
     assert content(layout.DATA) == ways_back
-    assert node_data.in_use(node_data.of_node(None)) == []
-    assert node_data.delete(node_data.of_node(OWN)) == []
+    assert node_data.in_use(HOST.disk, node_data.of_node(None)) == []
+    assert node_data.delete(HOST.disk, node_data.of_node(NODE)) == []
     assert not os.path.exists(layout.DATA)
 
 
 @pytest.mark.parametrize("same_disk", [True, False])
 def test_etcds_data_moves_aside_and_its_directory_stays(disk, monkeypatch, same_disk):
     fill(disk, "member/snap/db", "theirs")
-    files.link(layout.ETCD_DATA, str(disk))
-    rename = Path.rename
+    files.link(HOST.disk, layout.ETCD_DATA, str(disk))
+    rename = HOST.disk.rename
 
     def within_one_disk(source, target):
-        if source.parent != Path(target).parent:
+        if Path(source).parent != Path(target).parent:
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
         return rename(source, target)
 
-    monkeypatch.setattr(Path, "rename", rename if same_disk else within_one_disk)
-    aside.move_etcd_data()
+    monkeypatch.setattr(HOST.disk, "rename", rename if same_disk else within_one_disk)
+    aside.move_etcd_data(HOST)
     assert content(disk) == {"theirs"}
     assert os.path.islink(layout.ETCD_DATA)
     assert [path.read_text() for path in Path(layout.ASIDE).glob("etcd-*/member/snap/db")] == ["member/snap/db"]
 
 
 def test_a_link_whose_directory_was_deleted_gets_it_back(disk):
-    files.link(layout.ETCD_DATA, str(disk / "etcd"))
-    files.directory(layout.ETCD_DATA)
+    files.link(HOST.disk, layout.ETCD_DATA, str(disk / "etcd"))
+    files.directory(HOST.disk, layout.ETCD_DATA)
     assert (disk / "etcd").is_dir()
 
 
-def test_a_switch_deletes_only_sets():
+def test_a_switch_deletes_only_revisions():
     fill(f"{layout.CONFIG}/sets", "lost+found/inode")
-    revisions.switch({"a": "1"})
-    revisions.switch({"a": "2"})
+    revisions.switch(HOST, {"a": "1"})
+    revisions.switch(HOST, {"a": "2"})
     assert content(f"{layout.CONFIG}/sets") == {"lost+found/inode", "2/a"}

@@ -59,7 +59,7 @@ def mirror(monkeypatch):
 
 
 def test_binaries_come_from_upstreams_layout(mirror):
-    downloads.install([KUBELET, ETCD], "arm64", mirror.url, Proxy())
+    downloads.Downloads().install([KUBELET, ETCD], "arm64", mirror.url, Proxy())
     for binary in (KUBELET, ETCD):
         path = Path(binary.path)
         assert (path.read_text(), path.stat().st_mode & 0o777) == (f"new {binary.name}", 0o755)
@@ -77,5 +77,5 @@ def test_a_bad_download_leaves_the_old_binary(mirror, binary, url, fault, cause)
     else:
         mirror.files[url] = b"altered" if fault == "altered" else None
     with pytest.raises(KeelError, match=f"{url}.*{cause}"):
-        downloads.install([binary], "arm64", mirror.url, Proxy())
+        downloads.Downloads().install([binary], "arm64", mirror.url, Proxy())
     assert (path.read_text(), os.listdir(path.parent)) == ("old", [binary.name])

@@ -7,13 +7,14 @@ import json
 import socket
 import ssl
 import threading
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import system
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import join_server, listener
@@ -73,7 +74,9 @@ def server(tmp_path):
     done = threading.Event()
 
     async def serve(listening):
-        task = asyncio.create_task(join_server.JoinServer(requests, lambda: context).serve(listening))
+        task = asyncio.create_task(
+            join_server.JoinServer(requests, lambda: context, Host().system.machine()).serve(listening)
+        )
         await asyncio.to_thread(done.wait)
         task.cancel()
 
@@ -168,19 +171,21 @@ def test_a_slow_client_is_dropped(server, monkeypatch, sent):
     assert is_dropped(connection)
 
 
-def ask(server, pin):
-    client = JoinClient([f"https://127.0.0.1:{server.port}"], pin=pin)
+def another_machine():
+    return Host(system=SimpleNamespace(machine=lambda: "another"))
+
+
+def ask(server, pin, host=None):
+    client = JoinClient(host or another_machine(), [f"https://127.0.0.1:{server.port}"], pin=pin)
     return client.ask("/v1/bootstrap", Request(A1, PASSWORD, SERVER_TOKEN))[1]
 
 
 def test_it_refuses_its_own_machine(server):
     with pytest.raises(UnreachableError, match="does not serve its own node"):
-        ask(server, real_record().pin)
+        ask(server, real_record().pin, Host())
 
 
 def test_the_token_goes_only_to_a_server_that_proves_the_pinned_ca(server, monkeypatch):
-    machines = iter(range(100))
-    monkeypatch.setattr(system, "machine", lambda: str(next(machines)))
     other = real_record().signer("client")
     with pytest.raises(WrongPinError, match="has no CA with the pin"):
         ask(server, other.id)
@@ -196,6 +201,6 @@ def test_a_server_whose_certificate_has_run_out_is_passed_over_and_not_taken_for
     issued = node_certificates.issue(leaves.of(S1, record.settings), record, NOW - 2 * record.settings.cert_lifetime)
     (tmp_path / "pem").write_text(issued["pki/join.crt"] + issued["pki/join.key"])
     server.context.load_cert_chain(tmp_path / "pem")
-    client = JoinClient([f"https://127.0.0.1:{server.port}"], authorities=record.server_bundle())
+    client = JoinClient(another_machine(), [f"https://127.0.0.1:{server.port}"], authorities=record.server_bundle())
     with pytest.raises(UnreachableError, match="certificate has expired"):
         client.ask("/v1/cluster")

@@ -21,9 +21,11 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import datastore
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import join_client
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import agent
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join.certificate_order import Order
 from builders import A1, DIRECTORY, PASSWORD, REPOSITORY, S2, SERVER, SERVER_TOKEN, real_record
+from fakes.cluster import Cluster
 from test_join_server import server  # noqa: F401
 
 
@@ -59,7 +61,7 @@ def test_a_join_server_answers_in_the_format_of_its_client(server, later, header
 
 def test_a_server_tells_its_own_host_what_it_reads(server, later, monkeypatch):  # noqa: F811
     monkeypatch.setattr(layout, "JOIN_PORT", server.port)
-    assert join_client.formats_read_by("127.0.0.1", later.server_bundle()) == {"record": 2, "answer": 2}
+    assert join_client.formats_read_by(Host(), "127.0.0.1", later.server_bundle()) == {"record": 2, "answer": 2}
 
 
 @pytest.mark.parametrize(
@@ -69,13 +71,13 @@ def test_a_server_tells_its_own_host_what_it_reads(server, later, monkeypatch): 
 def test_the_record_takes_a_new_format_only_once_every_server_reads_it(later, monkeypatch, reads, refusal):
     joining, written = Peer("s4", "192.0.2.4", SERVER), []
 
-    def formats_read_by(ip, authorities):
+    def formats_read_by(host, ip, authorities):
         if ip == joining.ip and isinstance(reads, Exception):
             raise reads
         return reads if ip == joining.ip else {"record": 2}
 
     monkeypatch.setattr(join_client, "formats_read_by", formats_read_by)
-    store = datastore.Datastore.on(SimpleNamespace(write=lambda values, **_: written.append(values)), [])
+    store = datastore.Datastore(Host(), SimpleNamespace(write=lambda values, **_: written.append(values)), [])
     store.members = lambda: {"s4": Member(joining, ""), "a1": Member(A1, "")}
     view = datastore.View(real_record(), DIRECTORY)
     store.swap(view, real_record().changed())
@@ -93,10 +95,12 @@ def test_a_server_that_could_not_read_the_record_is_not_let_in(later):
         admission.check_server(Request(S2, PASSWORD, SERVER_TOKEN), later, None)
 
 
-def test_an_agent_passes_over_a_server_that_does_not_sign_all_that_it_needs(monkeypatch):
-    monkeypatch.setattr(agent.node_files, "password", lambda create: PASSWORD)
+def test_an_agent_passes_over_a_server_that_does_not_sign_all_that_it_needs():
     signed = {leaf.name: "certificate" for leaf in leaves.of(A1, ClusterSettings())}
-    order, answer = agent._Order(A1), Answer("datastore", real_record(), ServerList(), certificates=signed)
+    order, answer = (
+        Order(Cluster("a1=agent")["a1"].host, A1),
+        Answer("datastore", real_record(), ServerList(), certificates=signed),
+    )
     order.validate(answer)
     del signed["kube-proxy"]
     with pytest.raises(UnreachableError, match="does not sign kube-proxy"):

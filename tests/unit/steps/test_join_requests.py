@@ -19,6 +19,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import keygen, pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission, rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import View
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import join_requests
 from builders import A1, AGENT, DIRECTORY, PASSWORD, S1, S2, SERVER, SERVER_TOKEN, paper_record, real_record
 
@@ -58,12 +59,12 @@ def store():
 
 @pytest.fixture
 def requests(store, monkeypatch):
-    monkeypatch.setattr(join_requests.JoinRequests, "own", lambda self: (SimpleNamespace(node=S1), store))
-    monkeypatch.setattr(join_requests.fetching, "cached", lambda own: View(real_record(), DIRECTORY, "cached"))
-    monkeypatch.setattr(join_requests.node_files, "password", lambda: PASSWORD)
-    monkeypatch.setattr(join_requests, "answers", lambda member: True)
-    monkeypatch.setattr(join_requests, "is_deleted", lambda member: False)
-    return join_requests.JoinRequests()
+    monkeypatch.setattr(join_requests.JoinRequests, "load", lambda self: (SimpleNamespace(node=S1), store))
+    monkeypatch.setattr(join_requests.fetching, "cached", lambda node_state: View(real_record(), DIRECTORY, "cached"))
+    monkeypatch.setattr(join_requests.node_files, "password", lambda host: PASSWORD)
+    monkeypatch.setattr(join_requests, "answers", lambda host, member: True)
+    monkeypatch.setattr(join_requests, "is_deleted", lambda host, member: False)
+    return join_requests.JoinRequests(Host())
 
 
 def agent(token="", node=A1, password=PASSWORD):

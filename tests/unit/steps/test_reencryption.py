@@ -4,9 +4,12 @@ from dataclasses import replace
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import RejectedError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
 from builders import named_key, paper_record
+from fakes.world import FakeClock, World
 
 OLD, NEW = "encryption-0", "encryption-1"
 
@@ -42,14 +45,12 @@ class Cluster:
         return {}
 
     def run(self, step="tokens"):
-        return reencryption.run(self, self, at(step))
+        host = Host(clock=FakeClock(World()), kube=self)
+        return list(map(str, executor.execute(reencryption.run(host, self, at(step))).changes))
 
 
 @pytest.fixture
-def cluster(monkeypatch):
-    ticks = itertools.count(step=5)
-    monkeypatch.setattr(reencryption.time, "sleep", lambda _: None)
-    monkeypatch.setattr(reencryption.time, "monotonic", lambda: next(ticks))
+def cluster():
     return Cluster(OLD, NEW)
 
 
@@ -67,7 +68,7 @@ def test_one_secret_holds_the_key_but_not_the_others_and_a_rerun_does_only_that_
         cluster.run()
     assert sorted(name for name in cluster.patched if name != "a/first") == ["b/second", "c/third"]
     cluster.answers, cluster.patched = {}, []
-    assert (cluster.run(), cluster.patched) == (1, ["a/first"])
+    assert (cluster.run(), cluster.patched) == (["rewrite 1 Secrets"], ["a/first"])
 
 
 def test_a_secret_without_a_namespace_is_not_counted_as_rewritten(cluster):
@@ -78,7 +79,7 @@ def test_a_secret_without_a_namespace_is_not_counted_as_rewritten(cluster):
 
 def test_a_passing_error_is_waited_out(cluster):
     cluster.answers["b/second"] = iter([UnreachableError("restarting")] * 3)
-    assert cluster.run() == 3
+    assert cluster.run() == ["rewrite 3 Secrets"]
     assert set(cluster.stored.values()) == {NEW}
 
 

@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import openssl_tool as openssl
@@ -5,15 +6,19 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates, supplied
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import rotation
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import rotation_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation.rotation_start import (
     RotationRequest,
-    begun,
     check_resumes,
 )
 from builders import A1, DAY, NOW, S1, SERVER_TOKEN, real_record
 
 ROOT = openssl.issue("root")
 SERVER_CA = RotationRequest(("server",))
+
+
+def begun(request, record, nodes=()):
+    return rotation_start.begun(request, record, time.time(), nodes)
 
 
 def supplying(constraints="CA:TRUE"):
@@ -84,11 +89,11 @@ def test_what_is_already_in_use_starts_nothing():
 def test_only_the_same_rotation_is_resumed():
     request = replace(supplying(), id="r1")
     for record in steps(real_record(), request)[:-1]:
-        check_resumes(request, record)
-        check_resumes(RotationRequest(), record)
+        check_resumes(request, record, time.time())
+        check_resumes(RotationRequest(), record, time.time())
     for other in (replace(request, id="r2"), RotationRequest(("token",)), supplying()):
         with pytest.raises(KeelError, match="Another rotation is under way: r1"):
-            check_resumes(other, record)
+            check_resumes(other, record, time.time())
 
 
 def test_a_path_length_that_ends_the_lineage_is_told():

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from ..._core import formats
 from ..._core.components import upcoming
 from ..._core.components.upcoming import Upcoming
 from ..._core.pki import node_certificates
@@ -13,7 +16,8 @@ from ..node import target
 from ..node.node_request import NodeRequest
 
 
-def expected(host: Host, request: NodeRequest, records: Upcoming) -> Step:
+def expected(host: Host, request: NodeRequest, described: dict[str, Any]) -> Step:
+    records = formats.build(Upcoming, described, "The option rehearsal")
     node_state = node_files.require(host)
     view = fetching.fetch(host, node_state, request.all_urls, node_state.tokens).answer
     certificates = node_certificates.kept(node_state.node, view.record, node_state.files)
