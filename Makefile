@@ -19,7 +19,8 @@ check: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	ANSIBLE_COLLECTIONS_PATH="$$($(LAB) setup)" $(BIN)/ansible-lint
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest -n 2 tests/unit/steps --cov=plugins/module_utils/_steps --cov-report=term:skip-covered --cov-fail-under=85
+	$(BIN)/pytest -n 2 --dist worksteal tests/unit --ignore tests/unit/steps
 
 test: check scenarios
 
@@ -33,8 +34,16 @@ scenarios: setup
 	done
 
 # Neither is a test: see docs/performance.md. `make bench ARGS=--help` lists the options.
-bench soak: setup
-	PYTHONPATH=molecule $(BIN)/python -m $@ $(ARGS)
+bench: setup
+	PYTHONPATH=molecule $(BIN)/python -m bench $(ARGS)
+
+# With SEEDS=N it runs that many seeds of the simulation, and needs no lab.
+soak: setup
+ifdef SEEDS
+	PYTHONPATH=tests/unit:tests:molecule $(BIN)/python -m simulation --seeds $(SEEDS) $(ARGS)
+else
+	PYTHONPATH=molecule $(BIN)/python -m soak $(ARGS)
+endif
 
 demo: DEMO_KUBECONFIG = $(dir $(shell $(LAB) vars))demo.kubeconfig
 demo: demo-hosts

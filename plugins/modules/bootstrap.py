@@ -35,7 +35,7 @@ EXAMPLES = r"""
   kubekeel.cluster.bootstrap:
     roles: [server]
     settings:
-      cluster_name: edge
+      cluster_name: production
 """
 
 RETURN = r"""

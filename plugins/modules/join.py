@@ -70,7 +70,7 @@ EXAMPLES = r"""
 - name: Join as an agent
   kubekeel.cluster.join:
     roles: [agent]
-    urls: [s1.example.com]
+    urls: [s1]
     token: "{{ join_token }}"
 
 - name: Bring a node up to date with its saved settings

@@ -42,7 +42,7 @@ extends_documentation_fragment:
 EXAMPLES = r"""
 - name: Take the node out of service
   kubekeel.cluster.maintenance:
-    node: s2
+    node: a1
     state: started
 """
 

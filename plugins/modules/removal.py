@@ -47,10 +47,10 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-- name: Remove a server that is lost
+- name: Remove a node that is lost
   kubekeel.cluster.removal:
     nodes:
-      - name: s1
+      - name: a1
 """
 
 RETURN = r"""

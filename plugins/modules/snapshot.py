@@ -32,7 +32,7 @@ extends_documentation_fragment:
 EXAMPLES = r"""
 - name: Take a snapshot and fetch it
   kubekeel.cluster.snapshot:
-    dest: backups/
+    dest: backups/monday.db
 """
 
 RETURN = r"""

@@ -1,11 +1,13 @@
 """A few hundred seeds of the simulation, and proof that it finds faults."""
 
+import functools
+
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import server
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
-from simulation import story
+from simulation import faults, story
 
 SEEDS = range(200)
 
@@ -44,7 +46,10 @@ def test_it_finds_a_member_that_may_start_without_its_data(monkeypatch):
 
     monkeypatch.setattr(etcd_start, "require_data", only_on_the_first_member)
     monkeypatch.setattr(server, "_guard_etcd_data", lambda host, node_state: ())
-    monkeypatch.setattr(story.clusters, "_built", story.clusters._built.__wrapped__)
+    # The clusters that other seeds start from were built with the guard.
+    monkeypatch.setattr(story.clusters, "_built", functools.cache(story.clusters._built.__wrapped__))
+    # With all kinds of fault, the search takes a minute.
+    monkeypatch.setattr(faults, "KINDS", (faults.LOST_DATA, faults.PARTITION))
     find("votes again under its old id|lacks an acknowledged write")
 
 

@@ -1,6 +1,7 @@
 """The roles in an operator's own play build, grow and reconfigure a cluster as safely as `site` does."""
 
 import re
+import shutil
 
 import pytest
 
@@ -48,6 +49,17 @@ def test_servers_restart_one_at_a_time(cluster, roles):
     assert restarted(before, pids(*HOSTS)) == {(host, "scheduler") for host in SERVERS}
     turns = [task for task in output.split("\nTASK ") if "restart and check health" in task]
     assert [re.findall(r"^changed: \[(\w+)\]", task, re.MULTILINE) for task in turns] == [[host] for host in SERVERS]
+
+
+def test_modules_work_without_the_import_hook(cluster, monkeypatch):
+    copy = cluster.directory / "plain/ansible_collections/kubekeel/cluster"
+    shutil.copytree(lab.CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "tests", "molecule"))
+    (copy / "plugins/module_utils/_precompiled.py").write_text("")
+    monkeypatch.setattr(cluster, "collections", cluster.directory / "plain")
+    cluster.variables["keel_kubelet_args"] = {"v": "1"}
+    before = pids(*HOSTS)
+    cluster.play("site")
+    assert restarted(before, pids(*HOSTS)) == {(host, "kubelet") for host in HOSTS}
 
 
 def test_a_server_that_fails_stops_the_rest(cluster, roles):

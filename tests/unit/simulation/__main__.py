@@ -1,4 +1,4 @@
-"""Runs many seeds. `python -m simulation --first 7 --seeds 1` repeats one, and shows what it did."""
+"""Runs many seeds. `make soak SEEDS=1 ARGS='--first 7'` repeats one, and shows what it did."""
 
 import argparse
 import multiprocessing
