@@ -139,8 +139,9 @@ class Cluster:
     def module(self, host, module, **arguments):
         """One module in an operator's own play. Returns its result, also if it failed."""
         result = self.file("", ".json")
+        keywords = {"register": "result", "ignore_errors": True, "no_log": module == "credentials"}
         tasks = [
-            {f"kubekeel.cluster.{module}": arguments, "register": "result", "ignore_errors": True},
+            {f"kubekeel.cluster.{module}": arguments, **keywords},
             {"copy": {"content": "{{ result | to_json }}", "dest": str(result)}, "delegate_to": "localhost"},
         ]
         playbook = self.file([{"hosts": host, "gather_facts": False, "tasks": tasks}])

@@ -46,7 +46,7 @@ options:
     elements: str
     default: []
   etcd_version:
-    description: The installed etcd that reads the snapshot. By default, that of this release.
+    description: The installed etcd that reads the snapshot. By default the one of the node, else of this release.
     type: str
   upload:
     description: Set by the action plugin, to where it has put the controller's file.
@@ -90,6 +90,7 @@ versions:
 from ..module_utils import _module
 from ..module_utils._core.model.settings import Versions
 from ..module_utils._host.host import Host
+from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step
 from ..module_utils._steps.node.node_request import NodeRequest
 from ..module_utils._steps.restore import restore
@@ -108,6 +109,11 @@ OPTIONS = {
 }
 
 
+def _installed_etcd(host: Host) -> str:
+    node_state = node_files.load(host)
+    return (node_state.config.versions if node_state else Versions()).etcd
+
+
 def step(host: Host, params: _module.Params) -> Step:
     node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
     if state == "examined":
@@ -121,7 +127,7 @@ def step(host: Host, params: _module.Params) -> Step:
     request = StageRequest(
         snapshot=params["snapshot"],
         confirm=params["confirm"],
-        etcd_version=params["etcd_version"] or Versions().etcd,
+        etcd_version=params["etcd_version"] or _installed_etcd(host),
         upload=params["upload"],
         settings=node.stated,
         s3_keys=node.s3_keys,

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from harness import lab, wait_for
-from harness.cluster import is_blank, stored
+from harness.cluster import is_blank
 
 MODULES = {path.stem: path for path in (lab.CHECKOUT / "plugins/modules").glob("*.py")}
 # Hosts that cannot download need these beside an example's own settings.
@@ -98,10 +98,9 @@ def test_a_node_is_drained_and_removed(cluster, example):
     assert [node["metadata"]["name"] for node in cluster.get("nodes")["items"]] == ["s1"]
 
 
-def test_a_rotation_is_staged(example):
-    before = stored("s1", "trust.json")
+def test_a_rotation_is_staged(cluster, example):
     example("ca_rotation", "s1")
-    assert stored("s1", "trust.json")["generation"] > before["generation"]
+    assert cluster.module("s1", "cluster_info")["cluster"]["rotation_phase"] == "stage"
 
 
 def test_reset_is_the_last_example(example, ran):
