@@ -29,8 +29,11 @@ def _allow(cluster):
 
 
 @contextlib.contextmanager
-def writing(cluster, host):
-    """Asserts that no acknowledged write is lost. Afterwards the result has `failed`, `share` and `gap`."""
+def writing(cluster, host, *, one_connection=False):
+    """Asserts that no acknowledged write is lost. Afterwards the result has `failed`, `share` and `gap`.
+
+    With `one_connection`, on a server, the writes share the HTTP/2 connection of a `kubectl proxy`, as a kubelet's do.
+    """
     _allow(cluster)
     prefix, result = f"p{secrets.token_hex(3)}", types.SimpleNamespace()
     lab.ssh(
@@ -38,9 +41,11 @@ def writing(cluster, host):
         "cat >/run/probe.py; rm -f /run/probe.stop",
         stdin=Path(__file__).with_name("probe_program.py").read_text(),
     )
-    lab.ssh(
-        host, f"systemd-run --unit {prefix} -p StandardOutput=truncate:/run/probe.log python3 /run/probe.py {prefix}"
-    )
+    if one_connection:
+        lab.ssh(host, f"systemd-run --unit {prefix}-proxy kubekeel kubectl proxy --port 8001")
+        wait_for("kubectl proxy", lambda: lab.ssh(host, "curl -sSf http://127.0.0.1:8001/version"))
+    program = f"python3 /run/probe.py {prefix}{' 8001' if one_connection else ''}"
+    lab.ssh(host, f"systemd-run --unit {prefix} -p StandardOutput=truncate:/run/probe.log {program}")
     try:
         wait_for("the probe's first write", lambda: '""' in lab.ssh(host, "cat /run/probe.log").stdout)
         yield result
@@ -48,6 +53,8 @@ def writing(cluster, host):
         stopped = time.time()
         lab.ssh(host, "touch /run/probe.stop")
     wait_for("the probe to end", lambda: lab.ssh(host, f"systemctl is-active {prefix}", check=False).returncode)
+    if one_connection:
+        lab.ssh(host, f"systemctl stop {prefix}-proxy")
     writes = [json.loads(line) for line in lab.ssh(host, "cat /run/probe.log").stdout.splitlines()]
     acknowledged = {name: at for name, error, at, _ in writes if not error}
     present = cluster.kubectl("-n", "probe", "get", "configmaps", "--no-headers", "--chunk-size=0").split()

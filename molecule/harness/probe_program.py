@@ -9,7 +9,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-PREFIX, STOP, LONGEST = sys.argv[1], "/run/probe.stop", 1800
+# A second argument is the port of a `kubectl proxy` to write through.
+PREFIX, PROXY, STOP, LONGEST = sys.argv[1], sys.argv[2:], "/run/probe.stop", 1800
 
 
 @functools.lru_cache(maxsize=1)
@@ -30,7 +31,10 @@ def context():
 def write(name):
     connection = None
     try:
-        connection = http.client.HTTPSConnection("127.0.0.1", 6444, context=context(), timeout=10)
+        if PROXY:
+            connection = http.client.HTTPConnection("127.0.0.1", int(PROXY[0]), timeout=10)
+        else:
+            connection = http.client.HTTPSConnection("127.0.0.1", 6444, context=context(), timeout=10)
         body = json.dumps({"metadata": {"name": name}})
         connection.request("POST", "/api/v1/namespaces/probe/configmaps", body, {"Content-Type": "application/json"})
         response = connection.getresponse()

@@ -36,23 +36,47 @@ class NodeWatch(threading.Thread):
         self._api = Kube("kube-proxy")
         self._routes: dict[str, tuple[str, str]] = {}
         self._applied: dict[str, str] = {}
-        self._own_range = ""
+        self._wanted: dict[str, str] = {}
+        self._own_range, self._writing = "", threading.Lock()
         # None until the first list has come.
         self.names: frozenset[str] | None = None
 
-    def _publish(self, *, verify: bool = False) -> None:
+    def _publish(self) -> None:
         self.names = frozenset(self._routes)
         own_range = self._routes.get(self._node.name, ("", ""))[0]
         if self._shared.cni != "builtin" or not own_range:
             return
-        if own_range != self._own_range or (verify and not pod_network.is_up()):
-            pod_network.bring_up(self._node.ip, own_range, self._shared)
-            self._own_range, self._applied, verify = own_range, {}, True
-        wanted = {cidr: ip for name, (cidr, ip) in self._routes.items() if cidr and ip and name != self._node.name}
-        present = pod_network.routed() if verify else set(self._applied)
-        added = {cidr: ip for cidr, ip in wanted.items() if cidr not in present or self._applied.get(cidr) != ip}
-        pod_network.route(added, present - set(wanted))
-        self._applied = wanted
+        with self._writing:
+            self._wanted = {
+                cidr: ip for name, (cidr, ip) in self._routes.items() if cidr and ip and name != self._node.name
+            }
+            if own_range != self._own_range:
+                self._own_range = own_range
+                self._bring_up()
+            elif self._wanted != self._applied:
+                added = {cidr: ip for cidr, ip in self._wanted.items() if self._applied.get(cidr) != ip}
+                pod_network.route(added, pod_network.routed() - set(self._wanted))
+                self._applied = self._wanted
+
+    def _bring_up(self) -> None:
+        self._applied = {}
+        pod_network.bring_up(self._node.ip, self._own_range, self._shared)
+        pod_network.route(self._wanted, pod_network.routed() - set(self._wanted))
+        self._applied = self._wanted
+
+    def repair(self, *, rules_too: bool) -> None:
+        """From the Nodes as they were last seen. Another thread calls it."""
+        with self._writing:
+            if not self._own_range:
+                return
+            fault = pod_network.device_fault()
+            if not fault and (self._applied != self._wanted or pod_network.unreached(self._wanted)):
+                fault = "routes are missing"
+            if not fault and rules_too and not pod_network.masquerades():
+                fault = "its rules are gone"
+            if fault:
+                _LOG.info("Repairing the pod network: %s", fault)
+                self._bring_up()
 
     def _list(self) -> str:
         routes, revision = {}, ""
@@ -64,7 +88,7 @@ class NodeWatch(threading.Thread):
 
     def _watch(self, revision: str) -> str:
         """Returns where to go on from; nothing if the list must be read again."""
-        self._publish(verify=True)
+        self._publish()
         for event in self._api.watch(kube.NODES, revision, _WATCH_SECONDS):
             if event["type"] == "ERROR":
                 return ""

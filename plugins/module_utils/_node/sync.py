@@ -1,13 +1,15 @@
-"""The sync service: keeps backends and pod routes current, renews certificates, and takes snapshots."""
+"""The sync service: keeps backends and the pod network in order, renews certificates, and takes snapshots."""
 
 from __future__ import annotations
 
+import functools
 import logging
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from .._core.errors import KeelError
+from .._core.model.state import Peer
 from .._host.etcd.datastore import View
 from .._host.host import Host
 from .._host.store import node_files, node_lock, revisions
@@ -17,10 +19,12 @@ from .._steps.cluster import janitor
 from .._steps.join import agent
 from .._steps.node import confirming, converge, target
 from .._steps.restore import snapshot
+from . import upkeep
 from .node_watch import NodeWatch
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
+_BALANCER_SECONDS = 0.5
 _LONGEST_REST = 300
 _SNAPSHOT_RETRY_SECONDS = 30
 
@@ -89,30 +93,49 @@ class Sync:
             job(node_state, view)
 
 
-def _take_snapshots(host: Host) -> None:
-    """In a thread of its own, since a large snapshot must not hold up the backends."""
-    cache = _Cache(host)
-    while True:
-        pause = _POLL_SECONDS
-        try:
-            node_state = cache.get()
-            if snapshot.is_due(host, node_state):
-                snapshot.run_scheduled(host, node_state)
-        except (KeelError, OSError, ImportError) as error:
-            _LOG.warning("The scheduled snapshot failed: %s", error)
-            pause = _SNAPSHOT_RETRY_SECONDS
-        host.clock.sleep(pause)
+def _take_snapshot(host: Host, cache: _Cache) -> None:
+    node_state = cache.get()
+    if snapshot.is_due(host, node_state):
+        snapshot.run_scheduled(host, node_state)
+
+
+def _repeat(host: Host, what: str, job: Callable[[], None], seconds: float, after_error: float) -> threading.Thread:
+    """In a thread of its own, so that neither a large snapshot nor a cluster that is down holds up the rest."""
+
+    def run() -> None:
+        while True:
+            try:
+                job()
+            except (KeelError, OSError, ImportError) as error:
+                _LOG.warning("%s failed: %s", what, error)
+                host.clock.sleep(after_error)
+            else:
+                host.clock.sleep(seconds)
+
+    thread = threading.Thread(target=run, name=what, daemon=True)
+    thread.start()
+    return thread
+
+
+def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.Thread]:
+    connections = upkeep.Connections(host, _Cache(host).get)
+    threads = [_repeat(host, "Leaving sick servers", connections.turn, _BALANCER_SECONDS, _POLL_SECONDS)]
+    if node.has_etcd:
+        job = functools.partial(_take_snapshot, host, _Cache(host))
+        threads.append(_repeat(host, "The scheduled snapshot", job, _POLL_SECONDS, _SNAPSHOT_RETRY_SECONDS))
+    if node.runs_pods:
+        network = upkeep.PodNetwork(host, _Cache(host).get, watch)
+        watch.start()
+        threads += [watch, _repeat(host, "Repairing the pod network", network.turn, _POLL_SECONDS, _POLL_SECONDS)]
+    return threads
 
 
 def main(host: Host) -> None:
     node_state = node_files.require(host)
-    node, watch = node_state.node, NodeWatch(node_state.node, node_state.trust.settings)
+    watch = NodeWatch(node_state.node, node_state.trust.settings)
     sync, last_error = Sync(host, lambda: watch.names), ""
-    if node.has_etcd:
-        threading.Thread(target=_take_snapshots, args=(host,), daemon=True).start()
-    if node.runs_pods:
-        watch.start()
-    while not node.runs_pods or watch.is_alive():
+    threads = _start_threads(host, node_state.node, watch)
+    while all(thread.is_alive() for thread in threads):
         try:
             sync.turn()
             last_error = ""
@@ -123,4 +146,4 @@ def main(host: Host) -> None:
                 _LOG.warning("%s", error)
             last_error = str(error)
         host.clock.sleep(_POLL_SECONDS)
-    raise KeelError("The watch of the Nodes has ended; systemd starts this service again.")
+    raise KeelError("One of its threads has ended; systemd starts this service again.")

@@ -66,6 +66,12 @@ class FakeNetwork:
             return etcd.serves(service)
         return bool(kube.datastore_of(service) if service and service.name == units.APISERVER else service)
 
+    def balancer_statistics(self):
+        raise NotImplementedError("No step asks.")
+
+    def end_connections(self, ip, port):
+        raise NotImplementedError("No step ends them.")
+
     def balancer_digest(self):
         balancer = self._machine.service(units.BALANCER)
         return balancer.balancer_digest if balancer else ""

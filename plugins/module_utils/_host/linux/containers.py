@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from . import commands, pod_network
+from . import commands, kernel, pod_network
 from .systemd import Systemd
 
 _CTR = ("ctr", "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io")
@@ -28,7 +28,7 @@ class Containers:
                 commands.run(*_CTR, "images", "label", image, "io.cri-containerd.pinned=pinned")
 
     def prepare_kernel(self) -> None:
-        pod_network.prepare_kernel()
+        kernel.prepare()
 
     def end_all(self) -> None:
         """Ends containerd, its shims and every container, and takes their network down."""

@@ -1,9 +1,11 @@
-"""What a stopped kube-proxy leaves in nftables."""
+"""kube-proxy's rules in nftables."""
 
 from __future__ import annotations
 
 import re
 
+from ..._core import layout
+from ..remote import web
 from . import commands
 
 _TABLE = ("ip", "kube-proxy")
@@ -18,3 +20,21 @@ def drop_emptied_chains() -> None:
     rules = commands.attempt("nft", "list", "table", *_TABLE).stdout
     for chain in re.findall(r"chain (endpoint-\S+) \{\s*\}", rules):
         commands.attempt("nft", "delete", "chain", *_TABLE, chain)
+
+
+def _has_rules() -> bool:
+    return "jump services" in commands.attempt("nft", "list", "chain", *_TABLE, "nat-prerouting").stdout
+
+
+def _has_written_rules() -> bool:
+    """Since its start, and in the mode nftables. In the mode iptables it notices a flush by itself."""
+    url = f"http://{layout.LOOPBACK}:{layout.PROXY_METRICS_PORT}"
+    if web.text_at(f"{url}/proxyMode") != "nftables":
+        return False
+    synced = r'^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{ip_family="IPv4"\})? [1-9]'
+    return bool(re.search(synced, web.text_at(f"{url}/metrics"), re.MULTILINE))
+
+
+def has_lost_its_rules() -> bool:
+    """It would write them again only at the next change of a Service. Its first write may come between the looks."""
+    return not _has_rules() and _has_written_rules() and not _has_rules()

@@ -4,30 +4,18 @@ from __future__ import annotations
 
 import ipaddress
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.model.settings import ClusterSettings
-from . import commands, files
+from . import commands, files, forwarding, kernel, system
 from .disk import Disk
-from .system import System
 
 _DEVICE = layout.VXLAN_DEVICE
 _OVERHEAD = 50
 _TABLE = "kubekeel"
-_MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")
-_SWITCHES = ("ipv4/ip_forward", "bridge/bridge-nf-call-iptables")
-
-
-def prepare_kernel() -> None:
-    for module in _MODULES:
-        # It may be built in, or belong to a container's host.
-        commands.attempt("modprobe", module)
-    for switch in _SWITCHES:
-        path = Path("/proc/sys/net", switch)
-        if path.exists() and Disk().read(path).strip() != "1":
-            path.write_text("1")
+_IFF_UP = 1
 
 
 def _mac(ip: str) -> str:
@@ -63,15 +51,25 @@ def _masquerade(shared: ClusterSettings) -> str:
     )
 
 
-def is_up() -> bool:
-    return (
-        Path("/sys/class/net", _DEVICE).exists()
-        and not commands.attempt("nft", "list", "table", "ip", _TABLE).returncode
-    )
+def _is_down(device: str) -> bool:
+    flags = Disk().read(f"/sys/class/net/{device}/flags")
+    return bool(flags) and not int(flags, 16) & _IFF_UP
+
+
+def device_fault() -> str:
+    """The bridge comes with the first pod."""
+    if not Path("/sys/class/net", _DEVICE).exists():
+        return f"the device {_DEVICE} is missing"
+    down = [f"the device {device} is down" for device in (_DEVICE, layout.BRIDGE_DEVICE) if _is_down(device)]
+    return down[0] if down else "" if Disk().exists(layout.CNI_CONFIG) else f"{layout.CNI_CONFIG} is missing"
+
+
+def masquerades() -> bool:
+    return "masquerade" in commands.attempt("nft", "list", "table", "ip", _TABLE).stdout
 
 
 def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
-    carrier = System().device_of(ip)
+    carrier = system.System().device_of(ip)
     mtu = json.loads(commands.run("ip", "-json", "link", "show", "dev", carrier))[0]["mtu"] - _OVERHEAD
     if _mac(ip) not in commands.attempt("ip", "link", "show", "dev", _DEVICE).stdout:
         # One that was made for an earlier address of this node reaches nobody.
@@ -83,6 +81,7 @@ def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
         for old in (each["local"] for each in link["addr_info"] if each["local"] != _gateway(cidr)):
             commands.run("ip", "address", "del", f"{old}/32", "dev", _DEVICE)
     commands.run("ip", "link", "set", _DEVICE, "up")
+    commands.attempt("ip", "link", "set", layout.BRIDGE_DEVICE, "up")
     commands.run("nft", "-f", "-", stdin=_masquerade(shared))
     written = Disk().read(layout.CNI_CONFIG)
     if written != _cni_config(cidr, mtu):
@@ -92,13 +91,30 @@ def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
         commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
 
 
+def neighbours() -> dict[str, str]:
+    """For each other node: its address on the pod network, and the host's own."""
+    rows = (line.split() for line in Disk().read("/proc/net/arp").splitlines()[1:])
+    return {
+        row[0]: str(ipaddress.ip_address(bytes.fromhex(row[3].replace(":", ""))[2:]))
+        for row in rows
+        if row[5] == _DEVICE
+    }
+
+
 def routed() -> set[str]:
-    return {route["dst"] for route in json.loads(commands.run("ip", "-4", "-json", "route", "show", "dev", _DEVICE))}
+    return {route.destination for route in system.all_routes() if route.device == _DEVICE}
+
+
+def unreached(cidrs: Collection[str]) -> set[str]:
+    """Those of the pod ranges that lack their route or its neighbour."""
+    routes, gateways = routed(), neighbours()
+    return {cidr for cidr in cidrs if cidr not in routes or _gateway(cidr) not in gateways}
 
 
 def route(added: Mapping[str, str], removed: set[str]) -> None:
     """`added` gives the node address for each pod range."""
     lines = [f"route del {cidr} dev {_DEVICE}" for cidr in sorted(removed)]
+    lines += [f"neigh del {gateway} dev {_DEVICE}" for gateway in set(map(_gateway, removed)) & set(neighbours())]
     for cidr, ip in added.items():
         lines.append(f"neigh replace {_gateway(cidr)} lladdr {_mac(ip)} dev {_DEVICE} nud permanent")
         lines.append(f"route replace {cidr} via {_gateway(cidr)} dev {_DEVICE} onlink")
@@ -114,4 +130,6 @@ def tear_down() -> None:
         commands.attempt("ip", "link", "del", device)
     for family, table in (("ip", _TABLE), ("ip", "kube-proxy"), ("ip6", "kube-proxy")):
         commands.attempt("nft", "delete", "table", family, table)
+    forwarding.remove_rules()
+    kernel.forget_switches()
     files.remove(Disk(), layout.CNI_CONFIG, "/run/kubekeel-ipam")

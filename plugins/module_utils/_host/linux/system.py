@@ -35,6 +35,21 @@ def _processes() -> Iterator[tuple[Path, str]]:
             yield entry, Disk().read(entry / "comm").strip()
 
 
+def all_routes() -> tuple[Route, ...]:
+    def dotted(word: str) -> str:
+        return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
+
+    rows = [line.split() for line in Disk().read("/proc/net/route").splitlines()[1:]]
+    return tuple(
+        Route(
+            str(ipaddress.ip_network(f"{dotted(row[1])}/{dotted(row[7])}")),
+            row[0],
+            dotted(row[2]) if int(row[2], 16) else "",
+        )
+        for row in sorted(rows, key=lambda row: int(row[6]))
+    )
+
+
 class System:
     def hostname(self) -> str:
         return socket.gethostname()
@@ -72,19 +87,7 @@ class System:
         return next((address.device for address in self.addresses() if address.ip == ip), "")
 
     def routes(self) -> tuple[Route, ...]:
-        def dotted(word: str) -> str:
-            return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
-
-        rows = [line.split() for line in Disk().read("/proc/net/route").splitlines()[1:]]
-        return tuple(
-            Route(
-                str(ipaddress.ip_network(f"{dotted(row[1])}/{dotted(row[7])}")),
-                row[0],
-                dotted(row[2]) if int(row[2], 16) else "",
-            )
-            for row in sorted(rows, key=lambda row: int(row[6]))
-            if row[0] not in _OWN_DEVICES
-        )
+        return tuple(route for route in all_routes() if route.device not in _OWN_DEVICES)
 
     def listeners(self, ports: set[int]) -> tuple[Listener, ...]:
         rows = [

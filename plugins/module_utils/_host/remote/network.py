@@ -8,7 +8,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..._core import layout
 from ..._core.model import protocol
+from ..linux import commands
 from . import web
+
+
+def _ask_balancer(command: str) -> str:
+    try:
+        with socket.socket(socket.AF_UNIX) as balancer:
+            balancer.settimeout(3)
+            balancer.connect(layout.BALANCER_SOCKET)
+            balancer.sendall(f"{command}\n".encode())
+            with balancer.makefile() as stream:
+                return stream.read()
+    except OSError:
+        return ""
 
 
 class Network:
@@ -39,15 +52,19 @@ class Network:
 
     def balancer_digest(self) -> str:
         """The digest of the configuration that HAProxy runs; empty if it does not answer."""
-        try:
-            with socket.socket(socket.AF_UNIX) as balancer:
-                balancer.settimeout(3)
-                balancer.connect(layout.BALANCER_SOCKET)
-                balancer.sendall(b"show info\n")
-                with balancer.makefile() as stream:
-                    return stream.read().partition("description: ")[2].partition("\n")[0]
-        except OSError:
-            return ""
+        return _ask_balancer("show info").partition("description: ")[2].partition("\n")[0]
+
+    def balancer_statistics(self) -> str:
+        return _ask_balancer("show stat -1 4 -1")
+
+    def end_connections(self, ip: str, port: int) -> int:
+        """This host's, whichever process has them and whichever end is here. Returns how many there were."""
+        ends = ("dst", f"{ip}:{port}", "or", "src", f"{ip}:{port}")
+        return len(
+            commands.run(
+                "ss", "--kill", "--tcp", "--numeric", "--no-header", "state", "established", *ends
+            ).splitlines()
+        )
 
     def ask_join_server(
         self, url: str, route: str, authorities: str | None, body: bytes | None, headers: Mapping[str, str]

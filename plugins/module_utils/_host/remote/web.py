@@ -86,3 +86,12 @@ def is_ok(url: str, seconds: float = 2) -> bool:
             return response.status == http.client.OK
     except UnreachableError:
         return False
+
+
+def text_at(url: str) -> str:
+    """From a plain port on loopback. Empty if it does not answer."""
+    try:
+        with exchange("GET", url, None) as response:
+            return response.read().decode(errors="replace")
+    except UnreachableError:
+        return ""

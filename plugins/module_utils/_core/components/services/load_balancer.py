@@ -20,6 +20,8 @@ global
   group haproxy
   maxconn 8000
   nbthread 1
+  # After a reload, the old process keeps its connections for this long.
+  hard-stop-after 1h
   stats socket {{ layout.BALANCER_SOCKET }} mode 600 level user
 
 defaults

@@ -1,0 +1,79 @@
+"""The network's faults are repaired unasked, and connections leave a sick server."""
+
+import pytest
+
+from harness import lab, probe, wait_for
+from harness.cluster import changed, each, journal
+
+HOSTS = ("s1", "s2", "s3", "a1")
+DROPPING = "add table inet own; add chain inet own through { type filter hook forward priority 0; policy drop; }"
+FAULTS = {
+    "flush": "nft flush ruleset",
+    "forwarding": "sysctl -w net.ipv4.ip_forward=0",
+    "device down": "ip link set keel.vx down",
+    "bridge down": "ip link set keel0 down",
+    "device gone": "ip link del keel.vx",
+    "iptables": "iptables -P FORWARD DROP",
+    "nftables": f"nft '{DROPPING}'",
+}
+
+
+def pod_reaches_service(cluster):
+    ask = "curl -sS -m 1 http://web.default.svc.cluster.local/"
+    return cluster.kubectl("exec", "web-client", "--", "timeout", "2", *ask.split(), check=False).returncode == 0
+
+
+def test_a_new_cluster_has_a_network_and_needs_no_repair(cluster):
+    cluster.check_network("web", ["s1"], client="a1")
+    assert "ip_forward = 1" in lab.ssh("a1", "cat /etc/sysctl.d/*kubekeel.conf").stdout
+    assert "Repairing" not in journal("a1", "sync")
+    assert "rules are gone" not in journal("a1", "sync")
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_sync_service_repairs(cluster, fault):
+    before = journal("a1", "sync")
+    lab.ssh("a1", FAULTS[fault])
+    wait_for("the pod's network", lambda: pod_reaches_service(cluster), 15)
+    assert journal("a1", "sync") != before
+
+
+def test_nothing_but_pods_is_let_through(cluster):
+    rules = lab.ssh("a1", "iptables -S FORWARD; nft list chain inet own through").stdout.splitlines()
+    accepting = [rule for rule in rules if "accept" in rule.lower()]
+    assert len(accepting) == 7
+    assert all("10.42.0.0/16" in rule for rule in accepting)
+    assert "-P FORWARD DROP" in rules
+    assert changed(cluster.play("site")) == set()
+
+
+def connections_to(server):
+    """The API's, by the host and port that they come from."""
+    ask = f"ss -Htn state established dst {lab.addr(server)}:6443"
+    return {(host, line.split()[2]) for host, text in each(HOSTS, ask).items() for line in text.splitlines()}
+
+
+def test_connections_leave_a_server_whose_etcd_has_stopped(cluster):
+    lasting = {server: connections_to(server) & connections_to(server) for server in HOSTS[:3]}
+    sick = max(lasting, key=lambda server: sum(host == "a1" for host, _ in lasting[server]))
+    assert "a1" in dict(lasting[sick])
+    other = next(server for server in lasting if server != sick)
+
+    def renewals():
+        leases = cluster.get("--namespace=kube-node-lease", "leases", on=other)["items"]
+        return {(lease["metadata"]["name"], lease["spec"]["renewTime"]) for lease in leases}
+
+    lab.ssh(sick, "systemctl stop kubekeel-etcd")
+    wait_for("its connections to end", lambda: not connections_to(sick) & lasting[sick], 10, interval=0.2)
+    before = renewals()
+    wait_for("a heartbeat of every node", lambda: not renewals() & before, 30)
+    assert cluster.ready_nodes(on=other) == set(HOSTS)
+    assert f"{sick}: etcd down" in cluster.refused("status")
+    cluster.play("site")
+
+
+def test_graceful_restarts_fail_no_write(cluster):
+    with probe.writing(cluster, "a1") as fresh, probe.writing(cluster, "s3", one_connection=True) as lasting:
+        cluster.play("site", keel_apiserver_args={"v": 1})
+    cluster.variables["keel_apiserver_args"] = {"v": 1}
+    assert (fresh.failed, lasting.failed) == ([], [])

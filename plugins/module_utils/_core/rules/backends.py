@@ -1,0 +1,53 @@
+"""When the connections to a server behind the load balancer are to be ended.
+
+HAProxy sends no new connection to a server that fails its check, but leaves the open ones, and a kubelet has only one.
+It could end them itself. It would then also end the requests that a stopping server is finishing, and miss those of its
+old processes, which check nothing after a reload.
+"""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# HAProxy's words for a port that is closed, and for a request that got no answer.
+_REFUSED, _NO_ANSWER = "L4CON", "L7TOUT"
+# Longer than an API server that is stopping fails its check before it closes its port.
+_PATIENCE_SECONDS = 3
+_REPEAT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Backend:
+    proxy: str
+    server: str
+    is_up: bool
+    last_check: str
+
+
+def parse(statistics: str) -> list[Backend]:
+    """From HAProxy's `show stat`. A star marks a check that is under way."""
+    return [
+        Backend(row["# pxname"], row["svname"], row["status"].startswith("UP"), row["check_status"].lstrip("* "))
+        for row in csv.DictReader(statistics.splitlines())
+        if row.get("check_status")
+    ]
+
+
+class SickServers:
+    def __init__(self) -> None:
+        self._due: dict[tuple[str, str], float] = {}
+
+    def to_leave(self, backends: Sequence[Backend], now: float) -> list[Backend]:
+        """Only while another server is up: without one, a watch on a sick server is better than none."""
+        served = {each.proxy for each in backends if each.is_up}
+        sick = [each for each in backends if each.proxy in served and not each.is_up and each.last_check != _REFUSED]
+        earlier, self._due, found = self._due, {}, []
+        for each in sick:
+            # Two checks without an answer have taken their time already.
+            first = now if each.last_check == _NO_ANSWER else now + _PATIENCE_SECONDS
+            due = earlier.get((each.proxy, each.server), first)
+            self._due[each.proxy, each.server] = now + _REPEAT_SECONDS if due <= now else due
+            found += [each] if due <= now else []
+        return found

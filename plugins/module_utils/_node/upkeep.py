@@ -1,0 +1,62 @@
+"""What the sync service repairs unasked, because that is local and harmless. None of it needs the cluster."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+
+from .._core import layout
+from .._core.components import units
+from .._core.rules import backends
+from .._host.host import Host
+from .._host.linux import forwarding, kernel, kube_proxy
+from .._host.store.node_files import NodeState
+from .node_watch import NodeWatch
+
+_LOG = logging.getLogger(__name__)
+
+
+class Connections:
+    """Ends those to a sick server. On that server itself, this also reaches pods and other clients."""
+
+    def __init__(self, host: Host, node_state: Callable[[], NodeState]) -> None:
+        self._host, self._node_state, self._sick = host, node_state, backends.SickServers()
+
+    def turn(self) -> None:
+        host = self._host
+        for backend in self._sick.to_leave(backends.parse(host.network.balancer_statistics()), host.clock.monotonic()):
+            node_state = self._node_state()
+            # An etcd host has its own member, and talks to the others only to manage them.
+            if backend.proxy == "etcd" and node_state.node.has_etcd:
+                continue
+            port = layout.ETCD_PORT if backend.proxy == "etcd" else layout.API_PORT
+            for server in (each for each in node_state.server_list.servers if each.name == backend.server):
+                if ended := host.network.end_connections(server.ip, port):
+                    _LOG.info("%s fails its check on port %d; ended %d connection(s)", server.label, port, ended)
+
+
+class PodNetwork:
+    def __init__(self, host: Host, node_state: Callable[[], NodeState], watch: NodeWatch) -> None:
+        self._host, self._node_state, self._watch = host, node_state, watch
+        self._generation: bytes | None = None
+
+    def _rules(self) -> None:
+        shared = self._node_state().trust.settings
+        if shared.cni == "builtin" and forwarding.let_through(shared.pod_cidr):
+            _LOG.info("The firewall drops forwarded packets; let those of pods through")
+        if shared.kube_proxy and kube_proxy.has_lost_its_rules():
+            _LOG.info("kube-proxy's rules are gone; restarting it")
+            self._host.systemd.act("try-restart", [units.service(units.PROXY)])
+
+    def turn(self) -> None:
+        if switches := kernel.switched_off():
+            _LOG.info("Switching %s on again", ", ".join(switches))
+            kernel.set_switches()
+        # Listing the rules takes programs, so it is done only after a change.
+        generation = forwarding.generation()
+        has_changed = generation is None or generation != self._generation
+        self._watch.repair(rules_too=has_changed)
+        if has_changed:
+            self._rules()
+        self._generation = generation
+        kernel.save_switches()

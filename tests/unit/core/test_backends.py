@@ -1,0 +1,26 @@
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import backends
+
+
+def moments_of_leaving(states, other="UP"):
+    """`states` has the status and the last check of s1 for each second."""
+    sick = backends.SickServers()
+    texts = (f"# pxname,svname,status,check_status,\napi,s1,{each},\napi,s2,{other},L7OK,\n\n" for each in states)
+    return [second for second, text in enumerate(texts) if sick.to_leave(backends.parse(text), second)]
+
+
+def test_a_server_that_stops_gracefully_keeps_its_connections():
+    assert moments_of_leaving(["UP,L7OK", "UP 1/2,L7STS", *["DOWN,L7STS"] * 3, *["DOWN,L4CON"] * 20]) == []
+
+
+@pytest.mark.parametrize(("check", "moments"), [("L7STS", [3, 8]), ("* L6TOUT", [3, 8]), ("L7TOUT", [0, 5])])
+def test_one_that_keeps_failing_is_left(check, moments):
+    assert moments_of_leaving([f"DOWN,{check}"] * 10) == moments
+
+
+def test_a_recovery_starts_the_time_anew():
+    assert moments_of_leaving((["DOWN,L7STS"] * 3 + ["UP,L7OK"]) * 4) == []
+
+
+def test_none_is_left_while_no_other_is_up():
+    assert moments_of_leaving(["DOWN,L7TOUT"] * 10, other="DOWN") == []
