@@ -24,7 +24,6 @@ from .node_watch import NodeWatch
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
-_BALANCER_SECONDS = 0.5
 _LONGEST_REST = 300
 _SNAPSHOT_RETRY_SECONDS = 30
 
@@ -119,7 +118,7 @@ def _repeat(host: Host, what: str, job: Callable[[], None], seconds: float, afte
 
 def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.Thread]:
     connections = upkeep.Connections(host, _Cache(host).get)
-    threads = [_repeat(host, "Leaving sick servers", connections.turn, _BALANCER_SECONDS, _POLL_SECONDS)]
+    threads = [_repeat(host, "Leaving sick servers", connections.turn, 0, _POLL_SECONDS)]
     if node.has_etcd:
         job = functools.partial(_take_snapshot, host, _Cache(host))
         threads.append(_repeat(host, "The scheduled snapshot", job, _POLL_SECONDS, _SNAPSHOT_RETRY_SECONDS))

@@ -23,8 +23,10 @@ class Connections:
         self._host, self._node_state, self._sick = host, node_state, backends.SickServers()
 
     def turn(self) -> None:
+        """It ends with its own pause."""
         host = self._host
-        for backend in self._sick.to_leave(backends.parse(host.network.balancer_statistics()), host.clock.monotonic()):
+        found = backends.parse(host.network.balancer_statistics())
+        for backend in self._sick.to_leave(found, host.clock.monotonic()):
             node_state = self._node_state()
             # An etcd host has its own member, and talks to the others only to manage them.
             if backend.proxy == "etcd" and node_state.node.has_etcd:
@@ -33,6 +35,7 @@ class Connections:
             for server in (each for each in node_state.server_list.servers if each.name == backend.server):
                 if ended := host.network.end_connections(server.ip, port):
                     _LOG.info("%s fails its check on port %d; ended %d connection(s)", server.label, port, ended)
+        host.clock.sleep(backends.pause(found))
 
 
 class PodNetwork:

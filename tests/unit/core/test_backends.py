@@ -24,3 +24,8 @@ def test_a_recovery_starts_the_time_anew():
 
 def test_none_is_left_while_no_other_is_up():
     assert moments_of_leaving(["DOWN,L7TOUT"] * 10, other="DOWN") == []
+
+
+def test_one_failed_check_makes_it_look_more_often():
+    steady, failing = (backends.Backend("api", "s1", status, "L7OK") for status in ("UP", "UP 1/2"))
+    assert backends.pause([steady, failing]) < backends.pause([steady, steady])

@@ -22,17 +22,27 @@ _REPEAT_SECONDS = 5
 class Backend:
     proxy: str
     server: str
-    is_up: bool
+    # "UP 1/2" is a server that has failed one check.
+    status: str
     last_check: str
+
+    @property
+    def is_up(self) -> bool:
+        return self.status.startswith("UP")
 
 
 def parse(statistics: str) -> list[Backend]:
     """From HAProxy's `show stat`. A star marks a check that is under way."""
     return [
-        Backend(row["# pxname"], row["svname"], row["status"].startswith("UP"), row["check_status"].lstrip("* "))
+        Backend(row["# pxname"], row["svname"], row["status"], row["check_status"].lstrip("* "))
         for row in csv.DictReader(statistics.splitlines())
         if row.get("check_status")
     ]
+
+
+def pause(backends: Sequence[Backend]) -> float:
+    """Until the next look. The long one is shorter than a check that gets no answer."""
+    return 2.5 if all(each.status == "UP" for each in backends) else 0.5
 
 
 class SickServers:
