@@ -49,6 +49,9 @@ def write(name):
 def record(name):
     began = time.time()
     error = write(name)
+    # The server has said that it did not take this one. A Go client sends it again unasked, but a proxy cannot.
+    if PROXY and "graceful shutdown GOAWAY] after Request.Body was written" in error:
+        error = write(name)
     sys.stdout.write(json.dumps([name, error, time.time(), time.time() - began]) + "\n")
     sys.stdout.flush()
 
