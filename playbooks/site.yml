@@ -112,6 +112,13 @@
       vars:
         cluster_access: "{{ _cluster_config.access | default({}) }}"
 
+    - name: Try the nodes
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _check
+        rolespec_validate: false
+      when: lookup('kubekeel.cluster.run', 'is_untried')
+
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report

@@ -76,6 +76,16 @@ job_templates:
         required: true
       - *deliver_dir
 
+  - playbook: diagnose
+    description: Deliver an archive of the hosts' logs and state, without secrets.
+    survey:
+      - variable: deliver_host
+        question_name: Host for the archive
+        question_description: Any host of the inventory. It need not be a node.
+        type: text
+        required: true
+      - *deliver_dir
+
   - playbook: join_token
     description: Create and deliver a join token, list them, or revoke one.
     survey:
@@ -157,6 +167,9 @@ job_templates:
   - playbook: snapshot
     description: Take a verified snapshot, and deliver it if a host is named.
     survey: [*deliver_host, *deliver_dir]
+
+  - playbook: defragment
+    description: Compact and defragment etcd, and end an alarm that no longer holds.
 
   - playbook: restore
     description: Replace the cluster's data with a snapshot.

@@ -21,9 +21,9 @@ OPTIONS = {"operation": {"type": "str", "required": True}, "host": {"type": "str
 
 
 class ActionModule(Action):
-    def _surveyed(self, host: InventoryHost, secrets: dict[str, Any], task_vars: dict[str, Any]) -> InventoryHost:
+    def _surveyed(self, host: InventoryHost, arguments: dict[str, Any], task_vars: dict[str, Any]) -> InventoryHost:
         try:
-            result = self.module("node_info", secrets, task_vars)
+            result = self.module("node_info", arguments, task_vars)
         except AnsibleConnectionFailure as error:
             self._connection._shell.tmpdir = None
             return replace(host, silence=(str(error).strip().splitlines() or ["no answer"])[-1][-200:])
@@ -31,8 +31,8 @@ class ActionModule(Action):
             output = " ".join(
                 str(result.get(key, "")).strip()[-400:] for key in ("msg", "module_stderr", "module_stdout")
             )
-            problem = f"It cannot be surveyed: {output.strip()} The survey needs /usr/bin/python3, and root or sudo."
-            return replace(host, silence="the survey failed", problems=(*host.problems, problem))
+            cause = f"It cannot be surveyed: {output.strip()} The survey needs /usr/bin/python3, and root or sudo"
+            return replace(host, silence=cause)
         survey = formats.build(Survey, result["node"], "The survey")
         return replace(host, survey=survey, clock_offset=survey.time - int(time.time()))
 
@@ -59,5 +59,7 @@ class ActionModule(Action):
         secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
         if "token" in secrets:
             host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
-        host = self._surveyed(host, secrets if "token" in secrets and roles.is_server(node_roles) else {}, task_vars)
+        offered = secrets if "token" in secrets and roles.is_server(node_roles) else {}
+        host = self._surveyed(host, {**offered, "checks": operation.checks_nodes and not excluded}, task_vars)
+        host = operation.as_seen(host)
         return {"host": formats.plain(host)}

@@ -14,7 +14,7 @@ from ansible.module_utils.basic import AnsibleModule
 from . import _precompiled  # noqa: F401
 from ._core import values
 from ._core.errors import KeelError, UnreachableError
-from ._core.inputs import variables
+from ._core.inputs import table, variables
 from ._core.model import roles, tokens
 from ._core.model.record import AUTHORITIES
 from ._core.outcome import Outcome
@@ -36,6 +36,7 @@ NODE_OPTIONS = {
     "s3_access_key": SECRET,
     "s3_secret_key": SECRET,
 }
+HEALTH_TIMEOUT = {"type": "str", "default": table.VARIABLES["health_timeout"].default}
 NODE_RULES = {"required_by": {"private_settings": "settings"}}
 
 

@@ -12,7 +12,9 @@ description:
   - Runs on any server. It changes nothing, and works with hosts down and without quorum.
 options:
   surveyed:
-    description: The C(membership) from M(kubekeel.cluster.node_info) of other nodes, for when etcd cannot be read.
+    description:
+      - The C(membership) from M(kubekeel.cluster.node_info) of other nodes, for when etcd cannot be read.
+      - What their checks have found counts too.
     type: list
     elements: dict
     default: []
@@ -46,6 +48,12 @@ problems:
   returned: success
   type: list
   elements: str
+notices:
+  description: What needs attention while the cluster serves, each with what to do.
+  returned: success
+  type: list
+  elements: str
+  version_added: 0.2.0
 next_step:
   description: What to do about the first problem.
   returned: success
@@ -66,7 +74,7 @@ def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import cluster_info
 
     surveyed = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
-    return cluster_info.run(host, {each.node: each.generation for each in surveyed})
+    return cluster_info.run(host, surveyed)
 
 
 def main() -> None:

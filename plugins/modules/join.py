@@ -12,7 +12,7 @@ description:
   - On a blank host, it verifies a join server against the pinned CA, enrols, and starts the node's services.
     An etcd host joins as a learner and is promoted.
   - On a node, it gets the record from the first source that answers and applies what has changed.
-    It then needs no argument.
+    It then needs no argument. With O(settings) it also rebuilds damaged state.
   - It first brings the host's C(kubekeel) package up to this release, as M(kubekeel.cluster.prepare) does.
   - A server restarts only under the cluster lock, and only if the others can spare it. If a service does not
     come back, the previous configuration is put back.
@@ -51,6 +51,23 @@ options:
     description: Replace the node's certificates and keys now.
     type: bool
     default: false
+  follow:
+    description:
+      - Give a node the O(roles), and the C(node_ip) in O(settings), if it has others. Otherwise that is refused.
+      - An agent needs O(token) for that. A copy of a machine that still runs is refused.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  drain_timeout:
+    description: For a node whose new roles have no pods.
+    type: str
+    default: 5m
+    version_added: 0.2.0
+  health_timeout:
+    description: How long each service may take to be healthy.
+    type: str
+    default: 2m
+    version_added: 0.2.0
   package:
     description: Set by the action plugin, to the path of this release's node package.
     type: str
@@ -112,6 +129,7 @@ from typing import Any
 
 from ..module_utils import _module
 from ..module_utils._core import layout, values
+from ..module_utils._core.inputs import table
 from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step, Then, nothing
@@ -128,6 +146,9 @@ OPTIONS = {
     "component": {"type": "str", "choices": ["etcd", "control_plane", "kubelet"]},
     "version": {"type": "str"},
     "renew": {"type": "bool", "default": False},
+    "follow": {"type": "bool", "default": False},
+    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "health_timeout": _module.HEALTH_TIMEOUT,
     "rehearsal": {"type": "dict"},
     "package": {"type": "str", "default": ""},
 }
@@ -164,6 +185,9 @@ def step(host: Host, params: _module.Params) -> Step:
         follows_server=follows_server,
         defer=params["defer"],
         renew=params["renew"],
+        follow=params["follow"],
+        drain_seconds=_module.seconds(params, "drain_timeout"),
+        health_seconds=_module.seconds(params, "health_timeout"),
         upgrade=_upgrade(params),
     )
     yield from join.run(host, request)

@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
-  - It changes nothing, asks no other host, and needs only Python's standard library.
+  - It changes nothing, and needs only Python's standard library. Without O(checks) it asks no other host.
 options:
   token:
     description: A token to compare with the one that a server holds.
@@ -18,6 +18,11 @@ options:
   new_token:
     description: A second token that also counts as right, as while the token is replaced.
     type: str
+  checks:
+    description: Also try a node once, as M(kubekeel.cluster.node_check) does. C(membership.findings) has the result.
+    type: bool
+    default: false
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -46,11 +51,12 @@ from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Report, Step
 from ..module_utils._steps.node import node_info
 
-OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET}
+OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET, "checks": {"type": "bool", "default": False}}
 
 
 def step(host: Host, params: _module.Params) -> Step:
-    yield Report({"node": formats.plain(node_info.survey(host, [params[name] for name in OPTIONS if params[name]]))})
+    offered = [params[name] for name in ("token", "new_token") if params[name]]
+    yield Report({"node": formats.plain(node_info.survey(host, offered, with_checks=params["checks"]))})
 
 
 def main() -> None:

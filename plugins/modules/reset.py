@@ -13,7 +13,7 @@ description:
   - Packages and binaries stay. The rest of the cluster is not told; see M(kubekeel.cluster.removal).
 options:
   confirm:
-    description: Must be the name of the host's cluster.
+    description: Must be the name of the host's cluster or, if its state is too damaged to tell that, the id.
     type: str
     default: ""
   state:

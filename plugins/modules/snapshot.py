@@ -12,6 +12,12 @@ description:
   - Runs on any server. If the node has C(keel_s3_url), the snapshot is copied there too.
   - No copy leaves the host while a generated token has never been exported.
 options:
+  state:
+    description: V(listed) takes none, and tells which ones are on this host and in its S3 storage.
+    type: str
+    choices: [taken, listed]
+    default: taken
+    version_added: 0.2.0
   dest:
     description: A file or directory on the controller to fetch it to.
     type: path
@@ -45,6 +51,18 @@ path:
   description: The snapshot on the server.
   returned: success, except in check mode
   type: str
+snapshots:
+  description: The C(path), C(size) and time C(taken) of each one on this host, the oldest first.
+  returned: with O(state=listed)
+  type: list
+  elements: dict
+  version_added: 0.2.0
+urls:
+  description: Those in S3. If it cannot be asked, C(s3_error) tells why.
+  returned: with O(state=listed)
+  type: list
+  elements: str
+  version_added: 0.2.0
 url:
   description: Its copy in S3.
   returned: if the node has S3 storage
@@ -61,6 +79,7 @@ from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
 
 OPTIONS = {
+    "state": {"type": "str", "choices": ["taken", "listed"], "default": "taken"},
     "dest": {"type": "path"},
     "handover": {"type": "str", "default": ""},
     "known_token_id": {"type": "str", "default": "", "no_log": False},
@@ -70,6 +89,8 @@ OPTIONS = {
 def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.restore import snapshot
 
+    if params["state"] == "listed":
+        return snapshot.listed(host)
     return snapshot.run(host, params["handover"], params["known_token_id"])
 
 

@@ -42,8 +42,7 @@ def turns(run: Registered, kind: str) -> list[str]:
     """For a server of that kind, all such servers of the batch in their order. For any other host, none."""
     if not selected(run.alone(), f"{kind} servers"):
         return []
-    # The first server to pass its gate saves the shared settings, which only a control plane's gate tries.
-    servers = sorted(selected(run, f"{kind} servers"), key=lambda host: roles.CONTROL_PLANE not in host.roles)
+    servers = sorted(selected(run, f"{kind} servers"), key=_selection.turn_order)
     return [host.name for host in servers if host.name in run.batch]
 
 

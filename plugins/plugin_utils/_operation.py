@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..module_utils._core.errors import refuse_all
@@ -22,6 +23,10 @@ RUN_STATUS = "Next: run status, which shows the cluster's health."
 class Operation:
     # The tokens that a server compares with the cluster's during the survey.
     surveyed_tokens: ClassVar[tuple[str, ...]] = ("token",)
+    # Its survey also runs each node's checks.
+    checks_nodes: ClassVar[bool] = False
+    # It can work on a host whose state is damaged. To the others, such a host is as good as unreachable.
+    takes_damaged_hosts: ClassVar[bool] = False
     # Whether an inventory with none of the cluster's groups is taken as a list of servers.
     works_without_groups: ClassVar[bool] = False
     # These decide which of the controller's files are checked before the first change.
@@ -41,6 +46,10 @@ class Operation:
     # What it adds to the lookup: kinds of `hosts`, and questions.
     selections: ClassVar[Mapping[str, Selection]] = {}
     questions: ClassVar[Mapping[str, Question]] = {}
+
+    def as_seen(self, host: InventoryHost) -> InventoryHost:
+        damage = "" if self.takes_damaged_hosts else host.membership.damage
+        return replace(host, silence=f"its state is damaged: {damage}; site rebuilds it") if damage else host
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         """The run's variables, from all of the cluster's hosts."""

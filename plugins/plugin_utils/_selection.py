@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from ..module_utils._core.model import roles
 from ..module_utils._core.model.survey import InventoryHost
 from ._operation import Selection
 from ._registered import Registered
 
 
 def is_current(run: Registered, host: InventoryHost) -> bool:
-    """It has finished joining, and no restore has left it behind."""
-    return host.membership.complete and host.membership.epoch >= run.plan.epoch
+    """It has finished joining, and no restore has left it behind. An agent enrols anew to become a server."""
+    return host.membership.complete and host.membership.epoch >= run.plan.epoch and not host.becomes_server
 
 
 def joined(run: Registered) -> list[InventoryHost]:
     return [host for host in run.reachable if is_current(run, host)]
+
+
+def turn_order(host: InventoryHost) -> tuple[bool, bool]:
+    """A server that has lost its address is down until its turn, and so holds up the others'.
+
+    The first to pass its gate saves the shared settings, which only a control plane's gate tries.
+    """
+    return not host.has_lost_address, roles.CONTROL_PLANE not in host.roles
 
 
 def founder(run: Registered) -> list[InventoryHost]:

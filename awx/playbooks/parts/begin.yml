@@ -60,6 +60,7 @@
           python: "{{ named_python }}"
         keel_kubeconfig: "{{ outbox.path }}/admin.kubeconfig"
         keel_join_token_dest: "{{ outbox.path }}/join.token"
+        keel_diagnose_dest: "{{ outbox.path }}"
         keel_snapshot_dest: "{{ outbox.path if named_host else '' }}"
         # AWX holds the server token already.
         keel_token_dest: ""

@@ -1,9 +1,9 @@
-"""The network's faults are repaired unasked, and connections leave a sick server."""
+"""The network's faults are repaired unasked, or named."""
 
 import pytest
 
 from harness import lab, probe, wait_for
-from harness.cluster import changed, each, journal
+from harness.cluster import block, changed, each, journal, unblock
 
 HOSTS = ("s1", "s2", "s3", "a1")
 DROPPING = "add table inet own; add chain inet own through { type filter hook forward priority 0; policy drop; }"
@@ -23,11 +23,17 @@ def pod_reaches_service(cluster):
     return cluster.kubectl("exec", "web-client", "--", "timeout", "2", *ask.split(), check=False).returncode == 0
 
 
-def test_a_new_cluster_has_a_network_and_needs_no_repair(cluster):
-    cluster.check_network("web", ["s1"], client="a1")
+def test_a_new_cluster_passes_its_checks(cluster):
+    output = cluster.play("status")
+    assert "The cluster is healthy." in output
+    assert "of 8192 MiB" in output
+    assert "not tried" not in lab.ssh("a1", "kubekeel status").stdout
     assert "ip_forward = 1" in lab.ssh("a1", "cat /etc/sysctl.d/*kubekeel.conf").stdout
-    assert "Repairing" not in journal("a1", "sync")
-    assert "rules are gone" not in journal("a1", "sync")
+    assert lab.ssh("s1", "systemctl show -P OOMScoreAdjust kubekeel-etcd").stdout.strip() == "-998"
+    status = cluster.get("node", "s1")["status"]
+    assert int(status["allocatable"]["cpu"].removesuffix("m")) == 1000 * int(status["capacity"]["cpu"]) - 250
+    assert "kubelet" in lab.ssh("a1", "systemd-inhibit --list").stdout
+    cluster.check_network("web", ["s1"], client="a1")
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -45,6 +51,14 @@ def test_nothing_but_pods_is_let_through(cluster):
     assert all("10.42.0.0/16" in rule for rule in accepting)
     assert "-P FORWARD DROP" in rules
     assert changed(cluster.play("site")) == set()
+
+
+def test_a_blocked_vxlan_port_is_named(cluster):
+    block("a1", "udp dport 8472 drop")
+    assert "8472/udp" in cluster.refused("site", "--limit", "a1", keel_health_timeout="5s")
+    assert "carries no traffic" in cluster.refused("status")
+    assert lab.ssh("a1", "kubekeel status", check=False).returncode == 1
+    unblock("a1")
 
 
 def connections_to(server):
@@ -68,7 +82,7 @@ def test_connections_leave_a_server_whose_etcd_has_stopped(cluster):
     before = renewals()
     wait_for("a heartbeat of every node", lambda: not renewals() & before, 30)
     assert cluster.ready_nodes(on=other) == set(HOSTS)
-    assert f"{sick}: etcd down" in cluster.refused("status")
+    assert "kubekeel-etcd.service is stopped" in cluster.refused("status")
     cluster.play("site")
 
 

@@ -1,7 +1,5 @@
 """Snapshots and restores work when they are needed."""
 
-import re
-
 from harness import lab, wait_for
 from harness.cluster import changed, etcdctl
 
@@ -34,14 +32,12 @@ def test_a_snapshot_of_a_full_etcd_is_fetched_and_restored(cluster, kept):
     ]
 
 
-def test_the_only_server_is_restored_at_its_new_address(cluster):
+def test_the_only_server_is_followed_to_its_new_address(cluster):
     cluster.kubectl("create", "configmap", "last-write")
     lab.off("s1")
     lab.on("s1")
     cluster.use(server="s1", agent="a1")
-    advice = re.search(r"restore with keel_snapshot=(\w+)", cluster.refused("site"))
-    assert advice
-    cluster.play("restore", keel_snapshot=advice[1], keel_confirm="prod")
+    cluster.play("site")
     assert "last-write" in cluster.kubectl("get", "configmaps")
     wait_for("its new address", lambda: lab.addr("s1") in cluster.kubectl("get", "node", "s1", "-o", "wide"))
     cluster.check_network("moved", ["s1"], client="a1")

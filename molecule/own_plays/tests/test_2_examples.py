@@ -74,7 +74,10 @@ def test_an_agent_joins_and_is_labelled(cluster, example):
     example("cluster_config", "s1")
     assert cluster.get("node", "a1")["metadata"]["labels"]["disk"] == "ssd"
     wait_for("both nodes", lambda: cluster.ready_nodes() == {"s1", "a1"})
+    example("node_check", "s1,a1")
     example("cluster_info", "s1")
+    assert "changed=1" in example("defragment", "s1")
+    example("diagnose", "a1")
 
 
 def test_a_snapshot_is_fetched_and_staged(cluster, example):

@@ -8,7 +8,9 @@ from .clock import Clock
 from .etcd.access import EtcdAccess
 from .linux.containers import Containers
 from .linux.disk import Disk
+from .linux.inspection import Inspection
 from .linux.packages import Packages
+from .linux.pod_probes import PodProbes
 from .linux.system import System
 from .linux.systemd import Systemd
 from .remote.downloads import Downloads
@@ -32,3 +34,5 @@ class Host:
     kube: Kube = field(default_factory=Kube)
     downloads: Downloads = field(default_factory=Downloads)
     s3: S3 = field(default_factory=S3)
+    pod_network: PodProbes = field(default_factory=PodProbes)
+    inspection: Inspection = field(default_factory=Inspection)

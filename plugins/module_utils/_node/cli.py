@@ -13,6 +13,7 @@ from .._host.host import Host
 from .._host.linux import kube_proxy
 
 _COMMANDS = {
+    "status": "try this node's services and network, and fail if it does not work",
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
@@ -54,6 +55,14 @@ def _print_kubeconfig() -> None:
     print(yaml.safe_dump(document), end="")
 
 
+def _print_status() -> None:
+    from .._steps.node import node_status
+
+    lines, works = node_status.report(Host())
+    print(*lines, sep="\n")
+    sys.exit(not works)
+
+
 def _check_etcd_data() -> None:
     from .._host.etcd import etcd_start
     from .._host.store import node_files
@@ -68,6 +77,8 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         _check_etcd_data()
     elif command == "before-proxy":
         kube_proxy.drop_emptied_chains()
+    elif command == "status":
+        _print_status()
     elif command == "kubeconfig":
         _print_kubeconfig()
     elif command == "boot":

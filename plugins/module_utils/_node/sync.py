@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import threading
@@ -12,12 +13,13 @@ from .._core.errors import KeelError
 from .._core.model.state import Peer
 from .._host.etcd.datastore import View
 from .._host.host import Host
+from .._host.linux import files
 from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
 from .._steps import fetching
 from .._steps.cluster import janitor
 from .._steps.join import agent
-from .._steps.node import confirming, converge, target
+from .._steps.node import confirming, converge, retention, target
 from .._steps.restore import snapshot
 from . import upkeep
 from .node_watch import NodeWatch
@@ -25,6 +27,7 @@ from .node_watch import NodeWatch
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
 _LONGEST_REST = 300
+_THINNING_SECONDS = 3600
 _SNAPSHOT_RETRY_SECONDS = 30
 
 
@@ -56,9 +59,9 @@ class Sync:
         """`node_names` are those of the cluster's Nodes, or None while they are not known."""
         self._host, self._node_names, self._cache = host, node_names, _Cache(host)
         self._followed: object = None
-        self._rest_until = 0.0
+        self._rest_until = self._thinned_until = 0.0
         # Each turn, in this order.
-        self._jobs = (self._follow, self._clean_up)
+        self._jobs = (self._follow, self._clean_up, self._thin_out)
 
     def _follow(self, node_state: NodeState, view: View) -> None:
         host, position = self._host, (self._cache.revision, view.record.version, view.server_list)
@@ -78,6 +81,16 @@ class Sync:
             with fetching.connected(self._host, node_state, view) as store:
                 janitor.free_names(self._host, store, view, names)
                 janitor.drop_expired_tokens(self._host, store)
+
+    def _thin_out(self, _node_state: NodeState, _view: View) -> None:
+        host = self._host
+        if host.clock.monotonic() >= self._thinned_until:
+            with node_lock.held(host, seconds=_POLL_SECONDS):
+                self._thinned_until = host.clock.monotonic() + _THINNING_SECONDS
+                for path in retention.expired(host, self._cache.get()):
+                    _LOG.info("Deleting %s, which is past its retention", path)
+                    with contextlib.suppress(OSError):
+                        files.remove(host.disk, path)
 
     def turn(self) -> None:
         node_state = self._cache.get()

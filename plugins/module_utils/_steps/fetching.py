@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._core import formats
+from .._core import formats, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Request
@@ -134,4 +134,6 @@ def cluster(host: Host, seconds: float = 20) -> Iterator[tuple[NodeState, Datast
 
 
 def etcd_members(host: Host, view: View) -> Members:
-    return host.etcd.members([server.ip for server in view.server_list.etcd])
+    ips = [server.ip for server in view.server_list.etcd]
+    # The only member may be on this host, which may have lost its address.
+    return host.etcd.members([*ips, layout.LOOPBACK] if len(ips) == 1 else ips)

@@ -19,7 +19,7 @@ def _roles_to_prepare(run: Registered) -> list[str]:
 
 
 class Prepare(Operation):
-    works_without_groups = installs = needs_every_host = True
+    works_without_groups = installs = needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (PREPARED,)
     questions = {"roles_to_prepare": _roles_to_prepare}

@@ -34,6 +34,7 @@ def _nodes_to_remove(run: Registered) -> list[dict[str, Any]]:
 
 
 class RemoveNode(Operation):
+    takes_damaged_hosts = True
     results = (_REMOVAL,)
     selections = {"leaving": _leaving}
     questions = {"leavers": _nodes_to_remove}

@@ -19,11 +19,24 @@ def _confirmation(host: InventoryHost, plan: Plan) -> str:
     return str(host.given.get("confirm", plan.given.get("confirm", "")))
 
 
+def _name_of(host: InventoryHost, hosts: Sequence[InventoryHost]) -> str:
+    """A host that no longer knows its cluster's name still has the id, which stands in if no other host knows it."""
+    cluster_id = host.membership.cluster_id
+    known = (each.membership.cluster_name for each in (host, *hosts) if each.membership.cluster_id == cluster_id)
+    return next(filter(None, known), cluster_id)
+
+
+def _confirmation_for_module(run: Registered) -> str:
+    """The plan has checked the name for a host that cannot."""
+    host = run.require_host()
+    return host.membership.cluster_id if host.is_stranded else _confirmation(host, run.plan)
+
+
 class Reset(Operation):
-    needs_every_host = True
+    needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (RESET,)
-    questions = {"confirm": lambda run: _confirmation(run.require_host(), run.plan)}
+    questions = {"confirm": _confirmation_for_module}
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         values, conflicts = super().variables(hosts)
@@ -32,7 +45,7 @@ class Reset(Operation):
 
     def plan(self, draft: Draft) -> Plan:
         def check(host: InventoryHost) -> Iterator[str]:
-            name = host.membership.cluster_name
+            name = _name_of(host, draft.hosts)
             if host.joined and _confirmation(host, draft.plan) != name:
                 yield (
                     f"reset deletes its data, its snapshots and its place in the cluster {name}. "

@@ -22,13 +22,12 @@ _LISTED = 10
 
 
 def _is_pending(run: Registered, host: InventoryHost) -> bool:
-    return bool(run.of(host.name, REFRESH).get("pending"))
+    return planning.needs_directions(host, run.plan) or bool(run.of(host.name, REFRESH).get("pending"))
 
 
 def _pending(run: Registered) -> list[InventoryHost]:
-    """Control planes first: the first server to pass its gate saves the shared settings."""
     found = [host for host in _selection.joined(run) if _is_pending(run, host)]
-    return sorted(found, key=lambda host: roles.CONTROL_PLANE not in host.roles)
+    return sorted(found, key=_selection.turn_order)
 
 
 def _joining(run: Registered) -> list[InventoryHost]:
@@ -42,6 +41,17 @@ def _joining(run: Registered) -> list[InventoryHost]:
 def _shared_settings_check(run: Registered) -> dict[str, bool]:
     """For the option `rehearsal` of `join`. Only a server saves the cluster-wide settings."""
     return {"shared_settings": True} if run.plan.server_in_run else {}
+
+
+def _is_untried(run: Registered) -> bool:
+    """The survey has tried the node, which stands if it found nothing and nothing has changed since."""
+    host = run.host
+    if host is None or host.silence:
+        return False
+    results = [run.variables.get(name) or {} for name in (PREPARED, REFRESH, CONFIGURED)]
+    is_touched = any(each.get("changed") or each.get("pending") for each in results)
+    is_settled = _selection.is_current(run, host) and not planning.needs_directions(host, run.plan)
+    return is_touched or bool(host.membership.findings) or not is_settled
 
 
 def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHost]) -> Plan:
@@ -58,9 +68,10 @@ def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHos
 
 class Site(Operation):
     installs = applies_manifests = writes_files = needs_every_host = exports = True
+    checks_nodes = takes_damaged_hosts = True
     results = (PREPARED, REFRESH, CONFIGURED)
     selections = {"pending": _pending, "joining": _joining}
-    questions = {"shared_settings_check": _shared_settings_check}
+    questions = {"shared_settings_check": _shared_settings_check, "is_untried": _is_untried}
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token", *scopes.AUTHORITY_SECRETS) if plan.action == topology.FOUND else ()
@@ -74,19 +85,23 @@ class Site(Operation):
         problems = [*draft.problems, *planning.token_problems(decision.host)]
         plan = planning.with_addresses(hosts, draft.plan, decision.action)
         shared = settings.overlay(ClusterSettings(), plan.shared)
-        node = decision.host or next((host for host in hosts if host.joined), None)
+        node = decision.host or next((host for host in hosts if host.membership.cluster_name), None)
         if node is not None and node.joined:
             cluster = node.membership
             plan = planning.coordinated_by(node, plan) if decision.host else replace(plan, versions=cluster.versions)
             shared = settings.overlay(cluster.settings, plan.shared)
             problems += settings.disagreements(cluster.cluster_name, cluster.settings, plan.shared)
-            problems += preflight.versions(cluster.versions, plan.shared)
+            problems += preflight.moves(
+                [host for host in hosts if host.membership.epoch == cluster.epoch], cluster.servers
+            )
+            problems += preflight.versions(cluster.versions, plan.shared, hosts)
         refuse_all(problems + planning.host_problems(hosts, plan, shared))
         if decision.action == topology.FOUND and decision.host is not None:
             plan = _founded_by(decision.host, plan, hosts)
         growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)
         return replace(
             plan,
+            server_has_moved=any(host.has_moved for host in topology.servers(draft.reachable_in_run)),
             server_in_run=any(host.joined for host in topology.servers(draft.reachable_in_run)),
             warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
         )

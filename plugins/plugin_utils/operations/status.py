@@ -15,11 +15,14 @@ _STATUS = "_cluster_status"
 
 def _memberships(run: Registered) -> list[dict[str, Any]]:
     memberships = (host.membership for host in run.reachable if host.joined)
-    return [{"node": formats.plain(each.node), "generation": each.generation} for each in memberships]
+    return [
+        {"node": formats.plain(each.node), "generation": each.generation, "findings": formats.plain(each.findings)}
+        for each in memberships
+    ]
 
 
 class Status(Operation):
-    read_only = True
+    read_only = checks_nodes = takes_damaged_hosts = True
     results = (_STATUS,)
     questions = {"memberships": _memberships}
 
@@ -32,11 +35,14 @@ class Status(Operation):
     def summary(self, run: Registered) -> list[str]:
         status = run.result(_STATUS)
         verdict = [*(f"PROBLEM: {each}" for each in status["problems"]), f"Next: {status['next_step']}"]
-        return [*status["table"], *(["The cluster is healthy."] if status["healthy"] else verdict)]
+        notices = [f"WARNING: {each}" for each in status["notices"]]
+        well = "The cluster serves, and needs attention." if notices else "The cluster is healthy."
+        return [*status["table"], *notices, *([well] if status["healthy"] else verdict)]
 
     def facts(self, run: Registered) -> dict[str, Any]:
         status = run.result(_STATUS)
-        return {"healthy": status["healthy"], "problems": list(status["problems"]), "failed": not status["healthy"]}
+        found = {name: list(status[name]) for name in ("problems", "notices")}
+        return {"healthy": status["healthy"], **found, "failed": not status["healthy"]}
 
 
 OPERATION = Status()

@@ -206,6 +206,10 @@ argument_specs:
         description: >-
           For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
         type: raw
+      keel_health_timeout:
+        description: >-
+          How long a node's services may take to be healthy, and the node to work at the end of C(site). Default: C(2m).
+        type: raw
       keel_join_token_action:
         description: >-
           C(create), C(list) or C(revoke). Default: C(create).
@@ -246,6 +250,14 @@ argument_specs:
         description: >-
           Agents, by node name, not to wait for.
         type: raw
+      keel_snapshot_action:
+        description: >-
+          C(create), or C(list) what is on the hosts and in S3. Default: C(create).
+        type: raw
+      keel_diagnose_dest:
+        description: >-
+          A file or directory for the archive of C(diagnose). Default: the working directory.
+        type: raw
       keel_snapshot_dest:
         description: >-
           A file or directory to fetch a snapshot to.
@@ -273,6 +285,10 @@ argument_specs:
         default: false
   status:
     short_description: Look at the cluster's health
+  defragment:
+    short_description: Compact and defragment etcd
+  diagnose:
+    short_description: Fetch the hosts' logs and state into one archive
   join_token:
     short_description: Create, list or revoke join tokens
   remove:

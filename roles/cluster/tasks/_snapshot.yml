@@ -17,3 +17,14 @@
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
   run_once: true # noqa: run-once[task]
   register: _cluster_snapshot
+  when: _survey_plan.plan.given.snapshot_action | default('create') == 'create'
+
+- name: List the snapshots
+  kubekeel.cluster.snapshot:
+    state: listed
+  delegate_to: "{{ cluster_server }}"
+  loop: "{{ lookup('kubekeel.cluster.run', 'servers_to_list') }}"
+  loop_control:
+    loop_var: cluster_server
+  run_once: true # noqa: run-once[task]
+  register: _cluster_snapshots

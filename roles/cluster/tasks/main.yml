@@ -14,6 +14,13 @@
   vars:
     cluster_access: "{{ _cluster_config.access | default({}) }}"
 
+- name: Try the nodes
+  ansible.builtin.include_role:
+    name: kubekeel.cluster.node
+    tasks_from: _check
+    rolespec_validate: false
+  when: lookup('kubekeel.cluster.run', 'is_untried')
+
 - name: Report
   ansible.builtin.include_role:
     name: kubekeel.cluster.report

@@ -208,6 +208,10 @@ argument_specs:
         description: >-
           For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
         type: raw
+      keel_health_timeout:
+        description: >-
+          How long a node's services may take to be healthy, and the node to work at the end of C(site). Default: C(2m).
+        type: raw
       keel_join_token_action:
         description: >-
           C(create), C(list) or C(revoke). Default: C(create).
@@ -247,6 +251,14 @@ argument_specs:
       keel_rotation_skip:
         description: >-
           Agents, by node name, not to wait for.
+        type: raw
+      keel_snapshot_action:
+        description: >-
+          C(create), or C(list) what is on the hosts and in S3. Default: C(create).
+        type: raw
+      keel_diagnose_dest:
+        description: >-
+          A file or directory for the archive of C(diagnose). Default: the working directory.
         type: raw
       keel_snapshot_dest:
         description: >-
@@ -293,6 +305,8 @@ argument_specs:
         description: Also replace the node's certificates.
         type: bool
         default: false
+  check:
+    short_description: Wait until the node and its pod network work
   reboot:
     short_description: Drain the node, reboot it and wait until it is healthy
   leave:

@@ -1,6 +1,10 @@
 ---
 - name: Apply the settings{{ ' that need no restart' if node_defer else ', restart and check health' }}
   kubekeel.cluster.join:
+    follow: true
+    drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+    health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"
+    roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
     private_settings: "{{ _node_private | to_json if _node_private else omit }}"
     urls: "{{ _survey_plan.plan.join_urls }}"

@@ -23,6 +23,9 @@
 
 - name: Join the cluster
   kubekeel.cluster.join:
+    follow: true
+    drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+    health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"
     private_settings: "{{ _node_private | to_json if _node_private else omit }}"

@@ -23,7 +23,7 @@ COMPONENT = Component(
     runs_on=roles.has_etcd,
     stage=Stage.API,
     unit=lambda spec: Unit("An exporter", ("/usr/bin/exporter",), reads=("exporter.conf",)),
-    health=HealthCheck(port=9100),
+    health=HealthCheck("http://127.0.0.1:9100/"),
     disruptive=True,
     files=lambda spec, certificates: {"exporter.conf": f"listen {spec.node.ip}"},
     secret_files=("exporter.conf",),
@@ -58,7 +58,7 @@ json.dump({
     "stages": units.STAGES,
     "disruptive": sorted(units.DISRUPTIVE),
     "every_package": needs.EVERY_PACKAGE,
-    "health_port": units.health("exporter").port,
+    "health_url": units.health("exporter").url,
     "secret": render.is_secret("exporter.conf"),
 }, sys.stdout)
 """
@@ -88,7 +88,7 @@ def test_a_new_component_reaches_the_render_needs_leaves_and_stages(with_exporte
     assert [path for path in node["binaries"] if path.startswith("/opt/kubekeel/etcd/") and "exporter-tool" in path]
     assert found["stages"][1] == ["exporter", "apiserver"]
     assert "exporter" in found["disruptive"]
-    assert (found["health_port"], found["secret"]) == (9100, True)
+    assert (found["health_url"], found["secret"]) == ("http://127.0.0.1:9100/", True)
 
 
 def test_it_leaves_no_trace_on_a_node_that_does_not_run_it(with_exporter):
@@ -109,9 +109,9 @@ def test_every_file_in_services_is_in_the_catalog_under_a_name_of_its_own():
     [
         ("boot", HealthCheck()),
         ("lb", HealthCheck(balancer=True)),
-        ("containerd", HealthCheck()),
+        ("containerd", HealthCheck(socket="/run/containerd/containerd.sock")),
         ("etcd", HealthCheck("http://127.0.0.1:2381/health?exclude=NOSPACE", needs_cluster=True)),
-        ("join", HealthCheck(port=9345)),
+        ("join", HealthCheck("https://127.0.0.1:9345/v1/ca")),
         ("apiserver", HealthCheck("https://127.0.0.1:6443/readyz", needs_cluster=True)),
         ("controller-manager", HealthCheck("https://127.0.0.1:10257/healthz")),
         ("scheduler", HealthCheck("https://127.0.0.1:10259/healthz")),

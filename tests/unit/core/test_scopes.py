@@ -84,13 +84,10 @@ def test_the_hosts_of_another_cluster_are_refused_whatever_is_confirmed(operatio
 @pytest.mark.parametrize("snapshot", ["latest", "survivor"])
 def test_a_restore_takes_hosts_at_their_new_addresses(snapshot):
     only = moved(server(keel_snapshot=snapshot))
-    with pytest.raises(KeelError, match="Give it back, or run restore with keel_snapshot=survivor"):
-        operations.named("site").make_plan([only])
     assert planning.node_ip(only, operations.named("restore").make_plan([only])) == "192.0.2.99"
 
 
-def test_site_takes_a_node_of_an_ended_epoch_at_its_new_address_and_no_other():
-    restored, left_behind = joined(host("s1", 1), epoch=2), moved(agent())
-    assert planning.node_ip(left_behind, operations.named("site").make_plan([restored, left_behind])) == "192.0.2.99"
-    with pytest.raises(KeelError, match="which it no longer has"):
-        operations.named("site").make_plan([server(), left_behind])
+@pytest.mark.parametrize("epoch", [1, 2])
+def test_site_takes_a_node_at_its_new_address(epoch):
+    first, other = joined(host("s1", 1), epoch=epoch), moved(agent())
+    assert planning.node_ip(other, operations.named("site").make_plan([first, other])) == "192.0.2.99"

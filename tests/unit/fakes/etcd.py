@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field, replace
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import membership
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.capacity import Usage
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.membership import EtcdMember, NotYetError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.client import Entry
@@ -27,6 +29,9 @@ class State:
     # By lease: its length, and when it ends.
     leases: dict = field(default_factory=dict)
     over_quota: bool = False
+    # In MiB: what is in use, and what a defragmentation gives back.
+    in_use: int = 1
+    free: int = 0
 
 
 @dataclass
@@ -72,7 +77,11 @@ def start(machine):
     settings = dict(line.split("=", 1) for line in disk.read(layout.ETCD_START).splitlines())
     if not settings or machine.ip != identity.node.ip:
         raise KeelError("it has no environment file, or not its address")
+    if not machine.file("pki/etcd.key"):
+        raise KeelError("open etcd.key: no such file or directory")
     if log := disk.node(f"{layout.ETCD_DATA}/member/wal/0.wal"):
+        if not isinstance(log.content, Data):
+            raise KeelError("panic: failed to recover v3 backend from snapshot")
         return log.content
     if settings["ETCD_INITIAL_CLUSTER_STATE"] == "new":
         return _alone(machine, identity.node.name, identity.node.peer_url, State(1)).write_to(disk, layout.ETCD_DATA)
@@ -90,6 +99,7 @@ def _are_peers(one, other):
     return one is other or (
         one.data.cluster == other.data.cluster
         and one.machine.reaches(other.machine, layout.ETCD_PEER_PORT)
+        and all(f"//{each.machine.ip}:" in each.text for each in (one, other))
         and trusts(one, other.machine, "etcd")
         and trusts(other, one.machine, "etcd")
     )
@@ -132,6 +142,8 @@ def reach(machine, endpoint, authorities=None):
         ips = [ip]
     for other in (machine if each == layout.LOOPBACK else machine.world.at(each) for each in ips):
         service = machine.reaches(other, layout.ETCD_PORT) and other.service(units.DATASTORE)
+        # It listens where it did at its start.
+        service = service and (ip == layout.LOOPBACK or f"//{other.ip}:" in service.text) and service
         trusted = authorities or machine.file("pki/etcd-server-ca.crt")
         if service and trusts(service, machine, "etcd-client") and tls.verifies(other.file("pki/etcd.crt"), trusted):
             yield service
@@ -195,7 +207,9 @@ class FakeEtcd:
         state = group[0].state
         if lease and lease not in state.leases:
             raise UnreachableError("etcd failed (etcdserver: requested lease not found)")
-        if any(state.keys.get(key, Entry("", 0)).revision != at for key, at in (unchanged or {}).items()):
+        if not state.over_quota and any(
+            state.keys.get(key, Entry("", 0)).revision != at for key, at in (unchanged or {}).items()
+        ):
             return False
         put(group, values, lease or 0)
         self._world.wrote("datastore")
@@ -203,6 +217,7 @@ class FakeEtcd:
 
     def grant(self, seconds):
         group, lease = self._for_writing(), self._world.new_id()
+        put(group, {"": "a lease takes room too"} if group[0].state.over_quota else {})
         commit(group, leases={**group[0].state.leases, lease: (seconds, self._world.now + seconds)})
         self._world.wrote("datastore")
         return lease
@@ -288,6 +303,29 @@ class FakeMembers:
         if member.id not in [each.id for each in members]:
             raise NotYetError("etcd says: member not found")
         self._save(group, [each for each in members if each.id != member.id])
+
+    def move(self, member, peer_url):
+        self._save(
+            self._group(),
+            [replace(each, peer_url=peer_url) if each.id == member.id else each for each in self.listed()],
+        )
+
+    def alarms(self):
+        return ["NOSPACE"] if self._group()[0].state.over_quota else []
+
+    def disarm(self, kind):
+        commit(self._group(), over_quota=False)
+        self._machine.world.wrote("datastore")
+
+    def usage(self, member):
+        for service in self._services([member.ip]):
+            state, quota = service.data.state, int(re.search(r"quota-backend-bytes=(\d+)", service.text)[1])
+            return Usage(state.in_use + state.free << 20, state.in_use << 20, quota)
+        raise UnreachableError(f"{member.ip} did not answer")
+
+    def defragment(self, member, seconds):
+        commit(self._group(), free=0)
+        self._machine.world.wrote("datastore")
 
 
 class FakeEtcdAccess:

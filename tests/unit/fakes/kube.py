@@ -64,7 +64,7 @@ def accepts(server, files, leaf):
     return served and tls.verifies(files(f"pki/{leaf}.crt"), server.machine.file("pki/client-ca.crt"))
 
 
-def _server_for(machine, files, leaf):
+def server_for(machine, files, leaf):
     balancer = machine.service(units.BALANCER)
     for other in map(machine.world.at, balancer.backends(layout.API_PORT) if balancer else ()):
         server = machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)
@@ -108,7 +108,7 @@ class Api:
     def _kubelet(self, name):
         machine = self._world.machines.get(name)
         kubelet = machine and machine.service(units.KUBELET)
-        return kubelet if kubelet and _server_for(machine, kubelet.files.get, "kubelet") else None
+        return kubelet if kubelet and server_for(machine, kubelet.files.get, "kubelet") else None
 
     def load(self, key):
         if key not in self._keys:
@@ -182,14 +182,14 @@ class Api:
 def register(kubelet):
     """A kubelet does so once, after its start."""
     machine = kubelet.machine
-    api, key = Api(_server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
+    api, key = Api(server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
     status = {"nodeInfo": {"bootID": machine.boot_id, "kubeletVersion": f"v{kubelet.version}"}}
     api.save(key, {"metadata": {"name": machine.name}, "spec": {}, **(api.load(key) or {}), "status": status})
     kubelet.registered = True
 
 
 def node_names(machine):
-    group = datastore_of(_server_for(machine, machine.file, "kube-proxy"))
+    group = datastore_of(server_for(machine, machine.file, "kube-proxy"))
     return {key.rpartition("/")[2] for key in group[0].state.keys if "/minions/" in key} if group else None
 
 
@@ -200,7 +200,7 @@ class FakeKube(Kube):
     def send(self, method, path, body=None, kind="json", seconds=15):
         world = self._machine.world
         world.check_alive()
-        api = Api(_server_for(self._machine, self._machine.file, "admin"))
+        api = Api(server_for(self._machine, self._machine.file, "admin"))
         answer = api.answer(method, path, json.loads(json.dumps(body)), kind)
         if method != "GET" and "dryRun" not in path:
             world.wrote("api")

@@ -76,6 +76,27 @@ class FakeContainers:
         self._machine.systemd.act("stop", [units.service(units.CONTAINERD)])
 
 
+class FakePodProbes:
+    def __init__(self, machine):
+        self._machine, self.broken = machine, []
+
+    def faults(self, shared):
+        return self.broken
+
+    def next_nodes(self):
+        nodes = [each for each in self._machine.world.machines.values() if each.file("kubelet.json")]
+        start = nodes.index(self._machine)
+        return [(f"pods of {each.ip}", each.ip) for each in nodes[start + 1 :] + nodes[:start]]
+
+
+class FakeInspection:
+    def __init__(self, machine):
+        self.log = ""
+
+    def outputs(self):
+        return {"logs/sync.txt": self.log}
+
+
 class FakeDownloads:
     def __init__(self, machine):
         self._machine = machine
@@ -144,6 +165,8 @@ class Machine:
             FakeKube(self),
             FakeDownloads(self),
             FakeS3(self),
+            FakePodProbes(self),
+            FakeInspection(self),
         )
         world.machines[name] = self
 
@@ -164,6 +187,10 @@ class Machine:
 
     def cut(self, is_cut=True):
         self.is_cut = is_cut
+        self.world.changed()
+
+    def move_to(self, ip):
+        self.ip = ip
         self.world.changed()
 
     def power_off(self):

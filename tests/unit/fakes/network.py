@@ -1,6 +1,7 @@
 """Ports, health checks and the way to a join server, whose answers are the product's own."""
 
 import contextlib
+import json
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -44,6 +45,8 @@ class FakeNetwork:
         return self._machine.reaches(other, port) and port in _OWNERS and other.service(_OWNERS[port])
 
     def is_open(self, ip, port, seconds=2):
+        if port == 443:
+            return bool(self._machine.service(units.PROXY)) and self._has_api()
         return not self.is_filtered(ip, port) and bool(
             self._service(ip, port) or port in self._at(ip).host.network.stand_ins
         )
@@ -61,10 +64,38 @@ class FakeNetwork:
 
     def is_ok(self, url):
         parts = urlsplit(url)
+        if parts.port == layout.API_BALANCER_PORT:
+            return self._has_api()
         service = self._service(parts.hostname, parts.port)
         if service and service.name == units.DATASTORE:
             return etcd.serves(service)
         return bool(kube.datastore_of(service) if service and service.name == units.APISERVER else service)
+
+    def _has_api(self):
+        return kube.node_names(self._machine) is not None or bool(
+            kube.server_for(self._machine, self._machine.file, "admin")
+        )
+
+    def complaint(self, url):
+        return f"{url} did not answer"
+
+    def greets(self, path):
+        return bool(self._machine.service(units.CONTAINERD))
+
+    def answers(self, ip):
+        other = self._at(ip.removeprefix("pods of "))
+        is_blocked = other and ip != other.ip and layout.VXLAN_PORT in other.blocked_ports | self._machine.blocked_ports
+        return self._machine.reaches(other, 0) and not is_blocked
+
+    def has_route(self, ip):
+        return True
+
+    def resolves(self, server, name):
+        return self.is_open(server, 443)
+
+    def is_served_as(self, ip, port, name, authorities):
+        service = self._service(ip, port)
+        return bool(service) and json.loads(service.files["node.json"])["name"] == name
 
     def balancer_statistics(self):
         raise NotImplementedError("No step asks.")

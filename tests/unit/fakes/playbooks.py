@@ -11,7 +11,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import InventoryHost, Survey
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
-from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _selection, operations
 
 from .world import Killed
 
@@ -69,12 +69,10 @@ class Run:
         return InventoryHost(name, host.roles, self.settings, survey=survey, in_run=host.in_run)
 
     def _plan(self, operation):
-        surveyed = [self._survey(name) for name in self.inventory]
+        surveyed = [operations.named(operation).as_seen(self._survey(name)) for name in self.inventory]
         self.plan = operations.named(operation).make_plan(surveyed)
         self.hosts = [host for host in surveyed if host.in_run and not host.silence]
-        self.nodes = [
-            each for each in self.hosts if each.membership.complete and each.membership.epoch >= self.plan.epoch
-        ]
+        self.nodes = [each for each in self.hosts if _selection.is_current(self, each)]
 
     def _play(self, hosts, work):
         return self.world.together([functools.partial(work, host) for host in hosts])
@@ -95,7 +93,10 @@ class Run:
     def _configure(self, host, **arguments):
         with_server = any(roles.is_server(each.roles) for each in self.nodes)
         rehearsal = {"shared_settings": True} if with_server else None
-        return self._join(host, settings=self._settings(host), exclusive=True, rehearsal=rehearsal, **arguments)
+        settings = self._settings(host)
+        return self._join(
+            host, roles=host.roles, follow=True, settings=settings, exclusive=True, rehearsal=rehearsal, **arguments
+        )
 
     def _configure_cluster(self):
         nodes = [{"name": host.name, "roles": host.roles} for host in self.hosts if roles.runs_pods(host.roles)]
@@ -108,7 +109,7 @@ class Run:
         def join(host):
             token = tokens.get("join_token" if host.name in agents else "pinned_server_token")
             urls = tokens.get("join_urls", list(self.plan.join_urls))
-            self._configure(host, roles=host.roles, token=token, urls=urls, epoch=self.plan.epoch)
+            self._configure(host, token=token, urls=urls, epoch=self.plan.epoch)
 
         self._play(hosts, join)
 
@@ -127,8 +128,12 @@ class Run:
                 whole_node=False,
             )
         compared = self._play(self.nodes, functools.partial(self._configure, defer=True))
-        pending = [host for host, values in zip(self.nodes, compared, strict=True) if values["pending"]]
-        for host in sorted(pending, key=lambda host: roles.CONTROL_PLANE not in host.roles):
+        pending = [
+            host
+            for host, values in zip(self.nodes, compared, strict=True)
+            if values["pending"] or planning.needs_directions(host, self.plan)
+        ]
+        for host in sorted(pending, key=_selection.turn_order):
             if roles.is_server(host.roles):
                 self._configure(host)
         joining = [
@@ -139,7 +144,22 @@ class Run:
         for host in (each for each in self.hosts if each.survey.restore):
             self.task(host.name, "restore", state="finished")
         self._configure_cluster()
+        self._play(self.hosts, lambda host: self.task(host.name, "node_check"))
         return self
+
+    def status(self):
+        self._plan("status")
+        surveyed = [self.task(host.name, "node_info", checks=True)["node"]["membership"] for host in self.hosts]
+        return self._on_coordinator("cluster_info", surveyed=surveyed)
+
+    def reset(self):
+        self.settings = {**self.settings, "confirm": self.settings["cluster_name"]}
+        self._plan("reset")
+        self._play(self.hosts, self._reset)
+
+    def _reset(self, host, **arguments):
+        confirm = host.membership.cluster_id if host.is_stranded else self.settings["confirm"]
+        self.task(host.name, "reset", confirm=confirm, **arguments)
 
     def rotate(self, **arguments):
         self._plan("operate")
@@ -160,13 +180,13 @@ class Run:
     def remove_node(self, *names):
         self.settings = {**self.settings, "nodes": list(names), "confirm": self.settings["cluster_name"]}
         self._plan("remove_node")
-        nodes, confirm = [{"name": name, "listed": True} for name in names], self.settings["confirm"]
+        nodes = [{"name": name, "listed": True} for name in names]
         leaving = [host for host in self.hosts if host.name in names]
         self._on_coordinator("removal", nodes=nodes, state="drained")
         for host in (each for each in leaving if roles.is_server(each.roles)):
-            self.task(host.name, "reset", state="leaving", confirm=confirm)
+            self._reset(host, state="leaving")
         self._on_coordinator("removal", nodes=nodes)
-        self._play(leaving, lambda host: self.task(host.name, "reset", confirm=confirm))
+        self._play(leaving, self._reset)
         return self
 
     def upgrade(self):

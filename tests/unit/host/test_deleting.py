@@ -12,6 +12,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import aside, revisions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import node_data
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node.salvage import Salvaged
 from builders import S1, paper_record
 
 HOST = Host()
@@ -82,7 +83,7 @@ def test_a_shared_directory_keeps_the_snapshots_of_others(disk):
     theirs = {"prod_s2_manual_20260101T000000Z_c1.db", "prod_s1_manual_20260101T000000Z_c0.db", "monday.db"}
     fill(disk, *ours, *theirs)
     files.link(HOST.disk, layout.SNAPSHOTS, str(disk))
-    left = node_data.delete(HOST.disk, node_data.of_node(NODE))
+    left = node_data.delete(HOST.disk, node_data.of_node(Salvaged(None, NODE, "")))
     assert content(disk) == {Path(path).name for path in left} == theirs
     assert os.path.islink(layout.SNAPSHOTS)
 
@@ -93,7 +94,7 @@ def test_a_host_that_cannot_name_its_cluster_keeps_every_way_back():
     node_data.delete(HOST.disk, node_data.of_node(None))
     assert content(layout.DATA) == ways_back
     assert node_data.in_use(HOST.disk, node_data.of_node(None)) == []
-    assert node_data.delete(HOST.disk, node_data.of_node(NODE)) == []
+    assert node_data.delete(HOST.disk, node_data.of_node(Salvaged(None, NODE, ""))) == []
     assert not os.path.exists(layout.DATA)
 
 

@@ -47,7 +47,7 @@ _ANSWERS = {
     "bootstrap": _enrol,
     "join": _join,
     "credentials": _credentials,
-    "cluster_info": lambda *_: {"healthy": True, "problems": [], "next_step": "", "table": []},
+    "cluster_info": lambda *_: {"healthy": True, "problems": [], "notices": [], "next_step": "", "table": []},
     "join_token": lambda *_: {"tokens": []},
     "maintenance": lambda *_: {"boot_id": "b1"},
     "snapshot": lambda host, _: {"node_name": host["hostname"], "path": "/snapshot.db"},

@@ -30,8 +30,8 @@ class HealthCheck:
 
     # Healthy if this answers 200.
     url: str = ""
-    # Healthy if this is open on loopback.
-    port: int = 0
+    # Healthy if a gRPC server answers on this Unix socket.
+    socket: str = ""
     # Healthy if HAProxy's socket answers.
     balancer: bool = False
     # It cannot be healthy while the rest of the cluster is down.

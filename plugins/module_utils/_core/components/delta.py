@@ -84,7 +84,7 @@ class Delta:
         action = "delete" if after is None else "write"
         if render.is_secret(name):
             return Change(action, layout.current(name))
-        return Change(action, layout.current(name), _shown(name, before or ""), _shown(name, after or ""))
+        return Change(action, layout.current(name), shown(name, before or ""), shown(name, after or ""))
 
 
 def _without_secrets(node_config: str) -> str:
@@ -96,7 +96,7 @@ def _without_secrets(node_config: str) -> str:
     return json.dumps(document, indent=1, sort_keys=True) + "\n"
 
 
-def _shown(name: str, text: str) -> str:
+def shown(name: str, text: str) -> str:
     if name == state.CONFIG_FILE and text:
         return _without_secrets(text)
     if name in _REDACTIONS:

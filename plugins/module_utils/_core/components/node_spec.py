@@ -17,6 +17,8 @@ class HostFacts:
     # Where links lead our directories to places that the services' sandbox would hide or make read-only.
     shielded: tuple[str, ...] = ()
     logs_are_linked: bool = False
+    # Rounded, so that another kernel changes no setting.
+    memory_gib: int = 0
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
     inputs = [*unit.command, *directives.items(), *unit.restart_on, *(files[path] for path in unit.reads)]
     extra = config.settings.extra_files
     inputs += [config.salt, *(extra.get(each, "") for each in extra_files.named_by(map(str, inputs), extra))]
+    # Below the -997 of the best-protected pods. It is no reason to restart, and holds from the next start on.
+    directives.setdefault("OOMScoreAdjust", "-998")
     if unit.check:
         directives["ExecStartPre"] = " ".join(map(units.quote, unit.check))
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
@@ -90,6 +92,7 @@ def render(spec: NodeSpec, certificates: Mapping[str, str]) -> Revision:
     files = {
         **certificates,
         **{f"{extra_files.FOLDER}/{name}": text for name, text in spec.config.settings.extra_files.items()},
+        state.PEER_FILE: formats.dumps(spec.node),
         state.CONFIG_FILE: formats.dumps(spec.config),
         **record_files(record, spec.sealed if spec.node.is_server else ""),
         state.DIRECTORY_FILE: formats.dumps(spec.server_list),

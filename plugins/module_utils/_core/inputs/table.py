@@ -421,6 +421,13 @@ _OPERATIONS = (
         default="5m",
     ),
     Variable(
+        "health_timeout",
+        values.duration,
+        Scope.NODE,
+        "How long a node's services may take to be healthy, and the node to work at the end of `site`",
+        default="2m",
+    ),
+    Variable(
         "join_token_action",
         values.one_of("create", "list", "revoke"),
         Scope.RUN,
@@ -455,6 +462,20 @@ _OPERATIONS = (
     ),
     Variable("rotation_rollback", values.boolean, Scope.RUN, "Go back to the old keys", default="false"),
     Variable("rotation_skip", values.list_of(values.text), Scope.RUN, "Agents, by node name, not to wait for"),
+    Variable(
+        "snapshot_action",
+        values.one_of("create", "list"),
+        Scope.RUN,
+        "`create`, or `list` what is on the hosts and in S3",
+        default="create",
+    ),
+    Variable(
+        "diagnose_dest",
+        values.text,
+        Scope.RUN_FILE,
+        "A file or directory for the archive of `diagnose`",
+        if_unset="the working directory",
+    ),
     Variable("snapshot_dest", values.text, Scope.RUN_FILE, "A file or directory to fetch a snapshot to"),
     Variable(
         "snapshot", values.text, Scope.RUN_FILE, "What to restore: a path, an `s3://` URL, `latest` or `survivor`"

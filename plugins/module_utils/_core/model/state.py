@@ -14,6 +14,8 @@ FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
 
 # Files of a node's config revision that hold state rather than a component's configuration.
 CONFIG_FILE = "node-config.json"
+# A copy, from which a lost identity is rebuilt.
+PEER_FILE = "node.json"
 TRUST_FILE = "trust.json"
 DIRECTORY_FILE = "directory.json"
 SEALED_FILE = "record.sealed"

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import roles
 from .settings import ClusterSettings, Versions
 from .state import Peer
 
@@ -40,6 +41,15 @@ class Installed:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What one of a node's checks has found."""
+
+    problem: str
+    repair: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
 class Membership:
     """The cluster as this node's disk remembers it. An empty id means a blank host."""
 
@@ -63,6 +73,10 @@ class Membership:
     kubelet_version: str = ""
     # Its configuration has not passed its health gate.
     on_trial: bool = False
+    # Of its checks, if the survey has run them.
+    findings: tuple[Finding, ...] = ()
+    # What is wrong with its state. If too little of that is left, `cluster_name` is empty.
+    damage: str = ""
 
 
 @dataclass(frozen=True)
@@ -116,6 +130,20 @@ class InventoryHost:
     @property
     def has_lost_address(self) -> bool:
         return self.joined and self.membership.node.ip not in [address.ip for address in self.survey.addresses]
+
+    @property
+    def is_stranded(self) -> bool:
+        """Too little of its state is left for it to go on without the cluster's help."""
+        return self.joined and not self.membership.cluster_name
+
+    @property
+    def has_moved(self) -> bool:
+        ip = self.membership.node.ip
+        return self.has_lost_address or (self.joined and self.given.get("node_ip", ip) != ip)
+
+    @property
+    def becomes_server(self) -> bool:
+        return self.joined and roles.is_server(self.roles) and not self.membership.node.is_server
 
     def is_named(self, words: Collection[str]) -> bool:
         return self.name in words or (bool(self.node_name) and self.node_name in [word.lower() for word in words])

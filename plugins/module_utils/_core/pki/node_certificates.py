@@ -19,19 +19,22 @@ def key_file(leaf: Leaf) -> str:
 
 
 def due(node: Peer, record: Record, files: Mapping[str, str], now: float) -> list[Leaf]:
-    """The leaves that are missing, ageing, or no longer what the record asks for."""
+    """The leaves that are missing, damaged, ageing, or no longer what the record asks for."""
     lifetime = record.settings.cert_lifetime
     return [
         leaf
         for leaf in leaves.of(node, record.settings)
-        if key_file(leaf) not in files
+        if not pki.is_pair(files.get(certificate_file(leaf), ""), files.get(key_file(leaf), ""))
         or not pki.fits(files.get(certificate_file(leaf), ""), leaf, record.signer(leaf.authority), now, lifetime)
     ]
 
 
+def names(node: Peer, record: Record) -> list[str]:
+    return [name for leaf in leaves.of(node, record.settings) for name in (certificate_file(leaf), key_file(leaf))]
+
+
 def kept(node: Peer, record: Record, files: Mapping[str, str]) -> dict[str, str]:
-    names = [name for leaf in leaves.of(node, record.settings) for name in (certificate_file(leaf), key_file(leaf))]
-    return {name: files[name] for name in names if name in files}
+    return {name: files[name] for name in names(node, record) if name in files}
 
 
 def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float) -> str:

@@ -211,6 +211,16 @@ def issue(leaf: Leaf, key: PublicKey, authority: Key, now: float, lifetime: int)
     return _sign(builder, authority)
 
 
+@functools.lru_cache(maxsize=256)
+def is_pair(pem: str, secret: str) -> bool:
+    try:
+        return (
+            certificates(pem)[0].public_key() == serialization.load_pem_private_key(secret.encode(), None).public_key()
+        )
+    except (ValueError, IndexError, TypeError):
+        return False
+
+
 def fits(pem: str, leaf: Leaf, authority: Key, now: float, lifetime: int) -> bool:
     """Whether the certificate is the one that `issue` would make, and in the first two thirds of its life."""
     try:

@@ -49,22 +49,24 @@ class Plan:
     secret_holders: dict[str, str] = field(default_factory=dict)
     # A reachable server of the cluster is among the run's hosts, and will save the cluster-wide settings.
     server_in_run: bool = False
-
-
-def _is_readdressed(host: InventoryHost, plan: Plan) -> bool:
-    """A restore enrols every node anew, at the address that it has by then."""
-    membership = host.membership
-    has_moved = host.has_lost_address or host.given.get("node_ip", membership.node.ip) != membership.node.ip
-    return has_moved and (plan.action == RESTORE or membership.epoch < plan.epoch)
+    # A server has a new address, which agents may have no way to learn.
+    server_has_moved: bool = False
 
 
 def node_ip(host: InventoryHost, plan: Plan) -> str:
-    if host.joined and not _is_readdressed(host, plan):
+    if host.joined and not host.has_moved:
         return host.membership.node.ip
     peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
     peers += plan.agent_addresses if roles.is_server(host.roles) else ()
     usable = [peer for peer in peers if values.is_address(peer)]
     return addresses.choose(host.survey, host.given.get("node_ip", ""), usable, plan.shared.get("api_vip", ""))
+
+
+def needs_directions(host: InventoryHost, plan: Plan) -> bool:
+    """An agent that may know no server's present address. It is told once the servers have settled."""
+    known = {server.ip for server in host.membership.servers}
+    is_lost = bool(known and plan.server_addresses) and known.isdisjoint(plan.server_addresses)
+    return not roles.is_server(host.roles) and (plan.server_has_moved or (is_lost and plan.whole))
 
 
 def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
@@ -90,12 +92,11 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
     def check(host: InventoryHost) -> Iterator[str]:
         yield from preflight.system(host)
         try:
-            ip = node_ip(host, plan)
+            node_ip(host, plan)
         except KeelError as error:
-            ip = ""
             yield str(error)
         if host.joined:
-            yield from preflight.joined(host, ip) if ip else ()
+            yield from preflight.joined(host)
             return
         yield from preflight.blank(host)
         yield from preflight.networks(host, shared)

@@ -11,7 +11,9 @@ from ..components import needs
 from ..distributions import supported
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
+from ..model.state import Peer
 from ..model.survey import InventoryHost
+from . import membership
 from .topology import names
 
 MAX_CLOCK_SKEW = 15 * 60
@@ -59,38 +61,29 @@ def blank(host: InventoryHost) -> Iterator[str]:
         yield f"Its hostname {error} Or set keel_node_name."
 
 
-def joined(host: InventoryHost, ip: str) -> Iterator[str]:
-    """`ip` is the address that it is to have, which only a restore changes."""
-    node = host.membership.node
-    is_only_member = node.has_etcd and sum(each.has_etcd for each in host.membership.servers) == 1
-    way_out = (
-        "run restore with keel_snapshot=survivor, which keeps its data"
-        if is_only_member and host.has_lost_address
-        else "run snapshot, and restore that"
-        if is_only_member
-        else "take the host out with remove_node and let it join again"
-    )
-    if ip not in [address.ip for address in host.survey.addresses]:
-        yield f"It joined with the address {node.ip}, which it no longer has. Give it back, or {way_out}."
-    elif host.given.get("node_ip", ip) != ip:
+def joined(host: InventoryHost) -> Iterator[str]:
+    name = host.membership.node.name
+    if name != host.node_name:
         yield (
-            f"It joined with the address (keel_node_ip) {ip}, and the inventory now says {host.given['node_ip']}. "
-            f"Put that back, or {way_out}."
+            f"It joined with the name (keel_node_name) {name}, and the inventory now says {host.node_name}. "
+            "Put that back, or take the host out with remove_node and let it join again."
         )
-    for what, current, wanted in (
-        ("name (keel_node_name)", node.name, host.node_name),
-        ("roles", ", ".join(node.roles), ", ".join(host.roles)),
-    ):
-        if current != wanted:
-            yield (
-                f"It joined with the {what} {current}, and the inventory now says {wanted}. "
-                "Put that back, or take the host out with remove_node and let it join again."
-            )
+
+
+def moves(hosts: Sequence[InventoryHost], servers: Sequence[Peer]) -> Iterator[str]:
+    """etcd takes a member's new address only with quorum. The only member is its own."""
+    size = sum(server.has_etcd for server in servers)
+    moved = [host for host in hosts if host.membership.node.has_etcd and not host.silence and host.has_lost_address]
+    if moved and size > 1 and size - len(moved) < membership.quorum(size):
+        yield (
+            f"{names(moved)} no longer has the address that it joined with, and etcd has no quorum without it. "
+            "Give that back, or run restore with keel_snapshot=survivor, which keeps the data."
+        )
 
 
 def cluster_name(hosts: Sequence[InventoryHost], name: str) -> list[str]:
     """It never tells how to confirm: the inventory is more likely wrong about its hosts than about its name."""
-    others = [host for host in hosts if host.joined and name not in ("", host.membership.cluster_name)]
+    others = [host for host in hosts if host.membership.cluster_name and name not in ("", host.membership.cluster_name)]
     if not others:
         return []
     theirs = ", ".join(sorted({host.membership.cluster_name for host in others}))
@@ -137,13 +130,20 @@ def clocks(hosts: Sequence[InventoryHost]) -> Iterator[str]:
         )
 
 
-def versions(running: Versions, settings: Mapping[str, Any]) -> Iterator[str]:
+def versions(running: Versions, settings: Mapping[str, Any], hosts: Sequence[InventoryHost] = ()) -> Iterator[str]:
     wanted = running.overridden(settings)
     for product, current, asked in (
         ("kubernetes", running.kubernetes, wanted.kubernetes),
         ("etcd", running.etcd, wanted.etcd),
     ):
-        if current != asked:
+        ahead = [
+            host
+            for host in hosts
+            if host.membership.cluster_name and getattr(host.membership.running, product) == asked
+        ]
+        if current != asked and ahead:
+            yield f"The upgrade to {product} {asked} has reached {names(ahead)}, and is unfinished. Run upgrade again."
+        elif current != asked:
             yield (
                 f"keel_{product}_version is {asked}, and the cluster runs {current}. site never changes versions: "
                 f"run upgrade, or set it to {current}."

@@ -11,7 +11,7 @@ from ..model import roles
 from ..model.record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
 from ..model.settings import NodeSettings
 from ..model.survey import InventoryHost
-from . import rotation
+from . import capacity, rotation
 from .topology import names, servers
 
 LATEST, SURVIVOR = "latest", "survivor"
@@ -20,7 +20,8 @@ STAGED, STARTED = "staged", "started"
 _REVISIONS_PER_SECOND = 100_000
 # For a snapshot whose revision is ahead of the clock.
 _BLIND_BUMP = 10**9
-_DEFAULT_QUOTA, _USABLE_SHARE = 2 << 30, 0.9
+# What etcd takes a quota of 0 for.
+_QUOTA_OF_ETCD = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,11 @@ def revision_bump(epoch: int, revision: int) -> int:
 
 def check_fits(size: int, settings: NodeSettings) -> None:
     """Over its quota, the restored etcd would refuse the writes that finish the restore."""
-    word = settings.etcd_args.get("quota-backend-bytes", ("0",))[-1]
+    word = settings.etcd_args.get("quota-backend-bytes", (str(capacity.DEFAULT_QUOTA),))[-1]
     if not word.isdigit():
         return
-    quota = int(word) or _DEFAULT_QUOTA
-    if size > quota * _USABLE_SHARE:
+    quota = int(word) or _QUOTA_OF_ETCD
+    if size > quota * capacity.USABLE_SHARE:
         raise KeelError(
             f"Even defragmented, the data takes {size >> 20} MiB, and etcd's quota is {quota >> 20} MiB. "
             f"Set quota-backend-bytes in keel_etcd_args to {2 * size} or more."

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from ..model.survey import Finding
+from . import capacity
+from .capacity import Usage
 
 _DAY = 86400
 _LISTED_AGENTS = 20
@@ -23,6 +27,10 @@ class NodeStatus:
     version: str = ""
     generation: int = 0
     expires: int = 0
+    etcd_version: str = ""
+    api_version: str = ""
+    cordoned: bool = False
+    findings: tuple[Finding, ...] = ()
 
     @property
     def faults(self) -> list[str]:
@@ -49,6 +57,12 @@ class ClusterStatus:
     # When the newest snapshot was taken; 0 if none is known.
     newest_snapshot: int = 0
     token_unexported: bool = False
+    # Of etcd's fullest member, in bytes.
+    etcd_usage: Usage = field(default_factory=lambda: Usage(0, 0, 0))
+    etcd_alarms: tuple[str, ...] = ()
+    # Why a trial write failed.
+    write_error: str = ""
+    lock_holder: str = ""
 
     @property
     def next_expiry(self) -> int:
@@ -64,8 +78,16 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
     if status.survivable_failures < 0:
         down = ", ".join(node.name for node in status.nodes if node.etcd == "down")
         yield "etcd has no quorum", f"start {down or 'the etcd hosts'}, then run: {_play('site')}"
+    for alarm in status.etcd_alarms:
+        cure = f"{_play('defragment')}; if that is too little, {capacity.larger_quota(status.etcd_usage.size)}"
+        damaged = f"find the damaged member with `kubekeel etcdctl alarm list`, or run: {_play('restore')}"
+        yield f"etcd has the alarm {alarm}, and refuses every write", cure if alarm == capacity.NO_SPACE else damaged
     for node in status.nodes:
-        if node.faults:
+        found = [each for each in node.findings if not each.is_warning]
+        if found:
+            problem = "; ".join([*([", ".join(node.faults)] if node.faults else []), *(each.problem for each in found)])
+            yield f"{node.name}: {problem}", found[0].repair.replace("run site", f"run: {_play('site')}")
+        elif node.faults:
             removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
             yield (
                 f"{node.name}: {', '.join(node.faults)}",
@@ -74,8 +96,44 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
         # A node renews with a third of the lifetime left.
         elif node.expires and node.expires - now < status.cert_lifetime / 6:
             yield f"{node.name} has not renewed its certificates", _play("renew_certs")
+    if status.write_error and not status.etcd_alarms:
+        yield f"a trial write failed: {status.write_error}", "correct what that names, such as a webhook that is down"
     if status.authorities_expire - now < 30 * _DAY:
         yield "a CA expires within 30 days", _play("rotate_ca")
+
+
+def _named(nodes: Sequence[NodeStatus]) -> str:
+    more = f" and {len(nodes) - _LISTED_AGENTS} more" if len(nodes) > _LISTED_AGENTS else ""
+    return ", ".join(node.name for node in nodes[:_LISTED_AGENTS]) + more
+
+
+def _other_versions(status: ClusterStatus) -> Iterator[str]:
+    nodes_by_version: dict[tuple[str, str], list[NodeStatus]] = {}
+    for node in status.nodes:
+        for part, version, expected in (
+            ("etcd", node.etcd_version, status.etcd_version),
+            ("the API server", node.api_version, status.kubernetes_version),
+            ("kubelet", node.version.lstrip("v"), status.kubernetes_version),
+        ):
+            if version not in ("", expected):
+                nodes_by_version.setdefault((part, version), []).append(node)
+    return (f"{part} is {version} on {_named(nodes)}" for (part, version), nodes in sorted(nodes_by_version.items()))
+
+
+def notices(status: ClusterStatus) -> Iterator[str]:
+    """What needs attention while the cluster serves."""
+    if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
+        yield f"etcd is near its quota: run defragment, or {capacity.larger_quota(status.etcd_usage.size)}."
+    if versions := "; ".join(_other_versions(status)):
+        yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
+    if status.rotation_phase:
+        yield f"The rotation {status.rotation_id} is not finished. Run its playbook again, or roll it back."
+    if cordoned := [node for node in status.nodes if node.cordoned]:
+        yield f"Cordoned: {_named(cordoned)}. site lifts a playbook's cordon, and kubectl uncordon any."
+    if status.lock_holder:
+        yield f"A run holds the cluster lock ({status.lock_holder})."
+    for node in status.nodes:
+        yield from (f"{node.name}: {each.problem}; {each.repair}." for each in node.findings if each.is_warning)
 
 
 def _days(moment: int, now: float) -> str:
@@ -115,6 +173,11 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
         *_table([("NODE", "ROLES", "VERSION", "ETCD", "API", "KUBELET", "GENERATION", "EXPIRY"), *rows]),
         *([f"... and {len(agents) - _LISTED_AGENTS} more agents"] if len(agents) > _LISTED_AGENTS else []),
         "etcd has no quorum" if spare < 0 else f"etcd survives {spare} more failure(s)",
+        *(
+            [f"etcd takes {status.etcd_usage}; alarms: {', '.join(status.etcd_alarms) or 'none'}"]
+            if status.etcd_usage.size
+            else []
+        ),
         f"Newest snapshot: {_age(status.newest_snapshot, now)}",
         *([UNEXPORTED] if status.token_unexported else []),
         f"Next expiry: {_days(status.next_expiry, now)}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .. import values
+from .. import layout, values
 from ..errors import KeelError
 from ..model import roles, state
 from ..model.survey import InventoryHost
@@ -45,19 +45,20 @@ def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -
             "their data and their snapshots.",
         )
 
-    def rank(host: InventoryHost) -> tuple[int, bool, bool, bool, int, bool, bool]:
+    def rank(host: InventoryHost) -> tuple[int, ...]:
         membership = host.membership
         return (
             membership.epoch,
             not host.is_named(avoid),
             membership.serving,
+            not (membership.damage or host.has_moved or membership.node.roles != host.roles),
             membership.complete,
             membership.generation,
             membership.node.has_etcd,
             host.in_run,
         )
 
-    members = [host for host in hosts if host.joined and host.membership.node.is_server]
+    members = [host for host in hosts if host.membership.node.is_server and not (host.is_stranded or host.silence)]
     return max(sorted(members, key=lambda host: host.node_name), key=rank, default=None)
 
 
@@ -81,6 +82,13 @@ def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
             f"No server that answered belongs to a cluster, but {names(unreachable)} did not answer and may hold one. "
             f"SSH said: {unreachable[0].silence.rstrip('.')}.",
             "Bring it up, or take it out of the inventory, and run again.",
+        )
+    stranded = [host for host in servers(hosts) if host.is_stranded]
+    if stranded:
+        raise KeelError.unchanged(
+            f"{names(stranded)}: {stranded[0].membership.damage}, and no other server can give it back.",
+            f"Copy the newest snapshot in {layout.SNAPSHOTS} to the controller. Then reset the servers, which deletes "
+            "their data and their snapshots, and run restore with that copy and the server token.",
         )
     remembering = [host for host in hosts if host.joined]
     if remembering:

@@ -13,14 +13,23 @@ from ..linux.disk import Disk
 from ..remote import web
 
 
+def _exchange(url: str, body: dict[str, Any] | None, seconds: float) -> tuple[int, bytes]:
+    context = web.as_leaf(Disk().read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
+    data = None if body is None else json.dumps(body).encode()
+    with web.exchange("POST" if data else "GET", url, context, body=data, seconds=seconds) as response:
+        return response.status, response.read()
+
+
+def metric(ip: str, name: str) -> float:
+    """One without labels; 0 if there is none."""
+    text = _exchange(f"{layout.url(ip, layout.ETCD_PORT)}/metrics", None, 5)[1].decode(errors="replace")
+    return next((float(line.split()[1]) for line in text.splitlines() if line.startswith(f"{name} ")), 0)
+
+
 def ask(
     ip: str, path: str, body: dict[str, Any] | None, seconds: float = 5, port: int = layout.ETCD_PORT
 ) -> dict[str, Any]:
-    context = web.as_leaf(Disk().read(layout.current("pki/etcd-server-ca.crt")), "etcd-client")
-    url = layout.url(ip, port) + path
-    data = None if body is None else json.dumps(body).encode()
-    with web.exchange("POST" if data else "GET", url, context, body=data, seconds=seconds) as response:
-        status, text = response.status, response.read()
+    status, text = _exchange(layout.url(ip, port) + path, body, seconds)
     try:
         answer: dict[str, Any] = json.loads(text)
     except ValueError:

@@ -1,15 +1,17 @@
-"""etcd's membership, through its JSON gateway: `etcd3` has no calls for learners."""
+"""etcd's members and their upkeep, through its JSON gateway: `etcd3` has no calls for learners."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 from ..._core.errors import UnreachableError
+from ..._core.rules.capacity import Usage
 from ..._core.rules.membership import EtcdMember, NotYetError
-from .gateway import ask
+from .gateway import ask, metric
 
 
 def _probed(member: EtcdMember) -> EtcdMember:
@@ -38,7 +40,7 @@ class Members:
         errors: list[UnreachableError | NotYetError] = []
         for ip in list(self._ips):
             try:
-                answer = ask(ip, f"/v3/cluster/member/{action}", body)
+                answer = ask(ip, f"/v3/{action}", body)
             except (UnreachableError, NotYetError) as error:
                 errors.append(error)
                 continue
@@ -48,7 +50,7 @@ class Members:
 
     def listed(self, *, quorum: bool = True) -> list[EtcdMember]:
         """Without `quorum`, the list is that of whichever member answers."""
-        return _members(self._call("list", {"linearizable": quorum}))
+        return _members(self._call("cluster/member/list", {"linearizable": quorum}))
 
     def probed(self, *, quorum: bool = True) -> list[EtcdMember]:
         members = self.listed(quorum=quorum)
@@ -56,10 +58,38 @@ class Members:
             return list(pool.map(_probed, members))
 
     def add_learner(self, peer_url: str) -> None:
-        self._call("add", {"peerURLs": [peer_url], "isLearner": True})
+        self._call("cluster/member/add", {"peerURLs": [peer_url], "isLearner": True})
 
     def promote(self, member: EtcdMember) -> None:
-        self._call("promote", {"ID": member.id})
+        self._call("cluster/member/promote", {"ID": member.id})
 
     def remove(self, member: EtcdMember) -> None:
-        self._call("remove", {"ID": member.id})
+        self._call("cluster/member/remove", {"ID": member.id})
+
+    def move(self, member: EtcdMember, peer_url: str) -> None:
+        self._call("cluster/member/update", {"ID": member.id, "peerURLs": [peer_url]})
+
+    def _alarms(self) -> list[dict[str, str]]:
+        return list(self._call("maintenance/alarm", {"action": "GET"}).get("alarms", ()))
+
+    def alarms(self) -> list[str]:
+        """Their kinds."""
+        return sorted({each["alarm"] for each in self._alarms()})
+
+    def disarm(self, kind: str) -> None:
+        for each in self._alarms():
+            if each["alarm"] == kind:
+                self._call("maintenance/alarm", {**each, "action": "DEACTIVATE"})
+
+    def usage(self, member: EtcdMember) -> Usage:
+        status = ask(member.ip, "/v3/maintenance/status", {}, 3)
+        quota = int(metric(member.ip, "etcd_server_quota_backend_bytes"))
+        return Usage(int(status["dbSize"]), int(status["dbSizeInUse"]), max(quota, 0))
+
+    def defragment(self, member: EtcdMember, seconds: int) -> None:
+        """It first forgets every earlier value, and waits until this member has."""
+        revision = ask(member.ip, "/v3/maintenance/status", {})["header"]["revision"]
+        # etcd refuses if nothing was written since the last time.
+        with contextlib.suppress(NotYetError):
+            ask(member.ip, "/v3/kv/compaction", {"revision": revision, "physical": True}, seconds)
+        ask(member.ip, "/v3/maintenance/defragment", {}, seconds)

@@ -37,6 +37,11 @@ def _shielded(host: Host) -> tuple[str, ...]:
     return tuple(sorted(path for path in linked if f"{path}/".startswith(shields)))
 
 
+def _memory_gib(host: Host) -> int:
+    kib = host.disk.read("/proc/meminfo").partition("MemTotal:")[2].split()[:1]
+    return round(int(kib[0]) / (1 << 20)) if kib else 0
+
+
 def of(host: Host, ip: str) -> HostFacts:
     return HostFacts(
         host.disk.exists("/run/systemd/container"),
@@ -44,4 +49,5 @@ def of(host: Host, ip: str) -> HostFacts:
         host.system.device_of(ip),
         _shielded(host),
         bool(host.disk.link_target(layout.LOGS)),
+        _memory_gib(host),
     )

@@ -14,10 +14,15 @@ def is_healthy(host: Host, name: str) -> bool:
     check = units.health(name)
     if check.url:
         return host.network.is_ok(check.url)
-    if check.port:
-        return host.network.is_open(layout.LOOPBACK, check.port)
+    if check.socket:
+        return host.network.greets(check.socket)
     return bool(host.network.balancer_digest()) if check.balancer else True
 
 
 def api_is_ready(host: Host, ip: str) -> bool:
     return host.network.is_ok(f"{layout.url(ip, layout.API_PORT)}/readyz")
+
+
+def complaint(host: Host, name: str) -> str:
+    check = units.health(name)
+    return host.network.complaint(check.url) if check.url else "its socket does not answer"

@@ -7,9 +7,10 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..._core import layout
+from ..._core.errors import UnreachableError
 from ..._core.model import protocol
 from ..linux import commands
-from . import web
+from . import datagrams, web
 
 
 def _ask_balancer(command: str) -> str:
@@ -49,6 +50,39 @@ class Network:
 
     def is_ok(self, url: str) -> bool:
         return web.is_ok(url)
+
+    def complaint(self, url: str) -> str:
+        """What a health check that fails has to say."""
+        return web.complaint(url)
+
+    def greets(self, path: str) -> bool:
+        """A gRPC server speaks first. The kernel would accept a connection for one that hangs."""
+        try:
+            with socket.socket(socket.AF_UNIX) as server:
+                server.settimeout(2)
+                server.connect(path)
+                return bool(server.recv(1))
+        except OSError:
+            return False
+
+    def answers(self, ip: str) -> bool:
+        """To a ping or, since a firewall may drop those, on kubelet's port."""
+        return datagrams.pings(ip) or not self.is_filtered(ip, layout.KUBELET_PORT, 1.5)
+
+    def has_route(self, ip: str) -> bool:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as unused:
+            return not unused.connect_ex((ip, layout.API_PORT))
+
+    def resolves(self, server: str, name: str) -> bool:
+        return datagrams.resolves(server, name)
+
+    def is_served_as(self, ip: str, port: int, name: str, authorities: str) -> bool:
+        """Whether something there holds a certificate of those CAs for that name."""
+        try:
+            with web.exchange("GET", f"{layout.url(ip, port)}/", web.trusting(authorities), server_name=name):
+                return True
+        except UnreachableError:
+            return False
 
     def balancer_digest(self) -> str:
         """The digest of the configuration that HAProxy runs; empty if it does not answer."""

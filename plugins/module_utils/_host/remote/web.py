@@ -95,3 +95,14 @@ def text_at(url: str) -> str:
             return response.read().decode(errors="replace")
     except UnreachableError:
         return ""
+
+
+def complaint(url: str) -> str:
+    try:
+        with exchange("GET", url, unverified() if url.startswith("https") else None) as response:
+            lines = response.read(1 << 16).decode(errors="replace").splitlines()
+    except UnreachableError as error:
+        return str(error)
+    # Kubernetes marks the parts that pass with a plus.
+    said = "; ".join(line.strip() for line in lines if not line.startswith("[+]"))
+    return f"{url} answered {response.status}: {said[:400]}"

@@ -1,9 +1,11 @@
-"""Old data is moved aside, never deleted."""
+"""Old data is moved aside. Only `reset` and the retention delete it."""
 
 from __future__ import annotations
 
+import calendar
 import errno
 import os
+import time
 from pathlib import Path
 
 from ..._core import layout
@@ -12,11 +14,17 @@ from ..host import Host
 from ..linux import files, mounts
 from ..linux.disk import Disk
 
-NAMES = ("*-????????T??????Z-????",)
+NAMES = (f"*-{'[0-9]' * 8}T{'[0-9]' * 6}Z-????",)
 
 
 def _new_path(host: Host, name: str) -> Path:
     return files.directory(host.disk, layout.ASIDE) / f"{name}-{host.clock.stamp()}-{os.urandom(2).hex()}"
+
+
+def kind_and_time(path: Path) -> tuple[str, float]:
+    """From its name, since a move keeps a file's own time."""
+    kind, stamp, _ = path.name.rsplit("-", 2)
+    return kind, calendar.timegm(time.strptime(stamp, "%Y%m%dT%H%M%SZ"))
 
 
 def _copy_entry(disk: Disk, source: Path, target: Path) -> None:

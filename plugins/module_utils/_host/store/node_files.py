@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from dataclasses import dataclass
 
@@ -27,9 +28,7 @@ class NodeState:
 
     def _text(self, name: str) -> str:
         if name not in self.files:
-            raise KeelError(
-                f"{layout.current(name)} is missing. Take the host out with remove_node, and let site add it again."
-            )
+            raise KeelError(f"{layout.current(name)} is missing. Run site, which rebuilds it.")
         return self.files[name]
 
     @functools.cached_property
@@ -84,10 +83,20 @@ def save_identity(host: Host, identity: Identity) -> None:
     files.write(host.disk, layout.IDENTITY, formats.dumps(identity))
 
 
+def is_saved(host: Host, identity: Identity) -> bool:
+    with contextlib.suppress(KeelError):
+        return formats.loads(Identity, host.disk.read(layout.IDENTITY), layout.IDENTITY) == identity
+    return False
+
+
+def save_password(host: Host, secret: str) -> None:
+    files.write(host.disk, layout.PASSWORD, secret + "\n")
+
+
 def password(host: Host, *, create: bool = False) -> str:
     """Saved before it is first sent, so that an interrupted join still owns its name."""
     if create and not host.disk.read(layout.PASSWORD):
-        files.write(host.disk, layout.PASSWORD, tokens.new_secret() + "\n")
+        save_password(host, tokens.new_secret())
     return host.disk.read(layout.PASSWORD).strip()
 
 

@@ -39,6 +39,11 @@ def read(host: Host) -> dict[str, str]:
     return _read(host, layout.CURRENT)
 
 
+def stored(host: Host) -> list[dict[str, str]]:
+    """Every revision on the disk, the newest first."""
+    return [host.disk.read_tree(root) for root in sorted(_stored(host), key=lambda root: -int(root.name))]
+
+
 def name(host: Host) -> str:
     return host.disk.link_target(layout.CURRENT)
 
@@ -70,11 +75,12 @@ def last_good(host: Host) -> dict[str, str]:
     return _read(host, _last_good()) if is_unverified(host) else {}
 
 
-def keep(host: Host) -> None:
+def keep(host: Host, *, prune: bool = True) -> None:
     """The current revision has passed its gate."""
     if is_unverified(host):
         host.disk.remove_file(_last_good())
-        _prune(host)
+        if prune:
+            _prune(host)
 
 
 def _prune(host: Host) -> None:

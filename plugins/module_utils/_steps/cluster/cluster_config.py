@@ -13,6 +13,7 @@ from ..._core.components.labels_and_taints import LabelsAndTaints
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import Record
 from ..._core.outcome import Change
+from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.linux import facts
 from ..._host.remote import health, kube
@@ -21,7 +22,7 @@ from ..._host.remote.kube_apply import Applier, UnknownKindError
 from ..._host.store import node_files
 from .. import executor, fetching, firewall
 from ..executor import Action, Report, Step, change
-from . import credentials, draining, manifests
+from . import credentials, draining, etcd_space, manifests, trial_write
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
@@ -153,9 +154,20 @@ def admit_administrators(host: Host) -> Step:
         yield from executor.retrying(host.clock, create, UnreachableError, _SECONDS)
 
 
+def _try_writing(host: Host, store: Datastore, view: View) -> None:
+    if etcd_space.is_full(host, view):
+        raise etcd_space.full_error(host, view)
+    try:
+        host.clock.retry(lambda: trial_write.run(host, store), UnreachableError, _SECONDS, pause=0.5)
+    except UnreachableError as error:
+        raise KeelError(f"The cluster takes no write after {_SECONDS} s: {error}. Run status.") from None
+
+
 def run(host: Host, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object]) -> Step:
     with fetching.cluster(host, seconds=60) as (node_state, store, view):
         record, members, access = view.record, store.members(), credentials.access(host, view, store)
+        yield from etcd_space.disarm(host, view)
+        yield Action(lambda: _try_writing(host, store, view))
     try:
         yield from _Configuration(host, record, theirs).run(wanted)
     except UnreachableError as error:

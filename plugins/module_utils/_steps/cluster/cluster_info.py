@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..._core import formats, layout
-from ..._core.errors import UnreachableError
+from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import AUTHORITIES
 from ..._core.model.state import Confirmation, Peer
+from ..._core.model.survey import Membership
 from ..._core.pki import pki
-from ..._core.rules import membership, status
+from ..._core.rules import capacity, membership, status
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.status import ClusterStatus, NodeStatus
+from ..._host.etcd.datastore import LOCK, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
 from ..._host.remote.kube import Object
 from ..._host.store import node_files
+from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Report, Step
+from . import etcd_space, trial_write
+
+_WRITE_SECONDS = 5
 
 
 def _etcd_word(host: Host, node: Peer, members: Sequence[EtcdMember]) -> str:
@@ -51,16 +58,42 @@ def _node_status(
         version=found["status"]["nodeInfo"]["kubeletVersion"] if found else "",
         generation=confirmed.generation,
         expires=confirmed.expires,
+        cordoned=bool(found and found["spec"].get("unschedulable")),
     )
 
 
-def observe(host: Host, surveyed: Mapping[Peer, int]) -> ClusterStatus:
-    """`surveyed` gives the generation on the disks of the hosts that answered, for when etcd cannot."""
+def _with_versions(host: Host, row: NodeStatus) -> NodeStatus:
+    with contextlib.suppress(KeelError):
+        row = replace(row, etcd_version=host.etcd.version_at(row.ip) if row.etcd in ("ok", "leader") else "")
+        row = replace(row, api_version=host.kube.version_at(row.ip) if row.api == "ok" else "")
+    return row
+
+
+def _with_datastore(host: Host, cluster: ClusterStatus, node_state: NodeState, view: View) -> ClusterStatus:
+    """How full it is, and whether it takes a write."""
+    members = fetching.etcd_members(host, view)
+    with contextlib.suppress(NotYetError):
+        usage = capacity.fullest(list(etcd_space.usages(members).values()))
+        cluster = replace(cluster, etcd_usage=usage or cluster.etcd_usage)
+        cluster = replace(cluster, etcd_alarms=tuple(members.alarms()))
+    if cluster.survivable_failures < 0 or cluster.etcd_alarms:
+        return cluster
+    with fetching.connected(host, node_state, view) as store:
+        try:
+            host.clock.retry(lambda: trial_write.run(host, store), UnreachableError, _WRITE_SECONDS, pause=1)
+            return replace(cluster, lock_holder="".join(each.value for each in store.etcd.read(LOCK).values()))
+        except UnreachableError as error:
+            return replace(cluster, write_error=str(error))
+
+
+def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
+    """`surveyed` gives what the hosts that answered have found, and the generation on their disks."""
     node_state = node_files.require_server(host)
     choice = fetching.fetch(host, node_state)
     view, record = choice.answer, choice.answer.record
-    known = {node.name: node for node in (*surveyed, *view.server_list.servers)}
-    confirmed = {node.name: Confirmation(record.epoch, generation) for node, generation in surveyed.items()}
+    known = {node.name: node for node in (*(each.node for each in surveyed), *view.server_list.servers)}
+    confirmed = {each.node.name: Confirmation(record.epoch, each.generation) for each in surveyed}
+    findings = {each.node.name: each.findings for each in surveyed}
     members: list[EtcdMember] = []
     nodes, note, unexported = None, None, False
     if view.revision:
@@ -75,10 +108,11 @@ def observe(host: Host, surveyed: Mapping[Peer, int]) -> ClusterStatus:
             nodes = {node["metadata"]["name"]: node for node in host.kube.items(kube.NODES)}
 
     def row(name: str) -> NodeStatus:
-        return _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0)))
+        found = _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0)))
+        return replace(_with_versions(host, found), findings=findings.get(name, ()))
 
     rows = host.clock.in_parallel(row, sorted(known), 32)
-    return ClusterStatus(
+    cluster = ClusterStatus(
         name=record.name,
         cluster_id=record.cluster_id,
         epoch=record.epoch,
@@ -95,9 +129,10 @@ def observe(host: Host, surveyed: Mapping[Peer, int]) -> ClusterStatus:
         newest_snapshot=note.taken if note else 0,
         token_unexported=unexported,
     )
+    return _with_datastore(host, cluster, node_state, view)
 
 
-def run(host: Host, surveyed: Mapping[Peer, int]) -> Step:
+def run(host: Host, surveyed: Sequence[Membership]) -> Step:
     cluster, now = observe(host, surveyed), host.clock.now()
     problems = list(status.problems(cluster, now))
     values = {
@@ -105,6 +140,7 @@ def run(host: Host, surveyed: Mapping[Peer, int]) -> Step:
         "table": status.lines(cluster, now),
         "healthy": not problems,
         "problems": [problem for problem, _ in problems],
+        "notices": list(status.notices(cluster)),
         "next_step": problems[0][1] if problems else "",
     }
     yield Report(values)

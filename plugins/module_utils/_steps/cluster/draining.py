@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from ..._core.errors import KeelError, UnreachableError
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 
+T = TypeVar("T")
+
 _CORDONED = "kubekeel.cluster/cordoned"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 _NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEADER_SECONDS = 90
+_PASSING_SECONDS = 60
 
 
 def _is_movable(pod: Object, *, unmanaged: bool) -> bool:
@@ -81,19 +87,22 @@ def has_heartbeat(host: Host, name: str) -> bool:
 def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool) -> None:
     """Pods that no controller would bring back go too only if `unmanaged`."""
     api, name = host.kube, node["metadata"]["name"]
-    _await_controllers(host)
+
+    def patiently(call: Callable[[], T]) -> T:
+        return host.clock.retry(call, UnreachableError, _PASSING_SECONDS, pause=1)
+
+    patiently(lambda: _await_controllers(host))
     if not node["spec"].get("unschedulable"):
-        api.patch(
-            f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
-        )
+        cordon = {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
+        patiently(lambda: api.patch(f"{kube.NODES}/{name}", cordon))
     deadline = host.clock.monotonic() + seconds
     while True:
-        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
-        left = [_evict(api, pod) for pod in list(pods) if _is_movable(pod, unmanaged=unmanaged)]
+        pods = patiently(lambda: list(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")))
+        left = [_evict(api, pod) for pod in pods if _is_movable(pod, unmanaged=unmanaged)]
         if not left:
             return
         if host.clock.monotonic() > deadline:
-            uncordon(api, name)
+            patiently(lambda: uncordon(api, name))
             raise KeelError(
                 f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
                 "Make room for those pods or relax their budget, or raise keel_drain_timeout."

@@ -53,13 +53,13 @@ def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: K
     return list(dict.fromkeys(found))
 
 
-def _ordered(host: Host, nodes: Sequence[Peer], view: View) -> list[Peer]:
+def ordered(host: Host, nodes: Sequence[Peer], view: View) -> list[Peer]:
     """Dead members go first. Raises unless etcd keeps its quorum at every step, and an API server stays."""
     names = [node.name for node in nodes]
     members = host.clock.retry(fetching.etcd_members(host, view).probed, NotYetError, 20)
     healthy = {each.peer_url for each in members if each.healthy}
-    ordered = sorted(nodes, key=lambda node: node.peer_url in healthy)
-    for node in ordered:
+    in_order = sorted(nodes, key=lambda node: node.peer_url in healthy)
+    for node in in_order:
         leaving = membership.find(members, node.name, node.peer_url) if node.has_etcd else None
         if leaving is not None:
             membership.check_remove(members, leaving)
@@ -69,7 +69,7 @@ def _ordered(host: Host, nodes: Sequence[Peer], view: View) -> list[Peer]:
             f"Removing {', '.join(names)} would take away the last API server that is ready.",
             "Add or repair another server first.",
         )
-    return ordered
+    return in_order
 
 
 def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
@@ -87,7 +87,7 @@ def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
         host.clock.retry(attempt, NotYetError, 30, pause=1)
 
 
-def _drain(host: Host, node: Peer, seconds: int) -> Step:
+def drain(host: Host, node: Peer, seconds: int) -> Step:
     found = host.kube.node(node.name)
     if found is None or not kube.is_ready(found):
         return
@@ -100,7 +100,7 @@ def _remove(host: Host, store: Datastore, node: Peer) -> None:
     try:
         with cluster_lock.held(host.clock, store.etcd, f"{node.name} is removed") as lock:
             view = store.view()
-            _ordered(host, [node], view)
+            ordered(host, [node], view)
             remove_from_etcd(host, view, node, lock)
             retry(lambda: store.withdraw(node.name), UnreachableError, 30)
             retry(lambda: host.kube.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
@@ -115,12 +115,12 @@ def _remove(host: Host, store: Datastore, node: Peer) -> None:
 def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: bool) -> Step:
     with fetching.cluster(host) as (node_state, store, view):
         found = host.clock.retry(lambda: _resolve(asked, store, view, host.kube), UnreachableError, 30)
-        nodes = _ordered(host, found, view)
+        nodes = ordered(host, found, view)
         if node_state.node in nodes:
             raise KeelError.unchanged("A server cannot remove itself.", "Bring up a server that is to stay.")
         for node in nodes:
             if drain_only:
-                yield from retrying(host.clock, functools.partial(_drain, host, node, seconds), UnreachableError, 30)
+                yield from retrying(host.clock, functools.partial(drain, host, node, seconds), UnreachableError, 30)
             else:
                 yield change("remove", f"{node.name} from the cluster", _remove, host, store, node)
     yield Report({"nodes": [node.name for node in nodes]})

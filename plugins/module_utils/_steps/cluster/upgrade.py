@@ -48,7 +48,7 @@ def begin(host: Host, target: Versions, listed: Collection[str]) -> Step:
             return
         down = [
             f"{node.name} ({', '.join(node.faults)})"
-            for node in cluster_info.observe(host, {}).nodes
+            for node in cluster_info.observe(host, ()).nodes
             if node.join_server and node.faults
         ]
         if down:

@@ -15,7 +15,7 @@ from ..._core.model.record import Record
 from ..._core.model.state import Confirmation
 from ..._core.outcome import Change
 from ..._core.pki import node_certificates
-from ..._core.rules import sources
+from ..._core.rules import admission, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
@@ -26,6 +26,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, Then
 from ..node import confirming, converge, target
+from ..node.gate import Gate
 from ..node.node_request import NodeRequest
 from . import certificate_order, enrolment
 
@@ -70,15 +71,21 @@ class _Update:
 
     def files(self, view: View, certificates: Mapping[str, str]) -> Step:
         host, node_state, saved = self.host, self.node_state, self.node_state.server_list
+        was_server = any(each.name == node_state.node.name for each in saved.servers)
         # The server list is the sync service's to follow, for as long as it leads to a server.
-        if node_state.trust.epoch == view.record.epoch and set(saved.servers) & set(view.server_list.servers):
+        if (
+            node_state.trust.epoch == view.record.epoch
+            and set(saved.servers) & set(view.server_list.servers)
+            and not was_server
+        ):
             view = replace(view, server_list=saved)
         config = target.node_config(host, self.request, node_state.node, node_state.config)
         todo = converge.plan(host, target.with_certificates(host, node_state.node, config, view, certificates))
+        strict = self.connected and node_state.identity.complete and not todo.start
+        todo = converge.with_hung_services(host, todo, has_cluster=strict)
         if self.request.defer and todo.restart:
             return True
-        strict = self.connected and node_state.identity.complete and not todo.start
-        yield converge.action(host, todo, () if strict else health.NEED_CLUSTER)
+        yield converge.action(host, todo, Gate(self.request.health_seconds, () if strict else health.NEED_CLUSTER))
         if self.connected:
             yield Action(self._confirm)
         return False
@@ -92,7 +99,9 @@ class _Update:
         client = fetching.join_client(self.host, self.node_state, self.request.all_urls)
         yield Then(
             lambda: self.files(*certificate_order.renewed(self.node_state, client)),
-            lambda: self.files(view, dict.fromkeys(current, "renewed")),
+            lambda: self.files(
+                view, dict.fromkeys(node_certificates.names(self.node_state.node, view.record), "renewed")
+            ),
         )
         return False
 
@@ -141,7 +150,9 @@ def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choi
     refusal: KeelError | None = None
     try:
         # After a restore, the servers that it knows may be those of the epoch that has ended.
-        if node_state.trust.epoch >= request.epoch:
+        if not node_files.password(host):
+            refusal = admission.unknown_node(node_state.node.name)
+        elif node_state.trust.epoch >= request.epoch:
             choice = choice or fetching.fetch(host, node_state, request.all_urls)
             yield Report(fetching.return_values(node_state, choice))
             work = _Update(host, request, node_state, connected=choice.source != sources.DISK)

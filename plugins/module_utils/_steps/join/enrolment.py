@@ -8,7 +8,7 @@ from ..._core import layout
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import protocol, settings, state, tokens
 from ..._core.model.protocol import Answer, Request
-from ..._core.model.state import Peer
+from ..._core.model.state import Identity, Peer
 from ..._core.pki import sealing
 from ..._core.rules import sources
 from ..._core.rules.sources import Choice
@@ -78,17 +78,20 @@ class Contact:
         return order.filled(self._ask(protocol.CERTIFICATES, order.request, order.validate))
 
 
-def run(host: Host, request: NodeRequest, node: Peer) -> Step:
-    """For a blank host. Returns the record that it was given."""
+def run(host: Host, request: NodeRequest, node: Peer, earlier: Identity | None = None) -> Step:
+    """For a blank host, or a node with an `earlier` identity. Returns the record that it was given."""
     contact = Contact(host, request)
     trust, changes = contact.cluster.trust, node_request.first_changes("join", node)
+    if earlier is not None:
+        sources.validate(earlier, (earlier.epoch, 0), trust.cluster_id, trust.version)
+    keeps_data = earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
     refuse_all(settings.disagreements(trust.name, trust.settings, request.stated))
     node_request.check_prepared(host, node.roles, trust.versions)
     firewall.check_outbound(host, node, contact.cluster.directory)
 
     def enrol() -> None:
         if node.is_server:
-            identity.record_server(host, request, node, contact.enrol_server(node))
+            identity.record_server(host, request, node, contact.enrol_server(node), keeps_data=keeps_data)
         else:
             identity.record(host, request, node, *contact.enrol_agent(node))
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._core import layout
-from ..._core.components import units
+from ..._core.components import catalog, units
 from ..._core.errors import KeelError
 from ..._core.model.state import Identity, Peer
 from ..._core.rules import membership
@@ -18,18 +18,43 @@ from ..._host.etcd.members import Members
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
 from ..._host.store import aside, node_files
+from ..._host.store.node_files import NodeState
 from .. import firewall
-from ..node import converge
+from ..node import gate
 
 _UNIT = units.service(units.DATASTORE)
 _BLOCKED_SECONDS = 30
 _CONNECT_SECONDS = 60
 _CATCH_UP_SECONDS = 900
+# etcd sets 128 MB aside for its log.
+_ROOM = 256 << 20
 
 
 def is_member(host: Host, node: Peer, members: Members) -> bool:
     voters = membership.voters(host.clock.retry(members.listed, NotYetError, 20))
     return node_files.has_etcd_data(host) and any(each.peer_url == node.peer_url for each in voters)
+
+
+def host_is_sound(host: Host, node_state: NodeState) -> bool:
+    """Whether a new member would fare better than one that crashes. Its etcd is stopped."""
+    ports, version = set(catalog.BY_NAME[units.DATASTORE].ports), node_state.config.versions.etcd
+    return (
+        host.disk.exists(layout.program("etcd", version, "etcd"))
+        and host.disk.free_bytes(layout.ETCD_DATA) > _ROOM
+        and bool(host.system.device_of(node_state.node.ip))
+        and not host.system.listeners(ports)
+    )
+
+
+def others_have_quorum(members: Members, node: Peer) -> bool:
+    with contextlib.suppress(NotYetError):
+        return (
+            membership.survivable(
+                [replace(each, healthy=each.healthy and each.ip != node.ip) for each in members.probed()]
+            )
+            >= 0
+        )
+    return False
 
 
 @dataclass(frozen=True)
@@ -51,7 +76,7 @@ class _Joining:
         return learner
 
     def _give_up(self, learner: EtcdMember) -> KeelError:
-        error = converge.failure(self.host, units.DATASTORE, "did not catch up with the other members")
+        error = gate.failure(self.host, units.DATASTORE, "did not catch up with the other members")
         self.host.systemd.act("stop", [_UNIT])
         unit_links.disable(self.host, _UNIT)
         # Left in place, the learner would keep every other host from joining.

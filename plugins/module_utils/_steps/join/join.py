@@ -7,26 +7,29 @@ from typing import TYPE_CHECKING
 
 from ..._core import layout
 from ..._core.model import state
+from ..._core.outcome import Change
 from ..._core.rules.sources import Choice
 from ..._host.host import Host
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import on_node
 from ..executor import Action, Report, Step, Then
-from ..node import node_request, standby
+from ..node import node_request, salvage, standby
 from ..node.node_request import NodeRequest
+from ..node.salvage import Salvaged
 from ..restore import superseded
+from . import repair
 
 if TYPE_CHECKING:
     from ..._host.etcd.datastore import View
 
 
-def _starts_anew(request: NodeRequest, node_state: NodeState) -> bool:
+def _starts_anew(request: NodeRequest, found: Salvaged) -> bool:
     """After a restore. An agent keeps its identity, unless it has another address by now."""
-    node = node_state.node
-    if node.is_server:
-        return node_state.identity.epoch < request.epoch
-    return node_state.trust.epoch < request.epoch and node_request.at_asked_address(request, node) != node
+    node = found.identity.node
+    if node.is_server or found.node_state is None:
+        return found.identity.epoch < request.epoch
+    return found.node_state.trust.epoch < request.epoch and node_request.at_asked_address(request, node) != node
 
 
 def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
@@ -49,15 +52,65 @@ def _enrol(host: Host, request: NodeRequest) -> Step:
     yield from _update(host, request, node_files.require(host), choice)
 
 
-def under_lock(host: Host, request: NodeRequest) -> Step:
-    """The caller holds the node lock."""
-    node_state = node_files.load(host)
-    if node_state is not None and not _starts_anew(request, node_state):
+def _enrol_again(host: Host, request: NodeRequest, found: Salvaged) -> Step:
+    """For a node that has lost its keys, or needs a server's. It keeps its etcd data."""
+    node = node_request.followed(request, found.identity.node)
+
+    def enrol() -> Step:
+        from . import enrolment
+
+        choice = yield from enrolment.run(host, request, node, found.identity)
+        yield from _update(host, request, node_files.require(host), choice)
+
+    def expected() -> Step:
+        return node_request.expected_of_blank_host(host, "join", replace(request, roles=node.roles))
+
+    if request.defer:
+        yield Report({"pending": True})
+    else:
+        yield Then(enrol, expected)
+
+
+def _follow(host: Host, request: NodeRequest, found: Salvaged, node_state: NodeState) -> Step:
+    node = node_request.followed(request, node_state.node)
+    if node == node_state.node:
         yield from _update(host, request, node_state)
         return
-    if node_state is not None:
-        yield from superseded.move_aside(host)
-    yield Then(lambda: _enrol(host, request), lambda: node_request.expected_of_blank_host(host, "join", request))
+    from . import changing
+
+    node_request.check_same_node(request, node)
+    changing.check_not_a_clone(host, node_state)
+    if request.defer or (node.is_server and not node_state.node.is_server):
+        yield from _enrol_again(host, request, found)
+        return
+    changed = yield from changing.run(host, node_state, node, request.drain_seconds)
+    yield Then(lambda: _update(host, request, changed), _rendered_anew)
+
+
+def _rendered_anew() -> Step:
+    yield Change("write", layout.CURRENT)
+    yield Change("restart", "the services whose files then differ")
+    yield Report({"pending": False})
+
+
+def under_lock(host: Host, request: NodeRequest) -> Step:
+    """The caller holds the node lock."""
+    found = salvage.examine(host)
+    if found is None or _starts_anew(request, found):
+        if found is not None:
+            yield from superseded.move_aside(host)
+        yield Then(lambda: _enrol(host, request), lambda: node_request.expected_of_blank_host(host, "join", request))
+        return
+    node_state = found.node_state
+    if found.damage:
+        repair.check_request(request, found)
+    if node_state is None:
+        yield from _enrol_again(host, request, found)
+    elif found.damage:
+        rebuilt = yield from repair.from_disk(host, request, node_state)
+        yield Then(lambda: _follow(host, request, found, rebuilt), _rendered_anew)
+    else:
+        yield from _follow(host, request, found, node_state)
 
 
 def run(host: Host, request: NodeRequest) -> Step:

@@ -12,24 +12,26 @@ from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import settings, tokens
 from ..._core.model.record import Record
-from ..._core.model.state import Member
+from ..._core.model.state import Member, Peer
 from ..._core.outcome import Change
 from ..._core.pki import sealing, trial
 from ..._core.rules import admission, sources
+from ..._core.rules.membership import NotYetError
 from ..._core.rules.sources import Choice
 from ..._host.etcd import etcd_start
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health
-from ..._host.store import node_files, revisions
+from ..._host.store import aside, node_files, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, safety
-from ..cluster import join_requests
+from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
 from ..node import confirming, converge, target
+from ..node.gate import CrashError, Gate
 from ..node.node_request import NodeRequest
-from . import etcd_member
+from . import changing, etcd_member
 
 
 def _with_settings(request: NodeRequest, record: Record) -> Record:
@@ -47,6 +49,8 @@ class _Update:
     request: NodeRequest
     node_state: NodeState
     store: Datastore
+    # Its etcd member has been replaced in this call.
+    is_replaced: bool = False
 
     def _target(self, view: View) -> Revision:
         # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
@@ -63,14 +67,38 @@ class _Update:
             digest = tokens.digest(node_files.password(self.host))
             store.bind(Member(node, digest, int(self.host.clock.now())), revision, store.view())
 
+    def _bind_new_password(self) -> None:
+        """The datastore first, so that a run that is killed between the two still finds the file missing."""
+        secret = tokens.new_secret()
+        member, revision = self.store.member(self.node_state.node.name)
+        if member is not None:
+            self.store.save_member(replace(member, password_digest=tokens.digest(secret)), revision)
+        node_files.save_password(self.host, secret)
+
+    def _move(self, old: Peer, view: View) -> Step:
+        """The cluster still knows it as `old`. Its etcd member keeps its data, and is away until its restart."""
+        host, node, retry = self.host, self.node_state.node, self.host.clock.retry
+        members = fetching.etcd_members(host, view)
+        listed = retry(members.listed, NotYetError, 20) if node.has_etcd and old.ip != node.ip else []
+        for member in (each for each in listed if each.peer_url == old.peer_url):
+            with Lock(host.clock, self.store.etcd, f"{node.name} moves") as lock:
+                yield Action(lock.take)
+                yield Report(warnings=safety.check_pause(host, old, view, etcd=True, api=True))
+                yield change("move", f"its etcd member to {node.ip}", members.move, member, node.peer_url)
+        yield Action(lambda: retry(lambda: changing.rebind(self.store, node), UnreachableError, 30))
+
     def _take_place(self, view: View, revision: Revision) -> Step:
         """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
         host, node, retry = self.host, self.node_state.node, self.host.clock.retry
         member = self.store.member(node.name)[0]
         if member is None:
             yield Action(lambda: retry(self._bind_name, UnreachableError, 30))
+        elif not node_files.password(host) and member.node == node:
+            yield change("write", layout.PASSWORD, self._bind_new_password)
         elif not tokens.matches(node_files.password(host), member.password_digest):
             raise admission.name_taken(member)
+        elif member.node != node:
+            yield from self._move(member.node, view)
         members = fetching.etcd_members(host, view)
         if node.has_etcd and not etcd_member.is_member(host, node, members):
             if revision.files != self.node_state.files:
@@ -80,7 +108,7 @@ class _Update:
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
                 # It has been without its etcd, and would wait up to two minutes before it tried again.
-                yield change("restart", api, converge.restart, host, units.APISERVER)
+                yield change("restart", api, converge.restart, host, units.APISERVER, Gate(self.request.health_seconds))
         if member is None or node not in view.server_list.servers:
             yield change(
                 "list",
@@ -98,13 +126,16 @@ class _Update:
     def _converge(self, todo: Delta, written: Revision) -> Step:
         host, node, new = self.host, self.node_state.node, not self.node_state.identity.complete
         # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
-        action = converge.action(host, replace(todo, target=written), (units.PROXY,) if new else (), gate_all=new)
+        gate = Gate(self.request.health_seconds, (units.PROXY,) if new else ())
+        action = converge.action(host, replace(todo, target=written), gate, gate_all=new)
         with Lock(host.clock, self.store.etcd, f"{node.name} restarts") as lock:
             if units.DISRUPTIVE & set(todo.restart):
-                yield Action(lock.take)
+                # A full etcd takes no lock, and a restart with a larger quota is its cure.
+                is_locked = not etcd_space.is_full(host, self.store.view())
+                yield from [Action(lock.take)] if is_locked else ()
                 etcd, api = units.DATASTORE in todo.restart, units.APISERVER in todo.restart
                 yield Report(warnings=safety.check_pause(host, node, self.store.view(), etcd=etcd, api=api))
-                yield Action(lock.check)
+                yield from [Action(lock.check)] if is_locked else ()
             yield replace(action, changes=todo.changes())
 
     def _cache_saved_record(self, choice: Choice[View]) -> Step:
@@ -114,9 +145,35 @@ class _Update:
         yield from after._converge(todo, todo.target)
         yield Report(fetching.return_values(self.node_state, replace(choice, answer=view)))
 
-    def _confirm(self) -> None:
+    def _confirm(self, view: View) -> None:
         name, confirmation = self.node_state.node.name, confirming.soon(self.host)
-        self.host.clock.retry(lambda: self.store.confirm(name, confirmation), UnreachableError, 30)
+
+        def attempt() -> None:
+            try:
+                self.store.confirm(name, confirmation)
+            except UnreachableError:
+                # The sync service confirms once etcd has room again.
+                if not etcd_space.is_full(self.host, view):
+                    raise
+
+        self.host.clock.retry(attempt, UnreachableError, 30)
+
+    def _has_damaged_data(self, view: View) -> bool:
+        """Its etcd crashes with a proven configuration, the host is not to blame, and the others have quorum."""
+        host, node_state = self.host, self.node_state
+        if self.is_replaced or not node_state.identity.complete or not node_files.has_etcd_data(host):
+            return False
+        host.systemd.act("stop", [units.service(units.DATASTORE)])
+        is_damaged = etcd_member.host_is_sound(host, node_state) and etcd_member.others_have_quorum(
+            fetching.etcd_members(host, view), node_state.node
+        )
+        if not is_damaged:
+            host.systemd.act("start", [units.service(units.DATASTORE)])
+        return is_damaged
+
+    def _replace_member(self, choice: Choice[View]) -> Step:
+        yield change("move", f"etcd's damaged data to {layout.ASIDE}", aside.move_etcd_data, self.host)
+        return (yield from replace(self, node_state=node_files.require(self.host), is_replaced=True).run(choice))
 
     def run(self, choice: Choice[View]) -> Step:
         view = coming = choice.answer
@@ -130,12 +187,20 @@ class _Update:
         tried = Revision({**wanted.files, **render.record_files(view.record, view.sealed)})
         yield from self._take_place(view, tried)
         todo = converge.plan(self.host, wanted)
+        todo = converge.with_hung_services(self.host, todo, has_cluster=self.node_state.identity.complete)
         if units.KUBELET not in (*todo.start, *todo.restart) and self._has_lost_its_node():
             todo = replace(todo, restart=(*todo.restart, units.KUBELET))
         # An etcd host's gate says little about the shared settings, so it leaves them to a control plane.
         if self.request.defer and (todo.restart or (unsaved and not node.has_control_plane)):
             return True
-        yield from self._converge(todo, tried)
+        try:
+            yield from self._converge(todo, tried)
+        except CrashError as error:
+            if error.service != units.DATASTORE or not self._has_damaged_data(view):
+                raise
+            return (yield from self._replace_member(choice))
+        if units.DATASTORE in todo.restart:
+            yield Then(lambda: etcd_space.disarm(self.host, view))
         if unsaved:
             # They have passed this node's gate. Other nodes may follow from here on.
             saved = Change(
@@ -144,7 +209,7 @@ class _Update:
             yield Action(lambda: self.store.update(lambda latest: _with_settings(self.request, latest)), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
-        yield Action(self._confirm)
+        yield Action(lambda: self._confirm(view))
         return False
 
 
@@ -164,6 +229,7 @@ def _without_datastore(host: Host, request: NodeRequest, node_state: NodeState, 
     view = choice.answer
     unsaved = _with_settings(request, view.record) != view.record
     todo = converge.plan(host, target.of_server(host, node_state, view, request))
+    todo = converge.with_hung_services(host, todo, has_cluster=False)
     if request.defer and todo.restart:
         return True
     for name in (units.DATASTORE, units.APISERVER):
@@ -172,11 +238,16 @@ def _without_datastore(host: Host, request: NodeRequest, node_state: NodeState, 
                 f"{units.service(name)} serves and needs a restart, but the cluster lock is out of reach ({reasons}).",
                 "Run again when etcd answers.",
             )
-    yield converge.action(host, todo, health.NEED_CLUSTER)
+    yield converge.action(host, todo, Gate(request.health_seconds, health.NEED_CLUSTER))
     if unsaved and not request.defer:
         yield Report(warnings=["The shared settings were not saved, because etcd cannot be reached."])
     # What it has started may be what brings the datastore back.
     return request.defer and (unsaved or bool(todo.start))
+
+
+def _once_datastore_is_back(host: Host, request: NodeRequest, store: Datastore, choice: Choice[View]) -> Step:
+    view = host.clock.retry(store.view, UnreachableError, request.health_seconds)
+    yield from _Update(host, request, node_files.require(host), store).run(replace(choice, answer=view))
 
 
 def _guard_etcd_data(host: Host, node_state: NodeState) -> Step:
@@ -202,4 +273,10 @@ def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choi
         yield Report(fetching.return_values(node_state, choice))
         if choice.answer.revision:
             return (yield from _Update(host, request, node_state, store).run(choice))
-        return (yield from _without_datastore(host, request, node_state, choice))
+        is_only_member = [each.name for each in node_state.server_list.etcd] == [node_state.node.name]
+        has_moved = node_state.node not in node_state.server_list.servers
+        pending = yield from _without_datastore(host, request, node_state, choice)
+        if is_only_member and has_moved and not pending:
+            # Its etcd could not start at the old address, and has yet to learn the new one.
+            yield Then(lambda: _once_datastore_is_back(host, request, store, choice))
+        return pending

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import replace
 
 from ..._core.components import configs, delta, render, units
 from ..._core.components.delta import Delta, Observed, Service
@@ -13,13 +14,8 @@ from ..._host.linux import late_units, unit_links
 from ..._host.remote import health
 from ..._host.store import images, node_files, revisions
 from ..executor import Action
-
-_GATE_SECONDS = 120
-_CRASHES = 2
-# A service with no health check of its own must at least stay up this long.
-_SETTLE_SECONDS = 1.0
-# Between later looks at whether it has crashed.
-_ASK_SECONDS = 2.0
+from . import gate
+from .gate import Gate, SlowError
 
 
 def observe(host: Host) -> Observed:
@@ -35,36 +31,6 @@ def plan(host: Host, target: Revision) -> Delta:
     return delta.plan(observe(host), target)
 
 
-def failure(host: Host, name: str, what: str) -> KeelError:
-    unit = units.service(name)
-    return KeelError(f"{unit} {what}. The end of its log:\n{host.systemd.journal(unit)}")
-
-
-def _gate(host: Host, names: Sequence[str], lenient: Collection[str]) -> None:
-    """Wait until each service is healthy. Those in `lenient` need only run."""
-    if not names:
-        return
-    began = host.clock.monotonic()
-    first = now = host.systemd.statuses([units.service(name) for name in names])
-    waiting, asked = list(names), 0.0
-    while waiting:
-        elapsed = host.clock.monotonic() - began
-        if elapsed - asked >= (_ASK_SECONDS if asked else _SETTLE_SECONDS):
-            now, asked = host.systemd.statuses([units.service(name) for name in waiting]), elapsed
-        for name in list(waiting):
-            status = now[units.service(name)]
-            crashes = status.restarts - first[units.service(name)].restarts + status.failed
-            if crashes >= _CRASHES or (name == units.BOOT and status.failed):
-                raise failure(host, name, "does not stay up")
-            unchecked = name in lenient or units.health(name).must_settle
-            if status.active and (asked >= _SETTLE_SECONDS if unchecked else health.is_healthy(host, name)):
-                waiting.remove(name)
-            elif elapsed > _GATE_SECONDS:
-                raise failure(host, name, f"was not healthy after {_GATE_SECONDS} s")
-        if waiting:
-            host.clock.sleep(0.34)
-
-
 def _reload_balancer(host: Host, target: Revision) -> None:
     """HAProxy's old process keeps its open connections until they end."""
 
@@ -76,10 +42,10 @@ def _reload_balancer(host: Host, target: Revision) -> None:
     try:
         host.clock.retry(check, UnreachableError, 15, pause=0.1)
     except UnreachableError:
-        raise failure(host, units.BALANCER, "did not take its new configuration") from None
+        raise gate.failure(host, units.BALANCER, "did not take its new configuration") from None
 
 
-def _activate(host: Host, todo: Delta, lenient: Collection[str], also_gated: Collection[str]) -> None:
+def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection[str]) -> None:
     host.systemd.act("stop", map(units.service, todo.stop))
     for name in todo.stop:
         unit_links.unlink(host, units.service(name))
@@ -97,45 +63,64 @@ def _activate(host: Host, todo: Delta, lenient: Collection[str], also_gated: Col
         if stage is units.STAGES[-1] and todo.images:
             images.import_archives(host, todo.images)
         host.systemd.act("restart", [units.service(name) for name in stage if name in touched])
-        _gate(host, [name for name in stage if name in touched or name in also_gated], lenient)
+        health_gate.wait(host, [name for name in stage if name in touched or name in also_gated])
 
 
-def _undo(host: Host, lenient: Collection[str]) -> None:
+def _undo(host: Host, health_gate: Gate) -> None:
     previous = Revision(revisions.last_good(host))
     todo = plan(host, previous)
     revisions.switch(host, previous.files)
     revisions.keep(host)
-    _activate(host, todo, lenient, ())
+    _activate(host, todo, health_gate, ())
 
 
-def _apply(host: Host, todo: Delta, lenient: Collection[str], gate_all: bool) -> None:
+def _way_out(error: KeelError, cause: str) -> str:
+    slow = "If it only needs more time, raise keel_health_timeout. Otherwise correct"
+    return f"{slow if isinstance(error, SlowError) else 'Correct'} the {cause}, and run again."
+
+
+def _apply(host: Host, todo: Delta, health_gate: Gate, gate_all: bool) -> None:
+    """A `CrashError` that it raises is not the fault of a new configuration."""
     # A run that was killed between its switch and its gate has left the gate to us.
     unproven = todo.target.units if gate_all or revisions.is_unverified(host) else ()
     if todo.files:
         # A node that has not finished joining has no proven revision to go back to.
         revisions.switch(host, todo.target.files, undoable=node_files.has_joined(host))
     try:
-        _activate(host, todo, lenient, unproven)
+        _activate(host, todo, health_gate, unproven)
     except KeelError as error:
         if not revisions.is_unverified(host):
-            raise KeelError(f"{error}\nCorrect the cause, and run again.") from None
+            raise gate.reworded(error, f"{error}\n{_way_out(error, 'cause')}") from None
         try:
-            _undo(host, lenient)
+            _undo(host, health_gate)
         except KeelError as second:
-            raise KeelError(f"{error}\nThe previous configuration was put back, but then {second}") from None
+            raise gate.reworded(
+                second,
+                f"{error}\nThe previous configuration was put back, but then {second}\n{_way_out(second, 'cause')}",
+            ) from None
         raise KeelError(
-            f"{error}\nThe previous configuration was put back and runs again. Correct the setting, and run again."
+            f"{error}\nThe previous configuration was put back and runs again. {_way_out(error, 'setting')}"
         ) from None
     revisions.keep(host)
 
 
-def action(host: Host, todo: Delta, lenient: Collection[str] = (), *, gate_all: bool = False) -> Action:
-    return Action(lambda: _apply(host, todo, lenient, gate_all), todo.changes())
+def action(host: Host, todo: Delta, health_gate: Gate, *, gate_all: bool = False) -> Action:
+    return Action(lambda: _apply(host, todo, health_gate, gate_all), todo.changes())
 
 
-def restart(host: Host, name: str) -> None:
+def restart(host: Host, name: str, health_gate: Gate) -> None:
     host.systemd.act("restart", [units.service(name)])
-    _gate(host, [name], ())
+    health_gate.wait(host, [name])
+
+
+def with_hung_services(host: Host, todo: Delta, *, has_cluster: bool) -> Delta:
+    """Also restarts those that run and fail their check. Some need the cluster to pass it."""
+    left = {*todo.start, *todo.restart, *(() if has_cluster else health.NEED_CLUSTER)}
+    if units.DATASTORE in todo.start:
+        left.add(units.APISERVER)
+    hung = gate.unhealthy(host, [name for name in todo.target.units if name not in left])
+    restart = tuple(name for name in todo.target.units if name in (*todo.restart, *hung))
+    return replace(todo, restart=restart, reload_balancer=todo.reload_balancer and units.BALANCER not in hung)
 
 
 def apply_in_background(host: Host, target: Revision, *, server: bool) -> None:
@@ -145,4 +130,4 @@ def apply_in_background(host: Host, target: Revision, *, server: bool) -> None:
     todo = delta.plan(observed, target).in_background(server=server, enabled=enabled)
     if todo.files:
         revisions.switch(host, target.files)
-    _activate(host, todo, health.NEED_CLUSTER, ())
+    _activate(host, todo, Gate(lenient=health.NEED_CLUSTER), ())

@@ -23,6 +23,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
 from . import converge, identity, node_request, target
+from .gate import Gate
 from .node_request import NodeRequest
 
 
@@ -60,7 +61,7 @@ def start_first_member(host: Host, request: NodeRequest, node_state: NodeState, 
     yield Action(lambda: _let_etcd_start(host, node_state))
     todo = converge.plan(host, target.of_server(host, node_state, view, request))
     first = tuple(name for name in todo.start if name in units.STAGES[0])
-    yield converge.action(host, replace(todo, start=first, restart=(), images=()))
+    yield converge.action(host, replace(todo, start=first, restart=(), images=()), Gate(request.health_seconds))
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
     yield Action(lambda: etcd_start.require_data(host, node_state.identity))
     yield Action(lambda: host.clock.retry(lambda: _store_record(host, node_state), UnreachableError, 30))

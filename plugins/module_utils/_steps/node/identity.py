@@ -14,18 +14,29 @@ from . import standby, target
 from .node_request import NodeRequest
 
 
-def record(host: Host, request: NodeRequest, node: Peer, view: View, certificates: Mapping[str, str]) -> None:
+def record(
+    host: Host,
+    request: NodeRequest,
+    node: Peer,
+    view: View,
+    certificates: Mapping[str, str],
+    *,
+    keeps_data: bool = False,
+) -> None:
     """The caller holds the node lock."""
     if request.origin != state.STANDBY:
         standby.stop(host)
-    aside.move_etcd_data(host)
+    if not keeps_data:
+        aside.move_etcd_data(host)
     config = target.node_config(host, request, node, NodeConfig(versions=view.record.versions))
+    # What it had before is nothing to go back to.
+    revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)
     node_files.save_identity(host, Identity(node, view.record.cluster_id, view.record.epoch, request.origin))
 
 
-def record_server(host: Host, request: NodeRequest, node: Peer, view: View) -> None:
+def record_server(host: Host, request: NodeRequest, node: Peer, view: View, *, keeps_data: bool = False) -> None:
     """A server holds the CAs, and so issues its own certificates."""
     node_files.password(host, create=True)
     issued = node_certificates.issue(leaves.of(node, view.record.settings), view.record, host.clock.now())
-    record(host, request, node, view, issued)
+    record(host, request, node, view, issued, keeps_data=keeps_data)

@@ -9,7 +9,7 @@ from ..._core.errors import KeelError
 from ..._host.linux import files, mounts
 from ..._host.linux.disk import Disk
 from ..._host.store import aside, snapshots
-from ..._host.store.node_files import NodeState
+from .salvage import Salvaged
 
 # Directories with the patterns of their entries. Each comes before the one that holds it.
 Places = dict[str, tuple[str, ...]]
@@ -40,12 +40,13 @@ def of_pods() -> Places:
     }
 
 
-def of_node(node_state: NodeState | None) -> Places:
+def of_node(found: Salvaged | None) -> Places:
     """A blank host has no cluster to confirm, so whatever could bring one back stays there."""
+    node_state = found.node_state if found else None
     return {
-        layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if node_state else (),
+        layout.ETCD_DATA: ("member", "unpacked", _UNFINISHED) if found else (),
         layout.SNAPSHOTS: snapshots.patterns(node_state.trust, node_state.node.name) if node_state else (),
-        layout.ASIDE: aside.NAMES if node_state else (),
+        layout.ASIDE: aside.NAMES if found else (),
         layout.RESTORE: STAGED_RESTORE,
         # Until its identity goes, an interrupted reset still knows what the host was.
         layout.DATA: ("claim.json", "etcd.env", "images.json", "password", "survivor.db", _UNFINISHED, "node.json"),

@@ -8,12 +8,14 @@ from dataclasses import replace
 from ..._core import layout
 from ..._core.components import needs, units
 from ..._core.distributions import supported
-from ..._core.model import roles, tokens
-from ..._core.model.survey import Installed, Membership, Survey
+from ..._core.model import roles, state, tokens
+from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import node_files, revisions, snapshots
 from ..._host.store.node_files import NodeState
+from . import checks, salvage
+from .salvage import Salvaged
 
 _PROGRAMS = ((layout.PROGRAMS, "*/v*/[!.]*"), (layout.IMAGES, "[!.]*"), (layout.PACKAGES, "[!.]*"))
 
@@ -56,16 +58,31 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
     )
 
 
-def survey(host: Host, offered_tokens: Sequence[str]) -> Survey:
-    node_state, system = node_files.load(host), host.system
-    found = replace(basics(host), addresses=system.addresses(), installed=_installed(host))
+def _salvaged_membership(
+    host: Host, found: Salvaged, offered_tokens: Sequence[str], *, with_checks: bool
+) -> Membership:
+    identity, node_state = found.identity, found.node_state
+    findings: tuple[Finding, ...] = (
+        (Finding(f"its state is damaged: {found.damage}", "run site"),) if found.damage else ()
+    )
     if node_state is None:
+        membership = Membership(identity.cluster_id, node=identity.node, origin=state.JOINED, epoch=identity.epoch)
+        return replace(membership, findings=findings, damage=found.damage)
+    if with_checks and not found.damage:
+        findings = checks.findings(host, node_state)
+    return replace(_membership(host, node_state, offered_tokens), findings=findings, damage=found.damage)
+
+
+def survey(host: Host, offered_tokens: Sequence[str], *, with_checks: bool = False) -> Survey:
+    node, system = salvage.examine(host), host.system
+    found = replace(basics(host), addresses=system.addresses(), installed=_installed(host))
+    if node is None:
         listeners = system.listeners(needs.ports(roles.ALL))
         found = replace(found, routes=system.routes(), listeners=listeners, rivals=system.conflicting_runtimes())
         # Another run may have made it a node meanwhile, and what listens is then ours.
-        node_state = node_files.load(host)
-    if node_state is not None:
-        found = replace(found, membership=_membership(host, node_state, offered_tokens))
+        node = salvage.examine(host)
+    if node is not None:
+        found = replace(found, membership=_salvaged_membership(host, node, offered_tokens, with_checks=with_checks))
     newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
     return replace(
         found,

@@ -9,6 +9,7 @@ from typing import Any
 from ..._core import layout, values
 from ..._core.components import needs, units
 from ..._core.errors import KeelError, refuse_all
+from ..._core.inputs import table
 from ..._core.model import settings, state
 from ..._core.model.settings import ClusterSettings, Versions
 from ..._core.model.state import Peer
@@ -51,6 +52,10 @@ class NodeRequest:
     # Report `pending` instead of restarting a running service.
     defer: bool = False
     renew: bool = False
+    # It takes the roles and the address that are asked for.
+    follow: bool = False
+    drain_seconds: int = table.default("drain_timeout")
+    health_seconds: int = table.default("health_timeout")
     upgrade: Upgrade | None = None
 
     @property
@@ -80,6 +85,10 @@ def at_asked_address(request: NodeRequest, node: Peer) -> Peer:
     return replace(node, ip=request.stated.get("node_ip", node.ip))
 
 
+def followed(request: NodeRequest, node: Peer) -> Peer:
+    return replace(at_asked_address(request, node), roles=request.roles or node.roles) if request.follow else node
+
+
 def check_same_node(request: NodeRequest, node: Peer) -> None:
     stated = request.stated
     asked = Peer(stated.get("node_name", node.name), stated.get("node_ip", node.ip), request.roles or node.roles)
@@ -87,7 +96,7 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
         raise KeelError.unchanged(
             f"This host joined as {node.name} ({node.ip}; {', '.join(node.roles)}), and cannot become {asked.name} "
             f"({asked.ip}; {', '.join(asked.roles)}).",
-            "Take it out with remove_node first.",
+            "Run site, which follows an address or roles. For another name, take it out with remove_node first.",
         )
 
 

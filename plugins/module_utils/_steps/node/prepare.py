@@ -23,10 +23,10 @@ from ..._core.rules import preflight
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.linux.disk import Disk
-from ..._host.store import bytecode, node_files
+from ..._host.store import bytecode
 from .. import on_node
 from ..executor import Action, Step, change
-from . import node_info, standby
+from . import node_info, salvage, standby
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
     # Last, so that the link tells that all the rest is done.
     if disk.link_target(layout.COMMAND) != request.shipment.package:
         yield change("link", layout.COMMAND, files.link, disk, layout.COMMAND, request.shipment.package)
-    if request.standby and node_files.load(host) is None:
+    if request.standby and salvage.examine(host) is None:
         yield from _standby(host, request)
 
 

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from ..._core.components import units
 from ..._core.errors import KeelError
+from ..._core.model.settings import ClusterSettings
+from ..._core.model.state import Peer
 from ..._core.outcome import Change
 from ..._host.host import Host
 from ..._host.linux import late_units, unit_links
 from ..._host.store import node_files
-from ..._host.store.node_files import NodeState
 from .. import on_node
 from ..executor import Action, Report, Step, change
-from . import node_data, standby
+from . import node_data, salvage, standby
+from .salvage import Salvaged
 
 _LISTED = 10
 
 
-def _stop_services(host: Host, node_state: NodeState) -> None:
+def _stop_services(host: Host, node: Peer) -> None:
     """Also ends the node's pods."""
     for stage in reversed(units.STAGES):
         host.systemd.act("stop", [units.service(name) for name in stage if name != units.CONTAINERD])
-    if node_state.node.runs_pods:
+    if node.runs_pods:
         host.containers.end_all()
     for name in units.EVERY:
         unit_links.unlink(host, units.service(name))
@@ -29,14 +31,14 @@ def _stop_services(host: Host, node_state: NodeState) -> None:
     host.systemd.act("reset-failed", ["kubekeel-*"])
 
 
-def _confirmed(host: Host, confirm: str) -> NodeState | None:
-    node_state = node_files.load(host)
-    if node_state is not None and confirm != node_state.trust.name:
+def _confirmed(host: Host, confirm: str) -> Salvaged | None:
+    found = salvage.examine(host)
+    name = "" if found is None else found.node_state.trust.name if found.node_state else found.identity.cluster_id
+    if name and confirm != name:
         raise KeelError.unchanged(
-            f"It belongs to the cluster {node_state.trust.name}.",
-            "To delete its data and its snapshots, set keel_confirm to that name.",
+            f"It belongs to the cluster {name}.", "To delete its data and its snapshots, set keel_confirm to that name."
         )
-    return node_state
+    return found
 
 
 def _stop_api(host: Host, confirm: str) -> Step:
@@ -59,16 +61,18 @@ def _delete(host: Host, places: node_data.Places) -> Report:
 
 
 def _reset(host: Host, confirm: str) -> Step:
-    node_state = _confirmed(host, confirm)
-    pods = node_state is not None and node_state.node.runs_pods
-    places = {**(node_data.of_pods() if pods else {}), **node_data.of_node(node_state)}
+    found = _confirmed(host, confirm)
+    pods = found is not None and found.identity.node.runs_pods
+    places = {**(node_data.of_pods() if pods else {}), **node_data.of_node(found)}
     deletions = [Change("delete", path) for path in node_data.in_use(host.disk, places)]
     yield Action(lambda: standby.retire(host))
-    if node_state is not None:
-        running = units.names(node_state.node, node_state.trust.settings)
-        yield Action(
-            lambda: _stop_services(host, node_state), [Change("stop", units.service(each)) for each in running]
-        )
+    if found is not None:
+        node = found.identity.node
+        running = units.names(node, found.node_state.trust.settings if found.node_state else ClusterSettings())
+        if not node_files.is_saved(host, found.identity):
+            # An interrupted reset must still know what the host was.
+            yield Action(lambda: node_files.save_identity(host, found.identity))
+        yield Action(lambda: _stop_services(host, node), [Change("stop", units.service(each)) for each in running])
     if pods:
         yield Action(lambda: node_data.unmount_pods(host.disk))
     yield Action(lambda: _delete(host, places), deletions)

@@ -16,7 +16,7 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.remote import s3
-from ..._host.store import snapshots
+from ..._host.store import node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
@@ -84,6 +84,19 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
             yield change("copy", f"it to {s3_url}/{path.name}", upload)
     if handover:
         yield Action(lambda: _hand_over(host, path, handover))
+
+
+def listed(host: Host) -> Step:
+    """It needs no quorum."""
+    node_state, disk = node_files.require_server(host), host.disk
+    found = [(path, disk.info(path)) for path in disk.glob(layout.SNAPSHOTS, "[!.]*.db")]
+    on_disk = [{"path": str(path), "size": info.size, "taken": int(info.modified)} for path, info in found]
+    yield Report({"snapshots": sorted(on_disk, key=lambda each: each["taken"]), "urls": []})
+    if node_state.config.settings.s3_url:
+        try:
+            yield Report({"urls": _storage(host, node_state).listed()})
+        except KeelError as error:
+            yield Report({"s3_error": str(error)})
 
 
 def _scheduled(host: Host, node_state: NodeState) -> list[Path]:

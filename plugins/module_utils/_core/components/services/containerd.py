@@ -104,7 +104,7 @@ COMPONENT = Component(
     runs_on=roles.runs_pods,
     stage=Stage.BEFORE_API,
     unit=_unit,
-    health=HealthCheck(),
+    health=HealthCheck(socket=layout.CONTAINERD_SOCKET),
     files=_files,
     secret_files=(_PROXY_FILE,),
     redactions={_CONFIG_FILE: _without_passwords},

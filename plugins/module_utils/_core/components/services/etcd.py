@@ -9,6 +9,7 @@ from ...model.record import ETCD
 from ...model.state import Peer
 from ...model.stored_settings import ClusterSettings
 from ...pki.leaf import Leaf, host_names
+from ...rules import capacity
 from .. import flags, hardening
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
@@ -33,6 +34,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         **flags.pair("peer-cert-file", "peer-key-file", "etcd"),
         "cipher-suites": ",".join(hardening.CIPHERS),
         "snapshot-count": 10000,
+        "quota-backend-bytes": capacity.DEFAULT_QUOTA,
     }
     return flags.command(
         layout.program("etcd", spec.config.versions.etcd, "etcd"), ours, spec.config.settings.etcd_args

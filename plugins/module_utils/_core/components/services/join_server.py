@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ... import layout
-from ...model import roles, state
+from ...model import protocol, roles, state
 from ...model.record import CLIENT, ETCD, SERVER, TOKEN
 from ...model.state import Peer
 from ...model.stored_settings import ClusterSettings
@@ -42,7 +42,7 @@ COMPONENT = Component(
     runs_on=roles.is_server,
     stage=Stage.BEFORE_API,
     unit=_unit,
-    health=HealthCheck(port=layout.JOIN_PORT),
+    health=HealthCheck(url=layout.url(layout.LOOPBACK, layout.JOIN_PORT) + protocol.CA),
     files=_files,
     secret_files=(state.TOKEN_FILE,),
     leaves=_leaves,

@@ -58,6 +58,13 @@ def _merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def _reserved(spec: NodeSpec) -> dict[str, Any]:
+    """etcd and the control plane are no pods, so the scheduler would give their share away."""
+    if not spec.node.is_server:
+        return {}
+    return {"kubeReserved": {"cpu": "250m", "memory": f"{min(spec.facts.memory_gib * 1024 // 4, 4096)}Mi"}}
+
+
 def _config(spec: NodeSpec) -> str:
     shared, settings = spec.record.settings, spec.config.settings
     ours = {
@@ -79,9 +86,15 @@ def _config(spec: NodeSpec) -> str:
         "failSwapOn": False,
         "readOnlyPort": 0,
         "podPidsLimit": 32768,
+        "shutdownGracePeriod": "30s",
+        "shutdownGracePeriodCriticalPods": "10s",
+        **_reserved(spec),
         "tlsCipherSuites": hardening.CIPHERS,
         "registerWithTaints": labels_and_taints.taints_of(spec.node, settings.node_taints),
     }
+    # Kubelet refuses the period of critical pods beside a shorter whole, or beside periods by priority.
+    if any(name.startswith("shutdownGracePeriod") for name in settings.kubelet_config):
+        ours = {name: value for name, value in ours.items() if not name.startswith("shutdownGracePeriod")}
     return configs.as_json(_merged(ours, settings.kubelet_config))
 
 

@@ -17,6 +17,7 @@ def _unit(spec: NodeSpec) -> Unit:
         "kubekeel sync service",
         flags.node_package(spec, "sync"),
         after=(load_balancer.COMPONENT.name,),
+        restart_on=(spec.node.ip, *spec.node.roles),
         directives=("NoNewPrivileges=yes", "ProtectHome=yes"),
     )
 

@@ -1,0 +1,3 @@
+---
+- name: Run defragment
+  import_playbook: kubekeel.cluster.defragment

@@ -1,0 +1,25 @@
+"""Takes secrets out of text that is to leave a host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_HIDDEN = "(hidden)"
+# A shorter one would match ordinary words.
+_SHORTEST = 4
+_SHAPES = (
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)",
+    r"keel1:[^\s\"']+",
+    r"eyJ[\w-]+\.[\w-]+\.[\w-]*",
+    r"(?<=://)[^/\s@]+(?=@)",
+)
+_FLAG = re.compile(r"(--[\w-]*(?:secret|password|token)=)\S+")
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """Those that are known, and whatever has the shape of a key, a token or a login."""
+    text = re.sub("|".join(_SHAPES), _HIDDEN, text, flags=re.DOTALL)
+    for secret in sorted({each.strip() for each in secrets}, key=len, reverse=True):
+        text = text.replace(secret, _HIDDEN) if len(secret) >= _SHORTEST else text
+    return _FLAG.sub(rf"\1{_HIDDEN}", text)

@@ -1,0 +1,41 @@
+"""The two questions that a check asks without a connection. The survey has no library for them."""
+
+from __future__ import annotations
+
+import os
+import socket
+import struct
+import time
+from collections.abc import Callable
+
+# An echo request with the id 0x6b65, and its checksum.
+_ECHO = struct.pack("!BBHHH", 8, 0, 0xFFFF - 0x0800 - 0x6B65, 0x6B65, 0)
+_RECURSION_DESIRED, _TYPE_A, _CLASS_IN = 0x100, 1, 1
+
+
+def _exchange(channel: socket.socket, to: tuple[str, int], sent: bytes, is_answer: Callable[[bytes], bool]) -> bool:
+    deadline = time.monotonic() + 1.5
+    try:
+        channel.connect(to)
+        channel.send(sent)
+        while (left := deadline - time.monotonic()) > 0:
+            channel.settimeout(left)
+            if is_answer(channel.recv(4096)):
+                return True
+    except OSError:
+        return False
+    return False
+
+
+def pings(ip: str) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP) as channel:
+        # The reply comes behind its IP header.
+        return _exchange(channel, (ip, 0), _ECHO, lambda packet: packet[(packet[0] & 15) * 4] == 0)
+
+
+def resolves(server: str, name: str) -> bool:
+    query_id = os.urandom(2)
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    query = query_id + struct.pack("!HH6x", _RECURSION_DESIRED, 1) + labels + struct.pack("!xHH", _TYPE_A, _CLASS_IN)
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as channel:
+        return _exchange(channel, (server, 53), query, lambda reply: reply[:2] == query_id and any(reply[6:8]))

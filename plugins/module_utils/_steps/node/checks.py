@@ -1,0 +1,153 @@
+"""The one list of checks of a node. Each tries the function, changes nothing, and needs only the standard library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..._core import layout
+from ..._core.components import units
+from ..._core.errors import KeelError
+from ..._core.model.survey import Finding
+from ..._host.host import Host
+from ..._host.remote import health
+from ..._host.store import node_files, revisions
+from ..._host.store.node_files import NodeState
+from ..executor import Action, Step
+
+_LEAST_FREE = 64 << 20
+_SITE = "run site"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # Yields what is wrong.
+    run: Callable[[Host, NodeState], Iterator[str]]
+    repair: str
+    # The cluster serves all the same.
+    is_warning: bool = False
+    # It is left out if one of these has failed, since it could only repeat that.
+    needs: tuple[str, ...] = ()
+
+
+def _address(host: Host, node_state: NodeState) -> Iterator[str]:
+    if not host.system.device_of(node_state.node.ip):
+        yield f"it no longer has its address {node_state.node.ip}"
+
+
+def _disks(host: Host, node_state: NodeState) -> Iterator[str]:
+    for path in (layout.CONFIG, layout.ETCD_DATA if node_state.node.has_etcd else layout.DATA):
+        if host.disk.exists(path) and host.disk.free_bytes(path) < _LEAST_FREE:
+            yield f"the disk of {path} is full"
+
+
+def _services(host: Host, node_state: NodeState) -> Iterator[str]:
+    names = units.names(node_state.node, node_state.trust.settings)
+    for name, (unit, status) in zip(names, host.systemd.statuses([units.service(name) for name in names]).items()):
+        if not status.active:
+            yield f"{unit} {'does not stay up' if status.failed else 'is stopped'}"
+        elif not health.is_healthy(host, name):
+            yield f"{unit} runs, and fails its health check"
+
+
+def _api(host: Host, node_state: NodeState) -> Iterator[str]:
+    if not host.network.is_ok(f"{layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)}/readyz"):
+        yield "it reaches no API server that is ready"
+
+
+def _pod_network(host: Host, node_state: NodeState) -> Iterator[str]:
+    if node_state.node.runs_pods:
+        yield from host.pod_network.faults(node_state.trust.settings)
+
+
+def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
+    """The next one in the ring that is up, so that the work grows with the nodes and not with their square."""
+    if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
+        for gateway, ip in host.pod_network.next_nodes()[:3]:
+            if host.network.answers(gateway):
+                return
+            if host.network.answers(ip):
+                yield f"the pod network carries no traffic between it and {ip}, although that host answers"
+                return
+
+
+def _service_address(host: Host, node_state: NodeState) -> Iterator[str]:
+    shared = node_state.trust.settings
+    if not (node_state.node.runs_pods and shared.kube_proxy and host.network.has_route(shared.api_service_ip)):
+        return
+    # The Service may still list a server that has just gone.
+    if not any(host.network.is_open(shared.api_service_ip, 443) for _ in range(3)):
+        yield f"the Service kubernetes ({shared.api_service_ip}) does not answer from here"
+
+
+def _dns(host: Host, node_state: NodeState) -> Iterator[str]:
+    shared = node_state.trust.settings
+    if node_state.node.runs_pods and shared.kube_proxy and shared.cni == "builtin":
+        name = f"kubernetes.default.svc.{shared.cluster_domain}"
+        if host.network.has_route(shared.dns_ip) and not any(
+            host.network.resolves(shared.dns_ip, name) for _ in range(3)
+        ):
+            yield f"the cluster's DNS ({shared.dns_ip}) does not answer from here"
+
+
+def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:
+    if not node_state.identity.complete:
+        yield "it has not finished joining"
+    elif revisions.is_unverified(host):
+        yield "a change of its configuration has not passed its health gate"
+
+
+def _restore(host: Host, node_state: NodeState) -> Iterator[str]:
+    if node_files.restore_marker(host) is not None:
+        yield "it holds a restore that is not finished"
+
+
+CHECKS = (
+    Check("address", _address, _SITE),
+    Check("disks", _disks, "make room there, and run site"),
+    Check("services", _services, _SITE),
+    Check("API", _api, f"start a server, or open port {layout.API_PORT} to it", needs=("services",)),
+    Check("pod network", _pod_network, "run site, and read `journalctl -u kubekeel-sync` there", needs=("address",)),
+    Check(
+        "other nodes",
+        _other_node,
+        f"open port {layout.VXLAN_PORT}/udp between the nodes, and read `journalctl -u kubekeel-sync` on both",
+        needs=("address", "pod network"),
+    ),
+    Check("Services", _service_address, "read `journalctl -u kubekeel-proxy` there", needs=("API", "pod network")),
+    Check(
+        "DNS",
+        _dns,
+        "look at the pods of `kubectl -n kube-system describe deployment coredns`",
+        needs=("Services", "other nodes"),
+    ),
+    Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
+    Check("restore", _restore, "run restore again", is_warning=True),
+)
+
+
+def results(host: Host, node_state: NodeState) -> dict[str, list[Finding] | None]:
+    """By check. None for one that was left out."""
+    found: dict[str, list[Finding] | None] = {}
+    for check in CHECKS:
+        found[check.name] = None
+        if all(found[name] == [] for name in check.needs):
+            found[check.name] = [Finding(each, check.repair, check.is_warning) for each in check.run(host, node_state)]
+    return found
+
+
+def findings(host: Host, node_state: NodeState) -> tuple[Finding, ...]:
+    return tuple(finding for each in results(host, node_state).values() for finding in each or ())
+
+
+def _require_none(host: Host, seconds: int) -> None:
+    problems = [each for each in findings(host, node_files.require(host)) if not each.is_warning]
+    if problems:
+        listed = "; ".join(each.problem for each in problems)
+        repair = "read `journalctl -u 'kubekeel-*'` there" if problems[0].repair == _SITE else problems[0].repair
+        raise KeelError(f"It does not work after {seconds} s: {listed}. Next: {repair}.")
+
+
+def gate(host: Host, seconds: int) -> Step:
+    yield Action(lambda: host.clock.retry(lambda: _require_none(host, seconds), KeelError, seconds, pause=0.5))

@@ -1,0 +1,69 @@
+"""What a node no longer needs. The newest of each kind stays, however old it is, since it is the way back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..._core import layout, values
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.store import aside, revisions, snapshots
+from ..._host.store.node_files import NodeState
+
+_KEPT = 3
+_YOUNG_SECONDS = 30 * 86400
+_VERSION = re.compile(r"v\d+\.\d+\.\d+")
+
+
+def _old(host: Host, paths: Sequence[Path]) -> list[Path]:
+    by_age = sorted(paths, key=lambda path: host.disk.info(path).modified)
+    return [path for path in by_age[:-_KEPT] if host.clock.now() - host.disk.info(path).modified > _YOUNG_SECONDS]
+
+
+def _binaries(host: Host, node_state: NodeState) -> Iterator[Path]:
+    """The version before the oldest one in use stays, and so do those that were prepared for an upgrade."""
+    config = node_state.config
+    in_use = {"kubernetes": (config.versions.kubernetes, config.kubelet_version), "etcd": (config.versions.etcd,)}
+    for product, versions in in_use.items():
+        found = {
+            values.version_key(path.name[1:]): path
+            for path in host.disk.glob(f"{layout.PROGRAMS}/{product}", "v*")
+            if _VERSION.fullmatch(path.name)
+        }
+        earlier = sorted(key for key in found if key < min(map(values.version_key, versions)))
+        yield from (found[key] for key in earlier[:-1])
+
+
+def _packages(host: Host, node_state: NodeState) -> list[Path]:
+    named = "".join(node_state.files.values()) + host.disk.link_target(layout.COMMAND)
+    return [path for path in _old(host, host.disk.glob(layout.PACKAGES, "*.pyz")) if str(path) not in named]
+
+
+def _set_aside(host: Host) -> Iterator[Path]:
+    kinds: dict[str, list[tuple[float, Path]]] = {}
+    for path in files.matching(host.disk, layout.ASIDE, aside.NAMES):
+        kind, moment = aside.kind_and_time(path)
+        kinds.setdefault(kind, []).append((moment, path))
+    for entries in kinds.values():
+        yield from (path for moment, path in sorted(entries)[:-_KEPT] if host.clock.now() - moment > _YOUNG_SECONDS)
+
+
+def _snapshots(host: Host, node_state: NodeState) -> Iterator[Path]:
+    trust = node_state.trust
+    upgrades = snapshots.patterns_of_kind(trust, node_state.node.name, "upgrade")
+    for patterns in (upgrades, (f"rotation-*{snapshots.suffix(trust)}.db",)):
+        yield from _old(host, files.matching(host.disk, layout.SNAPSHOTS, patterns))
+
+
+def expired(host: Host, node_state: NodeState) -> list[Path]:
+    """Nothing, while a change may still be undone."""
+    if revisions.is_unverified(host) or node_state.trust.rotation.step:
+        return []
+    return [
+        *_binaries(host, node_state),
+        *_packages(host, node_state),
+        *_set_aside(host),
+        *_snapshots(host, node_state),
+    ]

@@ -1,0 +1,12 @@
+---
+# A host that fails here must not keep the others out of the archive.
+- name: Gather the logs and state
+  kubekeel.cluster.diagnose:
+  ignore_unreachable: true
+  failed_when: false
+  register: _node_diagnosis
+
+- name: Write the archive
+  kubekeel.cluster._archive:
+  run_once: true # noqa: run-once[task]
+  register: _cluster_archive

@@ -1,0 +1,9 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _cluster_operation: diagnose
+    _cluster_accepts: [diagnose]
+
+- name: Gather
+  ansible.builtin.import_tasks: _diagnose.yml
