@@ -4,6 +4,7 @@ import functools
 import http.client
 import json
 import os
+import re
 import ssl
 import sys
 import time
@@ -11,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 # A second argument is the port of a `kubectl proxy` to write through.
 PREFIX, PROXY, STOP, LONGEST = sys.argv[1], sys.argv[2:], "/run/probe.stop", 1800
+# A stopping server's two ways to say that it did not take a write. client-go sends it again unasked; a proxy does not.
+TURNED_AWAY = re.compile(r"graceful shutdown GOAWAY] after Request.Body was written|is shutting down.*Retry-After")
 
 
 @functools.lru_cache(maxsize=1)
@@ -38,7 +41,8 @@ def write(name):
         body = json.dumps({"metadata": {"name": name}})
         connection.request("POST", "/api/v1/namespaces/probe/configmaps", body, {"Content-Type": "application/json"})
         response = connection.getresponse()
-        return "" if response.status == 201 else f"{response.status} {response.read()[:200]}"
+        wait = f", Retry-After: {response.headers['Retry-After']}" if "Retry-After" in response.headers else ""
+        return "" if response.status == 201 else f"{response.status} {response.read()[:200]}{wait}"
     except (OSError, http.client.HTTPException) as error:
         return repr(error)
     finally:
@@ -49,8 +53,7 @@ def write(name):
 def record(name):
     began = time.time()
     error = write(name)
-    # The server has said that it did not take this one. A Go client sends it again unasked, but a proxy cannot.
-    if PROXY and "graceful shutdown GOAWAY] after Request.Body was written" in error:
+    if PROXY and TURNED_AWAY.search(error):
         error = write(name)
     sys.stdout.write(json.dumps([name, error, time.time(), time.time() - began]) + "\n")
     sys.stdout.flush()

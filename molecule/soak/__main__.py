@@ -40,8 +40,8 @@ def _summarise(player: Player, seed: int, seconds: float) -> None:
     print(f"\nSeed {seed}: survived {len(player.landed)} faults in {seconds / 60:.0f} minutes.")
     print(f"The probe made {ledger.last} writes, of which {len(ledger.acknowledged)} were acknowledged.")
     for counts in (
-        collections.Counter(turn.fault for turn in player.landed),
-        collections.Counter(turn.operation for turn in player.landed),
+        collections.Counter(blow.kind for _, blow in player.landed),
+        collections.Counter(operation for operation, _ in player.landed),
         player.counts,
     ):
         if counts:

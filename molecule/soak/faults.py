@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from harness import lab, wait_for
 
-from .schedule import FULL_DISK, PARTITION, POWER_CUT
+from . import kinds
+from .operations import Operator
+from .schedule import Blow
 
 _DATA, _SMALL = "/var/lib/kubekeel", "/run/soak-disk"
 _ROOM = "size=2g"
@@ -37,12 +39,44 @@ _SERVES = (
     f"test ! -d {_DATA}/etcd/member"
     " || { kubekeel etcdctl endpoint health && curl -fsSk -m 5 https://127.0.0.1:6443/readyz; }"
 )
+_OTHER_HOSTS = "192.168.77.2-192.168.77.254"
+_FIREWALL = (
+    "nft 'add table ip soak; add chain ip soak c {{ type filter hook {} priority 0; }}; add rule ip soak c {} drop'"
+)
+# Each of the first two lets through the connections that the other side opens.
+_BLOCKS = {
+    "inward": _FIREWALL.format("input", f"ip saddr {_OTHER_HOSTS} iifname eth0 ct direction original"),
+    "outward": _FIREWALL.format("output", f"ip daddr {_OTHER_HOSTS} oifname eth0 ct direction original"),
+    "": _FIREWALL.format("input", "udp dport 8472"),
+}
+_WHILE_STOPPED = "systemctl stop kubekeel-etcd && {} && {{ systemctl start kubekeel-etcd; true; }}"
+_DATABASE = f"{_DATA}/etcd/member/snap/db"
+# By kind or, failing that, by detail.
+_SCRIPTS = {
+    kinds.STOPPED: "systemctl is-active kubekeel-{detail} && systemctl stop kubekeel-{detail}",
+    kinds.HUNG: "systemctl kill --signal=STOP kubekeel-{detail} --kill-whom={whom}",
+    kinds.LOST_FILES: "rm -r {detail}",
+    "rules flushed": "nft flush ruleset",
+    "forwarding off": "sysctl -w net.ipv4.ip_forward=0",
+    "device down": "ip link set keel.vx down",
+    "forwarding dropped": "iptables -F FORWARD && iptables -P FORWARD DROP",
+    "lost": _WHILE_STOPPED.format(f"rm -r {_DATA}/etcd"),
+    "damaged": _WHILE_STOPPED.format(f"test -e {_DATABASE} && head -c 65536 /dev/urandom >{_DATABASE}"),
+}
+# It leaves only history behind, which `defragment` can give back.
+_FILL_ETCD = """for attempt in $(seq 400); do
+  head -c 1400000 /dev/urandom | kubekeel etcdctl put /filler >/dev/null 2>&1 && continue
+  kubekeel etcdctl alarm list | grep NOSPACE && exit
+done
+exit 1"""
+_SECOND_ADDRESS = "192.168.77.222"
 
 
 @dataclass(frozen=True)
 class Fault:
+    # Raises `lab.CommandError` if the host is not in a state to take it, such as a service that does not run just then.
     strike: Callable[[], object]
-    mend: Callable[[], object]
+    mend: Callable[[], object] = lambda: None
 
 
 def _move(host: str, script: str) -> None:
@@ -50,16 +84,34 @@ def _move(host: str, script: str) -> None:
     wait_for(f"{host} to serve from its moved data", lambda: lab.ssh(host, _SERVES), 90)
 
 
+def _script(blow: Blow) -> str:
+    if blow.kind not in _SCRIPTS:
+        return _FILL_ETCD if blow.kind == kinds.FULL_ETCD else _SCRIPTS[blow.detail]
+    # HAProxy's main process serves nothing, and containerd's others are the pods' shims.
+    return _SCRIPTS[blow.kind].format(detail=blow.detail, whom="all" if blow.detail == "lb" else "main")
+
+
 @contextlib.contextmanager
-def ready(kind: str, host: str) -> Iterator[Fault]:
+def ready(blow: Blow, operator: Operator) -> Iterator[Fault]:
     """After a failure the host stays as it is, to be looked at."""
-    if kind == POWER_CUT:
+    kind, host = blow.kind, blow.target
+    if kind == kinds.KILL:
+        yield Fault(lambda: None)
+    elif kind == kinds.POWER_CUT:
         yield Fault(lambda: lab.off(host), lambda: lab.on(host))
-    elif kind == PARTITION:
+    elif kind == kinds.PARTITION:
         yield Fault(lambda: lab.cut(host), lambda: lab.mend(host))
-    else:
-        assert kind == FULL_DISK, kind
+    elif kind in (kinds.ONE_WAY, kinds.BLOCKED_PORT):
+        yield Fault(lambda: lab.ssh(host, _BLOCKS[blow.detail]), lambda: lab.ssh(host, "nft delete table ip soak"))
+    elif kind == kinds.FULL_DISK:
         # A tmpfs would not outlive a later round's power cut, so the data is on it for this round alone.
         _move(host, _TO_SMALL_DISK)
         yield Fault(lambda: lab.ssh(host, _FILL), lambda: lab.ssh(host, f"mount -o remount,{_ROOM} {_SMALL}"))
         _move(host, _FROM_SMALL_DISK)
+    elif kind == kinds.NEW_ADDRESS:
+        # SSH needs the host's own address, so the node first moves to another, and then loses that.
+        lab.ssh(host, f"ip address add {_SECOND_ADDRESS}/24 dev eth0")
+        operator.move(host, _SECOND_ADDRESS)
+        yield Fault(lambda: lab.ssh(host, f"ip address del {_SECOND_ADDRESS}/24 dev eth0"))
+    else:
+        yield Fault(lambda: lab.ssh(host, _script(blow)))

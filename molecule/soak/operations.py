@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import yaml
+
 from harness import lab
 from harness.cluster import Cluster, each, is_blank
 
@@ -27,6 +29,8 @@ _AUTHORITIES = {
     "etcd": "pki/etcd-ca.crt",
     "service_account": "pki/service-account.pub",
 }
+# Small enough for a fault to fill it.
+_QUOTA = {"quota-backend-bytes": 128 << 20}
 _OTHER_SECRETS = {"token": ("rotate_token", "token"), "encryption": ("rotate_encryption_key", "encryption.json")}
 
 
@@ -61,13 +65,19 @@ class Operator:
     def __init__(self, cluster: Cluster, ledger: Ledger) -> None:
         self._cluster, self._ledger = cluster, ledger
         self._snapshot: _Snapshot | None = None
+        cluster.variables["keel_etcd_args"] = _QUOTA
 
     def use(self, hosts: tuple[str, ...]) -> None:
         servers = servers_of(hosts)
         self._cluster.use(server=" ".join(servers), agent=" ".join(host for host in hosts if host not in servers))
 
+    def move(self, host: str, address: str) -> None:
+        """The inventory does not keep the address."""
+        groups = yaml.safe_load(self._cluster.inventory.read_text())
+        next(group["hosts"] for group in groups.values() if host in group["hosts"])[host] = {"keel_node_ip": address}
+        self._cluster.play("site", inventory=self._cluster.file(groups))
+
     def begin(self, turn: Round) -> Operation:
-        self.use(turn.hosts)
         makers: dict[str, Callable[[Round], Operation]] = {
             schedule.GROW: lambda _: Operation("site"),
             schedule.REMOVE: self._remove,
@@ -87,7 +97,8 @@ class Operator:
 
     def _reconfigure(self, turn: Round) -> Operation:
         flag, base = _FLAGS[turn.subject]
-        self._cluster.variables[f"keel_{turn.subject}_args"] = {flag: base + turn.number}
+        variables, name = self._cluster.variables, f"keel_{turn.subject}_args"
+        variables[name] = {**variables.get(name, {}), flag: base + turn.number}
 
         def finish() -> None:
             hosts = turn.hosts if turn.subject == "kubelet" else servers_of(turn.hosts)

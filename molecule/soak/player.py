@@ -1,27 +1,27 @@
-"""Plays rounds on one cluster: the operation, its fault, the rerun and the checks."""
+"""Plays rounds on one cluster: the operation, its faults, the rerun and the checks."""
 
 import collections
 import contextlib
 import itertools
 import re
-import subprocess
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from harness import wait_for
+from harness import lab, wait_for
 from harness.cluster import Cluster, changed
 
-from . import faults, probe, promises, schedule
+from . import faults, kinds, probe, promises, schedule, sight, workload
 from .faults import Fault
 from .ledger import Ledger
 from .operations import Operation, Operator
-from .schedule import FIRST_HOSTS, KILL, Round
+from .run import LONGEST_SECONDS, Run
+from .schedule import FIRST_HOSTS, Blow, Round
 
-_LONGEST_SECONDS = 900
 # A host that has only just come back may be refused, as may a run while a dead holder's lock lasts.
 _RERUNS, _RERUN_PAUSE_SECONDS = 3, 15
+# The sync service has this long for a repair.
+_REPAIR_SECONDS = 15
 # Roughly how long each works after its survey, in the lab. One that ends before its fault corrects its entry.
 _SPANS = {
     "grow server": 20.0,
@@ -40,41 +40,6 @@ _SPANS = {
 _CRASH = re.compile(r"Traceback \(most recent|fault in kubekeel")
 
 
-@dataclass(frozen=True)
-class _Run:
-    process: "subprocess.Popen[bytes]"
-    log: Path
-
-    @property
-    def output(self) -> str:
-        return self.log.read_text(errors="replace")
-
-    @property
-    def task(self) -> str:
-        return str(["its start", *re.findall(r"^TASK \[(?:\S+ : )?(.*)\]", self.output, re.MULTILINE)][-1])
-
-    def has_surveyed(self) -> bool:
-        return self.output.count("PLAY [") > 1 or self.process.poll() is not None
-
-    def is_over(self) -> bool:
-        """All but its closing report, perhaps."""
-        return bool(re.search(r"TASK \[kubekeel.cluster.report |PLAY RECAP", self.output)) or (
-            self.process.poll() is not None
-        )
-
-    def wait(self, seconds: float) -> None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(seconds)
-
-    def succeeds(self) -> bool:
-        self.wait(_LONGEST_SECONDS)
-        assert self.process.poll() is not None, f"It still runs after {_LONGEST_SECONDS} s:\n{self.output}"
-        return not self.process.returncode
-
-    def errors(self) -> str:
-        return " ".join(line[:600] for line in self.output.splitlines() if line.startswith("fatal:"))[:1500]
-
-
 def _kind(turn: Round) -> str:
     subject = {**dict.fromkeys(schedule.SERVERS, "server"), schedule.AGENT: "agent"}.get(turn.subject, turn.subject)
     return f"{turn.operation} {subject}" if f"{turn.operation} {subject}" in _SPANS else turn.operation
@@ -87,19 +52,20 @@ def _say(text: str) -> None:
 class Player:
     def __init__(self, cluster: Cluster, logs: Path) -> None:
         self.ledger = Ledger()
-        self.landed: list[Round] = []
+        # Each fault that counts, with its round's operation.
+        self.landed: list[tuple[str, Blow]] = []
         self.counts: collections.Counter[str] = collections.Counter()
         # Logs of runs that met an error of Python's instead of explaining it. They fail the soak, at its end.
         self.crashes: list[Path] = []
         self._cluster, self._operator = cluster, Operator(cluster, self.ledger)
         self._logs, self._numbers = logs, itertools.count(1)
-        self._spans, self._cluster_id, self._round = dict(_SPANS), "", 0
+        self._spans, self._cluster_id, self._data, self._round = dict(_SPANS), "", "", 0
 
     @contextlib.contextmanager
-    def _started(self, operation: Operation) -> Iterator[_Run]:
+    def _started(self, operation: Operation) -> Iterator[Run]:
         kept = self._logs / f"{next(self._numbers):04}-round-{self._round}-{operation.playbook}.log"
         with self._cluster.started(operation.playbook, **operation.variables) as process:
-            run = _Run(process, process.log)
+            run = Run(process, process.log)
             try:
                 yield run
             finally:
@@ -117,15 +83,16 @@ class Player:
         self._operator.use(FIRST_HOSTS)
         self._play(Operation("site"))
         self._cluster_id = promises.identities(FIRST_HOSTS)[schedule.WRITER][0]
+        self._data = workload.create(self._cluster)
         probe.start(self._cluster, probe_seconds)
         probe.await_write(self.ledger)
         snapshot = self._operator.snapshot(0, FIRST_HOSTS)
         self._play(snapshot)
         snapshot.finish()
-        probe.await_write(self.ledger)
+        self._judge_health(FIRST_HOSTS)
 
-    def _reaches_its_moment(self, turn: Round, run: _Run) -> bool:
-        wait_for("the survey to end", run.has_surveyed, _LONGEST_SECONDS, interval=0.05)
+    def _reaches_its_moment(self, turn: Round, run: Run) -> bool:
+        wait_for("the survey to end", run.has_surveyed, LONGEST_SECONDS, interval=0.05)
         began, delay = time.monotonic(), turn.moment * self._spans[_kind(turn)]
         wait_for("the moment", lambda: run.is_over() or time.monotonic() - began >= delay, delay + 1, interval=0.05)
         if not run.is_over():
@@ -134,31 +101,45 @@ class Player:
         assert run.succeeds(), f"It failed before any fault:\n{run.output}"
         return False
 
-    def _under_fault(self, turn: Round, operation: Operation, fault: Fault | None) -> bool:
-        """Whether the fault landed while the operation worked. Without one, the controller is killed."""
+    def _under_faults(self, turn: Round, operation: Operation, ready: Mapping[Blow, Fault]) -> tuple[list[Blow], bool]:
+        """Those that struck, and whether they did so while the operation worked."""
         with self._started(operation) as run:
             if not self._reaches_its_moment(turn, run):
-                return False
+                return [], False
             _say(f"it strikes during: {run.task}")
-            if fault is None:
-                return True
-            fault.strike()
+            struck = []
+            # The second first, since a killed run meets no more.
+            for blow in reversed(turn.blows):
+                try:
+                    ready[blow].strike()
+                    struck.append(blow)
+                except lab.CommandError:
+                    if blow.kind in kinds.PASSING:
+                        raise
+                    _say(f"missed: {blow}")
             in_time = not run.is_over()
+            if turn.blows[0].kind == kinds.KILL:
+                return struck, in_time
             run.wait(turn.hold)
-            fault.mend()
+            ready[turn.blows[0]].mend()
             if run.succeeds():
                 _say("the run succeeded all the same")
-                return in_time
+                return struck, in_time
             _say(f"the run failed: {run.errors()}")
             self.counts["runs that a host's fault made fail"] += 1
-            return True
+            return struck, True
 
-    def _rerun(self, operation: Operation) -> None:
+    def _rerun(self, operation: Operation, *, is_damaged: bool = False) -> None:
+        """A damaged cluster may need `site` first, except for a restore, which `site` would refuse to come between."""
         for attempt in range(1, _RERUNS + 1):
             with self._started(operation) as run:
                 if run.succeeds():
                     return
             assert attempt < _RERUNS, f"{_RERUNS} reruns failed. The last:\n{run.output}"
+            if is_damaged and attempt == 1 and operation.playbook not in ("site", "restore"):
+                _say(f"the rerun needs site first: {run.errors()}")
+                self._rerun(Operation("site"))
+                continue
             _say(f"RERUN {attempt} FAILED: {run.errors()}")
             self.counts["reruns that had to be repeated"] += 1
             time.sleep(_RERUN_PAUSE_SECONDS)
@@ -170,19 +151,70 @@ class Player:
             output = self._play(Operation("site"))
             assert not changed(output), f"site does not converge to changed=0:\n{output}"
 
+    def _work(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
+        operation = self._operator.begin(turn)
+        struck, in_time = self._under_faults(turn, operation, ready)
+        is_damaged = any(blow.kind in kinds.LASTING for blow in struck)
+        if in_time or (struck and turn.blows[0].kind == kinds.KILL):
+            self._rerun(operation, is_damaged=is_damaged)
+        if is_damaged:
+            self._operator.use(turn.hosts_after)
+            self._rerun(Operation("site"))
+        operation.finish()
+        return struck if in_time else []
+
+    def _heal(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
+        # Filling etcd takes quorum.
+        for blow in sorted(turn.blows, key=lambda blow: blow.kind != kinds.FULL_ETCD):
+            ready[blow].strike()
+        if lasting := [blow for blow in turn.blows if blow.kind != kinds.NETWORK]:
+            # Long enough for the pods' last good tries to be too old.
+            time.sleep(max(turn.hold, sight.FRESH_SECONDS))
+            before = sight.look(self.ledger, turn.hosts)
+            with self._started(Operation("status")) as run:
+                assert not run.succeeds(), f"status passes, and the probes see: {before}\n{run.output}"
+            seen = before & sight.look(self.ledger, turn.hosts)
+            _say(f"the probes see: {', '.join(map(str, sorted(seen))) or 'nothing'}")
+            unnamed = sight.unnamed(run.output, seen, lasting)
+            assert not unnamed, f"status does not name {unnamed}:\n{run.output}"
+        else:
+            time.sleep(_REPAIR_SECONDS)
+            seen = sight.look(self.ledger, turn.hosts)
+            assert not seen, f"After {_REPAIR_SECONDS} s, the probes still see: {seen}"
+        for fault in ready.values():
+            fault.mend()
+        if any(blow.kind == kinds.FULL_ETCD for blow in turn.blows):
+            self._rerun(Operation("defragment"), is_damaged=len(lasting) > 1)
+        if any(blow.kind in kinds.LASTING for blow in turn.blows):
+            self._rerun(Operation("site"))
+        return list(turn.blows)
+
+    def _judge_health(self, hosts: tuple[str, ...]) -> None:
+        """`status` must pass where the probes see nothing wrong."""
+
+        def works() -> bool:
+            seen = sight.look(self.ledger, hosts)
+            assert not seen, seen
+            return True
+
+        wait_for("the probes to see a cluster that works", works, 90)
+        self._play(Operation("status"))
+
     def play(self, turn: Round) -> None:
         self._round, began = turn.number, time.monotonic()
-        with contextlib.nullcontext() if turn.fault == KILL else faults.ready(turn.fault, turn.target) as fault:
-            operation = self._operator.begin(turn)
-            if landed := self._under_fault(turn, operation, fault):
-                self._rerun(operation)
-            operation.finish()
+        self._operator.use(turn.hosts)
+        with contextlib.ExitStack() as stack:
+            ready = {blow: stack.enter_context(faults.ready(blow, self._operator)) for blow in turn.blows}
+            landed = (self._heal if turn.operation == schedule.HEAL else self._work)(turn, ready)
             self._converge()
             promises.one_cluster(self._cluster, turn.hosts_after, self._cluster_id)
             promises.no_write_lost(self.ledger, turn.hosts_after)
-        if landed:
-            self.landed.append(turn)
-        else:
-            self.counts["faults that came too late, and do not count"] += 1
-        verdict = f"survived fault {len(self.landed)}" if landed else "the fault came too late"
-        _say(f"{verdict}, in {time.monotonic() - began:.0f} s; {len(self.ledger.owed)} writes found on every member")
+            assert workload.digest(self._cluster, turn.hosts_after) == self._data, "The workload's data has changed."
+            self._judge_health(turn.hosts_after)
+        self.landed += [(turn.operation, blow) for blow in landed]
+        self.counts["faults that missed or came too late, and do not count"] += len(turn.blows) - len(landed)
+        self.counts["rounds with two faults"] += len(landed) == 2
+        _say(
+            f"survived {len(landed)} more, {len(self.landed)} in all, in {time.monotonic() - began:.0f} s; "
+            f"{len(self.ledger.owed)} writes found on every member"
+        )

@@ -4,9 +4,10 @@ import itertools
 
 import pytest
 
-from soak import schedule
+from soak import kinds, schedule, sight
 from soak.ledger import Ledger
-from soak.schedule import FAULTS, FIRST_HOSTS, GROW, KILL, OPERATIONS, REMOVE, WRITER, servers_of
+from soak.schedule import FIRST_HOSTS, GROW, OPERATIONS, REMOVE, WRITER, Blow, servers_of
+from soak.sight import Trouble
 
 SEEDS = range(20)
 
@@ -32,19 +33,39 @@ def test_each_round_fits_the_cluster_that_the_last_one_left(seed):
         members = (members | joining) - leaving
         assert set(turn.hosts_after) == members
         assert len(servers_of(turn.hosts_after)) >= 3
-        assert turn.target in ({""} if turn.fault == KILL else set(turn.hosts) - {WRITER})
+        for blow in turn.blows:
+            assert blow.target in ({""} if blow.kind == kinds.KILL else set(turn.hosts) - {WRITER})
+        assert len({blow.target for blow in turn.blows}) == len(turn.blows)
+        assert sum(blow.kind in kinds.GRAVE for blow in turn.blows) <= 1
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_operation_meets_every_fault_before_any_twice(seed):
     turns = first(200, seed)
     for operation in OPERATIONS:
-        assert {*[turn.fault for turn in turns if turn.operation == operation][: len(FAULTS)]} == set(FAULTS)
+        met = [turn.blows[0].kind for turn in turns if turn.operation == operation]
+        assert set(met[: len(kinds.INTERRUPTING)]) == set(kinds.INTERRUPTING)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_fifty_rounds_replace_every_secret_and_reconfigure_every_component(seed):
-    played = {(turn.operation, turn.subject) for turn in first(50, seed)}
+def test_thirty_rounds_hold_every_kind_of_fault_and_pairs(seed):
+    turns = first(30, seed)
+    assert {blow.kind for turn in turns for blow in turn.blows} == {*kinds.PASSING, kinds.NETWORK, *kinds.LASTING}
+    assert {len(turn.blows) for turn in turns} == {1, 2}
+
+
+def test_status_must_name_what_was_struck_and_what_the_probes_see(monkeypatch):
+    monkeypatch.setattr(sight.lab, "addr", {"s1": "10.0.0.1", "s2": "10.0.0.11", "a1": "10.0.0.3"}.get)
+    output = "a1 s1\n- 'PROBLEM: s3: no traffic between it and 10.0.0.11, although'\n- 'Next: start a1'"
+    seen, blows = [Trouble("s2", "pods"), Trouble("a1", "pods")], [Blow(kinds.HUNG, "s1", "etcd")]
+    assert sight.unnamed(output, seen, blows) == ["a1", "s1"]
+    assert sight.unnamed(output, [Trouble("the cluster", "writes")], []) == ["that writes fail"]
+    assert sight.unnamed("PROBLEM: etcd has no quorum", [Trouble("the cluster", "writes")], []) == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_fifty_operations_replace_every_secret_and_reconfigure_every_component(seed):
+    played = {(turn.operation, turn.subject) for turn in first(100, seed)}
     assert played >= {(operation, each) for operation, subjects in schedule.SUBJECTS.items() for each in subjects}
 
 

@@ -1,0 +1,80 @@
+"""What the cluster holds: data that must stay as it is, and on each node a pod that keeps trying a Service by name."""
+
+import hashlib
+import json
+import secrets
+from typing import Any
+
+from harness import wait_for
+from harness.cluster import BUSYBOX, Cluster
+
+from .schedule import WRITER, servers_of
+
+# On each host. The pod touches it after each answer.
+SEEN = "/run/soak-seen/service"
+_NAMESPACE = "soak-data"
+_SECRETS, _SECRET_BYTES, _NOTES = 300, 12000, 100
+_SERVE = "mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -f -p 8080 -h /tmp/www"
+_ASK = f"while sleep 1; do curl -fsS -m 1 http://web.{_NAMESPACE}.svc.cluster.local./ && touch /seen/service; done"
+
+
+def _object(kind: str, name: str, version: str = "v1", **fields: Any) -> dict[str, Any]:
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": _NAMESPACE}, **fields}
+
+
+def _daemon(name: str, script: str, **more: Any) -> dict[str, Any]:
+    mounts = [{"name": "seen", "mountPath": "/seen"}]
+    pod = {
+        "terminationGracePeriodSeconds": 0,
+        "containers": [{"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script], "volumeMounts": mounts}],
+        "volumes": [{"name": "seen", "hostPath": {"path": SEEN.rpartition("/")[0], "type": "DirectoryOrCreate"}}],
+        **more,
+    }
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+    return _object(
+        "DaemonSet", name, "apps/v1", spec={"selector": {"matchLabels": {"app": name}}, "template": template}
+    )
+
+
+def _definition() -> dict[str, Any]:
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "soak.test",
+        "scope": "Namespaced",
+        "names": {"plural": "notes", "kind": "Note"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    return _object("CustomResourceDefinition", "notes.soak.test", "apiextensions.k8s.io/v1", spec=spec)
+
+
+def create(cluster: Cluster) -> str:
+    """Returns the data's digest."""
+
+    def add(*items: dict[str, Any]) -> None:
+        cluster.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+
+    cluster.kubectl("create", "namespace", _NAMESPACE)
+    add(
+        _definition(),
+        _object("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}),
+        _daemon("web", _SERVE, nodeSelector={"kubernetes.io/hostname": WRITER}),
+        _daemon("client", _ASK, tolerations=[{"operator": "Exists"}]),
+        *(_object("Secret", f"s{n}", stringData={"a": secrets.token_urlsafe(_SECRET_BYTES)}) for n in range(_SECRETS)),
+    )
+    wait_for("notes to be served", lambda: cluster.get("notes"))
+    add(*(_object("Note", f"n{n}", "soak.test/v1", data=secrets.token_urlsafe()) for n in range(_NOTES)))
+    return _digest(cluster, None)
+
+
+def _digest(cluster: Cluster, server: str | None) -> str:
+    items = cluster.get("-n", _NAMESPACE, "secrets,notes", on=server)["items"]
+    assert len(items) == _SECRETS + _NOTES, f"There are {len(items)} Secrets and notes."
+    data = [(each["metadata"]["name"], each["metadata"]["uid"], each["data"]) for each in items]
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+
+
+def digest(cluster: Cluster, hosts: tuple[str, ...]) -> str:
+    """The same from every server, or else it fails."""
+    found = {server: _digest(cluster, server) for server in servers_of(hosts)}
+    assert len(set(found.values())) == 1, f"The servers hold different data: {found}"
+    return found.popitem()[1]
