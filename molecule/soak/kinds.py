@@ -22,11 +22,12 @@ GRAVE = (LOST_FILES, ETCD_DATA, NEW_ADDRESS, FULL_ETCD)
 OF_SERVERS = (ETCD_DATA, FULL_ETCD)
 
 SERVER_UNITS = ("etcd", "apiserver", "controller-manager", "scheduler", "join")
-_UNITS = (*SERVER_UNITS, "kubelet", "containerd", "lb", "proxy", "sync")
+_UNITS = (*SERVER_UNITS, "kubelet", "containerd", "lb", "proxy")
 DETAILS = {
     ONE_WAY: ("inward", "outward"),
     NETWORK: ("rules flushed", "forwarding off", "device down", "forwarding dropped"),
-    STOPPED: _UNITS,
+    STOPPED: (*_UNITS, "sync"),
+    # systemd itself restarts a sync service that hangs.
     HUNG: _UNITS,
     LOST_FILES: ("/etc/kubekeel/current", "/etc/kubekeel", "/var/lib/kubekeel/node.json", "/var/lib/kubekeel/password"),
     ETCD_DATA: ("lost", "damaged"),

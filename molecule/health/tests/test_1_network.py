@@ -53,6 +53,12 @@ def test_nothing_but_pods_is_let_through(cluster):
     assert changed(cluster.play("site")) == set()
 
 
+def test_a_frozen_sync_service_is_restarted(cluster):
+    lab.ssh("a1", "systemctl kill --kill-whom=main --signal=STOP kubekeel-sync; ip link set keel.vx down")
+    assert not pod_reaches_service(cluster)
+    wait_for("the pod's network", lambda: pod_reaches_service(cluster), 50)
+
+
 def test_a_blocked_vxlan_port_is_named(cluster):
     block("a1", "udp dport 8472 drop")
     assert "8472/udp" in cluster.refused("site", "--limit", "a1", keel_health_timeout="5s")

@@ -54,15 +54,17 @@ class NodeWatch(threading.Thread):
                 self._own_range = own_range
                 self._bring_up()
             elif self._wanted != self._applied:
-                added = {cidr: ip for cidr, ip in self._wanted.items() if self._applied.get(cidr) != ip}
-                pod_network.route(added, pod_network.routed() - set(self._wanted))
-                self._applied = self._wanted
+                self._apply()
+
+    def _apply(self) -> None:
+        added = {cidr: ip for cidr, ip in self._wanted.items() if self._applied.get(cidr) != ip}
+        pod_network.route(added, pod_network.routed() - set(self._wanted))
+        self._applied = self._wanted
 
     def _bring_up(self) -> None:
         self._applied = {}
         pod_network.bring_up(self._node.ip, self._own_range, self._shared)
-        pod_network.route(self._wanted, pod_network.routed() - set(self._wanted))
-        self._applied = self._wanted
+        self._apply()
 
     def repair(self, *, rules_too: bool) -> None:
         """From the Nodes as they were last seen. Another thread calls it."""

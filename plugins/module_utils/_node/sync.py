@@ -23,6 +23,7 @@ from .._steps.node import confirming, converge, retention, target
 from .._steps.restore import snapshot
 from . import upkeep
 from .node_watch import NodeWatch
+from .watchdog import Watchdog
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
@@ -131,7 +132,10 @@ def _repeat(host: Host, what: str, job: Callable[[], None], seconds: float, afte
 
 def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.Thread]:
     connections = upkeep.Connections(host, _Cache(host).get)
-    threads = [_repeat(host, "Leaving sick servers", connections.turn, 0, _POLL_SECONDS)]
+    threads = [
+        _repeat(host, "Feeding the watchdog", Watchdog().feed, 2 * _POLL_SECONDS, _POLL_SECONDS),
+        _repeat(host, "Leaving sick servers", connections.turn, 0, _POLL_SECONDS),
+    ]
     if node.has_etcd:
         job = functools.partial(_take_snapshot, host, _Cache(host))
         threads.append(_repeat(host, "The scheduled snapshot", job, _POLL_SECONDS, _SNAPSHOT_RETRY_SECONDS))

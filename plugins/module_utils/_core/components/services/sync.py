@@ -18,7 +18,8 @@ def _unit(spec: NodeSpec) -> Unit:
         flags.node_package(spec, "sync"),
         after=(load_balancer.COMPONENT.name,),
         restart_on=(spec.node.ip, *spec.node.roles),
-        directives=("NoNewPrivileges=yes", "ProtectHome=yes"),
+        # The watchdog's own signal would leave a core dump, with the node's keys in it.
+        directives=("NoNewPrivileges=yes", "ProtectHome=yes", "NotifyAccess=main", "WatchdogSignal=SIGKILL"),
     )
 
 
