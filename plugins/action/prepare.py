@@ -49,7 +49,9 @@ class ActionModule(Action):
             local = _artifacts_for(survey, settings["artifacts_dir"], binaries, images=roles.runs_pods(node_roles))
         package = _node_package.path()
         has_packages = set(needs.packages(node_roles, settings)) <= set(installed.packages)
-        if has_packages and installed.package == package and not (binaries or local or options["standby"]):
+        is_linked = installed.package == package and not (installed.lacks_plugins and roles.runs_pods(node_roles))
+        is_whole = package in installed.programs and not (binaries or local)
+        if has_packages and is_linked and is_whole and not options["standby"]:
             return {"changed": False, "changes": []}
         shipment = Shipment(package, _shipping.ship(self, local, package=package not in installed.programs))
         return self.module("prepare", {**arguments, "shipment": formats.plain(shipment)}, task_vars)

@@ -67,6 +67,12 @@ def test_a_blocked_vxlan_port_is_named(cluster):
     unblock("a1")
 
 
+def test_a_rule_that_drops_only_the_traffic_of_pods_is_named(cluster):
+    lab.ssh("a1", "iptables -I FORWARD -j DROP")
+    assert "a1: its pods do not reach" in " ".join(cluster.refused("status").split())
+    lab.ssh("a1", "iptables -D FORWARD -j DROP")
+
+
 def connections_to(server):
     """The API's, by the host and port that they come from."""
     ask = f"ss -Htn state established dst {lab.addr(server)}:6443"

@@ -42,3 +42,15 @@ def test_a_member_with_damaged_data_is_replaced_and_hung_services_restart(cluste
     assert lab.ssh("s2", "stat -c %s /var/lib/kubekeel/aside/etcd-*/member/snap/db").stdout.strip() == "65536"
     assert "kept" in cluster.kubectl("get", "configmaps", on="s2")
     assert ("a1", "containerd") in restarted(before, pids("a1"))
+
+
+def test_programs_images_and_links_come_back(cluster):
+    images = "ctr --address /run/containerd/containerd.sock -n k8s.io images"
+    lab.ssh("a1", f"{images} rm lab.local/pause:1; rm -r /opt/cni/bin /etc/systemd/system/kubekeel-lb.service")
+    lab.ssh("s3", "systemctl stop kubekeel-scheduler; truncate -s 1M /opt/kubekeel/kubernetes/*/kube-scheduler")
+    output = " ".join(cluster.refused("status").split())
+    assert "containerd has lost lab.local/pause:1" in output
+    assert "kube-scheduler is missing or damaged" in output
+    assert changed(cluster.play("site")) == {"a1", "s3"}
+    lab.ssh("a1", "test -e /etc/systemd/system/kubekeel-lb.service")
+    cluster.pod("after-repair", "a1")

@@ -66,8 +66,12 @@ class FakeContainers:
     def __init__(self, machine):
         self._machine, self.imported = machine, []
 
+    def images(self):
+        return set(self.imported)
+
     def import_archives(self, paths):
         self.imported += [path.name for path in paths]
+        return self.images()
 
     def prepare_kernel(self):
         pass
@@ -78,7 +82,10 @@ class FakeContainers:
 
 class FakePodProbes:
     def __init__(self, machine):
-        self._machine, self.broken = machine, []
+        self._machine, self.broken, self.is_cut_off = machine, [], False
+
+    def has_cut_off_pods(self, server, name):
+        return self.is_cut_off
 
     def faults(self, shared):
         return self.broken

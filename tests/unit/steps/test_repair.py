@@ -148,3 +148,33 @@ def test_a_slow_start_is_not_blamed_on_the_setting(single, monkeypatch):
         single["s1"].module("join", **arguments)
     assert "raise keel_health_timeout" in str(error.value)
     assert single["s1"].module("join", **{**arguments, "health_timeout": "1m"}).changes
+
+
+def kubelet_of(machine):
+    return next(str(path) for path in machine.disk.glob(layout.PROGRAMS, "*/*/kubelet"))
+
+
+def test_a_binary_that_was_written_to_is_installed_again(cluster):
+    path = kubelet_of(cluster["a1"])
+    cluster["a1"].disk.put(path, "cut short")
+    assert cluster.run().status()["problems"] == [f"a1: {path} is missing or damaged"]
+    cluster.run().site()
+    assert cluster["a1"].disk.read(path) == ""
+    assert_whole(cluster, "a1")
+
+
+def test_a_binary_with_only_another_time_stays(cluster):
+    cluster["a1"].disk.node(kubelet_of(cluster["a1"])).modified += 5
+    assert not any(cluster.run().site().changes.values())
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_lost_image_is_imported_again(cluster, stopped):
+    machine = cluster["a1"]
+    machine.disk.put(f"{layout.IMAGES}/pause.tar")
+    cluster.run().site()
+    machine.host.containers.imported.clear()
+    assert cluster.run().status()["problems"] == ["a1: containerd has lost pause.tar"]
+    machine.systemd.act("stop", [units.service(units.CONTAINERD)] if stopped else [])
+    cluster.run().site()
+    assert machine.host.containers.imported == ["pause.tar"]

@@ -34,10 +34,12 @@ class Listener:
 @dataclass(frozen=True)
 class Installed:
     packages: tuple[str, ...] = ()
-    # Paths of binaries, image archives and node packages.
+    # Paths of binaries, image archives and node packages, without those that are damaged.
     programs: tuple[str, ...] = ()
     package: str = ""
     containerd: str = ""
+    # Some of the distribution's CNI plugins are not linked.
+    lacks_plugins: bool = False
 
 
 @dataclass(frozen=True)

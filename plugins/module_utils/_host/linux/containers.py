@@ -11,21 +11,23 @@ from . import commands, kernel, pod_network
 from .systemd import Systemd
 
 _CTR = ("ctr", "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io")
-
-
-def _images() -> set[str]:
-    return set(commands.run(*_CTR, "images", "list", "--quiet").split())
+_PINNED = "io.cri-containerd.pinned"
 
 
 class Containers:
-    def import_archives(self, paths: Sequence[Path]) -> None:
-        before = _images()
+    def images(self, *filters: str) -> set[str]:
+        listed = commands.run(*_CTR, "images", "list", "--quiet", *filters).split()
+        return {image for image in listed if not image.startswith("sha256:")}
+
+    def import_archives(self, paths: Sequence[Path]) -> set[str]:
+        """Returns every image that is then pinned."""
+        before = self.images()
         for path in paths:
             commands.run(*_CTR, "images", "import", str(path), timeout=900)
         # Kubelet must not collect them: there may be no registry to pull them from again.
-        for image in _images() - before:
-            if not image.startswith("sha256:"):
-                commands.run(*_CTR, "images", "label", image, "io.cri-containerd.pinned=pinned")
+        for image in self.images() - before:
+            commands.run(*_CTR, "images", "label", image, f"{_PINNED}=pinned")
+        return self.images(f'labels."{_PINNED}"==pinned')
 
     def prepare_kernel(self) -> None:
         kernel.prepare()

@@ -2,12 +2,31 @@
 
 from __future__ import annotations
 
+import ctypes
 import ipaddress
 import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from ..._core import layout
 from ..._core.model.settings import ClusterSettings
+from ..remote import datagrams
 from . import commands, forwarding, kernel, kube_proxy, pod_network
+
+_CLONE_NEWNET = 0x40000000
+_PODS_TRIED = 5
+
+
+def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
+    """It moves the calling thread there for good. None if the pod has ended, or has no network yet."""
+    try:
+        with namespace.open() as handle:
+            has_entered = ctypes.CDLL(None).setns(handle.fileno(), _CLONE_NEWNET) == 0
+    except FileNotFoundError:
+        return None
+    if not (has_entered and datagrams.has_route(server)):
+        return None
+    return any(datagrams.resolves(server, name) for _ in range(3))
 
 
 class PodProbes:
@@ -29,3 +48,10 @@ class PodProbes:
         return sorted(
             pod_network.neighbours().items(), key=lambda each: (int(ipaddress.IPv4Address(each[0])) - start) % (1 << 32)
         )
+
+    def has_cut_off_pods(self, server: str, name: str) -> bool:
+        """Asks from the networks of a few. One answer is enough: a policy may keep the others in."""
+        namespaces = sorted(Path(layout.NETWORK_NAMESPACES).glob("cni-*"))[:_PODS_TRIED]
+        with ThreadPoolExecutor(_PODS_TRIED) as pool:
+            answers = set(pool.map(lambda namespace: _resolves_in(namespace, server, name), namespaces))
+        return answers - {None} == {False}

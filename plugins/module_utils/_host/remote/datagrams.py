@@ -1,4 +1,4 @@
-"""The two questions that a check asks without a connection. The survey has no library for them."""
+"""The questions that a check asks without a connection. The survey has no library for them."""
 
 from __future__ import annotations
 
@@ -25,6 +25,11 @@ def _exchange(channel: socket.socket, to: tuple[str, int], sent: bytes, is_answe
     except OSError:
         return False
     return False
+
+
+def has_route(ip: str) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as unused:
+        return not unused.connect_ex((ip, 53))
 
 
 def pings(ip: str) -> bool:

@@ -70,8 +70,7 @@ class Network:
         return datagrams.pings(ip) or not self.is_filtered(ip, layout.KUBELET_PORT, 1.5)
 
     def has_route(self, ip: str) -> bool:
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as unused:
-            return not unused.connect_ex((ip, layout.API_PORT))
+        return datagrams.has_route(ip)
 
     def resolves(self, server: str, name: str) -> bool:
         return datagrams.resolves(server, name)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..._core import layout
-from ..._core.components import units
+from ..._core.components import needs, units
 from ..._core.errors import KeelError
 from ..._core.model.survey import Finding
 from ..._host.host import Host
 from ..._host.remote import health
-from ..._host.store import node_files, revisions
+from ..._host.store import images, node_files, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
 
@@ -51,6 +51,14 @@ def _services(host: Host, node_state: NodeState) -> Iterator[str]:
             yield f"{unit} runs, and fails its health check"
 
 
+def _programs(host: Host, node_state: NodeState) -> Iterator[str]:
+    config, whole = node_state.config, programs.whole(host.disk)
+    paths = [*(each.path for each in needs.binaries(node_state.node.roles, config.versions)), config.package]
+    yield from (f"{path} is missing or damaged" for path in paths if path not in whole)
+    if node_state.node.runs_pods and (lost := images.lost(host)):
+        yield f"containerd has lost {', '.join(lost)}"
+
+
 def _api(host: Host, node_state: NodeState) -> Iterator[str]:
     if not host.network.is_ok(f"{layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)}/readyz"):
         yield "it reaches no API server that is ready"
@@ -81,14 +89,27 @@ def _service_address(host: Host, node_state: NodeState) -> Iterator[str]:
         yield f"the Service kubernetes ({shared.api_service_ip}) does not answer from here"
 
 
-def _dns(host: Host, node_state: NodeState) -> Iterator[str]:
+def _has_dns(host: Host, node_state: NodeState) -> bool:
     shared = node_state.trust.settings
-    if node_state.node.runs_pods and shared.kube_proxy and shared.cni == "builtin":
-        name = f"kubernetes.default.svc.{shared.cluster_domain}"
-        if host.network.has_route(shared.dns_ip) and not any(
-            host.network.resolves(shared.dns_ip, name) for _ in range(3)
-        ):
-            yield f"the cluster's DNS ({shared.dns_ip}) does not answer from here"
+    is_ours = shared.kube_proxy and shared.cni == "builtin"
+    return node_state.node.runs_pods and is_ours and host.network.has_route(shared.dns_ip)
+
+
+def _api_name(node_state: NodeState) -> str:
+    return f"kubernetes.default.svc.{node_state.trust.settings.cluster_domain}"
+
+
+def _dns(host: Host, node_state: NodeState) -> Iterator[str]:
+    server = node_state.trust.settings.dns_ip
+    if _has_dns(host, node_state) and not any(host.network.resolves(server, _api_name(node_state)) for _ in range(3)):
+        yield f"the cluster's DNS ({server}) does not answer from here"
+
+
+def _pods(host: Host, node_state: NodeState) -> Iterator[str]:
+    """The host's own packets pass no forward chain, and no bridge."""
+    shared = node_state.trust.settings
+    if _has_dns(host, node_state) and host.pod_network.has_cut_off_pods(shared.dns_ip, _api_name(node_state)):
+        yield "its pods do not reach the cluster's DNS, although the host does"
 
 
 def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -107,6 +128,7 @@ CHECKS = (
     Check("address", _address, _SITE),
     Check("disks", _disks, "make room there, and run site"),
     Check("services", _services, _SITE),
+    Check("programs", _programs, _SITE),
     Check("API", _api, f"start a server, or open port {layout.API_PORT} to it", needs=("services",)),
     Check("pod network", _pod_network, "run site, and read `journalctl -u kubekeel-sync` there", needs=("address",)),
     Check(
@@ -122,6 +144,7 @@ CHECKS = (
         "look at the pods of `kubectl -n kube-system describe deployment coredns`",
         needs=("Services", "other nodes"),
     ),
+    Check("pods", _pods, "look for a rule that drops forwarded packets in `nft list ruleset` there", needs=("DNS",)),
     Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
     Check("restore", _restore, "run restore again", is_warning=True),
 )

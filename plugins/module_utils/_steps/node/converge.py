@@ -45,6 +45,13 @@ def _reload_balancer(host: Host, target: Revision) -> None:
         raise gate.failure(host, units.BALANCER, "did not take its new configuration") from None
 
 
+def _import_images(host: Host, todo: Delta) -> None:
+    # Until it ran, containerd could not tell what it has lost.
+    archives = images.new_archives(host) if units.CONTAINERD in (*todo.start, *todo.restart) else todo.images
+    if archives:
+        images.import_archives(host, archives)
+
+
 def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection[str]) -> None:
     host.systemd.act("stop", map(units.service, todo.stop))
     for name in todo.stop:
@@ -52,7 +59,7 @@ def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection
     touched = (*todo.start, *todo.restart)
     for name in (*touched, *todo.enable):
         unit_links.link(host, units.service(name))
-    if touched or todo.stop or set(todo.files) & set(map(render.unit_file, units.EVERY)):
+    if touched or todo.stop or todo.enable or set(todo.files) & set(map(render.unit_file, units.EVERY)):
         late_units.ensure(host)
         host.systemd.reload_definitions()
     if units.DATASTORE in todo.restart and units.APISERVER in todo.restart:
@@ -60,8 +67,8 @@ def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection
     if todo.reload_balancer:
         _reload_balancer(host, todo.target)
     for stage in units.STAGES:
-        if stage is units.STAGES[-1] and todo.images:
-            images.import_archives(host, todo.images)
+        if stage is units.STAGES[-1]:
+            _import_images(host, todo)
         host.systemd.act("restart", [units.service(name) for name in stage if name in touched])
         health_gate.wait(host, [name for name in stage if name in touched or name in also_gated])
 

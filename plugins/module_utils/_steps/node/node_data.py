@@ -16,6 +16,7 @@ Places = dict[str, tuple[str, ...]]
 
 _UNFINISHED = ".*.new"
 STAGED_RESTORE = ("marker.json", "*.db", "token", "scratch", "client:0", "peer:0", _UNFINISHED)
+_STATE = ("claim.json", "etcd.env", "images.json", "pinned-images.json", "password", "survivor.db")
 _KUBELET = (
     "*_state",
     "checkpoints",
@@ -49,7 +50,7 @@ def of_node(found: Salvaged | None) -> Places:
         layout.ASIDE: aside.NAMES if found else (),
         layout.RESTORE: STAGED_RESTORE,
         # Until its identity goes, an interrupted reset still knows what the host was.
-        layout.DATA: ("claim.json", "etcd.env", "images.json", "password", "survivor.db", _UNFINISHED, "node.json"),
+        layout.DATA: (*_STATE, _UNFINISHED, "node.json"),
         f"{layout.CONFIG}/sets": ("[0-9]*",),
         layout.CONFIG: ("current", "last-good", "join.yaml", _UNFINISHED),
     }

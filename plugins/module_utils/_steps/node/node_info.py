@@ -12,12 +12,10 @@ from ..._core.model import roles, state, tokens
 from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._host.host import Host
 from ..._host.remote import health
-from ..._host.store import node_files, revisions, snapshots
+from ..._host.store import node_files, programs, revisions, snapshots
 from ..._host.store.node_files import NodeState
 from . import checks, salvage
 from .salvage import Salvaged
-
-_PROGRAMS = ((layout.PROGRAMS, "*/v*/[!.]*"), (layout.IMAGES, "[!.]*"), (layout.PACKAGES, "[!.]*"))
 
 
 def basics(host: Host) -> Survey:
@@ -26,11 +24,15 @@ def basics(host: Host) -> Survey:
 
 
 def _installed(host: Host) -> Installed:
-    programs = sorted(str(path) for folder, pattern in _PROGRAMS for path in host.disk.glob(folder, pattern))
     family = supported.family_of(host.system.name())
     packages = host.packages.installed(family, needs.EVERY_PACKAGE) if family else {}
-    node_package = host.disk.link_target(layout.COMMAND)
-    return Installed(tuple(sorted(packages)), tuple(programs), node_package, packages.get("containerd", ""))
+    return Installed(
+        tuple(sorted(packages)),
+        tuple(sorted(programs.whole(host.disk))),
+        host.disk.link_target(layout.COMMAND),
+        packages.get("containerd", ""),
+        lacks_plugins=bool(family and programs.unlinked_plugins(host.disk, family)),
+    )
 
 
 def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]) -> Membership:

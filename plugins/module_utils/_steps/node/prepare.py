@@ -23,7 +23,7 @@ from ..._core.rules import preflight
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.linux.disk import Disk
-from ..._host.store import bytecode
+from ..._host.store import bytecode, programs
 from .. import on_node
 from ..executor import Action, Step, change
 from . import node_info, salvage, standby
@@ -68,17 +68,21 @@ def _place(disk: Disk, path: str, upload: Upload) -> None:
         with disk.open(written, "r+b") as package:
             bytecode.add(package, path)
     files.commit(disk, written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
+    programs.note(disk, [path])
 
 
 def _programs(host: Host, request: PrepareRequest) -> Step:
-    uploads = {path: each for path, each in request.shipment.uploads.items() if not host.disk.exists(path)}
+    whole = programs.whole(host.disk)
+    uploads = {path: each for path, each in request.shipment.uploads.items() if path not in whole}
     binaries = needs.binaries(request.roles, Versions().overridden(request.settings))
-    missing = [binary for binary in binaries if not host.disk.exists(binary.path) and binary.path not in uploads]
+    missing = [binary for binary in binaries if binary.path not in whole and binary.path not in uploads]
     architecture, mirror = needs.ARCHITECTURES[host.system.architecture()], request.settings.get("mirror", "")
-    yield Action(
-        lambda: host.downloads.install(missing, architecture, mirror, Proxy.of(request.settings)),
-        [Change("download", binary.path) for binary in missing],
-    )
+
+    def download() -> None:
+        host.downloads.install(missing, architecture, mirror, Proxy.of(request.settings))
+        programs.note(host.disk, [binary.path for binary in missing])
+
+    yield Action(download, [Change("download", binary.path) for binary in missing])
     for path, upload in uploads.items():
         yield change("write", path, _place, host.disk, path, upload)
 
@@ -102,10 +106,7 @@ def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
     disk = host.disk
     yield from _packages(host, family, request)
     yield from _programs(host, request)
-    # A plugin that an add-on has installed stays.
-    plugins = [
-        each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")
-    ]
+    plugins = programs.unlinked_plugins(disk, family)
     if plugins and roles.runs_pods(request.roles):
         yield change("link", f"the CNI plugins in {layout.CNI_PLUGINS}", _link_plugins, disk, plugins)
     # Last, so that the link tells that all the rest is done.

@@ -1,0 +1,50 @@
+"""The binaries, image archives and node packages on this host, and whether each is still what was installed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ..._core import layout
+from ..._core.distributions.family import Family
+from ..linux import files
+from ..linux.disk import Disk
+
+_PLACES = ((layout.PROGRAMS, "*/v*/[!.]*"), (layout.IMAGES, "[!.]*"), (layout.PACKAGES, "[!.]*"))
+
+
+def _noted(disk: Disk) -> dict[str, Any]:
+    """Each file's size, time and digest when it was installed. Without them a file is taken to be whole."""
+    try:
+        return dict(json.loads(disk.read(layout.INSTALLED)))
+    except ValueError:
+        return {}
+
+
+def _stamp(disk: Disk, path: str) -> list[float]:
+    info = disk.info(path)
+    return [info.size, info.modified]
+
+
+def note(disk: Disk, paths: Collection[str]) -> None:
+    if paths:
+        kept = {path: each for path, each in _noted(disk).items() if disk.exists(path)}
+        new = {path: [_stamp(disk, path), files.sha256(disk, path)] for path in paths}
+        files.write(disk, layout.INSTALLED, json.dumps({**kept, **new}))
+
+
+def whole(disk: Disk) -> set[str]:
+    """It reads a file only if that has been written to, since all of them take seconds."""
+    found, noted = {str(path) for folder, pattern in _PLACES for path in disk.glob(folder, pattern)}, _noted(disk)
+    return found - {
+        path
+        for path, (stamp, digest) in noted.items()
+        if path in found and stamp != _stamp(disk, path) and digest != files.sha256(disk, path)
+    }
+
+
+def unlinked_plugins(disk: Disk, family: Family) -> list[Path]:
+    """The distribution's CNI plugins that containerd does not find. One that an add-on has installed stays."""
+    return [each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")]
