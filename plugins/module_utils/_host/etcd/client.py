@@ -27,6 +27,8 @@ _OPTIONS = (
     # A new client must really connect, and not inherit another's back-off.
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", -1),
+    # A member that stops can end an answer without a status, at which gRPC's retry code aborts the whole process.
+    ("grpc.enable_retries", 0),
 )
 
 
