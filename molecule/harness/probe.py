@@ -26,6 +26,14 @@ def _allow(cluster):
             "subjects": [{"apiGroup": rbac, "kind": "User", "name": "system:kube-proxy"}],
         },
     )
+    # Each API server learns of the binding through a watch, which lags on one whose etcd has just come back.
+    wait_for("every API server to allow the probe", lambda: _is_allowed(cluster))
+
+
+def _is_allowed(cluster):
+    ask = ("auth", "can-i", "create", "configmaps", "--namespace=probe", "--as=system:kube-proxy")
+    endpoints = cluster.get("endpointslice", "kubernetes")["endpoints"]
+    return all(cluster.kubectl(*ask, f"--server=https://{each['addresses'][0]}:6443") for each in endpoints)
 
 
 @contextlib.contextmanager

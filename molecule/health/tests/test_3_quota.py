@@ -6,9 +6,9 @@ from harness.cluster import etcdctl
 QUOTA = 32 << 20
 
 
-def fill(key):
-    put = f"head -c 900000 /dev/urandom | kubekeel etcdctl put /filler/{key}"
-    lab.ssh("s1", f"for n in $(seq 60); do {put} || break; done", check=False)
+def fill(key, size=900000):
+    put = f"head -c {size} /dev/urandom | kubekeel etcdctl put /filler/{key}"
+    lab.ssh("s1", f"for n in $(seq 200); do {put} || break; done", check=False)
     assert "NOSPACE" in etcdctl("s1", "alarm list")
 
 
@@ -24,7 +24,11 @@ def test_defragment_gives_history_back(cluster):
 
 
 def test_a_larger_quota_makes_room_for_data(cluster):
-    fill("$n")
+    fill("large-$n")
+    # Large values leave free pages behind, a fifth of the quota. Small ones take their place.
+    etcdctl("s1", "defrag --cluster")
+    etcdctl("s1", "alarm disarm")
+    fill("small-$n", 100000)
     assert "Even defragmented" in cluster.refused("defragment")
     cluster.variables.pop("keel_etcd_args")
     cluster.play("site")
