@@ -22,6 +22,8 @@ DAMAGE = {
     "identity": removing(layout.IDENTITY),
     "garbled identity": garbling(layout.IDENTITY),
     "password": removing(layout.PASSWORD),
+    "garbled password": garbling(layout.PASSWORD),
+    "unit": garbling(layout.current("units/kubekeel-kubelet.service")),
     "certificates": removing(layout.current("pki")),
     **{name: garbling(layout.current(name)) for name in ("trust.json", "node-config.json", "directory.json")},
     "key": garbling(layout.current("pki/kubelet.key")),
@@ -43,6 +45,7 @@ def test_site_rebuilds_damaged_state(cluster, name, damage):
     members, secret = cluster.members, cluster.create("Secret", "kept")
     DAMAGE[damage](cluster[name])
     cluster.world.changed()
+    assert any(each.startswith(f"{name}: ") for each in cluster.run().status()["problems"])
     before = cluster.world.writes
     assert cluster.run(check_mode=True).site().changes[name]
     assert cluster.world.writes == before
@@ -85,6 +88,16 @@ def test_a_damaged_host_blocks_no_work_and_can_be_removed(cluster, damage):
     cluster.run().remove_node("s1")
     assert set(cluster.members) == {"s2", "s3"}
     assert cluster.state("s1") is None
+
+
+@pytest.mark.parametrize("digests", ["noise", None])
+def test_damaged_digests_are_written_again_and_restart_nothing(cluster, digests):
+    path, disk = layout.current(".sha256"), cluster["a1"].disk
+    before = disk.read(path)
+    disk.put(path, digests) if digests else disk.drop(path)
+    assert cluster.run().status()["healthy"] == (digests is None)
+    assert not any(cluster.run().site().changes.values())
+    assert disk.read(path) == before
 
 
 def test_lost_settings_are_taken_from_the_inventory():

@@ -58,6 +58,11 @@ def new_secret() -> str:
     return secrets.token_hex(24)
 
 
+def is_generated(secret: str) -> bool:
+    """Whether it has the form of a `new_secret`."""
+    return bool(re.fullmatch("[0-9a-f]{48}", secret))
+
+
 def digest(secret: str) -> str:
     """Our secrets are long and random, so a plain hash protects them."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -94,10 +94,14 @@ def save_password(host: Host, secret: str) -> None:
 
 
 def password(host: Host, *, create: bool = False) -> str:
-    """Saved before it is first sent, so that an interrupted join still owns its name."""
-    if create and not host.disk.read(layout.PASSWORD):
-        save_password(host, tokens.new_secret())
-    return host.disk.read(layout.PASSWORD).strip()
+    """Saved before it is first sent, so that an interrupted join still owns its name. A garbled one reads as empty."""
+    saved = host.disk.read(layout.PASSWORD).strip()
+    if tokens.is_generated(saved):
+        return saved
+    if not create:
+        return ""
+    save_password(host, secret := tokens.new_secret())
+    return secret
 
 
 def has_etcd_data(host: Host) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,9 @@ from ..._core.model import state
 from ..host import Host
 from ..linux import files
 from . import aside
+
+# In each revision, as `sha256sum` writes it. One without it, from a format 1 release, is taken to be whole.
+_DIGESTS = ".sha256"
 
 
 def _folder() -> Path:
@@ -26,6 +30,14 @@ def _stored(host: Host) -> list[Path]:
     return [entry for entry in host.disk.glob(_folder(), "*") if entry.name.isdigit()]
 
 
+def _contents(found: Mapping[str, str]) -> dict[str, str]:
+    return {relative: text for relative, text in found.items() if relative != _DIGESTS}
+
+
+def _digests(contents: Mapping[str, str]) -> str:
+    return "".join(f"{hashlib.sha256(contents[each].encode()).hexdigest()}  {each}\n" for each in sorted(contents))
+
+
 def _read(host: Host, link: str | Path) -> dict[str, str]:
     while True:
         root = host.disk.resolve(link)
@@ -36,12 +48,26 @@ def _read(host: Host, link: str | Path) -> dict[str, str]:
 
 
 def read(host: Host) -> dict[str, str]:
-    return _read(host, layout.CURRENT)
+    return _contents(_read(host, layout.CURRENT))
+
+
+def altered(host: Host) -> list[str]:
+    """The current revision's files that are gone, or no longer as they were written."""
+    found = _read(host, layout.CURRENT)
+    lines = set(found.get(_DIGESTS, "").splitlines()) - set(_digests(found).splitlines())
+    return sorted(line.partition("  ")[2] or _DIGESTS for line in lines)
+
+
+def accept(host: Host) -> None:
+    """The caller has found that the current revision is what the node should run."""
+    found = _read(host, layout.CURRENT)
+    if found.get(_DIGESTS) != (digests := _digests(_contents(found))):
+        files.write(host.disk, layout.current(_DIGESTS), digests)
 
 
 def stored(host: Host) -> list[dict[str, str]]:
     """Every revision on the disk, the newest first."""
-    return [host.disk.read_tree(root) for root in sorted(_stored(host), key=lambda root: -int(root.name))]
+    return [_contents(host.disk.read_tree(root)) for root in sorted(_stored(host), key=lambda root: -int(root.name))]
 
 
 def name(host: Host) -> str:
@@ -59,6 +85,7 @@ def switch(host: Host, contents: Mapping[str, str], *, undoable: bool = False) -
             disk.hard_link(layout.current(relative), f"{root}/{relative}")
         else:
             disk.create(f"{root}/{relative}", text, 0o644 if relative.startswith("units/") else 0o600)
+    disk.create(f"{root}/{_DIGESTS}", _digests(contents), 0o600)
     for folder in folders:
         disk.sync(folder)
     if undoable and name(host) and not is_unverified(host):
@@ -72,7 +99,7 @@ def is_unverified(host: Host) -> bool:
 
 
 def last_good(host: Host) -> dict[str, str]:
-    return _read(host, _last_good()) if is_unverified(host) else {}
+    return _contents(_read(host, _last_good())) if is_unverified(host) else {}
 
 
 def keep(host: Host, *, prune: bool = True) -> None:

@@ -16,6 +16,7 @@ from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
 
 _LEAST_FREE = 64 << 20
+_MOST_NAMED = 3
 _SITE = "run site"
 
 
@@ -40,6 +41,14 @@ def _disks(host: Host, node_state: NodeState) -> Iterator[str]:
     for path in (layout.CONFIG, layout.ETCD_DATA if node_state.node.has_etcd else layout.DATA):
         if host.disk.exists(path) and host.disk.free_bytes(path) < _LEAST_FREE:
             yield f"the disk of {path} is full"
+
+
+def _files(host: Host, _: NodeState) -> Iterator[str]:
+    if not node_files.password(host):
+        yield f"{layout.PASSWORD} is missing or damaged"
+    if altered := revisions.altered(host):
+        more = f" and {len(altered) - _MOST_NAMED} more" if len(altered) > _MOST_NAMED else ""
+        yield f"files of {layout.CURRENT} are missing or changed: {', '.join(altered[:_MOST_NAMED])}{more}"
 
 
 def _services(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -127,6 +136,7 @@ def _restore(host: Host, node_state: NodeState) -> Iterator[str]:
 CHECKS = (
     Check("address", _address, _SITE),
     Check("disks", _disks, "make room there, and run site"),
+    Check("files", _files, _SITE),
     Check("services", _services, _SITE),
     Check("programs", _programs, _SITE),
     Check("API", _api, f"start a server, or open port {layout.API_PORT} to it", needs=("services",)),

@@ -93,6 +93,8 @@ def _apply(host: Host, todo: Delta, health_gate: Gate, gate_all: bool) -> None:
     if todo.files:
         # A node that has not finished joining has no proven revision to go back to.
         revisions.switch(host, todo.target.files, undoable=node_files.has_joined(host))
+    else:
+        revisions.accept(host)
     try:
         _activate(host, todo, health_gate, unproven)
     except KeelError as error:
