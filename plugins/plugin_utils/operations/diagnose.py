@@ -20,7 +20,7 @@ from .. import _secret_files
 from .._operation import Operation
 from .._registered import Registered
 
-_GATHERED, _ARCHIVE = "_node_diagnosis", "_cluster_archive"
+_GATHERED, _ARCHIVE = "_cluster_diagnosis", "_cluster_archive"
 
 
 def destination(plan: Plan) -> Path:

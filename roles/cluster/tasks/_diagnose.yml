@@ -4,7 +4,7 @@
   kubekeel.cluster.diagnose:
   ignore_unreachable: true
   failed_when: false
-  register: _node_diagnosis
+  register: _cluster_diagnosis
 
 - name: Write the archive
   kubekeel.cluster._archive:
