@@ -126,4 +126,4 @@ def test_a_switch_deletes_only_revisions():
     fill(f"{layout.CONFIG}/sets", "lost+found/inode")
     revisions.switch(HOST, {"a": "1"})
     revisions.switch(HOST, {"a": "2"})
-    assert content(f"{layout.CONFIG}/sets") == {"lost+found/inode", "2/a"}
+    assert content(f"{layout.CONFIG}/sets") == {"lost+found/inode", "2/a", "2/.sha256"}

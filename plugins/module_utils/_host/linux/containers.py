@@ -15,7 +15,10 @@ _PINNED = "io.cri-containerd.pinned"
 
 
 class Containers:
-    def images(self, *filters: str) -> set[str]:
+    def images(self) -> set[str]:
+        return self._listed()
+
+    def _listed(self, *filters: str) -> set[str]:
         listed = commands.run(*_CTR, "images", "list", "--quiet", *filters).split()
         return {image for image in listed if not image.startswith("sha256:")}
 
@@ -27,7 +30,7 @@ class Containers:
         # Kubelet must not collect them: there may be no registry to pull them from again.
         for image in self.images() - before:
             commands.run(*_CTR, "images", "label", image, f"{_PINNED}=pinned")
-        return self.images(f'labels."{_PINNED}"==pinned')
+        return self._listed(f'labels."{_PINNED}"==pinned')
 
     def prepare_kernel(self) -> None:
         kernel.prepare()
