@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from dataclasses import replace
 from typing import Any
@@ -14,10 +15,19 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost, Survey
-from ..plugin_utils import _variables, operations
+from ..plugin_utils import _artifacts, _variables, operations
 from ..plugin_utils._action import Action, Result
 
 OPTIONS = {"operation": {"type": "str", "required": True}, "host": {"type": "str"}}
+
+
+def _sources(settings: dict[str, Any], raw: dict[str, Any]) -> dict[str, Any]:
+    """The options from which a blank host tells what it would install."""
+    names = ("kubernetes_version", "etcd_version", "join_url", "mirror", "no_proxy")
+    found: dict[str, Any] = {"settings": {name: settings[name] for name in names if name in settings}}
+    if "mirror" in settings and raw.get("keel_http_proxy"):
+        found["private_settings"] = json.dumps({"http_proxy": raw["keel_http_proxy"]})
+    return found
 
 
 class ActionModule(Action):
@@ -33,7 +43,7 @@ class ActionModule(Action):
             )
             cause = f"It cannot be surveyed: {output.strip()} The survey needs /usr/bin/python3, and root or sudo"
             return replace(host, silence=cause)
-        survey = formats.build(Survey, result["node"], "The survey")
+        survey = _artifacts.with_versions(formats.build(Survey, result["node"], "The survey"), host.given)
         return replace(host, survey=survey, clock_offset=survey.time - int(time.time()))
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
@@ -60,6 +70,9 @@ class ActionModule(Action):
         if "token" in secrets:
             host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
         offered = secrets if "token" in secrets and roles.is_server(node_roles) else {}
-        host = self._surveyed(host, {**offered, "checks": operation.checks_nodes and not excluded}, task_vars)
+        asked: dict[str, Any] = {**offered, "checks": operation.checks_nodes and not excluded}
+        if operation.installs and not problems:
+            asked.update(_sources(settings, raw))
+        host = self._surveyed(host, asked, task_vars)
         host = operation.as_seen(host)
         return {"host": formats.plain(host)}

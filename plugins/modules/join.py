@@ -47,6 +47,12 @@ options:
   version:
     description: A version that M(kubekeel.cluster.prepare) has installed. This module does not check version skew.
     type: str
+  runtime:
+    description:
+      - With V(kubelet), also move to these C(containerd_version), C(runc_version) and C(pause_image).
+      - A version that is left out stays. The image goes to the default of O(version).
+    type: dict
+    version_added: 0.2.0
   renew:
     description: Replace the node's certificates and keys now.
     type: bool
@@ -129,7 +135,8 @@ from typing import Any
 
 from ..module_utils import _module
 from ..module_utils._core import layout, values
-from ..module_utils._core.inputs import table
+from ..module_utils._core.inputs import table, variables
+from ..module_utils._core.model.settings import RUNTIME
 from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step, Then, nothing
@@ -145,6 +152,7 @@ OPTIONS = {
     "epoch": {"type": "int", "default": 0},
     "component": {"type": "str", "choices": ["etcd", "control_plane", "kubelet"]},
     "version": {"type": "str"},
+    "runtime": {"type": "dict"},
     "renew": {"type": "bool", "default": False},
     "follow": {"type": "bool", "default": False},
     "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
@@ -164,7 +172,11 @@ def _admission(params: _module.Params) -> dict[str, Any]:
 
 def _upgrade(params: _module.Params) -> Upgrade | None:
     component = params["component"]
-    return Upgrade(component, _module.parsed(params, "version", values.version)) if component else None
+    runtime = None
+    if component == "kubelet" and params["runtime"] is not None:
+        given = variables.normalise(params["runtime"])
+        runtime = {name: given[name] for name in (*RUNTIME, "pause_image") if name in given}
+    return Upgrade(component, _module.parsed(params, "version", values.version), runtime) if component else None
 
 
 def _upcoming(host: Host, request: NodeRequest, rehearsal: dict[str, Any]) -> Step:

@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
-  - It changes nothing, and needs only Python's standard library. Without O(checks) it asks no other host.
+  - It changes nothing, and needs only Python's standard library. Without O(checks) and O(settings) it asks no other host.
 options:
   token:
     description: A token to compare with the one that a server holds.
@@ -22,6 +22,17 @@ options:
     description: Also try a node once, as M(kubekeel.cluster.node_check) does. C(membership.findings) has the result.
     type: bool
     default: false
+    version_added: 0.2.0
+  settings:
+    description:
+      - Variables by their name without C(keel_). A blank host tells from them, in C(versions), what it would install.
+      - Unless both versions are among them, it asks the C(join_url) and the C(mirror) for that.
+    type: dict
+    default: {}
+    version_added: 0.2.0
+  private_settings:
+    description: The settings that may hold secrets, as JSON text. This module uses C(http_proxy).
+    type: str
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
@@ -51,12 +62,19 @@ from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Report, Step
 from ..module_utils._steps.node import node_info
 
-OPTIONS = {"token": _module.SECRET, "new_token": _module.SECRET, "checks": {"type": "bool", "default": False}}
+OPTIONS = {
+    "token": _module.SECRET,
+    "new_token": _module.SECRET,
+    "checks": {"type": "bool", "default": False},
+    "settings": {"type": "dict", "default": {}},
+    "private_settings": _module.SECRET,
+}
 
 
 def step(host: Host, params: _module.Params) -> Step:
     offered = [params[name] for name in ("token", "new_token") if params[name]]
-    yield Report({"node": formats.plain(node_info.survey(host, offered, with_checks=params["checks"]))})
+    survey = node_info.survey(host, offered, with_checks=params["checks"], settings=_module.settings(params))
+    yield Report({"node": formats.plain(survey)})
 
 
 def main() -> None:

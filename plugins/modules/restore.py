@@ -88,10 +88,10 @@ versions:
 
 
 from ..module_utils import _module
-from ..module_utils._core.model.settings import Versions
 from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step
+from ..module_utils._steps.node import defaults
 from ..module_utils._steps.node.node_request import NodeRequest
 from ..module_utils._steps.restore import restore
 from ..module_utils._steps.restore.request import StageRequest
@@ -111,7 +111,7 @@ OPTIONS = {
 
 def _installed_etcd(host: Host) -> str:
     node_state = node_files.load(host)
-    return (node_state.config.versions if node_state else Versions()).etcd
+    return (node_state.config.versions if node_state else defaults.installed(host, {})).etcd
 
 
 def step(host: Host, params: _module.Params) -> Step:

@@ -19,7 +19,7 @@ options:
     choices: [started, recorded]
     required: true
   settings:
-    description: C(kubernetes_version), C(etcd_version) and, unless it is this release's, C(coredns_image).
+    description: C(kubernetes_version), C(etcd_version) and, unless it is that version's default, C(coredns_image).
     type: dict
     required: true
   nodes:
@@ -60,10 +60,8 @@ rehearsal:
 
 from ..module_utils import _module
 from ..module_utils._core.inputs import variables
-from ..module_utils._core.model import settings
-from ..module_utils._core.model.settings import ClusterSettings
 from ..module_utils._host.host import Host
-from ..module_utils._host.store import node_files
+from ..module_utils._host.store import images, node_files
 from ..module_utils._steps.executor import Step
 
 OPTIONS = {
@@ -80,7 +78,9 @@ def step(host: Host, params: _module.Params) -> Step:
     target = node_files.require_server(host).trust.versions.overridden(stated)
     if params["state"] == "started":
         return upgrade.begin(host, target, params["nodes"])
-    return upgrade.settle(host, target, settings.overlay(ClusterSettings(), stated).coredns_image)
+    return upgrade.settle(
+        host, target, stated.get("coredns_image") or images.default(host, "coredns", target.kubernetes)
+    )
 
 
 def main() -> None:

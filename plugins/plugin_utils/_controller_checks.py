@@ -43,7 +43,11 @@ def files(operation: Operation, run_variables: Mapping[str, Any]) -> list[str]:
 def artifacts(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
     def check(host: InventoryHost) -> list[str]:
         survey = host.survey
-        wanted = needs.lacking(host.roles, plan.versions, survey.installed.programs)
+        wanted = [
+            each
+            for each in needs.binaries(host.roles, plan.versions, host.runtime)
+            if each.path not in survey.installed.programs
+        ]
         try:
             directory = _artifacts.root(host.given["artifacts_dir"])
             _artifacts.binaries(directory, wanted, needs.ARCHITECTURES[survey.architecture])

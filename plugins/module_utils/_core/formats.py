@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 # The newest format of each kind that is stored or sent. A dataclass names its kind in KIND.
 NEWEST = {
-    "answer": 1,
+    "answer": 2,
     "claim": 1,
     "confirmation": 1,
     "directory": 1,
@@ -22,9 +22,9 @@ NEWEST = {
     "identity": 1,
     "join-token": 1,
     "member": 1,
-    "node-config": 1,
+    "node-config": 2,
     "prepared": 1,
-    "record": 1,
+    "record": 2,
     "refusal": 1,
     "request": 1,
     "restore-marker": 1,

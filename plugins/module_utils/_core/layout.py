@@ -5,6 +5,8 @@ from __future__ import annotations
 CONFIG = "/etc/kubekeel"
 CURRENT = f"{CONFIG}/current"
 JOIN_FILE = f"{CONFIG}/join.yaml"
+# In a config revision: the certificate and key with which a node asks an API server for its health.
+API_CLIENT_FILE = "pki/api-client.pem"
 
 DATA = "/var/lib/kubekeel"
 IDENTITY = f"{DATA}/node.json"
@@ -12,7 +14,8 @@ PASSWORD = f"{DATA}/password"
 CLAIM = f"{DATA}/claim.json"
 ETCD_DATA = f"{DATA}/etcd"
 ETCD_START = f"{DATA}/etcd.env"
-IMPORTED_IMAGES = f"{DATA}/images.json"
+IMPORTED_IMAGES = f"{DATA}/imported-images.json"
+IMAGE_SAMPLES = f"{DATA}/image-samples.json"
 PINNED_IMAGES = f"{DATA}/pinned-images.json"
 SNAPSHOTS = f"{DATA}/snapshots"
 RESTORE = f"{DATA}/restore"
@@ -39,7 +42,13 @@ POD_LOGS = "/var/log/pods"
 CONTAINER_LOGS = "/var/log/containers"
 NETWORK_NAMESPACES = "/run/netns"
 CNI_PLUGINS = "/opt/cni/bin"
-CNI_CONFIG = "/etc/cni/net.d/10-kubekeel.conflist"
+# Where distributions put them.
+PACKAGED_PLUGINS = ("/usr/lib/cni", "/usr/libexec/cni")
+CNI_CONFIGS = "/etc/cni/net.d"
+CNI_CONFIG = f"{CNI_CONFIGS}/10-kubekeel.conflist"
+CONTAINERD_DROP_INS = "/etc/containerd/conf.d"
+# What containerd reads: the config revision's file, merged with the drop-ins at each start.
+CONTAINERD_CONFIG = "/run/kubekeel-containerd.toml"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 
 LOOPBACK = "127.0.0.1"
@@ -50,7 +59,6 @@ API_PORT = 6443
 API_BALANCER_PORT = 6444
 ETCD_BALANCER_PORT = 6445
 JOIN_PORT = 9345
-VXLAN_PORT = 8472
 KUBELET_HEALTH_PORT = 10248
 PROXY_METRICS_PORT = 10249
 KUBELET_PORT = 10250

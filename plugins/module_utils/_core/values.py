@@ -98,6 +98,15 @@ def mapping(value: Any) -> dict[str, Any]:
     return copy
 
 
+def merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """At any depth. A list is replaced whole."""
+    found = dict(base)
+    for key, value in extra.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        found[key] = merged(base[key], value) if both else value
+    return found
+
+
 def duration(value: Any) -> int:
     """Seconds."""
     word = text(value).lower().replace(" ", "")
@@ -239,28 +248,22 @@ def _pairs(value: Any) -> list[tuple[str, Any]]:
     return [(name.strip(), rest if sign else None) for name, sign, rest in split]
 
 
-def flags(*managed: str) -> Callable[[Any], dict[str, list[str]]]:
-    """Flags by name. A list repeats the flag. `managed` are those that the cluster depends on."""
-
-    def parse(value: Any) -> dict[str, list[str]]:
-        if isinstance(_from_json(value), str):
-            # A flag's value may hold commas, so only a line break or the next "--" ends it.
-            value = [item for item in re.split(r"[\r\n]+|[,\s]+(?=--)", value) if item.strip()]
-        found: dict[str, list[str]] = {}
-        for written, item in _pairs(value):
-            name = written.lstrip("-")
-            if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._]*", name):
-                raise ValueError(f"has the flag {written!r}. Write flags as a mapping, such as {{v: 2}}.")
-            if name in managed:
-                raise ValueError(f"sets --{name}, which kubekeel manages. Remove it.")
-            items = item if isinstance(item, (list, tuple)) else [True if item is None else item]
-            words = [_scalar(word) for word in items]
-            if any(_CONTROL.search(word) for word in words):
-                raise ValueError(f"has a line break or another control character in --{name}. Remove it.")
-            found.setdefault(name, []).extend(words)
-        return found
-
-    return parse
+def flags(value: Any) -> dict[str, list[str]]:
+    """By name. A list repeats the flag."""
+    if isinstance(_from_json(value), str):
+        # A flag's value may hold commas, so only a line break or the next "--" ends it.
+        value = [item for item in re.split(r"[\r\n]+|[,\s]+(?=--)", value) if item.strip()]
+    found: dict[str, list[str]] = {}
+    for written, item in _pairs(value):
+        name = written.lstrip("-")
+        if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._]*", name):
+            raise ValueError(f"has the flag {written!r}. Write flags as a mapping, such as {{v: 2}}.")
+        items = item if isinstance(item, (list, tuple)) else [True if item is None else item]
+        words = [_scalar(word) for word in items]
+        if any(_CONTROL.search(word) for word in words):
+            raise ValueError(f"has a line break or another control character in --{name}. Remove it.")
+        found.setdefault(name, []).extend(words)
+    return found
 
 
 def labels(value: Any) -> dict[str, str]:

@@ -8,6 +8,7 @@ from .clock import Clock
 from .etcd.access import EtcdAccess
 from .linux.containers import Containers
 from .linux.disk import Disk
+from .linux.host_firewall import HostFirewall
 from .linux.inspection import Inspection
 from .linux.packages import Packages
 from .linux.pod_probes import PodProbes
@@ -36,3 +37,4 @@ class Host:
     s3: S3 = field(default_factory=S3)
     pod_network: PodProbes = field(default_factory=PodProbes)
     inspection: Inspection = field(default_factory=Inspection)
+    firewall: HostFirewall = field(default_factory=HostFirewall)

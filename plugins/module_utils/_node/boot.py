@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import logging
 
+from .._core import layout
 from .._host.host import Host
+from .._host.linux import files, runtime
 from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
 
@@ -28,6 +30,20 @@ def _reissue(host: Host) -> None:
         revisions.switch(host, target.of_server(host, node_state, fetching.cached(node_state)).files)
         host.systemd.reload_definitions()
         _LOG.info("Reissued this server's certificates from its cached CAs")
+
+
+def before_containerd(host: Host) -> None:
+    """A drop-in that cannot be read is left out, so that the node still boots."""
+    disk = host.disk
+    for problem in runtime.drop_ins(disk)[1]:
+        _LOG.warning("Left out: %s", problem)
+    earlier, config = disk.read(layout.CONTAINERD_CONFIG), runtime.merged_config(disk)
+    # An earlier release wrote no such file.
+    had_run = bool(earlier) or disk.exists(layout.CONTAINERD_STATE)
+    if had_run and runtime.root_in(earlier) != runtime.root_in(config):
+        _LOG.warning("The data directory is now %s; ending the containers of the old one", runtime.root_in(config))
+        host.containers.end_orphans()
+    files.write(disk, layout.CONTAINERD_CONFIG, config)
 
 
 def main(host: Host) -> None:

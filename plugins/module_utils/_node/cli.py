@@ -17,6 +17,7 @@ _COMMANDS = {
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
+    "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
@@ -75,6 +76,10 @@ def _check_etcd_data() -> None:
 def _dispatch(command: str, arguments: list[str]) -> None:
     if command == "before-etcd":
         _check_etcd_data()
+    elif command == "before-containerd":
+        from . import boot
+
+        boot.before_containerd(Host())
     elif command == "before-proxy":
         kube_proxy.drop_emptied_chains()
     elif command == "status":
@@ -102,7 +107,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 
 
 def main() -> None:
-    listed = "".join(f"  {name:12} {text}\n" for name, text in _COMMANDS.items())
+    listed = "".join(f"  {name:17} {text}\n" for name, text in _COMMANDS.items())
     parser = argparse.ArgumentParser(
         "kubekeel", epilog=f"commands:\n{listed}", formatter_class=argparse.RawTextHelpFormatter
     )

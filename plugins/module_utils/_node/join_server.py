@@ -68,6 +68,7 @@ class JoinServer:
             protocol.CERTIFICATES: requests.certificates,
             protocol.CONFIRM: requests.confirm,
             protocol.REACH: requests.reach,
+            protocol.EXPECT: requests.expect,
         }
 
     async def serve(self, listening: socket.socket) -> None:

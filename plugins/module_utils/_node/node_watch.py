@@ -38,11 +38,11 @@ class NodeWatch(threading.Thread):
         self._applied: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
         self._own_range, self._writing = "", threading.Lock()
-        # None until the first list has come.
-        self.names: frozenset[str] | None = None
+        # By name. None until the first list has come.
+        self.addresses: dict[str, str] | None = None
 
     def _publish(self) -> None:
-        self.names = frozenset(self._routes)
+        self.addresses = {name: ip for name, (_, ip) in self._routes.items()}
         own_range = self._routes.get(self._node.name, ("", ""))[0]
         if self._shared.cni != "builtin" or not own_range:
             return

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from .._core.errors import KeelError
@@ -19,7 +19,7 @@ from .._host.store.node_files import NodeState
 from .._steps import fetching
 from .._steps.cluster import janitor
 from .._steps.join import agent
-from .._steps.node import confirming, converge, retention, target
+from .._steps.node import confirming, converge, host_firewall, retention, target
 from .._steps.restore import snapshot
 from . import upkeep
 from .node_watch import NodeWatch
@@ -56,13 +56,22 @@ class _Cache:
 
 
 class Sync:
-    def __init__(self, host: Host, node_names: Callable[[], Collection[str] | None]) -> None:
-        """`node_names` are those of the cluster's Nodes, or None while they are not known."""
-        self._host, self._node_names, self._cache = host, node_names, _Cache(host)
+    def __init__(self, host: Host, nodes: Callable[[], Mapping[str, str] | None]) -> None:
+        """`nodes` gives each Node's address by its name, or None while they are not known."""
+        self._host, self._nodes, self._cache = host, nodes, _Cache(host)
+        self._firewall = host_firewall.Follower(host)
         self._followed: object = None
         self._rest_until = self._thinned_until = 0.0
         # Each turn, in this order.
-        self._jobs = (self._follow, self._clean_up, self._thin_out)
+        self._jobs = (self._open_firewall, self._follow, self._clean_up, self._thin_out)
+
+    def _open_firewall(self, node_state: NodeState, view: View) -> None:
+        nodes = self._nodes()
+        try:
+            if self._firewall.turn(node_state, view, None if nodes is None else set(filter(None, nodes.values()))):
+                _LOG.info("Brought the host's firewall in step with the cluster's hosts")
+        except (KeelError, OSError) as error:
+            _LOG.warning("The host's firewall cannot be changed: %s", error)
 
     def _follow(self, node_state: NodeState, view: View) -> None:
         host, position = self._host, (self._cache.revision, view.record.version, view.server_list)
@@ -77,7 +86,7 @@ class Sync:
         self._rest_until = host.clock.monotonic() + min(_LONGEST_REST, node_state.trust.settings.cert_lifetime / 24)
 
     def _clean_up(self, node_state: NodeState, view: View) -> None:
-        names = self._node_names()
+        names = self._nodes()
         if node_state.node.has_control_plane and view.revision and names is not None:
             with fetching.connected(self._host, node_state, view) as store:
                 janitor.free_names(self._host, store, view, names)
@@ -149,7 +158,7 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
 def main(host: Host) -> None:
     node_state = node_files.require(host)
     watch = NodeWatch(node_state.node, node_state.trust.settings)
-    sync, last_error = Sync(host, lambda: watch.names), ""
+    sync, last_error = Sync(host, lambda: watch.addresses), ""
     threads = _start_threads(host, node_state.node, watch)
     while all(thread.is_alive() for thread in threads):
         try:

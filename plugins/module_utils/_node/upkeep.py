@@ -9,7 +9,7 @@ from .._core import layout
 from .._core.components import units
 from .._core.rules import backends
 from .._host.host import Host
-from .._host.linux import forwarding, kernel, kube_proxy
+from .._host.linux import forwarding, kernel, kube_proxy, pod_network
 from .._host.store.node_files import NodeState
 from .node_watch import NodeWatch
 
@@ -44,8 +44,8 @@ class PodNetwork:
         self._generation: bytes | None = None
 
     def _rules(self) -> None:
-        shared = self._node_state().trust.settings
-        if shared.cni == "builtin" and forwarding.let_through(shared.pod_cidr):
+        shared, may_open = self._node_state().trust.settings, self._node_state().config.settings.open_firewall
+        if shared.cni == "builtin" and may_open and forwarding.let_through(shared.pod_cidr):
             _LOG.info("The firewall drops forwarded packets; let those of pods through")
         if shared.kube_proxy and kube_proxy.has_lost_its_rules():
             _LOG.info("kube-proxy's rules are gone; restarting it")
@@ -55,6 +55,10 @@ class PodNetwork:
         if switches := kernel.switched_off():
             _LOG.info("Switching %s on again", ", ".join(switches))
             kernel.set_switches()
+        node, shared = self._node_state().node, self._node_state().trust.settings
+        if shared.kube_proxy and not self._host.network.has_route(shared.api_service_ip):
+            _LOG.info("The host has no route to the Services; adding one")
+            pod_network.route_services(node.ip, shared)
         # Listing the rules takes programs, so it is done only after a change.
         generation = forwarding.generation()
         has_changed = generation is None or generation != self._generation

@@ -8,16 +8,21 @@ from dataclasses import replace
 
 from .._core import layout
 from .._core.errors import RefusedError, UnreachableError, refuse_all
-from .._core.model import protocol
+from .._core.model import protocol, tokens
 from .._core.model.protocol import Request
 from .._core.model.state import Peer, ServerList
 from .._core.rules.membership import EtcdMember
+from .._host.etcd.datastore import Datastore
 from .._host.host import Host
+from .._host.remote.join_client import JoinClient
 from .._host.store import node_files
-from . import fetching
+from . import executor, fetching
+from .node import host_firewall
 
 ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
 _THREADS = 64
+# Until each server's sync service has opened its firewall to a new one. A founder's may not have started yet.
+_OPENING_SECONDS = 60
 
 
 def _filtered(host: Host, targets: Sequence[tuple[Peer, int]]) -> list[tuple[Peer, int]]:
@@ -35,6 +40,22 @@ def _needed(node: Peer, server: Peer) -> list[int]:
         layout.ETCD_PEER_PORT: server.has_etcd and node.has_etcd,
     }
     return [port for port, needed in wanted.items() if needed]
+
+
+def ask_for_etcd(host: Host, client: JoinClient, node: Peer, token: str, server_list: ServerList) -> None:
+    """The servers' firewalls let only servers in. If that keeps this one out, it asks them to expect it, and waits."""
+    targets = [(server, layout.ETCD_PORT) for server in server_list.etcd if server.ip != node.ip]
+    closed = [each for each in _filtered(host, targets) if host.network.is_open(each[0].ip, layout.JOIN_PORT)]
+
+    def check() -> None:
+        if _filtered(host, closed):
+            raise UnreachableError("still closed")
+
+    # What stays closed is for the caller to name. An earlier release has no such route.
+    with contextlib.suppress(UnreachableError, RefusedError):
+        if closed:
+            client.ask(protocol.EXPECT, Request(node, node_files.password(host) or tokens.new_secret(), token))
+            host.clock.retry(check, UnreachableError, _OPENING_SECONDS, pause=1)
 
 
 def check_outbound(host: Host, node: Peer, server_list: ServerList) -> None:
@@ -62,7 +83,7 @@ def _unreached_by(host: Host, member: EtcdMember) -> tuple[int, ...]:
     return ()
 
 
-def check_etcd(host: Host, node: Peer, members: Sequence[EtcdMember]) -> None:
+def _etcd_problems(host: Host, node: Peer, members: Sequence[EtcdMember]) -> list[str]:
     """Both ways. This host's etcd is stopped, so plain sockets stand in for it."""
     problems = []
     with host.network.listening(node.ip, ETCD_PORTS):
@@ -71,6 +92,18 @@ def check_etcd(host: Host, node: Peer, members: Sequence[EtcdMember]) -> None:
             if not host.network.is_open(member.ip, layout.ETCD_PEER_PORT):
                 problems.append(f"{node.label} cannot reach port {layout.ETCD_PEER_PORT} of {other}.")
             problems += [f"{other} cannot reach port {port} of {node.label}." for port in _unreached_by(host, member)]
+    return problems
+
+
+def check_etcd(host: Host, node: Peer, store: Datastore, members: Sequence[EtcdMember]) -> None:
+    """A server that has joined a moment ago may not be in this host's firewall yet, nor this one in its."""
+    deadline, problems = host.clock.monotonic() + _OPENING_SECONDS, _etcd_problems(host, node, members)
+    if problems:
+        store.expect(node.ip)
+    while problems and host.clock.monotonic() < deadline:
+        executor.execute(host_firewall.open_to_servers(host, node_files.require(host), None, store.view()))
+        host.clock.sleep(1)
+        problems = _etcd_problems(host, node, members)
     refuse_all([f"{problem} No member was added. Open that port in the firewall between them." for problem in problems])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,8 @@ from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.state import Peer
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import planning, preflight, restoring, topology
+from ...module_utils._core.rules import openings, planning, preflight, restoring, topology
+from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _controller_checks, _selection
 from .._operation import Operation
@@ -66,6 +68,22 @@ def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHos
     )
 
 
+def _firewall_rules(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
+    """For the hosts whose firewall is on, and is not ours to change."""
+    reachable = [host for host in hosts if not host.silence]
+    closed = [host for host in reachable if host.survey.firewall and not host.given.get("open_firewall", True)]
+    addresses = {host.name: planning.node_ip(host, plan) for host in (reachable if closed else ())}
+    servers = {addresses[host.name] for host in topology.servers(reachable) if closed}
+    servers |= {server.ip for host in closed for server in host.membership.servers}
+
+    @functools.cache
+    def advice(kind: str, node_roles: tuple[str, ...]) -> str:
+        commands = openings.for_operator(kind, Needs(node_roles, shared, servers, addresses.values()))
+        return f"keel_open_firewall is false, so {kind} is left as it is. The cluster needs: {'; '.join(commands)}"
+
+    return preflight.by_host(closed, lambda host: [advice(host.survey.firewall, host.roles)])
+
+
 class Site(Operation):
     installs = applies_manifests = writes_files = needs_every_host = exports = True
     checks_nodes = takes_damaged_hosts = True
@@ -103,7 +121,10 @@ class Site(Operation):
             plan,
             server_has_moved=any(host.has_moved for host in topology.servers(draft.reachable_in_run)),
             server_in_run=any(host.joined for host in topology.servers(draft.reachable_in_run)),
-            warnings=tuple(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
+            warnings=(
+                *(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
+                *_firewall_rules(hosts, plan, shared),
+            ),
         )
 
     def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:

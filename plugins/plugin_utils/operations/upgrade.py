@@ -1,4 +1,4 @@
-"""Move the cluster to other versions of Kubernetes and etcd."""
+"""Move the cluster to other versions of Kubernetes, etcd and containerd."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ def _outdated(component: str, run: Registered) -> list[InventoryHost]:
         applies, done = {
             "etcd": (state.node.has_etcd, state.running.etcd == target.etcd),
             "control_plane": (state.node.is_server, state.running.kubernetes == target.kubernetes),
-            "kubelet": (state.node.runs_pods, state.kubelet_version == target.kubernetes),
+            "kubelet": (
+                state.node.runs_pods,
+                (state.kubelet_version, state.runtime) == (target.kubernetes, host.runtime),
+            ),
         }[component]
         if applies and (state.on_trial or not done):
             found.append(host)
@@ -37,6 +40,11 @@ def _target_version(run: Registered, component: str) -> str:
     return run.plan.versions.etcd if component == "etcd" else run.plan.versions.kubernetes
 
 
+def _target_runtime(run: Registered) -> dict[str, str]:
+    host = run.require_host()
+    return {**host.runtime, **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {})}
+
+
 class Upgrade(Operation):
     installs = applies_manifests = needs_every_host = True
     results = (UPGRADE,)
@@ -44,6 +52,7 @@ class Upgrade(Operation):
     questions = {
         "upgrade_batch": lambda run: int(run.plan.given.get("upgrade_batch", 1)),
         "target_version": _target_version,
+        "target_runtime": _target_runtime,
     }
 
     def plan(self, draft: Draft) -> Plan:

@@ -48,11 +48,18 @@ argument_specs:
         type: raw
       keel_kubernetes_version:
         description: >-
-          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else C(1.34.3).
+          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else usually (see C(docs/installing.md))
+          C(1.36.4).
         type: raw
       keel_etcd_version:
         description: >-
-          3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else C(3.5.26).
+          3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else by Kubernetes' version (see
+          C(docs/upgrading.md)).
+        type: raw
+      keel_vxlan_port:
+        description: >-
+          The UDP port of the built-in pod network. While it changes, pods do not reach those of other nodes. Default:
+          C(8472).
         type: raw
       keel_kube_proxy:
         description: >-
@@ -80,8 +87,8 @@ argument_specs:
         type: raw
       keel_coredns_image:
         description: >-
-          If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default:
-          C(registry.k8s.io/coredns/coredns:v1.12.1).
+          If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default: by Kubernetes' version
+          (see C(docs/upgrading.md)).
         type: raw
       keel_node_name:
         description: >-
@@ -154,7 +161,32 @@ argument_specs:
         type: raw
       keel_pause_image:
         description: >-
-          The image of a pod's sandbox. Default: C(registry.k8s.io/pause:3.10.1).
+          The image of a pod's sandbox. If unset, C(upgrade) moves to the default. Default: by Kubernetes' version (see
+          C(docs/upgrading.md)).
+        type: raw
+      keel_containerd_version:
+        description: >-
+          Upstream's containerd (see C(docs/settings.md)), in place of a package. Only C(upgrade) changes it. Default:
+          the node's, else the package.
+        type: raw
+      keel_runc_version:
+        description: >-
+          Upstream's runc, which comes with C(keel_containerd_version). Only C(upgrade) changes it. Default: the node's,
+          else C(1.3.6).
+        type: raw
+      keel_dns_servers:
+        description: >-
+          The addresses at which pods look up outside names (see C(docs/installing.md)), or C(none). Default: the
+          host's.
+        type: raw
+      keel_open_firewall:
+        description: >-
+          Whether to open the cluster's ports in the host's firewall (see C(docs/installing.md)). If not, C(site) prints
+          the rules. Default: C(true).
+        type: raw
+      keel_install_packages:
+        description: >-
+          Set it to false if you install the packages yourself (see C(docs/installing.md)). Default: C(true).
         type: raw
       keel_artifacts_dir:
         description: >-

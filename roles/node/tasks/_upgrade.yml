@@ -5,3 +5,4 @@
     urls: "{{ _survey_plan.plan.join_urls }}"
     component: "{{ node_component }}"
     version: "{{ lookup('kubekeel.cluster.run', 'target_version', node_component) }}"
+    runtime: "{{ lookup('kubekeel.cluster.run', 'target_runtime') }}"

@@ -53,7 +53,7 @@ json.dump({
         "leaves": names,
         "ports": sorted(needs.ports(node.roles)),
         "packages": needs.packages(node.roles, {}),
-        "binaries": [binary.path for binary in needs.binaries(node.roles, record.versions)],
+        "binaries": [binary.path for binary in needs.binaries(node.roles, record.versions, {})],
     },
     "stages": units.STAGES,
     "disruptive": sorted(units.DISRUPTIVE),

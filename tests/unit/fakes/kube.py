@@ -190,7 +190,9 @@ def register(kubelet):
 
 def node_names(machine):
     group = datastore_of(server_for(machine, machine.file, "kube-proxy"))
-    return {key.rpartition("/")[2] for key in group[0].state.keys if "/minions/" in key} if group else None
+    names = [key.rpartition("/")[2] for key in group[0].state.keys if "/minions/" in key] if group else None
+    machines = machine.world.machines
+    return None if names is None else {name: machines[name].ip if name in machines else "" for name in names}
 
 
 class FakeKube(Kube):

@@ -1,12 +1,14 @@
 """One machine: its adapters, and what can befall it."""
 
 import importlib
+from ipaddress import ip_address, ip_network
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_firewall import Listing
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
 
 from .disk import Directory, FakeDisk
@@ -18,6 +20,8 @@ from .world import FakeClock
 
 
 class FakeSystem:
+    distribution = "debian 13"
+
     def __init__(self, machine):
         self._machine = machine
 
@@ -28,7 +32,7 @@ class FakeSystem:
         return "x86_64"
 
     def name(self):
-        return "debian 13"
+        return self.distribution
 
     def machine(self):
         return self._machine.boot_id
@@ -51,7 +55,10 @@ class FakeSystem:
 
 class FakePackages:
     def __init__(self, machine):
-        self._machine, self.present = machine, set()
+        self._machine, self.present, self.lacking = machine, set(), {}
+
+    def absent(self):
+        return self.lacking
 
     def installed(self, family, names):
         return {name: "2.1.0" for name in names if name in self.present}
@@ -59,19 +66,24 @@ class FakePackages:
     def install(self, family, names, proxy):
         with self._machine.disk.writing("/usr", grows=True):
             self.present.update(names)
-            self._machine.disk.put(f"{family.cni_plugins}/bridge")
+            self._machine.disk.put(f"{layout.PACKAGED_PLUGINS[0]}/bridge")
 
 
 class FakeContainers:
     def __init__(self, machine):
-        self._machine, self.imported = machine, []
+        self._machine, self.imported, self.orphans_ended = machine, [], 0
 
     def images(self):
         return set(self.imported)
 
-    def import_archives(self, paths):
+    def import_archives(self, paths, names):
         self.imported += [path.name for path in paths]
-        return self.images()
+        for image in self.imported:
+            self._machine.disk.put(f"/unpacked/{image}", "whole")
+        return {image: {f"/unpacked/{image}": len("whole")} for image in self.imported}
+
+    def end_orphans(self):
+        self.orphans_ended += 1
 
     def prepare_kernel(self):
         pass
@@ -87,7 +99,7 @@ class FakePodProbes:
     def has_cut_off_pods(self, server, name):
         return self.is_cut_off
 
-    def faults(self, shared):
+    def faults(self, shared, *, opens_firewall):
         return self.broken
 
     def next_nodes(self):
@@ -106,12 +118,47 @@ class FakeInspection:
 
 class FakeDownloads:
     def __init__(self, machine):
-        self._machine = machine
+        # The source lacks these products, and these versions.
+        self._machine, self.lacking = machine, {"crictl"}
 
-    def install(self, binaries, architecture, mirror, proxy):
+    def has(self, binary, architecture, mirror, proxy):
+        return not {binary.product, binary.version} & self.lacking
+
+    def install(self, binaries, architecture, mirror, proxy, *, once=False):
         for binary in binaries:
+            if not self.has(binary, architecture, mirror, proxy):
+                raise KeelError(f"Downloading {binary.path} failed: Not Found.")
             with self._machine.disk.writing(binary.path, grows=True):
                 self._machine.disk.put(binary.path)
+
+
+class FakeFirewall:
+    """ufw, once it is on."""
+
+    def __init__(self, machine):
+        self._machine, self.is_on, self.rules = machine, False, frozenset()
+
+    def kind(self):
+        return "ufw" if self.is_on else ""
+
+    def stamp(self):
+        return [hash(self.rules)]
+
+    def listing(self, kind):
+        return Listing(self.rules)
+
+    def change(self, kind, added, removed):
+        if added or removed:
+            self.rules = self.rules.union(added).difference(removed)
+            self._machine.world.wrote("firewall")
+
+    def admits(self, ip, port):
+        """Port 0 stands for a ping."""
+        for rule in self.rules if self.is_on and port else ():
+            ports = rule[6].split(":") if "port" in rule else rule[1].split("/")[:1]
+            if str(port) in ports and ("from" not in rule or ip_address(ip) in ip_network(rule[2])):
+                return True
+        return not (self.is_on and port)
 
 
 class FakeStorage:
@@ -158,6 +205,7 @@ class Machine:
         self.world, self.name, self.ip = world, name, f"192.0.2.{len(world.machines) + 1}"
         self.is_on, self.is_cut, self.blocked_ports, self.boot_id = True, False, set(), str(world.new_id())
         self.disk, self.systemd = FakeDisk(self), FakeSystemd(self)
+        self.disk.put("/sys/fs/cgroup/cgroup.controllers", "cpu memory")
         for folder in ("/run/systemd/system", "/tmp", layout.UNITS):
             self.disk.put(folder, Directory())
         self.host = Host(
@@ -174,6 +222,7 @@ class Machine:
             FakeS3(self),
             FakePodProbes(self),
             FakeInspection(self),
+            FakeFirewall(self),
         )
         world.machines[name] = self
 
@@ -190,7 +239,8 @@ class Machine:
     def reaches(self, other, port):
         if other is self:
             return self.is_on
-        return bool(other and other.is_on and not (self.is_cut or other.is_cut or port in other.blocked_ports))
+        is_near = other and other.is_on and not (self.is_cut or other.is_cut or port in other.blocked_ports)
+        return bool(is_near and other.host.firewall.admits(self.ip, port))
 
     def cut(self, is_cut=True):
         self.is_cut = is_cut

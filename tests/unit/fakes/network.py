@@ -15,6 +15,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Refusal, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.web import UnverifiedError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files
 
 from . import etcd, kube, tls
 from .world import Killed
@@ -84,8 +85,8 @@ class FakeNetwork:
 
     def answers(self, ip):
         other = self._at(ip.removeprefix("pods of "))
-        is_blocked = other and ip != other.ip and layout.VXLAN_PORT in other.blocked_ports | self._machine.blocked_ports
-        return self._machine.reaches(other, 0) and not is_blocked
+        port = node_files.require(self._machine.host).trust.settings.vxlan_port if other and ip != other.ip else 0
+        return self._machine.reaches(other, port) and other.reaches(self._machine, port)
 
     def has_route(self, ip):
         return True

@@ -65,7 +65,8 @@ class Run:
         host = InventoryHost(name, roles.expand(self.inventory[name].split()), self.settings, in_run=name in self.limit)
         if not self.world.machines[name].is_on:
             return InventoryHost(name, host.roles, self.settings, silence="timed out", in_run=host.in_run)
-        survey = formats.build(Survey, self.task(name, "node_info", token=self.token)["node"], "The survey")
+        node = self.task(name, "node_info", token=self.token, settings=self.settings)["node"]
+        survey = formats.build(Survey, node, "The survey")
         return InventoryHost(name, host.roles, self.settings, survey=survey, in_run=host.in_run)
 
     def _plan(self, operation):
@@ -208,9 +209,11 @@ class Run:
         self.upgraded = self._on_coordinator("upgrade", state="recorded", **arguments)
         for host in [] if self.upgraded["behind"] else self.nodes:
             now = host.membership
-            if now.node.runs_pods and (now.on_trial or now.kubelet_version != target.kubernetes):
+            if now.node.runs_pods and (
+                now.on_trial or (now.kubelet_version, now.runtime) != (target.kubernetes, host.runtime)
+            ):
                 self._on_coordinator("maintenance", node=host.name, state="started", pods_only=True)
-                self._join(host, component="kubelet", version=target.kubernetes)
+                self._join(host, component="kubelet", version=target.kubernetes, runtime=host.runtime)
                 self._on_coordinator("maintenance", node=host.name, state="ended")
         self._play(self.nodes, functools.partial(self._join, rehearsal=self.upgraded.get("rehearsal")))
         self._configure_cluster()

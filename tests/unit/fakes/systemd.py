@@ -100,6 +100,8 @@ class FakeSystemd:
                     raise KeelError(f"{program} exited, status=203/EXEC")
             if service.name == units.DATASTORE:
                 service.data = etcd.start(machine)
+            if service.name == units.CONTAINERD:
+                boot.before_containerd(machine.host)
             if service.name == units.BOOT:
                 boot.main(machine.host)
         except (KeelError, OSError) as error:

@@ -85,7 +85,7 @@ def test_a_cordon_a_rotation_and_the_lock_are_named(cluster):
 
 def test_a_blocked_vxlan_port_fails_site_status_and_the_nodes_own_command(cluster):
     assert node_status.report(cluster["a1"].host)[1]
-    cluster["a1"].blocked_ports.add(layout.VXLAN_PORT)
+    cluster["a1"].blocked_ports.add(8472)
     with pytest.raises(KeelError, match=r"carries no traffic.*8472/udp"):
         cluster.run().site()
     assert "8472/udp" in cluster.run().status()["next_step"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from .. import layout
@@ -101,7 +102,7 @@ def _dns_pod(image: str) -> Object:
     }
 
 
-def dns(settings: ClusterSettings, *, forward: bool) -> list[Object]:
+def dns(settings: ClusterSettings, servers: Sequence[str] = (), *, forward: bool) -> list[Object]:
     """Without an upstream resolver to `forward` to, CoreDNS answers for the cluster alone."""
     corefile = templates.render(_COREFILE, domain=settings.cluster_domain, forward=forward)
     reads = ["list", "watch"]
@@ -109,10 +110,12 @@ def dns(settings: ClusterSettings, *, forward: bool) -> list[Object]:
         {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": reads},
         {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": reads},
     ]
+    # A pod gets its node's name servers only when it is made, so a change of `servers` must replace CoreDNS's.
+    noted = {"annotations": {"kubekeel.cluster/dns-servers": " ".join(servers)}} if servers else {}
     deployment = {
         "replicas": 2,
         "selector": {"matchLabels": _DNS_LABELS},
-        "template": {"metadata": {"labels": _DNS_LABELS}, "spec": _dns_pod(settings.coredns_image)},
+        "template": {"metadata": {"labels": _DNS_LABELS, **noted}, "spec": _dns_pod(settings.coredns_image)},
     }
     ports = [
         {"name": "dns", "port": 53, "targetPort": _DNS_PORT, "protocol": "UDP"},

@@ -51,7 +51,9 @@ class Unit:
     # Anything else whose change needs a restart.
     restart_on: tuple[str, ...] = ()
     directives: tuple[str, ...] = ()
-    # A command that may refuse its start. A change of it is no reason to restart.
+    # Their content counts only if it is among `reads`.
+    environment_files: tuple[str, ...] = ()
+    # A command that prepares or may refuse its start. A change of it is no reason to restart.
     check: tuple[str, ...] = ()
 
 
@@ -81,5 +83,5 @@ class Component:
     packages: tuple[str, ...] = ()
     # More packages, each with whether a node with these roles and variables needs it.
     optional_packages: Mapping[str, Callable[[Collection[str], Mapping[str, Any]], bool]] = field(default_factory=dict)
-    # By product, which is a field of Versions.
+    # By product, whose variable is keel_PRODUCT_version.
     binaries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import layout
 from ..model import roles
-from ..model.stored_settings import Versions
+from ..model.stored_settings import Versions, runtime_of
 from . import catalog
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -57,18 +57,19 @@ def packages(node_roles: Collection[str], variables: Mapping[str, Any]) -> tuple
     return tuple(sorted(found))
 
 
-def binaries(node_roles: Collection[str], versions: Versions) -> list[Binary]:
+def binaries(node_roles: Collection[str], versions: Versions, variables: Mapping[str, Any]) -> list[Binary]:
+    runtime = {name.removesuffix("_version"): version for name, version in runtime_of(variables).items()}
     return [
         Binary(product, version, name)
-        for product, version in asdict(versions).items()
+        for product, version in {**asdict(versions), **runtime}.items()
         for component in catalog.for_roles(node_roles)
         for name in component.binaries.get(product, ())
     ]
 
 
-def lacking(node_roles: Collection[str], versions: Versions, programs: Collection[str]) -> list[Binary]:
-    """`programs` are the paths that the survey found."""
-    return [each for each in binaries(node_roles, versions) if each.path not in programs]
+def crictl(versions: Versions) -> Binary:
+    """No node needs it, so it is installed only where the source of the other binaries has it."""
+    return Binary("crictl", f"{versions.kubernetes.rpartition('.')[0]}.0", "crictl")
 
 
 def ports(node_roles: Collection[str]) -> set[int]:

@@ -19,6 +19,10 @@ class HostFacts:
     logs_are_linked: bool = False
     # Rounded, so that another kernel changes no setting.
     memory_gib: int = 0
+    # Those of the host's resolv.conf that name domains.
+    search_lines: tuple[str, ...] = ()
+    # Where the host's own containerd is, if it has one.
+    containerd_folder: str = "/usr/bin"
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from .. import layout, values
+from ..toml import quoted
 
 FOLDER = "registries"
 _EVERY = "_default"
@@ -62,11 +62,6 @@ def credentials(value: Any) -> dict[str, dict[str, str]]:
             "password": password.rstrip("\r\n"),
         }
     return found
-
-
-def quoted(text: str) -> str:
-    """A TOML string."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def files(mirrors_of: Mapping[str, tuple[str, ...]], authority_of: Mapping[str, str]) -> dict[str, str]:

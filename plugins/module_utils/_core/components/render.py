@@ -34,6 +34,9 @@ ExecStart={{ command | join(' \\\\\\n  ') }}
 {% for name, value in directives.items() %}
 {{ name }}={{ value }}
 {% endfor %}
+{% for path in unit.environment_files %}
+EnvironmentFile={{ path }}
+{% endfor %}
 
 [Install]
 WantedBy=multi-user.target

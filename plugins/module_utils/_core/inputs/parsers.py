@@ -37,6 +37,18 @@ def s3_url(value: Any) -> str:
     return word
 
 
+def port(value: Any) -> int:
+    word = values.text(value)
+    if not re.fullmatch(r"[1-9][0-9]{0,4}", word) or int(word) >= 1 << 16:
+        raise ValueError(f"is {word[:100]!r}. Use a port from 1 to 65535.")
+    return int(word)
+
+
+def dns_servers(value: Any) -> list[str]:
+    found = values.list_of(values.text)(value)
+    return ["none"] if [each.lower() for each in found] == ["none"] else values.list_of(values.address)(found)
+
+
 def duration_or_never(value: Any) -> int:
     return 0 if values.text(value).lower() == "never" else values.duration(value)
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import layout, values
-from ..components import audit, extra_files, proxy, registries
+from .. import layout, releases, values
+from ..components import audit, containerd_config, extra_files, proxy, registries
 from ..model import tokens
-from . import parsers
+from . import flag_rules, parsers
 from .variable import Scope, Secrecy, Variable
 
-_TLS_FLAGS = ("tls-cert-file", "tls-private-key-file", "client-ca-file")
 _CONTROL_PLANE = ("apiserver", "controller-manager", "scheduler")
 
 _GROUPS = (
@@ -77,8 +76,8 @@ _CLUSTER = (
         parsers.at_least("1.33.0"),
         Scope.CLUSTER,
         "1.33 or later. Only `upgrade` changes it",
-        default="1.34.3",
-        if_unset="the cluster's, else {}",
+        default=releases.DEFAULTS[0].kubernetes,
+        if_unset="the cluster's, else [usually](installing.md#versions) {}",
         read_by=(*_CONTROL_PLANE, "kubelet", "proxy"),
     ),
     Variable(
@@ -86,10 +85,17 @@ _CLUSTER = (
         parsers.at_least("3.5.11"),
         Scope.CLUSTER,
         "3.5.11 or later. Only `upgrade` changes it",
-        # Earlier 3.5 releases store a learner's promotion in a way that blocks the upgrade to 3.6.
-        default="3.5.26",
-        if_unset="the cluster's, else {}",
+        default=releases.DEFAULTS[0].etcd,
+        if_unset="the cluster's, else [by Kubernetes' version](upgrading.md#versions)",
         read_by=("etcd",),
+    ),
+    Variable(
+        "vxlan_port",
+        parsers.port,
+        Scope.CLUSTER,
+        "The UDP port of the built-in pod network. While it changes, pods do not reach those of other nodes",
+        default="8472",
+        read_by=("sync",),
     ),
     Variable("kube_proxy", values.boolean, Scope.CLUSTER, "Whether nodes run kube-proxy", "true", read_by=("proxy",)),
     Variable(
@@ -132,7 +138,8 @@ _CLUSTER = (
         values.image,
         Scope.CLUSTER,
         "If unset, `site` keeps the cluster's and `upgrade` moves to the default",
-        default="registry.k8s.io/coredns/coredns:v1.12.1",
+        default=releases.DEFAULTS[0].coredns_image,
+        if_unset="[by Kubernetes' version](upgrading.md#versions)",
     ),
 )
 
@@ -161,20 +168,7 @@ _NODES = (
     ),
     Variable(
         "etcd_args",
-        values.flags(
-            "name",
-            "data-dir",
-            "wal-dir",
-            "config-file",
-            "force-new-cluster",
-            "initial-cluster",
-            "initial-cluster-state",
-            "initial-cluster-token",
-            "initial-advertise-peer-urls",
-            "advertise-client-urls",
-            "listen-client-urls",
-            "listen-peer-urls",
-        ),
+        flag_rules.flags(flag_rules.ETCD),
         Scope.NODE,
         "Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; "
         "those that we depend on are refused",
@@ -182,41 +176,45 @@ _NODES = (
     ),
     Variable(
         "apiserver_args",
-        values.flags(*_TLS_FLAGS, "secure-port", "etcd-servers", "encryption-provider-config"),
+        flag_rules.flags(flag_rules.APISERVER),
         Scope.NODE,
         "Extra flags for the API server, as in `keel_etcd_args`",
         read_by=("apiserver",),
     ),
     Variable(
         "controller_manager_args",
-        values.flags("kubeconfig", "secure-port"),
+        flag_rules.flags(flag_rules.CONTROLLER_MANAGER),
         Scope.NODE,
         "Extra flags for the controller manager, as in `keel_etcd_args`",
         read_by=("controller-manager",),
     ),
     Variable(
         "scheduler_args",
-        values.flags("kubeconfig", "secure-port"),
+        flag_rules.flags(flag_rules.SCHEDULER),
         Scope.NODE,
         "Extra flags for the scheduler, as in `keel_etcd_args`",
         read_by=("scheduler",),
     ),
     Variable(
         "kubelet_args",
-        values.flags(*_TLS_FLAGS, "config", "kubeconfig", "hostname-override", "node-ip", "root-dir"),
+        flag_rules.flags(flag_rules.KUBELET),
         Scope.NODE,
         "Extra flags for the kubelet, as in `keel_etcd_args`",
         read_by=("kubelet",),
     ),
     Variable(
         "kube_proxy_args",
-        values.flags("config", "kubeconfig", "hostname-override"),
+        flag_rules.flags(flag_rules.KUBE_PROXY),
         Scope.NODE,
         "Extra flags for kube-proxy, as in `keel_etcd_args`",
         read_by=("proxy",),
     ),
     Variable(
-        "kubelet_config", values.mapping, Scope.NODE, "Merged over our KubeletConfiguration", read_by=("kubelet",)
+        "kubelet_config",
+        flag_rules.kubelet_config,
+        Scope.NODE,
+        "Merged over our KubeletConfiguration",
+        read_by=("kubelet",),
     ),
     Variable(
         "extra_files",
@@ -283,9 +281,57 @@ _NODES = (
         "pause_image",
         values.image,
         Scope.NODE,
-        "The image of a pod's sandbox",
-        default="registry.k8s.io/pause:3.10.1",
+        "The image of a pod's sandbox. If unset, `upgrade` moves to the default",
+        default=releases.DEFAULTS[0].pause_image,
+        if_unset="[by Kubernetes' version](upgrading.md#versions)",
         read_by=("containerd",),
+    ),
+    Variable(
+        "containerd_version",
+        parsers.at_least("1.7.0"),
+        Scope.NODE,
+        "[Upstream's containerd](settings.md#containerd), in place of a package. Only `upgrade` changes it",
+        if_unset="the node's, else the package",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "runc_version",
+        parsers.at_least("1.1.12"),
+        Scope.NODE,
+        "Upstream's runc, which comes with `keel_containerd_version`. Only `upgrade` changes it",
+        if_unset=f"the node's, else `{releases.RUNC}`",
+        read_by=("containerd",),
+    ),
+    Variable(
+        "containerd_config",
+        containerd_config.parse,
+        Scope.NODE,
+        "Merged over our [configuration of containerd](settings.md#containerd): a mapping, or TOML",
+        secrecy=Secrecy.PRIVATE,
+        read_by=("containerd",),
+    ),
+    Variable(
+        "dns_servers",
+        parsers.dns_servers,
+        Scope.NODE,
+        "The addresses at which pods look up [outside names](installing.md#hosts-with-a-past), or `none`",
+        if_unset="the host's",
+        read_by=("kubelet", "join"),
+    ),
+    Variable(
+        "open_firewall",
+        values.boolean,
+        Scope.NODE,
+        "Whether to open the cluster's ports in [the host's firewall](installing.md#ports). If not, `site` prints the rules",
+        default="true",
+        read_by=("sync",),
+    ),
+    Variable(
+        "install_packages",
+        values.boolean,
+        Scope.NODE,
+        "Set it to false if you [install the packages yourself](installing.md#other-systems)",
+        default="true",
     ),
     Variable(
         "artifacts_dir", values.text, Scope.NODE, "[Binaries and images](installing.md#binaries) on the controller"

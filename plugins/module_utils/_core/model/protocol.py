@@ -15,6 +15,7 @@ BOOTSTRAP = "/v1/bootstrap"
 CERTIFICATES = "/v1/certificates"
 CONFIRM = "/v1/confirm"
 REACH = "/v1/reach"
+EXPECT = "/v1/expect"
 
 # Names the machine that asks, so that a join server can tell its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"

@@ -13,9 +13,11 @@ from ..inputs import table
 from ..inputs.variable import Scope
 from . import roles
 from .stored_settings import PRIVATE as PRIVATE
+from .stored_settings import RUNTIME as RUNTIME
 from .stored_settings import ClusterSettings as ClusterSettings
 from .stored_settings import NodeSettings as NodeSettings
 from .stored_settings import Versions as Versions
+from .stored_settings import runtime_of as runtime_of
 
 T = TypeVar("T")
 

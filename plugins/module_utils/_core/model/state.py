@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import layout
 from . import roles
-from .stored_settings import PRIVATE, NodeSettings, Versions
+from .stored_settings import IN_NODE_CONFIG_2, PRIVATE, NodeSettings, Versions
 
 FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
 
@@ -82,6 +82,8 @@ class NodeConfig:
     held_kubelet: str = ""
     # Part of the units' fingerprints, which anyone on the host can read, so that none gives a password away.
     salt: str = field(default="", repr=False)
+    # A digest of containerd's drop-ins as `site` last saw them, so that no service restarts containerd for one.
+    drop_ins: str = field(default="", metadata=IN_NODE_CONFIG_2)
 
     @property
     def kubelet_version(self) -> str:

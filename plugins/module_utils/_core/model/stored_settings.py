@@ -7,22 +7,45 @@ from __future__ import annotations
 
 import dataclasses
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import formats, releases
 from ..components import extra_files
 from ..inputs import table
 from ..inputs.variable import Scope, Secrecy
 
 # A node's settings that may hold secrets.
 PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
+# The variables that choose upstream's container runtime.
+RUNTIME = ("containerd_version", "runc_version")
+IN_NODE_CONFIG_2 = {formats.SINCE: {"node-config": 2}}
+_IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
+
+
+def runtime_of(variables: Mapping[str, Any]) -> dict[str, str]:
+    """Both of RUNTIME, or neither."""
+    if not variables.get("containerd_version"):
+        return {}
+    return dict(zip(RUNTIME, (variables["containerd_version"], variables.get("runc_version") or releases.RUNC)))
 
 
 @dataclass(frozen=True)
 class Versions:
     kubernetes: str = table.default("kubernetes_version")
     etcd: str = table.default("etcd_version")
+
+    @classmethod
+    def chosen(cls, variables: Mapping[str, Any], has: Callable[[str, str], bool] = lambda *_: True) -> Versions:
+        """For a new cluster. A source that `has` only an earlier release's default of a product gets that."""
+
+        def choice(product: str, *defaults: str) -> str:
+            stated = variables.get(f"{product}_version")
+            return stated or next((each for each in dict.fromkeys(defaults) if has(product, each)), defaults[0])
+
+        kubernetes = choice("kubernetes", *(each.kubernetes for each in releases.DEFAULTS))
+        return cls(kubernetes, choice("etcd", *(each.etcd for each in (releases.of(kubernetes), *releases.DEFAULTS))))
 
     def overridden(self, variables: Mapping[str, Any]) -> Versions:
         return Versions(variables.get("kubernetes_version", self.kubernetes), variables.get("etcd_version", self.etcd))
@@ -55,6 +78,21 @@ class NodeSettings:
     http_proxy: str = field(default="", repr=False)
     registry_auth: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     extra_files: dict[str, str] = field(default_factory=dict, repr=False)
+    # Empty for the distribution's.
+    containerd_version: str = field(default="", metadata=IN_NODE_CONFIG_2)
+    runc_version: str = field(default="", metadata=IN_NODE_CONFIG_2)
+    containerd_config: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
+    dns_servers: tuple[str, ...] = field(default=(), metadata=IN_NODE_CONFIG_2)
+    open_firewall: bool = field(default=table.default("open_firewall"), metadata=IN_NODE_CONFIG_2)
+
+    @property
+    def runtime(self) -> dict[str, str]:
+        return runtime_of(vars(self))
+
+    @property
+    def resolvers(self) -> tuple[str, ...]:
+        """Those of `dns_servers`."""
+        return tuple(each for each in self.dns_servers if each != "none")
 
     def files_named(self) -> list[str]:
         """The extra files that its components' settings name, whether or not `extra_files` has them."""
@@ -74,6 +112,7 @@ class ClusterSettings:
     tls_sans: tuple[str, ...] = ()
     cert_lifetime: int = table.default("cert_lifetime")
     coredns_image: str = table.default("coredns_image")
+    vxlan_port: int = field(default=table.default("vxlan_port"), metadata=_IN_RECORD_2)
 
     @property
     def api_service_ip(self) -> str:

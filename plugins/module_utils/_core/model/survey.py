@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import roles
-from .settings import ClusterSettings, Versions
+from .settings import ClusterSettings, Versions, runtime_of
 from .state import Peer
 
 
@@ -40,6 +40,18 @@ class Installed:
     containerd: str = ""
     # Some of the distribution's CNI plugins are not linked.
     lacks_plugins: bool = False
+    # By package, a program or library of it that is not there, whoever installed the rest.
+    absent: dict[str, str] = field(default_factory=dict)
+    # Something could start containerd's own service beside ours.
+    has_stray_runtime: bool = False
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Something on a host that may break its pods. `rules/obstacles.py` has the kinds."""
+
+    kind: str
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,10 @@ class Membership:
     findings: tuple[Finding, ...] = ()
     # What is wrong with its state. If too little of that is left, `cluster_name` is empty.
     damage: str = ""
+    # Its configuration is of a release whose health checks show an API server no certificate.
+    checks_anonymously: bool = False
+    # The versions of upstream's containerd and runc, by variable, if it runs those.
+    runtime: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,6 +116,11 @@ class Survey:
     newest_snapshot: int = 0
     # The state of a restore that it holds.
     restore: str = ""
+    # Of a blank host: what it is to install if the cluster is not among the hosts.
+    versions: Versions = field(default_factory=Versions)
+    obstacles: tuple[Obstacle, ...] = ()
+    # `ufw` or `firewalld`, if one is on.
+    firewall: str = ""
 
 
 @dataclass(frozen=True)
@@ -146,6 +167,11 @@ class InventoryHost:
     @property
     def becomes_server(self) -> bool:
         return self.joined and roles.is_server(self.roles) and not self.membership.node.is_server
+
+    @property
+    def runtime(self) -> dict[str, str]:
+        """The versions of upstream's containerd and runc that it is to run, if any."""
+        return runtime_of({**self.membership.runtime, **self.given}) if roles.runs_pods(self.roles) else {}
 
     def is_named(self, words: Collection[str]) -> bool:
         return self.name in words or (bool(self.node_name) and self.node_name in [word.lower() for word in words])

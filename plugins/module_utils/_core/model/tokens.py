@@ -18,6 +18,8 @@ from .key import Key
 
 _PINNED = re.compile(r"keel1:([0-9a-f]{64}):(agent|server):(.+)")
 _JOIN_SECRET = re.compile(r"[0-9a-f]{12}\.[0-9a-f]{48}")
+# As `openssl rand -base64` and `base64` print a long value.
+_WRAPPED = re.compile(r"[A-Za-z0-9+/]+(\s*\n\s*[A-Za-z0-9+/=]+)+")
 _JWT = re.compile(rb"(eyJ[-\w]+)\.[-\w]+\.[-\w]+")
 _SHORTEST, _LONGEST, _FEWEST_DISTINCT = 16, 1024, 8
 
@@ -81,8 +83,10 @@ def _read(value: Any) -> Token:
     if isinstance(value, (dict, list, tuple)):
         raise ValueError("must be text, not a list or mapping. Give the token itself.")
     word = "" if value is None else str(value).lstrip("\ufeff").strip()
+    if _WRAPPED.fullmatch(word):
+        word = "".join(word.split())
     if len(word) > _LONGEST or not word.isprintable():
-        raise ValueError(f"must be one line of at most {_LONGEST} printable characters.")
+        raise ValueError(f"must be one line of at most {_LONGEST} printable characters, or wrapped base64.")
     token = Token(word)
     if re.match(r"keel[0-9]+:", word):
         if not word.startswith("keel1:"):

@@ -13,7 +13,7 @@ from ..inputs import scopes
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
 from ..model.survey import InventoryHost
-from . import addresses, preflight, topology, upgrading
+from . import addresses, obstacles, preflight, topology, upgrading
 from .topology import names
 
 # The action of a plan, beside those that `topology` decides on.
@@ -71,7 +71,7 @@ def needs_directions(host: InventoryHost, plan: Plan) -> bool:
 
 def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     """The `settings` argument of the modules, for this host."""
-    found = {**host.given, **plan.shared}
+    found = {**host.given, **host.runtime, **plan.shared}
     if plan.action:
         found.update(node_name=host.node_name, node_ip=node_ip(host, plan))
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
@@ -95,6 +95,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
             node_ip(host, plan)
         except KeelError as error:
             yield str(error)
+        yield from obstacles.problems(host, shared)
         if host.joined:
             yield from preflight.joined(host)
             return
@@ -121,6 +122,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
     ]
     return [
         *preflight.ranges(shared),
+        *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),
         *preflight.duplicates(reachable, "node name", "keel_node_name", lambda host: host.node_name),
         *preflight.duplicates(reachable, "address", "keel_node_ip", address),
@@ -231,5 +233,7 @@ def draft(
     if mismatch := preflight.cluster_name(hosts, shared.get("cluster_name", "")):
         refuse_all([*problems, *mismatch])
     host_values = {name: value for name, value in first.given.items() if name not in scopes.RUN}
-    plan = Plan(given={**host_values, **run_values}, shared=shared, versions=Versions().overridden(shared))
+    blank = [host for host in (*topology.servers(hosts), *hosts) if not host.silence and not host.joined]
+    versions = blank[0].survey.versions.overridden(shared) if blank else Versions.chosen(shared)
+    plan = Plan(given={**host_values, **run_values}, shared=shared, versions=versions)
     return Draft(tuple(hosts), plan, problems)

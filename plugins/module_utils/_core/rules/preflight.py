@@ -9,6 +9,7 @@ from typing import Any
 from .. import values
 from ..components import needs
 from ..distributions import supported
+from ..inputs import flag_rules
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
@@ -31,9 +32,17 @@ def by_host(
 
 
 def system(host: InventoryHost) -> Iterator[str]:
-    survey = host.survey
-    if survey.system not in supported.SYSTEMS:
-        yield f"It runs {survey.system}, which is not supported. Use one of: {', '.join(supported.SYSTEMS)}."
+    survey, absent = host.survey, host.survey.installed.absent
+    if not host.given.get("install_packages", True):
+        wanted = [name for name in needs.packages(host.roles, {**host.given, **host.runtime}) if name in absent]
+        if wanted:
+            listed = ", ".join(f"{absent[name]} (Debian's {name})" for name in wanted)
+            yield f"keel_install_packages is false, and it lacks {listed}. Install that."
+    elif survey.system not in supported.SYSTEMS:
+        yield (
+            f"It runs {survey.system}, which is not supported. Use one of: {', '.join(supported.SYSTEMS)}. "
+            "Or install the packages yourself, and set keel_install_packages to false."
+        )
     if survey.architecture not in needs.ARCHITECTURES:
         yield f"Its architecture {survey.architecture} is not supported. Use amd64 or arm64."
     if not survey.has_systemd:
@@ -50,7 +59,8 @@ def token(host: InventoryHost) -> Iterator[str]:
 
 def blank(host: InventoryHost) -> Iterator[str]:
     for runtime in host.survey.rivals:
-        yield f"It already runs {runtime}. Remove that first, or use another host."
+        way_out = "Run `systemctl disable --now containerd`" if runtime.startswith("containerd ") else "Remove that"
+        yield f"It already runs {runtime}. {way_out} first, or use another host."
     wanted = needs.ports(host.roles)
     for listener in host.survey.listeners:
         if listener.port in wanted:
@@ -67,6 +77,13 @@ def joined(host: InventoryHost) -> Iterator[str]:
         yield (
             f"It joined with the name (keel_node_name) {name}, and the inventory now says {host.node_name}. "
             "Put that back, or take the host out with remove_node and let it join again."
+        )
+    state = host.membership
+    if state.node.runs_pods and roles.runs_pods(host.roles) and not state.damage and host.runtime != state.runtime:
+        running = " and ".join(state.runtime.values()) or "the distribution's"
+        yield (
+            f"keel_containerd_version and keel_runc_version give {' and '.join(host.runtime.values())}, and it runs "
+            f"{running}. site never changes versions: run upgrade."
         )
 
 
@@ -148,6 +165,24 @@ def versions(running: Versions, settings: Mapping[str, Any], hosts: Sequence[Inv
                 f"keel_{product}_version is {asked}, and the cluster runs {current}. site never changes versions: "
                 f"run upgrade, or set it to {current}."
             )
+
+
+def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:
+    """Flags that are wrong only beside the cluster's other settings, or its other hosts."""
+    behind = [host for host in hosts if host.membership.checks_anonymously and not host.membership.damage]
+    if behind and any(flag_rules.refuses_anonymous(host.given.get("apiserver_args", {})) for host in hosts):
+        yield (
+            f"With anonymous-auth off, {names(behind)} would lose the API: an earlier release wrote the health checks "
+            "there. Run site once without that flag, and then with it."
+        )
+    services, pods = ",".join(shared.service_cidr), ",".join(shared.pod_cidr)
+    fixed = {("apiserver_args", "service-cluster-ip-range"): (services, "keel_service_cidr")}
+    if shared.cni == "builtin":
+        fixed["controller_manager_args", "cluster-cidr"] = (pods, "keel_pod_cidr")
+        fixed["controller_manager_args", "allocate-node-cidrs"] = ("true", "keel_cni")
+    for (variable, flag), (value, other) in fixed.items():
+        if any(host.given.get(variable, {}).get(flag, [value]) != [value] for host in hosts):
+            yield f"keel_{variable} sets --{flag}, which contradicts {other}. Remove it."
 
 
 def etcd_warning(hosts: Sequence[InventoryHost]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from .. import releases
 from ..model.survey import Finding
 from . import capacity
 from .capacity import Usage
@@ -185,4 +186,5 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
         if status.rotation_phase
         else "Rotation: none",
     ]
-    return found
+    warning = releases.end_of_life_warning(status.kubernetes_version, now)
+    return [*found, *([f"WARNING: {warning}"] if warning else [])]

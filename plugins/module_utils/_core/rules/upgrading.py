@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from .. import releases
 from ..model.settings import Versions
 from ..model.survey import InventoryHost
 from ..values import version_key
@@ -11,9 +13,9 @@ from ..values import version_key
 # A kubelet may be this many minor versions behind the API servers, and never ahead.
 MAX_KUBELET_SKEW = 3
 _NEEDS_CGROUP_V2 = (1, 35)
-_NEEDS_CONTAINERD_2 = (1, 36)
-# Earlier releases store a learner's promotion in a way that 3.6 cannot read.
-_LAST_STEP_TO_3_6 = "3.5.26"
+_NEEDS_CONTAINERD_2 = (1, 38)
+# By minor version of etcd, the earliest release from which its upgrade guide goes to it.
+_ETCD_STEPS = {"3.6": "3.5.32", "3.7": "3.6.11"}
 
 
 def skew(kubelet: str, control_plane: str) -> int:
@@ -31,8 +33,10 @@ def _step(product: str, running: str, target: str) -> Iterator[str]:
 def cluster(running: Versions, target: Versions) -> Iterator[str]:
     yield from _step("Kubernetes", running.kubernetes, target.kubernetes)
     yield from _step("etcd", running.etcd, target.etcd)
-    if version_key(running.etcd) < version_key(_LAST_STEP_TO_3_6) and version_key(target.etcd)[:2] == (3, 6):
-        yield f"etcd {running.etcd} must not go straight to 3.6. Upgrade to {_LAST_STEP_TO_3_6} or a later 3.5 first."
+    minor = target.etcd.rpartition(".")[0]
+    step = _ETCD_STEPS.get(minor, "0")
+    if version_key(running.etcd)[:2] == version_key(step)[:2] and version_key(running.etcd) < version_key(step):
+        yield f"etcd {running.etcd} must not go straight to {minor}. Upgrade to {step} or a later patch of that first."
 
 
 def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
@@ -40,9 +44,24 @@ def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
     minor, survey = version_key(kubernetes)[:2], host.survey
     allowed = host.given.get("kubelet_config", {}).get("failCgroupV1") is False
     if minor >= _NEEDS_CGROUP_V2 and not survey.cgroup_v2 and not allowed:
-        yield f"It uses cgroup v1, on which kubelet {kubernetes} does not start. Boot it with cgroup v2."
-    if minor >= _NEEDS_CONTAINERD_2 and survey.installed.containerd.startswith("1."):
-        yield f"Kubernetes {kubernetes} needs containerd 2, and it has {survey.installed.containerd}. Install that."
+        yield (
+            f"It uses cgroup v1, on which kubelet {kubernetes} does not start. "
+            "Boot it with cgroup v2, or set failCgroupV1 to false in keel_kubelet_config."
+        )
+    containerd = host.runtime.get("containerd_version", survey.installed.containerd)
+    if minor >= _NEEDS_CONTAINERD_2 and containerd.startswith("1."):
+        yield (
+            f"Kubernetes {kubernetes} needs containerd 2, and it has {containerd}. "
+            f"Set keel_containerd_version to {releases.of(kubernetes).containerd}."
+        )
+
+
+def _runtime_step(host: InventoryHost) -> Iterator[str]:
+    """containerd migrates its database at its start, and only forwards."""
+    running = host.membership.runtime.get("containerd_version", host.survey.installed.containerd)
+    now, wanted = re.match(r"[0-9]+\.[0-9]+", running), host.runtime.get("containerd_version")
+    if now and wanted and version_key(wanted)[:2] < version_key(now[0]):
+        yield f"containerd {running} cannot be downgraded to {wanted}. Set keel_containerd_version to {now[0]} or later."
 
 
 def node(host: InventoryHost, target: Versions) -> Iterator[str]:
@@ -54,3 +73,4 @@ def node(host: InventoryHost, target: Versions) -> Iterator[str]:
         yield from _step("Kubernetes", membership.running.kubernetes, target.kubernetes)
     if membership.node.runs_pods:
         yield from runtime(host, target.kubernetes)
+        yield from _runtime_step(host)

@@ -23,6 +23,7 @@ SERVERS = "/kubekeel/servers/"
 MEMBERS = "/kubekeel/members/"
 CONFIRMED = "/kubekeel/confirmed/"
 JOIN_TOKENS = "/kubekeel/join-tokens/"
+EXPECTED = "/kubekeel/expected/"
 LOCK = "/kubekeel/lock"
 NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
 EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
@@ -30,6 +31,7 @@ EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
 LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
 _ATTEMPTS = 20
+_EXPECTED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class View:
     sealed: str = field(default="", repr=False)
     # Of the record in etcd; 0 if it came from elsewhere.
     revision: int = 0
+    # The addresses of servers that are about to join or move, for the hosts' firewalls. Only etcd tells them.
+    expected: tuple[str, ...] = ()
 
 
 def direct(server_list: ServerList) -> list[Endpoint]:
@@ -69,12 +73,13 @@ class Datastore:
         return opened[1]
 
     def view(self) -> View:
-        entries = self.etcd.read(RECORD, SERVERS)
+        entries = self.etcd.read(RECORD, SERVERS, EXPECTED)
         if RECORD not in entries:
             raise UnreachableError("etcd holds no bootstrap record")
         stored = entries[RECORD]
         server_list = ServerList(tuple(_below(Peer, SERVERS, entries).values()))
-        return View(self._open(stored.value), server_list, stored.value, stored.revision)
+        expected = tuple(sorted(key.removeprefix(EXPECTED) for key in entries if key.startswith(EXPECTED)))
+        return View(self._open(stored.value), server_list, stored.value, stored.revision, expected)
 
     def create(self, sealed: str) -> bool:
         return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
@@ -148,8 +153,11 @@ class Datastore:
         key = MEMBERS + member.node.name
         self.etcd.write({key: formats.dumps(member)}, unchanged={key: revision})
 
+    def expect(self, ip: str) -> None:
+        self.etcd.write({EXPECTED + ip: ""}, lease=self.etcd.grant(_EXPECTED_SECONDS))
+
     def announce(self, server: Peer) -> None:
-        self.etcd.write({SERVERS + server.name: formats.dumps(server)})
+        self.etcd.write({SERVERS + server.name: formats.dumps(server), EXPECTED + server.ip: None})
 
     def withdraw(self, name: str) -> None:
         self.etcd.write({SERVERS + name: None})

@@ -2,35 +2,65 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from . import commands, kernel, pod_network
+from . import commands, files, kernel, layers, pod_network, runtime
+from .disk import Disk
 from .systemd import Systemd
 
-_CTR = ("ctr", "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io")
 _PINNED = "io.cri-containerd.pinned"
+_VIEW = "kubekeel-view"
+
+
+def _ctr(*arguments: str) -> tuple[str, ...]:
+    return runtime.ctr(Disk()), "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io", *arguments
+
+
+def _listed(*filters: str) -> dict[str, str]:
+    """Each image's digest."""
+    rows = (line.split() for line in commands.run(*_ctr("images", "list", *filters)).splitlines()[1:])
+    return {row[0]: row[2] for row in rows if not row[0].startswith("sha256:")}
+
+
+def _unpacked(snapshot: str) -> list[Path]:
+    """None for an image of another platform or snapshotter."""
+    commands.attempt(*_ctr("snapshots", "remove", _VIEW))
+    view = commands.attempt(*_ctr("snapshots", "view", "--mounts", _VIEW, snapshot))
+    commands.attempt(*_ctr("snapshots", "remove", _VIEW))
+    return [] if view.returncode else layers.folders(json.loads(view.stdout))
 
 
 class Containers:
     def images(self) -> set[str]:
-        return self._listed()
+        return set(_listed())
 
-    def _listed(self, *filters: str) -> set[str]:
-        listed = commands.run(*_CTR, "images", "list", "--quiet", *filters).split()
-        return {image for image in listed if not image.startswith("sha256:")}
-
-    def import_archives(self, paths: Sequence[Path]) -> set[str]:
-        """Returns every image that is then pinned."""
+    def import_archives(self, paths: Sequence[Path], names: Sequence[str]) -> dict[str, dict[str, int]]:
+        """`names` are of the images in them. Returns every image that is then pinned, with some of its files' sizes."""
         before = self.images()
         for path in paths:
-            commands.run(*_CTR, "images", "import", str(path), timeout=900)
+            commands.run(*_ctr("images", "import", str(path)), timeout=900)
         # Kubelet must not collect them: there may be no registry to pull them from again.
-        for image in self.images() - before:
-            commands.run(*_CTR, "images", "label", image, f"{_PINNED}=pinned")
-        return self._listed(f'labels."{_PINNED}"==pinned')
+        for image in (each for each in self.images() if each not in before or each in names):
+            commands.run(*_ctr("images", "label", image, f"{_PINNED}=pinned"))
+        root, found = runtime.root(Disk()), {}
+        for image, digest in _listed(f'labels."{_PINNED}"==pinned').items():
+            sizes = found[image] = dict[str, int]()
+            for snapshot, archives in layers.Blobs(root).images(digest):
+                for archive, folder in zip(archives, _unpacked(snapshot)):
+                    sizes.update(layers.mend(archive, folder))
+        commands.run("sync", "--file-system", root, timeout=900)
+        return found
+
+    def end_orphans(self) -> None:
+        """With another data directory containerd forgets its containers, and kubelet would start each a second time."""
+        commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
+        for namespace in Disk().glob(layout.NETWORK_NAMESPACES, "cni-*"):
+            commands.attempt("ip", "netns", "delete", namespace.name)
+        files.remove(Disk(), pod_network.LEASES)
 
     def prepare_kernel(self) -> None:
         kernel.prepare()

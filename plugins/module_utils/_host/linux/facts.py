@@ -7,9 +7,16 @@ import ipaddress
 from ..._core import layout, values
 from ..._core.components import hardening
 from ..._core.components.node_spec import HostFacts
+from ..._core.distributions.contents import RUNTIME_FOLDERS
 from ..host import Host
 
-_RESOLVED = "/run/systemd/resolve/resolv.conf"
+_RESOLV_CONF = "/etc/resolv.conf"
+# Where the usual local resolvers list their own servers.
+_BEHIND_STUBS = (
+    "/run/systemd/resolve/resolv.conf",
+    "/run/NetworkManager/no-stub-resolv.conf",
+    "/run/dnsmasq/resolv.conf",
+)
 
 
 def local_names(host: Host) -> set[str]:
@@ -17,16 +24,25 @@ def local_names(host: Host) -> set[str]:
     return {"localhost", layout.LOOPBACK, host.system.hostname().lower(), *addresses}
 
 
+def _lines(host: Host, path: str, *keywords: str) -> list[list[str]]:
+    rows = (line.split() for line in host.disk.read(path).splitlines()) if path else ()
+    return [row for row in rows if len(row) > 1 and row[0] in keywords]
+
+
+def resolvers(host: Host, path: str) -> list[str]:
+    return [row[1] for row in _lines(host, path, "nameserver") if values.is_address(row[1])]
+
+
 def upstream_resolvers(host: Host, path: str) -> list[str]:
-    rows = (line.split() for line in host.disk.read(path).splitlines())
-    servers = [row[1] for row in rows if len(row) > 1 and row[0] == "nameserver" and values.is_address(row[1])]
-    return [server for server in servers if not ipaddress.ip_address(server).is_loopback]
+    addresses = map(ipaddress.ip_address, resolvers(host, path))
+    return [str(each) for each in addresses if not (each.is_loopback or each.is_unspecified)]
 
 
 def resolv_conf(host: Host) -> str:
-    """A pod cannot reach a resolver on its node's loopback, such as systemd-resolved's stub."""
-    stub = not upstream_resolvers(host, "/etc/resolv.conf") and host.disk.exists(_RESOLVED)
-    return _RESOLVED if stub else "/etc/resolv.conf"
+    """A pod cannot reach a resolver on its node's loopback. Kubelet starts no pod if the file that it is told is gone."""
+    useful = (path for path in (_RESOLV_CONF, *_BEHIND_STUBS) if upstream_resolvers(host, path))
+    present = (path for path in (_BEHIND_STUBS[0], _RESOLV_CONF) if host.disk.exists(path))
+    return next(useful, "") or next(present, "")
 
 
 def _shielded(host: Host) -> tuple[str, ...]:
@@ -50,4 +66,6 @@ def of(host: Host, ip: str) -> HostFacts:
         _shielded(host),
         bool(host.disk.link_target(layout.LOGS)),
         _memory_gib(host),
+        tuple(" ".join(row) for row in _lines(host, _RESOLV_CONF, "search", "domain")),
+        next((each for each in RUNTIME_FOLDERS if host.disk.exists(f"{each}/containerd")), RUNTIME_FOLDERS[0]),
     )

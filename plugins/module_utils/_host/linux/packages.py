@@ -2,33 +2,62 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
-from collections.abc import Sequence
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
 
 from ..._core.components.proxy import Proxy
+from ..._core.distributions import contents
 from ..._core.distributions.family import Family
 from ..._core.errors import KeelError
 from . import commands
 
+_BUSY_SECONDS = 300
+
+
+def _when_free(family: Family, command: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    """A host that has just booted is often updating itself."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        done = commands.attempt(*command, timeout=1800, env=env)
+        if not (done.returncode and any(words in done.stderr for words in family.busy)) or time.monotonic() > deadline:
+            return done
+        time.sleep(2)
+
 
 class Packages:
     def installed(self, family: Family, names: Sequence[str]) -> dict[str, str]:
-        """Those of `names` that are, with their upstream versions."""
-        ours = {family.package_names.get(name, name): name for name in names}
-        rows = (line.split() for line in commands.attempt(*family.query, *ours).stdout.splitlines())
-        return {ours[row[1]]: row[-1] for row in rows if row[:1] == ["installed"] and row[1] in ours}
+        """Those of `names` that are, or that another package provides, with that package's upstream version."""
+        ours, found = {family.package_names.get(name, name): name for name in names}, {}
+        for row in (line.split(" ", 2) for line in commands.attempt(*family.query).stdout.splitlines()):
+            provided = [each.split()[0] for each in row[-1].split(",") if each] if row[0] == "installed" else []
+            found.update({ours[name]: row[1] for name in provided if name in ours})
+        return found
+
+    def absent(self) -> dict[str, str]:
+        """By package, those of its programs and libraries that are not there."""
+        found = {
+            package: " and ".join(each for each in programs if not shutil.which(each, path=os.pathsep.join(folders)))
+            for package, (folders, programs) in contents.PROGRAMS.items()
+        }
+        for package, library in contents.LIBRARIES.items():
+            found[package] = "" if importlib.util.find_spec(library) else f"the Python library {library}"
+        return {package: what for package, what in found.items() if what}
 
     def install(self, family: Family, names: Sequence[str], proxy: Proxy) -> None:
         env = {**family.environment, **proxy.environment()}
         theirs = [family.package_names.get(name, name) for name in names]
         previous = os.umask(0o022)
         try:
-            before = [commands.attempt(*command, timeout=900, env=env) for command in family.before_install]
-            done = commands.attempt(*family.install, *theirs, timeout=1800, env=env)
+            before = [_when_free(family, command, env) for command in family.before_install]
+            done = _when_free(family, (*family.install, *theirs), env)
         finally:
             os.umask(previous)
         if done.returncode:
             raise KeelError(
-                f"Installing {', '.join(theirs)} failed. Check the host's package sources, and run again.\n"
-                + commands.last_lines("".join(each.stderr for each in (*before, done)))
+                f"Installing {', '.join(theirs)} failed, and no package was removed for it. Check the host's package "
+                "sources, and run again.\n" + commands.last_lines("".join(each.stderr for each in (*before, done)))
             )

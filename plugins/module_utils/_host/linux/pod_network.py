@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import array
+import fcntl
 import ipaddress
 import json
+import socket
+import struct
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -16,6 +20,11 @@ _DEVICE = layout.VXLAN_DEVICE
 _OVERHEAD = 50
 _TABLE = "kubekeel"
 _IFF_UP = 1
+_SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
+# Under /run, so that addresses which a power cut left taken are free again.
+LEASES = "/run/kubekeel-ipam"
+# Marks our route to the Services.
+_ROUTE_PROTOCOL = "107"
 
 
 def _mac(ip: str) -> str:
@@ -35,11 +44,11 @@ def _cni_config(cidr: str, mtu: int) -> str:
         "isDefaultGateway": True,
         "forceAddress": True,
         "hairpinMode": True,
-        # Under /run, so that addresses which a power cut left taken are free again.
-        "ipam": {"type": "host-local", "ranges": [[{"subnet": cidr}]], "dataDir": "/run/kubekeel-ipam"},
+        "ipam": {"type": "host-local", "ranges": [[{"subnet": cidr}]], "dataDir": LEASES},
     }
     plugins = [bridge, {"type": "portmap", "capabilities": {"portMappings": True}}]
-    return json.dumps({"cniVersion": "1.0.0", "name": "kubekeel", "plugins": plugins}, indent=2) + "\n"
+    # Ubuntu 22.04's plugins, and those that an earlier installer may have left, know no later version.
+    return json.dumps({"cniVersion": "0.4.0", "name": "kubekeel", "plugins": plugins}, indent=2) + "\n"
 
 
 def _masquerade(shared: ClusterSettings) -> str:
@@ -68,14 +77,30 @@ def masquerades() -> bool:
     return "masquerade" in commands.attempt("nft", "list", "table", "ip", _TABLE).stdout
 
 
+def _turn_checksum_offload_off() -> None:
+    """Some network cards, VMware's among them, send the inner packets with a wrong checksum."""
+    command = array.array("I", (_ETHTOOL_STXCSUM, 0))
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as channel:
+        fcntl.ioctl(channel, _SIOCETHTOOL, struct.pack("16sP16x", _DEVICE.encode(), command.buffer_info()[0]))
+
+
+def route_services(ip: str, shared: ClusterSettings) -> None:
+    """Without a default route, the host refuses a packet for a Service before kube-proxy's rules can turn it."""
+    way = ("dev", system.System().device_of(ip), "src", ip, "proto", _ROUTE_PROTOCOL)
+    for cidr in shared.service_cidr:
+        commands.run("ip", "route", "replace", cidr, *way)
+
+
 def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
     carrier = system.System().device_of(ip)
     mtu = json.loads(commands.run("ip", "-json", "link", "show", "dev", carrier))[0]["mtu"] - _OVERHEAD
-    if _mac(ip) not in commands.attempt("ip", "link", "show", "dev", _DEVICE).stdout:
-        # One that was made for an earlier address of this node reaches nobody.
+    shown = commands.attempt("ip", "-details", "link", "show", "dev", _DEVICE).stdout
+    if _mac(ip) not in shown or f" dstport {shared.vxlan_port} " not in shown:
+        # One that was made for an earlier address of this node, or another port, reaches nobody.
         commands.attempt("ip", "link", "del", _DEVICE)
-        vxlan = f"type vxlan id 1 local {ip} dstport {layout.VXLAN_PORT} nolearning"
+        vxlan = f"type vxlan id 1 local {ip} dstport {shared.vxlan_port} nolearning"
         commands.run("ip", *f"link add {_DEVICE} address {_mac(ip)} mtu {mtu} {vxlan}".split())
+    _turn_checksum_offload_off()
     commands.run("ip", "address", "replace", f"{_gateway(cidr)}/32", "dev", _DEVICE)
     for link in json.loads(commands.run("ip", "-4", "-json", "address", "show", "dev", _DEVICE)):
         for old in (each["local"] for each in link["addr_info"] if each["local"] != _gateway(cidr)):
@@ -130,6 +155,7 @@ def tear_down() -> None:
         commands.attempt("ip", "link", "del", device)
     for family, table in (("ip", _TABLE), ("ip", "kube-proxy"), ("ip6", "kube-proxy")):
         commands.attempt("nft", "delete", "table", family, table)
+    commands.attempt("ip", "route", "flush", "proto", _ROUTE_PROTOCOL)
     forwarding.remove_rules()
     kernel.forget_switches()
-    files.remove(Disk(), layout.CNI_CONFIG, "/run/kubekeel-ipam")
+    files.remove(Disk(), layout.CNI_CONFIG, LEASES)

@@ -30,12 +30,16 @@ def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
 
 
 class PodProbes:
-    def faults(self, shared: ClusterSettings) -> list[str]:
+    def faults(self, shared: ClusterSettings, *, opens_firewall: bool) -> list[str]:
+        """Whether an operator's own rules let pods through is for the checks that send something."""
         found = [f"{switch} is off" for switch in kernel.switched_off()]
         if shared.cni == "builtin":
             fault = pod_network.device_fault() or ("" if pod_network.masquerades() else "the pods' NAT rule is gone")
             found += [fault] if fault else []
-            found += [f"the chain {chain} drops the pods' traffic" for chain in forwarding.dropping()]
+            found += [
+                f"the chain {chain} drops the pods' traffic"
+                for chain in (forwarding.dropping() if opens_firewall else ())
+            ]
         if shared.kube_proxy and kube_proxy.has_lost_its_rules():
             found.append("kube-proxy's rules are gone")
         return found

@@ -5,11 +5,15 @@ from __future__ import annotations
 import http.client
 import shutil
 import tarfile
+import time
+import urllib.error
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from pathlib import Path
 
 from ..._core import values
+from ..._core.components import upstream
 from ..._core.components.needs import Binary
 from ..._core.components.proxy import Proxy
 from ..._core.errors import KeelError
@@ -17,9 +21,9 @@ from ..linux import files
 from ..linux.disk import Disk
 
 _DISK = Disk()
-_KUBERNETES = "https://dl.k8s.io"
-_ETCD = "https://github.com"
 _SECONDS = 60
+# Before each further attempt at a download.
+_PAUSES = (1, 2, 4, 8)
 _MAX_CHECKSUMS = 1 << 20
 _WAY_OUT = (
     "The installed binaries are unchanged. "
@@ -33,17 +37,36 @@ def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
     return urllib.request.build_opener(urllib.request.ProxyHandler(through if proxy.url else None))
 
 
-def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy) -> None:
-    failing, opener = checksums_url, _opener(url, proxy)
+def _is_refusal(error: Exception) -> bool:
+    """Asking again would get the same answer."""
+    passing = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    return isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code not in passing
+
+
+def _copy(url: str, target: Path, proxy: Proxy) -> None:
+    with _opener(url, proxy).open(url, timeout=_SECONDS) as response, target.open("wb") as stream:
+        shutil.copyfileobj(response, stream, 1 << 20)
+        # Reading in blocks, Python takes a connection that was closed early for the end.
+        if response.length:
+            raise http.client.IncompleteRead(b"", response.length)
+
+
+def _get(url: str, target: Path, proxy: Proxy, pauses: Sequence[int]) -> None:
     try:
-        with opener.open(checksums_url, timeout=_SECONDS) as response:
-            rows = [line.split() for line in response.read(_MAX_CHECKSUMS).decode(errors="replace").splitlines()]
-        failing = url
-        with opener.open(url, timeout=_SECONDS) as response, target.open("wb") as stream:
-            shutil.copyfileobj(response, stream, 1 << 20)
+        _copy(url, target, proxy)
     except (OSError, http.client.HTTPException) as error:
         target.unlink(missing_ok=True)
-        raise KeelError(f"Downloading {failing} failed: {error}. {_WAY_OUT}") from None
+        if _is_refusal(error) or not pauses:
+            raise KeelError(f"Downloading {url} failed: {error}. {_WAY_OUT}") from None
+        time.sleep(pauses[0])
+        _get(url, target, proxy, pauses[1:])
+
+
+def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy, pauses: Sequence[int]) -> None:
+    _get(checksums_url, target, proxy, pauses)
+    with target.open(errors="replace") as stream:
+        rows = [line.split() for line in stream.read(_MAX_CHECKSUMS).splitlines()]
+    _get(url, target, proxy, pauses)
     name = url.rpartition("/")[2]
     expected = [row[0].lower() for row in rows if len(row) == 1 or (row and row[-1].lstrip("*./") == name)]
     if files.sha256(_DISK, target) not in expected:
@@ -51,34 +74,44 @@ def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy) -> None:
         raise KeelError(f"{url} is cut short or altered: its checksum is not the one in {checksums_url}. {_WAY_OUT}")
 
 
-def _etcd(binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
-    version = binaries[0].version
-    folder = f"etcd-v{version}-linux-{architecture}"
-    release = f"{mirror or _ETCD}/etcd-io/etcd/releases/download/v{version}"
-    archive = files.beside(_DISK, Path(binaries[0].path).with_name(folder))
-    _fetch(f"{release}/{folder}.tar.gz", f"{release}/SHA256SUMS", archive, proxy)
+def _unpack(archive: Path, url: str, members: Mapping[str, Binary]) -> None:
     try:
         with tarfile.open(archive) as opened:
-            for binary in binaries:
-                content = opened.extractfile(f"{folder}/{binary.name}")
+            for member, binary in members.items():
+                content = opened.extractfile(member)
                 if content is None:
-                    raise KeyError(binary.name)
+                    raise KeyError(member)
                 with files.beside(_DISK, binary.path).open("wb") as stream:
                     shutil.copyfileobj(content, stream, 1 << 20)
                 files.commit(_DISK, files.beside(_DISK, binary.path), binary.path, 0o755)
     except (tarfile.TarError, KeyError) as error:
-        raise KeelError(f"{release}/{folder}.tar.gz is not an etcd release ({error}). {_WAY_OUT}") from None
+        raise KeelError(f"{url} is not a release of that product ({error}). {_WAY_OUT}") from None
     finally:
         archive.unlink()
 
 
 class Downloads:
-    def install(self, binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy) -> None:
+    def has(self, binary: Binary, architecture: str, mirror: str, proxy: Proxy) -> bool:
+        """True unless the source says that it has not."""
+        url = upstream.published(binary, architecture, mirror).checksums_url
+        try:
+            _opener(url, proxy).open(url, timeout=5).close()
+        except (OSError, http.client.HTTPException) as error:
+            return not _is_refusal(error)
+        return True
+
+    def install(
+        self, binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy, *, once: bool = False
+    ) -> None:
+        by_urls: dict[tuple[str, str], dict[str, Binary]] = {}
         for binary in binaries:
-            if binary.product == "kubernetes":
-                url = f"{mirror or _KUBERNETES}/release/v{binary.version}/bin/linux/{architecture}/{binary.name}"
-                _fetch(url, f"{url}.sha256", files.beside(_DISK, binary.path), proxy)
-                files.commit(_DISK, files.beside(_DISK, binary.path), binary.path, 0o755)
-        etcd = [binary for binary in binaries if binary.product == "etcd"]
-        if etcd:
-            _etcd(etcd, architecture, mirror, proxy)
+            place = upstream.published(binary, architecture, mirror)
+            by_urls.setdefault((place.url, place.checksums_url), {})[place.member] = binary
+        for (url, checksums_url), members in by_urls.items():
+            path = Path(next(iter(members.values())).path)
+            fetched = files.beside(_DISK, path.with_name("download"))
+            _fetch(url, checksums_url, fetched, proxy, () if once else _PAUSES)
+            if "" in members:
+                files.commit(_DISK, fetched, path, 0o755)
+            else:
+                _unpack(fetched, url, members)

@@ -96,7 +96,7 @@ class Kube:
 
     def version_at(self, ip: str) -> str:
         """Of one API server, past the load balancer."""
-        context = web.trusting(Disk().read(layout.current("pki/server-ca.crt")))
+        context = web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
         with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", context) as response:
             return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,8 @@ class Storage:
         import boto3
         from botocore import config, exceptions
 
+        # Some stores refuse trailing checksums. An older boto3 sends none, and would refuse this as an argument.
+        os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
         limits = config.Config(connect_timeout=10, read_timeout=60, retries={"max_attempts": 2})
         try:
             yield boto3.session.Session().client(

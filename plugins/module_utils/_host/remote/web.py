@@ -79,10 +79,22 @@ def exchange(
         connection.close()
 
 
+def _for_health(url: str) -> ssl.SSLContext | None:
+    """An API server may refuse anonymous requests, so it is shown what the load balancer shows."""
+    if not url.startswith("https"):
+        return None
+    context = unverified()
+    if urlsplit(url).port in (layout.API_PORT, layout.API_BALANCER_PORT):
+        # A node whose files are damaged, or of an earlier release, asks without.
+        with contextlib.suppress(OSError):
+            context.load_cert_chain(layout.current(layout.API_CLIENT_FILE))
+    return context
+
+
 def is_ok(url: str, seconds: float = 2) -> bool:
     """A health check."""
     try:
-        with exchange("GET", url, unverified() if url.startswith("https") else None, seconds=seconds) as response:
+        with exchange("GET", url, _for_health(url), seconds=seconds) as response:
             return response.status == http.client.OK
     except UnreachableError:
         return False
@@ -99,7 +111,7 @@ def text_at(url: str) -> str:
 
 def complaint(url: str) -> str:
     try:
-        with exchange("GET", url, unverified() if url.startswith("https") else None) as response:
+        with exchange("GET", url, _for_health(url)) as response:
             lines = response.read(1 << 16).decode(errors="replace").splitlines()
     except UnreachableError as error:
         return str(error)

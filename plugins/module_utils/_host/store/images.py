@@ -2,41 +2,70 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Sequence
+import tarfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from ..._core import layout
+from ..._core import layout, releases
 from ..host import Host
 from ..linux import files
 
 
-def _names(host: Host, path: str) -> set[str]:
+def _stored(host: Host, path: str) -> Any:
     """A list that is lost only makes the next run import again."""
     try:
-        return set(json.loads(host.disk.read(path)))
+        return json.loads(host.disk.read(path))
     except ValueError:
-        return set()
+        return {}
 
 
 def _archives(host: Host) -> list[str]:
     return [path.name for path in host.disk.glob(layout.IMAGES, "[!.]*") if not host.disk.is_directory(path)]
 
 
+def _names_in(host: Host, archive: str) -> Iterator[str]:
+    """As `docker save` and `ctr images export` list them."""
+    with contextlib.suppress(tarfile.TarError, KeyError), host.disk.open(Path(layout.IMAGES, archive), "rb") as stream:
+        with tarfile.open(fileobj=stream) as members:
+            manifest = members.extractfile("manifest.json")
+            for image in json.load(manifest) if manifest else ():
+                yield from image.get("RepoTags") or ()
+
+
+def default(host: Host, kind: str, kubernetes: str) -> str:
+    """Archives that were made for an earlier release's default get that."""
+    images = releases.images(kind, kubernetes)
+    held = {name for archive in (_archives(host) if images[1:] else ()) for name in _names_in(host, archive)}
+    return next((image for image in images if image in held), images[0])
+
+
+def _is_cut_short(host: Host, path: str, size: int) -> bool:
+    return host.disk.exists(path) and host.disk.info(path).size != size
+
+
 def lost(host: Host) -> list[str]:
-    """The images that came from an archive, and that containerd no longer has. None while it does not answer."""
-    pinned = _names(host, layout.PINNED_IMAGES)
+    """The images that came from an archive, and that containerd no longer has whole. None while it does not answer."""
+    pinned = set(_stored(host, layout.PINNED_IMAGES))
     if not (pinned and _archives(host) and host.network.greets(layout.CONTAINERD_SOCKET)):
         return []
-    return sorted(pinned - host.containers.images())
+    samples = _stored(host, layout.IMAGE_SAMPLES)
+    damaged = {image for image in pinned if any(_is_cut_short(host, *each) for each in samples.get(image, {}).items())}
+    return sorted((pinned - host.containers.images()) | damaged)
 
 
 def new_archives(host: Host) -> tuple[str, ...]:
-    imported = set() if lost(host) else _names(host, layout.IMPORTED_IMAGES)
+    imported = () if lost(host) else _stored(host, layout.IMPORTED_IMAGES)
     return tuple(name for name in _archives(host) if name not in imported)
 
 
-def import_archives(host: Host, names: Sequence[str]) -> None:
-    pinned = host.containers.import_archives([Path(layout.IMAGES, name) for name in names])
-    files.write(host.disk, layout.PINNED_IMAGES, json.dumps(sorted(pinned)))
-    files.write(host.disk, layout.IMPORTED_IMAGES, json.dumps(sorted({*_names(host, layout.IMPORTED_IMAGES), *names})))
+def import_archives(host: Host, archives: Sequence[str]) -> None:
+    """They count as imported only once their files are on the disk."""
+    names = [name for archive in archives for name in _names_in(host, archive)]
+    samples = host.containers.import_archives([Path(layout.IMAGES, each) for each in archives], names)
+    files.write(host.disk, layout.IMAGE_SAMPLES, json.dumps(samples))
+    files.write(host.disk, layout.PINNED_IMAGES, json.dumps(sorted(samples)))
+    imported = sorted({*_stored(host, layout.IMPORTED_IMAGES), *archives})
+    files.write(host.disk, layout.IMPORTED_IMAGES, json.dumps(imported))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import layout
-from ..._core.distributions.family import Family
 from ..linux import files
 from ..linux.disk import Disk
 
@@ -45,6 +44,11 @@ def whole(disk: Disk) -> set[str]:
     }
 
 
-def unlinked_plugins(disk: Disk, family: Family) -> list[Path]:
+def unlinked_plugins(disk: Disk) -> list[Path]:
     """The distribution's CNI plugins that containerd does not find. One that an add-on has installed stays."""
-    return [each for each in disk.glob(family.cni_plugins, "*") if not disk.exists(f"{layout.CNI_PLUGINS}/{each.name}")]
+    packaged = {each.name: each for folder in layout.PACKAGED_PLUGINS for each in disk.glob(folder, "*")}
+    return [path for name, path in packaged.items() if not disk.exists(f"{layout.CNI_PLUGINS}/{name}")]
+
+
+def has(disk: Disk, product: str, version: str) -> bool:
+    return bool(disk.glob(layout.program(product, version, ""), "[!.]*"))

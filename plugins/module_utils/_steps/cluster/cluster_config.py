@@ -106,8 +106,11 @@ class _Configuration:
                 )
 
     def _dns(self, image: str) -> Step:
-        forward = bool(facts.upstream_resolvers(self._host, facts.resolv_conf(self._host)))
-        return self._apply(addons.dns(replace(self._shared, coredns_image=image), forward=forward))
+        host, stated = self._host, node_files.require(self._host).config.settings
+        forward = bool(
+            stated.resolvers if stated.dns_servers else facts.upstream_resolvers(host, facts.resolv_conf(host))
+        )
+        return self._apply(addons.dns(replace(self._shared, coredns_image=image), stated.dns_servers, forward=forward))
 
     def _await_dns(self) -> None:
         api = self._host.kube

@@ -140,6 +140,15 @@ class JoinRequests:
         store.confirm(request.node.name, request.confirmation)
         return Answer(sources.DATASTORE, view.record.public(), view.server_list)
 
+    def expect(self, request: Request) -> Answer:
+        """Has the servers open their firewalls to a server's address, before it changes anything."""
+        self._check(request)
+        store = self.load()[1]
+        view = store.view()
+        admission.check_server(request, view.record, store.member(request.node.name)[0])
+        store.expect(request.node.ip)
+        return Answer(sources.DATASTORE, view.record.public(), view.server_list)
+
     def reach(self, request: Request) -> Answer:
         """It connects only to the address that the server token has bound to the asking etcd host."""
         self._check(request)

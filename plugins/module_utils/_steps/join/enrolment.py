@@ -9,12 +9,13 @@ from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import protocol, settings, state, tokens
 from ..._core.model.protocol import Answer, Request
 from ..._core.model.state import Identity, Peer
+from ..._core.model.survey import InventoryHost, Survey
 from ..._core.pki import sealing
-from ..._core.rules import sources
+from ..._core.rules import obstacles, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
-from ..._host.linux import facts
+from ..._host.linux import facts, past
 from ..._host.remote.join_client import JoinClient
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
@@ -68,6 +69,9 @@ class Contact:
         self._client = self._client.preferring(url)
         return answer
 
+    def ask_for_etcd(self, node: Peer) -> None:
+        firewall.ask_for_etcd(self._host, self._client, node, self._secret, self.cluster.directory)
+
     def enrol_server(self, node: Peer) -> View:
         body = Request(node, node_files.password(self._host, create=True), self._secret, enrol=True)
         answer = self._ask(protocol.BOOTSTRAP, body)
@@ -86,7 +90,15 @@ def run(host: Host, request: NodeRequest, node: Peer, earlier: Identity | None =
         sources.validate(earlier, (earlier.epoch, 0), trust.cluster_id, trust.version)
     keeps_data = earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
     refuse_all(settings.disagreements(trust.name, trust.settings, request.stated))
-    node_request.check_prepared(host, node.roles, trust.versions)
+    node_request.check_prepared(host, node.roles, trust.versions, request.stated)
+    if request.origin == state.STANDBY and earlier is None:
+        # No preflight has seen this host.
+        survey = Survey("", "", "", obstacles=past.of_blank_host(host))
+        refuse_all(
+            list(obstacles.problems(InventoryHost("", node.roles, request.stated, survey=survey), trust.settings))
+        )
+    if node.is_server:
+        contact.ask_for_etcd(node)
     firewall.check_outbound(host, node, contact.cluster.directory)
 
     def enrol() -> None:

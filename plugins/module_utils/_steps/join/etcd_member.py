@@ -61,6 +61,7 @@ def others_have_quorum(members: Members, node: Peer) -> bool:
 class _Joining:
     host: Host
     identity: Identity
+    store: Datastore
     members: Members
     lock: Lock
 
@@ -132,7 +133,7 @@ class _Joining:
             if move.member is not None:
                 self.members.remove(move.member)
                 continue
-            firewall.check_etcd(host, node, probed)
+            firewall.check_etcd(host, node, self.store, probed)
             aside.move_etcd_data(host)
             self.lock.check()
             # etcd refuses until its voters have been connected for five seconds.
@@ -145,7 +146,7 @@ def run(host: Host, identity: Identity, store: Datastore, members: Members) -> N
     while True:
         try:
             with cluster_lock.held(host.clock, store.etcd, f"{identity.node.name} joins etcd") as lock:
-                _Joining(host, identity, members, lock).run()
+                _Joining(host, identity, store, members, lock).run()
                 return
         except NotYetError:
             patience -= 3

@@ -14,7 +14,7 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import on_node
 from ..executor import Action, Report, Step, Then
-from ..node import node_request, salvage, standby
+from ..node import host_firewall, node_request, salvage, standby
 from ..node.node_request import NodeRequest
 from ..node.salvage import Salvaged
 from ..restore import superseded
@@ -39,6 +39,7 @@ def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Cho
     node_request.check_same_node(request, node_state.node)
     if request.origin != state.STANDBY:
         yield Action(lambda: standby.retire(host))
+    yield from host_firewall.open_to_servers(host, node_state, request.settings)
     pending = yield from (server if node_state.node.is_server else agent).update(host, request, node_state, choice)
     yield Report({"pending": bool(pending)})
     if not node_state.identity.complete and not pending:

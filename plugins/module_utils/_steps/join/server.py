@@ -25,7 +25,7 @@ from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import aside, node_files, revisions
 from ..._host.store.node_files import NodeState
-from .. import fetching, safety
+from .. import fetching, firewall, safety
 from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
 from ..node import confirming, converge, target
@@ -263,6 +263,10 @@ def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choi
     if choice is None:
         at_hand = [*node_state.tokens, *([tokens.server_secret(request.token)] if request.token else [])]
         choice = fetching.fetch(host, node_state, request.all_urls, at_hand)
+    listed = choice.answer.server_list
+    if node_state.node.ip not in [each.ip for each in listed.servers] and not choice.answer.revision:
+        client, token = fetching.join_client(host, node_state, request.all_urls), node_state.tokens[0]
+        yield Action(lambda: firewall.ask_for_etcd(host, client, node_state.node, token, listed))
     with fetching.connected(host, node_state, choice.answer) as store:
         needs_quorum = etcd_start.has_lost_data(host, node_state.identity) and not request.defer
         if choice.source == sources.JOIN_SERVER or (needs_quorum and not choice.answer.revision):

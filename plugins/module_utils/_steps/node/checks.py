@@ -10,6 +10,7 @@ from ..._core.components import needs, units
 from ..._core.errors import KeelError
 from ..._core.model.survey import Finding
 from ..._host.host import Host
+from ..._host.linux import past
 from ..._host.remote import health
 from ..._host.store import images, node_files, programs, revisions
 from ..._host.store.node_files import NodeState
@@ -62,10 +63,13 @@ def _services(host: Host, node_state: NodeState) -> Iterator[str]:
 
 def _programs(host: Host, node_state: NodeState) -> Iterator[str]:
     config, whole = node_state.config, programs.whole(host.disk)
-    paths = [*(each.path for each in needs.binaries(node_state.node.roles, config.versions)), config.package]
+    paths = [
+        *(each.path for each in needs.binaries(node_state.node.roles, config.versions, config.settings.runtime)),
+        config.package,
+    ]
     yield from (f"{path} is missing or damaged" for path in paths if path not in whole)
     if node_state.node.runs_pods and (lost := images.lost(host)):
-        yield f"containerd has lost {', '.join(lost)}"
+        yield f"containerd has lost {', '.join(lost)}, or files of that"
 
 
 def _api(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -75,7 +79,9 @@ def _api(host: Host, node_state: NodeState) -> Iterator[str]:
 
 def _pod_network(host: Host, node_state: NodeState) -> Iterator[str]:
     if node_state.node.runs_pods:
-        yield from host.pod_network.faults(node_state.trust.settings)
+        yield from host.pod_network.faults(
+            node_state.trust.settings, opens_firewall=node_state.config.settings.open_firewall
+        )
 
 
 def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -85,7 +91,8 @@ def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
             if host.network.answers(gateway):
                 return
             if host.network.answers(ip):
-                yield f"the pod network carries no traffic between it and {ip}, although that host answers"
+                port = node_state.trust.settings.vxlan_port
+                yield f"the pod network ({port}/udp) carries no traffic between it and {ip}, although that host answers"
                 return
 
 
@@ -121,6 +128,20 @@ def _pods(host: Host, node_state: NodeState) -> Iterator[str]:
         yield "its pods do not reach the cluster's DNS, although the host does"
 
 
+def _other_network(host: Host, node_state: NodeState) -> Iterator[str]:
+    """containerd takes the first by name."""
+    if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
+        earlier = (path for path in past.cni_configs(host.disk) if str(path) < layout.CNI_CONFIG)
+        yield from (f"its new pods get the network of {path}" for path in earlier)
+
+
+def _outside_names(host: Host, node_state: NodeState) -> Iterator[str]:
+    settings = node_state.config.settings
+    is_told = settings.dns_servers or "resolvConf" in settings.kubelet_config or "resolv-conf" in settings.kubelet_args
+    if node_state.node.runs_pods and not is_told:
+        yield from (f"pods cannot reach its name server {each}" for each in past.loopback_resolvers(host)[:1])
+
+
 def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:
     if not node_state.identity.complete:
         yield "it has not finished joining"
@@ -144,7 +165,7 @@ CHECKS = (
     Check(
         "other nodes",
         _other_node,
-        f"open port {layout.VXLAN_PORT}/udp between the nodes, and read `journalctl -u kubekeel-sync` on both",
+        "open that port between the nodes, and read `journalctl -u kubekeel-sync` on both",
         needs=("address", "pod network"),
     ),
     Check("Services", _service_address, "read `journalctl -u kubekeel-proxy` there", needs=("API", "pod network")),
@@ -155,6 +176,8 @@ CHECKS = (
         needs=("Services", "other nodes"),
     ),
     Check("pods", _pods, "look for a rule that drops forwarded packets in `nft list ruleset` there", needs=("DNS",)),
+    Check("CNI", _other_network, "move that file out of its directory"),
+    Check("outside names", _outside_names, "set keel_dns_servers, and run site", is_warning=True),
     Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
     Check("restore", _restore, "run restore again", is_warning=True),
 )

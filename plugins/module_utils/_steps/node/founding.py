@@ -18,11 +18,11 @@ from ..._host.etcd import datastore, etcd_start
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
-from ..._host.store import node_files
+from ..._host.store import images, node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from . import converge, identity, node_request, target
+from . import converge, defaults, host_firewall, identity, node_request, target
 from .gate import Gate
 from .node_request import NodeRequest
 
@@ -32,9 +32,15 @@ def _begin(host: Host, request: NodeRequest, authorities: Mapping[str, str], pas
     keys = supplied.authorities(authorities, passphrase, now, {})
     if request.token:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
-    record = keygen.new_record(request.stated, keys, now)
+    versions = defaults.installed(host, request.stated)
+    unset = {
+        "kubernetes_version": versions.kubernetes,
+        "etcd_version": versions.etcd,
+        "coredns_image": images.default(host, "coredns", versions.kubernetes),
+    }
+    record = keygen.new_record({**unset, **request.stated}, keys, now)
     refuse_all(trial.problems(keys, [node], record.settings, now))
-    node_request.check_prepared(host, node.roles, record.versions)
+    node_request.check_prepared(host, node.roles, record.versions, request.stated)
     view = View(record, ServerList((node,)), sealing.seal(record))
     return Action(lambda: identity.record_server(host, request, node, view), node_request.first_changes("found", node))
 
@@ -58,6 +64,7 @@ def start_first_member(host: Host, request: NodeRequest, node_state: NodeState, 
     """Only the first stage of services: enough for other hosts to join."""
     if etcd_start.has_lost_data(host, node_state.identity):
         raise KeelError(etcd_start.LOST)
+    yield from host_firewall.open_to_servers(host, node_state, request.settings)
     yield Action(lambda: _let_etcd_start(host, node_state))
     todo = converge.plan(host, target.of_server(host, node_state, view, request))
     first = tuple(name for name in todo.start if name in units.STAGES[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.errors import KeelError
-from ..._host.linux import files, mounts
+from ..._host.linux import files, mounts, runtime
 from ..._host.linux.disk import Disk
 from ..._host.store import aside, snapshots
 from .salvage import Salvaged
@@ -16,7 +16,7 @@ Places = dict[str, tuple[str, ...]]
 
 _UNFINISHED = ".*.new"
 STAGED_RESTORE = ("marker.json", "*.db", "token", "scratch", "client:0", "peer:0", _UNFINISHED)
-_STATE = ("claim.json", "etcd.env", "images.json", "pinned-images.json", "password", "survivor.db")
+_STATE = ("claim.json", "etcd.env", "images.json", "*-images.json", "image-samples.json", "password", "survivor.db")
 _KUBELET = (
     "*_state",
     "checkpoints",
@@ -29,12 +29,12 @@ _KUBELET = (
 )
 
 
-def of_pods() -> Places:
+def of_pods(disk: Disk) -> Places:
     return {
         # By UID. That of a static pod is a hash.
         f"{layout.KUBELET_DATA}/pods": ("*-*-*-*-*", "[0-9a-f]" * 32),
         layout.KUBELET_DATA: _KUBELET,
-        layout.CONTAINERD_DATA: ("io.containerd.*", "tmpmounts"),
+        **dict.fromkeys((layout.CONTAINERD_DATA, runtime.root(disk)), ("io.containerd.*", "tmpmounts")),
         layout.CONTAINERD_STATE: ("*",),
         layout.POD_LOGS: ("*_*_*",),
         layout.CONTAINER_LOGS: ("*_*_*.log",),
@@ -70,7 +70,7 @@ def in_use(disk: Disk, places: Places) -> list[str]:
 def unmount_pods(disk: Disk) -> None:
     """Only the mounts in what is to be deleted: another may be a disk of the operator's."""
     namespaces = files.matching(disk, layout.NETWORK_NAMESPACES, ("cni-*",))
-    entries = [*_entries(disk, of_pods()), *namespaces]
+    entries = [*_entries(disk, of_pods(disk)), *namespaces]
     for point in reversed(mounts.within(disk, *entries)):
         disk.unmount(point)
     if left := mounts.within(disk, *entries):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..._core import layout
 from ..._core.components import needs, units
@@ -11,10 +12,11 @@ from ..._core.distributions import supported
 from ..._core.model import roles, state, tokens
 from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._host.host import Host
+from ..._host.linux import past, runtime
 from ..._host.remote import health
 from ..._host.store import node_files, programs, revisions, snapshots
 from ..._host.store.node_files import NodeState
-from . import checks, salvage
+from . import checks, defaults, salvage
 from .salvage import Salvaged
 
 
@@ -25,13 +27,15 @@ def basics(host: Host) -> Survey:
 
 def _installed(host: Host) -> Installed:
     family = supported.family_of(host.system.name())
-    packages = host.packages.installed(family, needs.EVERY_PACKAGE) if family else {}
+    packages = host.packages.installed(family, (*needs.EVERY_PACKAGE, *family.more_packages)) if family else {}
     return Installed(
         tuple(sorted(packages)),
         tuple(sorted(programs.whole(host.disk))),
         host.disk.link_target(layout.COMMAND),
         packages.get("containerd", ""),
-        lacks_plugins=bool(family and programs.unlinked_plugins(host.disk, family)),
+        lacks_plugins=bool(programs.unlinked_plugins(host.disk)),
+        absent=host.packages.absent(),
+        has_stray_runtime=runtime.has_stray_unit(host.disk),
     )
 
 
@@ -57,6 +61,8 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         servers=node_state.server_list.servers,
         serving=node.is_server and health.is_healthy(host, units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
+        checks_anonymously=layout.API_CLIENT_FILE not in node_state.files,
+        runtime=node_state.config.settings.runtime,
     )
 
 
@@ -75,16 +81,20 @@ def _salvaged_membership(
     return replace(_membership(host, node_state, offered_tokens), findings=findings, damage=found.damage)
 
 
-def survey(host: Host, offered_tokens: Sequence[str], *, with_checks: bool = False) -> Survey:
+def survey(
+    host: Host, offered_tokens: Sequence[str], *, with_checks: bool = False, settings: Mapping[str, Any] | None = None
+) -> Survey:
     node, system = salvage.examine(host), host.system
     found = replace(basics(host), addresses=system.addresses(), installed=_installed(host))
     if node is None:
         listeners = system.listeners(needs.ports(roles.ALL))
         found = replace(found, routes=system.routes(), listeners=listeners, rivals=system.conflicting_runtimes())
+        found = replace(found, obstacles=past.of_blank_host(host), versions=defaults.versions(host, settings or {}))
         # Another run may have made it a node meanwhile, and what listens is then ours.
         node = salvage.examine(host)
     if node is not None:
-        found = replace(found, membership=_salvaged_membership(host, node, offered_tokens, with_checks=with_checks))
+        membership = _salvaged_membership(host, node, offered_tokens, with_checks=with_checks)
+        found = replace(found, membership=membership, obstacles=past.of_any_host(host))
     newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
     return replace(
         found,
@@ -92,4 +102,5 @@ def survey(host: Host, offered_tokens: Sequence[str], *, with_checks: bool = Fal
         cgroup_v2=host.disk.exists("/sys/fs/cgroup/cgroup.controllers"),
         newest_snapshot=int(host.disk.info(newest).modified) if newest else 0,
         restore=marker.state if marker else "",
+        firewall=host.firewall.kind(),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +26,8 @@ class Upgrade:
     # `etcd`, `control_plane` or `kubelet`.
     component: str
     version: str
+    # With `kubelet`: the variables of containerd's and runc's versions and the pause image, which then move too.
+    runtime: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,8 @@ def check_same_node(request: NodeRequest, node: Peer) -> None:
         )
 
 
-def check_prepared(host: Host, node_roles: Sequence[str], versions: Versions) -> None:
-    wanted = [layout.COMMAND, *(binary.path for binary in needs.binaries(node_roles, versions))]
+def check_prepared(host: Host, node_roles: Sequence[str], versions: Versions, variables: Mapping[str, Any]) -> None:
+    wanted = [layout.COMMAND, *(binary.path for binary in needs.binaries(node_roles, versions, variables))]
     missing = [path for path in wanted if not host.disk.exists(path)]
     if missing:
         refuse_all(
@@ -120,6 +122,8 @@ def expected_of_blank_host(host: Host, verb: str, request: NodeRequest) -> Step:
     """It has no keys yet to render its files with, and may lack every library."""
     node = new_node(host, request)
     yield from first_changes(verb, node)
+    if (kind := host.firewall.kind()) and request.stated.get("open_firewall", True):
+        yield Change("open", f"the cluster's ports in {kind}")
     for name in units.names(node, settings.overlay(ClusterSettings(), request.stated)):
         yield Change("start", units.service(name))
     yield Report({"node_name": node.name, "node_ip": node.ip, "pending": False})

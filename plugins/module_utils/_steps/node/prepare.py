@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,18 @@ from ..._core.errors import KeelError, refuse_all
 from ..._core.model import roles
 from ..._core.model.settings import Versions
 from ..._core.model.state import Prepared
-from ..._core.model.survey import InventoryHost
+from ..._core.model.survey import Installed, InventoryHost
 from ..._core.outcome import Change
 from ..._core.rules import preflight
 from ..._host.host import Host
-from ..._host.linux import files
+from ..._host.linux import files, runtime
 from ..._host.linux.disk import Disk
 from ..._host.store import bytecode, programs
 from .. import on_node
 from ..executor import Action, Step, change
 from . import node_info, salvage, standby
+
+_CRICTL, _CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def _mask(disk: Disk, unit: Path) -> None:
 
 
 def _packages(host: Host, family: Family, request: PrepareRequest) -> Step:
-    wanted = needs.packages(request.roles, request.settings)
+    wanted = supported.to_install(host.system.name(), request.roles, request.settings)
     lacking = sorted(set(wanted) - set(host.packages.installed(family, wanted))) if wanted else []
 
     def install() -> None:
@@ -56,6 +59,18 @@ def _packages(host: Host, family: Family, request: PrepareRequest) -> Step:
 
     if lacking:
         yield Action(install, [Change("install", f"the package {name}") for name in lacking])
+
+
+def _stray_runtime(host: Host) -> Step:
+    """On a host that is no node yet, it may be Docker's. `site` refuses such a host."""
+
+    def mask() -> None:
+        host.systemd.act("stop", [runtime.STRAY_UNIT])
+        _mask(host.disk, Path(layout.UNITS, runtime.STRAY_UNIT))
+        host.systemd.reload_definitions()
+
+    if runtime.has_stray_unit(host.disk) and (salvage.examine(host) or not host.system.conflicting_runtimes()):
+        yield change("mask", runtime.STRAY_UNIT, mask)
 
 
 def _place(disk: Disk, path: str, upload: Upload) -> None:
@@ -71,20 +86,37 @@ def _place(disk: Disk, path: str, upload: Upload) -> None:
     programs.note(disk, [path])
 
 
+def _offer_crictl(disk: Disk, path: str) -> None:
+    """A command or a configuration of the operator's stays."""
+    if disk.exists(path):
+        if not disk.exists(_CRICTL) or disk.link_target(_CRICTL).startswith(layout.PROGRAMS):
+            files.link(disk, _CRICTL, path)
+        if not disk.exists(_CRICTL_CONFIG):
+            files.write(disk, _CRICTL_CONFIG, f"runtime-endpoint: unix://{layout.CONTAINERD_SOCKET}\n", 0o644)
+
+
 def _programs(host: Host, request: PrepareRequest) -> Step:
     whole = programs.whole(host.disk)
     uploads = {path: each for path, each in request.shipment.uploads.items() if path not in whole}
-    binaries = needs.binaries(request.roles, Versions().overridden(request.settings))
+    versions = Versions.chosen(request.settings)
+    binaries = needs.binaries(request.roles, versions, request.settings)
     missing = [binary for binary in binaries if binary.path not in whole and binary.path not in uploads]
     architecture, mirror = needs.ARCHITECTURES[host.system.architecture()], request.settings.get("mirror", "")
 
     def download() -> None:
         host.downloads.install(missing, architecture, mirror, Proxy.of(request.settings))
         programs.note(host.disk, [binary.path for binary in missing])
+        if any(binary.name == "kubelet" for binary in missing):
+            with contextlib.suppress(KeelError):
+                host.downloads.install(
+                    [needs.crictl(versions)], architecture, mirror, Proxy.of(request.settings), once=True
+                )
 
     yield Action(download, [Change("download", binary.path) for binary in missing])
     for path, upload in uploads.items():
         yield change("write", path, _place, host.disk, path, upload)
+    if roles.runs_pods(request.roles):
+        yield Action(lambda: _offer_crictl(host.disk, needs.crictl(versions).path))
 
 
 def _link_plugins(disk: Disk, plugins: Sequence[Path]) -> None:
@@ -102,11 +134,14 @@ def _standby(host: Host, request: PrepareRequest) -> Step:
         yield change("enable", "the standby join client", standby.install, host)
 
 
-def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
+def _prepare(host: Host, request: PrepareRequest) -> Step:
     disk = host.disk
-    yield from _packages(host, family, request)
+    if family := supported.family_of(host.system.name()):
+        yield from _packages(host, family, request)
+    if roles.runs_pods(request.roles):
+        yield from _stray_runtime(host)
     yield from _programs(host, request)
-    plugins = programs.unlinked_plugins(disk, family)
+    plugins = programs.unlinked_plugins(disk)
     if plugins and roles.runs_pods(request.roles):
         yield change("link", f"the CNI plugins in {layout.CNI_PLUGINS}", _link_plugins, disk, plugins)
     # Last, so that the link tells that all the rest is done.
@@ -117,7 +152,8 @@ def _prepare(host: Host, family: Family, request: PrepareRequest) -> Step:
 
 
 def run(host: Host, request: PrepareRequest) -> Step:
-    survey = node_info.basics(host)
-    refuse_all(list(preflight.system(InventoryHost("", request.roles, survey=survey))))
-    if family := supported.family_of(survey.system):
-        yield from on_node.locked(host, _prepare(host, family, request))
+    """Without roles, it brings only the node package."""
+    if request.roles:
+        survey = replace(node_info.basics(host), installed=Installed(absent=host.packages.absent()))
+        refuse_all(list(preflight.system(InventoryHost("", request.roles, request.settings, survey=survey))))
+    yield from on_node.locked(host, _prepare(host, request))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from ..._core import layout
 from ..._core.components import units
 from ..._core.errors import KeelError
 from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import Peer
 from ..._core.outcome import Change
 from ..._host.host import Host
-from ..._host.linux import late_units, unit_links
+from ..._host.linux import files, late_units, unit_links
 from ..._host.store import node_files
 from .. import on_node
 from ..executor import Action, Report, Step, change
-from . import node_data, salvage, standby
+from . import host_firewall, node_data, salvage, standby
 from .salvage import Salvaged
 
 _LISTED = 10
@@ -55,6 +56,7 @@ def stop_api(host: Host, confirm: str) -> Step:
 
 def _delete(host: Host, places: node_data.Places) -> Report:
     left = node_data.delete(host.disk, places)
+    files.remove(host.disk, layout.CONTAINERD_CONFIG)
     listed = ", ".join(left[:_LISTED]) + (", ..." if left[_LISTED:] else "")
     warning = f"{host.system.hostname()} keeps what is mounted, or may not be this node's: {listed}"
     return Report(warnings=[warning] if left else [])
@@ -63,7 +65,7 @@ def _delete(host: Host, places: node_data.Places) -> Report:
 def _reset(host: Host, confirm: str) -> Step:
     found = _confirmed(host, confirm)
     pods = found is not None and found.identity.node.runs_pods
-    places = {**(node_data.of_pods() if pods else {}), **node_data.of_node(found)}
+    places = {**(node_data.of_pods(host.disk) if pods else {}), **node_data.of_node(found)}
     deletions = [Change("delete", path) for path in node_data.in_use(host.disk, places)]
     yield Action(lambda: standby.retire(host))
     if found is not None:
@@ -73,6 +75,8 @@ def _reset(host: Host, confirm: str) -> Step:
             # An interrupted reset must still know what the host was.
             yield Action(lambda: node_files.save_identity(host, found.identity))
         yield Action(lambda: _stop_services(host, node), [Change("stop", units.service(each)) for each in running])
+    if found is not None:
+        yield from host_firewall.close(host, found)
     if pods:
         yield Action(lambda: node_data.unmount_pods(host.disk))
     yield Action(lambda: _delete(host, places), deletions)

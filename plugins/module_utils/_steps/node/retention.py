@@ -22,18 +22,29 @@ def _old(host: Host, paths: Sequence[Path]) -> list[Path]:
     return [path for path in by_age[:-_KEPT] if host.clock.now() - host.disk.info(path).modified > _YOUNG_SECONDS]
 
 
-def _binaries(host: Host, node_state: NodeState) -> Iterator[Path]:
+def _earlier(host: Host, product: str, in_use: Sequence[str]) -> list[Path]:
     """The version before the oldest one in use stays, and so do those that were prepared for an upgrade."""
+    found = {
+        values.version_key(path.name[1:]): path
+        for path in host.disk.glob(f"{layout.PROGRAMS}/{product}", "v*")
+        if _VERSION.fullmatch(path.name)
+    }
+    return [found[key] for key in sorted(found) if key < min(map(values.version_key, in_use))][:-1]
+
+
+def _binaries(host: Host, node_state: NodeState) -> Iterator[Path]:
     config = node_state.config
-    in_use = {"kubernetes": (config.versions.kubernetes, config.kubelet_version), "etcd": (config.versions.etcd,)}
-    for product, versions in in_use.items():
-        found = {
-            values.version_key(path.name[1:]): path
-            for path in host.disk.glob(f"{layout.PROGRAMS}/{product}", "v*")
-            if _VERSION.fullmatch(path.name)
-        }
-        earlier = sorted(key for key in found if key < min(map(values.version_key, versions)))
-        yield from (found[key] for key in earlier[:-1])
+    for product in ("kubernetes", "crictl"):
+        yield from _earlier(host, product, (config.versions.kubernetes, config.kubelet_version))
+    yield from _earlier(host, "etcd", [config.versions.etcd])
+
+
+def _runtimes(host: Host, node_state: NodeState) -> Iterator[Path]:
+    """A pod's shim outlives an upgrade, and goes on running the runc on its own PATH."""
+    for name, version in node_state.config.settings.runtime.items():
+        for path in _earlier(host, name.removesuffix("_version"), [version]):
+            if not any(f"{path}:" in host.disk.read(each) for each in host.disk.glob("/proc", "[0-9]*/environ")):
+                yield path
 
 
 def _packages(host: Host, node_state: NodeState) -> list[Path]:
@@ -63,6 +74,7 @@ def expired(host: Host, node_state: NodeState) -> list[Path]:
         return []
     return [
         *_binaries(host, node_state),
+        *_runtimes(host, node_state),
         *_packages(host, node_state),
         *_set_aside(host),
         *_snapshots(host, node_state),

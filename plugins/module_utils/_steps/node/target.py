@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._core import formats, layout
+from ..._core import formats, layout, releases
 from ..._core.components import render
 from ..._core.components.node_spec import NodeSpec
 from ..._core.components.render import Revision
@@ -14,20 +14,40 @@ from ..._core.model.state import NodeConfig, Peer
 from ..._core.pki import node_certificates
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
-from ..._host.linux import facts
+from ..._host.linux import facts, runtime
+from ..._host.store import images
 from ..._host.store.node_files import NodeState
 from .node_request import NodeRequest
+
+
+def _pause_image(host: Host, config: NodeConfig, *, keep: bool) -> str:
+    """Where none is set. Another default may be out of an air-gapped node's reach, so only an upgrade moves to it."""
+    saved = config.settings.pause_image
+    if keep and saved in [each.pause_image for each in releases.TABLE]:
+        return saved
+    return images.default(host, "pause", config.kubelet_version)
 
 
 def node_config(host: Host, request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
     package = request.package or host.disk.link_target(layout.COMMAND)
     config = replace(saved, package=package, salt=saved.salt or tokens.new_secret())
-    if request.upgrade is not None:
-        config = config.upgraded(node, request.upgrade.component, request.upgrade.version)
+    if (upgrade := request.upgrade) is not None:
+        config = config.upgraded(node, upgrade.component, upgrade.version)
+        if upgrade.runtime is not None:
+            moved = {"pause_image": _pause_image(host, config, keep=False), **upgrade.runtime}
+            config = replace(config, settings=settings.overlay(config.settings, moved))
     if request.settings is None:
         return config
-    node_settings = settings.for_node(node.roles, request.settings)
-    return replace(config, settings=node_settings, join_urls=tuple(request.settings.get("join_url", ())))
+    stated = {**config.settings.runtime, **request.settings}
+    stated = {**stated, **dict.fromkeys(settings.RUNTIME, ""), **settings.runtime_of(stated)}
+    if "pause_image" not in stated and node.runs_pods:
+        stated["pause_image"] = _pause_image(host, config, keep=bool(saved.package))
+    return replace(
+        config,
+        settings=settings.for_node(node.roles, stated),
+        join_urls=tuple(stated.get("join_url", ())),
+        drop_ins=runtime.drop_ins_digest(host.disk) if node.runs_pods else "",
+    )
 
 
 def node_spec(host: Host, node: Peer, config: NodeConfig, view: View) -> NodeSpec:

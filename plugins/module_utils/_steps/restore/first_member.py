@@ -49,7 +49,7 @@ def run(host: Host, request: NodeRequest, marker: Marker, restored: Change) -> S
     node = node_request.at_asked_address(request, old.node) if old else node_request.new_node(host, request)
     view = View(record, ServerList((node,)), marker.sealed)
     if old is None or old.identity.epoch != record.epoch:
-        node_request.check_prepared(host, node.roles, record.versions)
+        node_request.check_prepared(host, node.roles, record.versions, request.stated)
         if old is not None:
             yield from superseded.move_aside(host)
         yield Action(lambda: identity.record_server(host, request, node, view))

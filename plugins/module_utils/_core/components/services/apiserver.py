@@ -50,6 +50,9 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
     }
+    if "authorization-config" in spec.config.settings.apiserver_args:
+        # The API server refuses the two together.
+        del ours["authorization-mode"]
     return flags.command(
         layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"),
         ours,

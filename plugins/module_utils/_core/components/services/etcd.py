@@ -36,6 +36,9 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "snapshot-count": 10000,
         "quota-backend-bytes": capacity.DEFAULT_QUOTA,
     }
+    if spec.config.settings.etcd_args.get("tls-min-version") == ("TLS1.3",):
+        # etcd refuses a list that only TLS 1.2 would use.
+        del ours["cipher-suites"]
     return flags.command(
         layout.program("etcd", spec.config.versions.etcd, "etcd"), ours, spec.config.settings.etcd_args
     )

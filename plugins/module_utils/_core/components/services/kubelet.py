@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ... import layout
+from ... import layout, values
 from ...layout import LOOPBACK, current
 from ...model import roles
 from ...model.record import CLIENT, SERVER
@@ -18,6 +18,7 @@ from ..node_spec import NodeSpec
 from . import containerd, load_balancer
 
 _CONFIG_FILE = "kubelet.json"
+_RESOLV_FILE = "resolv.conf"
 # Labels below these domains are not a kubelet's to set; `site` puts them on the Node.
 _RESERVED_DOMAINS = ("kubernetes.io", "k8s.io")
 _KUBELET_DOMAINS = ("node.kubernetes.io", "kubelet.kubernetes.io", "topology.kubernetes.io")
@@ -50,14 +51,6 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
     )
 
 
-def _merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in extra.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged
-
-
 def _reserved(spec: NodeSpec) -> dict[str, Any]:
     """etcd and the control plane are no pods, so the scheduler would give their share away."""
     if not spec.node.is_server:
@@ -82,7 +75,7 @@ def _config(spec: NodeSpec) -> str:
         "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
         "clusterDNS": [shared.dns_ip],
         "clusterDomain": shared.cluster_domain,
-        "resolvConf": spec.facts.resolv_conf,
+        "resolvConf": current(_RESOLV_FILE) if settings.dns_servers else spec.facts.resolv_conf,
         "failSwapOn": False,
         "readOnlyPort": 0,
         "podPidsLimit": 32768,
@@ -95,7 +88,15 @@ def _config(spec: NodeSpec) -> str:
     # Kubelet refuses the period of critical pods beside a shorter whole, or beside periods by priority.
     if any(name.startswith("shutdownGracePeriod") for name in settings.kubelet_config):
         ours = {name: value for name, value in ours.items() if not name.startswith("shutdownGracePeriod")}
-    return configs.as_json(_merged(ours, settings.kubelet_config))
+    return configs.as_json(values.merged(ours, settings.kubelet_config))
+
+
+def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
+    settings, files = spec.config.settings, {_CONFIG_FILE: _config(spec), **configs.kubeconfig("kubelet")}
+    if settings.dns_servers:
+        lines = [*(f"nameserver {each}" for each in settings.resolvers), *spec.facts.search_lines]
+        files[_RESOLV_FILE] = "".join(f"{line}\n" for line in lines)
+    return files
 
 
 def _unit(spec: NodeSpec) -> Unit:
@@ -123,7 +124,7 @@ COMPONENT = Component(
     stage=Stage.AFTER_API,
     unit=_unit,
     health=HealthCheck(url=f"http://{LOOPBACK}:{layout.KUBELET_HEALTH_PORT}/healthz"),
-    files=lambda spec, _certificates: {_CONFIG_FILE: _config(spec), **configs.kubeconfig("kubelet")},
+    files=_files,
     leaves=_leaves,
     ports=(layout.KUBELET_PORT, layout.KUBELET_HEALTH_PORT),
     binaries={"kubernetes": ("kubelet",)},

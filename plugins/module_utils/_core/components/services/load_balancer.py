@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 
 from ... import layout
-from ...layout import current
+from ...layout import API_CLIENT_FILE, current
 from ...model import roles
 from .. import hardening, templates
 from ..component import Component, HealthCheck, Stage, Unit
@@ -45,7 +45,7 @@ listen api
   option httpchk GET /readyz
   http-check expect status 200
 {% for server in api_servers %}
-  server {{ server.name }} {{ server.ip }}:{{ layout.API_PORT }} check-ssl verify none
+  server {{ server.name }} {{ server.ip }}:{{ layout.API_PORT }} check-ssl verify none crt {{ api_client }}
 {% endfor %}
 {% if node.is_server %}
 
@@ -74,13 +74,18 @@ def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
         node=spec.node,
         api_servers=server_list.control_plane,
         etcd_servers=[server for server in server_list.etcd if server.name != spec.node.name],
+        api_client=current(API_CLIENT_FILE),
         etcd_client=current("pki/etcd-client.pem"),
     )
-    digest = hashlib.sha256((text + certificates.get("pki/etcd-client.crt", "")).encode()).hexdigest()[:32]
-    files = {CONFIG_FILE: text.replace("global\n", f"global\n  description {digest}\n", 1)}
+    leaves = {API_CLIENT_FILE: "kube-proxy"}
     if spec.node.is_server:
-        files["pki/etcd-client.pem"] = certificates["pki/etcd-client.crt"] + certificates["pki/etcd-client.key"]
-    return files
+        leaves = {API_CLIENT_FILE: "admin", "pki/etcd-client.pem": "etcd-client"}
+    loaded = [text, *(certificates[f"pki/{leaf}.crt"] for leaf in leaves.values())]
+    digest = hashlib.sha256("".join(loaded).encode()).hexdigest()[:32]
+    return {
+        CONFIG_FILE: text.replace("global\n", f"global\n  description {digest}\n", 1),
+        **{name: certificates[f"pki/{leaf}.crt"] + certificates[f"pki/{leaf}.key"] for name, leaf in leaves.items()},
+    }
 
 
 def _unit(_spec: NodeSpec) -> Unit:

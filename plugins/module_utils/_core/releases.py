@@ -1,0 +1,68 @@
+"""What goes with each minor version of Kubernetes. docs/upgrading.md shows this table, and which of it has run."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass
+
+from .values import version_key
+
+
+@dataclass(frozen=True)
+class Release:
+    kubernetes: str
+    etcd: str
+    coredns: str
+    pause: str
+    # One that its makers list for this version of Kubernetes.
+    containerd: str
+    end_of_life: str
+
+    @property
+    def minor(self) -> str:
+        return self.kubernetes.rpartition(".")[0]
+
+    @property
+    def coredns_image(self) -> str:
+        return f"registry.k8s.io/coredns/coredns:v{self.coredns}"
+
+    @property
+    def pause_image(self) -> str:
+        return f"registry.k8s.io/pause:{self.pause}"
+
+
+TABLE = (
+    # Those of 1.33 and 1.34 stay as they are: mirrors and artifacts directories were made for them. Before 3.5.26,
+    # etcd stores a learner's promotion in a way that blocks the upgrade to 3.6.
+    Release("1.33.4", "3.5.26", "1.12.1", "3.10.1", "2.1.9", "2026-06-28"),
+    Release("1.34.3", "3.5.26", "1.12.1", "3.10.1", "2.1.9", "2026-10-27"),
+    Release("1.35.9", "3.5.35", "1.13.1", "3.10.1", "2.2.7", "2027-02-28"),
+    Release("1.36.4", "3.5.35", "1.14.2", "3.10.2", "2.3.4", "2027-06-28"),
+    Release("1.37.4", "3.6.14", "1.14.6", "3.10.2", "2.3.4", "2027-10-28"),
+)
+RUNC = "1.3.6"
+
+
+def of(kubernetes: str) -> Release:
+    """The newest, for a version that is later than the table."""
+    minor = version_key(kubernetes)[:2]
+    return next((each for each in TABLE if version_key(each.minor) >= minor), TABLE[-1])
+
+
+# This release's default, and then that of each earlier one.
+DEFAULTS = (of("1.36"), of("1.34"))
+
+
+def images(kind: str, kubernetes: str) -> list[str]:
+    """`coredns` or `pause`: that version's, and then those that were once the default for every version."""
+    return list(dict.fromkeys(getattr(each, f"{kind}_image") for each in (of(kubernetes), *DEFAULTS[1:])))
+
+
+def end_of_life_warning(kubernetes: str, now: float) -> str:
+    """From 60 days before. Empty otherwise."""
+    release = of(kubernetes)
+    left = datetime.date.fromisoformat(release.end_of_life) - datetime.date.fromtimestamp(now)
+    if not kubernetes.startswith(f"{release.minor}.") or left.days > 60:
+        return ""
+    verb = "reached" if left.days < 0 else "reaches"
+    return f"Kubernetes {release.minor} {verb} its end of life on {release.end_of_life}. Run upgrade."

@@ -1,0 +1,109 @@
+"""What a node's own firewall must let in, and how ufw and firewalld spell that."""
+
+from __future__ import annotations
+
+import ipaddress
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from .. import layout
+from ..model import roles
+from ..model.settings import ClusterSettings
+
+UFW, FIREWALLD = "ufw", "firewalld"
+# These tell our rules from the operator's. In firewalld, rules of this priority come after the operator's.
+COMMENT, PRIORITY = "kubekeel", 'priority="9345"'
+_VRRP_GROUP = "224.0.0.18"
+_POD_DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
+
+# The arguments that add one rule.
+Rule = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Needs:
+    roles: tuple[str, ...]
+    shared: ClusterSettings
+    # The addresses of servers, also of those that are about to join, and of the other nodes.
+    servers: Collection[str]
+    agents: Collection[str] = ()
+
+
+def _ranges(addresses: Collection[str]) -> list[str]:
+    """ufw takes most of a second for each rule, so neighbours share one."""
+    collapsed = ipaddress.collapse_addresses(map(ipaddress.IPv4Network, addresses))
+    return [str(each).removesuffix("/32") for each in collapsed]
+
+
+def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
+    """Protocol, ports and source. Clients, and hosts that are yet to join, may come from anywhere."""
+    servers, builtin = sorted(needs.servers), needs.shared.cni == "builtin"
+    if roles.is_server(needs.roles):
+        yield "tcp", str(layout.JOIN_PORT), ""
+    if roles.has_control_plane(needs.roles):
+        yield "tcp", str(layout.API_PORT), ""
+        yield from (("vrrp", "", source) for source in (servers if needs.shared.api_vip else ()))
+    if roles.has_etcd(needs.roles):
+        yield from (("tcp", f"{layout.ETCD_PORT}:{layout.ETCD_PEER_PORT}", source) for source in servers)
+    # A pod that asks another node's kubelet, as metrics-server does, has its own node's address.
+    for source in (*servers, *_ranges(set(needs.agents) - set(servers))) if roles.runs_pods(needs.roles) else ():
+        yield "tcp", str(layout.KUBELET_PORT), source
+        yield from [("udp", str(needs.shared.vxlan_port), source)] if builtin else ()
+
+
+def _for_ufw(needs: Needs) -> Iterator[str]:
+    """As `ufw show added` prints them."""
+    for protocol, ports, source in _ports(needs):
+        if protocol == "vrrp":
+            yield f"allow from {source} to {_VRRP_GROUP}"
+        else:
+            yield f"allow from {source} to any port {ports} proto {protocol}" if source else f"allow {ports}/{protocol}"
+    for pods in needs.shared.pod_cidr if roles.runs_pods(needs.roles) else ():
+        if needs.shared.cni == "builtin":
+            yield from (
+                f"{verb} in on {each} from {pods}" for verb in ("allow", "route allow") for each in _POD_DEVICES
+            )
+        else:
+            yield from (f"allow from {pods}", f"route allow from {pods}")
+
+
+def _for_firewalld(needs: Needs, zones: Sequence[str]) -> Iterator[Rule]:
+    for protocol, ports, source in _ports(needs):
+        origin = f' family="ipv4" source address="{source}"' if source else ""
+        what = (
+            f'port port="{ports.replace(":", "-")}" protocol="{protocol}"' if ports else f'protocol value="{protocol}"'
+        )
+        yield from ((zone, "rich-rule", f"rule {PRIORITY}{origin} {what} accept") for zone in zones)
+    if roles.runs_pods(needs.roles) and needs.shared.cni == "builtin":
+        yield from (("trusted", "interface", device) for device in _POD_DEVICES)
+    elif roles.runs_pods(needs.roles):
+        yield from (("trusted", "source", pods) for pods in needs.shared.pod_cidr)
+
+
+def rules(kind: str, needs: Needs, zones: Sequence[str] = ("",)) -> set[Rule]:
+    """An empty zone is firewalld's default one."""
+    return {tuple(each.split()) for each in _for_ufw(needs)} if kind == UFW else set(_for_firewalld(needs, zones))
+
+
+def commands(kind: str, changed: Collection[Rule], *, remove: bool = False) -> list[tuple[str, ...]]:
+    if kind == UFW and remove:
+        return [
+            ("ufw", "route", "delete", *rule[1:]) if rule[0] == "route" else ("ufw", "delete", *rule)
+            for rule in sorted(changed)
+        ]
+    if kind == UFW:
+        return [("ufw", *rule, "comment", COMMENT) for rule in sorted(changed)]
+    grouped: dict[tuple[str, str], list[str]] = {}
+    for zone, option, value in sorted(changed):
+        grouped.setdefault((zone, option), []).append(f"--{'remove' if remove else 'add'}-{option}={value}")
+    # No reload, which would drop the operator's rules that are not permanent. What runs changes last, and is read.
+    return [
+        ("firewall-cmd", *lasting, *([f"--zone={zone}"] if zone else []), *options)
+        for (zone, _), options in grouped.items()
+        for lasting in (["--permanent"], [])
+    ]
+
+
+def for_operator(kind: str, needs: Needs) -> list[str]:
+    return [shlex.join(command) for command in commands(kind, rules(kind, needs))]

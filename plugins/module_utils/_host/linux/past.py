@@ -1,0 +1,92 @@
+"""What an earlier installer may have left on a host, and what an unusual one may lack. It only reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.model.survey import Obstacle
+from ..._core.rules import obstacles
+from ..host import Host
+from . import facts, files, mounts, runtime
+from .disk import Disk
+
+_CNI_FILES = ("*.conf", "*.conflist", "*.json")
+_UNITS = ("kubelet", "k3s*", "rke2-*", "k0s*", "snap.microk8s.*", "snap.k8s.*", "crio", "docker", "cri-docker")
+_DEVICES = ("cni0", "flannel*", "cilium_*", "vxlan.calico", "kube-ipvs0", "kube-bridge", "weave", "antrea-gw0")
+_MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")
+
+
+def cni_configs(disk: Disk) -> list[Path]:
+    """Those of other pod networks. One that names ours, as a meta-plugin's does, adds to it."""
+    found = sorted(files.matching(disk, layout.CNI_CONFIGS, _CNI_FILES))
+    others = (path for path in found if str(path) != layout.CNI_CONFIG and not disk.is_directory(path))
+    return [path for path in others if "kubekeel" not in disk.read(path)]
+
+
+def loopback_resolvers(host: Host) -> list[str]:
+    """If pods would be given no others."""
+    path = facts.resolv_conf(host)
+    return [] if facts.upstream_resolvers(host, path) else facts.resolvers(host, path)
+
+
+def _enabled(disk: Disk, *names: str) -> list[str]:
+    patterns = [f"*.wants/{name}.{kind}" for name in names for kind in ("service", "socket")]
+    found = [path for path in files.matching(disk, layout.UNITS, patterns) if disk.exists(path)]
+    return sorted({path.name for path in found if disk.link_target(Path(layout.UNITS, path.name)) != "/dev/null"})
+
+
+def _kubelet_state(disk: Disk) -> Iterator[Obstacle]:
+    if disk.glob(f"{layout.KUBELET_DATA}/pods", "*-*-*-*-*"):
+        yield Obstacle(obstacles.OLD_PODS, f"{layout.KUBELET_DATA}/pods")
+    for path in disk.glob(layout.KUBELET_DATA, "*_manager_state"):
+        if re.search(r'"policyName":\s*"static"', disk.read(path), re.IGNORECASE):
+            yield Obstacle(obstacles.OLD_POLICY, str(path))
+
+
+def _network(disk: Disk) -> Iterator[Obstacle]:
+    yield from (Obstacle(obstacles.DEVICE, each.name) for each in files.matching(disk, "/sys/class/net", _DEVICES))
+    if not disk.exists(f"/sys/class/net/{layout.VXLAN_DEVICE}"):
+        rows = [line.split() for table in ("udp", "udp6") for line in disk.read(f"/proc/net/{table}").splitlines()[1:]]
+        ports = sorted({int(row[1].rpartition(":")[2], 16) for row in rows})
+        yield from (Obstacle(obstacles.UDP_PORT, str(port)) for port in ports)
+
+
+def _kernel(disk: Disk) -> Iterator[Obstacle]:
+    controllers = disk.read("/sys/fs/cgroup/cgroup.controllers").split()
+    if controllers and "memory" not in controllers:
+        yield Obstacle(obstacles.NO_MEMORY_CGROUP)
+    # A container, and a kernel that loads no modules, do not tell what is built in.
+    if disk.exists("/proc/modules") and not disk.exists("/run/systemd/container"):
+        folder = f"/lib/modules/{disk.read('/proc/sys/kernel/osrelease').strip()}"
+        known = (disk.read(f"{folder}/modules.dep") + disk.read(f"{folder}/modules.builtin")).replace("-", "_")
+        lacking = [each for each in _MODULES if f"/{each}.ko" not in known and not disk.exists(f"/sys/module/{each}")]
+        yield from (Obstacle(obstacles.NO_MODULE, each) for each in lacking)
+
+
+def _mounts(disk: Disk) -> Iterator[Obstacle]:
+    options = {row[1]: row[3].split(",") for row in map(str.split, disk.read("/proc/self/mounts").splitlines())}
+    for point in dict.fromkeys(mounts.holding(disk, path) for path in (layout.PROGRAMS, layout.CNI_PLUGINS)):
+        if "noexec" in options.get(point, ()):
+            yield Obstacle(obstacles.NO_EXEC, point)
+
+
+def of_any_host(host: Host) -> tuple[Obstacle, ...]:
+    return tuple(Obstacle(obstacles.DROP_IN, problem) for problem in runtime.drop_ins(host.disk)[1])
+
+
+def of_blank_host(host: Host) -> tuple[Obstacle, ...]:
+    disk = host.disk
+    return (
+        *of_any_host(host),
+        *(Obstacle(obstacles.CNI_CONFIG, str(path)) for path in cni_configs(disk)),
+        *(Obstacle(obstacles.LOCAL_RESOLVER, each) for each in loopback_resolvers(host)[:1]),
+        *(Obstacle(obstacles.RIVAL_UNIT, each) for each in _enabled(disk, *_UNITS)),
+        *(Obstacle(obstacles.ETCD_UNIT, each) for each in _enabled(disk, "etcd")),
+        *_kubelet_state(disk),
+        *_network(disk),
+        *_kernel(disk),
+        *_mounts(disk),
+    )
