@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import itertools
 import os
 import secrets
 import shutil
@@ -31,6 +32,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
     parser.add_argument("--faults", type=_positive, default=50, metavar="N", help="end after N (default 50)")
     parser.add_argument("--minutes", type=_positive, default=240, help="begin no round after that (default 240)")
+    parser.add_argument("--round", type=_positive, default=1, metavar="N", help="begin there, on a new cluster")
     parser.add_argument("--keep", action="store_true", help="leave the lab up after a failure")
     return parser.parse_args()
 
@@ -53,8 +55,11 @@ def _summarise(player: Player, seed: int, seconds: float) -> None:
 def _soak(player: Player, arguments: argparse.Namespace) -> bool:
     began, where = time.monotonic(), "the set-up"
     try:
-        player.set_up(60 * arguments.minutes + _LAST_ROUND_SECONDS)
-        for turn in schedule.rounds(arguments.seed):
+        rounds, hosts = schedule.rounds(arguments.seed), tuple(schedule.FIRST_HOSTS)
+        for turn in itertools.islice(rounds, arguments.round - 1):
+            hosts = turn.hosts_after
+        player.set_up(hosts, 60 * arguments.minutes + _LAST_ROUND_SECONDS)
+        for turn in rounds:
             if len(player.landed) >= arguments.faults:
                 break
             if time.monotonic() - began > 60 * arguments.minutes:

@@ -16,7 +16,7 @@ from .faults import Fault
 from .ledger import Ledger
 from .operations import Operation, Operator
 from .run import LONGEST_SECONDS, Run
-from .schedule import FIRST_HOSTS, Blow, Round
+from .schedule import Blow, Round
 
 # A host that has only just come back may be refused, as may a run while a dead holder's lock lasts.
 _RERUNS, _RERUN_PAUSE_SECONDS = 3, 15
@@ -79,17 +79,17 @@ class Player:
             assert run.succeeds(), run.output
             return run.output
 
-    def set_up(self, probe_seconds: float) -> None:
-        self._operator.use(FIRST_HOSTS)
+    def set_up(self, hosts: tuple[str, ...], probe_seconds: float) -> None:
+        self._operator.use(hosts)
         self._play(Operation("site"))
-        self._cluster_id = promises.identities(FIRST_HOSTS)[schedule.WRITER][0]
+        self._cluster_id = promises.identities(hosts)[schedule.WRITER][0]
         self._data = workload.create(self._cluster)
         probe.start(self._cluster, probe_seconds)
         probe.await_write(self.ledger)
-        snapshot = self._operator.snapshot(0, FIRST_HOSTS)
+        snapshot = self._operator.snapshot(0, hosts)
         self._play(snapshot)
         snapshot.finish()
-        self._judge_health(FIRST_HOSTS)
+        self._judge_health(hosts)
 
     def _reaches_its_moment(self, turn: Round, run: Run) -> bool:
         wait_for("the survey to end", run.has_surveyed, LONGEST_SECONDS, interval=0.05)

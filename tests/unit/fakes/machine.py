@@ -11,7 +11,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import exe
 
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
-from .kube import FakeKube
+from .kube import FakeKube, node_names
 from .network import FakeNetwork
 from .systemd import FakeSystemd
 from .world import FakeClock
@@ -91,7 +91,9 @@ class FakePodProbes:
         return self.broken
 
     def next_nodes(self):
-        nodes = [each for each in self._machine.world.machines.values() if each.file("kubelet.json")]
+        listed = node_names(self._machine) or ()
+        machines = self._machine.world.machines.values()
+        nodes = [each for each in machines if each.file("kubelet.json") or each.name in listed]
         start = nodes.index(self._machine)
         return [(f"pods of {each.ip}", each.ip) for each in nodes[start + 1 :] + nodes[:start]]
 

@@ -99,6 +99,15 @@ def test_a_dead_neighbour_is_not_blamed_on_the_pod_network(cluster):
     assert node_status.report(cluster["s2"].host)[1]
 
 
+def test_a_node_whose_host_is_blank_by_now_is_not_blamed_on_the_pod_network(cluster):
+    snapshot = cluster.run().snapshot()
+    cluster.run().remove_node("a1")
+    del cluster.inventory["a1"]
+    cluster.run().restore(snapshot)
+    assert cluster.api.node("a1")
+    assert node_status.report(cluster["s3"].host)[1]
+
+
 def test_a_drain_gets_over_lost_calls(cluster, monkeypatch):
     pod, send, calls = cluster.pod("moved", "a1", "ReplicaSet"), kube.FakeKube.send, set()
 

@@ -78,13 +78,20 @@ def _pod_network(host: Host, node_state: NodeState) -> Iterator[str]:
         yield from host.pod_network.faults(node_state.trust.settings)
 
 
+def _may_be_a_node(host: Host, ip: str) -> bool:
+    """A Node outlives its host's reset, and a restore brings back removed ones. Such a host refuses kubelet's port."""
+    if host.network.is_filtered(ip, layout.KUBELET_PORT, 1.5):
+        return host.network.answers(ip)
+    return host.network.is_open(ip, layout.KUBELET_PORT)
+
+
 def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
     """The next one in the ring that is up, so that the work grows with the nodes and not with their square."""
     if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
         for gateway, ip in host.pod_network.next_nodes()[:3]:
             if host.network.answers(gateway):
                 return
-            if host.network.answers(ip):
+            if _may_be_a_node(host, ip):
                 yield f"the pod network carries no traffic between it and {ip}, although that host answers"
                 return
 
