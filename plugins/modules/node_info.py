@@ -10,7 +10,8 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
-  - It changes nothing, and needs only Python's standard library. Without O(checks) and O(settings) it asks no other host.
+  - It changes nothing, and needs only Python's standard library.
+  - Without O(checks) and O(settings) it asks no other host.
 options:
   token:
     description: A token to compare with the one that a server holds.

@@ -85,8 +85,11 @@ class FakeNetwork:
 
     def answers(self, ip):
         other = self._at(ip.removeprefix("pods of "))
-        port = node_files.require(self._machine.host).trust.settings.vxlan_port if other and ip != other.ip else 0
-        return self._machine.reaches(other, port) and other.reaches(self._machine, port)
+        if other is None or ip == other.ip:
+            return self._machine.reaches(other, 0)
+        port = node_files.require(self._machine.host).trust.settings.vxlan_port
+        is_open = self._machine.reaches(other, port) and other.reaches(self._machine, port)
+        return is_open and bool(other.file("kubelet.json"))
 
     def has_route(self, ip):
         return True

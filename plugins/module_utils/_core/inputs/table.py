@@ -322,7 +322,7 @@ _NODES = (
         "open_firewall",
         values.boolean,
         Scope.NODE,
-        "Whether to open the cluster's ports in [the host's firewall](installing.md#ports). If not, `site` prints the rules",
+        "Whether to open [the cluster's ports](installing.md#ports) in ufw or firewalld. If not, `site` prints rules",
         default="true",
         read_by=("sync",),
     ),

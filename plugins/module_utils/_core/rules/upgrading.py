@@ -61,7 +61,7 @@ def _runtime_step(host: InventoryHost) -> Iterator[str]:
     running = host.membership.runtime.get("containerd_version", host.survey.installed.containerd)
     now, wanted = re.match(r"[0-9]+\.[0-9]+", running), host.runtime.get("containerd_version")
     if now and wanted and version_key(wanted)[:2] < version_key(now[0]):
-        yield f"containerd {running} cannot be downgraded to {wanted}. Set keel_containerd_version to {now[0]} or later."
+        yield f"containerd {running} cannot be downgraded to {wanted}. Raise keel_containerd_version."
 
 
 def node(host: InventoryHost, target: Versions) -> Iterator[str]:

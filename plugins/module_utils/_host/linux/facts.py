@@ -39,7 +39,7 @@ def upstream_resolvers(host: Host, path: str) -> list[str]:
 
 
 def resolv_conf(host: Host) -> str:
-    """A pod cannot reach a resolver on its node's loopback. Kubelet starts no pod if the file that it is told is gone."""
+    """A pod cannot reach a resolver on its node's loopback. Told of a file that is gone, kubelet starts no pod."""
     useful = (path for path in (_RESOLV_CONF, *_BEHIND_STUBS) if upstream_resolvers(host, path))
     present = (path for path in (_BEHIND_STUBS[0], _RESOLV_CONF) if host.disk.exists(path))
     return next(useful, "") or next(present, "")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +25,14 @@ def _archives(host: Host) -> list[str]:
     return [path.name for path in host.disk.glob(layout.IMAGES, "[!.]*") if not host.disk.is_directory(path)]
 
 
-def _names_in(host: Host, archive: str) -> Iterator[str]:
+def _names_in(host: Host, archive: str) -> list[str]:
     """As `docker save` and `ctr images export` list them."""
-    with contextlib.suppress(tarfile.TarError, KeyError), host.disk.open(Path(layout.IMAGES, archive), "rb") as stream:
-        with tarfile.open(fileobj=stream) as members:
-            manifest = members.extractfile("manifest.json")
-            for image in json.load(manifest) if manifest else ():
-                yield from image.get("RepoTags") or ()
+    with host.disk.open(Path(layout.IMAGES, archive), "rb") as stream:
+        try:
+            manifest = tarfile.TarFile.open(fileobj=stream).extractfile("manifest.json")
+        except (tarfile.TarError, KeyError):
+            return []
+        return [name for image in (json.load(manifest) if manifest else ()) for name in image.get("RepoTags") or ()]
 
 
 def default(host: Host, kind: str, kubernetes: str) -> str:
