@@ -44,7 +44,9 @@ class ActionModule(Action):
         arguments.pop("survey", None)
         node, given = options["survey"], variables.normalise(options["settings"] or {})
         if node is None:
-            asked: dict[str, Any] = {name: arguments[name] for name in ("settings", "private_settings") if name in arguments}
+            asked: dict[str, Any] = {
+                name: arguments[name] for name in ("settings", "private_settings") if name in arguments
+            }
             result = self.module("node_info", asked, task_vars)
             if "node" not in result:
                 return result

@@ -183,8 +183,8 @@ argument_specs:
         type: raw
       keel_open_firewall:
         description: >-
-          Whether to open the cluster's ports in the host's firewall (see C(docs/installing.md)). If not, C(site) prints
-          the rules. Default: C(true).
+          Whether to open the cluster's ports (see C(docs/installing.md)) in ufw or firewalld. If not, C(site) prints
+          rules. Default: C(true).
         type: raw
       keel_install_packages:
         description: >-

@@ -108,8 +108,14 @@ def test_what_is_written_reads_back(name):
 
 @pytest.mark.parametrize("name", STORED)
 def test_a_newer_format_is_refused(name):
-    with pytest.raises(formats.NewerFormatError, match=f"{name} has format 2.*Use a newer release"):
-        formats.loads(type(STORED[name]), '{"format": 2, "laid out": "differently"}', name)
+    newer = formats.NEWEST[STORED[name].KIND] + 1
+    with pytest.raises(formats.NewerFormatError, match=f"{name} has format {newer}.*Use a newer release"):
+        formats.loads(type(STORED[name]), json.dumps({"format": newer, "laid out": "differently"}), name)
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_what_format_1_can_hold_is_written_in_it(name):
+    assert formats.needed(STORED[name]) == 1
 
 
 def test_the_sealed_record():

@@ -63,7 +63,7 @@ def test_any_password_reaches_containerd_as_typed_and_no_diff(password):
     (change,) = (
         each for each in delta.plan(delta.Observed({}, {}), files).changes() if "containerd.toml" in each.target
     )
-    assert "  password = (hidden)\n\n" in change.after
+    assert '  password = (hidden)\n  username = "me"\n' in change.after
 
 
 def test_private_settings_are_in_no_survey_diff_or_image():

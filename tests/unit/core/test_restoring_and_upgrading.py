@@ -62,12 +62,15 @@ def test_which_host_restores():
     ("running", "target", "told"),
     [
         (("1.33.4", "3.5.16"), ("1.34.0", "3.5.26"), ""),
-        (("1.34.3", "3.5.26"), ("1.34.10", "3.6.5"), ""),
+        (("1.34.3", "3.5.32"), ("1.34.10", "3.6.5"), ""),
+        (("1.34.3", "3.6.11"), ("1.34.3", "3.7.1"), ""),
+        (("1.34.3", "3.6.5"), ("1.34.3", "3.6.14"), ""),
+        (("1.34.3", "3.6.10"), ("1.34.3", "3.7.1"), "must not go straight to 3.7"),
         (("1.33.4", "3.5.16"), ("1.35.0", "3.5.16"), "Upgrade to 1.34 first"),
         (("1.34.10", "3.5.16"), ("1.34.9", "3.5.16"), "cannot be downgraded"),
         (("1.34.3", "3.6.1"), ("1.34.3", "3.5.26"), "cannot be downgraded"),
         (("1.34.3", "3.5.26"), ("1.34.3", "3.7.0"), "Upgrade to 3.6 first"),
-        (("1.34.3", "3.5.25"), ("1.34.3", "3.6.5"), "must not go straight to 3.6"),
+        (("1.34.3", "3.5.31"), ("1.34.3", "3.6.5"), "must not go straight to 3.6"),
     ],
 )
 def test_version_rules(running, target, told):
@@ -77,7 +80,8 @@ def test_version_rules(running, target, told):
 
 def test_what_a_version_needs_of_the_host():
     old = surveyed(host("s1", 1), cgroup_v2=False, installed=Installed(containerd="1.7.24"))
-    assert [len(list(upgrading.runtime(old, version))) for version in ("1.34.3", "1.35.0", "1.36.0")] == [0, 1, 2]
+    assert [len(list(upgrading.runtime(old, version))) for version in ("1.34.3", "1.37.0", "1.38.0")] == [0, 1, 2]
+    assert len(list(upgrading.runtime(replace(old, given={"containerd_version": "2.3.4"}), "1.38.0"))) == 1
     assert list(upgrading.runtime(replace(old, given={"kubelet_config": {"failCgroupV1": False}}), "1.35.0")) == []
 
 

@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, RefusedError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
@@ -36,3 +38,14 @@ def test_a_wrong_secret_learns_nothing_about_the_token():
     with pytest.raises(RefusedError) as caught:
         tokens.verify(f"{kept.id}.{'0' * 48}", kept, "a1", 5000)
     assert caught.value.code == "wrong_token"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n  "])
+def test_wrapped_base64_is_one_token(end):
+    lines = base64.encodebytes(bytes(range(64))).decode().split()
+    assert tokens.server_secret(end.join([*lines, ""])) == "".join(lines)
+
+
+def test_a_token_with_a_comment_below_it_is_refused():
+    with pytest.raises(KeelError, match="one line"):
+        tokens.parse(f"{SERVER_TOKEN}\n# of production")

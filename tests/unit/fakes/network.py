@@ -89,7 +89,7 @@ class FakeNetwork:
             return self._machine.reaches(other, 0)
         port = node_files.require(self._machine.host).trust.settings.vxlan_port
         is_open = self._machine.reaches(other, port) and other.reaches(self._machine, port)
-        return is_open and bool(other.file("kubelet.json"))
+        return is_open and bool(other.service(units.KUBELET))
 
     def has_route(self, ip):
         return True

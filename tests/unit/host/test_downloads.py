@@ -45,14 +45,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[:5] if self.path == self.server.cut_short else body)
+        self.server.asked.append(self.path)
+        is_cut = self.path == self.server.cut_short and self.server.asked.count(self.path) <= self.server.cuts
+        self.wfile.write(body[:5] if is_cut else body)
 
 
 @pytest.fixture
 def mirror(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads.time, "sleep", lambda _seconds: None)
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.cut_short, server.url = release(), "", f"http://127.0.0.1:{server.server_port}"
+        server.asked, server.cuts = [], 100
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -79,3 +83,24 @@ def test_a_bad_download_leaves_the_old_binary(mirror, binary, url, fault, cause)
     with pytest.raises(KeelError, match=f"{url}.*{cause}"):
         downloads.Downloads().install([binary], "arm64", mirror.url, Proxy())
     assert (path.read_text(), os.listdir(path.parent)) == ("old", [binary.name])
+
+
+@pytest.mark.parametrize("url", [KUBELET_URL, f"{KUBELET_URL}.sha256"])
+def test_a_dropped_download_is_tried_again(mirror, url):
+    mirror.cut_short, mirror.cuts = url, 2
+    downloads.Downloads().install([KUBELET], "arm64", mirror.url, Proxy())
+    assert (Path(KUBELET.path).read_text(), mirror.asked.count(url)) == ("new kubelet", 3)
+
+
+def test_a_mirror_tells_which_versions_it_has(mirror):
+    asked = (KUBELET, Binary("kubernetes", "1.36.4", "kubelet"), ETCD)
+    assert [downloads.Downloads().has(each, "arm64", mirror.url, Proxy()) for each in asked] == [True, False, True]
+
+
+def test_runc_is_found_in_its_signed_list_of_checksums(mirror):
+    folder, runc = "/opencontainers/runc/releases/download/v1.3.6", Binary("runc", "1.3.6", "runc")
+    listed = f"{'0' * 64}  runc.amd64\n{hashlib.sha256(b'runc').hexdigest()}  runc.arm64\n"
+    signed = f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{listed}-----BEGIN PGP SIGNATURE-----\n\niQJE\n"
+    mirror.files.update({f"{folder}/runc.arm64": b"runc", f"{folder}/runc.sha256sum": signed.encode()})
+    downloads.Downloads().install([runc], "arm64", mirror.url, Proxy())
+    assert Path(runc.path).read_text() == "runc"

@@ -21,3 +21,28 @@ def test_apt_gets_the_proxy_in_its_environment_and_not_on_its_command_line(monke
         ("http://me:hush@p:3128", "localhost,127.0.0.1,corp.example")
     ] * 2
     assert "hush" not in str([argv for argv, _ in calls])
+
+
+def test_a_package_that_provides_another_counts_for_it(monkeypatch):
+    listed = (
+        "installed 1.7.27 containerd.io,containerd, runc (= 1.2)\nconfig-files 2.6 haproxy,\ninstalled 1.1 nftables,\n"
+    )
+    monkeypatch.setattr(commands, "attempt", lambda *argv: subprocess.CompletedProcess(argv, 0, listed, ""))
+    found = packages.Packages().installed(
+        supported.family_of("debian 13"), ["containerd", "runc", "haproxy", "nftables"]
+    )
+    assert found == {"containerd": "1.7.27", "runc": "1.7.27", "nftables": "1.1"}
+
+
+def test_apt_is_asked_again_while_another_holds_its_lists(monkeypatch):
+    updates = []
+
+    def attempt(*argv, **_):
+        updates.extend(argv[-1:] if argv[-1] == "update" else ())
+        is_locked = argv[-1] == "update" and len(updates) < 3
+        return subprocess.CompletedProcess(argv, 100 * is_locked, "", "E: Could not get lock /var/lib/apt/lists/lock")
+
+    monkeypatch.setattr(commands, "attempt", attempt)
+    monkeypatch.setattr(packages.time, "sleep", lambda _seconds: None)
+    packages.Packages().install(supported.family_of("ubuntu 22.04"), ["runc"], Proxy())
+    assert len(updates) == 3

@@ -58,6 +58,9 @@ def _in_version_2(document: Config) -> Config:
         cri = values.merged(cri, _nested(path, table.pop(name))) if name in table else cri
     for name in _table(cri, "containerd", "runtimes"):
         _table(cri, "containerd", "runtimes", name, "options")
+    for table, name in ((config, "disabled_plugins"), (_table(cri, "cni"), "bin_dirs")):
+        if not isinstance(listed := table.get(name, []), list) or not all(isinstance(each, str) for each in listed):
+            raise ValueError(f"needs a list of names as {name}. Correct it.")
     return values.merged(config, {"plugins": {CRI: cri}}) if cri else config
 
 
@@ -81,8 +84,8 @@ def parse(value: Any) -> Config:
     for path, needed in _FIXED.items():
         if _table(config, *path[:-1]).get(path[-1], needed) != needed:
             raise ValueError(f"sets {path[-1]}, which kubekeel manages. Remove it.")
-    if not isinstance(disabled := config.get("disabled_plugins", []), list) or any(map(_turns_cri_off, disabled)):
-        raise ValueError("must have a list as disabled_plugins, without the CRI plugin, which kubelet needs.")
+    if any(map(_turns_cri_off, config.get("disabled_plugins", ()))):
+        raise ValueError("disables the CRI plugin, which kubelet needs. Remove that.")
     if not str(config.get("root", "/")).startswith("/"):
         raise ValueError("has a root that is not an absolute path. Correct it.")
     return config

@@ -23,41 +23,41 @@ class _Rule:
 def _only(*allowed: object) -> _Rule:
     words = [str(each).lower() for each in allowed]
     return _Rule(
-        lambda given: set(given) <= set(words), f"to a value that kubekeel cannot use. Remove it, or use {allowed[0]}."
+        lambda given: set(given) <= set(words), f" to a value that kubekeel cannot use. Remove it, or use {allowed[0]}."
     )
 
 
 def _including(*needed: str) -> _Rule:
     return _Rule(
         lambda given: {each.lower() for each in needed} <= set(given),
-        f"without {' and '.join(needed)}, which kubekeel needs. Add that.",
+        f" without {' and '.join(needed)}, which kubekeel needs. Add that.",
     )
 
 
 def _without(*barred: str) -> _Rule:
     return _Rule(
         lambda given: not {each.lower() for each in barred} & set(given),
-        f"to take away what kubekeel needs. Leave out {', '.join(barred)}.",
+        f" to take away what kubekeel needs. Leave out {', '.join(barred)}.",
     )
 
 
 def _listening(port: int, scheme: str = "") -> _Rule:
     """The health checks ask on loopback."""
     ends = [f"{scheme}{host}:{port}" for host in (layout.LOOPBACK, "0.0.0.0", "[::]", "localhost")]
-    return _Rule(lambda given: bool(set(ends) & set(given)), f"without {ends[0]} or {ends[1]}, where it is checked.")
+    return _Rule(lambda given: bool(set(ends) & set(given)), f" without {ends[0]} or {ends[1]}, where it is checked.")
 
 
 def _managed(*names: str) -> dict[str, _Rule]:
-    return dict.fromkeys(names, _Rule(lambda _given: False, "although kubekeel manages it. Remove it."))
+    return dict.fromkeys(names, _Rule(lambda _given: False, ", which kubekeel manages. Remove it."))
 
 
 def _file(name: str) -> _Rule:
     return _only(layout.current(f"pki/{name}"))
 
 
-_ON = _Rule(lambda given: not set(given) & set(_OFF), "to false, and kubekeel needs it. Remove it.")
+_ON = _Rule(lambda given: not set(given) & set(_OFF), " to false, and kubekeel needs it. Remove it.")
 _NO_ROTATION = _Rule(
-    lambda given: set(given) <= set(_OFF), "although kubekeel renews kubelet's certificates itself. Remove it."
+    lambda given: set(given) <= set(_OFF), " although kubekeel renews kubelet's certificates itself. Remove it."
 )
 _ON_LOOPBACK = _only(layout.LOOPBACK, *_ANY_ADDRESS)
 _TLS = _managed("tls-cert-file", "tls-private-key-file", "client-ca-file")
@@ -138,7 +138,7 @@ _KUBELET_CONFIG = {
 
 def _check(shown: str, rule: _Rule | None, given: Sequence[Any]) -> None:
     if rule and not rule.allows([word.strip() for each in given for word in str(each).lower().split(",")]):
-        raise ValueError(f"sets {shown} {rule.refusal}")
+        raise ValueError(f"sets {shown}{rule.refusal}")
 
 
 def flags(rules: Mapping[str, _Rule]) -> Callable[[Any], dict[str, list[str]]]:

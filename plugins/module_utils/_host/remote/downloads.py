@@ -48,7 +48,7 @@ def _copy(url: str, target: Path, proxy: Proxy) -> None:
         shutil.copyfileobj(response, stream, 1 << 20)
         # Reading in blocks, Python takes a connection that was closed early for the end.
         if response.length:
-            raise http.client.IncompleteRead(b"", response.length)
+            raise ConnectionError(f"it was cut short by {response.length} bytes")
 
 
 def _get(url: str, target: Path, proxy: Proxy, pauses: Sequence[int]) -> None:

@@ -69,7 +69,7 @@ def _programs(host: Host, node_state: NodeState) -> Iterator[str]:
     ]
     yield from (f"{path} is missing or damaged" for path in paths if path not in whole)
     if node_state.node.runs_pods and (lost := images.lost(host)):
-        yield f"containerd has lost {', '.join(lost)}, or files of that"
+        yield f"containerd has lost {', '.join(lost)}"
 
 
 def _api(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -97,14 +97,9 @@ def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
         for gateway, ip in host.pod_network.next_nodes()[:3]:
             if host.network.answers(gateway):
                 return
-<<<<<<< HEAD
-            if host.network.answers(ip):
+            if _may_be_a_node(host, ip):
                 port = node_state.trust.settings.vxlan_port
                 yield f"the pod network ({port}/udp) carries no traffic between it and {ip}, although that host answers"
-=======
-            if _may_be_a_node(host, ip):
-                yield f"the pod network carries no traffic between it and {ip}, although that host answers"
->>>>>>> main
                 return
 
 
