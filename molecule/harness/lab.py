@@ -128,6 +128,10 @@ def newer_etcd() -> Path:
     return Path(_lab("newer-etcd").stdout.strip())
 
 
+def newer_containerd() -> Path:
+    return Path(_lab("newer-containerd").stdout.strip())
+
+
 def kubeconfig(scenario: str) -> Path:
     """Where the shared converge playbook has the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")

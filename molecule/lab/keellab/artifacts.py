@@ -1,5 +1,6 @@
 """The same binaries in two layouts: that of `keel_artifacts_dir`, and that of the upstream download sites."""
 
+import os
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +11,11 @@ from .cache import cached
 from .sources import ARCH
 from .system import LabError, call
 
-KUBERNETES_VERSIONS = ("1.34.3", "1.33.4")
-ETCD_VERSION = "3.5.16"
-COREDNS_VERSION = "1.8.4"
+# Clusters get the first, and the scenario `upgrade` starts from the second.
+KUBERNETES_VERSIONS = tuple(os.environ.get("KUBEKEEL_LAB_KUBERNETES", "1.34.3,1.33.4").split(","))
+_DEBIANS_ETCD = "3.5.16"
+ETCD_VERSION = os.environ.get("KUBEKEEL_LAB_ETCD", _DEBIANS_ETCD)
+COREDNS_VERSION = os.environ.get("KUBEKEEL_LAB_COREDNS", "1.8.4")
 PAUSE_IMAGE = "lab.local/pause:1"
 BUSYBOX_IMAGE = "lab.local/busybox:1"
 COREDNS_IMAGE = f"lab.local/coredns:{COREDNS_VERSION}"
@@ -28,18 +31,19 @@ def ensure() -> Path:
         kubernetes = {version: sources.kubernetes(version) for version in KUBERNETES_VERSIONS}
         coredns = sources.coredns(COREDNS_VERSION)
         debian = unpacking.result()
+    etcd = debian / "usr/bin" if ETCD_VERSION == _DEBIANS_ETCD else sources.etcd(ETCD_VERSION)
 
     def build(target: Path) -> None:
         for version, binaries in kubernetes.items():
             _link(binaries, target / f"kubernetes/v{version}/{ARCH}", sources.KUBERNETES_BINARIES)
-        found = call(debian / "usr/bin/etcd", "--version").splitlines()[0]
+        found = call(etcd / "etcd", "--version").splitlines()[0]
         if not found.endswith(f" {ETCD_VERSION}"):
-            raise LabError(f"Debian 13 now has `{found}`. Change ETCD_VERSION in {__file__}.")
-        _link(debian / "usr/bin", target / ETCD_DIRECTORY, ETCD_BINARIES)
+            raise LabError(f"Debian 13 now has `{found}`. Change _DEBIANS_ETCD in {__file__}.")
+        _link(etcd, target / ETCD_DIRECTORY, ETCD_BINARIES)
         _write_images(target / "images" / ARCH, debian, coredns)
 
     code = [Path(file).read_text() for file in (__file__, containers.__file__)]
-    return cached("artifacts", (kubernetes, coredns, debian, code), build)
+    return cached("artifacts", (kubernetes, coredns, debian, etcd, code), build)
 
 
 def publish(artifacts: Path, mirror: Path) -> None:

@@ -38,6 +38,9 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
     commands.add_parser("newer-etcd", help="print a directory with Debian testing's etcd, fetching it first")
+    commands.add_parser(
+        "newer-containerd", help="print a directory with Debian testing's containerd and runc under usr"
+    )
     commands.add_parser("kubeadm", help="print a directory with kubeadm and its images, building it first")
     commands.add_parser("setup", help="make .venv, and print a collections path that holds this checkout")
     commands.add_parser("_hub")
@@ -72,6 +75,9 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         case "newer-etcd":
             toolchain.ensure_machine_tools()
             print(sources.newer_etcd())
+        case "newer-containerd":
+            toolchain.ensure_machine_tools()
+            print(sources.newer_containerd())
         case "kubeadm":
             toolchain.ensure_machine_tools()
             print(peer.ensure())

@@ -31,6 +31,8 @@ def set_up(directory: Path) -> None:
             "imageGCLowThresholdPercent": 99,
         },
     }
+    if "KUBEKEEL_LAB_KUBERNETES" in os.environ:
+        variables["keel_kubernetes_version"] = artifacts.KUBERNETES_VERSIONS[0]
     write(VARS_FILE, json.dumps(variables, indent=2) + "\n")
 
 

@@ -25,6 +25,10 @@ class Host:
         return f"{SUBNET}.{self.number}"
 
     @property
+    def is_virtual(self) -> bool:
+        return Path(self.image, "base.raw").exists()
+
+    @property
     def directory(self) -> Path:
         return HOSTS / str(self.number)
 

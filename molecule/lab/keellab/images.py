@@ -3,13 +3,16 @@
 import hashlib
 import inspect
 import shlex
+import shutil
 from dataclasses import dataclass
 from email.utils import formatdate
 from pathlib import Path
 
 from .cache import cached
+from .layout import ENTRY_POINT
 from .system import call
 
+_GUEST_INIT = ENTRY_POINT.with_name("guest-init")
 _BASE = ("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "python3")
 _PRODUCT = (
     *("python3-cryptography", "python3-jinja2", "python3-yaml", "python3-etcd3", "python3-aiohttp"),
@@ -32,6 +35,24 @@ printf 'AuthorizedKeysFile /etc/ssh/lab_keys\\nMaxSessions 100\\nMaxStartups 100
 : >/etc/machine-id
 rm -f /var/lib/dbus/machine-id
 """
+_GUEST = ("linux-image-cloud-amd64", "udev", "kmod", "systemd-resolved", "apparmor", "ufw", "firewalld")
+# Emulation is slow, so whatever a boot can do without is masked. The kernel still enforces AppArmor's profiles.
+_CUSTOMIZE_GUEST = """
+set -eu
+cd /etc/systemd/system
+unit() { printf '[Unit]\\n%b\\n[Service]\\n%b\\n[Install]\\nWantedBy=multi-user.target\\n' "$2" "$3" >"$1.service"; }
+unit lab-identity 'DefaultDependencies=no\\nBefore=systemd-networkd.service ssh.service' \\
+    'Type=oneshot\\nExecStart=/usr/local/sbin/guest-init identity'
+unit lab-clock '' 'ExecStart=/usr/local/sbin/guest-init clock'
+systemctl enable lab-identity lab-clock systemd-networkd systemd-resolved
+systemctl disable firewalld
+systemctl mask apparmor ldconfig systemd-hwdb-update systemd-journal-catalog-update systemd-firstboot \\
+    systemd-networkd-wait-online getty-static getty@tty1 e2scrub_reap e2scrub_all.timer fstrim.timer
+mkdir -p ../system-generators
+for each in /usr/lib/systemd/system-generators/*; do ln -s /dev/null "../system-generators/${each##*/}"; done
+ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf
+: >/etc/apt/sources.list
+"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +65,7 @@ class Image:
 IMAGES = {
     "default": Image("trixie", _BASE + _PRODUCT + _TESTS),
     "services": Image("trixie", (*_BASE, "docker-registry", "apache2-utils", "tinyproxy-bin", "openssl")),
+    "vm": Image("trixie", _BASE + _PRODUCT + _TESTS + _GUEST),
     # Ansible's apt module installs python3-apt for itself.
     "bare": Image("trixie", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),
     "bare-12": Image("bookworm", _BASE, (*_PRODUCT, *_TESTS, "python3-apt")),
@@ -56,8 +78,11 @@ def bootstrap(suite: str, root: Path, *options: str) -> None:
 
 
 def ensure(name: str) -> Path:
-    """Return a directory with `root` and, for a bare image, `repository`."""
+    """Return a directory with `root` and, for a bare image, `repository`; or with `base.raw` and `vmlinuz`."""
     image = IMAGES[name]
+    if name == "vm":
+        scripts = (_CUSTOMIZE, _CUSTOMIZE_GUEST, _GUEST_INIT.read_text(), inspect.getsource(_build_guest))
+        return cached("image-vm", (image, scripts), lambda target: _build_guest(image, target))
     recipe = (image, _CUSTOMIZE, inspect.getsource(_build), inspect.getsource(_index))
     return cached(f"image-{name}", recipe, lambda target: _build(image, target))
 
@@ -75,6 +100,17 @@ def _build(image: Image, target: Path) -> None:
     bootstrap(image.suite, target / "root", *options, *(f"--customize-hook={hook}" for hook in hooks))
     if image.offered:
         _index(repository)
+
+
+def _build_guest(image: Image, target: Path) -> None:
+    root = target / "root"
+    options = ["--variant=minbase", f"--include={','.join(image.installed)}"]
+    bootstrap(image.suite, root, *options, f'--customize-hook=chroot "$1" sh -c {shlex.quote(_CUSTOMIZE)}')
+    shutil.copy(_GUEST_INIT, root / "usr/local/sbin")
+    call("chroot", root, "sh", "-c", _CUSTOMIZE_GUEST)
+    shutil.copy(next(root.glob("boot/vmlinuz-*")), target / "vmlinuz")
+    call("mke2fs", "-q", "-t", "ext4", "-d", root, target / "base.raw", "12G")
+    call("rm", "-rf", "--one-file-system", root)
 
 
 def _index(repository: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from . import artifacts, cgroups, controller, hosts, images, network, ssh, supervisor, toolchain
+from . import artifacts, cgroups, controller, hosts, images, network, ssh, supervisor, toolchain, virtual
 from .hosts import Host
 from .layout import HOME, MIRROR, STATE
 from .system import LabError, call, locked
@@ -20,6 +20,8 @@ def up(names: list[str], image_name: str) -> None:
         venv = pool.submit(toolchain.ensure_venv)
         image = pool.submit(images.ensure, image_name)
         directory = artifacts.ensure()
+        if image_name == "vm":
+            virtual.ensure()
         venv.result()
         root = image.result()
     with locked(_LOCK):
@@ -33,6 +35,7 @@ def up(names: list[str], image_name: str) -> None:
         present = {host.name for host in hosts.known()}
         added = [hosts.add(name, root, ssh.public_key()) for name in dict.fromkeys(names) if name not in present]
         hosts.publish_names()
+        ssh.be_patient_with([host for host in hosts.known() if host.is_virtual])
         for host in added:
             supervisor.start(host)
         running = [host for host in map(hosts.find, names) if host in added or host.supervisor.pid()]

@@ -87,6 +87,13 @@ def plug(number: int) -> None:
     )
 
 
+def plug_tap(number: int) -> tuple[str, str]:
+    """For a virtual machine, from within the hub. Returns its port and its MAC address."""
+    unplug(number)
+    _ip(f"tuntap add {_port(number)} mode tap", f"link set {_port(number)} master lab up")
+    return _port(number), _mac(number)
+
+
 def unplug(number: int) -> None:
     """The kernel takes its time over a dead namespace, which would answer for its addresses meanwhile."""
     try:

@@ -60,6 +60,17 @@ def coredns(version: str) -> Path:
     return _binaries(f"coredns-{version}", ["coredns"], [f"coredns={version}"], from_upstream)
 
 
+def etcd(version: str) -> Path:
+    """From its release, whose checksums are in one file."""
+    release, stem = f"https://github.com/etcd-io/etcd/releases/download/v{version}", f"etcd-v{version}-linux-{ARCH}"
+
+    def build(target: Path) -> None:
+        _download(f"{release}/{stem}.tar.gz", target / "archive", f"{release}/SHA256SUMS")
+        call("tar", "-C", target, "--strip-components=1", "--no-same-owner", "-xf", target / "archive")
+
+    return cached(f"etcd-{version}", stem, build)
+
+
 def s3_server() -> Path:
     def from_upstream(_: Path) -> None:
         raise LabError("the S3 server comes from conda-forge only. Put micromamba on PATH.")
@@ -83,6 +94,15 @@ def newer_etcd() -> Path:
     return root / "usr/bin"
 
 
+def newer_containerd() -> Path:
+    """A root file system with Debian testing's containerd 2 and runc."""
+    options = ("--variant=extract", "--include=containerd,runc", '--aptopt=Acquire::Check-Valid-Until "false"')
+    return (
+        cached("newer-containerd", options, lambda target: images.bootstrap("forky", target / "root", *options))
+        / "root"
+    )
+
+
 def _binaries(name: str, files: Sequence[str], packages: list[str], from_upstream: Callable[[Path], None]) -> Path:
     def build(target: Path) -> None:
         if shutil.which("micromamba"):
@@ -99,13 +119,15 @@ def _binaries(name: str, files: Sequence[str], packages: list[str], from_upstrea
     return cached(name, (ARCH, files, packages, inspect.getsource(from_upstream)), build)
 
 
-def _download(url: str, target: Path) -> None:
+def _download(url: str, target: Path, checksums_url: str = "") -> None:
     try:
-        with urllib.request.urlopen(f"{url}.sha256", timeout=60) as response:
-            expected = response.read().decode().strip().partition(" ")[0]
+        with urllib.request.urlopen(checksums_url or f"{url}.sha256", timeout=60) as response:
+            expected = response.read().decode().split()
         with urllib.request.urlopen(url, timeout=60) as response, target.open("wb") as handle:
             shutil.copyfileobj(response, handle)
     except OSError as error:
-        raise LabError(f"cannot download {url}: {error}. With micromamba on PATH, conda-forge is used.") from error
-    if sha256(target) != expected:
+        raise LabError(
+            f"cannot download {url}: {error}. With micromamba on PATH, conda-forge is used where it can be."
+        ) from error
+    if sha256(target) not in expected:
         raise LabError(f"{url} does not match its published checksum.")

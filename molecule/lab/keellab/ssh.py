@@ -4,11 +4,12 @@ import subprocess
 
 from . import network
 from .hosts import Host
-from .layout import STATE
+from .layout import HOSTS_FILE, STATE
 from .system import LabError, call, wait_until, write
 
 _KEY = STATE / "id_ed25519"
 _CONFIG = STATE / "ssh_config"
+_PATIENT = STATE / "ssh_config.virtual"
 _SOCKETS = STATE / "ssh"
 
 # Ansible looks for the Control options on the command line, and adds its own if they are not there.
@@ -37,7 +38,12 @@ def set_up() -> None:
         "ServerAliveInterval": "3",
         "ServerAliveCountMax": "5",
     }
-    write(_CONFIG, "".join(f"{key} {value}\n" for key, value in settings.items()))
+    write(_CONFIG, f"Include {_PATIENT}\n" + "".join(f"{key} {value}\n" for key, value in settings.items()))
+
+
+def be_patient_with(slow: list[Host]) -> None:
+    limits = "ConnectTimeout 60\nServerAliveCountMax 30\n"
+    write(_PATIENT, "".join(f"Host {host.name} {host.address}\n{limits}" for host in slow))
 
 
 def public_key() -> str:
@@ -55,8 +61,11 @@ def await_boot(host: Host) -> None:
         probe = subprocess.run(command(host, "true"), stdin=subprocess.DEVNULL, capture_output=True, check=False)
         return probe.returncode == 0
 
-    if not wait_until(answers, 120):
-        raise LabError(f"{host.name} does not answer SSH after 120 s:\n{host.supervisor.last_words()}")
+    seconds = 600 if host.is_virtual else 120
+    if not wait_until(answers, seconds):
+        raise LabError(f"{host.name} does not answer SSH after {seconds} s:\n{host.supervisor.last_words()}")
+    if host.is_virtual:
+        call(*command(host, "cat >/etc/hosts"), stdin=HOSTS_FILE.read_text())
 
 
 def disconnect(host: Host) -> None:

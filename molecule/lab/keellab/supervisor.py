@@ -5,7 +5,7 @@ import functools
 import os
 import subprocess
 
-from . import cgroups, network
+from . import cgroups, network, virtual
 from .hosts import Host
 from .layout import ENTRY_POINT, HOSTS_FILE
 from .system import call
@@ -15,11 +15,16 @@ _REBOOTED = 133  # how systemd-nspawn --keep-unit reports it
 
 
 def start(host: Host) -> None:
+    if host.is_virtual:
+        host.supervisor.start([*network.enter(), ENTRY_POINT, "_supervise", host.name])
+        return
     # The host's mounts are in the supervisor's mount namespace, and end with it.
     host.supervisor.start([*cgroups.launcher(), "unshare", "--mount", ENTRY_POINT, "_supervise", host.name])
 
 
 def supervise(host: Host) -> None:
+    if host.is_virtual:
+        virtual.run(host, *network.plug_tap(host.number))
     network.require_own_namespace("mnt")
     parents = cgroups.parents()
     disk = host.disk

@@ -13,6 +13,7 @@ from .system import call, locked, say
 _PACKAGE_OF = {
     "ip": "iproute2",
     "mmdebstrap": "mmdebstrap",
+    "mke2fs": "e2fsprogs",
     "mount": "mount",
     "nft": "nftables",
     "nsenter": "util-linux",

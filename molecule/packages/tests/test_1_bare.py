@@ -43,6 +43,8 @@ def test_a_download_that_is_cut_short_is_refused(cluster, mirror):
 
 def test_prepare_installs_everything_from_the_repository_and_the_mirror(cluster, mirror):
     online = {"keel_artifacts_dir": "", "keel_mirror": mirror[0]}
+    hold = "import fcntl, time; lock = open('/var/lib/apt/lists/lock', 'w'); fcntl.lockf(lock, 2); time.sleep(30)"
+    lab.ssh("old", f'systemd-run python3 -c "{hold}"')
     cluster.play("prepare", **online)
     assert "3.5.16" in lab.ssh(SERVER, "/opt/kubekeel/etcd/v3.5.16/etcd --version").stdout
     assert changed(cluster.play("prepare", **online)) == set()

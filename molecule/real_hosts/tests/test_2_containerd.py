@@ -1,0 +1,109 @@
+"""containerd is extended, given another disk, and replaced by upstream's."""
+
+import gzip
+import hashlib
+import re
+import shutil
+import tarfile
+
+from harness import lab, wait_for
+from harness.cluster import BUSYBOX, changed, pids, restarted
+
+# As a GPU toolkit writes it for containerd 2.
+DROP_IN = """version = 3
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.second]
+  runtime_type = "io.containerd.runc.v2"
+  options = {BinaryName = "/usr/local/bin/second", SystemdCgroup = false}
+"""
+SECOND = '#!/bin/sh\necho "$*" >>/run/second.log\nexec runc "$@"\n'
+
+
+def runs_under_the_second_runtime(cluster, name):
+    lab.ssh("a1", ": >/run/second.log")
+    container = {"name": "main", "image": BUSYBOX, "command": ["sleep", "9999"]}
+    spec = {"nodeName": "a1", "runtimeClassName": "second", "terminationGracePeriodSeconds": 0}
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {**spec, "containers": [container]}}
+    )
+    cluster.kubectl("wait", "--for=condition=Ready", "--timeout=90s", f"pod/{name}")
+    return " create " in lab.ssh("a1", "cat /run/second.log").stdout
+
+
+def test_a_drop_in_adds_a_runtime(cluster):
+    lab.ssh("a1", "cat >/usr/local/bin/second; chmod +x /usr/local/bin/second", stdin=SECOND)
+    lab.ssh("a1", "mkdir -p /etc/containerd/conf.d; cat >/etc/containerd/conf.d/99-second.toml", stdin=DROP_IN)
+    before = pids("s1", "a1")
+    cluster.play("site")
+    assert restarted(before, pids("s1", "a1")) == {("a1", "containerd")}
+    cluster.apply(
+        {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "second"}, "handler": "second"}
+    )
+    assert runs_under_the_second_runtime(cluster, "on-1")
+
+
+def test_a_setting_that_containerd_refuses_is_undone(cluster):
+    wrong = {"plugins": {"io.containerd.grpc.v1.cri": {"containerd": {"default_runtime_name": "none"}}}}
+    assert "previous configuration was put back" in cluster.refused(
+        "site", "--limit", "a1", keel_containerd_config=wrong
+    )
+
+
+def test_emptied_files_of_an_image_are_named_and_written_again(cluster):
+    lab.ssh("a1", "truncate -s 0 /var/lib/containerd/*overlayfs/snapshots/*/fs/bin/busybox")
+    assert "containerd has lost lab.local/busybox:1" in " ".join(cluster.refused("status").split())
+    cluster.play("site")
+    cluster.pod("mended", "a1")
+
+
+def test_another_data_directory(cluster):
+    # Only this directory of a lab host can hold containerd's overlays.
+    cluster.variables["keel_containerd_config"] = 'root = "/var/lib/containerd/other"'
+    cluster.play("site")
+    cluster.check_network("moved", ["s1"], client="a1")
+    lab.ssh("a1", "test -e /var/lib/containerd/other/io.containerd.metadata.v1.bolt/meta.db")
+    wait_for("each pod to run once", lambda: lab.ssh("s1", "pgrep -c -x httpd").stdout == "2\n")
+
+
+def version_of(root, package):
+    changes = gzip.decompress((root / f"usr/share/doc/{package}/changelog.Debian.gz").read_bytes())
+    return re.search(rb"\((\d+\.\d+\.\d+)", changes)[1].decode()
+
+
+def publish(path, checksums):
+    path.with_name(checksums).write_text(f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n")
+
+
+def test_upgrade_moves_to_containerd_2_from_a_mirror(cluster):
+    root, (url, mirror) = lab.newer_containerd(), lab.mirror()
+    containerd, runc = version_of(root, "containerd"), version_of(root, "runc")
+    architecture = next(mirror.glob("release/*/bin/linux/*")).name
+    archive = mirror / f"containerd/containerd/releases/download/v{containerd}"
+    archive /= f"containerd-{containerd}-linux-{architecture}.tar.gz"
+    program = mirror / f"opencontainers/runc/releases/download/v{runc}/runc.{architecture}"
+    for path in (archive, program):
+        path.parent.mkdir(parents=True)
+    with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
+        for name in ("containerd", "containerd-shim-runc-v2", "ctr"):
+            tar.add(root / "usr/bin" / name, f"bin/{name}")
+    shutil.copy(root / "usr/sbin/runc", program)
+    publish(archive, f"{archive.name}.sha256sum")
+    publish(program, "runc.sha256sum")
+    cluster.variables.update(keel_artifacts_dir="", keel_mirror=url)
+    versions = {"keel_containerd_version": containerd, "keel_runc_version": runc}
+    assert "run upgrade" in cluster.refused("site", **versions)
+    cluster.play("upgrade", **versions)
+
+    def runtimes():
+        return {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in cluster.get("nodes")["items"]}
+
+    wait_for("containerd 2", lambda: all(each.startswith("containerd://2.") for each in runtimes()))
+    lab.ssh("a1", "rm /usr/sbin/runc /usr/bin/containerd* /usr/bin/ctr")
+    lab.ssh("a1", "truncate -s 0 /var/lib/containerd/other/*overlayfs/snapshots/*/fs/bin/busybox")
+    assert changed(cluster.play("site")) == {"a1"}
+    assert runs_under_the_second_runtime(cluster, "on-2")
+    assert changed(cluster.play("site")) == set()
+
+
+def test_reset_empties_the_other_data_directory(cluster):
+    cluster.play("reset", keel_confirm=cluster.name)
+    assert lab.ssh("a1", "find /var/lib/containerd -type f; ip route show 10.43.0.0/16").stdout == ""
