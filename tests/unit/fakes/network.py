@@ -85,7 +85,7 @@ class FakeNetwork:
     def answers(self, ip):
         other = self._at(ip.removeprefix("pods of "))
         is_blocked = other and ip != other.ip and layout.VXLAN_PORT in other.blocked_ports | self._machine.blocked_ports
-        has_pods = other and (ip == other.ip or other.file("kubelet.json"))
+        has_pods = other and (ip == other.ip or other.service(units.KUBELET))
         return bool(has_pods) and self._machine.reaches(other, 0) and not is_blocked
 
     def has_route(self, ip):
