@@ -1,11 +1,7 @@
 """The founder is a server like any other."""
 
-import pytest
-
 from harness import lab, wait_for
 from harness.cluster import backends, changed, etcd_members, pids, restarted, stored
-
-pytestmark = pytest.mark.slow
 
 VIP = "192.168.77.200"
 

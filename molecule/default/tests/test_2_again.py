@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harness import counting, lab, probe
 from harness.cluster import changed, each, pids, restarted
 
@@ -64,6 +66,7 @@ def test_a_bad_flag_stops_at_the_first_server_and_is_undone(cluster):
     assert changed(cluster.play("site")) == set()
 
 
+@pytest.mark.slow
 def test_labels_and_taints_follow_the_inventory(cluster):
     marks = {
         "keel_node_labels": "disk=ssd,node-role.kubernetes.io/edge=",

@@ -3,6 +3,7 @@
 import json
 import secrets
 
+import pytest
 import yaml
 
 from harness import counting, lab, leaks
@@ -44,6 +45,7 @@ def test_a_dry_run_on_blank_hosts_writes_nothing_and_tells_all(cluster):
     assert all(map(is_blank, HOSTS))
 
 
+@pytest.mark.slow
 def test_ansible_runner_builds_a_new_cluster_and_shows_no_secret(cluster):
     old_name, token, private = cluster.name, secrets.token_hex(24), cluster.directory / "runner"
     for folder in ("project", "inventory", "env"):

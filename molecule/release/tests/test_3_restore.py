@@ -7,9 +7,10 @@ from harness.cluster import changed, etcd_members
 
 
 def test_the_old_snapshot_restores(cluster, old):
+    cluster.kubectl("create", "secret", "generic", "later", "--from-literal=a=b")
     cluster.play("restore", keel_snapshot=str(old.snapshot), keel_token=old.token, keel_confirm=cluster.name)
     assert base64.b64decode(cluster.get("secret", "released")["data"]["word"]) == b"hidden"
-    assert "acknowledged" not in cluster.kubectl("get", "secrets")
+    assert "later" not in cluster.kubectl("get", "secrets")
     assert set(etcd_members("s2")) == {"s1", "s2", "s3"}
     assert trust.fingerprints("a1")["a1"] == old.fingerprints["a1"]
     assert changed(cluster.play("site")) == set()

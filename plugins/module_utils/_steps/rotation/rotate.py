@@ -77,8 +77,8 @@ class _Rotation:
             raise NotYetError(
                 f"The rotation {record.rotation.id} is held in phase {record.rotation.phase} by "
                 f"{', '.join(late[:20])}, which has not confirmed it. The cluster works as it is. Bring a server back "
-                "and into the inventory, or remove it with remove_node; an agent may be left to heal later with "
-                "keel_rotation_skip. Then run again."
+                "and into the inventory, heal it with site, or remove it with remove_node; an agent may be left to "
+                "heal later with keel_rotation_skip. Then run again."
             )
 
     def _check_servers(self, view: View) -> None:
