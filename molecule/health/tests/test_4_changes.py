@@ -54,3 +54,18 @@ def test_a_server_and_an_agent_swap_their_roles(cluster):
     assert "kept" in cluster.kubectl("get", "configmaps", on="a1")
     wait_for("a healthy cluster", lambda: "The cluster is healthy." in cluster.play("status"))
     assert changed(cluster.play("site")) == set()
+
+
+def test_the_only_server_loses_its_address(cluster):
+    lab.off("s2", "s3", "a1")
+    lab.wipe("s1", "x1")
+    lab.ssh("s1", f"ip address add {ADDRESSES['s3']}/24 dev eth0")
+    inventory(cluster, {"s1": ADDRESSES["s3"]}, server="s1", agent="x1")
+    cluster.play("site")
+    members = etcd_members("s1")
+    lab.ssh("s1", f"ip address del {ADDRESSES['s3']}/24 dev eth0")
+    cluster.use(server="s1", agent="x1")
+    cluster.play("site")
+    assert etcd_members("s1") == members
+    cluster.check_network("only", ["s1"], client="x1")
+    assert changed(cluster.play("site")) == set()
