@@ -1,9 +1,12 @@
 """`site` heals one node, and a damaged one blocks no work on the others."""
 
 import tarfile
+import time
 
-from harness import lab, leaks
-from harness.cluster import changed, etcd_members, pids, restarted
+from harness import lab, leaks, wait_for
+from harness.cluster import block, changed, etcd_members, pids, restarted, unblock
+
+SERVERS = ("s1", "s2", "s3")
 
 
 def test_damaged_hosts_block_nothing(cluster):
@@ -54,3 +57,16 @@ def test_programs_images_and_links_come_back(cluster):
     assert changed(cluster.play("site")) == {"a1", "s3"}
     lab.ssh("a1", "test -e /etc/systemd/system/kubekeel-lb.service")
     cluster.pod("after-repair", "a1")
+
+
+def test_a_drain_outlasts_a_gap_in_the_api(cluster):
+    cluster.guarded_pod("a1")
+    with cluster.started("reboot", "--limit", "a1") as run:
+        wait_for("the drain", lambda: cluster.get("node", "a1")["spec"].get("unschedulable"))
+        for server in SERVERS:
+            block(server, "tcp dport 6444 reject with tcp reset")
+        # The drain asks once a second.
+        time.sleep(3)
+        unblock(*SERVERS)
+        cluster.kubectl("delete", "deployment/guarded", "poddisruptionbudget/guarded")
+        assert run.wait(400) == 0, run.log.read_text()

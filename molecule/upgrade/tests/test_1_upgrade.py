@@ -83,6 +83,11 @@ def test_it_upgrades_under_load_with_a_failure_and_a_canary_on_the_way(cluster):
         lab.ssh("u2", f"rm {broken}")
         assert "v1 is not in this run" in cluster.play("upgrade", "--limit", "server", keel_upgrade_batch=2)
         assert kubelets(cluster) == {**dict.fromkeys(SERVERS, NEW), "v1": OLD}
+        cluster.guarded_pod("v1")
+        assert "disruption budget" in cluster.refused("upgrade", keel_drain_timeout="2s")
+        assert f"An upgrade is not finished: kubelet is {OLD} on v1" in cluster.play("status")
+        assert OLD not in cluster.play("site", "--limit", "v1")
+        cluster.kubectl("delete", "deployment/guarded", "poddisruptionbudget/guarded")
         cluster.play("upgrade")
     assert writes.share <= 0.005
     answers = lab.ssh("v1", "systemctl stop ask; cat /run/answers").stdout.splitlines()
