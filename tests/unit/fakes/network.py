@@ -85,17 +85,11 @@ class FakeNetwork:
 
     def answers(self, ip):
         other = self._at(ip.removeprefix("pods of "))
-<<<<<<< HEAD
         if other is None or ip == other.ip:
             return self._machine.reaches(other, 0)
         port = node_files.require(self._machine.host).trust.settings.vxlan_port
         is_open = self._machine.reaches(other, port) and other.reaches(self._machine, port)
         return is_open and bool(other.service(units.KUBELET))
-=======
-        is_blocked = other and ip != other.ip and layout.VXLAN_PORT in other.blocked_ports | self._machine.blocked_ports
-        has_pods = other and (ip == other.ip or other.service(units.KUBELET))
-        return bool(has_pods) and self._machine.reaches(other, 0) and not is_blocked
->>>>>>> main
 
     def has_route(self, ip):
         return True
