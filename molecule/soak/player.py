@@ -138,11 +138,18 @@ class Player:
             assert attempt < _RERUNS, f"{_RERUNS} reruns failed. The last:\n{run.output}"
             if is_damaged and attempt == 1 and operation.playbook not in ("site", "restore"):
                 _say(f"the rerun needs site first: {run.errors()}")
-                self._rerun(Operation("site"))
+                self._heal_for(operation)
                 continue
             _say(f"RERUN {attempt} FAILED: {run.errors()}")
             self.counts["reruns that had to be repeated"] += 1
             time.sleep(_RERUN_PAUSE_SECONDS)
+
+    def _heal_for(self, operation: Operation) -> None:
+        if operation.playbook != "defragment":
+            self._rerun(Operation("site"))
+            return
+        with self._started(Operation("site")) as run:
+            assert run.succeeds() or "Run defragment" in run.output, run.output
 
     def _converge(self) -> None:
         if healed := changed(self._play(Operation("site"))):

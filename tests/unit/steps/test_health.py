@@ -63,6 +63,15 @@ def test_defragment_stops_no_member_that_quorum_needs(cluster):
     assert "6 MiB" in str(cluster.run().status()["table"])
 
 
+def test_defragment_takes_in_a_member_that_comes_back_meanwhile(cluster):
+    cluster["s3"].cut()
+    back = cluster.world.now + 5
+    cluster.world.after_second = lambda: cluster["s3"].cut(cluster.world.now < back)
+    outcome = cluster["s1"].module("defragment")
+    assert "defragment etcd on s3" in map(str, outcome.changes)
+    assert not any(outcome.warnings)
+
+
 def test_an_unfinished_upgrade_is_named(cluster):
     cluster.pod("held", "s1", "ReplicaSet", annotation=kube.BUDGETED)
     cluster.settings["kubernetes_version"] = "1.34.3"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections.abc import Iterator
 
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.rules import capacity, membership
@@ -76,18 +77,31 @@ def _finish(host: Host, view: View) -> Step:
     yield Report({"members": {name: str(each) for name, each in found.items()}})
 
 
+def _in_turn(host: Host, members: Members, done: set[str]) -> Iterator[EtcdMember]:
+    """It looks again after each, since one that was down or behind may be back by then."""
+    while True:
+        voters = membership.voters(host.clock.retry(members.probed, NotYetError, _PATIENCE_SECONDS))
+        left = [each for each in voters if each.healthy and each.id not in done]
+        if not left:
+            return
+        member = min(left, key=lambda each: each.leader)
+        done.add(member.id)
+        yield member
+
+
 def defragment(host: Host) -> Step:
     """A member answers nobody meanwhile, so each goes through the gate of a restart, and the leader last."""
     with fetching.cluster(host) as (_, store, view), Lock(host.clock, store.etcd, "etcd is defragmented") as lock:
         members, is_locked = fetching.etcd_members(host, view), not is_full(host, view)
+        done: set[str] = set()
         if is_locked:
             yield Action(lock.take)
-        voters = membership.voters(host.clock.retry(members.probed, NotYetError, _PATIENCE_SECONDS))
-        yield Report(warnings=[f"{each.label} is down, and is left out." for each in voters if not each.healthy])
-        for member in sorted((each for each in voters if each.healthy), key=lambda each: each.leader):
+        for member in _in_turn(host, members, done):
             warning = host.clock.retry(functools.partial(_spare, members, member), NotYetError, _PATIENCE_SECONDS, 1)
             yield Report(warnings=[warning] if warning else [])
             yield change(
                 "defragment", f"etcd on {member.label}", _defragment, host, members, member, lock if is_locked else None
             )
+        left = [each for each in membership.voters(members.listed(quorum=False)) if each.id not in done]
+        yield Report(warnings=[f"{each.label} is down, and is left out." for each in left])
         yield Then(lambda: _finish(host, view), lambda: disarm(host, view))
