@@ -43,6 +43,8 @@ class Data:
     state: State
     # It came back empty under an id that has voted.
     forgot_its_votes: bool = False
+    # In MiB: history that only this member's file holds.
+    replayed: int = 0
 
     def dump(self):
         keys = {key: (entry.value, entry.revision) for key, entry in self.state.keys.items() if not entry.lease}
@@ -320,11 +322,13 @@ class FakeMembers:
     def usage(self, member):
         for service in self._services([member.ip]):
             state, quota = service.data.state, int(re.search(r"quota-backend-bytes=(\d+)", service.text)[1])
-            return Usage(state.in_use + state.free << 20, state.in_use << 20, quota)
+            return Usage(state.in_use + state.free + service.data.replayed << 20, state.in_use << 20, quota)
         raise UnreachableError(f"{member.ip} did not answer")
 
     def defragment(self, member, seconds):
         commit(self._group(), free=0)
+        for service in self._services([member.ip]):
+            service.data.replayed = 0
         self._machine.world.wrote("datastore")
 
 

@@ -72,6 +72,19 @@ def test_defragment_takes_in_a_member_that_comes_back_meanwhile(cluster):
     assert not any(outcome.warnings)
 
 
+def test_a_new_member_that_replays_old_history_does_not_leave_etcd_full(small, monkeypatch):
+    promote, machine = etcd.FakeMembers.promote, small.add("s4", "server")
+
+    def with_history(self, member):
+        promote(self, member)
+        machine.service(units.DATASTORE).data.replayed = 16
+        fill(small, over_quota=True)
+
+    monkeypatch.setattr(etcd.FakeMembers, "promote", with_history)
+    assert "defragment etcd on s4" in small.run().site().changes["s4"]
+    assert small.run().status()["healthy"]
+
+
 def test_an_unfinished_upgrade_is_named(cluster):
     cluster.pod("held", "s1", "ReplicaSet", annotation=kube.BUDGETED)
     cluster.settings["kubernetes_version"] = "1.34.3"

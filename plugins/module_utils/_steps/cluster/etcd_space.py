@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator
 
 from ..._core.errors import KeelError, UnreachableError
+from ..._core.model.state import Peer
 from ..._core.rules import capacity, membership
 from ..._core.rules.capacity import NO_SPACE, Usage
 from ..._core.rules.membership import EtcdMember, NotYetError
@@ -63,6 +64,21 @@ def _defragment(host: Host, members: Members, member: EtcdMember, lock: Lock | N
         lock.check()
     members.defragment(member, _DEFRAGMENT_SECONDS)
     host.clock.retry(functools.partial(_check_back, members, member), NotYetError, _PATIENCE_SECONDS, pause=1)
+
+
+def shrink_new_member(host: Host, view: View, node: Peer) -> Step:
+    """In a young cluster it replays the whole log, and so fills up with history that the others have given back."""
+    members, retry = fetching.etcd_members(host, view), host.clock.retry
+
+    def caught_up() -> tuple[EtcdMember, Usage]:
+        for member in (each for each in members.probed() if each.healthy and each.peer_url == node.peer_url):
+            return member, members.usage(member)
+        raise NotYetError(f"etcd on {node.name} has joined, and is not healthy. Run status.")
+
+    member, usage = retry(caught_up, (NotYetError, UnreachableError), 4 * _PATIENCE_SECONDS)
+    if usage.is_nearly_full and 2 * usage.in_use < usage.size:
+        yield change("defragment", f"etcd on {node.name}", _defragment, host, members, member, None)
+        yield from disarm(host, view)
 
 
 def _finish(host: Host, view: View) -> Step:

@@ -105,6 +105,7 @@ class _Update:
                 yield Action(lambda: revisions.switch(host, revision.files))
             identity = self.node_state.identity
             yield change("add", f"{node.name} to etcd", etcd_member.run, host, identity, self.store, members)
+            yield Then(lambda: etcd_space.shrink_new_member(host, view, node))
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
                 # It has been without its etcd, and would wait up to two minutes before it tried again.
