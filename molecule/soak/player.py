@@ -171,6 +171,7 @@ class Player:
         return struck if in_time else []
 
     def _heal(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
+        dns_hosts = workload.dns_hosts(self._cluster, schedule.servers_of(turn.hosts)[0])
         # Filling etcd takes quorum.
         for blow in sorted(turn.blows, key=lambda blow: blow.kind != kinds.FULL_ETCD):
             ready[blow].strike()
@@ -182,7 +183,7 @@ class Player:
                 assert not run.succeeds(), f"status passes, and the probes see: {before}\n{run.output}"
             seen = before & sight.look(self.ledger, turn.hosts)
             _say(f"the probes see: {', '.join(map(str, sorted(seen))) or 'nothing'}")
-            unnamed = sight.unnamed(run.output, seen, lasting)
+            unnamed = sight.unnamed(run.output, seen, lasting, dns_hosts)
             assert not unnamed, f"status does not name {unnamed}:\n{run.output}"
         else:
             time.sleep(_REPAIR_SECONDS)

@@ -16,7 +16,8 @@ FRESH_SECONDS = 5
 _WRITE_SECONDS = 5
 _CLUSTER = "the cluster"
 _EVERYWHERE = {
-    "pods": f"find {workload.SEEN} -newermt '-{FRESH_SECONDS} seconds' | grep .",
+    "pods": f"find {workload.SEEN}/address -newermt '-{FRESH_SECONDS} seconds' | grep .",
+    "DNS": f"find {workload.SEEN}/name -newermt '-{FRESH_SECONDS} seconds' | grep .",
     "kubelet": "curl -fsS -m 3 http://127.0.0.1:10248/healthz",
 }
 _ON_SERVERS = {"API server": "curl -fsSk -m 3 https://127.0.0.1:6443/readyz"}
@@ -56,10 +57,14 @@ def look(ledger: Ledger, hosts: tuple[str, ...]) -> set[Trouble]:
         return _of_writes(ledger).union(*of_hosts)
 
 
-def unnamed(output: str, seen: Collection[Trouble], blows: Collection[Blow]) -> list[str]:
+def unnamed(
+    output: str, seen: Collection[Trouble], blows: Collection[Blow], dns_hosts: Collection[str] = ()
+) -> list[str]:
     """What the problems in the output of `status` leave out. A host may be named by its address."""
     problems = " ".join(output.partition("PROBLEM: ")[2].partition("Next: ")[0].split())
-    hosts = {each.host for each in seen} - {_CLUSTER}
+    # With one of CoreDNS's pods on a struck host, sound hosts lose look-ups at random.
+    has_struck_dns = any(blow.target in dns_hosts for blow in blows)
+    hosts = {each.host for each in seen if not (each.part == "DNS" and has_struck_dns)} - {_CLUSTER}
     hosts |= {blow.target for blow in blows if blow.kind != kinds.FULL_ETCD}
     words = set(re.findall(r"\w+(?:\.\w+)*", problems))
     missing = [host for host in sorted(hosts) if host not in words and lab.addr(host) not in words]

@@ -1,4 +1,4 @@
-"""What the cluster holds: data that must stay as it is, and on each node a pod that keeps trying a Service by name."""
+"""What the cluster holds: data that must stay as it is, and on each node a pod that keeps trying a Service."""
 
 import hashlib
 import json
@@ -10,12 +10,14 @@ from harness.cluster import BUSYBOX, Cluster
 
 from .schedule import WRITER, servers_of
 
-# On each host. The pod touches it after each answer.
-SEEN = "/run/soak-seen/service"
+# On each host. After each answer the pod touches a file there: `address` or `name`, by how it has asked.
+SEEN = "/run/soak-seen"
 _NAMESPACE = "soak-data"
 _SECRETS, _SECRET_BYTES, _NOTES = 300, 12000, 100
 _SERVE = "mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -f -p 8080 -h /tmp/www"
-_ASK = f"while sleep 1; do curl -fsS -m 1 http://web.{_NAMESPACE}.svc.cluster.local./ && touch /seen/service; done"
+_ASK = f"""ask() {{ while sleep 1; do curl -fsS -m 1 http://$2/ && touch /seen/$1; done; }}
+ask address $WEB_SERVICE_HOST &
+ask name web.{_NAMESPACE}.svc.cluster.local."""
 
 
 def _object(kind: str, name: str, version: str = "v1", **fields: Any) -> dict[str, Any]:
@@ -27,7 +29,7 @@ def _daemon(name: str, script: str, **more: Any) -> dict[str, Any]:
     pod = {
         "terminationGracePeriodSeconds": 0,
         "containers": [{"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script], "volumeMounts": mounts}],
-        "volumes": [{"name": "seen", "hostPath": {"path": SEEN.rpartition("/")[0], "type": "DirectoryOrCreate"}}],
+        "volumes": [{"name": "seen", "hostPath": {"path": SEEN, "type": "DirectoryOrCreate"}}],
         **more,
     }
     template = {"metadata": {"labels": {"app": name}}, "spec": pod}
@@ -64,6 +66,11 @@ def create(cluster: Cluster) -> str:
     wait_for("notes to be served", lambda: cluster.get("notes"))
     add(*(_object("Note", f"n{n}", "soak.test/v1", data=secrets.token_urlsafe()) for n in range(_NOTES)))
     return _digest(cluster, None)
+
+
+def dns_hosts(cluster: Cluster, server: str) -> set[str]:
+    pods = cluster.get("-n", "kube-system", "pods", "-l", "k8s-app=kube-dns", on=server)["items"]
+    return {pod["spec"].get("nodeName", "") for pod in pods}
 
 
 def _digest(cluster: Cluster, server: str | None) -> str:

@@ -106,3 +106,10 @@ def test_a_restore_must_undo_what_came_after_the_snapshot(restored):
     assert restored.problems(range(1, 13)) == [
         "2 writes from after the snapshot have outlived its restore, such as [6, 7]"
     ]
+
+
+def test_lost_look_ups_are_excused_only_while_a_struck_host_runs_dns():
+    seen, blows = [sight.Trouble("s1", "DNS")], [schedule.Blow(kinds.PARTITION, "s2", "")]
+    output = "PROBLEM: s1: it is broken. PROBLEM: s2: it is down. Next: run site"
+    assert sight.unnamed(output, seen, blows, ["s3"]) == []
+    assert sight.unnamed(output.replace("s1", "s9"), seen, blows, ["s2"]) == []
