@@ -108,8 +108,9 @@ def test_a_restore_must_undo_what_came_after_the_snapshot(restored):
     ]
 
 
-def test_lost_look_ups_are_excused_only_while_a_struck_host_runs_dns():
-    seen, blows = [sight.Trouble("s1", "DNS")], [schedule.Blow(kinds.PARTITION, "s2", "")]
-    output = "PROBLEM: s1: it is broken. PROBLEM: s2: it is down. Next: run site"
-    assert sight.unnamed(output, seen, blows, ["s3"]) == []
-    assert sight.unnamed(output.replace("s1", "s9"), seen, blows, ["s2"]) == []
+def test_lost_look_ups_are_excused_only_while_a_struck_host_runs_dns(monkeypatch):
+    monkeypatch.setattr(sight.lab, "addr", lambda _host: "10.0.0.1")
+    output, blows = "PROBLEM: s2: it is down. Next: run site", [Blow(kinds.PARTITION, "s2", "")]
+    assert sight.unnamed(output, [Trouble("s1", "DNS")], blows, ["s2"]) == []
+    assert sight.unnamed(output, [Trouble("s1", "DNS")], blows, ["s3"]) == ["s1"]
+    assert sight.unnamed(output, [Trouble("s1", "pods")], blows, ["s2"]) == ["s1"]
