@@ -40,11 +40,12 @@ def test_a_member_with_damaged_data_is_replaced_and_hung_services_restart(cluste
     lab.ssh("s2", "systemctl stop kubekeel-etcd; head -c 65536 /dev/urandom >/var/lib/kubekeel/etcd/member/snap/db")
     lab.ssh("s2", "systemctl start kubekeel-etcd", check=False)
     lab.ssh("a1", "systemctl kill --kill-whom=main --signal=STOP kubekeel-containerd")
+    lab.ssh("a1", "systemctl kill --signal=STOP kubekeel-lb")
     cluster.play("site")
     assert {name for name, member in etcd_members("s2").items() if member != members[name]} == {"s2"}
     assert lab.ssh("s2", "stat -c %s /var/lib/kubekeel/aside/etcd-*/member/snap/db").stdout.strip() == "65536"
     assert "kept" in cluster.kubectl("get", "configmaps", on="s2")
-    assert ("a1", "containerd") in restarted(before, pids("a1"))
+    assert {("a1", "containerd"), ("a1", "lb")} <= restarted(before, pids("a1"))
 
 
 def test_programs_images_and_links_come_back(cluster):

@@ -53,6 +53,8 @@ class Unit:
     directives: tuple[str, ...] = ()
     # A command that may refuse its start. A change of it is no reason to restart.
     check: tuple[str, ...] = ()
+    # Until it is killed, if not systemd's 90. That is no reason to restart either.
+    stop_seconds: int = 0
 
 
 @dataclass(frozen=True)

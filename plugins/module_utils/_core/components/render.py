@@ -69,6 +69,8 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
     inputs += [config.salt, *(extra.get(each, "") for each in extra_files.named_by(map(str, inputs), extra))]
     # Below the -997 of the best-protected pods. It is no reason to restart, and holds from the next start on.
     directives.setdefault("OOMScoreAdjust", "-998")
+    if unit.stop_seconds:
+        directives["TimeoutStopSec"] = str(unit.stop_seconds)
     if unit.check:
         directives["ExecStartPre"] = " ".join(map(units.quote, unit.check))
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"

@@ -94,6 +94,8 @@ def _unit(_spec: NodeSpec) -> Unit:
             "KillMode=mixed",
             "SuccessExitStatus=143",
         ),
+        # It ends at once, unless a worker hangs. The node has no API meanwhile.
+        stop_seconds=5,
     )
 
 
