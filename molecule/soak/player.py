@@ -171,7 +171,7 @@ class Player:
         return struck if in_time else []
 
     def _heal(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
-        dns_hosts = workload.dns_hosts(self._cluster, schedule.servers_of(turn.hosts)[0])
+        dns_hosts = workload.dns_hosts(schedule.servers_of(turn.hosts)[0])
         # Filling etcd takes quorum.
         for blow in sorted(turn.blows, key=lambda blow: blow.kind != kinds.FULL_ETCD):
             ready[blow].strike()

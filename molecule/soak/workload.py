@@ -5,7 +5,7 @@ import json
 import secrets
 from typing import Any
 
-from harness import wait_for
+from harness import lab, wait_for
 from harness.cluster import BUSYBOX, Cluster
 
 from .schedule import WRITER, servers_of
@@ -68,9 +68,9 @@ def create(cluster: Cluster) -> str:
     return _digest(cluster, None)
 
 
-def dns_hosts(cluster: Cluster, server: str) -> set[str]:
-    pods = cluster.get("-n", "kube-system", "pods", "-l", "k8s-app=kube-dns", on=server)["items"]
-    return {pod["spec"].get("nodeName", "") for pod in pods}
+def dns_hosts(server: str) -> set[str]:
+    pods = lab.ssh(server, "kubekeel kubectl get pods -n kube-system -l k8s-app=kube-dns -o json").stdout
+    return {pod["spec"].get("nodeName", "") for pod in json.loads(pods)["items"]}
 
 
 def _digest(cluster: Cluster, server: str | None) -> str:
