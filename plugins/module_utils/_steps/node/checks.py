@@ -185,7 +185,9 @@ def _require_none(host: Host, seconds: int) -> None:
     problems = [each for each in findings(host, node_files.require(host)) if not each.is_warning]
     if problems:
         listed = "; ".join(each.problem for each in problems)
-        repair = "read `journalctl -u 'kubekeel-*'` there" if problems[0].repair == _SITE else problems[0].repair
+        # The fault may have come after this run's repairs.
+        again = "run site again and, if that fails too, read `journalctl -u 'kubekeel-*'` there"
+        repair = again if problems[0].repair == _SITE else problems[0].repair
         raise KeelError(f"It does not work after {seconds} s: {listed}. Next: {repair}.")
 
 
