@@ -106,3 +106,11 @@ def test_a_restore_must_undo_what_came_after_the_snapshot(restored):
     assert restored.problems(range(1, 13)) == [
         "2 writes from after the snapshot have outlived its restore, such as [6, 7]"
     ]
+
+
+def test_lost_look_ups_are_excused_only_while_a_struck_host_runs_dns(monkeypatch):
+    monkeypatch.setattr(sight.lab, "addr", lambda _host: "10.0.0.1")
+    output, blows = "PROBLEM: s2: it is down. Next: run site", [Blow(kinds.PARTITION, "s2", "")]
+    assert sight.unnamed(output, [Trouble("s1", "DNS")], blows, ["s2"]) == []
+    assert sight.unnamed(output, [Trouble("s1", "DNS")], blows, ["s3"]) == ["s1"]
+    assert sight.unnamed(output, [Trouble("s1", "pods")], blows, ["s2"]) == ["s1"]
