@@ -66,12 +66,13 @@ class NodeWatch(threading.Thread):
         pod_network.bring_up(self._node.ip, self._own_range, self._shared)
         self._apply()
 
-    def repair(self, *, rules_too: bool) -> None:
+    def repair(self, shared: ClusterSettings, *, rules_too: bool) -> None:
         """From the Nodes as they were last seen. Another thread calls it."""
         with self._writing:
+            has_moved, self._shared = shared.vxlan_port != self._shared.vxlan_port, shared
             if not self._own_range:
                 return
-            fault = pod_network.device_fault()
+            fault = "its port has changed" if has_moved else pod_network.device_fault()
             if not fault and (self._applied != self._wanted or pod_network.unreached(self._wanted)):
                 fault = "routes are missing"
             if not fault and rules_too and not pod_network.masquerades():

@@ -62,7 +62,7 @@ class PodNetwork:
         # Listing the rules takes programs, so it is done only after a change.
         generation = forwarding.generation()
         has_changed = generation is None or generation != self._generation
-        self._watch.repair(rules_too=has_changed)
+        self._watch.repair(shared, rules_too=has_changed)
         if has_changed:
             self._rules()
         self._generation = generation
