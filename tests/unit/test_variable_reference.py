@@ -122,6 +122,7 @@ def test_the_documented_defaults_are_the_real_ones():
         **formats.plain(settings.NodeSettings()),
         **formats.plain(settings.ClusterSettings()),
         **{f"{product}_version": version for product, version in formats.plain(settings.Versions()).items()},
+        "runc_version": settings.runtime_of({"containerd_version": "2.1.9"})["runc_version"],
     }
     for name, value in real.items():
         shown = re.findall(r"`(.+?)`", cells[name])

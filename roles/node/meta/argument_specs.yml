@@ -56,7 +56,7 @@ argument_specs:
       keel_etcd_version:
         description: >-
           3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else by Kubernetes' version (see
-          C(docs/upgrading.md)).
+          C(docs/upgrading.md)), usually C(3.5.35).
         type: raw
       keel_vxlan_port:
         description: >-
@@ -90,7 +90,7 @@ argument_specs:
       keel_coredns_image:
         description: >-
           If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default: by Kubernetes' version
-          (see C(docs/upgrading.md)).
+          (see C(docs/upgrading.md)), usually C(registry.k8s.io/coredns/coredns:v1.14.2).
         type: raw
       keel_node_name:
         description: >-
@@ -164,7 +164,7 @@ argument_specs:
       keel_pause_image:
         description: >-
           The image of a pod's sandbox. If unset, C(upgrade) moves to the default. Default: by Kubernetes' version (see
-          C(docs/upgrading.md)).
+          C(docs/upgrading.md)), usually C(registry.k8s.io/pause:3.10.2).
         type: raw
       keel_containerd_version:
         description: >-

@@ -1,6 +1,7 @@
-"""The fixtures are what format 1 left on disks and in etcd. They are never regenerated."""
+"""The fixtures are what each format left on disks and in etcd. They are never regenerated."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
@@ -86,10 +87,24 @@ STORED = {
     "s3-keys": Keys("access", "secret"),
     "refusal": Refusal("wrong_token", "The token is wrong."),
 }
+RECORD_2 = replace(RECORD, settings=replace(RECORD.settings, vxlan_port=4789))
+NODE_SETTINGS_2 = replace(
+    NODE_SETTINGS,
+    containerd_version="2.1.9",
+    runc_version="1.3.6",
+    containerd_config={"root": "/data/containerd"},
+    dns_servers=("192.0.2.53",),
+    open_firewall=False,
+)
+STORED_2 = {
+    "node-config": replace(STORED["node-config"], settings=NODE_SETTINGS_2),
+    "trust": RECORD_2.public(),
+    "answer": replace(STORED["answer"], trust=RECORD_2.public()),
+}
 
 
-def fixture(name):
-    return (REPOSITORY / "tests/fixtures/format-1" / name).read_text()
+def fixture(name, number=1):
+    return (REPOSITORY / f"tests/fixtures/format-{number}" / name).read_text()
 
 
 def edited(name, **fields):
@@ -99,6 +114,12 @@ def edited(name, **fields):
 @pytest.mark.parametrize("name", STORED)
 def test_format_1_opens(name):
     assert formats.loads(type(STORED[name]), fixture(f"{name}.json"), name) == STORED[name]
+
+
+@pytest.mark.parametrize("name", STORED_2)
+def test_format_2_opens(name):
+    assert formats.loads(type(STORED_2[name]), fixture(f"{name}.json", 2), name) == STORED_2[name]
+    assert formats.needed(STORED_2[name]) == 2
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -120,6 +141,7 @@ def test_what_format_1_can_hold_is_written_in_it(name):
 
 def test_the_sealed_record():
     assert sealing.unseal(fixture("record.sealed"), [SERVER_TOKEN]) == RECORD
+    assert sealing.unseal(fixture("record.sealed", 2), [SERVER_TOKEN]) == RECORD_2
     with pytest.raises(formats.NewerFormatError):
         sealing.unseal(edited("record.sealed", format=2), [SERVER_TOKEN])
 

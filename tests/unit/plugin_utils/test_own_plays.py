@@ -275,7 +275,7 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
         entry("cluster", "upgrade", cluster_upgrade_state="recorded"),
     ]
     for name in ("s1", "s3", "a1"):
-        cluster.set(name, joined=True, running="1.34.2")
+        cluster.set(name, joined=True, running="1.35.2")
     cluster.run(
         [{"hosts": "s2,s3,a1", "tasks": steps}],
         keel_kubernetes_version=Versions().kubernetes,

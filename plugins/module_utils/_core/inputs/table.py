@@ -86,7 +86,7 @@ _CLUSTER = (
         Scope.CLUSTER,
         "3.5.11 or later. Only `upgrade` changes it",
         default=releases.DEFAULTS[0].etcd,
-        if_unset="the cluster's, else [by Kubernetes' version](upgrading.md#versions)",
+        if_unset="the cluster's, else [by Kubernetes' version](upgrading.md#versions), usually {}",
         read_by=("etcd",),
     ),
     Variable(
@@ -139,7 +139,7 @@ _CLUSTER = (
         Scope.CLUSTER,
         "If unset, `site` keeps the cluster's and `upgrade` moves to the default",
         default=releases.DEFAULTS[0].coredns_image,
-        if_unset="[by Kubernetes' version](upgrading.md#versions)",
+        if_unset="[by Kubernetes' version](upgrading.md#versions), usually {}",
     ),
 )
 
@@ -283,7 +283,7 @@ _NODES = (
         Scope.NODE,
         "The image of a pod's sandbox. If unset, `upgrade` moves to the default",
         default=releases.DEFAULTS[0].pause_image,
-        if_unset="[by Kubernetes' version](upgrading.md#versions)",
+        if_unset="[by Kubernetes' version](upgrading.md#versions), usually {}",
         read_by=("containerd",),
     ),
     Variable(
