@@ -214,10 +214,9 @@ def issue(leaf: Leaf, key: PublicKey, authority: Key, now: float, lifetime: int)
 @functools.lru_cache(maxsize=256)
 def is_pair(pem: str, secret: str) -> bool:
     try:
-        return (
-            certificates(pem)[0].public_key() == serialization.load_pem_private_key(secret.encode(), None).public_key()
-        )
-    except (ValueError, IndexError, TypeError):
+        # Ubuntu 22.04's cryptography cannot compare keys themselves.
+        return pin(public_key(certificates(pem)[0])) == pin(load_key(secret).public_key())
+    except (ValueError, IndexError, TypeError, UnsupportedAlgorithm):
         return False
 
 
