@@ -21,8 +21,8 @@ check: setup
 	ANSIBLE_COLLECTIONS_PATH="$$($(LAB) setup)" $(BIN)/ansible-lint
 	$(BIN)/pytest -n 2 tests/unit/steps --cov=plugins/module_utils/_steps --cov-report=term:skip-covered --cov-fail-under=85
 	$(BIN)/pytest -n 2 --dist worksteal tests/unit --ignore tests/unit/steps
-# The certificate code again, on the oldest cryptography that a host has: Ubuntu 22.04's.
-	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/oldest cryptography==3.4.8
+# Certificates and templates again, on the oldest libraries that a host has: Ubuntu 22.04's and RHEL 9's.
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/oldest cryptography==3.4.8 jinja2==2.11.3 markupsafe==2.0.1
 	PYTHONPATH=.venv/oldest $(BIN)/pytest -n 2 tests/unit/core/test_pki.py tests/unit/core/test_delta.py
 
 test: check scenarios

@@ -26,7 +26,7 @@ _UNIT = """\
 [Unit]
 Description={{ unit.description }}
 Wants=network-online.target
-After=network-online.target{% for name in after %} {{ name }}{% endfor +%}
+After={{ (['network-online.target'] + after) | join(' ') }}
 StartLimitIntervalSec=0
 
 [Service]
