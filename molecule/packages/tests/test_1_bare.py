@@ -31,11 +31,11 @@ def test_a_download_that_is_cut_short_is_refused(cluster, mirror):
     shutil.copy(source, target)
     with source.with_suffix("").open("rb") as stream:
         target.with_suffix("").write_bytes(stream.read(1 << 20))
-    output = cluster.refused(
-        "site", inventory=cluster.inventory_of(server="old"), keel_artifacts_dir="", keel_mirror=f"{url}/missing"
-    )
+    missing = {"keel_artifacts_dir": "", "keel_mirror": f"{url}/missing", "keel_kubernetes_version": "1.34.3"}
+    output = cluster.refused("site", inventory=cluster.inventory_of(server="old"), **missing)
     assert "kubectl.sha256 failed: HTTP Error 404" in output
-    result = cluster.module("old", "prepare", roles=["agent"], settings={"mirror": f"{url}/broken"})
+    broken = {"mirror": f"{url}/broken", "kubernetes_version": "1.34.3"}
+    result = cluster.module("old", "prepare", roles=["agent"], settings=broken)
     assert "kubelet is cut short or altered" in result["msg"]
     assert lab.ssh("old", "find /opt/kubekeel -type f").stdout == ""
     assert is_blank("old")

@@ -1,5 +1,6 @@
 """An agent that reaches nothing but the cluster and a proxy gets its binaries and images."""
 
+import re
 import shlex
 
 from harness import lab, leaks, wait_for
@@ -30,7 +31,7 @@ def test_an_agent_joins_through_a_proxy_and_a_private_mirror(cluster, depot):
     cluster.check_network("pulled", ["a1"], client="s1")
     assert changed(cluster.play("site", "--limit", "a1", **given)) == set()
 
-    targets = {request.split()[1].partition("/release/")[0] for request in depot.requests()}
+    targets = {re.split("/release/|/kubernetes-sigs/", request.split()[1])[0] for request in depot.requests()}
     assert targets == {mirror, "depot:5443"}
     seen = lab.ssh("a1", "ps -efww; journalctl --no-pager; systemctl show 'kubekeel-*'").stdout
     leaks.check(output + seen, depot.secrets)
