@@ -14,7 +14,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: check test test-all scenarios bench soak demo setup python
 .NOTPARALLEL:
 
-check: setup
+check: setup .venv/oldest
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -22,8 +22,11 @@ check: setup
 	$(BIN)/pytest -n 2 tests/unit/steps --cov=plugins/module_utils/_steps --cov-report=term:skip-covered --cov-fail-under=85
 	$(BIN)/pytest -n 2 --dist worksteal tests/unit --ignore tests/unit/steps
 # Certificates and templates again, on the oldest libraries that a host has: Ubuntu 22.04's and RHEL 9's.
-	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/oldest cryptography==3.4.8 jinja2==2.11.3 markupsafe==2.0.1
 	PYTHONPATH=.venv/oldest $(BIN)/pytest -n 2 tests/unit/core/test_pki.py tests/unit/core/test_delta.py
+
+.venv/oldest: Makefile | setup
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $@ cryptography==3.4.8 jinja2==2.11.3 markupsafe==2.0.1
+	touch $@
 
 test: check scenarios
 
