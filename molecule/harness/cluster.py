@@ -182,7 +182,7 @@ class Cluster:
             assert run.poll() is None, run.log.read_text()
 
     def kubectl(self, *arguments, on=None, stdin="", check=True, kubeconfig=None):
-        server = [f"--server=https://{lab.addr(on)}:6443"] if on else []
+        server = [f"--server={lab.url(lab.addr(on), 6443)}"] if on else []
         options = [f"--kubeconfig={kubeconfig or self.kubeconfig}", f"--cache-dir={self.directory}/cache", *server]
         done = lab.run("kubectl", *options, "--request-timeout=30s", *arguments, stdin=stdin, check=check)
         return done.stdout if check else done

@@ -59,8 +59,8 @@ def _lab(
     return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
 
 
-def up(*hosts: str, image: str = "default") -> None:
-    _lab("up", "--image", image, *hosts)
+def up(*hosts: str, image: str = "default", family: str = "both") -> None:
+    _lab("up", "--image", image, "--family", family, *hosts)
 
 
 def down() -> None:
@@ -87,8 +87,12 @@ def mend(*hosts: str) -> None:
     _lab("mend", *hosts)
 
 
-def addr(host: str) -> str:
-    return _lab("addr", host).stdout.strip()
+def addr(host: str, *, ipv6: bool = False) -> str:
+    return _lab("addr", *(["-6"] if ipv6 else []), host).stdout.strip()
+
+
+def url(address: str, port: int, scheme: str = "https") -> str:
+    return f"{scheme}://[{address}]:{port}" if ":" in address else f"{scheme}://{address}:{port}"
 
 
 def ssh(

@@ -33,7 +33,7 @@ def _allow(cluster):
 def _is_allowed(cluster):
     ask = ("auth", "can-i", "create", "configmaps", "--namespace=probe", "--as=system:kube-proxy")
     endpoints = cluster.get("endpointslice", "kubernetes")["endpoints"]
-    return all(cluster.kubectl(*ask, f"--server=https://{each['addresses'][0]}:6443") for each in endpoints)
+    return all(cluster.kubectl(*ask, f"--server={lab.url(each['addresses'][0], 6443)}") for each in endpoints)
 
 
 @contextlib.contextmanager

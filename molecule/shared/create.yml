@@ -14,15 +14,17 @@
       register: listing
       changed_when: false
 
-    - name: Boot its hosts, each from the image that its lab_image names
+    - name: Boot its hosts, as their lab_image and lab_family say
       vars:
         inventory: "{{ listing.stdout | from_json }}"
         names: "{{ inventory.values() | selectattr('hosts', 'defined') | map(attribute='hosts') | flatten | unique }}"
-        images: >-
-          {{ names | map('extract', inventory._meta.hostvars) | map('default', {})
-             | map(attribute='lab_image', default='default') }}
-        chosen: "{{ names | zip(images) | selectattr(1, 'eq', item) | map('first') }}"
+        variables: "{{ names | map('extract', inventory._meta.hostvars) | map('default', {}) }}"
+        kinds: >-
+          {{ variables | map(attribute='lab_image', default='default')
+             | zip(variables | map(attribute='lab_family', default='both')) | map('join', ' ') }}
+        chosen: "{{ names | zip(kinds) | selectattr(1, 'eq', item) | map('first') }}"
+        kind: "{{ item.split() }}"
       ansible.builtin.command:
-        argv: "{{ [playbook_dir ~ '/../lab/lab', 'up', '--image', item] + chosen }}"
-      loop: "{{ images | unique }}"
+        argv: "{{ [playbook_dir ~ '/../lab/lab', 'up', '--image', kind[0], '--family', kind[1]] + chosen }}"
+      loop: "{{ kinds | unique }}"
       changed_when: true

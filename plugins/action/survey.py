@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._core import formats
+from ..module_utils._core import formats, ips
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
@@ -63,7 +63,7 @@ class ActionModule(Action):
             node_roles = roles.ALL
         if not node_roles:
             return {"host": None}
-        aliases = tuple(dict.fromkeys((name.lower(), str(raw.get("ansible_host", name)).lower())))
+        aliases = tuple(dict.fromkeys(ips.spelt(str(each).lower()) for each in (name, raw.get("ansible_host", name))))
         host = InventoryHost(name, node_roles, settings, (*unread, *problems), in_run=not excluded, aliases=aliases)
         wanted = operation.surveyed_tokens
         secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}

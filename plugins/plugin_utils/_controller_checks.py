@@ -12,7 +12,6 @@ from ..module_utils._core.errors import KeelError, refuse_all
 from ..module_utils._core.model import settings
 from ..module_utils._core.model.record import AUTHORITIES
 from ..module_utils._core.model.settings import ClusterSettings
-from ..module_utils._core.model.state import Peer
 from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.pki import supplied, trial
 from ..module_utils._core.rules import planning, preflight
@@ -65,5 +64,5 @@ def check_authorities(secrets: Mapping[str, str], hosts: Sequence[InventoryHost]
     if pems:
         keys = supplied.authorities(pems, secrets["ca_passphrase"], now, {})
         in_run = [host for host in hosts if host.in_run and not host.silence]
-        nodes = [Peer(host.node_name, planning.node_ip(host, plan), host.roles) for host in in_run]
+        nodes = [planning.node(host, plan) for host in in_run]
         refuse_all(trial.problems(keys, nodes, settings.overlay(ClusterSettings(), plan.shared), now))

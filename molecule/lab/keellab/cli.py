@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
-from .layout import MIRROR, MIRROR_URL, VARS_FILE
+from .layout import FAMILIES, MIRROR, MIRROR_URL, VARS_FILE
 from .system import LabError, claim_home, say
 
 
@@ -18,6 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     up = commands.add_parser("up", help="boot blank hosts, building whatever is missing first")
     up.add_argument("--image", choices=images.IMAGES, default="default")
+    up.add_argument("--family", choices=FAMILIES, default="both", help="of the hosts' addresses")
     up.add_argument("hosts", nargs="+", metavar="HOST")
     commands.add_parser("down", help="remove everything but the caches")
     for name, summary in {
@@ -28,7 +29,9 @@ def _parser() -> argparse.ArgumentParser:
         "mend": "undo cut",
     }.items():
         commands.add_parser(name, help=summary).add_argument("hosts", nargs="+", metavar="HOST")
-    commands.add_parser("addr", help="print a host's address").add_argument("host", metavar="HOST")
+    address = commands.add_parser("addr", help="print a host's address")
+    address.add_argument("-6", dest="ipv6", action="store_true", help="its IPv6 address, if it has two")
+    address.add_argument("host", metavar="HOST")
     remote = commands.add_parser("ssh", help="run a command on a host, as root")
     remote.add_argument("host", metavar="HOST")
     remote.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
@@ -67,7 +70,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         os.umask(0o022)
     match arguments.command:
         case "up":
-            lifecycle.up(arguments.hosts, arguments.image)
+            lifecycle.up(arguments.hosts, arguments.image, arguments.family)
         case "down":
             lifecycle.down()
         case "s3-server":
@@ -102,7 +105,7 @@ def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
         case "mend":
             lifecycle.mend(targets)
         case "addr":
-            print(hosts.find(arguments.host).address)
+            print(hosts.find(arguments.host).networks[-1 if arguments.ipv6 else 0][0])
         case "ssh":
             _become(ssh.command(hosts.find(arguments.host), *arguments.words), os.environ)
         case "vars":

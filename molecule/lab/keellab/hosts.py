@@ -7,7 +7,18 @@ import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from .layout import GATEWAY, HOST_NUMBERS, HOSTS, HOSTS_FILE, MIRROR, MIRROR_URL, SUBNET
+from .layout import (
+    GATEWAY,
+    GATEWAY_6,
+    HOST_NUMBERS,
+    HOSTS,
+    HOSTS_FILE,
+    MIRROR,
+    MIRROR_PORT,
+    MIRROR_URL,
+    SUBNET,
+    SUBNET_6,
+)
 from .system import Daemon, LabError, call, write
 
 _LABEL = r"[A-Za-z0-9]([A-Za-z0-9_-]*[A-Za-z0-9])?"
@@ -19,10 +30,22 @@ class Host:
     name: str
     number: int
     image: str
+    family: str = "both"
+
+    @property
+    def networks(self) -> list[tuple[str, int, str]]:
+        """Each of its addresses, with its prefix and its gateway."""
+        both = {"ipv4": (f"{SUBNET}.{self.number}", 24, GATEWAY), "ipv6": (f"{SUBNET_6}:{self.number}", 64, GATEWAY_6)}
+        return [network for family, network in both.items() if self.family in (family, "both")]
 
     @property
     def address(self) -> str:
-        return f"{SUBNET}.{self.number}"
+        """The one that its name resolves to."""
+        return self.networks[0][0]
+
+    @property
+    def gateway(self) -> str:
+        return self.networks[0][2]
 
     @property
     def is_virtual(self) -> bool:
@@ -63,14 +86,14 @@ def check_name(name: str) -> None:
         raise LabError(f"{name!r} is not a hostname of at most {_KERNEL_HOSTNAME_LIMIT} characters.")
 
 
-def add(name: str, image: Path, public_key: str) -> Host:
+def add(name: str, image: Path, family: str, public_key: str) -> Host:
     present = known()
     if any(host.name.lower() == name.lower() for host in present):
         raise LabError(f"{name} differs from another host only in case, so the two would resolve alike.")
     free = set(HOST_NUMBERS) - {host.number for host in present}
     if not free:
         raise LabError(f"there is no address left for {name}.")
-    host = Host(name, min(free), str(image))
+    host = Host(name, min(free), str(image), family)
     format_disk(host, public_key)
     write(host.directory / "host.json", json.dumps(asdict(host)))
     return host
@@ -86,11 +109,12 @@ def format_disk(host: Host, public_key: str) -> None:
         link = MIRROR / image.name
         if not link.is_symlink():
             link.symlink_to(image / "repository")
-        sources = f"deb [trusted=yes] {MIRROR_URL}/{image.name} ./\n"
+        url = f"http://[{GATEWAY_6}]:{MIRROR_PORT}" if host.family == "ipv6" else MIRROR_URL
+        sources = f"deb [trusted=yes] {url}/{image.name} ./\n"
     files = {
         "hostname": f"{host.name}\n",
         "machine-id": f"{uuid.uuid4().hex}\n",
-        "resolv.conf": f"nameserver {GATEWAY}\n",
+        "resolv.conf": f"nameserver {host.gateway}\n",
         "ssh/lab_keys": public_key,
         "apt/sources.list": sources,
     }

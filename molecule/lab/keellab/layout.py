@@ -18,6 +18,9 @@ MIRROR = STATE / "mirror"
 
 SUBNET = "192.168.77"
 GATEWAY = f"{SUBNET}.1"
+SUBNET_6 = "fd00:77:"
+GATEWAY_6 = f"{SUBNET_6}:1"
+FAMILIES = ("both", "ipv4", "ipv6")
 HOST_NUMBERS = range(11, 200)  # .200 to .250 are left for virtual addresses
 MIRROR_PORT = 8080
 MIRROR_URL = f"http://{GATEWAY}:{MIRROR_PORT}"

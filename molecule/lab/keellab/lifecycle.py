@@ -12,7 +12,7 @@ _LOCK = HOME / "lock"
 _MARK = STATE / "made-by-kubekeel-lab"
 
 
-def up(names: list[str], image_name: str) -> None:
+def up(names: list[str], image_name: str, family: str) -> None:
     for name in names:
         hosts.check_name(name)
     toolchain.ensure_machine_tools()
@@ -33,7 +33,9 @@ def up(names: list[str], image_name: str) -> None:
             controller.set_up(directory)
             network.start()
         present = {host.name for host in hosts.known()}
-        added = [hosts.add(name, root, ssh.public_key()) for name in dict.fromkeys(names) if name not in present]
+        added = [
+            hosts.add(name, root, family, ssh.public_key()) for name in dict.fromkeys(names) if name not in present
+        ]
         hosts.publish_names()
         ssh.be_patient_with([host for host in hosts.known() if host.is_virtual])
         for host in added:

@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import os
+import socket
+from collections.abc import Sequence
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from .layout import ENTRY_POINT, GATEWAY, MIRROR, MIRROR_PORT, STATE, SUBNET
+from .layout import ENTRY_POINT, GATEWAY, GATEWAY_6, MIRROR, MIRROR_PORT, STATE
 from .system import Daemon, LabError, call, wait_until
 
 HUB = Daemon(STATE / "hub")
@@ -26,8 +28,17 @@ table bridge lab {
 _HUB_SYSCTLS = {
     "ipv4/ip_forward": "0",
     "ipv4/icmp_ratelimit": "0",  # nothing serves DNS here, and every query should learn that at once
+    "ipv6/conf/all/forwarding": "0",
+    "ipv6/icmp/ratelimit": "0",
     "bridge/bridge-nf-call-iptables": "0",
+    "bridge/bridge-nf-call-ip6tables": "0",
 }
+
+
+class _Server(ThreadingHTTPServer):
+    """In a new namespace, such a socket takes both families."""
+
+    address_family = socket.AF_INET6
 
 
 def is_up() -> bool:
@@ -52,8 +63,9 @@ def serve() -> None:
     require_own_namespace("net")
     _ip(
         "link set lo up",
-        f"link add lab address {_mac(1)} type bridge",
+        f"link add lab address {_mac(1)} type bridge mcast_snooping 0",
         f"address add {GATEWAY}/24 dev lab",
+        f"address add {GATEWAY_6}/64 dev lab nodad",
         "link set lab up",
     )
     for key, value in _HUB_SYSCTLS.items():
@@ -61,7 +73,7 @@ def serve() -> None:
             path.write_text(value)
     call("nft", "-f", "-", stdin=_PARTITION_RULES)
     handler = functools.partial(SimpleHTTPRequestHandler, directory=str(MIRROR))
-    with ThreadingHTTPServer((GATEWAY, MIRROR_PORT), handler) as server:
+    with _Server(("::", MIRROR_PORT), handler) as server:
         _READY.touch()
         server.serve_forever()
 
@@ -73,7 +85,7 @@ def enter() -> list[str]:
     return ["nsenter", f"--net=/proc/{HUB.pid()}/ns/net"]
 
 
-def plug(number: int) -> None:
+def plug(number: int, networks: Sequence[tuple[str, int, str]]) -> None:
     """Connect the caller's new network namespace to the bridge."""
     unplug(number)
     port = _port(number)
@@ -81,9 +93,9 @@ def plug(number: int) -> None:
     call(*enter(), "ip", "-batch", "-", stdin=f"{pair}\nlink set {port} master lab up\n")
     _ip(
         "link set lo up",
-        f"address add {SUBNET}.{number}/24 dev eth0",
         "link set eth0 up",
-        f"route add default via {GATEWAY}",
+        *(f"address add {ip}/{prefix} dev eth0{' nodad' if ':' in ip else ''}" for ip, prefix, _ in networks),
+        *(f"route add default via {gateway}" for _, _, gateway in networks),
     )
 
 

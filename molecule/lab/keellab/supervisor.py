@@ -33,7 +33,7 @@ def supervise(host: Host) -> None:
     call("mount", "-t", "tmpfs", "tmpfs", "/run")  # for what systemd-nspawn leaves there
     while True:
         _new_network_namespace()
-        network.plug(host.number)
+        network.plug(host.number, host.networks)
         groups = cgroups.create(parents, host.cgroup_record)
         status = subprocess.call(_nspawn(host), env=_environment(), preexec_fn=functools.partial(cgroups.join, groups))
         cgroups.destroy(host.cgroup_record)

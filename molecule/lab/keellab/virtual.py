@@ -6,7 +6,6 @@ from pathlib import Path
 from . import images
 from .cache import cached
 from .hosts import Host
-from .layout import GATEWAY
 from .system import call
 
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -43,7 +42,8 @@ def run(host: Host, port: str, mac: str) -> None:
     if not _disk(host).exists():
         _make_disk(host)
     key = (host.disk / "upper/etc/ssh/lab_keys").read_text().split()[1]
-    identity = f"lab.name={host.name} lab.address={host.address} lab.gateway={GATEWAY} lab.key={key}"
+    networks = " ".join(f"lab.address={ip}/{prefix} lab.gateway={gateway}" for ip, prefix, gateway in host.networks)
+    identity = f"lab.name={host.name} {networks} lab.dns={host.gateway} lab.key={key}"
     words = [
         *_program("qemu-system-x86_64"),
         *_MACHINE.split(),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from . import ips
+
 CONFIG = "/etc/kubekeel"
 CURRENT = f"{CONFIG}/current"
 JOIN_FILE = f"{CONFIG}/join.yaml"
@@ -67,6 +69,8 @@ CONTROLLER_MANAGER_PORT = 10257
 SCHEDULER_PORT = 10259
 
 VXLAN_DEVICE = "keel.vx"
+# The bytes that it adds to a packet, by the family of the nodes' addresses.
+VXLAN_OVERHEAD = {4: 50, 6: 70}
 BRIDGE_DEVICE = "keel0"
 
 # Join servers are verified by this name, whatever address led to them. No node may take it.
@@ -84,4 +88,4 @@ def program(product: str, version: str, name: str) -> str:
 
 
 def url(host: str, port: int) -> str:
-    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return f"https://{ips.bracketed(host)}:{port}"

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import layout
+from . import ips, layout
 
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
@@ -160,53 +160,72 @@ def is_address(word: str) -> bool:
     return True
 
 
+def _bare(value: Any) -> str:
+    """YAML reads an address in brackets as a list of one."""
+    return ips.spelt(text(value[0] if isinstance(value, list) and len(value) == 1 else value).strip("[]"))
+
+
 def address(value: Any) -> str:
-    word = text(value).strip("[]")
+    word = _bare(value)
+    if isinstance(value, int) and not isinstance(value, bool):
+        raise ValueError(f"was read as the number {value}, which is not an IP address. Put an IPv6 address in quotes.")
     if not is_address(word):
-        raise ValueError(f"is {word[:100]!r}, which is not an IP address. Give one such as 192.0.2.10.")
+        raise ValueError(f"is {word[:100]!r}, which is not an IP address. Give one such as 192.0.2.10 or 2001:db8::10.")
     parsed = ipaddress.ip_address(word)
-    if parsed.version == 6:
-        raise ValueError(f"is {word}, and IPv6 is not yet supported here. Use an IPv4 address.")
+    if parsed.version == 6 and (parsed.is_link_local or "%" in word):
+        raise ValueError(f"is {word[:100]}, which holds on one link only. Use a global or unique local address.")
     if parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast:
         raise ValueError(f"is {word}, which other hosts cannot reach. Use a unicast address.")
-    return str(parsed)
+    return word
+
+
+def _one_of_each_family(parse: Callable[[Any], str], value: Any, what: str) -> list[str]:
+    found = list_of(parse)(value)
+    if not found or len(set(map(ips.family, found))) < len(found):
+        raise ValueError(f"must hold exactly one {what}, or one of IPv4 and one of IPv6.")
+    return found
+
+
+def node_addresses(value: Any) -> str:
+    """With a comma between two, as kubelet takes them."""
+    return ",".join(_one_of_each_family(address, value, "address"))
 
 
 def host(value: Any) -> str:
-    word = text(value).strip("[]")
-    return str(ipaddress.ip_address(word)) if is_address(word) and "%" not in word else dns_name(word)
+    word = _bare(value)
+    return word if is_address(word) and "%" not in word else dns_name(word)
 
 
 def subject_name(value: Any) -> str:
-    word = text(value)
+    word = _bare(value)
     return f"*.{dns_name(word[2:])}" if word.startswith("*.") else host(word)
 
 
-def cidrs(shortest: int, longest: int) -> Callable[[Any], list[str]]:
+def cidrs(prefixes: Mapping[int, tuple[int, int]]) -> Callable[[Any], list[str]]:
+    """`prefixes` has the shortest and the longest for each family."""
+
     def parse_one(value: Any) -> str:
-        word = text(value)
+        word = re.sub(r"[][]", "", text(value))
         try:
             network = ipaddress.ip_network(word)
         except ValueError as error:
-            raise ValueError(f"is not a network ({error}). Give one such as 10.42.0.0/16.") from None
-        if network.version == 6:
-            raise ValueError(f"holds {word}, and IPv6 is not yet supported here. Use one IPv4 range.")
+            raise ValueError(f"is not a network ({error}). Give one such as 10.42.0.0/16 or fd00:42::/56.") from None
+        shortest, longest = prefixes[network.version]
         if not shortest <= network.prefixlen <= longest:
-            raise ValueError(f"is {word}. Use a prefix from /{shortest} to /{longest}.")
+            size = "large" if network.prefixlen < shortest else "small"
+            raise ValueError(f"is {word}, too {size} for Kubernetes. Use a prefix from /{shortest} to /{longest}.")
+        if network.version == 6 and (
+            "%" in word or network.is_link_local or network.is_multicast or int(network.network_address) >> 120 == 0
+        ):
+            raise ValueError(f"is {word}, which is not routed. Use a global range, or one within fd00::/8.")
         return str(network)
 
-    def parse(value: Any) -> list[str]:
-        found = list_of(parse_one)(value)
-        if len(found) != 1:
-            raise ValueError("must hold exactly one IPv4 range.")
-        return found
-
-    return parse
+    return lambda value: _one_of_each_family(parse_one, value, "range")
 
 
 def server_url(default_port: int) -> Callable[[Any], str]:
     def parse(value: Any) -> str:
-        word = text(value)
+        word = _bare(value) if isinstance(value, list) else text(value)
         if is_address(word):
             return layout.url(host(word), default_port)
         try:
@@ -234,7 +253,7 @@ def web_url(value: Any) -> str:
 
 def image(value: Any) -> str:
     word = text(value)
-    if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._:/@]*", word):
+    if not re.fullmatch(r"([A-Za-z0-9]|\[[0-9A-Fa-f:]+\])[-A-Za-z0-9._:/@]*", word):
         raise ValueError(f"is {word!r}. Give an image reference such as registry.example.com/name:tag.")
     return word
 

@@ -49,6 +49,6 @@ def before_containerd(host: Host) -> None:
 def main(host: Host) -> None:
     node_state = node_files.require(host)
     if node_state.node.runs_pods:
-        host.containers.prepare_kernel()
+        host.containers.prepare_kernel(node_state.trust.settings.families)
     if node_state.node.is_server and _is_due(host, node_state):
         _reissue(host)

@@ -15,7 +15,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from .._core import formats, layout
+from .._core import formats, ips, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Refusal, Request
@@ -106,10 +106,11 @@ class JoinServer:
             work = functools.partial(self._posts[route], body)
         self._listener.request_arrived(address)
         answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
+        if body is not None:
+            self._failures.note_success(address[0])
         if body is not None and route != protocol.CONFIRM:
-            _LOG.info(
-                "Answered %s for %s from %s, with the %s's record", route, body.node.name, address[0], answer.source
-            )
+            client = ips.spelt(address[0])
+            _LOG.info("Answered %s for %s from %s, with the %s's record", route, body.node.name, client, answer.source)
         return formats.dumps(replace(answer, formats=formats.readable()), reader)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
@@ -122,7 +123,7 @@ class JoinServer:
             text = formats.dumps(Refusal(error.code, str(error)), reader)
             if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
                 self._failures.add(address[0])
-                _LOG.warning("Refused %s from %s: %s", request.path, address[0], error)
+                _LOG.warning("Refused %s from %s: %s", request.path, ips.spelt(address[0]), error)
         except KeelError as error:
             if not isinstance(error, UnreachableError):
                 _LOG.error("%s", error)
@@ -146,8 +147,11 @@ def _context_of(revision: str) -> ssl.SSLContext:
 
 def main(host: Host) -> None:
     requests = JoinRequests(host)
-    requests.load()
-    with socket.create_server(("0.0.0.0", layout.JOIN_PORT), backlog=1024) as listening:
+    has_ipv6 = bool(ips.of_family(requests.load()[0].node.ips, 6))
+    family = socket.AF_INET6 if has_ipv6 else socket.AF_INET
+    with socket.create_server(
+        ("", layout.JOIN_PORT), family=family, backlog=1024, dualstack_ipv6=has_ipv6
+    ) as listening:
         asyncio.run(
             JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine()).serve(listening)
         )

@@ -5,14 +5,20 @@ from __future__ import annotations
 import asyncio
 import collections
 import contextlib
+import functools
+import ipaddress
 import socket
 import ssl
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
+
+from .._core import ips
 
 MAX_CONNECTIONS = 1024
 MAX_PER_ADDRESS = 128
+# For an IPv6 /64, in which one host may take any address, and which a whole cluster may share.
+MAX_PER_NETWORK = 512
 # From the connection to the last byte of its request.
 READ_SECONDS = 10
 # From there to the end of the answer.
@@ -20,26 +26,50 @@ ANSWER_SECONDS = 30
 
 MAX_FAILURES = 20
 FAILURE_SECONDS = 60
+# Of one address's failures, so many count against its /64. A few hosts with a wrong token so bar no neighbour.
+_MAX_SHARE = 5
 _MAX_TRACKED = 10000
 
 Address = tuple[str, int]
+T = TypeVar("T")
+
+
+@functools.lru_cache(maxsize=2 * MAX_CONNECTIONS)
+def _network_of(ip: str) -> str:
+    """Empty for IPv4, which a socket of both families shows as IPv6."""
+    return str(ipaddress.ip_network((ip, 64), strict=False)) if ips.family(ips.spelt(ip)) == 6 else ""
+
+
+def _note(table: collections.OrderedDict[str, T], key: str, first: T) -> T:
+    found = table.setdefault(key, first)
+    table.move_to_end(key)
+    if len(table) > _MAX_TRACKED:
+        table.popitem(last=False)
+    return found
 
 
 class Failures:
-    """Refused credentials by client address, over a sliding window."""
+    """Refused credentials by client address and by its IPv6 network, over a sliding window."""
 
     def __init__(self) -> None:
         self._times: collections.OrderedDict[str, collections.deque[float]] = collections.OrderedDict()
+        self._proven: collections.OrderedDict[str, None] = collections.OrderedDict()
+
+    def _recent(self, key: str) -> int:
+        return sum(time.monotonic() - moment < FAILURE_SECONDS for moment in self._times.get(key, ()))
 
     def add(self, ip: str) -> None:
-        self._times.setdefault(ip, collections.deque(maxlen=MAX_FAILURES)).append(time.monotonic())
-        self._times.move_to_end(ip)
-        if len(self._times) > _MAX_TRACKED:
-            self._times.popitem(last=False)
+        network = _network_of(ip) if self._recent(ip) < _MAX_SHARE else ""
+        for key in filter(None, (ip, network)):
+            _note(self._times, key, collections.deque(maxlen=MAX_FAILURES)).append(time.monotonic())
+
+    def note_success(self, ip: str) -> None:
+        """From then on, the failures of its neighbours do not bar it."""
+        _note(self._proven, ip, None)
 
     def is_barred(self, ip: str) -> bool:
-        times = self._times.get(ip)
-        return times is not None and len(times) == MAX_FAILURES and time.monotonic() - times[0] < FAILURE_SECONDS
+        keys = (ip,) if ip in self._proven else (ip, _network_of(ip))
+        return any(self._recent(key) >= MAX_FAILURES for key in keys)
 
 
 class _Socket(socket.socket):
@@ -78,16 +108,22 @@ class Listener:
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
+    def _competing(self, ip: str) -> list[Address]:
+        """Those that fill the first limit that a new connection would pass."""
+        network = _network_of(ip)
+        groups = (
+            ([address for address in self._open if address[0] == ip], MAX_PER_ADDRESS),
+            ([address for address in self._open if network and _network_of(address[0]) == network], MAX_PER_NETWORK),
+            (list(self._open), MAX_CONNECTIONS),
+        )
+        return next((group for group, limit in groups if len(group) >= limit), [])
+
     def _make_room(self, ip: str) -> bool:
-        competing = [address for address in self._open if address[0] == ip]
-        if len(competing) < MAX_PER_ADDRESS:
-            if len(self._open) < MAX_CONNECTIONS:
-                return True
-            competing = list(self._open)
+        competing = self._competing(ip)
         idle = next((address for address in competing if address not in self._busy), None)
         if idle is not None:
             self._end(idle)
-        return idle is not None
+        return idle is not None or not competing
 
     async def _handshake(self, connection: socket.socket) -> None:
         try:

@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 
-from .._core import values
+from .._core import ips, values
 from .._core.errors import KeelError
 from .._core.model.settings import ClusterSettings
 from .._core.model.state import Peer
@@ -17,15 +17,17 @@ from .._host.remote.kube import Kube, Object
 _LOG = logging.getLogger(__name__)
 _WATCH_SECONDS = 60
 
+Route = tuple[tuple[str, ...], str]
 
-def _route(node: Object) -> tuple[str, str]:
-    """Its pod range and its address, either of which may be missing yet."""
+
+def _route(node: Object) -> Route:
+    """Its pod ranges and its first address, either of which may be missing yet."""
     addresses = [
         each["address"] for each in node.get("status", {}).get("addresses", []) if each["type"] == "InternalIP"
     ]
     # A kubelet writes its own status, and this ends up in a command.
-    usable = [address for address in addresses if values.is_address(address) and ":" not in address]
-    return node["spec"].get("podCIDR", ""), usable[0] if usable else ""
+    usable = [ips.spelt(address) for address in addresses if values.is_address(address) and "%" not in address]
+    return tuple(node["spec"].get("podCIDRs", ())), usable[0] if usable else ""
 
 
 class NodeWatch(threading.Thread):
@@ -34,24 +36,28 @@ class NodeWatch(threading.Thread):
         self._node, self._shared = node, shared
         # kube-proxy's identity may read Nodes; a kubelet's may read only its own.
         self._api = Kube("kube-proxy")
-        self._routes: dict[str, tuple[str, str]] = {}
+        self._routes: dict[str, Route] = {}
         self._applied: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
-        self._own_range, self._writing = "", threading.Lock()
+        self._own_ranges: tuple[str, ...] = ()
+        self._writing = threading.Lock()
         # By name. None until the first list has come.
         self.addresses: dict[str, str] | None = None
 
     def _publish(self) -> None:
         self.addresses = {name: ip for name, (_, ip) in self._routes.items()}
-        own_range = self._routes.get(self._node.name, ("", ""))[0]
-        if self._shared.cni != "builtin" or not own_range:
+        own_ranges, family = self._routes.get(self._node.name, ((), ""))[0], ips.family(self._node.ip)
+        if self._shared.cni != "builtin" or not own_ranges:
             return
         with self._writing:
             self._wanted = {
-                cidr: ip for name, (cidr, ip) in self._routes.items() if cidr and ip and name != self._node.name
+                cidr: ip
+                for name, (cidrs, ip) in self._routes.items()
+                for cidr in cidrs
+                if ip and ips.family(ip) == family and name != self._node.name
             }
-            if own_range != self._own_range:
-                self._own_range = own_range
+            if own_ranges != self._own_ranges:
+                self._own_ranges = own_ranges
                 self._bring_up()
             elif self._wanted != self._applied:
                 self._apply()
@@ -63,19 +69,21 @@ class NodeWatch(threading.Thread):
 
     def _bring_up(self) -> None:
         self._applied = {}
-        pod_network.bring_up(self._node.ip, self._own_range, self._shared)
+        pod_network.bring_up(self._node.ip, self._own_ranges, self._shared)
         self._apply()
 
     def repair(self, shared: ClusterSettings, *, rules_too: bool) -> None:
         """From the Nodes as they were last seen. Another thread calls it."""
         with self._writing:
             has_moved, self._shared = shared.vxlan_port != self._shared.vxlan_port, shared
-            if not self._own_range:
+            if not self._own_ranges:
                 return
             fault = "its port has changed" if has_moved else pod_network.device_fault()
+            if not fault and pod_network.lacks_addresses(self._own_ranges):
+                fault = "addresses are missing"
             if not fault and (self._applied != self._wanted or pod_network.unreached(self._wanted)):
                 fault = "routes are missing"
-            if not fault and rules_too and not pod_network.masquerades():
+            if not fault and rules_too and not pod_network.masquerades(shared.families):
                 fault = "its rules are gone"
             if fault:
                 _LOG.info("Repairing the pod network: %s", fault)

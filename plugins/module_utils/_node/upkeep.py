@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
-from .._core import layout
+from .._core import ips, layout
 from .._core.components import units
 from .._core.rules import backends
 from .._host.host import Host
@@ -47,18 +47,18 @@ class PodNetwork:
         shared, may_open = self._node_state().trust.settings, self._node_state().config.settings.open_firewall
         if shared.cni == "builtin" and may_open and forwarding.let_through(shared.pod_cidr):
             _LOG.info("The firewall drops forwarded packets; let those of pods through")
-        if shared.kube_proxy and kube_proxy.has_lost_its_rules():
+        if shared.kube_proxy and kube_proxy.has_lost_its_rules(shared.families):
             _LOG.info("kube-proxy's rules are gone; restarting it")
             self._host.systemd.act("try-restart", [units.service(units.PROXY)])
 
     def turn(self) -> None:
-        if switches := kernel.switched_off():
-            _LOG.info("Switching %s on again", ", ".join(switches))
-            kernel.set_switches()
         node, shared = self._node_state().node, self._node_state().trust.settings
-        if shared.kube_proxy and not self._host.network.has_route(shared.api_service_ip):
-            _LOG.info("The host has no route to the Services; adding one")
-            pod_network.route_services(node.ip, shared)
+        if switches := kernel.switched_off(shared.families):
+            _LOG.info("Switching %s on again", ", ".join(switches))
+        kernel.set_switches(shared.families)
+        for cidr in shared.service_cidr if shared.kube_proxy else ():
+            if not self._host.network.has_route(ips.nth(cidr, 1)) and pod_network.route_services(node, cidr):
+                _LOG.info("The host had no route to the Services in %s; added one", cidr)
         # Listing the rules takes programs, so it is done only after a change.
         generation = forwarding.generation()
         has_changed = generation is None or generation != self._generation
@@ -66,4 +66,3 @@ class PodNetwork:
         if has_changed:
             self._rules()
         self._generation = generation
-        kernel.save_switches()

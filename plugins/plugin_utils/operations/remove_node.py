@@ -29,7 +29,7 @@ def _nodes_to_remove(run: Registered) -> list[dict[str, Any]]:
         else:
             # The host that is then reset is the one to remove, whatever the inventory now calls it.
             name = host.membership.node.name or host.node_name or host.name
-            found.append({"name": name, "aliases": [host.given.get("node_ip", ""), *host.aliases], "listed": True})
+            found.append({"name": name, "aliases": [*host.stated_ips, *host.aliases], "listed": True})
     return found
 
 

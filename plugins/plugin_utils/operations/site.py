@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...module_utils._core import layout
+from ...module_utils._core import ips, layout
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.inputs import scopes
 from ...module_utils._core.model import roles, settings
@@ -72,16 +72,22 @@ def _firewall_rules(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterS
     """For the hosts whose firewall is on, and is not ours to change."""
     reachable = [host for host in hosts if not host.silence]
     closed = [host for host in reachable if host.survey.firewall and not host.given.get("open_firewall", True)]
-    addresses = {host.name: planning.node_ip(host, plan) for host in (reachable if closed else ())}
-    servers = {addresses[host.name] for host in topology.servers(reachable) if closed}
-    servers |= {server.ip for host in closed for server in host.membership.servers}
+    nodes = [planning.node(host, plan) for host in (reachable if closed else ())]
+    known = (server for host in closed for server in host.membership.servers)
+    servers = {ip for node in (*nodes, *known) if node.is_server for ip in node.ips}
 
     @functools.cache
     def advice(kind: str, node_roles: tuple[str, ...]) -> str:
-        commands = openings.for_operator(kind, Needs(node_roles, shared, servers, addresses.values()))
+        commands = openings.for_operator(kind, Needs(node_roles, shared, servers, [node.ip for node in nodes]))
         return f"keel_open_firewall is false, so {kind} is left as it is. The cluster needs: {'; '.join(commands)}"
 
     return preflight.by_host(closed, lambda host: [advice(host.survey.firewall, host.roles)])
+
+
+def _place(host: InventoryHost, plan: Plan) -> str:
+    """A host that joins a cluster outside the inventory may choose for itself."""
+    is_known = plan.families or len({ips.family(each.ip) for each in host.survey.addresses}) == 1
+    return f" at {' and '.join(planning.node(host, plan).ips)}" if is_known else ""
 
 
 class Site(Operation):
@@ -143,7 +149,7 @@ class Site(Operation):
         return [
             f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
-            *(f"{host.name} joined as {host.node_name} at {planning.node_ip(host, plan)}." for host in new[:_LISTED]),
+            *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
             *(["Next: install a pod network, unless keel_manifests holds one."] if needs_network else []),
         ]
 

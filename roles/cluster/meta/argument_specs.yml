@@ -30,12 +30,13 @@ argument_specs:
         type: raw
       keel_pod_cidr:
         description: >-
-          The range of pods' addresses. Each node gets a /24. It cannot be changed after founding. Default:
-          C(10.42.0.0/16).
+          The range of pods' addresses, or one of each family (see C(docs/installing.md)). Each node gets a /24, or a
+          /64. It cannot be changed after founding. Default: C(10.42.0.0/16).
         type: raw
       keel_service_cidr:
         description: >-
-          The range of Services' addresses. It cannot be changed after founding. Default: C(10.43.0.0/16).
+          The range of Services' addresses, in the families of C(keel_pod_cidr). It cannot be changed after founding.
+          Default: C(10.43.0.0/16).
         type: raw
       keel_cluster_domain:
         description: >-
@@ -67,7 +68,7 @@ argument_specs:
         type: raw
       keel_api_vip:
         description: >-
-          A virtual address for the API.
+          A virtual address for the API, of either family.
         type: raw
       keel_api_endpoint:
         description: >-
@@ -96,7 +97,8 @@ argument_specs:
         type: raw
       keel_node_ip:
         description: >-
-          The node's address. Kubespray's C(ip) counts too. Default: chosen (see C(docs/installing.md)).
+          The node's address, or one of each family. Kubespray's C(ip) counts too. Default: chosen (see
+          C(docs/installing.md)).
         type: raw
       keel_join_url:
         description: >-

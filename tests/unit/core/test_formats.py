@@ -96,10 +96,16 @@ NODE_SETTINGS_2 = replace(
     dns_servers=("192.0.2.53",),
     open_firewall=False,
 )
+DUAL = replace(S1, second_ip="2001:db8::1")
 STORED_2 = {
     "node-config": replace(STORED["node-config"], settings=NODE_SETTINGS_2),
     "trust": RECORD_2.public(),
     "answer": replace(STORED["answer"], trust=RECORD_2.public()),
+    "server": DUAL,
+    "directory": ServerList((DUAL, S2)),
+    "identity": replace(STORED["identity"], node=DUAL),
+    "member": replace(STORED["member"], node=DUAL),
+    "request": replace(STORED["request"], node=DUAL),
 }
 
 

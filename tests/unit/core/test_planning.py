@@ -106,7 +106,7 @@ REFUSED = {
         "Choose one with keel_node_ip",
     ),
     "foreign address": ([s1(keel_node_ip="192.0.2.9")], "is not on this host, which has 192.0.2.1"),
-    "no IPv4": ([host("s1", 1, survey={"addresses": ()})], "IPv6 nodes are not yet supported"),
+    "no IPv4": ([host("s1", 1, survey={"addresses": ()})], "The host has no IPv4 address"),
     "VIP of a host": ([s1(keel_api_vip="192.0.2.1", keel_node_ip="192.0.2.1")], "is the address of s1"),
     "other token": ([joined(S1, wrong_token=True)], "rotate_token"),
     "ranges overlap": ([s1(keel_pod_cidr="10.0.0.0/8")], "10.0.0.0/8 overlaps keel_service_cidr 10.43.0.0/16"),

@@ -38,10 +38,16 @@ class FakeSystem:
         return self._machine.boot_id
 
     def addresses(self):
-        return (Address(self._machine.ip, 24, "eth0"),)
+        return tuple(Address(ip, 64 if ":" in ip else 24, "eth0") for ip in self._machine.ips)
 
     def device_of(self, ip):
-        return "eth0" if ip == self._machine.ip else ""
+        return "eth0" if ip in self._machine.ips else ""
+
+    def send_from(self, ip, peers):
+        pass
+
+    def forget_source(self):
+        pass
 
     def routes(self):
         return (Route("192.0.2.0/24", "eth0"),)
@@ -85,7 +91,7 @@ class FakeContainers:
     def end_orphans(self):
         self.orphans_ended += 1
 
-    def prepare_kernel(self):
+    def prepare_kernel(self, families):
         pass
 
     def end_all(self):
@@ -102,7 +108,7 @@ class FakePodProbes:
     def faults(self, shared, *, opens_firewall):
         return self.broken
 
-    def next_nodes(self):
+    def next_nodes(self, family):
         listed = node_names(self._machine) or ()
         machines = self._machine.world.machines.values()
         nodes = [each for each in machines if each.file("kubelet.json") or each.name in listed]
@@ -205,6 +211,7 @@ def _with_defaults(options, arguments):
 class Machine:
     def __init__(self, world, name):
         self.world, self.name, self.ip = world, name, f"192.0.2.{len(world.machines) + 1}"
+        self.more_ips = ()
         self.is_on, self.is_cut, self.blocked_ports, self.boot_id = True, False, set(), str(world.new_id())
         self.disk, self.systemd = FakeDisk(self), FakeSystemd(self)
         self.disk.put("/sys/fs/cgroup/cgroup.controllers", "cpu memory")
@@ -227,6 +234,10 @@ class Machine:
             FakeFirewall(self),
         )
         world.machines[name] = self
+
+    @property
+    def ips(self):
+        return self.ip, *self.more_ips
 
     def service(self, name):
         return self.systemd.service(name)

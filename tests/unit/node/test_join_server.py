@@ -204,3 +204,27 @@ def test_a_server_whose_certificate_has_run_out_is_passed_over_and_not_taken_for
     client = JoinClient(another_machine(), [f"https://127.0.0.1:{server.port}"], authorities=record.server_bundle())
     with pytest.raises(UnreachableError, match="certificate has expired"):
         client.ask("/v1/cluster")
+
+
+def test_one_ipv6_host_does_not_bar_its_neighbours():
+    failures = listener.Failures()
+    for _ in range(100):
+        failures.add("2001:db8::1")
+    assert (failures.is_barred("2001:db8::1"), failures.is_barred("2001:db8::2")) == (True, False)
+
+
+def test_a_new_address_for_each_attempt_does_not_get_round_the_limit():
+    failures = listener.Failures()
+    failures.note_success("2001:db8::ffff")
+    for number in range(1, 21):
+        assert not failures.is_barred(f"2001:db8::{number}")
+        failures.add(f"2001:db8::{number}")
+    barred = [failures.is_barred(ip) for ip in ("2001:db8::99", "2001:db8::ffff", "2001:db8:0:1::1")]
+    assert barred == [True, False, False]
+
+
+def test_ipv4_clients_of_a_socket_of_both_families_share_no_network():
+    failures = listener.Failures()
+    for number in range(1, 100):
+        failures.add(f"::ffff:192.0.2.{number}")
+    assert not failures.is_barred("::ffff:192.0.2.200")

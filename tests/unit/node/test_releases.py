@@ -61,11 +61,9 @@ def test_a_join_server_answers_in_the_format_of_its_client(server, later, header
 
 def test_a_server_tells_its_own_host_what_it_reads(server, later, monkeypatch):  # noqa: F811
     monkeypatch.setattr(layout, "JOIN_PORT", server.port)
-    assert join_client.formats_read_by(Host(), "127.0.0.1", later.server_bundle()) == {
-        "record": 2,
-        "answer": 2,
-        "node-config": 2,
-    }
+    assert join_client.formats_read_by(Host(), "127.0.0.1", later.server_bundle()) == dict.fromkeys(
+        ("record", "answer", "node-config", "server", "directory", "identity", "member", "request"), 2
+    )
 
 
 @pytest.mark.parametrize(

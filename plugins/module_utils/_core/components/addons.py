@@ -122,6 +122,9 @@ def dns(settings: ClusterSettings, servers: Sequence[str] = (), *, forward: bool
         {"name": "dns-tcp", "port": 53, "targetPort": _DNS_PORT, "protocol": "TCP"},
         {"name": "metrics", "port": 9153, "targetPort": 9153, "protocol": "TCP"},
     ]
+    service: Object = {"selector": _DNS_LABELS, "clusterIP": settings.dns_ips[0], "ports": ports}
+    if len(settings.dns_ips) > 1:
+        service.update(ipFamilyPolicy="RequireDualStack", clusterIPs=list(settings.dns_ips))
     return [
         _system("v1", "ServiceAccount", "coredns"),
         {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "system:coredns"}, "rules": rules},
@@ -132,7 +135,5 @@ def dns(settings: ClusterSettings, servers: Sequence[str] = (), *, forward: bool
         ),
         _system("v1", "ConfigMap", "coredns", data={"Corefile": corefile}),
         _system("apps/v1", "Deployment", "coredns", spec=deployment),
-        _system(
-            "v1", "Service", "kube-dns", spec={"selector": _DNS_LABELS, "clusterIP": settings.dns_ip, "ports": ports}
-        ),
+        _system("v1", "Service", "kube-dns", spec=service),
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .. import ips
 from ..model.record import Record
 from ..model.state import NodeConfig, Peer, ServerList
 
@@ -12,7 +13,7 @@ from ..model.state import NodeConfig, Peer, ServerList
 class HostFacts:
     in_container: bool = False
     resolv_conf: str = "/etc/resolv.conf"
-    # The network device that carries the node's address.
+    # The network device that carries the node's address in the family of the virtual one.
     device: str = ""
     # Where links lead our directories to places that the services' sandbox would hide or make read-only.
     shielded: tuple[str, ...] = ()
@@ -34,3 +35,8 @@ class NodeSpec:
     facts: HostFacts
     # Empty on an agent.
     sealed: str = ""
+
+    @property
+    def cluster_ip(self) -> str:
+        """The node's address in the cluster's first family."""
+        return ips.of_family(self.node.ips, self.record.settings.families[0])

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import layout, values
+from .. import ips, layout, values
 
 VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
@@ -23,9 +23,9 @@ def url(value: Any) -> str:
 
 
 def exception(value: Any) -> str:
-    word = values.text(value).lower().removeprefix("*.")
+    word = ips.spelt(values.text(value).lower().removeprefix("*."))
     with contextlib.suppress(ValueError):
-        network = ipaddress.ip_network(word, strict=False)
+        network = ipaddress.ip_network(re.sub(r"[][]", "", word), strict=False)
         return str(network if "/" in word else network.network_address)
     return values.dns_name(word.lstrip("."))
 
@@ -41,6 +41,8 @@ class Proxy:
         return cls(variables.get("http_proxy", ""), variables.get("no_proxy", ()))
 
     def carries(self, host: str) -> bool:
+        host = ips.spelt(host)
+
         def covers(entry: str) -> bool:
             if "/" in entry:
                 return values.is_address(host) and ipaddress.ip_address(host) in ipaddress.ip_network(entry)

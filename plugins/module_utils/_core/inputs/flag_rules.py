@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import layout, values
+from .. import ips, layout, values
 
 _ANY_ADDRESS = ("0.0.0.0", "::")
 _OFF = ("false", "f", "0")
@@ -45,6 +45,11 @@ def _listening(port: int, scheme: str = "") -> _Rule:
     """The health checks ask on loopback."""
     ends = [f"{scheme}{host}:{port}" for host in (layout.LOOPBACK, "0.0.0.0", "[::]", "localhost")]
     return _Rule(lambda given: bool(set(ends) & set(given)), f" without {ends[0]} or {ends[1]}, where it is checked.")
+
+
+def _bound_to(port: int) -> _Rule:
+    hosts = (*_ANY_ADDRESS, layout.LOOPBACK)
+    return _only(*(f"{ips.bracketed(host)}:{port}" for host in hosts), *hosts)
 
 
 def _managed(*names: str) -> dict[str, _Rule]:
@@ -105,10 +110,8 @@ CONTROLLER_MANAGER = {
 }
 KUBE_PROXY = {
     **_managed("config", "kubeconfig", "hostname-override", "master", "cleanup", "init-only"),
-    "healthz-bind-address": _only(f"0.0.0.0:{layout.PROXY_HEALTH_PORT}", "0.0.0.0", layout.LOOPBACK, "127.0.0.1:10256"),
-    "metrics-bind-address": _only(
-        f"0.0.0.0:{layout.PROXY_METRICS_PORT}", "0.0.0.0", layout.LOOPBACK, "127.0.0.1:10249"
-    ),
+    "healthz-bind-address": _bound_to(layout.PROXY_HEALTH_PORT),
+    "metrics-bind-address": _bound_to(layout.PROXY_METRICS_PORT),
 }
 # By flag, and by its path in kubelet's configuration.
 _KUBELET = {

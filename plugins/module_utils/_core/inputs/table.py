@@ -37,18 +37,20 @@ _CLUSTER = (
     ),
     Variable(
         "pod_cidr",
-        values.cidrs(8, 23),
+        # The controller manager splits an IPv6 range into at most 65,536.
+        values.cidrs({4: (8, 23), 6: (48, 63)}),
         Scope.FIXED,
-        "The range of pods' addresses. Each node gets a /24",
+        "The range of pods' addresses, or [one of each family](installing.md#ipv6-and-dual-stack). "
+        "Each node gets a /24, or a /64",
         default="10.42.0.0/16",
         read_by=("controller-manager", "proxy", "containerd", "sync"),
         label="pod CIDR",
     ),
     Variable(
         "service_cidr",
-        values.cidrs(12, 27),
+        values.cidrs({4: (12, 27), 6: (108, 123)}),
         Scope.FIXED,
-        "The range of Services' addresses",
+        "The range of Services' addresses, in the families of `keel_pod_cidr`",
         default="10.43.0.0/16",
         read_by=("apiserver", "controller-manager", "kubelet", "containerd"),
         label="service CIDR",
@@ -102,7 +104,7 @@ _CLUSTER = (
         "api_vip",
         values.address,
         Scope.CLUSTER,
-        "A virtual address for the API",
+        "A virtual address for the API, of either family",
         read_by=("vip", "apiserver", "containerd"),
     ),
     Variable(
@@ -147,9 +149,9 @@ _NODES = (
     Variable("node_name", values.node_name, Scope.NODE, "The Node's name, in lower case", if_unset="the hostname"),
     Variable(
         "node_ip",
-        values.address,
+        values.node_addresses,
         Scope.NODE,
-        "The node's address. Kubespray's `ip` counts too",
+        "The node's address, or one of each family. Kubespray's `ip` counts too",
         if_unset="[chosen](installing.md#names-and-addresses)",
     ),
     Variable(

@@ -77,3 +77,8 @@ def desired(name: str, settings: ClusterSettings, variables: Mapping[str, Any], 
     kept = (*FIXED, "coredns_image")
     base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in kept}) if whole else settings
     return overlay(base, variables)
+
+
+def stated_ips(variables: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those of keel_node_ip."""
+    return tuple(filter(None, variables.get("node_ip", "").split(",")))

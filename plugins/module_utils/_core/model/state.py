@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from .. import layout
+from .. import formats, layout
 from . import roles
 from .stored_settings import IN_NODE_CONFIG_2, PRIVATE, NodeSettings, Versions
 
@@ -22,6 +22,8 @@ SEALED_FILE = "record.sealed"
 TOKEN_FILE = "token"
 S3_KEYS_FILE = "s3.key"
 
+_IN_NODE_2 = {formats.SINCE: dict.fromkeys(("server", "directory", "identity", "member", "request", "answer"), 2)}
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -30,6 +32,15 @@ class Peer:
     name: str
     ip: str
     roles: tuple[str, ...]
+    # Of the other family, in a dual-stack cluster. Nodes speak to each other by `ip`.
+    second_ip: str = field(default="", metadata=_IN_NODE_2)
+
+    @property
+    def ips(self) -> tuple[str, ...]:
+        return (self.ip, self.second_ip) if self.second_ip else (self.ip,)
+
+    def at(self, addresses: Sequence[str]) -> Peer:
+        return replace(self, ip=addresses[0], second_ip="".join(addresses[1:]))
 
     @property
     def is_server(self) -> bool:
@@ -50,6 +61,10 @@ class Peer:
     @property
     def label(self) -> str:
         return f"{self.name} ({self.ip})"
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} ({', '.join(self.ips)}; {', '.join(self.roles)})"
 
     @property
     def peer_url(self) -> str:

@@ -6,12 +6,11 @@ These are released formats, so each field is spelt out. A test tells which line 
 from __future__ import annotations
 
 import dataclasses
-import ipaddress
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import formats, releases
+from .. import formats, ips, releases
 from ..components import extra_files
 from ..inputs import table
 from ..inputs.variable import Scope, Secrecy
@@ -115,9 +114,14 @@ class ClusterSettings:
     vxlan_port: int = field(default=table.default("vxlan_port"), metadata=_IN_RECORD_2)
 
     @property
-    def api_service_ip(self) -> str:
-        return str(ipaddress.ip_network(self.service_cidr[0])[1])
+    def families(self) -> tuple[int, ...]:
+        """The first is that of the Service kubernetes, and of every Service that asks for none."""
+        return tuple(map(ips.family, self.service_cidr))
 
     @property
-    def dns_ip(self) -> str:
-        return str(ipaddress.ip_network(self.service_cidr[0])[10])
+    def api_service_ip(self) -> str:
+        return ips.nth(self.service_cidr[0], 1)
+
+    @property
+    def dns_ips(self) -> tuple[str, ...]:
+        return tuple(ips.nth(cidr, 10) for cidr in self.service_cidr)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import roles
-from .settings import ClusterSettings, Versions, runtime_of
+from .settings import ClusterSettings, Versions, runtime_of, stated_ips
 from .state import Peer
 
 
@@ -16,6 +16,10 @@ class Address:
     ip: str
     prefix: int
     device: str
+    # `temporary`, `deprecated` or `link-local` if it is not to be chosen.
+    drawback: str = ""
+    # Of its device.
+    mtu: int = 1500
 
 
 @dataclass(frozen=True)
@@ -160,9 +164,14 @@ class InventoryHost:
         return self.joined and not self.membership.cluster_name
 
     @property
+    def stated_ips(self) -> tuple[str, ...]:
+        return stated_ips(self.given)
+
+    @property
     def has_moved(self) -> bool:
-        ip = self.membership.node.ip
-        return self.has_lost_address or (self.joined and self.given.get("node_ip", ip) != ip)
+        present, stated = self.membership.node.ips, self.stated_ips
+        has_all = set(present) <= {address.ip for address in self.survey.addresses}
+        return self.joined and not (has_all and stated == present[: len(stated)])
 
     @property
     def becomes_server(self) -> bool:

@@ -19,4 +19,4 @@ class Leaf:
 
 
 def host_names(node: Peer) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((node.name, node.ip)))
+    return tuple(dict.fromkeys((node.name, *node.ips)))

@@ -234,7 +234,7 @@ def _host_faults(
     if stand_in is None:
         return
     hosts = dict.fromkeys(host for leaf in wanted for host in leaf.hosts)
-    of_nodes = {host for node in nodes for host in (node.name, node.ip)}
+    of_nodes = {host for node in nodes for host in (node.name, *node.ips)}
     # Each kind has its own share of the message, so that many of one do not hide another.
     kinds = (
         ([host for host in hosts if host not in of_nodes], _SHARED_NAMES_SHOWN),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 
-from .. import formats, values
+from .. import formats, ips, values
 from ..errors import RefusedError
 from ..model import protocol, roles, tokens
 from ..model.protocol import Request
@@ -18,7 +18,7 @@ _SHORTEST_PASSWORD = 32
 def check_form(request: Request) -> None:
     node = request.node
     try:
-        sound = values.node_name(node.name) == node.name and values.address(node.ip) == node.ip
+        sound = values.node_name(node.name) == node.name and values.node_addresses(node.ips) == ",".join(node.ips)
     except ValueError as error:
         raise RefusedError(protocol.MALFORMED, f"The node's name or address {error}") from None
     if not sound or not node.roles or roles.expand(node.roles) != node.roles:
@@ -62,9 +62,9 @@ def check_names(node: Peer, record: Record, server_list: ServerList, *, vouched:
     An operator has `vouched` for a server or an inventory host, which may then have a name of the API's.
     """
     others = [server for server in server_list.servers if server.name != node.name or not node.is_server]
-    taken = {record.settings.api_vip, *(word for server in others for word in (server.name, server.ip))}
+    taken = {record.settings.api_vip, *(word for server in others for word in (server.name, *server.ips))}
     api_names = () if vouched else leaves.shared_api_names(record.settings)
-    for word in (node.name, node.ip):
+    for word in (node.name, *node.ips):
         if word in taken:
             raise RefusedError(
                 protocol.NAME_TAKEN,
@@ -77,11 +77,23 @@ def check_names(node: Peer, record: Record, server_list: ServerList, *, vouched:
                 f"{word} is a name of the API, by keel_tls_sans or keel_api_endpoint. Choose another, "
                 "or add this host with site.",
             )
-    if values.is_address(node.name) and node.name != node.ip:
+    if values.is_address(node.name) and node.name not in node.ips:
         raise RefusedError(protocol.NAME_TAKEN, f"The name {node.name} is another address. Set keel_node_name.")
     for cidr in (*record.settings.pod_cidr, *record.settings.service_cidr):
-        if ipaddress.ip_address(node.ip) in ipaddress.ip_network(cidr):
-            raise RefusedError(protocol.NAME_TAKEN, f"{node.ip} is in the cluster's range {cidr}. Use another address.")
+        ip = ips.of_family(node.ips, ips.family(cidr))
+        if ip and ipaddress.ip_address(ip) in ipaddress.ip_network(cidr):
+            raise RefusedError(protocol.NAME_TAKEN, f"{ip} is in the cluster's range {cidr}. Use another address.")
+
+
+def check_families(request: Request, record: Record, server_list: ServerList) -> None:
+    families, node = record.settings.families, request.node
+    # The release that knows IPv6 is the first to read a node's second address.
+    if 6 in families and request.formats.get(Peer.KIND, 1) == 1:
+        raise RefusedError("outdated", "This host's kubekeel is too old for IPv6. Run prepare or site on it.")
+    by_servers = {ips.family(server.ip) for server in server_list.servers}
+    if by_servers - {ips.family(node.ip)} or not set(map(ips.family, node.ips)) <= set(families):
+        listed = " and ".join(f"IPv{each}" for each in dict.fromkeys((*by_servers, *families)))
+        raise RefusedError("wrong_family", f"The cluster's nodes have {listed}, in that order. Correct keel_node_ip.")
 
 
 def name_taken(member: Member) -> RefusedError:

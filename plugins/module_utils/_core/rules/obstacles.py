@@ -11,6 +11,7 @@ from ..model.survey import InventoryHost, Obstacle
 CNI_CONFIG, DEVICE, UDP_PORT, LOCAL_RESOLVER = "cni_config", "device", "udp_port", "local_resolver"
 RIVAL_UNIT, ETCD_UNIT, OLD_PODS, OLD_POLICY = "rival_unit", "etcd_unit", "old_pods", "old_policy"
 NO_MEMORY_CGROUP, NO_MODULE, NO_EXEC, DROP_IN = "no_memory_cgroup", "no_module", "no_exec", "drop_in"
+IPV6_OFF, UFW_WITHOUT_IPV6 = "ipv6_off", "ufw_without_ipv6"
 
 _STARTS_AT_BOOT = "{0} is enabled, and would start beside our services at the next boot. Run `systemctl disable {0}`."
 # With the obstacle's detail.
@@ -30,6 +31,8 @@ _MESSAGES = {
     NO_MODULE: "Its running kernel lacks the module {}. Install that kernel's modules, or reboot after an update.",
     NO_EXEC: "{} is mounted noexec, and our programs go there. Mount it with exec.",
     DROP_IN: "{}",
+    IPV6_OFF: "IPv6 is turned off on it, by {}, and the cluster has IPv6 ranges. Turn it on.",
+    UFW_WITHOUT_IPV6: "Its ufw drops all of IPv6. Set IPV6=yes in /etc/default/ufw, and run `ufw reload`.",
 }
 
 
@@ -48,6 +51,7 @@ def _applies(obstacle: Obstacle, host: InventoryHost, shared: ClusterSettings) -
         OLD_POLICY: pods and not any(name.endswith(("ManagerPolicy", "manager-policy")) for name in kubelet),
         NO_MODULE: builtin or (pods and obstacle.detail != "vxlan"),
         NO_EXEC: True,
+        **dict.fromkeys((IPV6_OFF, UFW_WITHOUT_IPV6), 6 in shared.families and (pods or shared.families[0] == 6)),
     }.get(obstacle.kind, pods)
 
 

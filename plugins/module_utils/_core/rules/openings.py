@@ -7,14 +7,14 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from .. import layout
+from .. import ips, layout
 from ..model import roles
 from ..model.settings import ClusterSettings
 
 UFW, FIREWALLD = "ufw", "firewalld"
 # These tell our rules from the operator's. In firewalld, rules of this priority come after the operator's.
 COMMENT, PRIORITY = "kubekeel", 'priority="9345"'
-_VRRP_GROUP = "224.0.0.18"
+_VRRP_GROUPS = {4: "224.0.0.18", 6: "ff02::12"}
 _POD_DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
 
 # The arguments that add one rule.
@@ -32,8 +32,19 @@ class Needs:
 
 def _ranges(addresses: Collection[str]) -> list[str]:
     """ufw takes most of a second for each rule, so neighbours share one."""
-    collapsed = ipaddress.collapse_addresses(map(ipaddress.IPv4Network, addresses))
-    return [str(each).removesuffix("/32") for each in collapsed]
+    collapsed: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = (
+        *ipaddress.collapse_addresses(ipaddress.IPv4Network(each) for each in addresses if ips.family(each) == 4),
+        *ipaddress.collapse_addresses(ipaddress.IPv6Network(each) for each in addresses if ips.family(each) == 6),
+    )
+    return [str(each.network_address if each.num_addresses == 1 else each) for each in collapsed]
+
+
+def _vrrp_sources(needs: Needs) -> list[str]:
+    vip = needs.shared.api_vip
+    if ips.family(vip) == 6:
+        # Its packets come from link-local addresses, which no node tells the others.
+        return [ips.LINK_LOCAL_6]
+    return [each for each in sorted(needs.servers) if vip and ips.family(each) == 4]
 
 
 def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
@@ -43,7 +54,7 @@ def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
         yield "tcp", str(layout.JOIN_PORT), ""
     if roles.has_control_plane(needs.roles):
         yield "tcp", str(layout.API_PORT), ""
-        yield from (("vrrp", "", source) for source in (servers if needs.shared.api_vip else ()))
+        yield from (("vrrp", "", source) for source in _vrrp_sources(needs))
     if roles.has_etcd(needs.roles):
         yield from (("tcp", f"{layout.ETCD_PORT}:{layout.ETCD_PEER_PORT}", source) for source in servers)
     # A pod that asks another node's kubelet, as metrics-server does, has its own node's address.
@@ -56,7 +67,7 @@ def _for_ufw(needs: Needs) -> Iterator[str]:
     """As `ufw show added` prints them."""
     for protocol, ports, source in _ports(needs):
         if protocol == "vrrp":
-            yield f"allow from {source} to {_VRRP_GROUP}"
+            yield f"allow from {source} to {_VRRP_GROUPS[ips.family(source)]}"
         else:
             yield f"allow from {source} to any port {ports} proto {protocol}" if source else f"allow {ports}/{protocol}"
     for pods in needs.shared.pod_cidr if roles.runs_pods(needs.roles) else ():
@@ -70,7 +81,7 @@ def _for_ufw(needs: Needs) -> Iterator[str]:
 
 def _for_firewalld(needs: Needs, zones: Sequence[str]) -> Iterator[Rule]:
     for protocol, ports, source in _ports(needs):
-        origin = f' family="ipv4" source address="{source}"' if source else ""
+        origin = f' family="ipv{ips.family(source)}" source address="{source}"' if source else ""
         what = (
             f'port port="{ports.replace(":", "-")}" protocol="{protocol}"' if ports else f'protocol value="{protocol}"'
         )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+import functools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .. import layout, values
+from .. import ips, layout, values
 from ..errors import KeelError, refuse_all
 from ..inputs import scopes
-from ..model import roles
+from ..model import roles, settings
 from ..model.settings import ClusterSettings, Versions
+from ..model.state import Peer
 from ..model.survey import InventoryHost
 from . import addresses, obstacles, preflight, topology, upgrading
 from .topology import names
@@ -51,15 +53,25 @@ class Plan:
     server_in_run: bool = False
     # A server has a new address, which agents may have no way to learn.
     server_has_moved: bool = False
+    # Those of `addresses.Network`.
+    families: tuple[int, ...] = ()
+    node_family: int = 0
 
 
-def node_ip(host: InventoryHost, plan: Plan) -> str:
+def node(host: InventoryHost, plan: Plan) -> Peer:
+    """What the host is to be."""
+    earlier, planned = host.membership.node.ips if host.joined else (), Peer(host.node_name, "", host.roles)
     if host.joined and not host.has_moved:
-        return host.membership.node.ip
+        return planned.at(earlier)
     peers = [*plan.server_addresses, *(values.host_of(url) for url in host.given.get("join_url", ()))]
     peers += plan.agent_addresses if roles.is_server(host.roles) else ()
     usable = [peer for peer in peers if values.is_address(peer)]
-    return addresses.choose(host.survey, host.given.get("node_ip", ""), usable, plan.shared.get("api_vip", ""))
+    network = addresses.Network(plan.families, plan.node_family, usable, plan.shared.get("api_vip", ""))
+    return planned.at(addresses.choose(host.survey, network, host.roles, host.stated_ips, earlier))
+
+
+def node_ip(host: InventoryHost, plan: Plan) -> str:
+    return node(host, plan).ip
 
 
 def needs_directions(host: InventoryHost, plan: Plan) -> bool:
@@ -73,17 +85,40 @@ def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     """The `settings` argument of the modules, for this host."""
     found = {**host.given, **host.runtime, **plan.shared}
     if plan.action:
-        found.update(node_name=host.node_name, node_ip=node_ip(host, plan))
+        found["node_name"] = host.node_name
+    # Otherwise the host chooses, once a join server has told it the cluster's families.
+    if plan.action and plan.families:
+        found["node_ip"] = ",".join(node(host, plan).ips)
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
 
 
 def _addresses(hosts: Sequence[InventoryHost]) -> tuple[str, ...]:
     """Where the hosts are or, while none has settled on an address, everywhere that they could be."""
-    settled = [host.membership.node.ip or host.given.get("node_ip") for host in hosts]
+
+    def possible(host: InventoryHost) -> Iterator[str]:
+        yield from host.stated_ips
+        open_families = {4, 6} - set(map(ips.family, host.stated_ips))
+        yield from (each.ip for each in host.survey.addresses if ips.family(each.ip) in open_families)
+
     if any(host.joined for host in hosts):
-        return tuple(sorted(ip for ip in settled if ip))
-    possible = [[ip] if ip else [each.ip for each in host.survey.addresses] for host, ip in zip(hosts, settled)]
-    return tuple(sorted({ip for each in possible for ip in each}))
+        settled = (host.membership.node.ips if host.joined else host.stated_ips for host in hosts)
+        return tuple(sorted(ip for each in settled for ip in each))
+    return tuple(sorted({ip for host in hosts for ip in possible(host)}))
+
+
+def _families(hosts: Sequence[InventoryHost], shared: Mapping[str, Any], action: str) -> tuple[int, ...]:
+    member = next((host.membership for host in hosts if host.membership.cluster_name), None)
+    if member is not None:
+        return member.settings.families
+    is_unknown = action == topology.JOIN_ELSEWHERE and "service_cidr" not in shared
+    return () if is_unknown else settings.overlay(ClusterSettings(), shared).families
+
+
+def _node_family(hosts: Sequence[InventoryHost], families: Sequence[int]) -> int:
+    """That of the nodes so far, else the one that keel_node_ip puts first."""
+    settled = (ips.family(host.membership.node.ip) for host in hosts if host.joined)
+    stated = (ips.family(host.stated_ips[0]) for host in hosts if host.stated_ips)
+    return next(settled, 0) or next((each for each in stated if each in families), 0)
 
 
 def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
@@ -92,7 +127,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
     def check(host: InventoryHost) -> Iterator[str]:
         yield from preflight.system(host)
         try:
-            node_ip(host, plan)
+            yield from preflight.carrier(host, node(host, plan), shared)
         except KeelError as error:
             yield str(error)
         yield from obstacles.problems(host, shared)
@@ -109,23 +144,25 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
                 "Create such a token with the join_token playbook."
             )
 
-    def address(host: InventoryHost) -> str:
+    def address(family: int, host: InventoryHost) -> str:
         with contextlib.suppress(KeelError):
-            return node_ip(host, plan)
+            return ips.of_family(node(host, plan).ips, family)
         return ""
 
     reachable = [host for host in hosts if not host.silence]
     vip = [
         f"keel_api_vip {shared.api_vip} is the address of {host.name}. Choose one that no host has."
         for host in reachable
-        if shared.api_vip and shared.api_vip == address(host)
+        if shared.api_vip and shared.api_vip == address(ips.family(shared.api_vip), host)
     ]
     return [
         *preflight.ranges(shared),
+        *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),
         *preflight.duplicates(reachable, "node name", "keel_node_name", lambda host: host.node_name),
-        *preflight.duplicates(reachable, "address", "keel_node_ip", address),
+        *preflight.duplicates(reachable, "address", "keel_node_ip", functools.partial(address, 4)),
+        *preflight.duplicates(reachable, "address", "keel_node_ip", functools.partial(address, 6)),
         *preflight.clocks(reachable),
         *vip,
     ]
@@ -153,9 +190,12 @@ def coordinated_by(server: InventoryHost, base: Plan) -> Plan:
 def with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> Plan:
     servers = topology.servers(hosts)
     agents = [host for host in hosts if not roles.is_server(host.roles) and not host.silence]
+    families = _families(hosts, base.shared, action)
     return replace(
         base,
         action=action,
+        families=families,
+        node_family=_node_family([*servers, *hosts], families),
         whole=not topology.outside_urls(hosts),
         server_addresses=_addresses(servers),
         agent_addresses=_addresses(agents[:1]) if len(servers) == 1 else (),

@@ -6,7 +6,7 @@ import ipaddress
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import values
+from .. import ips, layout, values
 from ..components import needs
 from ..distributions import supported
 from ..inputs import flag_rules
@@ -18,6 +18,8 @@ from . import membership
 from .topology import names
 
 MAX_CLOCK_SKEW = 15 * 60
+_WIDEST_ROUTE = {4: 1, 6: 8}
+_LEAST_MTU_OF_IPV6 = 1280
 
 
 def by_host(
@@ -115,11 +117,34 @@ def networks(host: InventoryHost, shared: ClusterSettings) -> Iterator[str]:
         for route in host.survey.routes:
             network = ipaddress.ip_network(route.destination)
             # A route this wide stands in for a default route, as with a VPN.
-            if network.prefixlen > 1 and any(network.overlaps(ipaddress.ip_network(cidr)) for cidr in cidrs):
+            if network.prefixlen > _WIDEST_ROUTE[network.version] and any(
+                network.overlaps(ipaddress.ip_network(cidr)) for cidr in cidrs
+            ):
                 yield f"{variable} {', '.join(cidrs)} overlaps its route to {network}. Choose another range."
 
 
+def carrier(host: InventoryHost, node: Peer, shared: ClusterSettings) -> Iterator[str]:
+    if node.runs_pods and shared.cni == "builtin" and 6 in shared.families:
+        least = _LEAST_MTU_OF_IPV6 + layout.VXLAN_OVERHEAD[ips.family(node.ip)]
+        for each in host.survey.addresses:
+            if each.ip == node.ip and each.mtu < least:
+                yield f"The MTU of {each.device} is {each.mtu}, and IPv6 between pods needs {least}. Raise it."
+
+
+def vip_family(shared: ClusterSettings) -> Iterator[str]:
+    if shared.api_vip and ips.family(shared.api_vip) not in shared.families:
+        yield (
+            f"keel_api_vip {shared.api_vip} is IPv{ips.family(shared.api_vip)}, and keel_pod_cidr and "
+            "keel_service_cidr have no such range. Choose an address of their family."
+        )
+
+
 def ranges(shared: ClusterSettings) -> Iterator[str]:
+    if tuple(map(ips.family, shared.pod_cidr)) != shared.families:
+        yield (
+            f"keel_pod_cidr {', '.join(shared.pod_cidr)} and keel_service_cidr {', '.join(shared.service_cidr)} "
+            "differ in their address families. Give both the same families, in the same order."
+        )
     for pods in shared.pod_cidr:
         for services in shared.service_cidr:
             if ipaddress.ip_network(pods).overlaps(ipaddress.ip_network(services)):

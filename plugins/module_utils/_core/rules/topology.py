@@ -69,7 +69,7 @@ def outside_urls(hosts: Sequence[InventoryHost]) -> list[str]:
         inside |= {host.given.get("api_vip", ""), values.host_of(host.given.get("api_endpoint", ""))}
     for host in servers(hosts):
         inside |= {host.name.lower(), host.node_name, host.survey.hostname.lower(), *host.aliases}
-        inside |= {host.given.get("node_ip", "")}
+        inside |= set(host.stated_ips)
         inside |= {address.ip for address in host.survey.addresses}
     urls = dict.fromkeys(url for host in hosts for url in host.given.get("join_url", ()))
     return [url for url in urls if values.host_of(url) not in inside]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
-from ..._core import layout
+from ..._core import ips, layout
 from ..._core.errors import UnreachableError
 from ..._core.rules.membership import NotYetError
 from . import gateway
@@ -73,8 +73,9 @@ class Etcd:
                 "cert_key": layout.current("pki/etcd-client.key"),
             }
             # A restore's isolated etcd is guarded by its socket's directory.
-            security = {} if endpoint[0].startswith("unix:") else tls
-            client = _library()[0].client(*endpoint, timeout=_SECONDS, grpc_options=_OPTIONS, **security)
+            host, port = endpoint
+            host, security = (host, {}) if host.startswith("unix:") else (ips.bracketed(host), tls)
+            client = _library()[0].client(host, port, timeout=_SECONDS, grpc_options=_OPTIONS, **security)
             self._clients[endpoint] = client
         return client
 
@@ -100,7 +101,7 @@ class Etcd:
                 slow = time.monotonic() - began >= _SECONDS
                 cause = getattr(error, "details", lambda: "")() or "no connection, or no quorum"
                 reasons.append(
-                    f"etcd at {endpoint[0]}:{endpoint[1]} "
+                    f"etcd at {ips.bracketed(endpoint[0])}:{endpoint[1]} "
                     + (f"gave no answer in {_SECONDS} s" if slow else f"failed ({cause})")
                 )
                 continue

@@ -62,8 +62,8 @@ class Containers:
             commands.attempt("ip", "netns", "delete", namespace.name)
         files.remove(Disk(), pod_network.LEASES)
 
-    def prepare_kernel(self) -> None:
-        kernel.prepare()
+    def prepare_kernel(self, families: Sequence[int]) -> None:
+        kernel.prepare(families)
 
     def end_all(self) -> None:
         """Ends containerd, its shims and every container, and takes their network down."""

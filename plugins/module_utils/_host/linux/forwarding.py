@@ -10,10 +10,10 @@ import json
 import shlex
 import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from ..._core import layout
+from ..._core import ips, layout
 from . import commands
 from .disk import Disk
 
@@ -21,9 +21,11 @@ _COMMENT = "kubekeel-pods"
 _DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
 # Replies, and what a Service or a host port has addressed to a pod.
 _STATES = "RELATED,ESTABLISHED,DNAT"
-# `iptables` no longer reads this chain once `nft` has written to it.
-_OF_IPTABLES = ("ip", "filter", "FORWARD")
-_IPTABLES = ("iptables", "--wait", "5")
+IN_NFT = {4: "ip", 6: "ip6"}
+_IPTABLES = {4: "iptables", 6: "ip6tables"}
+# `iptables` no longer reads these chains once `nft` has written to them.
+_OF_IPTABLES = [(family, "filter", "FORWARD") for family in IN_NFT.values()]
+_WAIT = ("--wait", "5")
 _NETLINK_NETFILTER, _NFT_MSG_GETGEN, _REQUEST = 12, 10 << 8 | 16, 1
 
 Chain = tuple[str, str, str]
@@ -31,7 +33,7 @@ Chain = tuple[str, str, str]
 
 def generation() -> bytes | None:
     """It changes with each change of nftables. None beside the legacy iptables, which has nothing like it."""
-    if "filter" in Disk().read("/proc/net/ip_tables_names").split():
+    if any("filter" in Disk().read(f"/proc/net/{each}_tables_names").split() for each in IN_NFT.values()):
         return None
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as kernel:
         kernel.send(struct.pack("IHH12x", 20, _NFT_MSG_GETGEN, _REQUEST))
@@ -43,55 +45,72 @@ def _listed(kind: str, *what: str) -> list[dict[str, Any]]:
     return [each[kind] for each in json.loads(output)["nftables"] if kind in each]
 
 
-def _chains(*policies: str) -> list[Chain]:
+def _chains(families: Collection[int], *policies: str) -> list[Chain]:
+    wanted = ("inet", *(IN_NFT[family] for family in families))
     found = [
         (each["family"], each["table"], each["name"])
         for each in _listed("chain", "chains")
-        if each.get("hook") == "forward" and each["family"] in ("ip", "inet") and each.get("policy") in policies
+        if each.get("hook") == "forward" and each["family"] in wanted and each.get("policy") in policies
     ]
-    return [chain for chain in found if chain != _OF_IPTABLES]
+    return [chain for chain in found if chain not in _OF_IPTABLES]
 
 
 def _our_handles(chain: Chain) -> list[int]:
     return [rule["handle"] for rule in _listed("rule", "chain", *chain) if rule.get("comment") == _COMMENT]
 
 
-def _iptables_rules() -> list[str]:
-    return commands.attempt(*_IPTABLES, "--list-rules", "FORWARD").stdout.splitlines()
+def _iptables_rules(family: int) -> list[str]:
+    return commands.attempt(_IPTABLES[family], *_WAIT, "--list-rules", "FORWARD").stdout.splitlines()
 
 
-def _iptables_drops() -> bool:
-    rules = _iptables_rules()
+def _iptables_drops(family: int) -> bool:
+    rules = _iptables_rules(family)
     return "-P FORWARD DROP" in rules and not any(_COMMENT in rule for rule in rules)
 
 
-def _dropping() -> list[Chain]:
-    return [chain for chain in _chains("drop") if not _our_handles(chain)]
+def _dropping(families: Collection[int]) -> list[Chain]:
+    return [chain for chain in _chains(families, "drop") if not _our_handles(chain)]
 
 
-def dropping() -> list[str]:
+def dropping(families: Collection[int]) -> list[str]:
     """The chains that drop the pods' traffic."""
-    return [*(["FORWARD of iptables"] if _iptables_drops() else []), *(" ".join(chain) for chain in _dropping())]
+    of_iptables = [f"FORWARD of {_IPTABLES[family]}" for family in families if _iptables_drops(family)]
+    return [*of_iptables, *(" ".join(chain) for chain in _dropping(families))]
+
+
+def _sources(pods: str) -> list[tuple[str, str]]:
+    """With their devices. Neighbour discovery on the bridge passes here too; no link-local packet leaves it."""
+    discovery = [(layout.BRIDGE_DEVICE, ips.LINK_LOCAL_6)] if ips.family(pods) == 6 else []
+    return [*((device, pods) for device in _DEVICES), *discovery]
+
+
+def _nft_matches(pods: str) -> list[str]:
+    ip = IN_NFT[ips.family(pods)]
+    matches = [f'iifname "{device}" {ip} saddr {source}' for device, source in _sources(pods)]
+    return matches + [f"{ip} daddr {pods} ct {test}" for test in ("state established,related", "status dnat")]
 
 
 def let_through(cidrs: Sequence[str]) -> bool:
     """Whether that was needed. The rules of one chain are added in one transaction."""
-    pods, has_iptables, chains = ",".join(cidrs), _iptables_drops(), _dropping()
-    if has_iptables:
-        matches = [f"-i {device} -s {pods}" for device in _DEVICES] + [f"-d {pods} -m conntrack --ctstate {_STATES}"]
+    for_iptables = [pods for pods in cidrs if _iptables_drops(ips.family(pods))]
+    chains = _dropping([ips.family(pods) for pods in cidrs])
+    for pods in for_iptables:
+        matches = [f"-i {device} -s {source}" for device, source in _sources(pods)]
+        matches.append(f"-d {pods} -m conntrack --ctstate {_STATES}")
         rules = "".join(f"-A FORWARD {match} -m comment --comment {_COMMENT} -j ACCEPT\n" for match in matches)
-        commands.run("iptables-restore", "--wait", "5", "--noflush", stdin=f"*filter\n{rules}COMMIT\n")
+        commands.run(f"{_IPTABLES[ips.family(pods)]}-restore", *_WAIT, "--noflush", stdin=f"*filter\n{rules}COMMIT\n")
     for family, table, name in chains:
-        matches = [f'iifname "{device}" ip saddr {{ {pods} }}' for device in _DEVICES]
-        matches += [f"ip daddr {{ {pods} }} ct {test}" for test in ("state established,related", "status dnat")]
+        seen = [pods for pods in cidrs if family in ("inet", IN_NFT[ips.family(pods)])]
+        matches = [match for pods in seen for match in _nft_matches(pods)]
         rules = "".join(f'add rule {family} {table} {name} {each} accept comment "{_COMMENT}"\n' for each in matches)
         commands.run("nft", "-f", "-", stdin=rules)
-    return has_iptables or bool(chains)
+    return bool(for_iptables or chains)
 
 
 def remove_rules() -> None:
-    for rule in (each for each in _iptables_rules() if _COMMENT in each):
-        commands.attempt(*_IPTABLES, "-D", *shlex.split(rule)[1:])
-    for chain in _chains("drop", "accept"):
+    for family, program in _IPTABLES.items():
+        for rule in (each for each in _iptables_rules(family) if _COMMENT in each):
+            commands.attempt(program, *_WAIT, "-D", *shlex.split(rule)[1:])
+    for chain in _chains(IN_NFT, "drop", "accept"):
         for handle in _our_handles(chain):
             commands.attempt("nft", "delete", "rule", *chain, "handle", str(handle))

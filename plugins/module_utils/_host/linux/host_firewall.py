@@ -58,7 +58,7 @@ class HostFirewall:
     def stamp(self) -> list[float]:
         """It changes when the saved rules do. Listing them is too slow to do every few seconds."""
         disk = Disk()
-        paths = [*disk.glob("/etc/ufw", "user.rules"), *disk.glob("/etc/firewalld", "**/*.xml")]
+        paths = [*disk.glob("/etc/ufw", "user*.rules"), *disk.glob("/etc/firewalld", "**/*.xml")]
         return [disk.info(path).modified for path in (*paths, *disk.glob("/etc/firewalld", "*.conf"))]
 
     def listing(self, kind: str) -> Listing:

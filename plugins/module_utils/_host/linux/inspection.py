@@ -13,6 +13,7 @@ _COMMANDS = {
     "disks": ("df", "-h", "-x", "overlay", "-x", "tmpfs"),
     "addresses": ("ip", "-details", "address"),
     "routes": ("ip", "route"),
+    "routes-ipv6": ("ip", "-6", "route"),
     "neighbours": ("ip", "neighbour"),
     "listeners": ("ss", "--listening", "--tcp", "--udp", "--numeric", "--processes"),
     "nftables": ("nft", "list", "ruleset"),

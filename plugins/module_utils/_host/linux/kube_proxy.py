@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from ..._core import layout
 from ..remote import web
 from . import commands
 
-_TABLE = ("ip", "kube-proxy")
+_TABLES = {4: ("ip", "kube-proxy"), 6: ("ip6", "kube-proxy")}
 
 
 def drop_emptied_chains() -> None:
@@ -17,24 +18,25 @@ def drop_emptied_chains() -> None:
     If it is restarted in between and the endpoint returns, 1.34 takes the empty chain for a finished one, and the
     endpoint gets no traffic. That befalls an API server's own endpoint when it restarts just before kube-proxy.
     """
-    rules = commands.attempt("nft", "list", "table", *_TABLE).stdout
-    for chain in re.findall(r"chain (endpoint-\S+) \{\s*\}", rules):
-        commands.attempt("nft", "delete", "chain", *_TABLE, chain)
+    for table in _TABLES.values():
+        rules = commands.attempt("nft", "list", "table", *table).stdout
+        for chain in re.findall(r"chain (endpoint-\S+) \{\s*\}", rules):
+            commands.attempt("nft", "delete", "chain", *table, chain)
 
 
-def _has_rules() -> bool:
-    return "jump services" in commands.attempt("nft", "list", "chain", *_TABLE, "nat-prerouting").stdout
+def _has_rules(family: int) -> bool:
+    return "jump services" in commands.attempt("nft", "list", "chain", *_TABLES[family], "nat-prerouting").stdout
 
 
-def _has_written_rules() -> bool:
+def _has_written_rules(family: int) -> bool:
     """Since its start, and in the mode nftables. In the mode iptables it notices a flush by itself."""
     url = f"http://{layout.LOOPBACK}:{layout.PROXY_METRICS_PORT}"
     if web.text_at(f"{url}/proxyMode") != "nftables":
         return False
-    synced = r'^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{ip_family="IPv4"\})? [1-9]'
+    synced = rf'^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{{ip_family="IPv{family}"\}})? [1-9]'
     return bool(re.search(synced, web.text_at(f"{url}/metrics"), re.MULTILINE))
 
 
-def has_lost_its_rules() -> bool:
+def has_lost_its_rules(families: Collection[int]) -> bool:
     """It would write them again only at the next change of a Service. Its first write may come between the looks."""
-    return not _has_rules() and _has_written_rules() and not _has_rules()
+    return any(not _has_rules(each) and _has_written_rules(each) and not _has_rules(each) for each in families)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import ips, layout
 from ..._core.model.survey import Obstacle
-from ..._core.rules import obstacles
+from ..._core.rules import obstacles, openings
 from ..host import Host
 from . import facts, files, mounts, runtime
 from .disk import Disk
@@ -30,6 +30,13 @@ def loopback_resolvers(host: Host) -> list[str]:
     """If pods would be given no others."""
     path = facts.resolv_conf(host)
     return [] if facts.upstream_resolvers(host, path) else facts.resolvers(host, path)
+
+
+def unreachable_resolvers(host: Host, families: Collection[int]) -> list[str]:
+    """Likewise, with those that are link-local, or of a family that pods lack."""
+    listed = facts.upstream_resolvers(host, facts.resolv_conf(host))
+    usable = (each for each in listed if ips.family(each) in families and not each.startswith("fe80:"))
+    return [] if any(usable) else listed or loopback_resolvers(host)
 
 
 def _enabled(disk: Disk, *names: str) -> list[str]:
@@ -73,8 +80,19 @@ def _mounts(disk: Disk) -> Iterator[Obstacle]:
             yield Obstacle(obstacles.NO_EXEC, point)
 
 
+def _ipv6(host: Host) -> Iterator[Obstacle]:
+    disk = host.disk
+    if disk.exists("/proc/sys/net/ipv4") and not disk.exists("/proc/sys/net/ipv6"):
+        yield Obstacle(obstacles.IPV6_OFF, "its kernel or the boot option ipv6.disable")
+    # New devices, such as ours, start with the default.
+    off = [each for each in ("all", "default") if disk.read(f"/proc/sys/net/ipv6/conf/{each}/disable_ipv6") == "1\n"]
+    yield from (Obstacle(obstacles.IPV6_OFF, f"net.ipv6.conf.{each}.disable_ipv6") for each in off[:1])
+    if re.search(r"(?mi)^IPV6=\W?no", disk.read("/etc/default/ufw")) and host.firewall.kind() == openings.UFW:
+        yield Obstacle(obstacles.UFW_WITHOUT_IPV6)
+
+
 def of_any_host(host: Host) -> tuple[Obstacle, ...]:
-    return tuple(Obstacle(obstacles.DROP_IN, problem) for problem in runtime.drop_ins(host.disk)[1])
+    return *(Obstacle(obstacles.DROP_IN, problem) for problem in runtime.drop_ins(host.disk)[1]), *_ipv6(host)
 
 
 def of_blank_host(host: Host) -> tuple[Obstacle, ...]:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import array
 import fcntl
+import hashlib
 import ipaddress
 import json
 import socket
 import struct
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import ips, layout
+from ..._core.errors import KeelError
 from ..._core.model.settings import ClusterSettings
-from . import commands, files, forwarding, kernel, system
+from ..._core.model.state import Peer
+from . import commands, files, forwarding, kernel, netlink, system
 from .disk import Disk
 
 _DEVICE = layout.VXLAN_DEVICE
-_OVERHEAD = 50
 _TABLE = "kubekeel"
 _IFF_UP = 1
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
@@ -29,14 +31,15 @@ _ROUTE_PROTOCOL = "107"
 
 def _mac(ip: str) -> str:
     """Derived from the node's address, so that nodes need to tell each other nothing more."""
-    return ":".join(f"{byte:02x}" for byte in b"\x0a\x6b" + ipaddress.ip_address(ip).packed)
+    packed = ipaddress.ip_address(ip).packed
+    return (b"\x0a\x6b" + packed if ips.family(ip) == 4 else b"\x0e" + hashlib.sha256(packed).digest()[:5]).hex(":")
 
 
 def _gateway(cidr: str) -> str:
     return cidr.partition("/")[0]
 
 
-def _cni_config(cidr: str, mtu: int) -> str:
+def _cni_config(cidrs: Sequence[str], mtu: int) -> str:
     bridge = {
         "type": "bridge",
         "bridge": layout.BRIDGE_DEVICE,
@@ -44,19 +47,21 @@ def _cni_config(cidr: str, mtu: int) -> str:
         "isDefaultGateway": True,
         "forceAddress": True,
         "hairpinMode": True,
-        "ipam": {"type": "host-local", "ranges": [[{"subnet": cidr}]], "dataDir": LEASES},
+        "ipam": {"type": "host-local", "ranges": [[{"subnet": cidr}] for cidr in cidrs], "dataDir": LEASES},
     }
     plugins = [bridge, {"type": "portmap", "capabilities": {"portMappings": True}}]
     # Ubuntu 22.04's plugins, and those that an earlier installer may have left, know no later version.
     return json.dumps({"cniVersion": "0.4.0", "name": "kubekeel", "plugins": plugins}, indent=2) + "\n"
 
 
-def _masquerade(shared: ClusterSettings) -> str:
-    pods = ", ".join(shared.pod_cidr)
+def _masquerade(pods: str) -> str:
+    ip = forwarding.IN_NFT[ips.family(pods)]
+    # Neighbour discovery between pods is multicast, and passes here.
+    inside = f"{pods}, ff00::/8, {ips.LINK_LOCAL_6}" if ips.family(pods) == 6 else pods
     return (
-        f"add table ip {_TABLE}\nflush table ip {_TABLE}\n"
-        f"add chain ip {_TABLE} outbound {{ type nat hook postrouting priority 110; }}\n"
-        f"add rule ip {_TABLE} outbound ip saddr {{ {pods} }} ip daddr != {{ {pods} }} masquerade fully-random\n"
+        f"add table {ip} {_TABLE}\nflush table {ip} {_TABLE}\n"
+        f"add chain {ip} {_TABLE} outbound {{ type nat hook postrouting priority 110; }}\n"
+        f"add rule {ip} {_TABLE} outbound {ip} saddr {pods} {ip} daddr != {{ {inside} }} masquerade fully-random\n"
     )
 
 
@@ -73,8 +78,19 @@ def device_fault() -> str:
     return down[0] if down else "" if Disk().exists(layout.CNI_CONFIG) else f"{layout.CNI_CONFIG} is missing"
 
 
-def masquerades() -> bool:
-    return "masquerade" in commands.attempt("nft", "list", "table", "ip", _TABLE).stdout
+def masquerades(families: Collection[int]) -> bool:
+    tables = (commands.attempt("nft", "list", "table", forwarding.IN_NFT[each], _TABLE).stdout for each in families)
+    return all("masquerade" in table for table in tables)
+
+
+def own_addresses() -> list[str]:
+    """This node's on the pod network."""
+    return [address.ip for address in netlink.addresses() if address.device == _DEVICE]
+
+
+def lacks_addresses(cidrs: Collection[str]) -> bool:
+    """A device that was down has lost those of IPv6."""
+    return set(own_addresses()) != set(map(_gateway, cidrs))
 
 
 def _turn_checksum_offload_off() -> None:
@@ -84,56 +100,73 @@ def _turn_checksum_offload_off() -> None:
         fcntl.ioctl(channel, _SIOCETHTOOL, struct.pack("16sP16x", _DEVICE.encode(), command.buffer_info()[0]))
 
 
-def route_services(ip: str, shared: ClusterSettings) -> None:
-    """Without a default route, the host refuses a packet for a Service before kube-proxy's rules can turn it."""
-    way = ("dev", system.System().device_of(ip), "src", ip, "proto", _ROUTE_PROTOCOL)
-    for cidr in shared.service_cidr:
-        commands.run("ip", "route", "replace", cidr, *way)
+def route_services(node: Peer, cidr: str) -> bool:
+    """Without a default route, the host refuses a packet for a Service before kube-proxy's rules can turn it.
+
+    In a family that the host lacks, it sends from its address on the pod network. False while it has none.
+    """
+    family = ips.family(cidr)
+    ip = ips.of_family((*node.ips, *own_addresses()), family)
+    if ip:
+        device = system.System().device_of(ip) or _DEVICE
+        commands.run("ip", "route", "replace", cidr, "dev", device, "src", ip, "proto", _ROUTE_PROTOCOL)
+    return bool(ip)
 
 
-def bring_up(ip: str, cidr: str, shared: ClusterSettings) -> None:
-    carrier = system.System().device_of(ip)
-    mtu = json.loads(commands.run("ip", "-json", "link", "show", "dev", carrier))[0]["mtu"] - _OVERHEAD
+def _make_device(ip: str, port: int, mtu: int) -> None:
     shown = commands.attempt("ip", "-details", "link", "show", "dev", _DEVICE).stdout
-    if _mac(ip) not in shown or f" dstport {shared.vxlan_port} " not in shown:
+    if _mac(ip) not in shown or f" dstport {port} " not in shown:
         # One that was made for an earlier address of this node, or another port, reaches nobody.
         commands.attempt("ip", "link", "del", _DEVICE)
-        vxlan = f"type vxlan id 1 local {ip} dstport {shared.vxlan_port} nolearning"
+        vxlan = f"type vxlan id 1 local {ip} dstport {port} nolearning"
         commands.run("ip", *f"link add {_DEVICE} address {_mac(ip)} mtu {mtu} {vxlan}".split())
     _turn_checksum_offload_off()
-    commands.run("ip", "address", "replace", f"{_gateway(cidr)}/32", "dev", _DEVICE)
-    for link in json.loads(commands.run("ip", "-4", "-json", "address", "show", "dev", _DEVICE)):
-        for old in (each["local"] for each in link["addr_info"] if each["local"] != _gateway(cidr)):
-            commands.run("ip", "address", "del", f"{old}/32", "dev", _DEVICE)
+
+
+def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings) -> None:
+    """`cidrs` are this node's pod ranges."""
+    carrier = system.System().device_of(ip)
+    if not carrier:
+        raise KeelError(f"This host does not have its address {ip}.")
+    mtu, gateways = netlink.mtu(carrier) - layout.VXLAN_OVERHEAD[ips.family(ip)], list(map(_gateway, cidrs))
+    _make_device(ip, shared.vxlan_port, mtu)
     commands.run("ip", "link", "set", _DEVICE, "up")
+    for gateway in gateways:
+        commands.run("ip", "address", "replace", gateway, "dev", _DEVICE, *(["nodad"] * (ips.family(gateway) == 6)))
+    for old in set(own_addresses()) - set(gateways):
+        commands.run("ip", "address", "del", str(ipaddress.ip_network(old)), "dev", _DEVICE)
     commands.attempt("ip", "link", "set", layout.BRIDGE_DEVICE, "up")
-    commands.run("nft", "-f", "-", stdin=_masquerade(shared))
+    _restore_bridge_address(ips.of_family(cidrs, 6))
+    commands.run("nft", "-f", "-", stdin="".join(map(_masquerade, shared.pod_cidr)))
     written = Disk().read(layout.CNI_CONFIG)
-    if written != _cni_config(cidr, mtu):
-        files.write(Disk(), layout.CNI_CONFIG, _cni_config(cidr, mtu))
-    if written and json.dumps(cidr) not in written:
+    if written != _cni_config(cidrs, mtu):
+        files.write(Disk(), layout.CNI_CONFIG, _cni_config(cidrs, mtu))
+    if written and any(json.dumps(cidr) not in written for cidr in cidrs):
         # A Node that was made anew has another range, and nothing reaches the old one. Kubelet starts the pods again.
         commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
 
 
+def _restore_bridge_address(cidr: str) -> None:
+    """A bridge that was down has lost its IPv6 address, and the plugin gives it back only with the next pod."""
+    if cidr:
+        address = f"{ips.nth(cidr, 1)}/{cidr.partition('/')[2]}"
+        commands.attempt("ip", "address", "replace", address, "dev", layout.BRIDGE_DEVICE, "nodad")
+
+
 def neighbours() -> dict[str, str]:
-    """For each other node: its address on the pod network, and the host's own."""
-    rows = (line.split() for line in Disk().read("/proc/net/arp").splitlines()[1:])
-    return {
-        row[0]: str(ipaddress.ip_address(bytes.fromhex(row[3].replace(":", ""))[2:]))
-        for row in rows
-        if row[5] == _DEVICE
-    }
+    """For each other node: its addresses on the pod network, and the host's own. Empty where no tunnel leads there."""
+    hosts = {mac: ip for ip, mac in netlink.neighbours(_DEVICE, socket.AF_BRIDGE)}
+    return {gateway: hosts.get(mac, "") for gateway, mac in netlink.neighbours(_DEVICE, socket.AF_UNSPEC)}
 
 
 def routed() -> set[str]:
-    return {route.destination for route in system.all_routes() if route.device == _DEVICE}
+    return {route.destination for route in netlink.routes() if route.device == _DEVICE and route.gateway}
 
 
 def unreached(cidrs: Collection[str]) -> set[str]:
     """Those of the pod ranges that lack their route or its neighbour."""
     routes, gateways = routed(), neighbours()
-    return {cidr for cidr in cidrs if cidr not in routes or _gateway(cidr) not in gateways}
+    return {cidr for cidr in cidrs if cidr not in routes or not gateways.get(_gateway(cidr))}
 
 
 def route(added: Mapping[str, str], removed: set[str]) -> None:
@@ -144,7 +177,7 @@ def route(added: Mapping[str, str], removed: set[str]) -> None:
         lines.append(f"neigh replace {_gateway(cidr)} lladdr {_mac(ip)} dev {_DEVICE} nud permanent")
         lines.append(f"route replace {cidr} via {_gateway(cidr)} dev {_DEVICE} onlink")
     if added:
-        entries = "".join(f"fdb replace {_mac(ip)} dev {_DEVICE} dst {ip} self permanent\n" for ip in added.values())
+        entries = "".join(f"fdb replace {_mac(ip)} dev {_DEVICE} dst {ip} self permanent\n" for ip in {*added.values()})
         commands.run("bridge", "-batch", "-", stdin=entries)
     if lines:
         commands.run("ip", "-force", "-batch", "-", stdin="\n".join(lines) + "\n")
@@ -153,9 +186,10 @@ def route(added: Mapping[str, str], removed: set[str]) -> None:
 def tear_down() -> None:
     for device in (_DEVICE, layout.BRIDGE_DEVICE):
         commands.attempt("ip", "link", "del", device)
-    for family, table in (("ip", _TABLE), ("ip", "kube-proxy"), ("ip6", "kube-proxy")):
-        commands.attempt("nft", "delete", "table", family, table)
-    commands.attempt("ip", "route", "flush", "proto", _ROUTE_PROTOCOL)
+    for family, in_nft in forwarding.IN_NFT.items():
+        for table in (_TABLE, "kube-proxy"):
+            commands.attempt("nft", "delete", "table", in_nft, table)
+        commands.attempt("ip", f"-{family}", "route", "flush", "proto", _ROUTE_PROTOCOL)
     forwarding.remove_rules()
     kernel.forget_switches()
     files.remove(Disk(), layout.CNI_CONFIG, LEASES)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import ipaddress
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import ips, layout
 from ..._core.model.settings import ClusterSettings
 from ..remote import datagrams
-from . import commands, forwarding, kernel, kube_proxy, pod_network
+from . import forwarding, kernel, kube_proxy, netlink, pod_network
 
 _CLONE_NEWNET = 0x40000000
 _PODS_TRIED = 5
@@ -24,7 +23,7 @@ def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
             has_entered = ctypes.CDLL(None).setns(handle.fileno(), _CLONE_NEWNET) == 0
     except FileNotFoundError:
         return None
-    if not (has_entered and datagrams.has_route(server)):
+    if not (has_entered and netlink.source_towards(server)):
         return None
     return any(datagrams.resolves(server, name) for _ in range(3))
 
@@ -32,26 +31,25 @@ def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
 class PodProbes:
     def faults(self, shared: ClusterSettings, *, opens_firewall: bool) -> list[str]:
         """Whether an operator's own rules let pods through is for the checks that send something."""
-        found = [f"{switch} is off" for switch in kernel.switched_off()]
+        found = [f"{switch} is off" for switch in kernel.switched_off(shared.families)]
         if shared.cni == "builtin":
-            fault = pod_network.device_fault() or ("" if pod_network.masquerades() else "the pods' NAT rule is gone")
+            fault = pod_network.device_fault()
+            if not fault and not pod_network.masquerades(shared.families):
+                fault = "the pods' NAT rule is gone"
             found += [fault] if fault else []
             found += [
                 f"the chain {chain} drops the pods' traffic"
-                for chain in (forwarding.dropping() if opens_firewall else ())
+                for chain in (forwarding.dropping(shared.families) if opens_firewall else ())
             ]
-        if shared.kube_proxy and kube_proxy.has_lost_its_rules():
+        if shared.kube_proxy and kube_proxy.has_lost_its_rules(shared.families):
             found.append("kube-proxy's rules are gone")
         return found
 
-    def next_nodes(self) -> list[tuple[str, str]]:
+    def next_nodes(self, family: int) -> list[tuple[str, str]]:
         """Each one's address on the pod network and that of its host, in a ring that starts after this node."""
-        links = commands.attempt("ip", "-4", "-json", "address", "show", "dev", layout.VXLAN_DEVICE).stdout or "[]"
-        own = [ipaddress.IPv4Address(each["local"]) for link in json.loads(links) for each in link["addr_info"]]
-        start = int(own[0]) if own else 0
-        return sorted(
-            pod_network.neighbours().items(), key=lambda each: (int(ipaddress.IPv4Address(each[0])) - start) % (1 << 32)
-        )
+        start = int(ipaddress.ip_address(ips.of_family(pod_network.own_addresses(), family) or 0))
+        found = [each for each in pod_network.neighbours().items() if each[1] and ips.family(each[0]) == family]
+        return sorted(found, key=lambda each: (int(ipaddress.ip_address(each[0])) - start) % (1 << 128))
 
     def has_cut_off_pods(self, server: str, name: str) -> bool:
         """Asks from the networks of a few. One answer is enough: a policy may keep the others in."""

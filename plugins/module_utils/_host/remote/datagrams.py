@@ -8,8 +8,12 @@ import struct
 import time
 from collections.abc import Callable
 
+from ..._core import ips
+
 # An echo request with the id 0x6b65, and its checksum.
 _ECHO = struct.pack("!BBHHH", 8, 0, 0xFFFF - 0x0800 - 0x6B65, 0x6B65, 0)
+# The kernel fills in the checksum of this one.
+_ECHO_6, _REPLY_6 = struct.pack("!BBHHH", 128, 0, 0, 0x6B65, 0), 129
 _RECURSION_DESIRED, _TYPE_A, _CLASS_IN = 0x100, 1, 1
 
 
@@ -27,20 +31,24 @@ def _exchange(channel: socket.socket, to: tuple[str, int], sent: bytes, is_answe
     return False
 
 
-def has_route(ip: str) -> bool:
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as unused:
-        return not unused.connect_ex((ip, 53))
+def socket_family(ip: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ips.family(ip) == 6 else socket.AF_INET
 
 
 def pings(ip: str) -> bool:
+    if ips.family(ip) == 6:
+        with socket.socket(socket.AF_INET6, socket.SOCK_RAW, socket.IPPROTO_ICMPV6) as channel:
+            return _exchange(channel, (ip, 0), _ECHO_6, lambda packet: packet[0] == _REPLY_6)
     with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP) as channel:
         # The reply comes behind its IP header.
         return _exchange(channel, (ip, 0), _ECHO, lambda packet: packet[(packet[0] & 15) * 4] == 0)
 
 
 def resolves(server: str, name: str) -> bool:
+    """Whether it knows the name, in whichever family."""
     query_id = os.urandom(2)
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     query = query_id + struct.pack("!HH6x", _RECURSION_DESIRED, 1) + labels + struct.pack("!xHH", _TYPE_A, _CLASS_IN)
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as channel:
-        return _exchange(channel, (server, 53), query, lambda reply: reply[:2] == query_id and any(reply[6:8]))
+    with socket.socket(socket_family(server), socket.SOCK_DGRAM) as channel:
+        # The low half of the fourth byte is the error code.
+        return _exchange(channel, (server, 53), query, lambda reply: reply[:2] == query_id and not reply[3] & 15)

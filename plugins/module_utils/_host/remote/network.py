@@ -6,10 +6,10 @@ import contextlib
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..._core import layout
+from ..._core import ips, layout
 from ..._core.errors import UnreachableError
 from ..._core.model import protocol
-from ..linux import commands
+from ..linux import commands, netlink
 from . import datagrams, web
 
 
@@ -45,7 +45,7 @@ class Network:
     def listening(self, ip: str, ports: Sequence[int]) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             for port in ports:
-                stack.enter_context(socket.create_server((ip, port)))
+                stack.enter_context(socket.create_server((ip, port), family=datagrams.socket_family(ip)))
             yield
 
     def is_ok(self, url: str) -> bool:
@@ -70,7 +70,7 @@ class Network:
         return datagrams.pings(ip) or not self.is_filtered(ip, layout.KUBELET_PORT, 1.5)
 
     def has_route(self, ip: str) -> bool:
-        return datagrams.has_route(ip)
+        return bool(netlink.source_towards(ip))
 
     def resolves(self, server: str, name: str) -> bool:
         return datagrams.resolves(server, name)
@@ -92,7 +92,7 @@ class Network:
 
     def end_connections(self, ip: str, port: int) -> int:
         """This host's, whichever process has them and whichever end is here. Returns how many there were."""
-        ends = ("dst", f"{ip}:{port}", "or", "src", f"{ip}:{port}")
+        ends = ("dst", f"{ips.bracketed(ip)}:{port}", "or", "src", f"{ips.bracketed(ip)}:{port}")
         return len(
             commands.run(
                 "ss", "--kill", "--tcp", "--numeric", "--no-header", "state", "established", *ends

@@ -80,6 +80,7 @@ class JoinRequests:
         raise UnreachableError("the record keeps changing")
 
     def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
+        admission.check_families(request, view.record, view.server_list)
         admission.check_names(request.node, view.record, view.server_list, vouched=rebind)
         if unfit := trial.added_problems(view.record, [request.node], view.record.settings, self._host.clock.now()):
             raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._core import layout
+from ..._core import ips, layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.state import Peer
@@ -37,9 +37,9 @@ def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: K
     known.update({name: member.node for name, member in store.members().items()})
     found = []
     for entry in asked:
-        name = entry.name.lower()
+        name = ips.spelt(entry.name.lower())
         node = known.get(name) or next(
-            (each for each in known.values() if {each.name, each.ip} & {name, *entry.aliases}), None
+            (each for each in known.values() if {each.name, *each.ips} & {name, *map(ips.spelt, entry.aliases)}), None
         )
         if node is None and any(
             each["metadata"]["name"] == name for each in api.items(kube.NODES, fieldSelector=f"metadata.name={name}")

@@ -98,6 +98,6 @@ def run(host: Host, node_state: NodeState, node: Peer, drain_seconds: int) -> St
     """Returns the node's state as it then is. An agent that becomes a server enrols anew instead."""
     old, identity = node_state.node, replace(node_state.identity, node=node)
     yield from _give_up(host, old, node, drain_seconds)
-    became = Change("change", f"{old.label} ({', '.join(old.roles)}) to {node.label} ({', '.join(node.roles)})")
+    became = Change("change", f"{old.description} to {node.description}")
     yield Action(lambda: node_files.save_identity(host, identity), [became])
     return NodeState(identity, node_state.files)

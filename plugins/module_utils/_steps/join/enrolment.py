@@ -82,10 +82,11 @@ class Contact:
         return order.filled(self._ask(protocol.CERTIFICATES, order.request, order.validate))
 
 
-def run(host: Host, request: NodeRequest, node: Peer, earlier: Identity | None = None) -> Step:
-    """For a blank host, or a node with an `earlier` identity. Returns the record that it was given."""
+def run(host: Host, request: NodeRequest, node: Peer | None = None, earlier: Identity | None = None) -> Step:
+    """For a blank host, or a `node` with an `earlier` identity. Returns the record that it was given."""
     contact = Contact(host, request)
-    trust, changes = contact.cluster.trust, node_request.first_changes("join", node)
+    trust, servers = contact.cluster.trust, contact.cluster.directory.servers
+    node = node or node_request.new_node(host, request, trust.settings, servers)
     if earlier is not None:
         sources.validate(earlier, (earlier.epoch, 0), trust.cluster_id, trust.version)
     keeps_data = earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
@@ -97,6 +98,7 @@ def run(host: Host, request: NodeRequest, node: Peer, earlier: Identity | None =
         refuse_all(
             list(obstacles.problems(InventoryHost("", node.roles, request.stated, survey=survey), trust.settings))
         )
+    yield Action(lambda: host.system.send_from(node.ip, [server.ip for server in servers]))
     if node.is_server:
         contact.ask_for_etcd(node)
     firewall.check_outbound(host, node, contact.cluster.directory)
@@ -107,7 +109,7 @@ def run(host: Host, request: NodeRequest, node: Peer, earlier: Identity | None =
         else:
             identity.record(host, request, node, *contact.enrol_agent(node))
 
-    yield Action(enrol, changes)
+    yield Action(enrol, node_request.first_changes("join", node))
     return Choice(sources.JOIN_SERVER, fetching.cached(node_files.require(host)))
 
 

@@ -24,12 +24,12 @@ if TYPE_CHECKING:
     from ..._host.etcd.datastore import View
 
 
-def _starts_anew(request: NodeRequest, found: Salvaged) -> bool:
+def _starts_anew(host: Host, request: NodeRequest, found: Salvaged) -> bool:
     """After a restore. An agent keeps its identity, unless it has another address by now."""
     node = found.identity.node
     if node.is_server or found.node_state is None:
         return found.identity.epoch < request.epoch
-    return found.node_state.trust.epoch < request.epoch and node_request.at_asked_address(request, node) != node
+    return found.node_state.trust.epoch < request.epoch and node_request.at_asked_address(host, request, node) != node
 
 
 def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
@@ -49,13 +49,15 @@ def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Cho
 def _enrol(host: Host, request: NodeRequest) -> Step:
     from . import enrolment
 
-    choice = yield from enrolment.run(host, request, node_request.new_node(host, request))
+    # What is wrong with these needs no wait for a server.
+    node_request.new_name(host, request)
+    choice = yield from enrolment.run(host, request)
     yield from _update(host, request, node_files.require(host), choice)
 
 
 def _enrol_again(host: Host, request: NodeRequest, found: Salvaged) -> Step:
     """For a node that has lost its keys, or needs a server's. It keeps its etcd data."""
-    node = node_request.followed(request, found.identity.node)
+    node = node_request.followed(host, request, found.identity.node)
 
     def enrol() -> Step:
         from . import enrolment
@@ -73,7 +75,7 @@ def _enrol_again(host: Host, request: NodeRequest, found: Salvaged) -> Step:
 
 
 def _follow(host: Host, request: NodeRequest, found: Salvaged, node_state: NodeState) -> Step:
-    node = node_request.followed(request, node_state.node)
+    node = node_request.followed(host, request, node_state.node)
     if node == node_state.node:
         yield from _update(host, request, node_state)
         return
@@ -97,7 +99,7 @@ def _rendered_anew() -> Step:
 def under_lock(host: Host, request: NodeRequest) -> Step:
     """The caller holds the node lock."""
     found = salvage.examine(host)
-    if found is None or _starts_anew(request, found):
+    if found is None or _starts_anew(host, request, found):
         if found is not None:
             yield from superseded.move_aside(host)
         yield Then(lambda: _enrol(host, request), lambda: node_request.expected_of_blank_host(host, "join", request))

@@ -35,7 +35,7 @@ def run(host: Host, request: NodeRequest, authorities: Mapping[str, str], passph
         if node_state is None:
             if roles.ETCD not in request.roles:
                 raise KeelError("Only an etcd host can found a cluster. Give it the role server or etcd.")
-            claim.check(host, node_request.new_node(host, request).label)
+            claim.check(host, node_request.founder(host, request).label)
             yield Then(found, lambda: node_request.expected_of_blank_host(host, "found", request))
         elif node_state.identity.origin == state.FOUNDED:
             yield from found()

@@ -34,8 +34,7 @@ class Check:
 
 
 def _address(host: Host, node_state: NodeState) -> Iterator[str]:
-    if not host.system.device_of(node_state.node.ip):
-        yield f"it no longer has its address {node_state.node.ip}"
+    yield from (f"it no longer has its address {ip}" for ip in node_state.node.ips if not host.system.device_of(ip))
 
 
 def _disks(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -91,16 +90,22 @@ def _may_be_a_node(host: Host, ip: str) -> bool:
     return host.network.is_open(ip, layout.KUBELET_PORT)
 
 
-def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
+def _unreached_node(host: Host, family: int) -> str:
     """The next one in the ring that is up, so that the work grows with the nodes and not with their square."""
-    if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
-        for gateway, ip in host.pod_network.next_nodes()[:3]:
-            if host.network.answers(gateway):
-                return
-            if _may_be_a_node(host, ip):
-                port = node_state.trust.settings.vxlan_port
-                yield f"the pod network ({port}/udp) carries no traffic between it and {ip}, although that host answers"
-                return
+    for gateway, ip in host.pod_network.next_nodes(family)[:3]:
+        if host.network.answers(gateway):
+            break
+        if _may_be_a_node(host, ip):
+            return ip
+    return ""
+
+
+def _other_node(host: Host, node_state: NodeState) -> Iterator[str]:
+    shared = node_state.trust.settings
+    for family in shared.families if node_state.node.runs_pods and shared.cni == "builtin" else ():
+        if ip := _unreached_node(host, family):
+            what, port = f"IPv{family}" if shared.families[1:] else "traffic", shared.vxlan_port
+            yield f"the pod network ({port}/udp) carries no {what} between it and {ip}, although that host answers"
 
 
 def _service_address(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -112,10 +117,11 @@ def _service_address(host: Host, node_state: NodeState) -> Iterator[str]:
         yield f"the Service kubernetes ({shared.api_service_ip}) does not answer from here"
 
 
-def _has_dns(host: Host, node_state: NodeState) -> bool:
+def _dns_servers(host: Host, node_state: NodeState) -> list[str]:
+    """One of each family, so these also tell whether Services of that family work."""
     shared = node_state.trust.settings
-    is_ours = shared.kube_proxy and shared.cni == "builtin"
-    return node_state.node.runs_pods and is_ours and host.network.has_route(shared.dns_ip)
+    is_ours = node_state.node.runs_pods and shared.kube_proxy and shared.cni == "builtin"
+    return [server for server in shared.dns_ips if is_ours and host.network.has_route(server)]
 
 
 def _api_name(node_state: NodeState) -> str:
@@ -123,16 +129,16 @@ def _api_name(node_state: NodeState) -> str:
 
 
 def _dns(host: Host, node_state: NodeState) -> Iterator[str]:
-    server = node_state.trust.settings.dns_ip
-    if _has_dns(host, node_state) and not any(host.network.resolves(server, _api_name(node_state)) for _ in range(3)):
-        yield f"the cluster's DNS ({server}) does not answer from here"
+    for server in _dns_servers(host, node_state):
+        if not any(host.network.resolves(server, _api_name(node_state)) for _ in range(3)):
+            yield f"the cluster's DNS ({server}) does not answer from here"
 
 
 def _pods(host: Host, node_state: NodeState) -> Iterator[str]:
     """The host's own packets pass no forward chain, and no bridge."""
-    shared = node_state.trust.settings
-    if _has_dns(host, node_state) and host.pod_network.has_cut_off_pods(shared.dns_ip, _api_name(node_state)):
-        yield "its pods do not reach the cluster's DNS, although the host does"
+    for server in _dns_servers(host, node_state):
+        if host.pod_network.has_cut_off_pods(server, _api_name(node_state)):
+            yield f"its pods do not reach the cluster's DNS, although the host does ({server})"
 
 
 def _other_network(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -146,7 +152,8 @@ def _outside_names(host: Host, node_state: NodeState) -> Iterator[str]:
     settings = node_state.config.settings
     is_told = settings.dns_servers or "resolvConf" in settings.kubelet_config or "resolv-conf" in settings.kubelet_args
     if node_state.node.runs_pods and not is_told:
-        yield from (f"pods cannot reach its name server {each}" for each in past.loopback_resolvers(host)[:1])
+        unreachable = past.unreachable_resolvers(host, node_state.trust.settings.families)
+        yield from (f"pods cannot reach its name server {each}" for each in unreachable[:1])
 
 
 def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:

@@ -8,11 +8,12 @@ from dataclasses import replace
 from ..._core import layout
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
-from ..._core.model import tokens
+from ..._core.model import settings, tokens
 from ..._core.model.record import TOKEN
+from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import ServerList
 from ..._core.pki import keygen, sealing, supplied, trial
-from ..._core.rules import admission, sources
+from ..._core.rules import admission, preflight, sources
 from ..._core.rules.sources import Choice
 from ..._host.etcd import datastore, etcd_start
 from ..._host.etcd.datastore import View
@@ -28,7 +29,8 @@ from .node_request import NodeRequest
 
 
 def _begin(host: Host, request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Action:
-    node, now = node_request.new_node(host, request), host.clock.now()
+    refuse_all(list(preflight.ranges(settings.overlay(ClusterSettings(), request.stated))))
+    node, now = node_request.founder(host, request), host.clock.now()
     keys = supplied.authorities(authorities, passphrase, now, {})
     if request.token:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))

@@ -9,7 +9,7 @@ from ..._core.rules import openings
 from ..._core.rules.openings import Needs, Rule
 from ..._host.host import Host
 from ..._host.store.node_files import NodeState
-from ..executor import Step, change
+from ..executor import Action, Step, change
 from .salvage import Salvaged
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 def _needs(node_state: NodeState, view: View | None = None, nodes: Collection[str] = ()) -> Needs:
     listed = (view.server_list if view else node_state.server_list).servers
-    servers = {*(server.ip for server in listed), *(view.expected if view else ())}
-    own = {node_state.node.ip}
+    servers = {*(ip for server in listed for ip in server.ips), *(view.expected if view else ())}
+    own = set(node_state.node.ips)
     return Needs(node_state.node.roles, node_state.trust.settings, servers - own, set(nodes) - own)
 
 
@@ -34,13 +34,16 @@ def open_to_servers(
     host: Host, node_state: NodeState, settings: Mapping[str, Any] | None, view: View | None = None
 ) -> Step:
     """What joining needs. The sync service adds the other nodes, and alone removes rules."""
+    needs = _needs(node_state, view)
+    yield Action(lambda: host.system.send_from(node_state.node.ip, needs.servers))
     may_open = node_state.config.settings.open_firewall if settings is None else settings.get("open_firewall", True)
     kind = host.firewall.kind() if may_open else ""
-    if kind and (missing := _difference(host, kind, _needs(node_state, view))[0]):
+    if kind and (missing := _difference(host, kind, needs)[0]):
         yield change("open", f"the cluster's ports in {kind}", host.firewall.change, kind, missing, ())
 
 
 def close(host: Host, found: Salvaged) -> Step:
+    yield Action(host.system.forget_source)
     may_close = found.node_state is None or found.node_state.config.settings.open_firewall
     kind = host.firewall.kind() if may_close else ""
     if kind and (ours := host.firewall.listing(kind).ours):
@@ -63,6 +66,7 @@ class Follower:
             view.revision or not node_state.node.is_server
         )
         needs = _needs(node_state, view, nodes or ())
+        self._host.system.send_from(node_state.node.ip, [*needs.servers, *needs.agents])
         position = (kind, needs, knows_all, firewall.stamp() if kind else None)
         if not kind or position == self._followed:
             self._followed = position

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._core import layout, values
+from ..._core import ips, layout, values
 from ..._core.components import needs, units
 from ..._core.errors import KeelError, refuse_all
 from ..._core.inputs import table
@@ -69,35 +69,54 @@ class NodeRequest:
         return (*self.urls, *self.stated.get("join_url", ()))
 
 
-def new_node(host: Host, request: NodeRequest) -> Peer:
-    stated = request.stated
+def new_name(host: Host, request: NodeRequest) -> str:
     if not request.roles:
         raise KeelError("This host belongs to no cluster yet. Give its roles, or run site on it.")
     try:
-        name = values.node_name(stated.get("node_name") or host.system.hostname())
+        return values.node_name(request.stated.get("node_name") or host.system.hostname())
     except ValueError as error:
         raise KeelError(f"The hostname {error} Or set keel_node_name.") from None
-    peers = [each for each in map(values.host_of, request.all_urls) if values.is_address(each)]
+
+
+def new_node(host: Host, request: NodeRequest, shared: ClusterSettings | None, servers: Sequence[Peer] = ()) -> Peer:
+    """`shared` is None if the cluster has not been asked."""
+    name, stated = new_name(host, request), request.stated
+    named = [each for each in map(values.host_of, request.all_urls) if values.is_address(each)]
+    listed = [ip for server in servers for ip in server.ips if not ips.of_family(named, ips.family(ip))]
+    network = addresses.Network(
+        shared.families if shared else (),
+        ips.family(servers[0].ip) if servers else 0,
+        [*named, *listed],
+        stated.get("api_vip", shared.api_vip if shared else ""),
+    )
     survey = Survey("", "", "", addresses=host.system.addresses(), routes=host.system.routes())
-    ip = addresses.choose(survey, stated.get("node_ip", ""), peers, stated.get("api_vip", ""))
-    return Peer(name, ip, request.roles)
+    return Peer(name, "", request.roles).at(
+        addresses.choose(survey, network, request.roles, settings.stated_ips(stated))
+    )
 
 
-def at_asked_address(request: NodeRequest, node: Peer) -> Peer:
-    return replace(node, ip=request.stated.get("node_ip", node.ip))
+def founder(host: Host, request: NodeRequest) -> Peer:
+    return new_node(host, request, settings.overlay(ClusterSettings(), request.stated))
 
 
-def followed(request: NodeRequest, node: Peer) -> Peer:
-    return replace(at_asked_address(request, node), roles=request.roles or node.roles) if request.follow else node
+def at_asked_address(host: Host, request: NodeRequest, node: Peer) -> Peer:
+    """It keeps a second address that the request does not mention, for as long as the host has that."""
+    asked = settings.stated_ips(request.stated)
+    kept = [ip for ip in node.ips[1:] if host.system.device_of(ip) and not ips.of_family(asked, ips.family(ip))]
+    return node.at([*asked, *kept]) if asked else node
+
+
+def followed(host: Host, request: NodeRequest, node: Peer) -> Peer:
+    return replace(at_asked_address(host, request, node), roles=request.roles or node.roles) if request.follow else node
 
 
 def check_same_node(request: NodeRequest, node: Peer) -> None:
-    stated = request.stated
-    asked = Peer(stated.get("node_name", node.name), stated.get("node_ip", node.ip), request.roles or node.roles)
+    stated = settings.stated_ips(request.stated)
+    asked = replace(node, name=request.stated.get("node_name", node.name), roles=request.roles or node.roles)
+    asked = asked if stated == node.ips[: len(stated)] else asked.at(stated)
     if asked != node:
         raise KeelError.unchanged(
-            f"This host joined as {node.name} ({node.ip}; {', '.join(node.roles)}), and cannot become {asked.name} "
-            f"({asked.ip}; {', '.join(asked.roles)}).",
+            f"This host joined as {node.description}, and cannot become {asked.description}.",
             "Run site, which follows an address or roles. For another name, take it out with remove_node first.",
         )
 
@@ -120,7 +139,9 @@ def first_changes(verb: str, node: Peer) -> tuple[Change, ...]:
 
 def expected_of_blank_host(host: Host, verb: str, request: NodeRequest) -> Step:
     """It has no keys yet to render its files with, and may lack every library."""
-    node = new_node(host, request)
+    node = (
+        founder(host, request) if verb == "found" or "service_cidr" in request.stated else new_node(host, request, None)
+    )
     yield from first_changes(verb, node)
     if (kind := host.firewall.kind()) and request.stated.get("open_firewall", True):
         yield Change("open", f"the cluster's ports in {kind}")

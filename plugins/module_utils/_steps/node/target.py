@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._core import formats, layout, releases
+from ..._core import formats, ips, layout, releases
 from ..._core.components import render
 from ..._core.components.node_spec import NodeSpec
 from ..._core.components.render import Revision
@@ -51,7 +51,8 @@ def node_config(host: Host, request: NodeRequest, node: Peer, saved: NodeConfig)
 
 
 def node_spec(host: Host, node: Peer, config: NodeConfig, view: View) -> NodeSpec:
-    return NodeSpec(node, config, view.record, view.server_list.including(node), facts.of(host, node.ip), view.sealed)
+    found = facts.of(host, ips.of_family(node.ips, ips.family(view.record.settings.api_vip)))
+    return NodeSpec(node, config, view.record, view.server_list.including(node), found, view.sealed)
 
 
 def with_certificates(host: Host, node: Peer, config: NodeConfig, view: View, issued: Mapping[str, str]) -> Revision:

@@ -46,7 +46,11 @@ def _unpack(host: Host, node_state: NodeState) -> None:
 def run(host: Host, request: NodeRequest, marker: Marker, restored: Change) -> Step:
     """The caller holds the node lock."""
     request, record, old = replace(request, origin=state.RESTORED), staging.opened(host, marker), node_files.load(host)
-    node = node_request.at_asked_address(request, old.node) if old else node_request.new_node(host, request)
+    node = (
+        node_request.at_asked_address(host, request, old.node)
+        if old
+        else node_request.new_node(host, request, record.settings)
+    )
     view = View(record, ServerList((node,)), marker.sealed)
     if old is None or old.identity.epoch != record.epoch:
         node_request.check_prepared(host, node.roles, record.versions, request.stated)

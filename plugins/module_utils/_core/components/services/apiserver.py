@@ -23,7 +23,7 @@ _ENCRYPTION_FILE = "encryption.json"
 def _command(spec: NodeSpec) -> tuple[str, ...]:
     shared = spec.record.settings
     ours = {
-        "advertise-address": spec.node.ip,
+        "advertise-address": spec.cluster_ip,
         "secure-port": layout.API_PORT,
         "etcd-servers": layout.url(LOOPBACK, layout.ETCD_PORT if spec.node.has_etcd else layout.ETCD_BALANCER_PORT),
         "etcd-cafile": current("pki/etcd-server-ca.crt"),

@@ -57,7 +57,7 @@ def _proxy_environment(spec: NodeSpec) -> str:
     """Network plugins inherit it, and some of them call the API."""
     settings, shared = spec.config.settings, spec.record.settings
     inside = (*shared.pod_cidr, *shared.service_cidr, "svc", shared.cluster_domain)
-    direct = (*inside, spec.node.ip, shared.api_vip, values.host_of(shared.api_endpoint), *settings.no_proxy)
+    direct = (*inside, *spec.node.ips, shared.api_vip, values.host_of(shared.api_endpoint), *settings.no_proxy)
     return "".join(f"{name}='{value}'\n" for name, value in Proxy(settings.http_proxy, direct).environment().items())
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ... import layout
+from ... import ips, layout
 from ...layout import LOOPBACK, current
 from ...model import roles
 from ...model.record import ETCD
@@ -36,6 +36,11 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "snapshot-count": 10000,
         "quota-backend-bytes": capacity.DEFAULT_QUOTA,
     }
+    if ips.family(node.ip) == 6:
+        # A member's connections may come from another of its host's addresses, such as a temporary one. Any
+        # certificate of etcd's CA that names no host passes this check anyway.
+        prefix = "experimental-" if spec.config.versions.etcd.startswith("3.5.") else ""
+        ours[f"{prefix}peer-skip-client-san-verification"] = "true"
     if spec.config.settings.etcd_args.get("tls-min-version") == ("TLS1.3",):
         # etcd refuses a list that only TLS 1.2 would use.
         del ours["cipher-suites"]

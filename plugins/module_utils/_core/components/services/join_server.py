@@ -26,7 +26,13 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
 
 
 def _unit(spec: NodeSpec) -> Unit:
-    return Unit("kubekeel join server", flags.node_package(spec, "serve"), directives=hardening.POWERLESS)
+    return Unit(
+        "kubekeel join server",
+        flags.node_package(spec, "serve"),
+        # It listens on IPv6 only if the node has such an address.
+        restart_on=spec.node.ips[1:],
+        directives=hardening.POWERLESS,
+    )
 
 
 def _leaves(node: Peer, _settings: ClusterSettings) -> list[Leaf]:

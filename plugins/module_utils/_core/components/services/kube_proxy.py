@@ -12,15 +12,17 @@ from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
 from . import load_balancer
 
+_EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
+
 
 def _command(spec: NodeSpec) -> tuple[str, ...]:
     """Flags rather than a file, beside which kube-proxy would ignore an operator's flags."""
     ours = {
         "kubeconfig": current("kube-proxy.kubeconfig"),
         "hostname-override": spec.node.name,
-        "bind-address": spec.node.ip,
+        "bind-address": spec.cluster_ip,
         "proxy-mode": "nftables",
-        "nodeport-addresses": "0.0.0.0/0",
+        "nodeport-addresses": ",".join(_EVERYWHERE[family] for family in spec.record.settings.families),
         "cluster-cidr": ",".join(spec.record.settings.pod_cidr),
     }
     if spec.facts.in_container:

@@ -41,7 +41,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "config": current(_CONFIG_FILE),
         "kubeconfig": current("kubelet.kubeconfig"),
         "hostname-override": spec.node.name,
-        "node-ip": spec.node.ip,
+        "node-ip": ",".join(spec.node.ips),
     }
     labels = [f"{key}={value}" for key, value in sorted(settings.node_labels.items()) if _may_set(key)]
     if labels:
@@ -73,7 +73,7 @@ def _config(spec: NodeSpec) -> str:
         "tlsPrivateKeyFile": current("pki/kubelet-serving.key"),
         "cgroupDriver": "systemd",
         "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
-        "clusterDNS": [shared.dns_ip],
+        "clusterDNS": shared.dns_ips,
         "clusterDomain": shared.cluster_domain,
         "resolvConf": current(_RESOLV_FILE) if settings.dns_servers else spec.facts.resolv_conf,
         "failSwapOn": False,

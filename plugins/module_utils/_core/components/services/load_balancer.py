@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 
-from ... import layout
+from ... import ips, layout
 from ...layout import API_CLIENT_FILE, current
 from ...model import roles
 from .. import hardening, templates
@@ -45,7 +45,7 @@ listen api
   option httpchk GET /readyz
   http-check expect status 200
 {% for server in api_servers %}
-  server {{ server.name }} {{ server.ip }}:{{ layout.API_PORT }} check-ssl verify none crt {{ api_client }}
+  server {{ server.name }} {{ bracketed(server.ip) }}:{{ layout.API_PORT }} check-ssl verify none crt {{ api_client }}
 {% endfor %}
 {% if node.is_server %}
 
@@ -59,7 +59,7 @@ listen etcd
   default-server inter 10s downinter 2s
 {% endif %}
 {% for server in etcd_servers %}
-  server {{ server.name }} {{ server.ip }}:{{ layout.ETCD_PORT }} check-ssl verify none crt {{ etcd_client }}
+  server {{ server.name }} {{ bracketed(server.ip) }}:{{ layout.ETCD_PORT }} check-ssl verify none crt {{ etcd_client }}
 {% endfor %}
 {% endif %}
 """
@@ -71,6 +71,7 @@ def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
     text = templates.render(
         _CONFIG,
         layout=layout,
+        bracketed=ips.bracketed,
         node=spec.node,
         api_servers=server_list.control_plane,
         etcd_servers=[server for server in server_list.etcd if server.name != spec.node.name],

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ipaddress
 from collections.abc import Mapping
 
-from ... import layout
+from ... import ips, layout
 from ...layout import current
 from ...model import roles
 from .. import templates
@@ -34,11 +35,13 @@ vrrp_instance api {
   state BACKUP
   nopreempt
   interface {{ facts.device }}
-  mcast_src_ip {{ node.ip }}
+{% if source %}
+  mcast_src_ip {{ source }}
+{% endif %}
   virtual_router_id {{ router_id }}
   advert_int 0.5
   virtual_ipaddress {
-    {{ vip }}/32
+    {{ vip }}
   }
   track_script {
     api
@@ -63,9 +66,18 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
     vip = spec.record.settings.api_vip
     if not vip:
         return {}
-    # Two virtual addresses in one /24 never share a router id.
-    router_id = int(vip.rpartition(".")[2]) or 255
-    context = {"layout": layout, "node": spec.node, "facts": spec.facts, "vip": vip, "router_id": router_id}
+    is_ipv6 = ips.family(vip) == 6
+    context = {
+        "layout": layout,
+        "node": spec.node,
+        "facts": spec.facts,
+        # The kernel would otherwise send the host's own packets from it.
+        "vip": f"{vip}/128 preferred_lft 0" if is_ipv6 else f"{vip}/32",
+        # With IPv6, VRRP speaks from the link-local address.
+        "source": "" if is_ipv6 else ips.of_family(spec.node.ips, 4),
+        # Two virtual addresses that differ in their last byte never share a router id.
+        "router_id": ipaddress.ip_address(vip).packed[-1] or 255,
+    }
     return {
         _CONFIG_FILE: templates.render(_CONFIG, **context),
         "api-ready.py": templates.render(_API_READY, **context),

@@ -1,0 +1,40 @@
+"""Addresses and ranges of both families. A family is the number 4 or 6."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterable
+
+LINK_LOCAL_6 = "fe80::/10"
+
+
+def family(word: str) -> int:
+    """Of an address or a range."""
+    return 6 if ":" in word else 4
+
+
+def other(one: int) -> int:
+    return 6 if one == 4 else 4
+
+
+def of_family(words: Iterable[str], wanted: int) -> str:
+    """The first. Empty if there is none."""
+    return next((word for word in words if word and family(word) == wanted), "")
+
+
+def spelt(word: str) -> str:
+    """An address in its one spelling, and any other word as it is."""
+    try:
+        parsed = ipaddress.ip_address(word.strip("[]"))
+    except ValueError:
+        return word
+    return str(getattr(parsed, "ipv4_mapped", None) or parsed)
+
+
+def bracketed(host: str) -> str:
+    """As it stands before a port."""
+    return f"[{host}]" if family(host) == 6 else host
+
+
+def nth(cidr: str, number: int) -> str:
+    return str(ipaddress.ip_network(cidr)[number])
