@@ -29,6 +29,8 @@ _HUB_SYSCTLS = {
     "ipv4/ip_forward": "0",
     "ipv4/icmp_ratelimit": "0",  # nothing serves DNS here, and every query should learn that at once
     "ipv6/conf/all/forwarding": "0",
+    # This forwards nothing. Without it, hosts would learn that the hub is no router, and drop its advertised routes.
+    "ipv6/conf/lab/forwarding": "1",
     "ipv6/icmp/ratelimit": "0",
     "bridge/bridge-nf-call-iptables": "0",
     "bridge/bridge-nf-call-ip6tables": "0",
