@@ -136,6 +136,17 @@ def newer_containerd() -> Path:
     return Path(_lab("newer-containerd").stdout.strip())
 
 
+def kubeadm_cluster(servers: str, agents: str = "", layout: str = "stock") -> Path:
+    """Returns its kubeconfig."""
+    return Path(
+        _lab("kubeadm-cluster", "--servers", servers, "--agents", agents, "--layout", layout).stdout.split()[-1]
+    )
+
+
+def kubeadm_join(host: str, server: str) -> None:
+    _lab("kubeadm-join", host, server)
+
+
 def kubeconfig(scenario: str) -> Path:
     """Where the shared converge playbook has the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")

@@ -9,8 +9,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
+from .kubeadm import build
 from .layout import FAMILIES, MIRROR, MIRROR_URL, VARS_FILE
 from .system import LabError, claim_home, say
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,6 +50,13 @@ def _parser() -> argparse.ArgumentParser:
         "newer-containerd", help="print a directory with Debian testing's containerd and runc under usr"
     )
     commands.add_parser("kubeadm", help="print a directory with kubeadm and its images, building it first")
+    built = commands.add_parser("kubeadm-cluster", help="have kubeadm build a cluster, and print its kubeconfig's path")
+    built.add_argument("--servers", required=True, type=_names, metavar="HOST,...")
+    built.add_argument("--agents", default=[], type=_names, metavar="HOST,...")
+    built.add_argument("--layout", choices=build.LAYOUTS, default="stock")
+    joining = commands.add_parser("kubeadm-join", help="have kubeadm join a blank host to that cluster")
+    joining.add_argument("host", metavar="HOST")
+    joining.add_argument("server", metavar="SERVER")
     commands.add_parser("setup", help="make .venv, and print a collections path that holds this checkout")
     commands.add_parser("_hub")
     commands.add_parser("_supervise").add_argument("host")
@@ -84,6 +96,10 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         case "kubeadm":
             toolchain.ensure_machine_tools()
             print(peer.ensure())
+        case "kubeadm-cluster":
+            lifecycle.up([*arguments.servers, *arguments.agents], "default", "both")
+            servers, agents = (list(map(hosts.find, names)) for names in (arguments.servers, arguments.agents))
+            print(build.cluster(servers, agents, arguments.layout))
         case "_hub":
             network.serve()
         case _:
@@ -108,6 +124,8 @@ def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
             print(hosts.find(arguments.host).networks[-1 if arguments.ipv6 else 0][0])
         case "ssh":
             _become(ssh.command(hosts.find(arguments.host), *arguments.words), os.environ)
+        case "kubeadm-join":
+            build.join(hosts.find(arguments.host), hosts.find(arguments.server))
         case "vars":
             print(VARS_FILE)
         case "run":

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from . import artifacts, cgroups, controller, hosts, images, network, ssh, supervisor, toolchain, virtual
 from .hosts import Host
+from .kubeadm import build
 from .layout import HOME, MIRROR, STATE
 from .system import LabError, call, locked
 
@@ -124,6 +125,7 @@ def _remove() -> None:
         raise LabError(f"the lab did not make {STATE}. Move it away, or set KUBEKEEL_LAB_HOME to another directory.")
     ssh.disconnect_all()
     _kill(hosts.known())
+    build.BALANCER.kill()
     network.HUB.kill()
     # The mark goes last, so that an interrupted removal can be repeated.
     call("rm", "-rf", "--one-file-system", *(path for path in STATE.iterdir() if path != _MARK))

@@ -1,4 +1,4 @@
-"""kubeadm and the images that it expects, made of the lab's own binaries. The benchmark compares us with it."""
+"""kubeadm and the images that it expects, made of the lab's own binaries. For the benchmark, and for adoption."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,7 @@ from .system import call
 _REGISTRY = "registry.k8s.io"
 # The tag that this version of kubeadm asks for.
 _PAUSE = "pause:3.10.1"
+HAPROXY_IMAGE = "lab.local/haproxy:1"
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
@@ -39,12 +40,28 @@ def ensure() -> Path:
             **_libraries(host, "/usr/sbin/nft"),
             "bin/nft": (host / "usr/sbin/nft").read_bytes(),
             "usr/local/bin/kube-proxy": (kubernetes / "kube-proxy").read_bytes(),
+            **_iptables(host),
         }
         image("node", f"kube-proxy:v{version}", proxy)
         image("node", _PAUSE, containers.busybox_files(debian), Entrypoint=containers.PAUSE_COMMAND)
+        balancer = {**_libraries(host, "/usr/sbin/haproxy"), "bin/haproxy": (host / "usr/sbin/haproxy").read_bytes()}
+        containers.write_archive(target / "haproxy.tar", HAPROXY_IMAGE, balancer, {})
 
     code = [Path(file).read_text() for file in (__file__, containers.__file__)]
     return cached("peer", (kubernetes, kubeadm, debian, host, code), build)
+
+
+def _iptables(root: Path) -> containers.Files:
+    extensions = {str(path.relative_to(root)): path.read_bytes() for path in root.glob("usr/lib/*/xtables/*.so")}
+    maths = {str(path.relative_to(root / "usr")): path.read_bytes() for path in root.glob("usr/lib/*/libm.so.6")}
+    names = (f"bin/{family}tables{job}" for family in ("ip", "ip6") for job in ("", "-save", "-restore"))
+    return {
+        **_libraries(root, "/usr/sbin/xtables-nft-multi"),
+        **extensions,
+        **maths,
+        "bin/xtables-nft-multi": (root / "usr/sbin/xtables-nft-multi").read_bytes(),
+        **dict.fromkeys(names, "xtables-nft-multi"),
+    }
 
 
 def _libraries(root: Path, program: str) -> containers.Files:

@@ -1,0 +1,1 @@
+"""A cluster that the real kubeadm builds, for `adopt` to take over."""
