@@ -59,6 +59,29 @@ job_templates:
     ask_limit: true
     survey: [*deliver_host, *deliver_dir]
 
+  - playbook: adopt
+    description: Take over a running kubeadm cluster. Holding after inspect only reports.
+    survey:
+      - variable: keel_adopt_until
+        question_name: Hold after
+        type: multiplechoice
+        required: true
+        choices: [inspect, record, servers, nodes, finish]
+        default: inspect
+      - variable: keel_confirm
+        question_name: The cluster's name
+        question_description: Type it to go past inspect.
+        type: text
+        required: false
+      - variable: keel_adopt_rollback
+        question_name: Roll back instead
+        type: multiplechoice
+        required: true
+        choices: ["false", "true"]
+        default: "false"
+      - *deliver_host
+      - *deliver_dir
+
   - playbook: prepare
     description: Install packages and binaries, and let blank hosts wait for join.yaml.
     ask_limit: true

@@ -49,7 +49,10 @@ class ActionModule(Action):
             problems += operation.serial_problems(hosts)
         plan = replace(operation.make_plan(hosts, problems, unsurveyed), secret_holders=inventory.secret_holders())
         # These depend on the plan's versions and founder.
+        if announcement := operation.announcement(hosts, plan):
+            Display().display("\n".join(announcement))
         problems = _controller_checks.artifacts(hosts, plan) if operation.installs else []
+        problems += [] if run.check_mode else operation.unconfirmed(plan)
         refuse_all([*problems, *inventory.secret_conflicts(operation.secrets(plan))])
         operation.check_secrets(lambda secret: _inventory.cluster_secret(run, plan, secret), hosts, plan)
         for warning in plan.warnings:

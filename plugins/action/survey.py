@@ -71,7 +71,9 @@ class ActionModule(Action):
             host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
         offered = secrets if "token" in secrets and roles.is_server(node_roles) else {}
         asked: dict[str, Any] = {**offered, "checks": operation.checks_nodes and not excluded}
-        if operation.installs and not problems:
+        if operation.inspects_kubeadm:
+            asked["kubeadm"] = True
+        elif operation.installs and not problems:
             asked.update(_sources(settings, raw))
         host = self._surveyed(host, asked, task_vars)
         host = operation.as_seen(host)

@@ -11,7 +11,7 @@ author: The kubekeel.cluster developers
 description:
   - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
   - It changes nothing, and needs only Python's standard library.
-  - Without O(checks) and O(settings) it asks no other host.
+  - Without O(checks), O(kubeadm) and O(settings) it asks no other host.
 options:
   token:
     description: A token to compare with the one that a server holds.
@@ -21,6 +21,13 @@ options:
     type: str
   checks:
     description: Also try a node once, as M(kubekeel.cluster.node_check) does. C(membership.findings) has the result.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  kubeadm:
+    description:
+      - Also read what kubeadm runs here, into C(kubeadm), without its secrets. That asks the cluster's API and etcd.
+      - It needs the Python libraries cryptography and PyYAML.
     type: bool
     default: false
     version_added: 0.2.0
@@ -67,6 +74,7 @@ OPTIONS = {
     "token": _module.SECRET,
     "new_token": _module.SECRET,
     "checks": {"type": "bool", "default": False},
+    "kubeadm": {"type": "bool", "default": False},
     "settings": {"type": "dict", "default": {}},
     "private_settings": _module.SECRET,
 }
@@ -74,7 +82,9 @@ OPTIONS = {
 
 def step(host: Host, params: _module.Params) -> Step:
     offered = [params[name] for name in ("token", "new_token") if params[name]]
-    survey = node_info.survey(host, offered, with_checks=params["checks"], settings=_module.settings(params))
+    survey = node_info.survey(
+        host, offered, with_checks=params["checks"], with_kubeadm=params["kubeadm"], settings=_module.settings(params)
+    )
     yield Report({"node": formats.plain(survey)})
 
 

@@ -75,12 +75,13 @@ def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import upgrade
 
     stated = variables.normalise(params["settings"])
-    target = node_files.require_server(host).trust.versions.overridden(stated)
+    trust = node_files.require_server(host).trust
+    target = trust.versions.overridden(stated)
     if params["state"] == "started":
         return upgrade.begin(host, target, params["nodes"])
-    return upgrade.settle(
-        host, target, stated.get("coredns_image") or images.default(host, "coredns", target.kubernetes)
-    )
+    # An adopted cluster's DNS is its operator's.
+    unset = "" if trust.adoption.shared else images.default(host, "coredns", target.kubernetes)
+    return upgrade.settle(host, target, stated.get("coredns_image") or unset)
 
 
 def main() -> None:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..module_utils._core.errors import refuse_all
+from ..module_utils._core.errors import KeelError, refuse_all
 from ..module_utils._core.inputs import scopes
+from ..module_utils._core.model import adoption
 from ..module_utils._core.model.survey import InventoryHost
-from ..module_utils._core.rules import planning
+from ..module_utils._core.rules import adopting, planning
 from ..module_utils._core.rules.planning import Draft, Plan
 from ._registered import Registered
 
@@ -17,6 +18,8 @@ Selection = Callable[[Registered], list[InventoryHost]]
 # It takes the run, and then the lookup's other terms.
 Question = Callable[..., Any]
 
+PAST_KUBEADM = (adoption.ENCRYPTING, adoption.TIDYING)
+ANY_PHASE = (adoption.BEGUN, *PAST_KUBEADM)
 RUN_STATUS = "Next: run status, which shows the cluster's health."
 
 
@@ -25,6 +28,10 @@ class Operation:
     surveyed_tokens: ClassVar[tuple[str, ...]] = ("token",)
     # Its survey also runs each node's checks.
     checks_nodes: ClassVar[bool] = False
+    # Its survey also reads what kubeadm runs.
+    inspects_kubeadm: ClassVar[bool] = False
+    # The phases of an unfinished adoption in which it may run.
+    beside_adoption: ClassVar[tuple[str, ...]] = ()
     # It can work on a host whose state is damaged. To the others, such a host is as good as unreachable.
     takes_damaged_hosts: ClassVar[bool] = False
     # Whether an inventory with none of the cluster's groups is taken as a list of servers.
@@ -76,7 +83,18 @@ class Operation:
         self, hosts: Sequence[InventoryHost], problems: Sequence[str] = (), unsurveyed: Sequence[InventoryHost] = ()
     ) -> Plan:
         """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
+        if adopting.phase(hosts) not in ("", *self.beside_adoption):
+            way_out = "Run adopt to its end or, before its phase finish, with keel_adopt_rollback=true."
+            raise KeelError.unchanged("An adoption is not finished.", way_out)
         return self.plan(planning.draft(hosts, unsurveyed, self.variables([*hosts, *unsurveyed]), problems))
+
+    def unconfirmed(self, plan: Plan) -> list[str]:
+        """What keeps a run from going ahead, but not a dry run."""
+        return []
+
+    def announcement(self, hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
+        """Lines that are shown as they are, before the first change."""
+        return []
 
     def summary(self, run: Registered) -> list[str]:
         """What stands now, and the next step."""

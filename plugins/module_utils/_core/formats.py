@@ -15,6 +15,7 @@ T = TypeVar("T")
 # The newest format of each kind that is stored or sent. A dataclass names its kind in KIND.
 NEWEST = {
     "answer": 2,
+    "adoption": 1,
     "claim": 1,
     "confirmation": 1,
     "directory": 2,

@@ -24,7 +24,10 @@ RESTORE = f"{DATA}/restore"
 RESTORE_MARKER = f"{RESTORE}/marker.json"
 ASIDE = f"{DATA}/aside"
 
+# While a host is being adopted: what was found on it, and kubeadm's files that are out of the way.
+ADOPTION = f"{DATA}/adoption"
 LOGS = "/var/log/kubekeel"
+KUBERNETES_CONFIG = "/etc/kubernetes"
 
 PROGRAMS = "/opt/kubekeel"
 INSTALLED = f"{PROGRAMS}/installed.json"
@@ -75,6 +78,8 @@ BRIDGE_DEVICE = "keel0"
 
 # Join servers are verified by this name, whatever address led to them. No node may take it.
 JOIN_SERVER_NAME = "join.kubekeel.invalid"
+# Every API server's certificate has it. Those of kubeadm lack the load balancer's address.
+API_NAME = "kubernetes"
 ADMIN_GROUP = "kubekeel:admins"
 
 

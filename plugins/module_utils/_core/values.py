@@ -223,6 +223,11 @@ def cidrs(prefixes: Mapping[int, tuple[int, int]]) -> Callable[[Any], list[str]]
     return lambda value: _one_of_each_family(parse_one, value, "range")
 
 
+def networks(value: Any) -> list[str]:
+    """Of any size."""
+    return list_of(lambda each: str(ipaddress.ip_network(text(each), strict=False)))(value)
+
+
 def server_url(default_port: int) -> Callable[[Any], str]:
     def parse(value: Any) -> str:
         word = _bare(value) if isinstance(value, list) else text(value)

@@ -10,6 +10,7 @@ from .linux.containers import Containers
 from .linux.disk import Disk
 from .linux.host_firewall import HostFirewall
 from .linux.inspection import Inspection
+from .linux.kubeadm import Kubeadm
 from .linux.packages import Packages
 from .linux.pod_probes import PodProbes
 from .linux.system import System
@@ -38,3 +39,4 @@ class Host:
     pod_network: PodProbes = field(default_factory=PodProbes)
     inspection: Inspection = field(default_factory=Inspection)
     firewall: HostFirewall = field(default_factory=HostFirewall)
+    kubeadm: Kubeadm = field(default_factory=Kubeadm)

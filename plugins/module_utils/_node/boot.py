@@ -44,6 +44,7 @@ def before_containerd(host: Host) -> None:
         _LOG.warning("The data directory is now %s; ending the containers of the old one", runtime.root_in(config))
         host.containers.end_orphans()
     files.write(disk, layout.CONTAINERD_CONFIG, config)
+    host.containers.gather_strays()
 
 
 def main(host: Host) -> None:

@@ -17,7 +17,7 @@ from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._host.linux import files
 from ...module_utils._host.linux.disk import Disk
 from .. import _secret_files
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 from .._registered import Registered
 
 _GATHERED, _ARCHIVE = "_cluster_diagnosis", "_cluster_archive"
@@ -58,6 +58,7 @@ def write_archive(run: Registered, path: Path) -> None:
 
 
 class Diagnose(Operation):
+    beside_adoption = ANY_PHASE
     takes_damaged_hosts = True
     has_cluster = False
     results = (_ARCHIVE,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 from .._registered import EXPORT, Registered
 
 
@@ -11,6 +11,7 @@ def _path(run: Registered) -> str:
 
 
 class Kubeconfig(Operation):
+    beside_adoption = ANY_PHASE
     writes_files = exports = True
     results = (EXPORT,)
     questions = {"kubeconfig_path": _path}

@@ -8,7 +8,7 @@ from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.rules import planning, preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 from .._registered import PREPARED, Registered
 
 
@@ -19,6 +19,7 @@ def _roles_to_prepare(run: Registered) -> list[str]:
 
 
 class Prepare(Operation):
+    beside_adoption = ANY_PHASE
     works_without_groups = installs = needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (PREPARED,)

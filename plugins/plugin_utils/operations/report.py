@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.rules.planning import Draft, Plan
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 
 
 class Report(Operation):
+    beside_adoption = ANY_PHASE
     works_without_groups = True
 
     def plan(self, draft: Draft) -> Plan:

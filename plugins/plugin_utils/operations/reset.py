@@ -10,7 +10,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .._operation import Operation
+from .._operation import PAST_KUBEADM, Operation
 from .._registered import RESET, Registered
 
 
@@ -33,6 +33,7 @@ def _confirmation_for_module(run: Registered) -> str:
 
 
 class Reset(Operation):
+    beside_adoption = PAST_KUBEADM
     needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (RESET,)

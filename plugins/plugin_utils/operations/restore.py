@@ -12,7 +12,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import planning, restoring
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _selection
-from .._operation import Operation
+from .._operation import PAST_KUBEADM, Operation
 from .._registered import Registered
 
 _RESTORE, _STAGED = "_node_restore", "_node_staged"
@@ -44,6 +44,7 @@ def _hosts_of_step(run: Registered, state: str) -> str:
 
 
 class Restore(Operation):
+    beside_adoption = PAST_KUBEADM
     applies_manifests = writes_files = True
     results = (_RESTORE, _STAGED)
     selections = {

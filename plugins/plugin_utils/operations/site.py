@@ -17,7 +17,7 @@ from ...module_utils._core.rules import openings, planning, preflight, restoring
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _controller_checks, _selection
-from .._operation import Operation
+from .._operation import PAST_KUBEADM, Operation
 from .._registered import CONFIGURED, PREPARED, REFRESH, Registered
 
 _LISTED = 10
@@ -91,6 +91,7 @@ def _place(host: InventoryHost, plan: Plan) -> str:
 
 
 class Site(Operation):
+    beside_adoption = PAST_KUBEADM
     installs = applies_manifests = writes_files = needs_every_host = exports = True
     checks_nodes = takes_damaged_hosts = True
     results = (PREPARED, REFRESH, CONFIGURED)

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from ...module_utils._core.model import roles
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 from .._registered import Registered
 
 _SNAPSHOT, _LISTS = "_cluster_snapshot", "_cluster_snapshots"
@@ -40,6 +40,7 @@ def _listing(run: Registered) -> list[str]:
 
 
 class Snapshot(Operation):
+    beside_adoption = ANY_PHASE
     writes_files = exports = True
     results = (_SNAPSHOT,)
     questions = {"servers_to_list": _servers_to_list}

@@ -7,7 +7,7 @@ from typing import Any
 from ...module_utils._core import formats
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.rules.planning import Draft, Plan
-from .._operation import Operation
+from .._operation import ANY_PHASE, Operation
 from .._registered import Registered
 
 _STATUS = "_cluster_status"
@@ -22,6 +22,7 @@ def _memberships(run: Registered) -> list[dict[str, Any]]:
 
 
 class Status(Operation):
+    beside_adoption = ANY_PHASE
     read_only = checks_nodes = takes_damaged_hosts = True
     results = (_STATUS,)
     questions = {"memberships": _memberships}

@@ -186,6 +186,11 @@ argument_specs:
           Whether to open the cluster's ports (see C(docs/installing.md)) in ufw or firewalld. If not, C(site) prints
           rules. Default: C(true).
         type: raw
+      keel_keep_adopted:
+        description: >-
+          Whether the settings that C(adopt) (see C(docs/adopting.md)) has carried over hold beneath the inventory's.
+          Set it for all hosts. Default: C(true).
+        type: raw
       keel_install_packages:
         description: >-
           Set it to false if you install the packages yourself (see C(docs/installing.md)). Default: C(true).
@@ -229,8 +234,8 @@ argument_specs:
         type: raw
       keel_confirm:
         description: >-
-          Must be the cluster's name for C(remove_node), C(restore) and C(reset). For C(reset), which also deletes a
-          host's snapshots, each host may have its own.
+          Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). For C(reset), which also
+          deletes a host's snapshots, each host may have its own.
         type: raw
       keel_nodes:
         description: >-
@@ -299,6 +304,14 @@ argument_specs:
       keel_snapshot:
         description: >-
           What to restore: a path, an C(s3://) URL, C(latest) or C(survivor).
+        type: raw
+      keel_adopt_until:
+        description: >-
+          Hold after C(inspect), C(record), C(servers) or C(nodes). Default: C(finish).
+        type: raw
+      keel_adopt_rollback:
+        description: >-
+          Give the cluster back to kubeadm. Default: C(false).
         type: raw
       keel_upgrade_batch:
         description: >-

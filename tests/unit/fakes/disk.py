@@ -132,6 +132,9 @@ class FakeDisk:
             raise _error(errno.EISDIR, path)
         return node.text if node else ""
 
+    def read_file(self, path):
+        return "" if self.is_directory(path) else self.read(path)
+
     def read_tree(self, root):
         def below(folder, prefix):
             for name, node in folder.items():

@@ -196,17 +196,20 @@ def node_names(machine):
 
 
 class FakeKube(Kube):
-    def __init__(self, machine):
-        self._machine = machine
+    def __init__(self, machine, leaf="admin"):
+        self._machine, self._leaf = machine, leaf
 
     def send(self, method, path, body=None, kind="json", seconds=15):
         world = self._machine.world
         world.check_alive()
-        api = Api(server_for(self._machine, self._machine.file, "admin"))
+        api = Api(server_for(self._machine, self._machine.file, self._leaf))
         answer = api.answer(method, path, json.loads(json.dumps(body)), kind)
         if method != "GET" and "dryRun" not in path:
             world.wrote("api")
         return answer
+
+    def as_kubelet(self):
+        return FakeKube(self._machine, "kubelet")
 
     def version_at(self, ip):
         other = self._machine.world.at(ip)

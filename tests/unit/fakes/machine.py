@@ -14,6 +14,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import exe
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
 from .kube import FakeKube, node_names
+from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
 from .systemd import FakeSystemd
 from .world import FakeClock
@@ -56,7 +57,7 @@ class FakeSystem:
         return ()
 
     def conflicting_runtimes(self):
-        return ()
+        return ("kubelet (process 7)",) if self._machine.host.kubeadm.service(units.KUBELET) else ()
 
 
 class FakePackages:
@@ -77,7 +78,7 @@ class FakePackages:
 
 class FakeContainers:
     def __init__(self, machine):
-        self._machine, self.imported, self.orphans_ended = machine, [], 0
+        self._machine, self.imported, self.orphans_ended, self.signalled = machine, [], 0, []
 
     def images(self):
         return set(self.imported)
@@ -90,6 +91,14 @@ class FakeContainers:
 
     def end_orphans(self):
         self.orphans_ended += 1
+
+    def gather_strays(self):
+        pass
+
+    def signal_pod(self, name, signal=""):
+        if signal:
+            self.signalled.append(name)
+        return False
 
     def prepare_kernel(self, families):
         pass
@@ -232,6 +241,7 @@ class Machine:
             FakePodProbes(self),
             FakeInspection(self),
             FakeFirewall(self),
+            FakeKubeadm(self),
         )
         world.machines[name] = self
 
@@ -240,13 +250,13 @@ class Machine:
         return self.ip, *self.more_ips
 
     def service(self, name):
-        return self.systemd.service(name)
+        return self.systemd.service(name) or self.host.kubeadm.service(name)
 
     def file(self, name):
         """Of its current config revision."""
         memo = self.world.memo
         if (self, name) not in memo:
-            memo[self, name] = self.disk.read(layout.current(name))
+            memo[self, name] = self.disk.read(layout.current(name)) or self.host.kubeadm.files.get(name, "")
         return memo[self, name]
 
     def reaches(self, other, port):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import types
 import zipfile
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
@@ -61,16 +62,18 @@ class Run:
             self.after_task(module, outcome)
         return outcome.values
 
-    def _survey(self, name):
+    def _survey(self, name, kubeadm=False):
         host = InventoryHost(name, roles.expand(self.inventory[name].split()), self.settings, in_run=name in self.limit)
         if not self.world.machines[name].is_on:
             return InventoryHost(name, host.roles, self.settings, silence="timed out", in_run=host.in_run)
-        node = self.task(name, "node_info", token=self.token, settings=self.settings)["node"]
+        node = self.task(name, "node_info", token=self.token, settings=self.settings, kubeadm=kubeadm)["node"]
         survey = formats.build(Survey, node, "The survey")
         return InventoryHost(name, host.roles, self.settings, survey=survey, in_run=host.in_run)
 
     def _plan(self, operation):
-        surveyed = [operations.named(operation).as_seen(self._survey(name)) for name in self.inventory]
+        surveyed = [
+            operations.named(operation).as_seen(self._survey(name, operation == "adopt")) for name in self.inventory
+        ]
         self.plan = operations.named(operation).make_plan(surveyed)
         self.hosts = [host for host in surveyed if host.in_run and not host.silence]
         self.nodes = [each for each in self.hosts if _selection.is_current(self, each)]
@@ -146,6 +149,46 @@ class Run:
             self.task(host.name, "restore", state="finished")
         self._configure_cluster()
         self._play(self.hosts, lambda host: self.task(host.name, "node_check"))
+        return self
+
+    def _turn(self, state, host):
+        is_agent = not roles.is_server(host.roles)
+        tokens = self._on_coordinator("credentials", server_token=True, join_token=is_agent, nodes=[host.node_name])
+        token = tokens["join_token" if is_agent else "pinned_server_token"]
+        node = {"roles": host.roles, "settings": self._settings(host)}
+        self.task(host.name, "adoption", state=state, token=token, urls=list(self.plan.join_urls), **node)
+
+    def _record(self, host, run):
+        questions = operations.named("adopt").questions
+        holder = questions["etcd_key_holder"](types.SimpleNamespace(**vars(run), require_host=lambda: host))
+        key = self.task(holder, "adoption", state="etcd_key") if holder else {}
+        node = {"roles": host.roles, "settings": self._settings(host)}
+        self.task(host.name, "adoption", state="recorded", cluster=questions["adoption_cluster"](run), **key, **node)
+
+    def adopt(self):
+        self._plan("adopt")
+        run = types.SimpleNamespace(plan=self.plan, all=self.hosts, reachable=self.hosts, check_mode=self.check_mode)
+
+        def step(*states):
+            return lambda host: [self.task(host.name, "adoption", state=state) for state in states]
+
+        plays = [
+            *(("unprepared", self._prepare), ("expired", step("renewed"))),
+            ("recorder", functools.partial(self._record, run=run)),
+            ("servers", functools.partial(self._turn, "server")),
+            ("fencer", step("fenced")),
+            ("nodes", functools.partial(self._turn, "node")),
+            *(("finisher", step("committed")), ("finishing", self._join)),
+            *(("finisher", step("encrypted")), ("finishing", self._join)),
+            *(("finisher", lambda _host: self._configure_cluster()), ("finishing", step("retired"))),
+            *(("touched", step("node_undone")), ("touched servers", step("server_undone"))),
+            *(("forgetting", step("forgotten")), ("eraser", step("erased", "forgotten"))),
+        ]
+        for kind, work in plays:
+            chosen = operations.named("adopt").selections[f"adoption_{kind.split()[0]}"](run)
+            for host in sorted(chosen, key=lambda host: not roles.is_server(host.roles)):
+                if roles.is_server(host.roles) or " " not in kind:
+                    work(host)
         return self
 
     def status(self):

@@ -8,23 +8,25 @@ from typing import Any
 
 from .. import layout
 from ..layout import current
+from .node_spec import NodeSpec
 
 
 def as_json(document: Mapping[str, Any]) -> str:
     return json.dumps(document, indent=2, sort_keys=True) + "\n"
 
 
-def kubeconfig(leaf: str) -> dict[str, str]:
+def kubeconfig(spec: NodeSpec, leaf: str) -> dict[str, str]:
     """The file by which a client with that certificate reaches the API, through the load balancer."""
     server = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)
+    cluster = {"server": server, "certificate-authority": current("pki/server-ca.crt")}
+    if spec.record.adoption.shared:
+        cluster["tls-server-name"] = layout.API_NAME
     user = {"client-certificate": current(f"pki/{leaf}.crt"), "client-key": current(f"pki/{leaf}.key")}
     text = as_json(
         {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [
-                {"name": "local", "cluster": {"server": server, "certificate-authority": current("pki/server-ca.crt")}}
-            ],
+            "clusters": [{"name": "local", "cluster": cluster}],
             "users": [{"name": leaf, "user": user}],
             "contexts": [{"name": "local", "context": {"cluster": "local", "user": leaf}}],
             "current-context": "local",

@@ -89,7 +89,8 @@ class Delta:
 
 def _without_secrets(node_config: str) -> str:
     document = json.loads(node_config)
-    document.pop("salt", None)
+    for name in ("salt", "adopted"):
+        document.pop(name, None)
     for name in settings.PRIVATE:
         if document["settings"].get(name):
             document["settings"][name] = HIDDEN

@@ -10,7 +10,7 @@ from typing import Any
 from .. import layout, values
 
 FOLDER = "files"
-_MAX_SIZE = 1 << 20
+MAX_SIZE = 1 << 20
 _NAME = r"[A-Za-z0-9_]([-A-Za-z0-9_.]{0,98}[A-Za-z0-9_])?"
 _MENTION = re.compile(rf"{re.escape(layout.current(FOLDER))}/({_NAME})")
 
@@ -20,7 +20,7 @@ def content(value: Any) -> str:
     text = json.dumps(values.mapping(value), indent=2) + "\n" if isinstance(value, Mapping) else value
     if not isinstance(text, str) or re.search(r"[\x00\ud800-\udfff]", text):
         raise ValueError("must be UTF-8 text or a mapping.")
-    if len(text) > _MAX_SIZE:
+    if len(text) > MAX_SIZE:
         raise ValueError("is larger than 1 MiB. Put it on the hosts yourself.")
     return text
 

@@ -17,6 +17,7 @@ PROGRAMS = {
     ),
     "haproxy": (("/usr/sbin",), ("haproxy",)),
     "iproute2": (_SEARCHED, ("ip", "bridge", "ss")),
+    "ipset": (_SEARCHED, ("ipset",)),
     "iptables": (_SEARCHED, ("iptables",)),
     "keepalived": (("/usr/sbin",), ("keepalived",)),
     "nftables": (_SEARCHED, ("nft",)),

@@ -10,6 +10,7 @@ from .. import values
 
 # The record's ROTATED_BY_DEFAULT, which cannot be imported: the record takes its defaults from the table.
 ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
+ADOPTION_PHASES = ("inspect", "record", "servers", "nodes", "finish")
 _MAX_PEM = 1 << 20
 
 

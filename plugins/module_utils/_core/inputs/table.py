@@ -329,6 +329,14 @@ _NODES = (
         read_by=("sync",),
     ),
     Variable(
+        "keep_adopted",
+        values.boolean,
+        Scope.NODE,
+        "Whether the settings that [`adopt`](adopting.md#settings) has carried over hold beneath the inventory's. "
+        "Set it for all hosts",
+        default="true",
+    ),
+    Variable(
         "install_packages",
         values.boolean,
         Scope.NODE,
@@ -457,7 +465,7 @@ _OPERATIONS = (
         "confirm",
         values.text,
         Scope.RUN,
-        "Must be the cluster's name for `remove_node`, `restore` and `reset`. "
+        "Must be the cluster's name for `adopt`, `remove_node`, `restore` and `reset`. "
         "For `reset`, which also deletes a host's snapshots, each host may have its own",
     ),
     Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
@@ -528,6 +536,14 @@ _OPERATIONS = (
     Variable(
         "snapshot", values.text, Scope.RUN_FILE, "What to restore: a path, an `s3://` URL, `latest` or `survivor`"
     ),
+    Variable(
+        "adopt_until",
+        values.one_of(*parsers.ADOPTION_PHASES),
+        Scope.RUN,
+        "Hold after `inspect`, `record`, `servers` or `nodes`",
+        default="finish",
+    ),
+    Variable("adopt_rollback", values.boolean, Scope.RUN, "Give the cluster back to kubeadm", default="false"),
     Variable("upgrade_batch", values.count, Scope.RUN, "How many kubelets are upgraded at once", default="1"),
 )
 

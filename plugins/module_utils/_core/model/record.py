@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .adoption import Adoption
 from .key import Key as Key
-from .stored_settings import ClusterSettings, Versions
+from .stored_settings import IN_RECORD_2, ClusterSettings, Versions
 
 SERVER, CLIENT, FRONT_PROXY, ETCD = AUTHORITIES = ("server", "client", "front_proxy", "etcd")
 SERVICE_ACCOUNT = "service_account"
@@ -53,6 +54,7 @@ class Record:
     finished_rotations: tuple[str, ...] = ()
     # Raised to make every kubelet restart, which is the only way to have it fetch new tokens for its pods.
     pod_token_round: int = 0
+    adoption: Adoption = field(default_factory=Adoption, metadata=IN_RECORD_2)
 
     @property
     def version(self) -> tuple[int, int]:
@@ -99,4 +101,4 @@ class Record:
     def public(self) -> Record:
         """What agents, and anyone else, may know."""
         keys = {part: tuple(key.without_secret() for key in self.keys[part]) for part in ROTATED_BY_DEFAULT}
-        return replace(self, keys=keys)
+        return replace(self, keys=keys, adoption=self.adoption.public())

@@ -11,7 +11,8 @@ from ..components import catalog
 from ..errors import refuse_all
 from ..inputs import table
 from ..inputs.variable import Scope
-from . import roles
+from . import adoption, roles
+from .record import Record
 from .stored_settings import PRIVATE as PRIVATE
 from .stored_settings import RUNTIME as RUNTIME
 from .stored_settings import ClusterSettings as ClusterSettings
@@ -70,13 +71,15 @@ def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, 
     ]
 
 
-def desired(name: str, settings: ClusterSettings, variables: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
+def desired(record: Record, variables: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
     """The shared settings after `variables`. If they are `whole`, what they leave out returns to its default."""
-    refuse_all(disagreements(name, settings, variables))
+    settings = record.settings
+    refuse_all(disagreements(record.name, settings, variables))
     # A newer release's default image is a matter for `upgrade`.
     kept = (*FIXED, "coredns_image")
     base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in kept}) if whole else settings
-    return overlay(base, variables)
+    adopted = {name: value for name, value in record.adoption.shared.items() if whole or name in variables}
+    return overlay(base, adoption.beneath(adopted, variables))
 
 
 def stated_ips(variables: Mapping[str, Any]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from .. import formats, layout
 from . import roles
 from .stored_settings import IN_NODE_CONFIG_2, PRIVATE, NodeSettings, Versions
 
-FOUNDED, JOINED, STANDBY, RESTORED = "founded", "joined", "standby", "restored"
+FOUNDED, JOINED, STANDBY, RESTORED, ADOPTED = "founded", "joined", "standby", "restored", "adopted"
 
 # Files of a node's config revision that hold state rather than a component's configuration.
 CONFIG_FILE = "node-config.json"
@@ -99,6 +99,8 @@ class NodeConfig:
     salt: str = field(default="", repr=False)
     # A digest of containerd's drop-ins as `site` last saw them, so that no service restarts containerd for one.
     drop_ins: str = field(default="", metadata=IN_NODE_CONFIG_2)
+    # The variables that stand for what kubeadm had. The inventory's go over them.
+    adopted: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
 
     @property
     def kubelet_version(self) -> str:

@@ -20,7 +20,7 @@ PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
 # The variables that choose upstream's container runtime.
 RUNTIME = ("containerd_version", "runc_version")
 IN_NODE_CONFIG_2 = {formats.SINCE: {"node-config": 2}}
-_IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
+IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
 
 
 def runtime_of(variables: Mapping[str, Any]) -> dict[str, str]:
@@ -111,7 +111,7 @@ class ClusterSettings:
     tls_sans: tuple[str, ...] = ()
     cert_lifetime: int = table.default("cert_lifetime")
     coredns_image: str = table.default("coredns_image")
-    vxlan_port: int = field(default=table.default("vxlan_port"), metadata=_IN_RECORD_2)
+    vxlan_port: int = field(default=table.default("vxlan_port"), metadata=IN_RECORD_2)
 
     @property
     def families(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import roles
+from .kubeadm import Found
 from .settings import ClusterSettings, Versions, runtime_of, stated_ips
 from .state import Peer
 
@@ -99,6 +100,10 @@ class Membership:
     checks_anonymously: bool = False
     # The versions of upstream's containerd and runc, by variable, if it runs those.
     runtime: dict[str, str] = field(default_factory=dict)
+    # The phase of an adoption that is not over.
+    adoption: str = ""
+    # An adopted kube-proxy runs in the mode ipvs, for which a new host needs a package.
+    uses_ipvs: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,7 @@ class Survey:
     obstacles: tuple[Obstacle, ...] = ()
     # `ufw` or `firewalld`, if one is on.
     firewall: str = ""
+    kubeadm: Found = field(default_factory=Found)
 
 
 @dataclass(frozen=True)

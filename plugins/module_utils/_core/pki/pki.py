@@ -177,7 +177,10 @@ def cross_sign(new: Key, old: Key, now: float) -> str:
 
 def new_service_account_key() -> Key:
     """RSA, because many outside verifiers of Kubernetes tokens take nothing else."""
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    return service_account_key(rsa.generate_private_key(public_exponent=65537, key_size=2048))
+
+
+def service_account_key(key: PrivateKey) -> Key:
     public = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
     # The `kid` that the API server puts into tokens.
     key_id = base64.urlsafe_b64encode(_key_digest(key.public_key())).decode().rstrip("=")
@@ -208,6 +211,16 @@ def issue(leaf: Leaf, key: PublicKey, authority: Key, now: float, lifetime: int)
     )
     if leaf.hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(_alternative_names(leaf)), critical=False)
+    return _sign(builder, authority)
+
+
+def renewed(pem: str, authority: Key, now: float) -> str:
+    """Another installer's certificate, as it is but for its time."""
+    old = certificates(pem)[0]
+    builder = _builder(old.subject, public_key(old), now, now + YEAR)
+    for each in old.extensions:
+        if not isinstance(each.value, x509.AuthorityKeyIdentifier):
+            builder = builder.add_extension(each.value, each.critical)
     return _sign(builder, authority)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from .. import ips, layout, values
 from ..errors import KeelError, refuse_all
 from ..inputs import scopes
-from ..model import roles, settings
+from ..model import adoption, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
@@ -56,6 +56,8 @@ class Plan:
     # Those of `addresses.Network`.
     families: tuple[int, ...] = ()
     node_family: int = 0
+    # That of `Membership`.
+    uses_ipvs: bool = False
 
 
 def node(host: InventoryHost, plan: Plan) -> Peer:
@@ -84,6 +86,8 @@ def needs_directions(host: InventoryHost, plan: Plan) -> bool:
 def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     """The `settings` argument of the modules, for this host."""
     found = {**host.given, **host.runtime, **plan.shared}
+    if plan.uses_ipvs:
+        found = adoption.beneath({"kube_proxy_args": {"proxy-mode": ["ipvs"]}}, found)
     if plan.action:
         found["node_name"] = host.node_name
     # Otherwise the host chooses, once a join server has told it the cluster's families.
@@ -125,6 +129,9 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
     """What keeps the hosts from being nodes of the planned cluster."""
 
     def check(host: InventoryHost) -> Iterator[str]:
+        if host.survey.kubeadm.is_present and not host.joined:
+            yield "It is a node of a kubeadm cluster. To take that over, run the playbook adopt, first with --check."
+            return
         yield from preflight.system(host)
         try:
             yield from preflight.carrier(host, node(host, plan), shared)
@@ -156,7 +163,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
         if shared.api_vip and shared.api_vip == address(ips.family(shared.api_vip), host)
     ]
     return [
-        *preflight.ranges(shared),
+        *(preflight.ranges(shared) if shared.pod_cidr else ()),
         *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),
@@ -183,6 +190,7 @@ def coordinated_by(server: InventoryHost, base: Plan) -> Plan:
         cluster_id=membership.cluster_id,
         epoch=membership.epoch,
         versions=membership.versions,
+        uses_ipvs=membership.uses_ipvs,
         join_urls=tuple(layout.url(each.ip, layout.JOIN_PORT) for each in peers),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from .systemd import Systemd
 
 _PINNED = "io.cri-containerd.pinned"
 _VIEW = "kubekeel-view"
+_CGROUPS = Path("/sys/fs/cgroup")
 
 
 def _ctr(*arguments: str) -> tuple[str, ...]:
@@ -61,6 +63,28 @@ class Containers:
         for namespace in Disk().glob(layout.NETWORK_NAMESPACES, "cni-*"):
             commands.attempt("ip", "netns", "delete", namespace.name)
         files.remove(Disk(), pod_network.LEASES)
+
+    def gather_strays(self) -> None:
+        """With cgroup v1, systemd leaves some processes outside their container's group in the `devices` hierarchy.
+
+        runc looks there, and a containerd that starts would take such a container for dead, and end it.
+        """
+        for listing in (_CGROUPS / "systemd").glob("kubepods.slice/**/cri-containerd-*.scope/cgroup.procs"):
+            twin = _CGROUPS / "devices" / listing.relative_to(_CGROUPS / "systemd")
+            # A container may end meanwhile.
+            with contextlib.suppress(OSError):
+                for pid in listing.read_text().split():
+                    twin.write_text(pid)
+
+    def signal_pod(self, name: str, signal: str = "") -> bool:
+        """Whether a container of that pod runs. Without a `signal` it only looks."""
+        wanted = f'labels."io.kubernetes.pod.name"=="{name}",labels."io.cri-containerd.kind"==container'
+        listed = commands.attempt(*_ctr("containers", "list", "--quiet", wanted)).stdout.split()
+        tasks = (line.split() for line in commands.attempt(*_ctr("tasks", "list")).stdout.splitlines())
+        running = [row[0] for row in tasks if row[0] in listed and row[-1] == "RUNNING"]
+        for each in running if signal else ():
+            commands.attempt(*_ctr("tasks", "kill", f"--signal=SIG{signal}", each))
+        return bool(running)
 
     def prepare_kernel(self, families: Sequence[int]) -> None:
         kernel.prepare(families)

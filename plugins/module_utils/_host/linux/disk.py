@@ -33,6 +33,10 @@ class Disk:
         except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
             return ""
 
+    def read_file(self, path: AnyPath) -> str:
+        """Anything but a regular file reads as empty."""
+        return self.read(path) if os.path.isfile(path) else ""
+
     def read_tree(self, root: Path) -> dict[str, str]:
         """By relative path."""
         paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)

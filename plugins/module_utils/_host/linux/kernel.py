@@ -17,7 +17,7 @@ _SWITCHES = {
     6: (_FORWARDING_6, "net.bridge.bridge-nf-call-ip6tables"),
 }
 # So that `sysctl --system` keeps the switches. A minus passes over one whose module is not loaded yet.
-_FILE = "/etc/sysctl.d/99-zz-kubekeel.conf"
+FILE = "/etc/sysctl.d/99-zz-kubekeel.conf"
 _DEVICES_6 = Path("/proc/sys/net/ipv6/conf")
 
 
@@ -34,7 +34,7 @@ def switched_off(families: Collection[int]) -> list[str]:
 
 
 def _noted_listeners() -> list[str]:
-    return re.findall(r"^-net/ipv6/conf/(\S+)/accept_ra = 2$", Disk().read(_FILE), re.MULTILINE)
+    return re.findall(r"^-net/ipv6/conf/(\S+)/accept_ra = 2$", Disk().read(FILE), re.MULTILINE)
 
 
 def _present_listeners() -> list[str]:
@@ -54,8 +54,8 @@ def _save(families: Collection[int], listeners: Collection[str]) -> None:
     lines = [f"-{switch} = 1" for family in families for switch in _SWITCHES[family] if switch != _FORWARDING_6]
     lines += [f"-net/ipv6/conf/{device}/accept_ra = 2" for device in sorted(listeners)]
     text = "".join(f"{line}\n" for line in lines)
-    if Disk().read(_FILE) != text:
-        files.write(Disk(), _FILE, text, 0o644)
+    if Disk().read(FILE) != text:
+        files.write(Disk(), FILE, text, 0o644)
 
 
 def set_switches(families: Collection[int]) -> None:
@@ -80,4 +80,4 @@ def prepare(families: Collection[int]) -> None:
 
 
 def forget_switches() -> None:
-    files.remove(Disk(), _FILE)
+    files.remove(Disk(), FILE)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
@@ -52,18 +53,26 @@ def is_ready(node: Object) -> bool:
 
 
 class Kube:
-    def __init__(self, leaf: str = "admin") -> None:
-        self._leaf = leaf
+    def __init__(self, leaf: str = "admin", direct: tuple[str, ssl.SSLContext] | None = None) -> None:
+        """`direct` is another way than the load balancer: a server's URL, and the credentials for it."""
+        self._leaf, self._direct = leaf, direct
+
+    def as_kubelet(self) -> Kube:
+        return Kube("kubelet")
+
+    def _context(self) -> ssl.SSLContext:
+        return web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
 
     @contextlib.contextmanager
     def _open(
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
-        context = web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
-        url = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT) + path
+        server, context = self._direct or (layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT), self._context())
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
-        with web.exchange(method, url, context, body=data, headers=headers, seconds=seconds) as response:
+        with web.exchange(
+            method, server + path, context, body=data, headers=headers, seconds=seconds, server_name=layout.API_NAME
+        ) as response:
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                 text = response.read().decode(errors="replace")
                 with contextlib.suppress(ValueError, KeyError, TypeError):
@@ -96,8 +105,7 @@ class Kube:
 
     def version_at(self, ip: str) -> str:
         """Of one API server, past the load balancer."""
-        context = web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
-        with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", context) as response:
+        with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", self._context()) as response:
             return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
 
     def node(self, name: str, seconds: float = 15) -> Object | None:

@@ -94,6 +94,7 @@ class _Configuration:
         self._applier = Applier(host.kube)
         # With another pod network, nothing can be Ready until the operator has installed it.
         self._builtin = record.settings.cni == "builtin"
+        self._is_adopted = bool(record.adoption.shared)
 
     def _apply(self, documents: Sequence[Object]) -> Step:
         """An object among the operator's takes the place of ours."""
@@ -105,7 +106,20 @@ class _Configuration:
                     self._host.clock, attempt, (UnreachableError, UnknownKindError), _SECONDS, 0.5
                 )
 
+    def _adopted_dns(self, image: str) -> Step:
+        """It is the operator's, but for an image that the inventory has named."""
+        api = self._host.kube
+        found = self._host.clock.retry(lambda: api.get(_DNS), UnreachableError, _SECONDS) if image else None
+        for container in found["spec"]["template"]["spec"]["containers"][:1] if found else ():
+            if container["image"] != image:
+                patch = {"spec": {"template": {"spec": {"containers": [{"name": container["name"], "image": image}]}}}}
+                yield change(
+                    "move", f"CoreDNS to {image}", api.send, "PATCH", _DNS, patch, "strategic-merge-patch+json"
+                )
+
     def _dns(self, image: str) -> Step:
+        if self._is_adopted:
+            return self._adopted_dns(image)
         host, stated = self._host, node_files.require(self._host).config.settings
         forward = bool(
             stated.resolvers if stated.dns_servers else facts.upstream_resolvers(host, facts.resolv_conf(host))

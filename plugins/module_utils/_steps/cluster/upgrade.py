@@ -75,7 +75,7 @@ def settle(host: Host, target: Versions, coredns_image: str) -> Step:
 
     with fetching.cluster(host) as (_, store, view):
         is_new = moved(view.record) != view.record
-        versions = f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image}"
+        versions = f"Kubernetes {target.kubernetes}, etcd {target.etcd} and {coredns_image or 'its own DNS'}"
         save = change("record", versions, store.update, moved)
 
         def once_servers_have_moved() -> Step:

@@ -108,7 +108,7 @@ class _Update:
     def shared_settings(self, view: View) -> Step:
         request, trust = self.request, view.record
         exclusive = request.exclusive and request.settings is not None
-        shared = settings.desired(trust.name, trust.settings, request.stated, whole=exclusive)
+        shared = settings.desired(trust, request.stated, whole=exclusive)
         if shared == trust.settings or not request.exclusive:
             return (yield from self.certificates(view))
         if request.defer:

@@ -28,7 +28,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching, firewall, safety
 from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
-from ..node import confirming, converge, target
+from ..node import confirming, converge, static_pods, target
 from ..node.gate import CrashError, Gate
 from ..node.node_request import NodeRequest
 from . import changing, etcd_member
@@ -37,7 +37,7 @@ from . import changing, etcd_member
 def _with_settings(request: NodeRequest, record: Record) -> Record:
     if request.settings is None:
         return record
-    shared = settings.desired(record.name, record.settings, request.settings, whole=request.exclusive)
+    shared = settings.desired(record, request.settings, whole=request.exclusive)
     return record if shared == record.settings else record.changed(settings=shared)
 
 
@@ -210,6 +210,7 @@ class _Update:
             yield Action(lambda: self.store.update(lambda latest: _with_settings(self.request, latest)), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
+        yield Then(lambda: static_pods.refresh(self.host))
         yield Action(lambda: self._confirm(view))
         return False
 

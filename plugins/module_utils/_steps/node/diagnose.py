@@ -29,6 +29,7 @@ def _secrets(host: Host, node_state: NodeState | None) -> Iterator[str]:
     settings = node_state.config.settings
     yield from (login["password"] for login in settings.registry_auth.values())
     yield from settings.extra_files.values()
+    yield from node_state.config.adopted.get("extra_files", {}).values()
     with contextlib.suppress(KeelError):
         yield from (key.secret for keys in fetching.cached(node_state).record.keys.values() for key in keys)
     with contextlib.suppress(ValueError):

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
+from typing import Any
 
+from ..._core import formats, layout
+from ..._core.errors import KeelError
 from ..._core.model import state
+from ..._core.model.record import Record
 from ..._core.model.state import Identity, NodeConfig, Peer
 from ..._core.pki import leaves, node_certificates
 from ..._host.etcd.datastore import View
@@ -12,6 +17,15 @@ from ..._host.host import Host
 from ..._host.store import aside, node_files, revisions
 from . import standby, target
 from .node_request import NodeRequest
+
+
+def _adopted(host: Host, request: NodeRequest, node: Peer, record: Record) -> dict[str, Any]:
+    """A node that enrols again keeps what was adopted on it."""
+    earlier = NodeConfig()
+    with contextlib.suppress(KeelError):
+        earlier = formats.loads(NodeConfig, host.disk.read(layout.current(state.CONFIG_FILE)), state.CONFIG_FILE)
+    own = request.adopted or earlier.adopted
+    return {**record.adoption.inherited(node.name), **own} if record.adoption.shared else {}
 
 
 def record(
@@ -28,7 +42,8 @@ def record(
         standby.stop(host)
     if not keeps_data:
         aside.move_etcd_data(host)
-    config = target.node_config(host, request, node, NodeConfig(versions=view.record.versions))
+    adopted = _adopted(host, request, node, view.record)
+    config = target.node_config(host, request, node, NodeConfig(versions=view.record.versions, adopted=adopted))
     # What it had before is nothing to go back to.
     revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)

@@ -49,6 +49,7 @@ def of_node(found: Salvaged | None) -> Places:
         layout.SNAPSHOTS: snapshots.patterns(node_state.trust, node_state.node.name) if node_state else (),
         layout.ASIDE: aside.NAMES if found else (),
         layout.RESTORE: STAGED_RESTORE,
+        **({layout.ADOPTION: ("*",)} if found else {}),
         # Until its identity goes, an interrupted reset still knows what the host was.
         layout.DATA: (*_STATE, _UNFINISHED, "node.json"),
         f"{layout.CONFIG}/sets": ("[0-9]*",),

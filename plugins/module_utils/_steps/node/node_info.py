@@ -8,14 +8,17 @@ from typing import Any
 
 from ..._core import layout
 from ..._core.components import needs, units
+from ..._core.components.services import kube_proxy
 from ..._core.distributions import supported
-from ..._core.model import roles, state, tokens
+from ..._core.model import adoption, roles, state, tokens
+from ..._core.model.kubeadm import Found
 from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._host.host import Host
 from ..._host.linux import past, runtime
 from ..._host.remote import health
-from ..._host.store import node_files, programs, revisions, snapshots
+from ..._host.store import node_files, programs, revisions, snapshots, stash
 from ..._host.store.node_files import NodeState
+from ..adoption import survey as kubeadm
 from . import checks, defaults, salvage
 from .salvage import Salvaged
 
@@ -63,6 +66,8 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         wrong_token=node.is_server and bool(offered) and not known,
         checks_anonymously=layout.API_CLIENT_FILE not in node_state.files,
         runtime=node_state.config.settings.runtime,
+        adoption=trust.adoption.phase or (adoption.TIDYING if stash.is_under_way(host) else ""),
+        uses_ipvs=kube_proxy.uses_ipvs(trust.adoption.for_nodes),
     )
 
 
@@ -82,7 +87,12 @@ def _salvaged_membership(
 
 
 def survey(
-    host: Host, offered_tokens: Sequence[str], *, with_checks: bool = False, settings: Mapping[str, Any] | None = None
+    host: Host,
+    offered_tokens: Sequence[str],
+    *,
+    with_checks: bool = False,
+    with_kubeadm: bool = False,
+    settings: Mapping[str, Any] | None = None,
 ) -> Survey:
     node, system = salvage.examine(host), host.system
     found = replace(basics(host), addresses=system.addresses(), installed=_installed(host))
@@ -95,6 +105,10 @@ def survey(
     if node is not None:
         membership = _salvaged_membership(host, node, offered_tokens, with_checks=with_checks)
         found = replace(found, membership=membership, obstacles=past.of_any_host(host))
+    if with_kubeadm:
+        found = replace(found, kubeadm=kubeadm.inspected(host))
+    elif node is None:
+        found = replace(found, kubeadm=Found(is_present=kubeadm.is_present(host)))
     newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
     return replace(
         found,

@@ -59,6 +59,8 @@ class NodeRequest:
     drain_seconds: int = table.default("drain_timeout")
     health_seconds: int = table.default("health_timeout")
     upgrade: Upgrade | None = None
+    # The variables that stand for what kubeadm has on this host.
+    adopted: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def stated(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..._core.errors import KeelError, UnreachableError
@@ -25,10 +25,9 @@ class _Failure:
     may_pass: bool = False
 
 
-def _under_outgoing_key(etcd: Etcd, record: Record) -> list[str]:
-    """As NAMESPACE/NAME. Whatever the API server's --etcd-prefix is, their keys end so."""
-    starts = tuple(f"k8s:enc:secretbox:v1:{key_id}:".encode() for key_id in record.outgoing(ENCRYPTION))
-    return ["/".join(key.split("/")[-2:]) for key in etcd.find(b"/secrets/", starts)]
+def secrets_in(etcd: Etcd, folder: bytes, starts: tuple[bytes, ...]) -> list[str]:
+    """Those whose stored value has one of the `starts`, as NAMESPACE/NAME."""
+    return ["/".join(key.split("/")[-2:]) for key in etcd.find(folder, starts)]
 
 
 def _rewrite(api: Kube, secret: str) -> _Failure:
@@ -43,21 +42,21 @@ def _rewrite(api: Kube, secret: str) -> _Failure:
     return _Failure("the API server has not stored it anew. Delete it, and create it again", may_pass=True)
 
 
-def _hold(record: Record, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
+def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
     lines = [f"\n- {secret}: {failures[secret].advice}" for secret in left[:_LISTED]]
     return KeelError(
-        f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}, because etcd still holds "
+        f"{held}, because etcd still holds "
         f"{len(left)} Secret(s) under the outgoing key. That key stays, and the cluster works as it is. "
         f"Mend these and run again, which rewrites only what is left:{''.join(lines)}"
     )
 
 
-def _rewrite_all(host: Host, etcd: Etcd, record: Record, left: list[str]) -> None:
+def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
     """Returns only once etcd holds none under the outgoing key."""
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
         failures = dict(zip(left, host.clock.in_parallel(lambda secret: _rewrite(host.kube, secret), left, _THREADS)))
-        left = _under_outgoing_key(etcd, record)
+        left = find()
         if len(left) < len(failures):
             deadline = host.clock.monotonic() + _PATIENCE_SECONDS
         elif not set(left) <= set(failures):
@@ -65,11 +64,19 @@ def _rewrite_all(host: Host, etcd: Etcd, record: Record, left: list[str]) -> Non
                 "An API server still writes Secrets with the outgoing key, so that key stays. Run site, and this again."
             )
         elif host.clock.monotonic() > deadline or not any(failures[secret].may_pass for secret in left):
-            raise _hold(record, left, failures)
+            raise _hold(held, left, failures)
         else:
             host.clock.sleep(2)
 
 
+def rewrite(host: Host, find: Callable[[], list[str]], held: str) -> Step:
+    """`find` lists the Secrets that are left. `held` starts the message if some stay."""
+    left = find()
+    yield change("rewrite", f"{len(left)} Secrets", _rewrite_all, host, find, held, left)
+
+
 def run(host: Host, etcd: Etcd, record: Record) -> Step:
-    left = _under_outgoing_key(etcd, record)
-    yield change("rewrite", f"{len(left)} Secrets", _rewrite_all, host, etcd, record, left)
+    starts = tuple(f"k8s:enc:secretbox:v1:{key_id}:".encode() for key_id in record.outgoing(ENCRYPTION))
+    held = f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}"
+    # Whatever the API server's --etcd-prefix is, their keys end so.
+    yield from rewrite(host, lambda: secrets_in(etcd, b"/secrets/", starts), held)

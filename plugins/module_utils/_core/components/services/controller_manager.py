@@ -44,7 +44,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
 
 
 def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
-    files = configs.kubeconfig("controller-manager")
+    files = configs.kubeconfig(spec, "controller-manager")
     for part in (CLIENT, SERVER):
         # It signs only from a file with exactly one certificate.
         files[f"pki/{part}-signer.crt"] = spec.record.signer(part).public

@@ -21,7 +21,7 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
         state.TOKEN_FILE: "".join(f"{key.secret}\n" for key in record.keys[TOKEN]),
         "pki/etcd-ca.crt": record.client_bundle(ETCD),
         "pki/etcd-server-ca.crt": record.server_bundle(ETCD),
-        **configs.kubeconfig("admin"),
+        **configs.kubeconfig(spec, "admin"),
     }
 
 

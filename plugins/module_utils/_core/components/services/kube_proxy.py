@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ... import layout
 from ...layout import LOOPBACK, current
 from ...model import roles
@@ -13,6 +16,10 @@ from ..node_spec import NodeSpec
 from . import load_balancer
 
 _EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
+
+
+def uses_ipvs(variables: Mapping[str, Any]) -> bool:
+    return "ipvs" in variables.get("kube_proxy_args", {}).get("proxy-mode", ())
 
 
 def _command(spec: NodeSpec) -> tuple[str, ...]:
@@ -57,9 +64,10 @@ COMPONENT = Component(
     unit=_unit,
     health=HealthCheck(url=f"http://{LOOPBACK}:{layout.PROXY_HEALTH_PORT}/livez", needs_cluster=True),
     enabled=lambda settings: settings.kube_proxy,
-    files=lambda _spec, _certificates: configs.kubeconfig("kube-proxy"),
+    files=lambda spec, _certificates: configs.kubeconfig(spec, "kube-proxy"),
     leaves=lambda _node, _settings: [Leaf("kube-proxy", CLIENT, "system:kube-proxy")],
     ports=(layout.PROXY_METRICS_PORT, layout.PROXY_HEALTH_PORT),
     packages=("conntrack", "nftables"),
+    optional_packages={"ipset": lambda _roles, variables: uses_ipvs(variables)},
     binaries={"kubernetes": ("kube-proxy",)},
 )

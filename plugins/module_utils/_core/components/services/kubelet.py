@@ -92,7 +92,7 @@ def _config(spec: NodeSpec) -> str:
 
 
 def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
-    settings, files = spec.config.settings, {_CONFIG_FILE: _config(spec), **configs.kubeconfig("kubelet")}
+    settings, files = spec.config.settings, {_CONFIG_FILE: _config(spec), **configs.kubeconfig(spec, "kubelet")}
     if settings.dns_servers:
         lines = [*(f"nameserver {each}" for each in settings.resolvers), *spec.facts.search_lines]
         files[_RESOLV_FILE] = "".join(f"{line}\n" for line in lines)

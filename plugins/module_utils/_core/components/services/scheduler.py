@@ -30,7 +30,7 @@ COMPONENT = Component(
     stage=Stage.AFTER_API,
     unit=_unit,
     health=HealthCheck(url=f"{layout.url(LOOPBACK, layout.SCHEDULER_PORT)}/healthz"),
-    files=lambda _spec, _certificates: configs.kubeconfig("scheduler"),
+    files=lambda spec, _certificates: configs.kubeconfig(spec, "scheduler"),
     leaves=lambda _node, _settings: [Leaf("scheduler", CLIENT, "system:kube-scheduler")],
     ports=(layout.SCHEDULER_PORT,),
     binaries={"kubernetes": ("kube-scheduler",)},

@@ -1,0 +1,72 @@
+"""What the record keeps of a cluster that kubeadm has built."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .. import values
+
+# There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
+BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
+Variables = dict[str, Any]
+
+_FOR_ANY_NODE = ("kubelet_config", "kube_proxy_args", "pause_image", "registry_mirrors", "registry_cas")
+_FOR_SERVERS = (
+    *("etcd_args", "apiserver_args", "controller_manager_args", "scheduler_args", "extra_files"),
+    *("audit_log", "audit_policy", "registry_auth", "http_proxy", "no_proxy"),
+)
+# These fit only the host that they were found on.
+_OF_ONE_HOST = {
+    "kubelet_config": ("providerID", "reservedSystemCPUs", "kubeReserved", "staticPodPath", "resolvConf", "address"),
+    "etcd_args": ("listen-metrics-urls",),
+}
+
+
+def _for_others(variables: Mapping[str, Any], names: tuple[str, ...]) -> Variables:
+    return {
+        name: {key: item for key, item in value.items() if key not in _OF_ONE_HOST[name]}
+        if name in _OF_ONE_HOST
+        else value
+        for name, value in variables.items()
+        if name in names
+    }
+
+
+def for_any_node(variables: Mapping[str, Any]) -> Variables:
+    return _for_others(variables, _FOR_ANY_NODE)
+
+
+def beneath(adopted: Mapping[str, Any], stated: Mapping[str, Any]) -> Variables:
+    """The inventory's variables over the adopted ones, key by key, so that setting one flag drops no other."""
+    if not stated.get("keep_adopted", True):
+        return dict(stated)
+    found = values.merged(adopted, stated)
+    if "tls_sans" in adopted:
+        found["tls_sans"] = list(dict.fromkeys([*adopted["tls_sans"], *found["tls_sans"]]))
+    return found
+
+
+@dataclass(frozen=True)
+class Adoption:
+    # Empty once it is over.
+    phase: str = ""
+    # Cluster-wide variables. Empty if, and only if, the cluster was not adopted.
+    shared: dict[str, Any] = field(default_factory=dict)
+    # The variables that a new node starts from. Anyone may read them.
+    for_nodes: dict[str, Any] = field(default_factory=dict)
+    # Each server's, by its name.
+    servers: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    # The API server's encryption providers, with their keys, for as long as a Secret may be under one.
+    providers: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+
+    def public(self) -> Adoption:
+        return replace(self, servers={}, providers=())
+
+    def inherited(self, name: str) -> Variables:
+        """For a node that has none on its disk."""
+        found = dict(self.for_nodes)
+        for _, variables in sorted(self.servers.items(), reverse=True):
+            found.update({key: value for key, value in _for_others(variables, _FOR_SERVERS).items() if value != {}})
+        return {**found, **self.servers.get(name, {})}

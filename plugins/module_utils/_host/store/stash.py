@@ -1,0 +1,93 @@
+"""While a host is being adopted: what was found on it, and kubeadm's files and units that are out of the way."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._core import formats, layout
+from ..._core.errors import KeelError
+from ..._core.model.kubeadm import Found
+from ..host import Host
+from ..linux import files
+from ..linux.disk import AnyPath, Disk
+
+_FOUND = f"{layout.ADOPTION}/found.json"
+_MASK = "/dev/null"
+
+
+def is_under_way(host: Host) -> bool:
+    return host.disk.exists(_FOUND)
+
+
+def save(host: Host, found: Found) -> None:
+    files.directory(host.disk, layout.ADOPTION)
+    files.write(host.disk, _FOUND, formats.dumps(found))
+
+
+def saved(host: Host) -> Found:
+    return formats.loads(Found, host.disk.read(_FOUND), _FOUND)
+
+
+def _place(path: str) -> Path:
+    return Path(layout.ADOPTION, path.lstrip("/"))
+
+
+def _is_there(disk: Disk, path: AnyPath) -> bool:
+    return disk.exists(path) or bool(disk.link_target(path))
+
+
+def _copy(disk: Disk, source: AnyPath, target: AnyPath) -> None:
+    """It takes the target's place whole, also on another disk."""
+    if link := disk.link_target(source):
+        files.link(disk, target, link)
+        return
+    written = files.beside(disk, target)
+    disk.copy(source, written)
+    disk.sync(written)
+    disk.rename(written, target)
+    disk.sync(Path(target).parent)
+
+
+def holds(host: Host, path: str) -> bool:
+    return _is_there(host.disk, _place(path))
+
+
+def keep_copy(host: Host, path: str) -> None:
+    _copy(host.disk, path, _place(path))
+
+
+def put(host: Host, path: str) -> None:
+    if _is_there(host.disk, path):
+        keep_copy(host, path)
+        host.disk.remove_file(path)
+        host.disk.sync(Path(path).parent)
+
+
+def take_back(host: Host, path: str) -> None:
+    if holds(host, path):
+        _copy(host.disk, _place(path), path)
+        host.disk.remove_file(_place(path))
+
+
+def is_masked(host: Host, unit: str) -> bool:
+    return host.disk.link_target(f"{layout.UNITS}/{unit}") == _MASK
+
+
+def mask(host: Host, unit: str) -> None:
+    """It is stopped first: once its file is gone, systemd would end all of its processes."""
+    host.systemd.act("stop", [unit])
+    if host.systemd.statuses([unit])[unit].active:
+        raise KeelError(f"{unit} does not stop. Stop it, and run again.")
+    if not is_masked(host, unit):
+        put(host, f"{layout.UNITS}/{unit}")
+        files.link(host.disk, f"{layout.UNITS}/{unit}", _MASK)
+    host.systemd.reload_definitions()
+
+
+def unmask(host: Host, unit: str) -> None:
+    """And start it."""
+    if is_masked(host, unit):
+        host.disk.remove_file(f"{layout.UNITS}/{unit}")
+    take_back(host, f"{layout.UNITS}/{unit}")
+    host.systemd.reload_definitions()
+    host.systemd.act("start", [unit])

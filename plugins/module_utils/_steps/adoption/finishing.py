@@ -1,0 +1,115 @@
+"""The phase `finish`, from which there is no way back: Secrets are encrypted, and kubeadm's credentials end."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.errors import KeelError
+from ..._core.model import adoption
+from ..._core.model.record import Record
+from ..._host.etcd.datastore import Datastore, View
+from ..._host.host import Host
+from ..._host.remote import kube
+from ..._host.store import aside, node_files, stash
+from .. import fetching
+from ..executor import Action, Step, change
+from ..node import static_pods
+from ..restore import snapshot
+from ..rotation import reencryption
+from . import proxy_fence
+
+_SECRETS = "/api/v1/namespaces/kube-system/secrets"
+# Kubespray's, which runs kubeadm.
+_RENEWAL_TIMER = "k8s-certs-renew.timer"
+# How a value starts that is in plain text: as protobuf, or as JSON.
+_PLAIN = (b"k8s\x00", b"{")
+
+
+def _entering(phase: str, record: Record) -> Record:
+    providers = record.adoption.providers if phase else ()
+    if record.adoption.phase in (phase, ""):
+        return record
+    return record.changed(adoption=replace(record.adoption, phase=phase, providers=providers))
+
+
+def _check_all_are_ours(host: Host, store: Datastore, view: View) -> None:
+    """A member confirms only what its running services use."""
+    nodes = [
+        each["metadata"]["name"] for each in proxy_fence.patiently(host, lambda: list(host.kube.items(kube.NODES)))
+    ]
+    if left := sorted({*nodes, *(each.name for each in view.server_list.servers)} - set(store.confirmations())):
+        raise KeelError(
+            f"kubeadm still runs {', '.join(left[:20])}, so the adoption holds before finish. Add that host to the "
+            "inventory or, if it is gone, delete its Node, and run again."
+        )
+
+
+def commit(host: Host) -> Step:
+    with fetching.cluster(host, 60) as (node_state, store, view):
+        if view.record.adoption.phase == adoption.BEGUN:
+            _check_all_are_ours(host, store, view)
+            path = snapshot.new_path(host, node_state, "adoption")
+            yield change("save", f"a snapshot: {path}", snapshot.take, host, node_state, store, path)
+            yield change("enter", "the phase finish", store.update, functools.partial(_entering, adoption.ENCRYPTING))
+
+
+def _end_tokens(host: Host) -> Step:
+    """kubeadm-certs holds the CAs' keys for joining servers."""
+    secrets = proxy_fence.patiently(host, lambda: list(host.kube.items(_SECRETS)))
+    for secret in secrets:
+        name = secret["metadata"]["name"]
+        if secret.get("type") == "bootstrap.kubernetes.io/token" or name == "kubeadm-certs":
+            delete = functools.partial(host.kube.send, "DELETE", f"{_SECRETS}/{name}")
+            yield change("delete", f"the Secret kube-system/{name}", proxy_fence.patiently, host, delete)
+
+
+def _earlier_forms(record: Record) -> tuple[bytes, ...]:
+    providers = (
+        (kind, each.get("keys", ())) for provider in record.adoption.providers for kind, each in provider.items()
+    )
+    return (*_PLAIN, *(f"k8s:enc:{kind}:v1:{key['name']}:".encode() for kind, keys in providers for key in keys))
+
+
+def encrypt(host: Host) -> Step:
+    with fetching.cluster(host, 60) as (_, store, view):
+        record, confirmed = view.record, store.confirmations()
+        if record.adoption.phase != adoption.ENCRYPTING:
+            return
+        versions = {name: (each.epoch, each.generation) for name, each in confirmed.items()}
+        if late := [each.name for each in view.server_list.control_plane if versions.get(each.name) != record.version]:
+            raise KeelError(f"{', '.join(late)} may still write Secrets as kubeadm did. Run again with every server.")
+        yield from _end_tokens(host)
+        yield from proxy_fence.remove(host)
+        left = functools.partial(reencryption.secrets_in, store.etcd, b"/registry/secrets/", _earlier_forms(record))
+        yield from reencryption.rewrite(host, left, "The adoption is held in phase finish")
+        yield change("drop", "kubeadm's encryption providers", store.update, functools.partial(_entering, ""))
+        # Earlier revisions hold the Secrets as they were.
+        yield Action(store.etcd.compact)
+
+
+def retire(host: Host) -> Step:
+    """kubeadm's credentials on this host. A file that a static pod mounts stays."""
+    node_state = node_files.require(host)
+    if not stash.is_under_way(host):
+        return
+    if node_state.trust.adoption.phase:
+        raise KeelError.unchanged("The adoption has not come to its end on this host.", "Run adopt.")
+    found = stash.saved(host)
+    for path in found.credentials:
+        pods = [f"{name}-{found.node_name}" for name, mounted in found.static_pods.items() if path in mounted]
+        if (
+            pods
+            and path.endswith(".conf")
+            and node_state.node.has_control_plane
+            and not static_pods.is_ours(host, path)
+        ):
+            yield Action(functools.partial(stash.keep_copy, host, path))
+            yield from static_pods.take_over(host, path, pods)
+        elif not pods and (host.disk.exists(path) or host.disk.link_target(path)):
+            yield change("move aside", path, stash.put, host, path)
+    if host.disk.exists(Path(layout.UNITS, _RENEWAL_TIMER)) and not stash.is_masked(host, _RENEWAL_TIMER):
+        yield change("mask", _RENEWAL_TIMER, stash.mask, host, _RENEWAL_TIMER)
+    yield change("move", f"kubeadm's files to {layout.ASIDE}", aside.move, host, layout.ADOPTION)

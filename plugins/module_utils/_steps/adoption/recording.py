@@ -1,0 +1,135 @@
+"""The phase `record`: kubeadm's keys and settings become the bootstrap record."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._core.components import units
+from ..._core.errors import KeelError, UnreachableError, refuse_all
+from ..._core.kubeadm import authorities, control_plane
+from ..._core.model import adoption, settings, state, tokens
+from ..._core.model.adoption import Adoption
+from ..._core.model.key import Key
+from ..._core.model.kubeadm import Found
+from ..._core.model.record import CLIENT, ETCD, SERVER, TOKEN, Record
+from ..._core.model.state import Peer, ServerList
+from ..._core.pki import keygen, pki, sealing, trial
+from ..._core.rules import adopting
+from ..._core.rules.membership import NotYetError
+from ..._host.etcd import datastore
+from ..._host.etcd.datastore import View
+from ..._host.host import Host
+from ..._host.linux import files, unit_links
+from ..._host.store import aside, node_files, snapshots, stash
+from .. import fetching
+from ..executor import Action, Report, Step, change
+from ..node import host_firewall, identity, node_request, target
+from ..node.node_request import NodeRequest
+from ..restore import snapshot
+from . import handover, rollback, survey
+
+
+def renew(host: Host) -> Step:
+    """In their places, where etcd and the API server read them again. Until then nobody could talk to those."""
+    found, read = survey.adoptable(host), host.disk.read
+
+    def sign(path: str, part: str) -> None:
+        renewed = pki.renewed(read(path), authorities.key_of(read, found.authorities[part]), host.clock.now())
+        place = host.disk.resolve(path)
+        owner = host.disk.info(place).owner
+        aside.copy(host, place, f"expired-{place.name}")
+        files.write(host.disk, place, renewed, 0o644)
+        host.disk.set_owner(place, owner)
+
+    for path, part in found.expired.items():
+        if pki.expiry(read(path)) < host.clock.now() + authorities.SOON:
+            yield change("renew", path, sign, path, part)
+
+
+def etcd_key(host: Host) -> Step:
+    """For a control-plane host that lacks it."""
+    yield Report({"etcd_ca": host.disk.read(survey.adoptable(host).authorities[ETCD].key_path)})
+
+
+def _keys(host: Host, request: NodeRequest, found: Found, etcd_secret: str) -> dict[str, Key]:
+    read = host.disk.read
+    keys = {
+        part: authorities.key_of(read, each) if each.key_path else authorities.with_secret(read, each, etcd_secret)
+        for part, each in found.authorities.items()
+    }
+    token = {TOKEN: keygen.token_key(tokens.server_secret(request.token))} if request.token else {}
+    return {**keys, CLIENT: keys[SERVER], **token}
+
+
+def _record(
+    host: Host, request: NodeRequest, found: Found, keys: Mapping[str, Key], shared: Mapping[str, Any]
+) -> Record:
+    # With no image, CoreDNS is left as it is.
+    stated = {
+        "coredns_image": "",
+        **adoption.beneath(shared, request.stated),
+        **{name: shared[name] for name in settings.FIXED},
+    }
+    state_of = Adoption(
+        adoption.BEGUN,
+        {name: value for name, value in shared.items() if name not in settings.FIXED},
+        adoption.for_any_node(found.variables),
+        {found.node_name: found.variables},
+        control_plane.providers(
+            host.disk.read(found.encryption_file) if found.encryption_file else "", found.encryption_file
+        ),
+    )
+    return replace(keygen.new_record(stated, keys, host.clock.now()), adoption=state_of)
+
+
+def _store(host: Host, servers: Sequence[Peer]) -> Report:
+    node_state = node_files.require(host)
+    view = fetching.cached(node_state)
+    with fetching.connected(host, node_state) as store:
+        members = host.clock.retry(fetching.etcd_members(host, view).listed, NotYetError, 60, pause=1)
+        refuse_all(adopting.member_problems(servers, [member.peer_url for member in members]))
+        path = snapshot.new_path(host, node_state, "kubeadm")
+        if not store.etcd.read(datastore.RECORD):
+            snapshots.save(host.disk, store.etcd, path)
+            store.create(node_state.sealed)
+        stored = sealing.header(store.etcd.read(datastore.RECORD)[datastore.RECORD].value)
+        if stored.cluster_id != view.record.cluster_id:
+            raise KeelError.unchanged(
+                "etcd holds the record of another adoption.",
+                "Use the inventory that began it or, if its hosts are lost, delete the keys below /kubekeel/.",
+            )
+        for server in servers:
+            store.announce(server)
+    return Report({"snapshot": str(path) if host.disk.exists(path) else ""})
+
+
+def run(host: Host, request: NodeRequest, shared: Mapping[str, Any], servers: Sequence[Peer], etcd_secret: str) -> Step:
+    """The join server starts last, and so tells that all of this is done."""
+    found = survey.adoptable(host)
+    if unit_links.is_enabled(host, units.service(units.JOIN)):
+        return
+    if node_files.load(host) is None:
+        keys, node = (
+            _keys(host, request, found, etcd_secret),
+            next(each for each in servers if each.name == found.node_name),
+        )
+        record = _record(host, request, found, keys, shared)
+        refuse_all(trial.problems(keys, servers, record.settings, host.clock.now()))
+        node_request.check_prepared(host, node.roles, record.versions, request.stated)
+        view = View(record, ServerList(tuple(sorted(servers, key=lambda each: each.name))), sealing.seal(record))
+        asked = replace(request, origin=state.ADOPTED, adopted=found.variables)
+        yield Action(lambda: stash.save(host, found))
+        yield Action(lambda: identity.record_server(host, asked, node, view, keeps_data=True))
+    try:
+        yield change("write", "a snapshot, and the bootstrap record", _store, host, servers)
+    except (UnreachableError, NotYetError) as error:
+        raise KeelError(f"kubeadm's etcd does not answer: {error}. Bring its quorum back, and run again.") from None
+    except KeelError:
+        yield from rollback.forget(host)
+        raise
+    node_state = node_files.require(host)
+    yield from host_firewall.open_to_servers(host, node_state, request.settings)
+    revision = target.of_server(host, node_state, fetching.cached(node_state), request)
+    yield from handover.start_ours(host, revision, handover.BESIDE, request.health_seconds)
