@@ -78,6 +78,7 @@ def test_an_agent_joins_and_is_labelled(cluster, example):
     example("cluster_info", "s1")
     assert "changed=1" in example("defragment", "s1")
     example("diagnose", "a1")
+    assert "changed=0" in example("adoption", "a1")
 
 
 def test_a_snapshot_is_fetched_and_staged(cluster, example):

@@ -1,10 +1,10 @@
 """A newer etcd, while the cluster serves."""
 
 import json
-from pathlib import Path
 
 from harness import lab, probe
 from harness.cluster import changed, each, etcd_members, pids, restarted
+from harness.newer import offer_newer_etcd
 
 SERVERS = ("u1", "u2", "u3")
 HOSTS = (*SERVERS, "v1")
@@ -13,20 +13,6 @@ HOSTS = (*SERVERS, "v1")
 def running():
     answers = each(SERVERS, "kubekeel etcdctl endpoint status -w json").values()
     return {json.loads(answer)[0]["Status"]["version"] for answer in answers}
-
-
-def offer_newer_etcd(cluster):
-    """Beside the lab's artifacts. Returns its version."""
-    programs, ours = lab.newer_etcd(), cluster.directory / "artifacts"
-    version = lab.run(programs / "etcd", "--version").stdout.split()[2]
-    theirs = Path(json.loads(lab.vars_file().read_text())["keel_artifacts_dir"])
-    (architecture,) = (path.name for path in (theirs / "images").iterdir())
-    (ours / f"etcd/v{version}").mkdir(parents=True)
-    (ours / f"etcd/v{version}" / architecture).symlink_to(programs)
-    for name in ("kubernetes", "images"):
-        (ours / name).symlink_to(theirs / name)
-    cluster.variables.update(keel_artifacts_dir=str(ours), keel_etcd_version=version)
-    return version
 
 
 def test_the_members_move_in_turn(cluster):

@@ -1,0 +1,9 @@
+---
+server:
+  hosts:
+    s1:
+    s2:
+    s3:
+agent:
+  hosts:
+    a1:
