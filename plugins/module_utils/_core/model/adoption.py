@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import values
+from .stored_settings import IN_RECORD_2
 
 # There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
 BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
@@ -51,15 +52,15 @@ def beneath(adopted: Mapping[str, Any], stated: Mapping[str, Any]) -> Variables:
 @dataclass(frozen=True)
 class Adoption:
     # Empty once it is over.
-    phase: str = ""
+    phase: str = field(default="", metadata=IN_RECORD_2)
     # Cluster-wide variables. Empty if, and only if, the cluster was not adopted.
-    shared: dict[str, Any] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict, metadata=IN_RECORD_2)
     # The variables that a new node starts from. Anyone may read them.
-    for_nodes: dict[str, Any] = field(default_factory=dict)
+    for_nodes: dict[str, Any] = field(default_factory=dict, metadata=IN_RECORD_2)
     # Each server's, by its name.
-    servers: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    servers: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False, metadata=IN_RECORD_2)
     # The API server's encryption providers, with their keys, for as long as a Secret may be under one.
-    providers: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+    providers: tuple[dict[str, Any], ...] = field(default=(), repr=False, metadata=IN_RECORD_2)
 
     def public(self) -> Adoption:
         return replace(self, servers={}, providers=())
