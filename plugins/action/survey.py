@@ -65,6 +65,8 @@ class ActionModule(Action):
             return {"host": None}
         aliases = tuple(dict.fromkeys(ips.spelt(str(each).lower()) for each in (name, raw.get("ansible_host", name))))
         host = InventoryHost(name, node_roles, settings, (*unread, *problems), in_run=not excluded, aliases=aliases)
+        # Another host's variables are evaluated as they are read, so those of a host outside the run are left alone.
+        host = host if excluded else replace(host, foreign=variables.foreign_in(source))
         wanted = operation.surveyed_tokens
         secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
         if "token" in secrets:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..module_utils._core.errors import KeelError, refuse_all
-from ..module_utils._core.inputs import scopes
+from ..module_utils._core.inputs import foreign, scopes
 from ..module_utils._core.model import adoption
 from ..module_utils._core.model.survey import InventoryHost
-from ..module_utils._core.rules import adopting, planning
+from ..module_utils._core.rules import adopting, planning, preflight
 from ..module_utils._core.rules.planning import Draft, Plan
 from ._registered import Registered
 
@@ -86,7 +86,9 @@ class Operation:
         if adopting.phase(hosts) not in ("", *self.beside_adoption):
             way_out = "Run adopt to its end or, before its phase finish, with keel_adopt_rollback=true."
             raise KeelError.unchanged("An adoption is not finished.", way_out)
-        return self.plan(planning.draft(hosts, unsurveyed, self.variables([*hosts, *unsurveyed]), problems))
+        plan = self.plan(planning.draft(hosts, unsurveyed, self.variables([*hosts, *unsurveyed]), problems))
+        ignored = preflight.by_host(hosts, lambda host: foreign.warnings(host.foreign)) if self.installs else []
+        return replace(plan, warnings=(*plan.warnings, *ignored))
 
     def unconfirmed(self, plan: Plan) -> list[str]:
         """What keeps a run from going ahead, but not a dry run."""

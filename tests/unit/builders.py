@@ -54,6 +54,7 @@ def host(name, number, roles=SERVER, *, inventory=None, survey=None, **fields):
         addresses=(Address(f"192.0.2.{number}", 24, "eth0"),),
         routes=(Route("0.0.0.0/0", "eth0", "192.0.2.254"), Route("192.0.2.0/24", "eth0")),
     )
+    fields.setdefault("foreign", variables.foreign_in(inventory or {}))
     return InventoryHost(name, roles, given, tuple(problems), survey=replace(seen, **(survey or {})), **fields)
 
 

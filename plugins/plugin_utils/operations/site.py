@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...module_utils._core import ips, layout
 from ...module_utils._core.errors import refuse_all
-from ...module_utils._core.inputs import scopes
+from ...module_utils._core.inputs import foreign, scopes
 from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.state import Peer
@@ -108,6 +108,8 @@ class Site(Operation):
         with draft.adding_problems():
             decision = topology.decide(hosts)
         problems = [*draft.problems, *planning.token_problems(decision.host)]
+        if decision.action == topology.FOUND and not any(host.joined for host in hosts):
+            problems += preflight.by_host(hosts, lambda host: foreign.founding_problems(host.foreign))
         plan = planning.with_addresses(hosts, draft.plan, decision.action)
         shared = settings.overlay(ClusterSettings(), plan.shared)
         node = decision.host or next((host for host in hosts if host.membership.cluster_name), None)

@@ -57,8 +57,6 @@ def test_spellings_of_one_value(name, spellings, expected):
         ("keel_server_ca", "files/ca.pem", "not a path"),
         ("keel_pod_cdir", "10.50.0.0/16", "Did you mean keel_pod_cidr?"),
         ("keel_tokn", "x", "Did you mean keel_token?"),
-        ("kube_pods_subnet", "10.233.64.0/18", "Set keel_pod_cidr"),
-        ("kube_network_plugin", "calico", "Set keel_cni"),
     ],
 )
 def test_refusals_name_the_variable_and_the_cause(name, value, cause):
@@ -76,10 +74,6 @@ def test_an_empty_answer_is_the_same_as_none(empty):
 def test_kubesprays_ip_is_the_node_address_unless_ours_is_set():
     assert variables.from_host({"ip": "192.0.2.5"}) == ({"node_ip": "192.0.2.5"}, [])
     assert variables.from_host({"ip": "192.0.2.5", "keel_node_ip": "192.0.2.6"}) == ({"node_ip": "192.0.2.6"}, [])
-
-
-def test_another_installers_setting_may_stay_beside_ours():
-    assert variables.from_host({"kube_network_plugin": "calico", "keel_cni": "none"}) == ({"cni": "none"}, [])
 
 
 def test_groups_give_roles():

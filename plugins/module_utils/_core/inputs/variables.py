@@ -10,7 +10,7 @@ from .. import layout
 from ..components import extra_files
 from ..errors import refuse_all
 from ..model import roles, settings
-from . import table
+from . import foreign, table
 from .table import default as default
 from .variable import Secrecy
 
@@ -24,26 +24,6 @@ def _parsers(*secrecies: Secrecy) -> dict[str, Callable[[Any], Any]]:
 PARSERS = _parsers(Secrecy.PLAIN)
 PRIVATE_PARSERS = _parsers(Secrecy.PRIVATE)
 SECRET_PARSERS = _parsers(Secrecy.PRIVATE, Secrecy.SECRET)
-
-
-# Other installers' settings that could not be changed later, and so must not be passed over.
-FOREIGN = {
-    "kube_pods_subnet": "pod_cidr",
-    "kube_service_addresses": "service_cidr",
-    "kube_network_plugin": "cni",
-    "dns_domain": "cluster_domain",
-    "cluster_cidr": "pod_cidr",
-    "service_cidr": "service_cidr",
-    "CLUSTER_CIDR": "pod_cidr",
-    "SERVICE_CIDR": "service_cidr",
-    "CLUSTER_NETWORK": "cni",
-    "CLUSTER_DNS_DOMAIN": "cluster_domain",
-    "kube_pods_subnet_ipv6": "pod_cidr",
-    "kube_service_addresses_ipv6": "service_cidr",
-    "rke2_cni": "cni",
-    "rke2_cluster_cidr": "pod_cidr",
-    "rke2_service_cidr": "service_cidr",
-}
 
 
 def is_unset(value: Any) -> bool:
@@ -97,7 +77,14 @@ def _meant(name: str) -> str:
 
 
 def is_read(name: str) -> bool:
-    return name.startswith(PREFIX) or name in FOREIGN or name == "ip" or bool(_meant(name))
+    return name.startswith(PREFIX) or name == "ip" or bool(_meant(name))
+
+
+def foreign_in(variables: Mapping[str, Any]) -> tuple[str, ...]:
+    """Their values need not have been evaluated: they may rest on another installer's defaults."""
+    names = [name for name in variables if name.startswith(PREFIX) or foreign.is_foreign(name)]
+    stated = [name for name in names if not is_unset(variables[name])]
+    return foreign.unmatched(stated, [name.removeprefix(PREFIX) for name in stated if name.startswith(PREFIX)])
 
 
 def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -106,11 +93,6 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     if is_unset(raw.get("node_ip")) and not is_unset(variables.get("ip")):
         raw["node_ip"] = variables["ip"]
     found, problems = _parse(raw, {**PARSERS, **SECRET_PARSERS})
-    problems += [
-        f"{name} belongs to another installer and has no effect here. Set {PREFIX}{ours}, or remove {name}."
-        for name, ours in FOREIGN.items()
-        if not is_unset(variables.get(name)) and is_unset(raw.get(ours))
-    ]
     problems += [
         f"{name} has no effect: names are in lower case, with underscores. Rename it to {PREFIX}{_meant(name)}."
         for name in variables

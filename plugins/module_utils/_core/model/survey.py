@@ -151,6 +151,8 @@ class InventoryHost:
     token_kind: str = ""
     # Other names that lead to it: the one that SSH uses.
     aliases: tuple[str, ...] = ()
+    # Other installers' variables that it has, without ours beside them.
+    foreign: tuple[str, ...] = ()
 
     @property
     def membership(self) -> Membership:
