@@ -92,8 +92,11 @@ def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
     for word in paths:
         at: str | Path = word
         try:
+            earlier = len(found)
             for at in _files(word):
                 found += _objects(_documents(at))
+            if len(found) == earlier:
+                problems.append(f"keel_manifests: {word} holds no object. Fill it, or take it off the list.")
         except ValueError as error:
             problems.append(f"keel_manifests: {at} {error}")
         except OSError as error:

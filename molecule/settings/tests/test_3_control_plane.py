@@ -12,6 +12,7 @@ from harness.cluster import PKI, changed, pids, restarted
 TOKENS = "/etc/kubekeel/current/files/tokens.csv"
 AUDIT = "/var/log/kubekeel/audit.log"
 HIDDEN = "a-secret-in-a-manifest"
+SAYS = "{{ honk }} 🔥 é \x85"
 DEFINITION = """apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: geese.example.com}
@@ -93,7 +94,7 @@ def test_a_file_reaches_the_component_that_names_it_and_restarts_only_that(clust
 
 def test_manifests_are_applied_in_order_and_only_when_they_differ(cluster):
     folder, metadata = cluster.directory / "manifests", {"name": "first", "namespace": "pond"}
-    goose = {"apiVersion": "example.com/v1", "kind": "Goose", "metadata": metadata, "spec": {"says": "{{ honk }}"}}
+    goose = {"apiVersion": "example.com/v1", "kind": "Goose", "metadata": metadata, "spec": {"says": SAYS}}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"word": HIDDEN}}
     folder.mkdir()
     (folder / "1-definition.yaml").write_text(DEFINITION)
@@ -103,7 +104,7 @@ def test_manifests_are_applied_in_order_and_only_when_they_differ(cluster):
     assert "pond" not in cluster.kubectl("get", "namespaces")
     leaks.check(site(cluster, "-vvv", "--diff"), {HIDDEN, base64.b64encode(HIDDEN.encode()).decode()})
     found = cluster.get("goose", "first", "-n", "pond", "--show-managed-fields")
-    assert found["spec"] == {"says": "{{ honk }}"}
+    assert found["spec"] == {"says": SAYS}
     assert [(each["manager"], each["operation"]) for each in found["metadata"]["managedFields"]] == [
         ("kubekeel", "Apply")
     ]
@@ -114,7 +115,7 @@ def test_manifests_are_applied_in_order_and_only_when_they_differ(cluster):
     output = cluster.refused("site", "--limit", "s1", keel_manifests=[str(folder), str(cluster.file(wrong))])
     assert "The ConfigMap pond/first of keel_manifests was not applied" in output
     assert ".dta: field not declared" in output
-    assert cluster.get("goose", "first", "-n", "pond")["spec"] == {"says": "{{ honk }}"}
+    assert cluster.get("goose", "first", "-n", "pond")["spec"] == {"says": SAYS}
 
 
 def test_a_server_prints_a_kubeconfig(cluster):

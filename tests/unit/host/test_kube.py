@@ -3,8 +3,11 @@ import json
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import kube, web
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 
 @pytest.mark.parametrize(
@@ -24,3 +27,10 @@ def test_an_answer_becomes_an_error_of_its_own_type(monkeypatch, status, message
         kube.Kube().get("/api")
     assert type(caught.value) is kind
     assert message in str(caught.value)
+
+
+@given(st.text())
+@example("🔥 é \x7f \x85 \u2028 \uffff")
+def test_a_body_means_the_same_as_json_and_as_yaml(text):
+    sent = kube._encoded({"title": text})
+    assert json.loads(sent) == yaml.safe_load(sent) == {"title": text}

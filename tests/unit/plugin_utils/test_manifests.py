@@ -29,6 +29,8 @@ BOMB = "a0: &a0 " + "x" * 999 + "\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 
 REFUSED = {
     "syntax": ("kind: Secret\nstringData: {word: hush\nnext: [", "is not valid YAML or JSON, near line 3"),
     "no name": ("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}", "metadata.name as text in its document 1"),
+    "empty": ("", "holds no object"),
+    "only comments": ("---\n# to do\n", "holds no object"),
     "no object": ("just words", "has no apiVersion"),
     "large": ("#" * (_manifests.MAX_SIZE + 1), "larger than 16 MiB"),
     "aliases": (BOMB, "larger than 16 MiB"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import re
 import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -32,6 +33,12 @@ class RejectedError(KeelError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def _encoded(body: Object) -> bytes:
+    """An apply is read as YAML, which takes neither JSON's surrogate pairs nor every character as it is."""
+    text = json.dumps(body, ensure_ascii=False)
+    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def path_of(document: Object) -> str:
@@ -68,7 +75,7 @@ class Kube:
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
         server, context = self._direct or (layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT), self._context())
-        data = None if body is None else json.dumps(body).encode()
+        data = None if body is None else _encoded(body)
         headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
         with web.exchange(
             method, server + path, context, body=data, headers=headers, seconds=seconds, server_name=layout.API_NAME
