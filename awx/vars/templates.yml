@@ -24,7 +24,7 @@ shared_questions:
     variable: keel_drain_timeout
     question_name: Time to drain each node
     type: text
-    required: true
+    required: false
     default: 5m
   - &rotation_id
     variable: keel_rotation_id
@@ -49,7 +49,7 @@ shared_questions:
     variable: keel_rotation_rollback
     question_name: Roll back instead
     type: multiplechoice
-    required: true
+    required: false
     choices: ["false", "true"]
     default: "false"
 
@@ -65,7 +65,7 @@ job_templates:
       - variable: keel_adopt_until
         question_name: Hold after
         type: multiplechoice
-        required: true
+        required: false
         choices: [inspect, record, servers, nodes, finish]
         default: inspect
       - variable: keel_confirm
@@ -76,7 +76,7 @@ job_templates:
       - variable: keel_adopt_rollback
         question_name: Roll back instead
         type: multiplechoice
-        required: true
+        required: false
         choices: ["false", "true"]
         default: "false"
       - *deliver_host
@@ -115,21 +115,21 @@ job_templates:
       - variable: keel_join_token_action
         question_name: Action
         type: multiplechoice
-        required: true
+        required: false
         choices: [create, list, revoke]
         default: create
       - variable: keel_join_token_role
         question_name: Role of the hosts that will join
         question_description: The token for servers is the server token, and does not expire.
         type: multiplechoice
-        required: true
+        required: false
         choices: [agent, server]
         default: agent
       - variable: keel_join_token_ttl
         question_name: Lifetime
         question_description: A duration, or never.
         type: text
-        required: true
+        required: false
         default: 24h
       - variable: keel_join_token_id
         question_name: Id of the token to revoke
@@ -167,7 +167,7 @@ job_templates:
       - variable: keel_rotation_until
         question_name: Last phase to run
         type: multiplechoice
-        required: true
+        required: false
         choices: [stage, trust, sign, retire]
         default: sign
       - *rotation_rollback
@@ -223,7 +223,7 @@ job_templates:
       - variable: keel_upgrade_batch
         question_name: Kubelets to upgrade at once
         type: integer
-        required: true
+        required: false
         min: 1
         max: 1000
         default: 1

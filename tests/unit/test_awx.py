@@ -98,6 +98,8 @@ def test_surveys_have_the_form_that_awx_demands(awx):
         assert ("choices" in question) == question["type"].startswith("multi")
         assert all(type(choice) is str for choice in question.get("choices", ()))
         if "default" in question:
+            # AWX's API demands an answer to a required question, even if it has a default.
+            assert not question["required"]
             assert type(question["default"]) is (int if question["type"] == "integer" else str)
             assert question["default"] in question.get("choices", [question["default"]])
 
