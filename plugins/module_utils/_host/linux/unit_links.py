@@ -41,4 +41,7 @@ def add(host: Host, unit: str) -> None:
 
 def unlink(host: Host, unit: str) -> None:
     disable(host, unit)
-    files.remove(host.disk, Path(layout.UNITS, unit))
+    # A run that was killed may have left a link that was not yet in its place.
+    unfinished = (files.beside(host.disk, path) for path in (_wants(unit), Path(layout.UNITS, unit)))
+    for path in (*unfinished, Path(layout.UNITS, unit)):
+        files.remove(host.disk, path)

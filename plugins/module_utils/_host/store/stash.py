@@ -88,6 +88,7 @@ def unmask(host: Host, unit: str) -> None:
     """And start it."""
     if is_masked(host, unit):
         host.disk.remove_file(f"{layout.UNITS}/{unit}")
+    files.remove(host.disk, files.beside(host.disk, f"{layout.UNITS}/{unit}"))
     take_back(host, f"{layout.UNITS}/{unit}")
     host.systemd.reload_definitions()
     host.systemd.act("start", [unit])
