@@ -1,5 +1,6 @@
 """Nothing changes unless it must, and then only what the setting touches."""
 
+import json
 import re
 
 import pytest
@@ -82,3 +83,16 @@ def test_labels_and_taints_follow_the_inventory(cluster):
     node = cluster.get("node", "a2")
     assert "disk" not in node["metadata"]["labels"]
     assert "taints" not in node["spec"]
+
+
+def test_site_applies_any_text_and_warns_of_a_policy_that_nothing_enforces(cluster):
+    metadata, title = {"name": "nobody"}, "🔥 é \x85"
+    spec = {"podSelector": {"matchLabels": {"app": "nobody"}}}
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
+    text = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"title": title}}
+    manifests = [str(cluster.file(json.dumps(each), ".json")) for each in (policy, text)]
+    output = " ".join(cluster.play("site", "--limit", "s1", keel_manifests=manifests, kube_version="1.30").split())
+    assert cluster.get("configmap", "nobody")["data"] == {"title": title}
+    cluster.kubectl("delete", "networkpolicy,configmap", "nobody")
+    assert "There are NetworkPolicies, and nothing enforces them" in output
+    assert "kube_version belongs to another installer" in output

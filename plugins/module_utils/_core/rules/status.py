@@ -64,6 +64,7 @@ class ClusterStatus:
     # Why a trial write failed.
     write_error: str = ""
     lock_holder: str = ""
+    ignores_network_policies: bool = False
 
     @property
     def next_expiry(self) -> int:

@@ -22,7 +22,7 @@ from ..._host.remote.kube_apply import Applier, UnknownKindError
 from ..._host.store import node_files
 from .. import executor, fetching, firewall
 from ..executor import Action, Report, Step, change
-from . import credentials, draining, etcd_space, manifests, trial_write
+from . import credentials, draining, etcd_space, manifests, network_policies, trial_write
 
 _SECONDS = 180
 _DNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
@@ -195,3 +195,5 @@ def run(host: Host, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object])
     nodes = [members[each.name].node for each in wanted if each.name in members]
     values = {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes, "access": access}
     yield Report(values, firewall.blocked_kubelets(host, node_state.node, nodes))
+    if network_policies.are_ignored(host.kube, record.settings):
+        yield Report(warnings=(network_policies.WARNING,))

@@ -23,7 +23,7 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Report, Step
-from . import etcd_space, trial_write
+from . import etcd_space, network_policies, trial_write
 
 _WRITE_SECONDS = 5
 
@@ -128,6 +128,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         nodes=tuple(rows),
         newest_snapshot=note.taken if note else 0,
         token_unexported=unexported,
+        ignores_network_policies=nodes is not None and network_policies.are_ignored(host.kube, record.settings),
     )
     return _with_datastore(host, cluster, node_state, view)
 
@@ -140,7 +141,10 @@ def run(host: Host, surveyed: Sequence[Membership]) -> Step:
         "table": status.lines(cluster, now),
         "healthy": not problems,
         "problems": [problem for problem, _ in problems],
-        "notices": list(status.notices(cluster)),
+        "notices": [
+            *status.notices(cluster),
+            *([network_policies.WARNING] if cluster.ignores_network_policies else []),
+        ],
         "next_step": problems[0][1] if problems else "",
     }
     yield Report(values)

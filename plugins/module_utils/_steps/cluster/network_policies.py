@@ -1,0 +1,32 @@
+"""The API takes any NetworkPolicy, and the built-in pod network enforces none."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ..._core.errors import KeelError
+from ..._core.model.stored_settings import ClusterSettings
+from ..._host.remote.kube import Kube, Object
+
+POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
+DAEMON_SETS = "/apis/apps/v1/daemonsets"
+# Parts of the names of their images.
+_ENFORCERS = ("kube-network-policies", "kube-router", "calico", "cilium", "antrea")
+WARNING = (
+    "There are NetworkPolicies, and nothing enforces them: the built-in pod network lets every pod reach every other. "
+    "Install a DaemonSet that does, or do not rely on them."
+)
+
+
+def _enforces(daemons: Object) -> bool:
+    images = [each["image"] for each in daemons["spec"]["template"]["spec"]["containers"]]
+    is_running = bool(daemons.get("status", {}).get("numberReady"))
+    return is_running and any(word in image for word in _ENFORCERS for image in images)
+
+
+def are_ignored(api: Kube, settings: ClusterSettings) -> bool:
+    """Of another pod network nothing is known, nor while the API does not answer."""
+    with contextlib.suppress(KeelError):
+        if settings.cni == "builtin" and (api.get(f"{POLICIES}?limit=1", seconds=5) or {}).get("items"):
+            return not any(map(_enforces, api.items(DAEMON_SETS)))
+    return False
