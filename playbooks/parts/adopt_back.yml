@@ -13,7 +13,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: node_undone
+        node_adoption: node_undone
 
 - name: Give the servers' kubelets back, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_touched servers') }}"
@@ -29,7 +29,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: node_undone
+        node_adoption: node_undone
 
 - name: Give the control planes and etcd back, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_touched servers') }}"
@@ -45,7 +45,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: server_undone
+        node_adoption: server_undone
 
 - name: Have the hosts forget the adoption
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_forgetting') }}"
@@ -60,7 +60,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: forgotten
+        node_adoption: forgotten
 
 - name: Delete the record
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_eraser') }}"
@@ -75,7 +75,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: erased
+        node_adoption: erased
 
     - name: Forget
       ansible.builtin.import_role:
@@ -83,4 +83,4 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: forgotten
+        node_adoption: forgotten

@@ -26,7 +26,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: renewed
+        node_adoption: renewed
 
 - name: Phase record
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_recorder') }}"
@@ -55,8 +55,8 @@
         tasks_from: _adopt_turn
         rolespec_validate: false
       vars:
-        _node_adoption: server
-        _node_kind: adoption_servers
+        node_adoption: server
+        node_adoption_hosts: adoption_servers
 
 - name: Keep kubeadm's kube-proxy off adopted nodes
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_fencer') }}"
@@ -71,7 +71,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: fenced
+        node_adoption: fenced
 
 - name: Phase nodes, the servers one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_nodes servers') }}"
@@ -87,8 +87,8 @@
         tasks_from: _adopt_turn
         rolespec_validate: false
       vars:
-        _node_adoption: node
-        _node_kind: adoption_servers
+        node_adoption: node
+        node_adoption_hosts: adoption_servers
 
 - name: Phase nodes, one agent and then the others
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_nodes agents') }}"
@@ -104,8 +104,8 @@
         tasks_from: _adopt_turn
         rolespec_validate: false
       vars:
-        _node_adoption: node
-        _node_kind: adoption_nodes
+        node_adoption: node
+        node_adoption_hosts: adoption_nodes
 
 - name: Phase finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_finisher') }}"
@@ -120,7 +120,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: committed
+        node_adoption: committed
 
 - name: Have the servers encrypt, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_finishing servers') }}"
@@ -149,7 +149,7 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: encrypted
+        node_adoption: encrypted
 
 - name: Have the servers drop kubeadm's keys, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_finishing servers') }}"
@@ -211,4 +211,4 @@
         tasks_from: _adopt
         rolespec_validate: false
       vars:
-        _node_adoption: retired
+        node_adoption: retired

@@ -2,18 +2,10 @@
 
 import pytest
 import yaml
-from ansible_collections.kubekeel.cluster.plugins.modules import adoption
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import REPOSITORY
 
 ROLES = sorted(path.name for path in (REPOSITORY / "roles").iterdir())
-# An adoption's steps work in one order only, so they have no entry point. The module says which there are.
-STEP = {"required": True, "choices": yaml.safe_load(adoption.DOCUMENTATION)["options"]["state"]["choices"]}
-ADOPTION = {
-    "adopt": {"_node_adoption": STEP},
-    "adopt_record": {},
-    "adopt_turn": {"_node_adoption": STEP, "_node_kind": {"required": True}},
-}
 
 
 def specs(role):
@@ -67,8 +59,7 @@ def test_the_playbooks_call_roles_as_their_specs_say():
         call, given = task["ansible.builtin.import_role"], task.get("vars", {})
         role = call["name"].rpartition(".")[2]
         assert call["tasks_from"].startswith("_"), "An entry point would survey again."
-        entry = "main" if role in ("survey", "report") else call["tasks_from"].removeprefix("_")
-        options = {**specs(role), **ADOPTION}[entry]
+        options = specs(role)["main" if role in ("survey", "report") else call["tasks_from"].removeprefix("_")]
         assert {given[name] for name in ("survey_operation", "report_playbook") if name in given} <= set(operations.ALL)
         assert {name for name, option in options.items() if option.get("required")} <= set(given) <= set(options), task
         assert all(value in options[name].get("choices", [value]) for name, value in given.items()), task

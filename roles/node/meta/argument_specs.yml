@@ -380,5 +380,28 @@ argument_specs:
         type: str
         required: true
         choices: [etcd, control_plane, kubelet]
+  adopt:
+    short_description: Take one step of an adoption or its rollback, in the order of the playbook adopt
+    options:
+      node_adoption:
+        description: The step.
+        type: str
+        required: true
+        choices: [renewed, fenced, committed, encrypted, retired, node_undone, server_undone, erased, forgotten]
+  adopt_record:
+    short_description: Turn a kubeadm cluster's keys and settings into the bootstrap record
+  adopt_turn:
+    short_description: Put our services in the place of kubeadm's, on one server at a time
+    options:
+      node_adoption:
+        description: The control plane and etcd, or kubelet, containerd and kube-proxy.
+        type: str
+        required: true
+        choices: [server, node]
+      node_adoption_hosts:
+        description: Whose turn it is. Only with V(adoption_nodes) do agents get a join token.
+        type: str
+        required: true
+        choices: [adoption_servers, adoption_nodes]
   upgrade_kubelet:
     short_description: Drain a node, upgrade its kubelet and uncordon it

@@ -1,5 +1,5 @@
 ---
-- name: "Take the adoption's step: {{ _node_adoption }}"
+- name: "Take the adoption's step: {{ node_adoption }}"
   kubekeel.cluster.adoption:
-    state: "{{ _node_adoption }}"
+    state: "{{ node_adoption }}"
     health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"

@@ -1,10 +1,12 @@
 ---
 - name: Get the tokens
   ansible.builtin.import_tasks: _tokens.yml
+  vars:
+    _node_kind: "{{ node_adoption_hosts }}"
 
-- name: "Put our services in the place of kubeadm's: {{ _node_adoption }}"
+- name: "Put our services in the place of kubeadm's: {{ node_adoption }}"
   kubekeel.cluster.adoption:
-    state: "{{ _node_adoption }}"
+    state: "{{ node_adoption }}"
     urls: "{{ _survey_plan.plan.join_urls }}"
     token: "{{ lookup('kubekeel.cluster.run', 'token_to_join_with') }}"
     health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"

@@ -1,0 +1,10 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: adopt
+    _node_accepts: [adopt]
+
+- name: Take the step
+  ansible.builtin.include_tasks: _adopt.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'reachable')

@@ -1,0 +1,10 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: adopt
+    _node_accepts: [adopt]
+
+- name: Record
+  ansible.builtin.include_tasks: _adopt_record.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'adoption_recorder')
