@@ -39,6 +39,8 @@ def ensure() -> Path:
         proxy = {
             **_libraries(host, "/usr/sbin/nft"),
             "bin/nft": (host / "usr/sbin/nft").read_bytes(),
+            # Without it nft lists protocols by number, and a starting kube-proxy deletes all Services as stale.
+            "etc/protocols": (host / "etc/protocols").read_bytes(),
             "usr/local/bin/kube-proxy": (kubernetes / "kube-proxy").read_bytes(),
             **_iptables(host),
         }
