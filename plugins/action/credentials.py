@@ -20,7 +20,7 @@ _SECRETS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
 
 def _is_answered(arguments: dict[str, Any], access: Any, path: Path) -> bool:
     """Whether the module would have nothing to tell and nothing to note."""
-    if not access or arguments.get("server_token") or arguments.get("join_token"):
+    if not access or any(map(arguments.get, ("user", "server_token", "join_token"))):
         return False
     if access["token_unexported"] and (arguments.get("token_is_known") or arguments.get("token_digest")):
         return False

@@ -42,6 +42,18 @@ options:
       - Objects to apply server-side, in their order, as the JSON text of a list. It may hold Secrets.
       - One that has the name of a role binding or a CoreDNS object of ours takes its place.
     type: str
+  charts:
+    description:
+      - Helm releases as in C(keel_charts), as the JSON text of a list. A path is one on this host.
+      - The host needs Helm, which M(kubekeel.cluster.prepare) installs if its settings have C(helm_version).
+    type: str
+    version_added: 0.2.0
+  chart_settings:
+    description:
+      - How charts are reached, as the JSON text of a mapping with any of C(helm_version), C(registry_auth),
+        C(registry_cas), C(registry_mirrors), C(http_proxy) and C(no_proxy).
+    type: str
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -71,14 +83,17 @@ access:
 """
 
 
+import functools
+
 from ..module_utils import _module
 from ..module_utils._core import values
 from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
+from ..module_utils._core.inputs import charts, variables
 from ..module_utils._core.model import roles
 from ..module_utils._core.outcome import Change
 from ..module_utils._host.host import Host
 from ..module_utils._steps import on_node
-from ..module_utils._steps.cluster import manifests
+from ..module_utils._steps.cluster import manifests, releases
 from ..module_utils._steps.executor import Step
 
 _NODE = {
@@ -87,11 +102,17 @@ _NODE = {
     "labels": {"type": "dict", "default": {}},
     "taints": {"type": "list", "elements": "str", "default": []},
 }
-OPTIONS = {"nodes": {"type": "list", "elements": "dict", "default": [], "options": _NODE}, "manifests": _module.SECRET}
+OPTIONS = {
+    "nodes": {"type": "list", "elements": "dict", "default": [], "options": _NODE},
+    **dict.fromkeys(("manifests", "charts", "chart_settings"), _module.SECRET),
+}
 
 
 def step(host: Host, params: _module.Params) -> Step:
     theirs = _module.parsed(params, "manifests", values.objects)
+    wanted = _module.parsed(params, "charts", charts.parse)
+    settings = _module.parsed(params, "chart_settings", lambda text: values.mapping(text or {}))
+    install = functools.partial(releases.run, host, wanted, variables.normalise(settings, private=True))
     nodes = [
         LabelsAndTaints(
             each["name"],
@@ -105,11 +126,12 @@ def step(host: Host, params: _module.Params) -> Step:
     def configure() -> Step:
         from ..module_utils._steps.cluster import cluster_config
 
-        return cluster_config.run(host, nodes, theirs)
+        return cluster_config.run(host, nodes, theirs, install if wanted else None)
 
     def expected() -> Step:
         yield Change("apply", "role bindings, node labels and CoreDNS")
         yield from (Change("apply", manifests.label(each)) for each in theirs)
+        yield from releases.expected(wanted)
 
     return on_node.once_joined(host, configure, expected)
 

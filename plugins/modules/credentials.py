@@ -20,6 +20,22 @@ options:
   kubeconfig_dest:
     description: Its file. The certificate in it is kept for as long as it is good.
     type: path
+  user:
+    description: Make the kubeconfig for this person, with a new certificate each time, and not for the administrator.
+    type: str
+    default: ""
+    version_added: 0.2.0
+  groups:
+    description: That person's groups.
+    type: list
+    elements: str
+    default: []
+    version_added: 0.2.0
+  kubeconfig_ttl:
+    description: How long that person's certificate is valid.
+    type: str
+    default: 8h
+    version_added: 0.2.0
   server_token:
     description: Get the server token, with and without the CA pin.
     type: bool
@@ -119,7 +135,8 @@ join_urls:
 
 
 from ..module_utils import _module
-from ..module_utils._core.inputs import table
+from ..module_utils._core import values
+from ..module_utils._core.inputs import parsers, table
 from ..module_utils._host.host import Host
 from ..module_utils._steps import on_node
 from ..module_utils._steps.executor import Step
@@ -128,6 +145,9 @@ _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
 OPTIONS = {
     "kubeconfig": _FLAG,
+    "user": {"type": "str", "default": ""},
+    "groups": {"type": "list", "elements": "str", "default": []},
+    "kubeconfig_ttl": {"type": "str", "default": table.VARIABLES["kubeconfig_ttl"].default},
     "server_token": _FLAG,
     "join_token": _FLAG,
     "token": _module.SECRET,
@@ -148,6 +168,9 @@ def step(host: Host, params: _module.Params) -> Step:
         request = credentials.CredentialsRequest(
             kubeconfig=params["kubeconfig"],
             certificate=params["certificate"],
+            user=params["user"] and _module.parsed(params, "user", parsers.subject),
+            groups=tuple(_module.parsed(params, "groups", values.list_of(parsers.subject))),
+            kubeconfig_ttl=_module.parsed(params, "kubeconfig_ttl", parsers.short_life),
             server_token=params["server_token"],
             join_token=params["join_token"],
             ttl=_module.seconds(params, "ttl"),

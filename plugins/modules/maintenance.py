@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: maintenance
-short_description: Take a node out of service for a reboot or an upgrade, and back
+short_description: Take a node out of service for a reboot, an upgrade or maintenance, and back
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
@@ -20,9 +20,23 @@ options:
       - V(started) drains the node. For a server it also takes the cluster lock, for at most 15 minutes,
         and refuses unless the others can spare it.
       - V(ended) waits until the node is healthy, uncordons it and releases the lock.
+      - V(failed) only releases the lock.
     type: str
-    choices: [started, ended]
+    choices: [started, ended, failed]
     required: true
+  tasks:
+    description:
+      - Names the operator's work on the node. With it, the lock lasts an hour, no other playbook lifts the cordon,
+        and V(ended) notes the node for M(kubekeel.cluster.maintenance_progress).
+    type: str
+    default: ""
+    version_added: 0.2.0
+  batch:
+    description: With O(tasks) and V(started), the nodes that may be in maintenance at the same time.
+    type: list
+    elements: str
+    default: []
+    version_added: 0.2.0
   pods_only:
     description: With V(started), only drain the node. Its etcd and API server stay up.
     type: bool
@@ -66,7 +80,9 @@ from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "node": {"type": "str", "required": True},
-    "state": {"type": "str", "choices": ["started", "ended"], "required": True},
+    "state": {"type": "str", "choices": ["started", "ended", "failed"], "required": True},
+    "tasks": {"type": "str", "default": ""},
+    "batch": {"type": "list", "elements": "str", "default": []},
     "pods_only": {"type": "bool", "default": False},
     "boot_id": {"type": "str", "default": ""},
     "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
@@ -74,13 +90,18 @@ OPTIONS = {
 
 
 def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import reboot
+    from ..module_utils._steps.cluster import maintaining, reboot
 
+    name, tasks, seconds = params["node"], params["tasks"], _module.seconds(params, "drain_timeout")
+    if params["state"] == "failed":
+        return reboot.give_up(host, name, reboot.MAINTENANCE if tasks else reboot.REBOOT)
+    if params["state"] == "started" and tasks:
+        return maintaining.before(host, name, seconds, params["batch"])
     if params["state"] == "started":
-        return reboot.before(
-            host, params["node"], _module.seconds(params, "drain_timeout"), pods_only=params["pods_only"]
-        )
-    return reboot.after(host, params["node"], params["boot_id"])
+        return reboot.before(host, name, seconds, pods_only=params["pods_only"])
+    if tasks:
+        return maintaining.after(host, name, params["boot_id"], tasks)
+    return reboot.after(host, name, params["boot_id"])
 
 
 def main() -> None:

@@ -11,13 +11,18 @@ author: The kubekeel.cluster developers
 description:
   - It decides between founding and joining, and fails with every problem of every host before anything is changed.
   - It reads what M(kubekeel.cluster.survey) has registered as C(_survey_host) and, for servers outside the play,
-    as C(_survey_excluded). The role C(kubekeel.cluster.survey) holds the same three tasks as the example.
+    as C(_survey_excluded). The role C(kubekeel.cluster.survey) holds the example's tasks.
   - It refuses the strategies C(free) and C(host_pinned).
 options:
   operation:
     description: What to check and plan for. The name of a playbook, V(rotation), or V(operate) for any other work.
     type: str
     required: true
+  defer_refusal:
+    description: Return a refusal, and do not fail, so that a later task can fail the hosts at fault.
+    type: bool
+    default: false
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -57,4 +62,13 @@ id:
   description: Tells this plan from the others of a playbook run. A later plan has a larger one.
   returned: success
   type: int
+refusal:
+  description: Why the run must not go on. There is no plan then.
+  returned: if refused, with O(defer_refusal)
+  type: str
+at_fault:
+  description: The hosts of the play that the refusal is about. At least one.
+  returned: if refused, with O(defer_refusal)
+  type: list
+  elements: str
 """

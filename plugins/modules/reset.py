@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Stops the node's services and pods, and deletes its identity, configuration and data, snapshots included.
-  - Packages and binaries stay. The rest of the cluster is not told; see M(kubekeel.cluster.removal).
+  - The rest of the cluster is not told; see M(kubekeel.cluster.removal).
 options:
   confirm:
     description: Must be the name of the host's cluster or, if its state is too damaged to tell that, the id.
@@ -21,6 +21,11 @@ options:
     type: str
     choices: [leaving, blank]
     default: blank
+  uninstall:
+    description: With V(blank), also remove what M(kubekeel.cluster.prepare) installed, but for the system's packages.
+    type: bool
+    default: false
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -48,11 +53,14 @@ from ..module_utils._steps.node import reset
 OPTIONS = {
     "confirm": {"type": "str", "default": ""},
     "state": {"type": "str", "choices": ["leaving", "blank"], "default": "blank"},
+    "uninstall": {"type": "bool", "default": False},
 }
 
 
 def step(host: Host, params: _module.Params) -> Step:
-    return (reset.stop_api if params["state"] == "leaving" else reset.run)(host, params["confirm"])
+    if params["state"] == "leaving":
+        return reset.stop_api(host, params["confirm"])
+    return reset.run(host, params["confirm"], uninstalls=params["uninstall"])
 
 
 def main() -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from ..module_utils._core import formats
 from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
 from ..module_utils._core.model import roles
-from . import _host_questions, _inventory, _manifests
+from . import _charts, _host_questions, _inventory, _manifests
 from ._operation import Question
 from ._registered import Registered
 
@@ -44,11 +45,17 @@ def _labels_and_taints(run: Registered) -> list[Any]:
     ]
 
 
+def _chart_arguments(run: Registered) -> dict[str, str]:
+    """As JSON text, which Ansible hides whole, and never takes for a template."""
+    return {name: json.dumps(value) for name, value in _charts.arguments(run, _coordinator(run)).items()}
+
+
 QUESTIONS: dict[str, Question] = {
     "coordinator": _coordinator,
     "cluster_name": lambda run: run.cluster_name,
     "secret": lambda run, name: _inventory.cluster_secret(run, run.plan, name),
     "manifests": lambda run: _manifests.read(run.plan.given.get("manifests", ())),
+    "charts": _chart_arguments,
     "agent_names": _agent_names,
     "agent_token": _agent_token,
     "node_names": lambda run: [host.node_name for host in run.reachable],

@@ -44,7 +44,7 @@ def artifacts(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
         survey = host.survey
         wanted = [
             each
-            for each in needs.binaries(host.roles, plan.versions, host.runtime)
+            for each in needs.binaries(host.roles, plan.versions, {**plan.shared, **host.runtime})
             if each.path not in survey.installed.programs
         ]
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ for _kind in ("timestamp", "value", "int", "float"):
     _Loader.add_constructor(
         f"tag:yaml.org,2002:{_kind}", _Loader.as_number if _kind in ("int", "float") else _Loader.as_text
     )
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])
 
 
 def _files(word: str) -> list[Path]:
@@ -101,16 +103,15 @@ def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
             problems.append(f"keel_manifests: {at} {error}")
         except OSError as error:
             problems.append(f"keel_manifests: {at} cannot be read ({error.strerror}). Correct that.")
-    keys = set()
+    first: dict[tuple[Any, ...], dict[str, Any]] = {}
     for each in found:
         metadata = each["metadata"]
         key = (each["apiVersion"].rpartition("/")[0], each["kind"], metadata.get("namespace"), metadata["name"])
-        if key in keys:
+        if first.setdefault(key, each) != each:
             problems.append(
                 f"keel_manifests holds the {key[1]} {key[3]} twice, and each would undo the other. Keep one."
             )
-        keys.add(key)
-    return found, problems
+    return list(first.values()), problems
 
 
 def read(paths: Sequence[str]) -> list[dict[str, Any]]:

@@ -126,7 +126,7 @@ def test_the_documented_defaults_are_the_real_ones():
     }
     for name, value in real.items():
         shown = re.findall(r"`(.+?)`", cells[name])
-        assert [variables.PARSERS[name](word) for word in shown] == ([value] if value else []), name
+        assert [variables.PARSERS[name](word) for word in shown] == ([value] if value or value is False else []), name
 
 
 def test_links_between_the_pages_lead_somewhere():

@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+
+class Problem(str):
+    """One line of a refusal, with the inventory hosts that it is about."""
+
+    hosts: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, hosts: Iterable[str], text: str) -> Problem:
+        found = cls(text)
+        found.hosts = tuple(hosts)
+        return found
 
 
 class KeelError(Exception):
@@ -12,6 +24,12 @@ class KeelError(Exception):
         super().__init__(message)
         # For a caller that knows better whether anything was changed.
         self.explanation = message
+        # The inventory hosts at fault, where that is known.
+        self.hosts: tuple[str, ...] = ()
+
+    def about(self, hosts: Iterable[str]) -> KeelError:
+        self.hosts = tuple(hosts)
+        return self
 
     @classmethod
     def unchanged(cls, found: str, way_out: str = "") -> KeelError:
@@ -36,8 +54,9 @@ class RefusedError(KeelError):
 
 def refuse_all(problems: Sequence[str]) -> None:
     """Report every problem at once, so that one round of edits is enough."""
-    if len(problems) == 1:
-        raise KeelError.unchanged(problems[0])
-    if problems:
-        listed = "".join(f"\n- {problem}" for problem in problems)
-        raise KeelError.unchanged(f"Found {len(problems)} problems.", listed)
+    if not problems:
+        return
+    listed = "".join(f"\n- {problem}" for problem in problems)
+    many = KeelError.unchanged(f"Found {len(problems)} problems.", listed)
+    error = many if problems[1:] else KeelError.unchanged(problems[0])
+    raise error.about(host for each in problems if isinstance(each, Problem) for host in each.hosts)

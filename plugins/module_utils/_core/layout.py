@@ -35,6 +35,7 @@ IMAGES = f"{PROGRAMS}/images"
 PACKAGES = f"{PROGRAMS}/node"
 PREPARED = f"{PROGRAMS}/prepared.json"
 COMMAND = "/usr/local/bin/kubekeel"
+CRICTL, CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 PYTHON = "/usr/bin/python3"
 
 NODE_LOCK = "/run/kubekeel.lock"
@@ -55,6 +56,7 @@ CONTAINERD_DROP_INS = "/etc/containerd/conf.d"
 # What containerd reads: the config revision's file, merged with the drop-ins at each start.
 CONTAINERD_CONFIG = "/run/kubekeel-containerd.toml"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+CRICTL_SETTINGS = f"runtime-endpoint: unix://{CONTAINERD_SOCKET}\n"
 
 LOOPBACK = "127.0.0.1"
 ETCD_PORT = 2379
@@ -64,6 +66,7 @@ API_PORT = 6443
 API_BALANCER_PORT = 6444
 ETCD_BALANCER_PORT = 6445
 JOIN_PORT = 9345
+METRICS_PORT = 9346
 KUBELET_HEALTH_PORT = 10248
 PROXY_METRICS_PORT = 10249
 KUBELET_PORT = 10250

@@ -41,6 +41,7 @@ TABLE = (
     Release("1.37.4", "3.6.14", "1.14.6", "3.10.2", "2.3.4", "2027-10-28"),
 )
 RUNC = "1.3.6"
+HELM = "4.2.0"
 
 
 def of(kubernetes: str) -> Release:

@@ -68,7 +68,7 @@ def one_of(*choices: str) -> Callable[[Any], str]:
     return parse
 
 
-def _from_json(value: Any) -> Any:
+def from_json(value: Any) -> Any:
     """Surveys and `-e NAME=VALUE` can only give a list or a mapping as text."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         with contextlib.suppress(ValueError, RecursionError):
@@ -77,7 +77,7 @@ def _from_json(value: Any) -> Any:
 
 
 def _items(value: Any) -> list[Any]:
-    value = _from_json(value)
+    value = from_json(value)
     if isinstance(value, str):
         return [item for item in re.split(r"[,\r\n]", value) if item.strip()]
     return list(value) if isinstance(value, (list, tuple)) else [value]
@@ -88,7 +88,7 @@ def list_of(parse: Callable[[Any], str]) -> Callable[[Any], list[str]]:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    value = _from_json(value)
+    value = from_json(value)
     if not isinstance(value, Mapping):
         raise ValueError("must be a mapping of names to values.")
     try:
@@ -265,7 +265,7 @@ def image(value: Any) -> str:
 
 def _pairs(value: Any) -> list[tuple[str, Any]]:
     """A mapping, or a list of NAME=VALUE. A name alone has the value None."""
-    value = _from_json(value)
+    value = from_json(value)
     if isinstance(value, Mapping):
         return [(text(key), item) for key, item in value.items()]
     split = (text(item).partition("=") for item in _items(value))
@@ -274,7 +274,7 @@ def _pairs(value: Any) -> list[tuple[str, Any]]:
 
 def flags(value: Any) -> dict[str, list[str]]:
     """By name. A list repeats the flag."""
-    if isinstance(_from_json(value), str):
+    if isinstance(from_json(value), str):
         # A flag's value may hold commas, so only a line break or the next "--" ends it.
         value = [item for item in re.split(r"[\r\n]+|[,\s]+(?=--)", value) if item.strip()]
     found: dict[str, list[str]] = {}
@@ -320,7 +320,7 @@ def is_object(document: Any) -> bool:
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
-    found = _from_json(value or [])
+    found = from_json(value or [])
     if not isinstance(found, list) or not all(map(is_object, found)):
         raise ValueError("must be the JSON text of a list of objects, each with apiVersion, kind and metadata.name.")
     return found

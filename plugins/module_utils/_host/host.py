@@ -11,11 +11,13 @@ from .linux.disk import Disk
 from .linux.host_firewall import HostFirewall
 from .linux.inspection import Inspection
 from .linux.kubeadm import Kubeadm
+from .linux.leftover_rules import LeftoverRules
 from .linux.packages import Packages
 from .linux.pod_probes import PodProbes
 from .linux.system import System
 from .linux.systemd import Systemd
 from .remote.downloads import Downloads
+from .remote.helm import Helm
 from .remote.kube import Kube
 from .remote.network import Network
 from .remote.s3 import S3
@@ -40,3 +42,5 @@ class Host:
     inspection: Inspection = field(default_factory=Inspection)
     firewall: HostFirewall = field(default_factory=HostFirewall)
     kubeadm: Kubeadm = field(default_factory=Kubeadm)
+    helm: Helm = field(default_factory=Helm)
+    leftover_rules: LeftoverRules = field(default_factory=LeftoverRules)

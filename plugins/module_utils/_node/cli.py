@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 
-from .._core import layout
+from .._core import layout, values
 from .._core.errors import KeelError
 from .._host.host import Host
 from .._host.linux import kube_proxy
@@ -16,6 +16,7 @@ _COMMANDS = {
     "status": "try this node's services and network, and fail if it does not work",
     "kubectl": "run kubectl as an administrator (servers)",
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
+    "helm": "run Helm as an administrator (servers, with keel_charts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data",
@@ -33,6 +34,12 @@ def _tool(name: str, arguments: list[str]) -> None:
     versions = node_files.require_server(Host()).config.versions
     if name == "kubectl":
         path = layout.program("kubernetes", versions.kubernetes, name)
+        settings = {"KUBECONFIG": layout.current("admin.kubeconfig")}
+    elif name == "helm":
+        installed = Host().disk.glob(layout.PROGRAMS, "helm/v*/helm")
+        if not installed:
+            raise KeelError("This server has no Helm. Set keel_charts or keel_helm_version, and run site.")
+        path = str(max(installed, key=lambda each: values.version_key(each.parent.name[1:])))
         settings = {"KUBECONFIG": layout.current("admin.kubeconfig")}
     else:
         path = layout.program("etcd", versions.etcd, name)

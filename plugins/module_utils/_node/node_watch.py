@@ -13,6 +13,7 @@ from .._core.model.state import Peer
 from .._host.linux import pod_network
 from .._host.remote import kube
 from .._host.remote.kube import Kube, Object
+from . import repairs
 
 _LOG = logging.getLogger(__name__)
 _WATCH_SECONDS = 60
@@ -86,7 +87,7 @@ class NodeWatch(threading.Thread):
             if not fault and rules_too and not pod_network.masquerades(shared.families):
                 fault = "its rules are gone"
             if fault:
-                _LOG.info("Repairing the pod network: %s", fault)
+                repairs.note("pod_network", f"Repairing the pod network: {fault}")
                 self._bring_up()
 
     def _list(self) -> str:

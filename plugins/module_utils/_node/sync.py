@@ -17,7 +17,7 @@ from .._host.linux import files
 from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
 from .._steps import executor, fetching
-from .._steps.cluster import janitor
+from .._steps.cluster import janitor, scrape_targets
 from .._steps.join import agent
 from .._steps.node import confirming, converge, host_firewall, retention, static_pods, target
 from .._steps.restore import snapshot
@@ -28,6 +28,7 @@ from .watchdog import Watchdog
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
 _LONGEST_REST = 300
+_CHECK_SECONDS = 30
 _THINNING_SECONDS = 3600
 _SNAPSHOT_RETRY_SECONDS = 30
 
@@ -62,9 +63,10 @@ class Sync:
         self._host, self._nodes, self._cache = host, nodes, _Cache(host)
         self._firewall = host_firewall.Follower(host)
         self._followed: object = None
+        self._listed: object = None
         self._rest_until = self._thinned_until = 0.0
         # Each turn, in this order.
-        self._jobs = (self._open_firewall, self._follow, self._clean_up, self._thin_out)
+        self._jobs = (self._open_firewall, self._follow, self._clean_up, self._thin_out, self._list_targets)
 
     def _open_firewall(self, node_state: NodeState, view: View) -> None:
         nodes = self._nodes()
@@ -102,6 +104,15 @@ class Sync:
                     _LOG.info("Deleting %s, which is past its retention", path)
                     with contextlib.suppress(OSError):
                         files.remove(host.disk, path)
+
+    def _list_targets(self, node_state: NodeState, view: View) -> None:
+        shared = view.record.settings
+        if shared.monitoring and node_state.node.has_control_plane and view.revision:
+            with fetching.connected(self._host, node_state, view) as store:
+                nodes = [member.node for member in store.members().values()]
+            if nodes != self._listed:
+                scrape_targets.follow(self._host, shared, nodes)
+                self._listed = nodes
 
     def turn(self) -> None:
         node_state = self._cache.get()
@@ -146,6 +157,7 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
         _repeat(host, "Feeding the watchdog", Watchdog().feed, 2 * _POLL_SECONDS, _POLL_SECONDS),
         _repeat(host, "Leaving sick servers", connections.turn, 0, _POLL_SECONDS),
     ]
+    job: Callable[[], None]
     if node.has_etcd:
         job = functools.partial(_take_snapshot, host, _Cache(host))
         threads.append(_repeat(host, "The scheduled snapshot", job, _POLL_SECONDS, _SNAPSHOT_RETRY_SECONDS))
@@ -153,6 +165,11 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
         network = upkeep.PodNetwork(host, _Cache(host).get, watch)
         watch.start()
         threads += [watch, _repeat(host, "Repairing the pod network", network.turn, _POLL_SECONDS, _POLL_SECONDS)]
+    if node_files.require(host).trust.settings.monitoring:
+        from .exporter import Exporter
+
+        job = Exporter(host, _Cache(host).get).turn
+        threads.append(_repeat(host, "Exporting the metrics", job, _CHECK_SECONDS, _CHECK_SECONDS))
     return threads
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 
 from .._core import ips, layout
@@ -11,9 +10,8 @@ from .._core.rules import backends
 from .._host.host import Host
 from .._host.linux import forwarding, kernel, kube_proxy, pod_network
 from .._host.store.node_files import NodeState
+from . import repairs
 from .node_watch import NodeWatch
-
-_LOG = logging.getLogger(__name__)
 
 
 class Connections:
@@ -34,7 +32,9 @@ class Connections:
             port = layout.ETCD_PORT if backend.proxy == "etcd" else layout.API_PORT
             for server in (each for each in node_state.server_list.servers if each.name == backend.server):
                 if ended := host.network.end_connections(server.ip, port):
-                    _LOG.info("%s fails its check on port %d; ended %d connection(s)", server.label, port, ended)
+                    repairs.note(
+                        "connections", f"{server.label} fails its check on port {port}; ended {ended} connection(s)"
+                    )
         host.clock.sleep(backends.pause(found))
 
 
@@ -46,19 +46,19 @@ class PodNetwork:
     def _rules(self) -> None:
         shared, may_open = self._node_state().trust.settings, self._node_state().config.settings.open_firewall
         if shared.cni == "builtin" and may_open and forwarding.let_through(shared.pod_cidr):
-            _LOG.info("The firewall drops forwarded packets; let those of pods through")
+            repairs.note("forwarding", "The firewall drops forwarded packets; let those of pods through")
         if shared.kube_proxy and kube_proxy.has_lost_its_rules(shared.families):
-            _LOG.info("kube-proxy's rules are gone; restarting it")
+            repairs.note("kube_proxy", "kube-proxy's rules are gone; restarting it")
             self._host.systemd.act("try-restart", [units.service(units.PROXY)])
 
     def turn(self) -> None:
         node, shared = self._node_state().node, self._node_state().trust.settings
         if switches := kernel.switched_off(shared.families):
-            _LOG.info("Switching %s on again", ", ".join(switches))
+            repairs.note("kernel", f"Switching {', '.join(switches)} on again")
         kernel.set_switches(shared.families)
         for cidr in shared.service_cidr if shared.kube_proxy else ():
             if not self._host.network.has_route(ips.nth(cidr, 1)) and pod_network.route_services(node, cidr):
-                _LOG.info("The host had no route to the Services in %s; added one", cidr)
+                repairs.note("service_route", f"The host had no route to the Services in {cidr}; added one")
         # Listing the rules takes programs, so it is done only after a change.
         generation = forwarding.generation()
         has_changed = generation is None or generation != self._generation

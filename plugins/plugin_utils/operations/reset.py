@@ -58,6 +58,8 @@ class Reset(Operation):
         return draft.plan
 
     def summary(self, run: Registered) -> list[str]:
+        if run.plan.given.get("uninstall"):
+            return [f"Uninstalled from {names(run.playing)}. The distribution's packages and the audit log stay."]
         return [f"Blank again: {names(run.playing)}. Next: run site to build a new cluster."]
 
 

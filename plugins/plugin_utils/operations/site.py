@@ -153,7 +153,11 @@ class Site(Operation):
             f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
-            *(["Next: install a pod network, unless keel_manifests holds one."] if needs_network else []),
+            *(
+                ["Next: install a pod network, unless keel_manifests or keel_charts holds one."]
+                if needs_network
+                else []
+            ),
         ]
 
 

@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Finish what the role node has built, write the kubeconfig and show a summary
-    description: It waits for the nodes, and applies labels, taints, CoreDNS and manifests.
+    description: It waits for the nodes, and applies labels, taints, CoreDNS, manifests and charts.
     options:
       keel_server_group:
         description: >-
@@ -77,6 +77,28 @@ argument_specs:
       keel_manifests:
         description: >-
           Files and directories with objects to apply (see C(docs/settings.md)), in order.
+        type: raw
+      keel_helm_version:
+        description: >-
+          4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: C(4.2.0).
+        type: raw
+      keel_dns_upstreams:
+        description: >-
+          Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional port.
+          Default: its node's name servers.
+        type: raw
+      keel_dns_stub_zones:
+        description: >-
+          A mapping of domains to the name servers that CoreDNS asks for them.
+        type: raw
+      keel_dns_replicas:
+        description: >-
+          How many pods CoreDNS has. Default: 2, or what an autoscaler has set.
+        type: raw
+      keel_monitoring:
+        description: >-
+          Whether Prometheus can scrape (see C(docs/monitoring.md)) etcd, the scheduler, the controller manager,
+          kube-proxy and our checks. Default: C(false).
         type: raw
       keel_tls_sans:
         description: >-
@@ -232,6 +254,18 @@ argument_specs:
           Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
+      keel_kubeconfig_user:
+        description: >-
+          With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md)).
+        type: raw
+      keel_kubeconfig_groups:
+        description: >-
+          That person's groups.
+        type: raw
+      keel_kubeconfig_ttl:
+        description: >-
+          How long that kubeconfig works. Default: C(8h).
+        type: raw
       keel_confirm:
         description: >-
           Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). For C(reset), which also
@@ -243,7 +277,8 @@ argument_specs:
         type: raw
       keel_drain_timeout:
         description: >-
-          For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
+          For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own. Default:
+          C(5m).
         type: raw
       keel_health_timeout:
         description: >-
@@ -317,10 +352,25 @@ argument_specs:
         description: >-
           How many kubelets are upgraded at once. Default: C(1).
         type: raw
+      keel_maintenance_tasks:
+        description: >-
+          The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node.
+        type: raw
+      keel_maintenance_batch:
+        description: >-
+          How many agents are maintained at once. Default: C(1).
+        type: raw
+      keel_uninstall:
+        description: >-
+          Whether a host that is made blank also loses what was installed (see C(docs/operations.md)). Default:
+          C(false).
+        type: raw
   configure:
-    short_description: Wait for the nodes, and apply labels, CoreDNS and manifests
+    short_description: Wait for the nodes, and apply labels, CoreDNS, manifests and charts
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   export:
     short_description: Write the kubeconfig and the server token on the controller
+    description: It acts for the whole cluster, whichever of its hosts the play has.
     options:
       cluster_access:
         description: What the module cluster_config has just returned as access. It can spare the call to a server.
@@ -332,14 +382,19 @@ argument_specs:
         default: false
   status:
     short_description: Look at the cluster's health
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   defragment:
     short_description: Compact and defragment etcd
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   diagnose:
     short_description: Fetch the hosts' logs and state into one archive
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   join_token:
     short_description: Create, list or revoke join tokens
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   remove:
     short_description: Drain or remove the nodes in keel_nodes
+    description: It acts for the whole cluster, whichever of its hosts the play has.
     options:
       cluster_removal_state:
         description: How far to take them.
@@ -348,6 +403,7 @@ argument_specs:
         default: absent
   rotate:
     short_description: Move a rotation on, as far as the members have confirmed
+    description: It acts for the whole cluster, whichever of its hosts the play has.
     options:
       cluster_rotation_start:
         description: Begin a rotation if none is under way.
@@ -359,8 +415,10 @@ argument_specs:
         elements: str
   snapshot:
     short_description: Take a snapshot, and fetch it
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   upgrade:
     short_description: Check an upgrade, or record it
+    description: It acts for the whole cluster, whichever of its hosts the play has.
     options:
       cluster_upgrade_state:
         description: Which of the two.

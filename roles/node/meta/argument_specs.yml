@@ -80,6 +80,28 @@ argument_specs:
         description: >-
           Files and directories with objects to apply (see C(docs/settings.md)), in order.
         type: raw
+      keel_helm_version:
+        description: >-
+          4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: C(4.2.0).
+        type: raw
+      keel_dns_upstreams:
+        description: >-
+          Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional port.
+          Default: its node's name servers.
+        type: raw
+      keel_dns_stub_zones:
+        description: >-
+          A mapping of domains to the name servers that CoreDNS asks for them.
+        type: raw
+      keel_dns_replicas:
+        description: >-
+          How many pods CoreDNS has. Default: 2, or what an autoscaler has set.
+        type: raw
+      keel_monitoring:
+        description: >-
+          Whether Prometheus can scrape (see C(docs/monitoring.md)) etcd, the scheduler, the controller manager,
+          kube-proxy and our checks. Default: C(false).
+        type: raw
       keel_tls_sans:
         description: >-
           More names and addresses for the API's certificate. API servers take them up without a restart.
@@ -234,6 +256,18 @@ argument_specs:
           Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
+      keel_kubeconfig_user:
+        description: >-
+          With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md)).
+        type: raw
+      keel_kubeconfig_groups:
+        description: >-
+          That person's groups.
+        type: raw
+      keel_kubeconfig_ttl:
+        description: >-
+          How long that kubeconfig works. Default: C(8h).
+        type: raw
       keel_confirm:
         description: >-
           Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). For C(reset), which also
@@ -245,7 +279,8 @@ argument_specs:
         type: raw
       keel_drain_timeout:
         description: >-
-          For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
+          For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own. Default:
+          C(5m).
         type: raw
       keel_health_timeout:
         description: >-
@@ -319,8 +354,22 @@ argument_specs:
         description: >-
           How many kubelets are upgraded at once. Default: C(1).
         type: raw
+      keel_maintenance_tasks:
+        description: >-
+          The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node.
+        type: raw
+      keel_maintenance_batch:
+        description: >-
+          How many agents are maintained at once. Default: C(1).
+        type: raw
+      keel_uninstall:
+        description: >-
+          Whether a host that is made blank also loses what was installed (see C(docs/operations.md)). Default:
+          C(false).
+        type: raw
   prepare:
     short_description: Install packages and binaries
+    description: It acts on every host of the play.
     options:
       node_standby:
         description: Prepare a blank host for every role, and let it wait for C(join.yaml).
@@ -336,8 +385,10 @@ argument_specs:
         default: false
   found:
     short_description: Claim the servers, and found the cluster on this host
+    description: It acts on the founder, if there is no cluster yet.
   configure:
     short_description: Apply the inventory's settings to a node
+    description: It acts on every host of the play, servers one at a time.
     options:
       node_defer:
         description: Leave whatever needs a restart to a later play.
@@ -345,8 +396,10 @@ argument_specs:
         default: false
   join:
     short_description: Get tokens from a server, and join
+    description: It acts on the hosts that have not joined.
   update:
     short_description: Apply the cluster's record, with the node's saved settings
+    description: It acts on every host of the play, servers one at a time.
     options:
       node_renew:
         description: Also replace the node's certificates.
@@ -354,16 +407,31 @@ argument_specs:
         default: false
   check:
     short_description: Wait until the node and its pod network work
+    description: It acts on every host of the play.
   reboot:
     short_description: Drain the node, reboot it and wait until it is healthy
+    description: It acts on every node of the play, servers one at a time.
+  maintain:
+    short_description: Drain the node, run keel_maintenance_tasks on it and wait until it is healthy
+    description: It acts on every node of the play, servers one at a time.
+  maintenance_progress:
+    short_description: Ask which nodes an unfinished maintenance has done, so that maintain passes over them
+    description: It acts on one server.
+  maintenance_finish:
+    short_description: Let the next maintenance start from the beginning, if all nodes are done
+    description: It acts on one server.
   leave:
     short_description: Stop the API server of a node that is about to be removed
+    description: It acts on the servers in C(keel_nodes).
   reset:
     short_description: Make the host blank
+    description: It acts on every host of the play, and needs C(keel_confirm).
   stage:
     short_description: Verify keel_snapshot, and prepare the restored data
+    description: It acts on the host that restores the data.
   restore:
     short_description: Take another step of a restore
+    description: It acts on the hosts that the step is for.
     options:
       node_restore_state:
         description: The step.
@@ -372,8 +440,10 @@ argument_specs:
         choices: [examined, stopped, started, finished]
   rejoin:
     short_description: Tell what a restore would write and restart, and change nothing
+    description: It acts on the hosts that would join the restored cluster.
   upgrade:
     short_description: Move one part of a node to the plan's version
+    description: It acts on the nodes that are behind, servers one at a time.
     options:
       node_component:
         description: The part.
@@ -382,6 +452,7 @@ argument_specs:
         choices: [etcd, control_plane, kubelet]
   adopt:
     short_description: Take one step of an adoption or its rollback, in the order of the playbook adopt
+    description: It acts on every host of the play.
     options:
       node_adoption:
         description: The step.
@@ -390,8 +461,10 @@ argument_specs:
         choices: [renewed, fenced, committed, encrypted, retired, node_undone, server_undone, erased, forgotten]
   adopt_record:
     short_description: Turn a kubeadm cluster's keys and settings into the bootstrap record
+    description: It acts on one server.
   adopt_turn:
     short_description: Put our services in the place of kubeadm's, on one server at a time
+    description: It acts on every host of the play.
     options:
       node_adoption:
         description: The control plane and etcd, or kubelet, containerd and kube-proxy.
@@ -405,3 +478,4 @@ argument_specs:
         choices: [adoption_servers, adoption_nodes]
   upgrade_kubelet:
     short_description: Drain a node, upgrade its kubelet and uncordon it
+    description: It acts on the nodes that are behind, servers one at a time.

@@ -87,6 +87,28 @@ argument_specs:
         description: >-
           Files and directories with objects to apply (see C(docs/settings.md)), in order.
         type: raw
+      keel_helm_version:
+        description: >-
+          4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: C(4.2.0).
+        type: raw
+      keel_dns_upstreams:
+        description: >-
+          Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional port.
+          Default: its node's name servers.
+        type: raw
+      keel_dns_stub_zones:
+        description: >-
+          A mapping of domains to the name servers that CoreDNS asks for them.
+        type: raw
+      keel_dns_replicas:
+        description: >-
+          How many pods CoreDNS has. Default: 2, or what an autoscaler has set.
+        type: raw
+      keel_monitoring:
+        description: >-
+          Whether Prometheus can scrape (see C(docs/monitoring.md)) etcd, the scheduler, the controller manager,
+          kube-proxy and our checks. Default: C(false).
+        type: raw
       keel_tls_sans:
         description: >-
           More names and addresses for the API's certificate. API servers take them up without a restart.
@@ -241,6 +263,18 @@ argument_specs:
           Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
+      keel_kubeconfig_user:
+        description: >-
+          With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md)).
+        type: raw
+      keel_kubeconfig_groups:
+        description: >-
+          That person's groups.
+        type: raw
+      keel_kubeconfig_ttl:
+        description: >-
+          How long that kubeconfig works. Default: C(8h).
+        type: raw
       keel_confirm:
         description: >-
           Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). For C(reset), which also
@@ -252,7 +286,8 @@ argument_specs:
         type: raw
       keel_drain_timeout:
         description: >-
-          For each node, in C(remove_node), C(reboot) and C(upgrade). Each may have its own. Default: C(5m).
+          For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own. Default:
+          C(5m).
         type: raw
       keel_health_timeout:
         description: >-
@@ -325,4 +360,17 @@ argument_specs:
       keel_upgrade_batch:
         description: >-
           How many kubelets are upgraded at once. Default: C(1).
+        type: raw
+      keel_maintenance_tasks:
+        description: >-
+          The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node.
+        type: raw
+      keel_maintenance_batch:
+        description: >-
+          How many agents are maintained at once. Default: C(1).
+        type: raw
+      keel_uninstall:
+        description: >-
+          Whether a host that is made blank also loses what was installed (see C(docs/operations.md)). Default:
+          C(false).
         type: raw

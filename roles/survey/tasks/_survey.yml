@@ -18,5 +18,13 @@
 - name: Check the input and plan the run
   kubekeel.cluster.plan:
     operation: "{{ survey_operation }}"
+    defer_refusal: true
   run_once: true # noqa: run-once[task]
   register: _survey_plan
+
+# A task that runs once would fail the play's first host, whichever that is.
+- name: Stop, if the run is refused
+  ansible.builtin.fail:
+    msg: "{{ _survey_plan.refusal }}"
+  when: inventory_hostname in _survey_plan.at_fault | default([])
+  any_errors_fatal: true

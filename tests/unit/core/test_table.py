@@ -13,13 +13,14 @@ from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, SERVER
 
 # The record has these beside its settings.
 IN_THE_RECORD = {"cluster_name", "kubernetes_version", "etcd_version"}
+NOT_STORED = {"helm_version"}
 STORED = [
     (
         settings.NodeSettings,
         "node-config",
         {name for name, each in table.VARIABLES.items() if each.scope is Scope.NODE and each.read_by},
     ),
-    (settings.ClusterSettings, "record", set(scopes.CLUSTER) - IN_THE_RECORD),
+    (settings.ClusterSettings, "record", set(scopes.CLUSTER) - IN_THE_RECORD - NOT_STORED),
 ]
 
 

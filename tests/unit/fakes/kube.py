@@ -23,6 +23,7 @@ _PATH = re.compile(r"/(?:api|apis/[^/]+)/v1(?:(?:/namespaces/([^/]+))?/([a-z]+)(
 _KINDS = {
     "/api/v1": {
         "ConfigMap": True,
+        "Endpoints": True,
         "Namespace": False,
         "Pod": True,
         "Secret": True,
@@ -30,6 +31,7 @@ _KINDS = {
         "ServiceAccount": True,
     },
     "/apis/apps/v1": {"Deployment": True},
+    "/apis/batch/v1": {"Job": True},
     "/apis/rbac.authorization.k8s.io/v1": {"ClusterRole": False, "ClusterRoleBinding": False},
 }
 _ENCRYPTED = "k8s:enc:secretbox:v1:"
@@ -90,7 +92,8 @@ def _selected(document, query):
         if value != wanted:
             return False
     labels = document["metadata"].get("labels", {})
-    return all(labels.get(each.partition("=")[0]) == each.partition("=")[2] for each in query.get("labelSelector", ()))
+    selectors = (each.partition("=") for each in query.get("labelSelector", ()))
+    return all(labels.get(key) == value if sign else key in labels for key, sign, value in selectors)
 
 
 class Api:

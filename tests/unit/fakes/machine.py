@@ -13,6 +13,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import exe
 
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
+from .helm import FakeHelm
 from .kube import FakeKube, node_names
 from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
@@ -178,6 +179,16 @@ class FakeFirewall:
         return not (self.is_on and port)
 
 
+class FakeLeftoverRules:
+    present = True
+
+    def exist(self):
+        return self.present
+
+    def remove(self):
+        self.present = False
+
+
 class FakeStorage:
     def __init__(self, machine, url):
         self._disk, self._bucket, self._url = machine.disk, machine.world.bucket, url
@@ -242,6 +253,8 @@ class Machine:
             FakeInspection(self),
             FakeFirewall(self),
             FakeKubeadm(self),
+            FakeHelm(),
+            FakeLeftoverRules(),
         )
         world.machines[name] = self
 

@@ -303,3 +303,22 @@ class Run:
         self._play(servers, lambda host: self.task(host.name, "restore", state="stopped", epoch=staged["epoch"]))
         self.task(first.name, "restore", state="started", roles=first.roles, settings=self._settings(first))
         return self if self.check_mode else self.site()
+
+
+def killed_at(run, playbook, number, uncounted=()):
+    """Kills the run at that write, not counting those of the kinds `uncounted`. Returns whether it had that many."""
+    writes = []
+
+    def count(kind):
+        writes.extend([] if kind in uncounted else [kind])
+        if len(writes) == number:
+            run.kill()
+
+    run.world.after_write = count
+    try:
+        playbook(run)
+    except Killed:
+        return True
+    finally:
+        run.world.after_write = None
+    return False

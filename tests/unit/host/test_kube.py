@@ -32,5 +32,5 @@ def test_an_answer_becomes_an_error_of_its_own_type(monkeypatch, status, message
 @given(st.text())
 @example("🔥 é \x7f \x85 \u2028 \uffff")
 def test_a_body_means_the_same_as_json_and_as_yaml(text):
-    sent = kube._encoded({"title": text})
+    sent = kube.as_yaml({"title": text}).encode()
     assert json.loads(sent) == yaml.safe_load(sent) == {"title": text}

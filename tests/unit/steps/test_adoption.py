@@ -9,12 +9,11 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.kubeadm imp
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.key import Key
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki.leaf import Leaf
-from fakes import kubeadm_cluster
+from fakes import kubeadm_cluster, playbooks
 from fakes.cluster import SINGLE, SPLIT, STACKED
 from fakes.kube import key_of
 from fakes.kubeadm import MANIFESTS
 from fakes.kubeadm_cluster import PKI, PROXY_SET
-from fakes.world import Killed
 
 API = f"{MANIFESTS}/kube-apiserver.yaml"
 
@@ -64,22 +63,7 @@ def check_given_back(cluster, before):
 
 
 def killed_at(cluster, number, **variables):
-    """Whether the run had that many writes."""
-    run, left = cluster.run(**variables), [number]
-
-    def count(_kind):
-        left[0] -= 1
-        if not left[0]:
-            run.kill()
-
-    cluster.world.after_write = count
-    try:
-        run.adopt()
-    except Killed:
-        return True
-    finally:
-        cluster.world.after_write = None
-    return False
+    return playbooks.killed_at(cluster.run(**variables), playbooks.Run.adopt, number)
 
 
 @pytest.mark.parametrize("hosts", [STACKED, SINGLE, SPLIT])

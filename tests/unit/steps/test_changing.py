@@ -7,7 +7,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from fakes import cluster as clusters
-from fakes.world import Killed
+from fakes import playbooks
 
 NEW = "192.0.2.99"
 
@@ -21,22 +21,7 @@ def assert_settled(cluster):
 
 
 def killed_at(cluster, write):
-    """Whether `site` got as far as that write."""
-    run, writes = cluster.run(), []
-
-    def count(kind):
-        writes.extend([kind] if kind != "disk" else [])
-        if len(writes) == write:
-            run.kill()
-
-    cluster.world.after_write = count
-    try:
-        run.site()
-    except Killed:
-        return True
-    finally:
-        cluster.world.after_write = None
-    return False
+    return playbooks.killed_at(cluster.run(), playbooks.Run.site, write, uncounted=["disk"])
 
 
 @pytest.mark.parametrize("rebooted", [False, True])

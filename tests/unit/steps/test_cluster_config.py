@@ -3,6 +3,7 @@ import json
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import kube as real_kube
 from fakes import kube
 
 
@@ -68,3 +69,14 @@ def test_a_dns_image_that_does_not_work_is_taken_back(single):
     with pytest.raises(KeelError, match=f"back on the image {image}"):
         single.run(coredns_image=kube.BROKEN_IMAGE).site()
     assert single.record.settings.coredns_image == image
+
+
+def test_a_job_that_has_expired_runs_again_only_if_it_changes(single):
+    job = {**document("Job", "once", spec={"ttlSecondsAfterFinished": 0}), "apiVersion": "batch/v1"}
+    plain = document("ConfigMap", "kept")
+    configure(single, job, plain)
+    for each in (job, plain):
+        single.api.send("DELETE", real_kube.path_of(each))
+    assert list(map(str, configure(single, job, plain).changes)) == ["apply ConfigMap default/kept"]
+    job["spec"]["backoffLimit"] = 1
+    assert list(map(str, configure(single, job, plain).changes)) == ["apply Job default/once"]

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import network_policies
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import status
 
 
 def put(cluster, group, plural, kind, **fields):
@@ -10,7 +10,7 @@ def put(cluster, group, plural, kind, **fields):
 def warned(cluster):
     """By site, and by status."""
     said = cluster["s1"].module("cluster_config").warnings, cluster["s1"].module("cluster_info").values["notices"]
-    return [network_policies.WARNING in each for each in said]
+    return [status.UNENFORCED in each for each in said]
 
 
 def test_a_policy_brings_a_warning(single):

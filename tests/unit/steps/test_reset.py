@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
@@ -35,3 +37,18 @@ def test_a_busy_volume_stops_it_and_foreign_files_are_kept_and_named(single):
     disk.busy_mounts.clear()
     assert f"{layout.KUBELET_DATA}/theirs" in single["a1"].module("reset", confirm="prod").warnings[0]
     assert disk.read_tree("/mnt/disk") == {"theirs": "data"}
+
+
+def test_uninstalling_leaves_what_is_not_ours_and_gives_an_operators_unit_back(single):
+    machine, unit = single["a1"], f"{layout.UNITS}/haproxy.service"
+    theirs = [f"{layout.PROGRAMS}/notes.txt", f"{layout.CNI_PLUGINS}/cilium", layout.CRICTL_CONFIG]
+    for path in (*theirs, f"{unit}.before-kubekeel"):
+        machine.disk.put(path, "theirs")
+    told = machine.module("reset", confirm="prod", uninstall=True, check_mode=True).changes
+    assert machine.module("reset", confirm="prod", uninstall=True).changes == told
+    assert [machine.disk.read(path) for path in (*theirs, unit)] == ["theirs"] * 4
+    assert machine.disk.glob(layout.PROGRAMS, "*") + machine.disk.glob(layout.CNI_PLUGINS, "*") == list(
+        map(Path, theirs[:2])
+    )
+    assert (machine.disk.link_target(layout.COMMAND), machine.host.leftover_rules.exist()) == ("", False)
+    assert machine.module("reset", uninstall=True).changes == ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .. import layout
-from ..layout import LOOPBACK, current
+from ..layout import current
 from .node_spec import NodeSpec
 
 FRONT_PROXY_USER = "front-proxy-client"
@@ -37,7 +37,7 @@ def request_header() -> dict[str, str]:
     }
 
 
-def controller(leaf: str) -> dict[str, object]:
+def controller(spec: NodeSpec, leaf: str) -> dict[str, object]:
     kubeconfig = current(f"{leaf}.kubeconfig")
     return {
         "kubeconfig": kubeconfig,
@@ -46,6 +46,6 @@ def controller(leaf: str) -> dict[str, object]:
         # With its CAs on disk it starts before any API server is up.
         "authentication-skip-lookup": "true",
         **request_header(),
-        "bind-address": LOOPBACK,
+        "bind-address": spec.metrics_ip,
         "profiling": "false",
     }

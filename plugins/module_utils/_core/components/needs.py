@@ -59,12 +59,18 @@ def packages(node_roles: Collection[str], variables: Mapping[str, Any]) -> tuple
 
 def binaries(node_roles: Collection[str], versions: Versions, variables: Mapping[str, Any]) -> list[Binary]:
     runtime = {name.removesuffix("_version"): version for name, version in runtime_of(variables).items()}
-    return [
+    found = [
         Binary(product, version, name)
         for product, version in {**asdict(versions), **runtime}.items()
         for component in catalog.for_roles(node_roles)
         for name in component.binaries.get(product, ())
     ]
+    has_helm = "helm_version" in variables and roles.is_server(node_roles)
+    return [*found, *([helm(variables["helm_version"])] if has_helm else [])]
+
+
+def helm(version: str) -> Binary:
+    return Binary("helm", version, "helm")
 
 
 def crictl(versions: Versions) -> Binary:

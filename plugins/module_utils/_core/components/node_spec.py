@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .. import ips
+from .. import ips, layout
 from ..model.record import Record
 from ..model.state import NodeConfig, Peer, ServerList
 
@@ -35,6 +35,12 @@ class NodeSpec:
     facts: HostFacts
     # Empty on an agent.
     sealed: str = ""
+
+    @property
+    def metrics_ip(self) -> str:
+        """Where a component that is checked on loopback listens."""
+        everywhere = "::" if ips.family(self.node.ip) == 6 else "0.0.0.0"
+        return everywhere if self.record.settings.monitoring else layout.LOOPBACK
 
     @property
     def cluster_ip(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -62,6 +62,13 @@ def credentials(value: Any) -> dict[str, dict[str, str]]:
             "password": password.rstrip("\r\n"),
         }
     return found
+
+
+def places(reference: str, mirrors_of: Mapping[str, Sequence[str]]) -> list[str]:
+    """The URLs under which an oci:// reference is looked for, in containerd's order."""
+    registry, _, path = reference.removeprefix("oci://").partition("/")
+    urls = map(urlsplit, (*mirrors_of.get(registry.lower(), mirrors_of.get(_EVERY, ())), f"https://{registry}"))
+    return [f"{url.scheme}://{url.netloc}{url.path.removeprefix('/v2')}/{path}" for url in urls]
 
 
 def files(mirrors_of: Mapping[str, tuple[str, ...]], authority_of: Mapping[str, str]) -> dict[str, str]:

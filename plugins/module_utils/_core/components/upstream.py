@@ -20,6 +20,9 @@ def published(binary: Binary, architecture: str, mirror: str) -> Published:
     if binary.product == "kubernetes":
         url = f"{mirror or 'https://dl.k8s.io'}/release/v{version}/bin/linux/{architecture}/{name}"
         return Published(url, f"{url}.sha256")
+    if binary.product == "helm":
+        url = f"{mirror or 'https://get.helm.sh'}/helm-v{version}-linux-{architecture}.tar.gz"
+        return Published(url, f"{url}.sha256sum", f"linux-{architecture}/{name}")
     etcd = f"etcd-v{version}-linux-{architecture}"
     containerd = f"containerd-{version}-linux-{architecture}.tar.gz"
     crictl = f"crictl-v{version}-linux-{architecture}.tar.gz"

@@ -18,18 +18,22 @@ _OTHERS = {
     "artifacts_dir": "airgap_dir",
     "audit_log": "kubernetes_audit",
     "audit_policy": "audit_policy_custom_rules",
+    "charts": "metrics_server_enabled local_path_provisioner_enabled ingress_nginx_enabled metallb_enabled",
     "cluster_name": "cluster_name cluster_context",
     "containerd_version": "containerd_version",
     "controller_manager_args": "kube_kubeadm_controller_extra_args",
+    "dns_replicas": "dns_min_replicas",
     "dns_servers": "upstream_dns_servers",
+    "dns_stub_zones": "coredns_external_zones",
     "etcd_version": "etcd_version",
+    "helm_version": "helm_enabled helm_version",
     "http_proxy": "http_proxy https_proxy",
     "kube_proxy": "kube_proxy_remove",
     "kube_proxy_args": "kube_proxy_mode",
     "kubelet_args": "kubelet_custom_flags extra_agent_args agent_config_yaml",
     "kubelet_config": "kubelet_config_extra_args kubelet_max_pods system_reserved kube_reserved",
     "kubernetes_version": "kube_version k3s_version",
-    "manifests": "extra_manifests metrics_server_enabled",
+    "manifests": "extra_manifests",
     "mirror": "files_repo",
     "no_proxy": "no_proxy additional_no_proxy",
     "node_ip": "ip6 access_ip",
@@ -47,7 +51,7 @@ _OTHERS = {
 OURS = {theirs: ours for ours, names in {**_FIXED, **_OTHERS}.items() for theirs in names.split()}
 # These have no equivalent.
 _NAMES = (
-    *("container_manager", "cloud_provider", "dns_mode", "enable_nodelocaldns", "helm_enabled"),
+    *("container_manager", "cloud_provider", "dns_mode", "enable_nodelocaldns"),
     *("api_port", "extra_install_envs", "extra_service_envs", "systemd_dir", "user_kubectl"),
 )
 _PREFIXES = (

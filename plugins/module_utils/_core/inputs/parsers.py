@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .. import values
+from .. import ips, values
 
 # The record's ROTATED_BY_DEFAULT, which cannot be imported: the record takes its defaults from the table.
 ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
@@ -48,6 +48,39 @@ def port(value: Any) -> int:
 def dns_servers(value: Any) -> list[str]:
     found = values.list_of(values.text)(value)
     return ["none"] if [each.lower() for each in found] == ["none"] else values.list_of(values.address)(found)
+
+
+def resolver(value: Any) -> str:
+    """ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT."""
+    word = values.text(value) if isinstance(value, str) else values.address(value)
+    if not (found := re.fullmatch(r"(\[.+\]|[^:]+):([^:]*)", word)):
+        return values.address(word)
+    return f"{ips.bracketed(values.address(found[1]))}:{port(found[2])}"
+
+
+def stub_zones(value: Any) -> dict[str, list[str]]:
+    found = {
+        values.dns_name(zone): values.list_of(resolver)(each or []) for zone, each in values.mapping(value).items()
+    }
+    if empty := [zone for zone, servers in found.items() if not servers]:
+        raise ValueError(f"has no name server for {empty[0]}. Give its address.")
+    return found
+
+
+def subject(value: Any) -> str:
+    """A person's name, or a group's."""
+    word = values.text(value)
+    if word.startswith("system:"):
+        raise ValueError(f"has {word}, which is Kubernetes' own. For an administrator, use the group kubekeel:admins.")
+    if not 0 < len(word.encode()) <= 64:
+        raise ValueError("has a name that does not fit a certificate. Use from 1 to 64 bytes.")
+    return word
+
+
+def short_life(value: Any) -> int:
+    if not 60 <= (seconds := values.duration(value)) <= 365 * 86400:
+        raise ValueError(f"is {seconds} s. Use from 1m to 365d: a certificate cannot be revoked.")
+    return seconds
 
 
 def duration_or_never(value: Any) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..errors import Problem
 from ..model.record import AUTHORITIES
 from ..model.survey import InventoryHost
 from . import table
@@ -21,14 +22,16 @@ Agreed = tuple[dict[str, Any], dict[str, str]]
 
 def agreed(hosts: Sequence[InventoryHost], names: Iterable[str]) -> Agreed:
     """The variables on which all hosts that set them agree, and the problem with each of the others."""
-    found, problems = {}, {}
+    found: dict[str, Any] = {}
+    problems: dict[str, str] = {}
     for name in names:
         holders = sorted((host for host in hosts if name in host.given), key=lambda host: host.name)
         other = next((host for host in holders if host.given[name] != holders[0].given[name]), None)
         if other is not None:
-            problems[name] = (
+            problems[name] = Problem.of(
+                (holders[0].name, other.name),
                 f"keel_{name} is {holders[0].given[name]} for {holders[0].name} and {other.given[name]} for "
-                f"{other.name}. Set it once, for all hosts."
+                f"{other.name}. Set it once, for all hosts.",
             )
         elif holders:
             found[name] = holders[0].given[name]

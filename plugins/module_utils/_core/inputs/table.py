@@ -7,7 +7,7 @@ from typing import Any
 from .. import layout, releases, values
 from ..components import audit, containerd_config, extra_files, proxy, registries
 from ..model import tokens
-from . import flag_rules, parsers
+from . import charts, flag_rules, parsers
 from .variable import Scope, Secrecy, Variable
 
 _CONTROL_PLANE = ("apiserver", "controller-manager", "scheduler")
@@ -119,6 +119,50 @@ _CLUSTER = (
         values.list_of(values.text),
         Scope.RUN,
         "Files and directories with [objects to apply](settings.md#manifests), in order",
+    ),
+    Variable(
+        "charts",
+        charts.parse,
+        Scope.CLUSTER,
+        "[Helm releases](addons.md#charts), in order: a list of `name`, `chart`, `repo`, `version`, `namespace`, "
+        "`values`, `state` and `timeout`",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "helm_version",
+        parsers.at_least("4.0.0"),
+        Scope.CLUSTER,
+        "4.0 or later. Servers get Helm if this or `keel_charts` is set",
+        default=releases.HELM,
+    ),
+    Variable(
+        "dns_upstreams",
+        values.list_of(parsers.resolver),
+        Scope.CLUSTER,
+        "Where [CoreDNS](settings.md#dns) looks up outside names: addresses, each with an optional port",
+        if_unset="its node's name servers",
+    ),
+    Variable(
+        "dns_stub_zones",
+        parsers.stub_zones,
+        Scope.CLUSTER,
+        "A mapping of domains to the name servers that CoreDNS asks for them",
+    ),
+    Variable(
+        "dns_replicas",
+        values.count,
+        Scope.CLUSTER,
+        "How many pods CoreDNS has",
+        if_unset="2, or what an autoscaler has set",
+    ),
+    Variable(
+        "monitoring",
+        values.boolean,
+        Scope.CLUSTER,
+        "Whether [Prometheus can scrape](monitoring.md) etcd, the scheduler, the controller manager, kube-proxy and "
+        "our checks",
+        default="false",
+        read_by=("etcd", "controller-manager", "scheduler", "proxy", "sync"),
     ),
     Variable(
         "tls_sans",
@@ -424,6 +468,14 @@ _SECRETS = (
         if_unset="`~/.kube/CLUSTER_NAME.kubeconfig`",
     ),
     Variable(
+        "kubeconfig_user",
+        parsers.subject,
+        Scope.RUN,
+        "With it, the playbook `kubeconfig` writes [one for a person](operations.md#kubeconfigs-for-people)",
+    ),
+    Variable("kubeconfig_groups", values.list_of(parsers.subject), Scope.RUN, "That person's groups"),
+    Variable("kubeconfig_ttl", parsers.short_life, Scope.RUN, "How long that kubeconfig works", default="8h"),
+    Variable(
         "server_ca",
         parsers.pem,
         Scope.CLUSTER,
@@ -473,7 +525,7 @@ _OPERATIONS = (
         "drain_timeout",
         values.duration,
         Scope.NODE,
-        "For each node, in `remove_node`, `reboot` and `upgrade`. Each may have its own",
+        "For each node, in `remove_node`, `reboot`, `maintain` and `upgrade`. Each may have its own",
         default="5m",
     ),
     Variable(
@@ -545,6 +597,20 @@ _OPERATIONS = (
     ),
     Variable("adopt_rollback", values.boolean, Scope.RUN, "Give the cluster back to kubeadm", default="false"),
     Variable("upgrade_batch", values.count, Scope.RUN, "How many kubelets are upgraded at once", default="1"),
+    Variable(
+        "maintenance_tasks",
+        values.text,
+        Scope.RUN_FILE,
+        "The file of tasks that [`maintain`](operations.md#maintenance) runs on each node",
+    ),
+    Variable("maintenance_batch", values.count, Scope.RUN, "How many agents are maintained at once", default="1"),
+    Variable(
+        "uninstall",
+        values.boolean,
+        Scope.RUN,
+        "Whether a host that is made blank also [loses what was installed](operations.md#resetting)",
+        default="false",
+    ),
 )
 
 SECTIONS = {"Groups": _GROUPS, "The cluster": _CLUSTER, "Nodes": _NODES, "Secrets": _SECRETS, "Operations": _OPERATIONS}

@@ -112,6 +112,11 @@ class ClusterSettings:
     cert_lifetime: int = table.default("cert_lifetime")
     coredns_image: str = table.default("coredns_image")
     vxlan_port: int = field(default=table.default("vxlan_port"), metadata=IN_RECORD_2)
+    dns_upstreams: tuple[str, ...] = field(default=(), metadata=IN_RECORD_2)
+    dns_stub_zones: dict[str, tuple[str, ...]] = field(default_factory=dict, metadata=IN_RECORD_2)
+    # 0 leaves the count to whoever has set it.
+    dns_replicas: int = field(default=0, metadata=IN_RECORD_2)
+    monitoring: bool = field(default=table.default("monitoring"), metadata=IN_RECORD_2)
 
     @property
     def families(self) -> tuple[int, ...]:

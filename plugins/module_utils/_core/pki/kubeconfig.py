@@ -1,4 +1,4 @@
-"""The administrator's kubeconfig."""
+"""The kubeconfig of the administrator, or of a person."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ def encode(pem: str) -> str:
     return base64.b64encode(pem.encode()).decode()
 
 
-def document(record: Record, server_list: ServerList, certificate: str, key: str) -> dict[str, Any]:
+def document(record: Record, server_list: ServerList, certificate: str, key: str, person: str = "") -> dict[str, Any]:
     """One context for the cluster's stable address or, if it has none, one for each API server."""
     shared = record.settings
     stable = shared.api_endpoint or (shared.api_vip and layout.url(shared.api_vip, layout.API_PORT))
     servers = {f"{record.name}-{each.name}": layout.url(each.ip, layout.API_PORT) for each in server_list.control_plane}
     if stable:
         servers = {record.name: stable}
-    authority, user = encode(record.server_bundle()), f"{record.name}-admin"
+    authority, user = encode(record.server_bundle()), f"{person}@{record.name}" if person else f"{record.name}-admin"
     return {
         "apiVersion": "v1",
         "kind": "Config",

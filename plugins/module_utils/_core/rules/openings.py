@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from .. import ips, layout
+from ..components import scraping
 from ..model import roles
 from ..model.settings import ClusterSettings
 
@@ -57,8 +58,11 @@ def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
         yield from (("vrrp", "", source) for source in _vrrp_sources(needs))
     if roles.has_etcd(needs.roles):
         yield from (("tcp", f"{layout.ETCD_PORT}:{layout.ETCD_PEER_PORT}", source) for source in servers)
-    # A pod that asks another node's kubelet, as metrics-server does, has its own node's address.
-    for source in (*servers, *_ranges(set(needs.agents) - set(servers))) if roles.runs_pods(needs.roles) else ():
+    # A pod that asks another node's kubelet or metrics has its own node's address.
+    nodes = (*servers, *_ranges(set(needs.agents) - set(servers)))
+    for target in scraping.targets(needs.shared):
+        yield from (("tcp", str(target.port), source) for source in nodes if target.runs_on(needs.roles))
+    for source in nodes if roles.runs_pods(needs.roles) else ():
         yield "tcp", str(layout.KUBELET_PORT), source
         yield from [("udp", str(needs.shared.vxlan_port), source)] if builtin else ()
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import ips, layout, values
-from ..errors import KeelError, refuse_all
+from ..errors import KeelError, Problem, refuse_all
 from ..inputs import scopes
 from ..model import adoption, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
 from . import addresses, obstacles, preflight, topology, upgrading
-from .topology import names
+from .topology import about, names
 
 # The action of a plan, beside those that `topology` decides on.
 RESTORE = "restore"
@@ -158,12 +158,13 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
 
     reachable = [host for host in hosts if not host.silence]
     vip = [
-        f"keel_api_vip {shared.api_vip} is the address of {host.name}. Choose one that no host has."
+        about([host], f"keel_api_vip {shared.api_vip} is the address of {host.name}. Choose one that no host has.")
         for host in reachable
         if shared.api_vip and shared.api_vip == address(ips.family(shared.api_vip), host)
     ]
     return [
         *(preflight.ranges(shared) if shared.pod_cidr else ()),
+        *preflight.dns(shared),
         *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),
@@ -233,7 +234,7 @@ class Draft:
         if not self.reachable_in_run:
             lost = self.unreachable
             problem = f"{names(lost)} did not answer ({lost[0].silence}). Check the inventory's SSH settings."
-            refuse_all([*self.problems, problem])
+            refuse_all([*self.problems, about(lost, problem)])
 
     @contextlib.contextmanager
     def adding_problems(self) -> Iterator[None]:
@@ -242,7 +243,7 @@ class Draft:
             yield
         except KeelError as error:
             if self.problems:
-                refuse_all([*self.problems, error.explanation])
+                refuse_all([*self.problems, Problem.of(error.hosts, error.explanation)])
             raise
 
     def newest_server(self, avoid: Collection[str] = ()) -> InventoryHost | None:

@@ -15,7 +15,7 @@ from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
 from . import membership
-from .topology import names
+from .topology import about, names
 
 MAX_CLOCK_SKEW = 15 * 60
 _WIDEST_ROUTE = {4: 1, 6: 8}
@@ -30,7 +30,7 @@ def by_host(
     for host in hosts:
         for problem in check(host):
             affected.setdefault(problem, []).append(host)
-    return [f"{names(each)}: {problem}" for problem, each in affected.items()]
+    return [about(each, f"{names(each)}: {problem}") for problem, each in affected.items()]
 
 
 def system(host: InventoryHost) -> Iterator[str]:
@@ -94,9 +94,10 @@ def moves(hosts: Sequence[InventoryHost], servers: Sequence[Peer]) -> Iterator[s
     size = sum(server.has_etcd for server in servers)
     moved = [host for host in hosts if host.membership.node.has_etcd and not host.silence and host.has_lost_address]
     if moved and size > 1 and size - len(moved) < membership.quorum(size):
-        yield (
+        yield about(
+            moved,
             f"{names(moved)} no longer has the address that it joined with, and etcd has no quorum without it. "
-            "Give that back, or run restore with keel_snapshot=survivor, which keeps the data."
+            "Give that back, or run restore with keel_snapshot=survivor, which keeps the data.",
         )
 
 
@@ -106,10 +107,11 @@ def cluster_name(hosts: Sequence[InventoryHost], name: str) -> list[str]:
     if not others:
         return []
     theirs = ", ".join(sorted({host.membership.cluster_name for host in others}))
-    return [
+    text = (
         f"The inventory and the hosts disagree: keel_cluster_name is {name}, and {names(others)} belong(s) to the "
         f"cluster {theirs}. Check which hosts this inventory leads to. A cluster cannot be renamed."
-    ]
+    )
+    return [about(others, text)]
 
 
 def networks(host: InventoryHost, shared: ClusterSettings) -> Iterator[str]:
@@ -121,6 +123,15 @@ def networks(host: InventoryHost, shared: ClusterSettings) -> Iterator[str]:
                 network.overlaps(ipaddress.ip_network(cidr)) for cidr in cidrs
             ):
                 yield f"{variable} {', '.join(cidrs)} overlaps its route to {network}. Choose another range."
+
+
+def dns(shared: ClusterSettings) -> Iterator[str]:
+    for zone in shared.dns_stub_zones:
+        if f".{shared.cluster_domain}".endswith(f".{zone}"):
+            yield f"keel_dns_stub_zones has {zone}, which would hide {shared.cluster_domain}. Remove it."
+    asked = [*shared.dns_upstreams, *(each for servers in shared.dns_stub_zones.values() for each in servers)]
+    if own := [ip for ip in shared.dns_ips if {ip, f"{ips.bracketed(ip)}:53"} & set(asked)]:
+        yield f"{own[0]} is CoreDNS's own address, so it would ask itself. Name another server."
 
 
 def carrier(host: InventoryHost, node: Peer, shared: ClusterSettings) -> Iterator[str]:
@@ -159,16 +170,17 @@ def duplicates(
         holders.setdefault(of(host), []).append(host)
     for word, each in holders.items():
         if word and len(each) > 1:
-            yield f"{names(each)} have the same {what}, {word}. Give each its own with {variable}."
+            yield about(each, f"{names(each)} have the same {what}, {word}. Give each its own with {variable}.")
 
 
 def clocks(hosts: Sequence[InventoryHost]) -> Iterator[str]:
     ordered = sorted(hosts, key=lambda host: host.clock_offset)
     skew = ordered[-1].clock_offset - ordered[0].clock_offset if ordered else 0
     if skew > MAX_CLOCK_SKEW:
-        yield (
+        yield about(
+            [max(ordered, key=lambda host: abs(host.clock_offset))],
             f"The clock of {ordered[-1].name} is {skew // 60} minutes ahead of that of {ordered[0].name}; "
-            f"up to {MAX_CLOCK_SKEW // 60} are tolerated. Set the clocks, as with systemd-timesyncd."
+            f"up to {MAX_CLOCK_SKEW // 60} are tolerated. Set the clocks, as with systemd-timesyncd.",
         )
 
 
@@ -196,9 +208,10 @@ def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -
     """Flags that are wrong only beside the cluster's other settings, or its other hosts."""
     behind = [host for host in hosts if host.membership.checks_anonymously and not host.membership.damage]
     if behind and any(flag_rules.refuses_anonymous(host.given.get("apiserver_args", {})) for host in hosts):
-        yield (
+        yield about(
+            behind,
             f"With anonymous-auth off, {names(behind)} would lose the API: an earlier release wrote the health checks "
-            "there. Run site once without that flag, and then with it."
+            "there. Run site once without that flag, and then with it.",
         )
     services, pods = ",".join(shared.service_cidr), ",".join(shared.pod_cidr)
     fixed = {("apiserver_args", "service-cluster-ip-range"): (services, "keel_service_cidr")}
@@ -206,8 +219,8 @@ def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -
         fixed["controller_manager_args", "cluster-cidr"] = (pods, "keel_pod_cidr")
         fixed["controller_manager_args", "allocate-node-cidrs"] = ("true", "keel_cni")
     for (variable, flag), (value, other) in fixed.items():
-        if any(host.given.get(variable, {}).get(flag, [value]) != [value] for host in hosts):
-            yield f"keel_{variable} sets --{flag}, which contradicts {other}. Remove it."
+        if wrong := [host for host in hosts if host.given.get(variable, {}).get(flag, [value]) != [value]]:
+            yield about(wrong, f"keel_{variable} sets --{flag}, which contradicts {other}. Remove it.")
 
 
 def etcd_warning(hosts: Sequence[InventoryHost]) -> list[str]:

@@ -13,6 +13,10 @@ from .capacity import Usage
 _DAY = 86400
 _LISTED_AGENTS = 20
 UNEXPORTED = "The token has never been exported, and no snapshot opens without it. Run kubeconfig with keel_token_dest."
+UNENFORCED = (
+    "There are NetworkPolicies, and nothing enforces them: the built-in pod network lets every pod reach every other. "
+    "Install examples/addons/network-policy.yml, or do not rely on them."
+)
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,12 @@ def notices(status: ClusterStatus) -> Iterator[str]:
     if status.rotation_phase:
         yield f"The rotation {status.rotation_id} is not finished. Run its playbook again, or roll it back."
     if cordoned := [node for node in status.nodes if node.cordoned]:
-        yield f"Cordoned: {_named(cordoned)}. site lifts a playbook's cordon, and kubectl uncordon any."
+        yield (
+            f"Cordoned: {_named(cordoned)}. maintain lifts its own cordon, site that of another playbook, "
+            "and kubectl uncordon any."
+        )
+    if status.ignores_network_policies:
+        yield UNENFORCED
     if status.lock_holder:
         yield f"A run holds the cluster lock ({status.lock_holder})."
     for node in status.nodes:

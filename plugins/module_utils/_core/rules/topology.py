@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from .. import layout, values
-from ..errors import KeelError
+from ..errors import KeelError, Problem
 from ..model import roles, state
 from ..model.survey import InventoryHost
 
@@ -23,6 +23,11 @@ class Decision:
 def names(hosts: Sequence[InventoryHost]) -> str:
     listed = [host.name for host in hosts]
     return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
+
+
+def about(hosts: Sequence[InventoryHost], text: str) -> str:
+    """A problem, which fails those hosts."""
+    return Problem.of((host.name for host in hosts), text)
 
 
 def servers(hosts: Sequence[InventoryHost]) -> list[InventoryHost]:
@@ -89,7 +94,7 @@ def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
             f"{names(stranded)}: {stranded[0].membership.damage}, and no other server can give it back.",
             f"Copy the newest snapshot in {layout.SNAPSHOTS} to the controller. Then reset the servers, which deletes "
             "their data and their snapshots, and run restore with that copy and the server token.",
-        )
+        ).about(host.name for host in stranded)
     remembering = [host for host in hosts if host.joined]
     if remembering:
         raise KeelError.unchanged(
@@ -97,7 +102,7 @@ def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
             f"{remembering[0].membership.cluster_name}.",
             "Add that cluster's servers to the inventory, set keel_join_url or, if its servers are lost, run restore. "
             "To start anew, reset those hosts, which deletes their data and any snapshots.",
-        )
+        ).about(host.name for host in remembering)
     if not all(any(role in host.roles for host in hosts) for role in (roles.ETCD, roles.CONTROL_PLANE)):
         raise KeelError.unchanged(
             "A new cluster needs a host in the group server, or hosts in both etcd and kube_control_plane.",

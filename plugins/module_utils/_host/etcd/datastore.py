@@ -24,6 +24,7 @@ MEMBERS = "/kubekeel/members/"
 CONFIRMED = "/kubekeel/confirmed/"
 JOIN_TOKENS = "/kubekeel/join-tokens/"
 EXPECTED = "/kubekeel/expected/"
+MAINTAINED = "/kubekeel/maintained/"
 LOCK = "/kubekeel/lock"
 NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
 EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
@@ -32,6 +33,7 @@ LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
 _ATTEMPTS = 20
 _EXPECTED_SECONDS = 3600
+_MAINTAINED_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,13 @@ class Datastore:
 
     def expect(self, ip: str) -> None:
         self.etcd.write({EXPECTED + ip: ""}, lease=self.etcd.grant(_EXPECTED_SECONDS))
+
+    def maintained(self, tasks: str) -> set[str]:
+        """The nodes on which an unfinished maintenance has run those tasks."""
+        return {key.removeprefix(MAINTAINED) for key, each in self.etcd.read(MAINTAINED).items() if each.value == tasks}
+
+    def note_maintained(self, name: str, tasks: str) -> None:
+        self.etcd.write({MAINTAINED + name: tasks}, lease=self.etcd.grant(_MAINTAINED_SECONDS))
 
     def announce(self, server: Peer) -> None:
         self.etcd.write({SERVERS + server.name: formats.dumps(server), EXPECTED + server.ip: None})

@@ -85,6 +85,11 @@ def remove(disk: Disk, *paths: AnyPath) -> None:
         _remove(disk, path, mounted)
 
 
+def unlink(disk: Disk, path: AnyPath) -> None:
+    """Undoes `link`, also one that was killed before the link was in its place."""
+    remove(disk, beside(disk, path), path)
+
+
 def matching(disk: Disk, folder: str, patterns: Iterable[str]) -> list[Path]:
     return list(dict.fromkeys(path for pattern in patterns for path in disk.glob(folder, pattern)))
 

@@ -40,8 +40,5 @@ def add(host: Host, unit: str) -> None:
 
 
 def unlink(host: Host, unit: str) -> None:
-    disable(host, unit)
-    # A run that was killed may have left a link that was not yet in its place.
-    unfinished = (files.beside(host.disk, path) for path in (_wants(unit), Path(layout.UNITS, unit)))
-    for path in (*unfinished, Path(layout.UNITS, unit)):
-        files.remove(host.disk, path)
+    files.unlink(host.disk, _wants(unit))
+    files.unlink(host.disk, Path(layout.UNITS, unit))

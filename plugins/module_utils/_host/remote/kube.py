@@ -35,10 +35,10 @@ class RejectedError(KeelError):
         self.status = status
 
 
-def _encoded(body: Object) -> bytes:
-    """An apply is read as YAML, which takes neither JSON's surrogate pairs nor every character as it is."""
+def as_yaml(body: Object) -> str:
+    """JSON that can be read as YAML, which takes neither surrogate pairs nor every character as it is."""
     text = json.dumps(body, ensure_ascii=False)
-    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def path_of(document: Object) -> str:
@@ -75,7 +75,7 @@ class Kube:
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
         server, context = self._direct or (layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT), self._context())
-        data = None if body is None else _encoded(body)
+        data = None if body is None else as_yaml(body).encode()
         headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
         with web.exchange(
             method, server + path, context, body=data, headers=headers, seconds=seconds, server_name=layout.API_NAME

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -26,6 +28,42 @@ def _content(found: Object | None, document: Object) -> Any:
         for part in ("labels", "annotations")
     }
     return {**found, "status": None, "metadata": ours}, owned
+
+
+def _fields(tree: Object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    for key, below in tree.items():
+        yield (*path, key)
+        yield from _fields(below, (*path, key))
+
+
+def _owned(found: Object) -> set[tuple[str, tuple[str, ...]]]:
+    """Each field, with each of its managers."""
+    entries = found.get("metadata", {}).get("managedFields", [])
+    return {(each["manager"], field) for each in entries for field in _fields(each.get("fieldsV1", {}))}
+
+
+def is_ours(found: Object, *path: str) -> bool:
+    return (_MANAGER, tuple(f"f:{key}" for key in path)) in _owned(found)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What applying `document` would do, as the API server's own dry run tells."""
+
+    document: Object
+    # None if there is no such object yet.
+    before: Object | None = None
+    after: Object | None = None
+
+    @property
+    def differs(self) -> bool:
+        return self.before is None or _content(self.before, self.document) != _content(self.after, self.document)
+
+    @property
+    def editors(self) -> list[str]:
+        """The other managers whose values it would replace."""
+        lost = _owned(self.before or {}) - _owned(self.after or {})
+        return sorted({manager for manager, _ in lost} - {_MANAGER})
 
 
 class Applier:
@@ -54,16 +92,13 @@ class Applier:
             raise UnknownKindError(f"the namespace of {self._path(document)} does not exist")
         return answer
 
-    def differs(self, document: Object) -> bool:
-        """Whether applying it would change anything, as the API server's own dry run tells."""
+    def trial(self, document: Object) -> Trial:
         try:
             before = self._api.get(self._path(document))
-            return before is None or _content(before, document) != _content(
-                self._send(document, "&dryRun=All"), document
-            )
+            return Trial(document, before, before and self._send(document, "&dryRun=All"))
         except UnknownKindError:
             # An earlier object may be what defines it.
-            return True
+            return Trial(document)
 
     def apply(self, document: Object) -> None:
         self._send(document)

@@ -86,9 +86,9 @@ def mask(host: Host, unit: str) -> None:
 
 def unmask(host: Host, unit: str) -> None:
     """And start it."""
-    if is_masked(host, unit):
-        host.disk.remove_file(f"{layout.UNITS}/{unit}")
-    files.remove(host.disk, files.beside(host.disk, f"{layout.UNITS}/{unit}"))
-    take_back(host, f"{layout.UNITS}/{unit}")
+    path = f"{layout.UNITS}/{unit}"
+    if is_masked(host, unit) or not host.disk.exists(path):
+        files.unlink(host.disk, path)
+    take_back(host, path)
     host.systemd.reload_definitions()
     host.systemd.act("start", [unit])

@@ -141,10 +141,7 @@ def run(host: Host, surveyed: Sequence[Membership]) -> Step:
         "table": status.lines(cluster, now),
         "healthy": not problems,
         "problems": [problem for problem, _ in problems],
-        "notices": [
-            *status.notices(cluster),
-            *([network_policies.WARNING] if cluster.ignores_network_policies else []),
-        ],
+        "notices": list(status.notices(cluster)),
         "next_step": problems[0][1] if problems else "",
     }
     yield Report(values)

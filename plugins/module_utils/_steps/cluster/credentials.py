@@ -26,6 +26,10 @@ class CredentialsRequest:
     kubeconfig: bool = False
     # The administrator's certificate that the controller already has.
     certificate: str = ""
+    # Whom the kubeconfig is for, if not the administrator.
+    user: str = ""
+    groups: tuple[str, ...] = ()
+    kubeconfig_ttl: int = 0
     server_token: bool = False
     join_token: bool = False
     ttl: int = 0
@@ -44,6 +48,13 @@ def _kubeconfig(host: Host, view: View, current: str) -> dict[str, Any]:
     return _document(host, view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
 
 
+def _personal_kubeconfig(host: Host, view: View, request: CredentialsRequest) -> dict[str, Any]:
+    leaf, key = leaves.Leaf("person", CLIENT, request.user, request.groups), pki.new_key()
+    signer, now = view.record.signer(CLIENT), host.clock.now()
+    certificate = pki.issue(leaf, pki.load_key(key).public_key(), signer, now, request.kubeconfig_ttl)
+    return _document(host, view, certificate, key, request.user)
+
+
 def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
     """No secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
     return {
@@ -53,8 +64,8 @@ def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
     }
 
 
-def _document(host: Host, view: View, certificate: str, key: str) -> dict[str, Any]:
-    document = kubeconfig.document(view.record, view.server_list, certificate, key)
+def _document(host: Host, view: View, certificate: str, key: str, person: str = "") -> dict[str, Any]:
+    document = kubeconfig.document(view.record, view.server_list, certificate, key, person)
     servers = view.server_list.control_plane
     if len(document["contexts"]) == len(servers) > 1:
         ready = (
@@ -95,7 +106,9 @@ def run(host: Host, request: CredentialsRequest) -> Step:
         # An operator needs a kubeconfig and the token most when etcd is down.
         node_state = node_files.require_server(host)
         view = fetching.fetch(host, node_state, tokens=node_state.tokens).answer
-    if request.kubeconfig:
+    if request.kubeconfig and request.user:
+        yield Report({"kubeconfig": _personal_kubeconfig(host, view, request)})
+    elif request.kubeconfig:
         yield Report({"kubeconfig": _kubeconfig(host, view, request.certificate)})
     if request.server_token:
         secret = view.record.keys[TOKEN][-1].secret

@@ -13,6 +13,8 @@ from ..._host.remote.kube import Kube, Object, RejectedError
 T = TypeVar("T")
 
 _CORDONED = "kubekeel.cluster/cordoned"
+# As its value, this keeps every other playbook from lifting the cordon.
+MAINTENANCE = "maintain"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 _NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _LEADER_SECONDS = 90
@@ -44,9 +46,15 @@ def is_cordoned_by_us(node: Object | None) -> bool:
     return node is not None and _CORDONED in node["metadata"].get("annotations", {})
 
 
-def uncordon(api: Kube, name: str) -> bool:
+def is_in_maintenance(node: Object | None) -> bool:
+    mark = node and node["metadata"].get("annotations", {}).get(_CORDONED)
+    return bool(node and mark == MAINTENANCE and node["spec"].get("unschedulable"))
+
+
+def uncordon(api: Kube, name: str, *, ends_maintenance: bool = False) -> bool:
     """A cordon that an operator has set stays."""
-    if not is_cordoned_by_us(api.node(name)):
+    node = api.node(name)
+    if not is_cordoned_by_us(node) or (is_in_maintenance(node) and not ends_maintenance):
         return False
     api.patch(f"{kube.NODES}/{name}", {"metadata": {"annotations": {_CORDONED: None}}, "spec": {"unschedulable": None}})
     return True
@@ -84,7 +92,7 @@ def has_heartbeat(host: Host, name: str) -> bool:
     return True
 
 
-def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool) -> None:
+def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str = "true") -> None:
     """Pods that no controller would bring back go too only if `unmanaged`."""
     api, name = host.kube, node["metadata"]["name"]
 
@@ -92,8 +100,8 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool) -> None:
         return host.clock.retry(call, UnreachableError, _PASSING_SECONDS, pause=1)
 
     patiently(lambda: _await_controllers(host))
-    if not node["spec"].get("unschedulable"):
-        cordon = {"metadata": {"annotations": {_CORDONED: "true"}}, "spec": {"unschedulable": True}}
+    if not node["spec"].get("unschedulable") or (mark == MAINTENANCE and is_cordoned_by_us(node)):
+        cordon = {"metadata": {"annotations": {_CORDONED: mark}}, "spec": {"unschedulable": True}}
         patiently(lambda: api.patch(f"{kube.NODES}/{name}", cordon))
     deadline = host.clock.monotonic() + seconds
     while True:
@@ -102,7 +110,7 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool) -> None:
         if not left:
             return
         if host.clock.monotonic() > deadline:
-            patiently(lambda: uncordon(api, name))
+            patiently(lambda: uncordon(api, name, ends_maintenance=not is_in_maintenance(node)))
             raise KeelError(
                 f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
                 "Make room for those pods or relax their budget, or raise keel_drain_timeout."

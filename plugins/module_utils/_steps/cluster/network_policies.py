@@ -12,10 +12,6 @@ POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
 DAEMON_SETS = "/apis/apps/v1/daemonsets"
 # Parts of the names of their images.
 _ENFORCERS = ("kube-network-policies", "kube-router", "calico", "cilium", "antrea")
-WARNING = (
-    "There are NetworkPolicies, and nothing enforces them: the built-in pod network lets every pod reach every other. "
-    "Install a DaemonSet that does, or do not rely on them."
-)
 
 
 def _enforces(daemons: Object) -> bool:

@@ -1,6 +1,9 @@
-"""The gates before and after a host's reboot. The cluster lock spans both, since no process can."""
+"""The gates before and after a host's reboot or maintenance. The cluster lock spans both, since no process can."""
 
 from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
 
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.state import Peer
@@ -14,8 +17,23 @@ from .. import fetching, safety
 from ..executor import Action, Report, Step, change
 from . import draining
 
-_LOCK_SECONDS = 900
 _RETURN_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """Why a node is out of service."""
+
+    playbook: str
+    doing: str
+    done: str
+    lock_seconds: int
+    # The value of its cordon's annotation.
+    mark: str
+
+
+REBOOT = Purpose("site", "reboots", "rebooted", 900, "true")
+MAINTENANCE = Purpose("maintain", "is in maintenance", "maintained", 3600, draining.MAINTENANCE)
 
 
 def _node(store: Datastore, name: str) -> Peer:
@@ -25,39 +43,46 @@ def _node(store: Datastore, name: str) -> Peer:
     return member.node
 
 
-def _holder(node: Peer) -> str:
-    return f"{node.name} reboots"
+def _holder(name: str, purpose: Purpose) -> str:
+    return f"{name} {purpose.doing}"
 
 
-def _uncordon(host: Host, name: str) -> None:
-    host.clock.retry(lambda: draining.uncordon(host.kube, name), UnreachableError, 60)
+def _uncordon(host: Host, name: str, ends_maintenance: bool) -> None:
+    host.clock.retry(
+        lambda: draining.uncordon(host.kube, name, ends_maintenance=ends_maintenance), UnreachableError, 60
+    )
 
 
-def _hand_lock_over(host: Host, lock: Lock, store: Datastore, node: Peer) -> None:
+def _hand_lock_over(
+    host: Host, lock: Lock, store: Datastore, node: Peer, purpose: Purpose, was_in_service: bool
+) -> None:
     """The drain has taken its time, so the gates are tried again."""
     try:
         safety.check_pause(host, node, store.view(), etcd=True, api=True)
-        lock.leave_for(_LOCK_SECONDS)
+        lock.leave_for(purpose.lock_seconds)
     except KeelError as error:
-        _uncordon(host, node.name)
-        raise KeelError(f"{error.explanation} {node.name} was drained, and is back in service, not rebooted.") from None
+        _uncordon(host, node.name, was_in_service)
+        state = "is back in service" if was_in_service else "stays cordoned"
+        raise KeelError(f"{error.explanation} {node.name} was drained, and {state}, not {purpose.done}.") from None
 
 
-def before(host: Host, name: str, drain_seconds: int, *, pods_only: bool) -> Step:
+def before(host: Host, name: str, drain_seconds: int, *, pods_only: bool, purpose: Purpose = REBOOT) -> Step:
     with fetching.cluster(host) as (_, store, _view):
         node = _node(store, name)
         needs_lock = node.is_server and not pods_only
-        with Lock(host.clock, store.etcd, _holder(node)) as lock:
+        with Lock(host.clock, store.etcd, _holder(name, purpose)) as lock:
             if needs_lock:
                 # An interrupted reboot of this same host may have left the lock behind.
-                yield Action(lambda: cluster_lock.release(store.etcd, _holder(node)))
+                yield Action(lambda: cluster_lock.release(store.etcd, _holder(name, purpose)))
                 yield Action(lock.take)
                 yield Report(warnings=safety.check_pause(host, node, store.view(), etcd=True, api=True))
             found = host.clock.retry(lambda: host.kube.node(name), UnreachableError, 60)
             if found is not None and kube.is_ready(found):
-                yield change("drain", name, lambda: draining.drain(host, found, drain_seconds, unmanaged=False))
+                drain = functools.partial(draining.drain, unmanaged=False, mark=purpose.mark)
+                yield change("drain", name, drain, host, found, drain_seconds)
             if needs_lock:
-                yield Action(lambda: _hand_lock_over(host, lock, store, node))
+                was_in_service = not draining.is_in_maintenance(found)
+                yield Action(lambda: _hand_lock_over(host, lock, store, node, purpose, was_in_service))
     yield Report({"boot_id": found["status"]["nodeInfo"]["bootID"] if found else ""})
 
 
@@ -72,24 +97,31 @@ def _check_back(host: Host, view: View, node: Peer, old_boot_id: str) -> None:
         raise NotYetError("its Node is not Ready")
 
 
-def _await_return(host: Host, store: Datastore, view: View, node: Peer, old_boot_id: str) -> Report:
+def _await_return(host: Host, store: Datastore, view: View, node: Peer, old_boot_id: str, purpose: Purpose) -> Report:
     passing = (NotYetError, UnreachableError)
     try:
         host.clock.retry(lambda: _check_back(host, view, node, old_boot_id), passing, _RETURN_SECONDS, pause=1)
     except passing as error:
         raise KeelError(
             f"{node.name} is not back after {_RETURN_SECONDS} s: {error}. No other host was touched. "
-            "Look at `journalctl -u 'kubekeel-*'` on it, and run site."
+            f"Look at `journalctl -u 'kubekeel-*'` on it, and run {purpose.playbook}."
         ) from None
     finally:
-        locked = cluster_lock.release(store.etcd, _holder(node))
-    warning = f"The cluster lock ran out while {node.name} rebooted, so another run may have been at work meanwhile."
+        locked = cluster_lock.release(store.etcd, _holder(node.name, purpose))
+    warning = f"The cluster lock ran out while {node.name} was {purpose.done}, so another run may have been at work."
     return Report(warnings=[warning] if node.is_server and old_boot_id and not locked else [])
 
 
-def after(host: Host, name: str, old_boot_id: str) -> Step:
+def after(host: Host, name: str, old_boot_id: str, purpose: Purpose = REBOOT) -> Step:
     with fetching.cluster(host, seconds=_RETURN_SECONDS) as (_, store, view):
         node = _node(store, name)
-        yield Action(lambda: _await_return(host, store, view, node, old_boot_id))
-    if draining.is_cordoned_by_us(host.clock.retry(lambda: host.kube.node(name), UnreachableError, 60)):
-        yield change("uncordon", name, _uncordon, host, name)
+        yield Action(lambda: _await_return(host, store, view, node, old_boot_id, purpose))
+    found = host.clock.retry(lambda: host.kube.node(name), UnreachableError, 60)
+    if draining.is_cordoned_by_us(found) and (purpose is MAINTENANCE or not draining.is_in_maintenance(found)):
+        yield change("uncordon", name, _uncordon, host, name, True)
+
+
+def give_up(host: Host, name: str, purpose: Purpose) -> Step:
+    """The node stays cordoned. Without the lock in the way, `site` can repair it."""
+    with fetching.cluster(host) as (_, store, _view):
+        yield Action(lambda: cluster_lock.release(store.etcd, _holder(name, purpose)))

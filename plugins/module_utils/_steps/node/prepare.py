@@ -29,8 +29,6 @@ from .. import on_node
 from ..executor import Action, Step, change
 from . import node_info, salvage, standby
 
-_CRICTL, _CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
-
 
 @dataclass(frozen=True)
 class PrepareRequest:
@@ -91,10 +89,10 @@ def _place(disk: Disk, path: str, upload: Upload) -> None:
 def _offer_crictl(disk: Disk, path: str) -> None:
     """A command or a configuration of the operator's stays."""
     if disk.exists(path):
-        if not disk.exists(_CRICTL) or disk.link_target(_CRICTL).startswith(layout.PROGRAMS):
-            files.link(disk, _CRICTL, path)
-        if not disk.exists(_CRICTL_CONFIG):
-            files.write(disk, _CRICTL_CONFIG, f"runtime-endpoint: unix://{layout.CONTAINERD_SOCKET}\n", 0o644)
+        if not disk.exists(layout.CRICTL) or disk.link_target(layout.CRICTL).startswith(layout.PROGRAMS):
+            files.link(disk, layout.CRICTL, path)
+        if not disk.exists(layout.CRICTL_CONFIG):
+            files.write(disk, layout.CRICTL_CONFIG, layout.CRICTL_SETTINGS, 0o644)
 
 
 def _programs(host: Host, request: PrepareRequest) -> Step:

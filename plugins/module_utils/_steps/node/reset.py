@@ -1,4 +1,4 @@
-"""Make a node a blank host again. Packages and binaries stay."""
+"""Make a node a blank host again. Packages and binaries stay, unless it is also uninstalled."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..._host.linux import files, late_units, unit_links
 from ..._host.store import node_files
 from .. import on_node
 from ..executor import Action, Report, Step, change
-from . import host_firewall, node_data, salvage, standby
+from . import host_firewall, node_data, salvage, standby, uninstall
 from .salvage import Salvaged
 
 _LISTED = 10
@@ -62,7 +62,7 @@ def _delete(host: Host, places: node_data.Places) -> Report:
     return Report(warnings=[warning] if left else [])
 
 
-def _reset(host: Host, confirm: str) -> Step:
+def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     found = _confirmed(host, confirm)
     pods = found is not None and found.identity.node.runs_pods
     places = {**(node_data.of_pods(host.disk) if pods else {}), **node_data.of_node(found)}
@@ -80,7 +80,9 @@ def _reset(host: Host, confirm: str) -> Step:
     if pods:
         yield Action(lambda: node_data.unmount_pods(host.disk))
     yield Action(lambda: _delete(host, places), deletions)
+    if uninstalls:
+        yield from uninstall.run(host, was_node=found is not None)
 
 
-def run(host: Host, confirm: str) -> Step:
-    return on_node.locked(host, _reset(host, confirm))
+def run(host: Host, confirm: str, *, uninstalls: bool = False) -> Step:
+    return on_node.locked(host, _reset(host, confirm, uninstalls))

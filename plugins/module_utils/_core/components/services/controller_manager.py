@@ -18,7 +18,7 @@ from . import apiserver
 def _command(spec: NodeSpec) -> tuple[str, ...]:
     shared = spec.record.settings
     ours = {
-        **flags.controller("controller-manager"),
+        **flags.controller(spec, "controller-manager"),
         "cluster-name": spec.record.name,
         "allocate-node-cidrs": "true",
         "cluster-cidr": ",".join(shared.pod_cidr),

@@ -18,6 +18,7 @@ from ..node_spec import NodeSpec
 def _command(spec: NodeSpec) -> tuple[str, ...]:
     node = spec.node
     client_url = layout.url(node.ip, layout.ETCD_PORT)
+    scraped = [LOOPBACK, *([ips.bracketed(node.ip)] if spec.record.settings.monitoring else [])]
     ours = {
         "name": node.name,
         "data-dir": layout.ETCD_DATA,
@@ -25,7 +26,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "advertise-client-urls": client_url,
         "listen-peer-urls": node.peer_url,
         "initial-advertise-peer-urls": node.peer_url,
-        "listen-metrics-urls": f"http://{LOOPBACK}:{layout.ETCD_METRICS_PORT}",
+        "listen-metrics-urls": ",".join(f"http://{ip}:{layout.ETCD_METRICS_PORT}" for ip in scraped),
         "client-cert-auth": "true",
         "trusted-ca-file": current("pki/etcd-ca.crt"),
         **flags.pair("cert-file", "key-file", "etcd"),

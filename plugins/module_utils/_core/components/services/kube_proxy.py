@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ... import layout
+from ... import ips, layout
 from ...layout import LOOPBACK, current
 from ...model import roles
 from ...model.record import CLIENT
@@ -32,6 +32,8 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "nodeport-addresses": ",".join(_EVERYWHERE[family] for family in spec.record.settings.families),
         "cluster-cidr": ",".join(spec.record.settings.pod_cidr),
     }
+    if spec.record.settings.monitoring:
+        ours["metrics-bind-address"] = f"{ips.bracketed(spec.metrics_ip)}:{layout.PROXY_METRICS_PORT}"
     if spec.facts.in_container:
         # The size of the connection table belongs to the container's host.
         ours["conntrack-max-per-core"] = "0"

@@ -17,7 +17,7 @@ def _unit(spec: NodeSpec) -> Unit:
     program = layout.program("kubernetes", spec.config.versions.kubernetes, "kube-scheduler")
     return Unit(
         "Kubernetes scheduler",
-        flags.command(program, flags.controller("scheduler"), spec.config.settings.scheduler_args),
+        flags.command(program, flags.controller(spec, "scheduler"), spec.config.settings.scheduler_args),
         after=(apiserver.COMPONENT.name,),
         reads=(*configs.client_files("scheduler"), *flags.CLIENT_CAS),
         directives=hardening.POWERLESS,

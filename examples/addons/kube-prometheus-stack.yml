@@ -1,0 +1,50 @@
+---
+# Prometheus, Alertmanager and Grafana. Copy examples/monitoring/alerts.yml beside your inventory.
+keel_monitoring: true
+keel_charts:
+  - name: monitoring
+    repo: https://prometheus-community.github.io/helm-charts
+    chart: kube-prometheus-stack
+    version: 88.5.3
+    namespace: monitoring
+    timeout: 10m
+    values:
+      # The chart's own Services look for pods. Here these four are systemd units, behind keel_monitoring's Services.
+      kubeEtcd:
+        service: {enabled: false}
+        serviceMonitor:
+          jobLabel: kubekeel.cluster/job
+          selector:
+            matchLabels: {kubekeel.cluster/job: kube-etcd}
+      kubeControllerManager:
+        service: {enabled: false}
+        serviceMonitor:
+          jobLabel: kubekeel.cluster/job
+          selector:
+            matchLabels: {kubekeel.cluster/job: kube-controller-manager}
+          port: https-metrics
+      kubeScheduler:
+        service: {enabled: false}
+        serviceMonitor:
+          jobLabel: kubekeel.cluster/job
+          selector:
+            matchLabels: {kubekeel.cluster/job: kube-scheduler}
+          port: https-metrics
+      kubeProxy:
+        service: {enabled: false}
+        serviceMonitor:
+          jobLabel: kubekeel.cluster/job
+          selector:
+            matchLabels: {kubekeel.cluster/job: kube-proxy}
+      prometheus:
+        additionalServiceMonitors:
+          - name: kubekeel
+            jobLabel: kubekeel.cluster/job
+            namespaceSelector:
+              matchNames: [kube-system]
+            selector:
+              matchLabels: {kubekeel.cluster/job: kubekeel}
+            endpoints:
+              - port: http-metrics
+      additionalPrometheusRulesMap:
+        kubekeel: "{{ lookup('file', inventory_dir ~ '/alerts.yml') | from_yaml }}"

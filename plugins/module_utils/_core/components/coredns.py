@@ -1,0 +1,183 @@
+"""CoreDNS's objects."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.settings import ClusterSettings
+from . import templates
+from .addons import RBAC, Object, binding
+from .labels_and_taints import CONTROL_PLANE_ROLE
+
+PORT = 53
+# That of release 0.1.0.
+OLD_PORT = 1053
+REPLICAS = 2
+_DNS_LABELS = {"k8s-app": "kube-dns"}
+
+_COREFILE = """\
+{% for port in ports %}
+.:{{ port }} {
+    errors
+{% if loop.first %}
+    health {
+        lameduck 5s
+    }
+    ready
+{% endif %}
+    kubernetes {{ domain }} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }
+    prometheus :9153
+{% if upstreams %}
+    forward . {{ upstreams | join(' ') }}
+{% endif %}
+    cache 30
+    reload
+    loadbalance
+}
+{% for zone, servers in zones | dictsort %}
+{{ zone }}:{{ port }} {
+    errors
+    prometheus :9153
+    forward . {{ servers | join(' ') }}
+    cache 30
+}
+{% endfor %}
+{% endfor %}
+"""
+
+
+@dataclass(frozen=True)
+class Spec:
+    settings: ClusterSettings
+    # keel_dns_servers.
+    node_servers: Sequence[str]
+    # Whether a node has a name server to offer. With no upstream at all, CoreDNS answers for the cluster alone.
+    node_resolves: bool
+    port: int = PORT
+    # 0 leaves the count as it is.
+    replicas: int = REPLICAS
+
+
+def port_beside(replacements: Sequence[Object]) -> int:
+    """The operator's objects that take the place of ours may have been written for the old port."""
+
+    def is_old(document: Object) -> bool:
+        content = json.dumps(document.get("data") or document.get("spec"))
+        return str(OLD_PORT) in content or (document["kind"] == "Deployment" and '"containerPort": 53' not in content)
+
+    return OLD_PORT if any(map(is_old, replacements)) else PORT
+
+
+def corefile(spec: Spec, *more_ports: int) -> str:
+    settings = spec.settings
+    return templates.render(
+        _COREFILE,
+        ports=[spec.port, *more_ports],
+        domain=settings.cluster_domain,
+        upstreams=settings.dns_upstreams or (["/etc/resolv.conf"] if spec.node_resolves else []),
+        zones=settings.dns_stub_zones,
+    )
+
+
+def _system(api_version: str, kind: str, name: str, **fields: Any) -> Object:
+    metadata = {"name": name, "namespace": "kube-system", "labels": _DNS_LABELS}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def _pod(spec: Spec, file: str) -> Object:
+    container = {
+        "name": "coredns",
+        "image": spec.settings.coredns_image,
+        "args": ["-conf", f"/etc/coredns/{file}"],
+        "ports": [
+            {"name": "dns", "containerPort": spec.port, "protocol": "UDP"},
+            {"name": "dns-tcp", "containerPort": spec.port, "protocol": "TCP"},
+            {"name": "metrics", "containerPort": 9153, "protocol": "TCP"},
+        ],
+        "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "initialDelaySeconds": 60, "timeoutSeconds": 5},
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 2, "timeoutSeconds": 2},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "runAsUser": 65532,
+            # The upstream binary carries this capability, and does not start without it.
+            "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
+        },
+    }
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": _DNS_LABELS}}
+    return {
+        "serviceAccountName": "coredns",
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        # An image whose binary lacks that capability can then listen on 53 too.
+        "securityContext": {"sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": str(PORT)}]},
+        "tolerations": [
+            {"key": CONTROL_PLANE_ROLE, "operator": "Exists"},
+            {"key": "CriticalAddonsOnly", "operator": "Exists"},
+        ],
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+            }
+        },
+        "containers": [container],
+        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+    }
+
+
+def config_map(files: dict[str, str]) -> Object:
+    return _system("v1", "ConfigMap", "coredns", data=files)
+
+
+def deployment(spec: Spec, file: str = "Corefile") -> Object:
+    # New pods take up a Corefile at once, and a wrong one then ends none of those that serve.
+    noted = {"kubekeel.cluster/corefile": hashlib.sha256(corefile(spec).encode()).hexdigest()[:16]}
+    if spec.node_servers:
+        # A pod gets its node's name servers only when it is made.
+        noted["kubekeel.cluster/dns-servers"] = " ".join(spec.node_servers)
+    fields = {
+        **({"replicas": spec.replicas} if spec.replicas else {}),
+        "selector": {"matchLabels": _DNS_LABELS},
+        "template": {"metadata": {"labels": _DNS_LABELS, "annotations": noted}, "spec": _pod(spec, file)},
+    }
+    return _system("apps/v1", "Deployment", "coredns", spec=fields)
+
+
+def service(spec: Spec) -> Object:
+    ports = [
+        {"name": "dns", "port": PORT, "targetPort": spec.port, "protocol": "UDP"},
+        {"name": "dns-tcp", "port": PORT, "targetPort": spec.port, "protocol": "TCP"},
+        {"name": "metrics", "port": 9153, "targetPort": 9153, "protocol": "TCP"},
+    ]
+    addresses = spec.settings.dns_ips
+    fields: Object = {"selector": _DNS_LABELS, "clusterIP": addresses[0], "ports": ports}
+    if len(addresses) > 1:
+        fields.update(ipFamilyPolicy="RequireDualStack", clusterIPs=list(addresses))
+    return _system("v1", "Service", "kube-dns", spec=fields)
+
+
+def objects(spec: Spec) -> list[Object]:
+    reads = ["list", "watch"]
+    rules = [
+        {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": reads},
+        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": reads},
+    ]
+    account = {"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"}
+    return [
+        _system("v1", "ServiceAccount", "coredns"),
+        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "system:coredns"}, "rules": rules},
+        binding("system:coredns", "system:coredns", account),
+        config_map({"Corefile": corefile(spec)}),
+        deployment(spec),
+        service(spec),
+    ]

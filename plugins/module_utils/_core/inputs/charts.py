@@ -1,0 +1,156 @@
+"""The entries of keel_charts."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import values
+
+HIDDEN = "(hidden)"
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+# Shorter values are words of any message.
+_SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    chart: str = ""
+    repo: str = ""
+    version: str = ""
+    namespace: str = "default"
+    values: dict[str, Any] = field(default_factory=dict, repr=False)
+    state: str = "present"
+    timeout: int = 300
+    # Of a chart from the controller, in base64: a directory's by their paths, or an archive under the name ".".
+    files: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def label(self) -> str:
+        return f"the release {self.namespace}/{self.name}"
+
+    @property
+    def is_local(self) -> bool:
+        return not self.repo and "://" not in self.chart
+
+    @property
+    def digest(self) -> str:
+        """Of the chart, without the values. A local one may move without changing."""
+        source = self.files or [self.repo, self.chart, self.version]
+        return hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:32]
+
+    def has_version(self, installed: str) -> bool:
+        """Without an exact version, the one that is installed stays."""
+        is_exact = not self.is_local and re.fullmatch(r"v?\d+\.\d+\.\d+([-+]\S+)?", self.version)
+        return not is_exact or self.version.lstrip("v") == installed.lstrip("v")
+
+
+def _matching(pattern: re.Pattern[str], longest: int) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if not pattern.fullmatch(word := values.text(value)):
+            raise ValueError(f"is {word[:100]!r}. Use up to {longest} lower-case letters, digits and '-'.")
+        return word
+
+    return parse
+
+
+def _place(value: Any) -> str:
+    word = values.text(value)
+    if word.startswith("-") or ("://" in word and not re.fullmatch(r"(https?|oci)://[^\s/@]+(/\S*)?", word)):
+        raise ValueError("must be a name, a path, or an https:// or oci:// URL. Put a login in keel_registry_auth.")
+    return word.rstrip("/") or word
+
+
+def _repo(value: Any) -> str:
+    if "://" not in (word := _place(value)):
+        raise ValueError("must be the repository's URL, with https:// or oci://.")
+    return word
+
+
+def _version(value: Any) -> str:
+    if isinstance(value, float):
+        raise ValueError(f"was read as the number {value}. Put it in quotes.")
+    return values.text(value)
+
+
+def _values(value: Any) -> dict[str, Any]:
+    if isinstance(value, str) and not value.lstrip().startswith("{"):
+        raise ValueError("must be a mapping. For a file, write \"{{ lookup('file', PATH) | from_yaml }}\".")
+    return values.mapping(value)
+
+
+_FIELDS: dict[str, Callable[[Any], Any]] = {
+    "name": _matching(_NAME, 53),
+    "chart": _place,
+    "repo": _repo,
+    "version": _version,
+    "namespace": _matching(_NAMESPACE, 63),
+    "values": _values,
+    "state": values.one_of("present", "absent"),
+    "timeout": values.duration,
+    "files": values.mapping,
+}
+
+
+def _chart(number: int, entry: Any) -> Chart:
+    if not isinstance(entry, Mapping) or not entry.get("name"):
+        raise ValueError(f"has no name in its entry {number}. Write each as {{name: NAME, chart: CHART, ...}}.")
+    found = {}
+    for key, value in entry.items():
+        if key not in _FIELDS:
+            raise ValueError(f"has the key {key} in its entry {number}. Use: {', '.join(list(_FIELDS)[:-1])}.")
+        try:
+            found.update({} if value in (None, "") else {key: _FIELDS[key](value)})
+        except ValueError as error:
+            raise ValueError(f"has an entry {number} whose {key} {error}") from None
+    if "chart" not in found and found.get("state") != "absent":
+        raise ValueError(f"has no chart for {found['name']}. Name one, or set state: absent.")
+    return Chart(**found)
+
+
+def parse(value: Any) -> list[Chart]:
+    listed = values.from_json(value or [])
+    if not isinstance(listed, list):
+        raise ValueError("must be a list of mappings, each with a name and a chart.")
+    found = [_chart(number, entry) for number, entry in enumerate(listed, 1)]
+    labels = [each.label for each in found]
+    if twice := next((label for label in labels if labels.count(label) > 1), ""):
+        raise ValueError(f"has {twice} twice, and each would undo the other. Keep one.")
+    return found
+
+
+def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, (dict, list)) and (value or not path):
+        for key, item in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, f"{path}.{key}")
+    else:
+        # Helm keeps every number as a float.
+        yield path[1:], (float(value),) if type(value) in (int, float) else value
+
+
+def are_same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    return list(_leaves(first)) == list(_leaves(second))
+
+
+def outline(chart: str, wanted: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
+    """For a diff. Any value may be a secret, so it shows only which of them differ from the `earlier` ones."""
+    before = dict(_leaves(earlier))
+    lines = (
+        f"{path}: {HIDDEN if before.get(path, value) == value else '(hidden, changed)'}\n"
+        for path, value in _leaves(wanted)
+    )
+    return f"chart: {chart}\n{''.join(lines)}"
+
+
+def without_values(text: str, chart: Chart) -> str:
+    """Helm's errors may quote them."""
+    quoted = {value for _, value in _leaves(chart.values) if isinstance(value, str) and len(value) >= _SHORTEST_SECRET}
+    for value in sorted(quoted - {chart.name, chart.namespace}, key=len, reverse=True):
+        text = text.replace(value, HIDDEN).replace(json.dumps(value, ensure_ascii=False)[1:-1], HIDDEN)
+    return text

@@ -1,0 +1,132 @@
+"""Keep CoreDNS as the cluster's settings say, without a moment in which it does not answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._core.components import coredns
+from ..._core.errors import UnreachableError
+from ..._core.model.record import Record
+from ..._host.host import Host
+from ..._host.linux import facts
+from ..._host.remote import kube, kube_apply
+from ..._host.remote.kube import Kube, Object
+from ..._host.store import node_files
+from .. import executor, fetching
+from ..executor import Action, Report, Step, change
+from .manifests import SECONDS, Objects
+
+_DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+_CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/coredns"
+_SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
+_BOTH_PORTS = "Corefile-both-ports"
+# How long nodes may still send to the old port, once the Service has the new one.
+_PROXY_SECONDS = 5
+
+
+def _pods(api: Kube) -> Iterator[Object]:
+    return api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns")
+
+
+def _check(api: Kube) -> None:
+    deployment = api.get(_DEPLOYMENT) or {}
+    status = deployment.get("status", {})
+    observed = status.get("observedGeneration") == deployment.get("metadata", {}).get("generation")
+    if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
+        return
+    causes = []
+    for pod in _pods(api):
+        states = [each["state"].get("waiting", {}) for each in pod["status"].get("containerStatuses", [])]
+        causes += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
+    raise UnreachableError(
+        f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, causes))) or 'it is not ready'})"
+    )
+
+
+def _working_image(api: Kube) -> str:
+    """A new image cannot be tried before it is saved, but the earlier one's pods stay until it works."""
+    images = {pod["spec"]["containers"][0]["image"] for pod in _pods(api) if kube.is_ready(pod)}
+    return str(images.pop()) if len(images) == 1 else ""
+
+
+def _save_image(host: Host, image: str) -> None:
+    def with_image(record: Record) -> Record:
+        shared = replace(record.settings, coredns_image=image)
+        return record if shared == record.settings else record.changed(settings=shared)
+
+    with fetching.cluster(host) as (_, store, _view):
+        store.update(with_image)
+
+
+class Dns:
+    def __init__(self, host: Host, record: Record, objects: Objects) -> None:
+        self._host, self._shared, self._objects = host, record.settings, objects
+        self._is_adopted = bool(record.adoption.shared)
+
+    def _get(self, path: str) -> Object:
+        return self._host.clock.retry(lambda: self._host.kube.get(path), UnreachableError, SECONDS, 0.5) or {}
+
+    def _wait(self) -> None:
+        self._host.clock.retry(lambda: _check(self._host.kube), UnreachableError, SECONDS, pause=0.5)
+
+    def _without_effect(self, reason: str, *names: str) -> Step:
+        if stated := [f"keel_{name}" for name in names if getattr(self._shared, name)]:
+            yield Report(warnings=[f"{' and '.join(stated)} has no effect: {reason}. Make that change there."])
+
+    def _adopted(self, image: str) -> Step:
+        """It is the operator's, but for an image that the inventory has named."""
+        yield from self._without_effect(
+            "an adopted CoreDNS is yours", "dns_upstreams", "dns_stub_zones", "dns_replicas"
+        )
+        if not (found := image and self._get(_DEPLOYMENT)):
+            return
+        container = found["spec"]["template"]["spec"]["containers"][0]
+        if container["image"] != image:
+            patch = {"spec": {"template": {"spec": {"containers": [{"name": container["name"], "image": image}]}}}}
+            arguments = ("PATCH", _DEPLOYMENT, patch, "strategic-merge-patch+json")
+            yield change("move", f"CoreDNS to {image}", self._host.kube.send, *arguments)
+
+    def _replicas(self, live: Object) -> int:
+        """Whoever scales a Deployment owns its count from then on."""
+        is_scaled = live.get("spec", {}).get("replicas") and not kube_apply.is_ours(live, "spec", "replicas")
+        return self._shared.dns_replicas or (0 if is_scaled else coredns.REPLICAS)
+
+    def _leave_old_port(self, spec: coredns.Spec) -> Step:
+        """Pods that listen on both ports carry the Service across. The old pods' Corefile stays as it is meanwhile."""
+        ports = self._get(_SERVICE).get("spec", {}).get("ports", ())
+        is_on_old_port = any(each.get("targetPort") == coredns.OLD_PORT for each in ports)
+        if spec.port == coredns.OLD_PORT or not (is_on_old_port and (image := _working_image(self._host.kube))):
+            return
+        spec = replace(spec, settings=replace(spec.settings, coredns_image=image))
+        files = {**self._get(_CONFIG_MAP).get("data", {}), _BOTH_PORTS: coredns.corefile(spec, coredns.OLD_PORT)}
+        yield from self._objects.apply([coredns.config_map(files), coredns.deployment(spec, _BOTH_PORTS)], anyway=True)
+        yield Action(self._wait)
+        yield from self._objects.apply([coredns.service(spec)], anyway=True)
+        yield Action(lambda: self._host.clock.sleep(_PROXY_SECONDS))
+
+    def apply(self, image: str) -> Step:
+        if self._is_adopted:
+            yield from self._adopted(image)
+            return
+        host, stated, live = self._host, node_files.require(self._host).config.settings, self._get(_DEPLOYMENT)
+        resolvers = stated.resolvers if stated.dns_servers else facts.upstream_resolvers(host, facts.resolv_conf(host))
+        settings = replace(self._shared, coredns_image=image)
+        spec = coredns.Spec(settings, stated.dns_servers, bool(resolvers), replicas=self._replicas(live))
+        theirs = self._objects.replacing(coredns.objects(spec))
+        for kind, names in {"ConfigMap": ("dns_upstreams", "dns_stub_zones"), "Deployment": ("dns_replicas",)}.items():
+            if any(each["kind"] == kind for each in theirs):
+                yield from self._without_effect(f"keel_manifests holds the {kind} coredns", *names)
+        spec = replace(spec, port=coredns.port_beside(theirs))
+        yield from self._leave_old_port(spec)
+        yield from self._objects.apply(coredns.objects(spec))
+
+    def wait(self) -> None:
+        try:
+            self._wait()
+        except UnreachableError as error:
+            image = _working_image(self._host.kube)
+            if image in ("", self._shared.coredns_image) or not executor.execute(self.apply(image)).changes:
+                raise
+            _save_image(self._host, image)
+            raise UnreachableError(f"{error}. The cluster is back on the image {image}") from None

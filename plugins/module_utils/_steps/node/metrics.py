@@ -1,0 +1,57 @@
+"""A node's checks and expiries, in Prometheus' text format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ..._core import layout
+from ..._core.model.record import AUTHORITIES
+from ..._core.pki import leaves, node_certificates, pki
+from ..._host.host import Host
+from ..._host.store import snapshots
+from ..._host.store.node_files import NodeState
+from . import checks
+
+
+def _family(name: str, meaning: str, samples: Mapping[str, float]) -> Iterator[str]:
+    """`samples` are by their labels."""
+    yield f"# HELP kubekeel_{name} {meaning}\n"
+    yield f"# TYPE kubekeel_{name} {'counter' if name.endswith('_total') else 'gauge'}\n"
+    for labels, value in samples.items():
+        braced = f"{{{labels}}}" if labels else ""
+        yield f"kubekeel_{name}{braced} {int(value)}\n"
+
+
+def _snapshots(host: Host, node_state: NodeState) -> Iterator[str]:
+    newest, interval = snapshots.newest(host.disk), node_state.config.settings.snapshot_interval
+    taken = host.disk.info(newest).modified if newest else 0
+    yield from _family("snapshot_timestamp_seconds", "When this host's newest snapshot was taken, or 0.", {"": taken})
+    yield from _family("snapshot_interval_seconds", "The time between scheduled snapshots, or 0.", {"": interval})
+
+
+def text(host: Host, node_state: NodeState, repairs: Mapping[str, int]) -> str:
+    trust, found = node_state.trust, checks.results(host, node_state)
+    failing = {
+        f'check="{each.name}",severity="{"warning" if each.is_warning else "critical"}"': bool(found[each.name])
+        for each in checks.CHECKS
+    }
+    certificates = {
+        f'certificate="{leaf.name}"': pki.expiry(pem)
+        for leaf in leaves.of(node_state.node, trust.settings)
+        if (pem := node_state.files.get(node_certificates.certificate_file(leaf)))
+    }
+    authorities = {f'ca="{part}"': pki.expiry(trust.signer(part).public) for part in AUTHORITIES}
+    families: dict[str, tuple[str, Mapping[str, float]]] = {
+        "check_failing": ("Whether the check fails on this node.", failing),
+        "checked_timestamp_seconds": ("When the checks last ran.", {"": host.clock.now()}),
+        "joined_timestamp_seconds": ("When this node joined.", {"": host.disk.info(layout.IDENTITY).modified}),
+        "certificate_expiry_timestamp_seconds": ("When this node's certificate expires.", certificates),
+        "certificate_lifetime_seconds": ("The lifetime of a new certificate.", {"": trust.settings.cert_lifetime}),
+        "ca_expiry_timestamp_seconds": ("When the CA that signs expires.", authorities),
+        "record_epoch": ("The epoch of this node's bootstrap record.", {"": trust.epoch}),
+        "record_generation": ("The generation of this node's bootstrap record.", {"": trust.generation}),
+        "rotation_unfinished": ("Whether a rotation has begun and not ended.", {"": bool(trust.rotation.step)}),
+        "repairs_total": ("What the sync service has repaired.", {f'kind="{kind}"': n for kind, n in repairs.items()}),
+    }
+    lines = [line for name, (meaning, samples) in families.items() for line in _family(name, meaning, samples)]
+    return "".join([*lines, *(_snapshots(host, node_state) if node_state.node.has_etcd else ())])

@@ -1,0 +1,82 @@
+"""keel_charts, with the files of those that are on the controller. Values may be secret, so no plan holds them."""
+
+from __future__ import annotations
+
+import base64
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._core import formats, releases
+from ..module_utils._core.errors import KeelError
+from ..module_utils._core.inputs import charts, variables
+from ..module_utils._core.inputs.charts import Chart
+from ..module_utils._core.rules.planning import Plan
+from ..module_utils._host.remote import helm
+from . import _manifests, _variables
+from ._registered import Registered
+
+_NAME = f"{variables.PREFIX}charts"
+
+
+def _paths(root: Path) -> list[Path]:
+    if root.is_file():
+        return [root]
+    if not root.is_dir():
+        raise ValueError(
+            f"is no file or directory on the controller, seen from {Path.cwd()}. Correct it, or give its repo."
+        )
+    if not (root / "Chart.yaml").is_file():
+        raise ValueError("has no Chart.yaml. Name the chart's own directory, or its archive.")
+    found = (Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)
+    return [path for path in found if ".git" not in path.relative_to(root).parts and path.is_file()]
+
+
+def _with_files(chart: Chart) -> Chart:
+    if not chart.is_local or chart.state == "absent":
+        return chart
+    root = Path(chart.chart).expanduser()
+    try:
+        paths = _paths(root)
+        if sum(path.stat().st_size for path in paths) > _manifests.MAX_SIZE:
+            raise ValueError(f"is larger than {_manifests.MAX_SIZE >> 20} MiB. Name what `helm package` makes of it.")
+        files = {str(path.relative_to(root)): base64.b64encode(path.read_bytes()).decode() for path in paths}
+    except ValueError as error:
+        raise KeelError(f"{_NAME}: {root} {error}") from None
+    except OSError as error:
+        raise KeelError(f"{_NAME}: {error.filename} cannot be read ({error.strerror}). Correct that.") from None
+    return replace(chart, files=files)
+
+
+def read(run: Registered, plan: Plan) -> list[Chart]:
+    holder = plan.secret_holders.get("charts")
+    raw, unread = _variables.read(run.templar, run.variables_of(holder), [_NAME]) if holder else ({}, [])
+    if unread:
+        raise KeelError(unread[0])
+    try:
+        return [_with_files(chart) for chart in charts.parse(raw.get(_NAME))]
+    except ValueError as error:
+        raise KeelError(f"{_NAME} {error}") from None
+
+
+def examined(run: Registered, plan: Plan) -> tuple[Plan, list[str]]:
+    """The plan, with Helm among the servers' binaries if there are charts; and what is wrong with those."""
+    try:
+        is_needed = bool(read(run, plan))
+    except KeelError as error:
+        return plan, [str(error)]
+    return replace(plan, shared={"helm_version": releases.HELM, **plan.shared}) if is_needed else plan, []
+
+
+def arguments(run: Registered, server: str) -> dict[str, Any]:
+    """For `cluster_config` on that server."""
+    found = read(run, run.plan)
+    if not found:
+        return {}
+    raw = _variables.read(run.templar, run.variables_of(server), [variables.PREFIX + each for each in helm.SETTINGS])[0]
+    settings = {name.removeprefix(variables.PREFIX): value for name, value in raw.items()}
+    return {
+        "charts": formats.plain(found),
+        "settings": {**settings, "helm_version": run.plan.shared.get("helm_version")},
+    }

@@ -1,0 +1,88 @@
+"""Run the operator's tasks on each node, while it is out of service."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from ...module_utils._core.model import roles
+from ...module_utils._core.model.survey import InventoryHost
+from ...module_utils._core.rules.planning import Draft, Plan
+from ...module_utils._core.rules.topology import names
+from .. import _selection
+from .._operation import RUN_STATUS, Operation
+from .._registered import SURVEY, Registered, host_in
+
+_PROGRESS = "_node_progress"
+
+
+def _path(plan: Plan) -> Path:
+    """Ansible would look beside the collection's playbook."""
+    return Path(plan.given["maintenance_tasks"]).expanduser().absolute()
+
+
+def _file_problem(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        tasks = yaml.load(data, yaml.BaseLoader)
+    except OSError as error:
+        return f"cannot be read on the controller ({error.strerror}). Correct that."
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        return f"is not valid YAML{f', near line {mark.line + 1}' if mark else ''}. Correct it."
+    if data.startswith(b"$ANSIBLE_VAULT"):
+        return ""
+    if not (tasks and isinstance(tasks, list) and all(isinstance(each, dict) for each in tasks)):
+        return "holds no list of tasks. See examples/maintenance/patch.yml."
+    return "is a playbook. Give only the list of its tasks." if any("hosts" in each for each in tasks) else ""
+
+
+def _batches(run: Registered) -> list[list[InventoryHost]]:
+    """What an earlier run has left cordoned comes first, so that no more is out of service than then."""
+    progress, size = run.result(_PROGRESS), int(run.plan.given.get("maintenance_batch", 1))
+    left = [host for host in _selection.joined(run) if host.node_name not in progress.get("done", ())]
+    unfinished = [host for host in left if host.node_name in progress.get("unfinished", ())]
+    found = []
+    for hosts in (unfinished, [host for host in left if host not in unfinished]):
+        agents = [host for host in hosts if not roles.is_server(host.roles)]
+        found += [[host] for host in hosts if roles.is_server(host.roles)]
+        found += [agents[start : start + size] for start in range(0, len(agents), size)]
+    return found
+
+
+def _batch(run: Registered) -> list[str]:
+    """As node names. In an operator's play, the agents of Ansible's batch go together."""
+    if roles.is_server(run.require_host().roles):
+        return []
+    hosts = (host_in(run.of(name, SURVEY)) for name in run.batch)
+    return [host.node_name for host in hosts if host and not roles.is_server(host.roles)]
+
+
+class Maintain(Operation):
+    needs_every_host = True
+    results = (_PROGRESS,)
+    selections = {"unmaintained": lambda run: [host for batch in _batches(run) for host in batch]}
+    questions = {
+        "maintenance_tasks": lambda run: str(_path(run.plan)),
+        "maintenance_batches": lambda run: [len(batch) for batch in _batches(run)] or [1],
+        "maintenance_batch": _batch,
+        "maintenance_nodes": lambda run: [host.node_name for host in run.all if host.joined or host.silence],
+    }
+
+    def plan(self, draft: Draft) -> Plan:
+        problems = ["maintain needs keel_maintenance_tasks. Set it to a file such as examples/maintenance/patch.yml."]
+        if "maintenance_tasks" in draft.plan.given:
+            path = _path(draft.plan)
+            problems = [f"keel_maintenance_tasks: {path} {each}" for each in filter(None, [_file_problem(path)])]
+        return super().plan(replace(draft, problems=(*draft.problems, *problems)))
+
+    def summary(self, run: Registered) -> list[str]:
+        earlier = [host for host in run.playing_nodes if host.node_name in run.result(_PROGRESS)["done"]]
+        now = [host for host in run.playing_nodes if host not in earlier]
+        resumed = [f"An unfinished run had already done {names(earlier)}."] if earlier else []
+        return [*resumed, f"Maintained and healthy: {names(now) or 'no node'}. {RUN_STATUS}"]
+
+
+OPERATION = Maintain()

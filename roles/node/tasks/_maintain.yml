@@ -1,0 +1,56 @@
+---
+- name: Maintain the node
+  vars:
+    _node_name: "{{ _survey_host.host.survey.membership.node.name }}"
+    _node_tasks: "{{ lookup('kubekeel.cluster.run', 'maintenance_tasks') }}"
+  block:
+    - name: Gather facts for the operator's tasks
+      ansible.builtin.setup:
+        gather_subset: [min]
+
+    - name: Drain the node, if the cluster can spare it
+      kubekeel.cluster.maintenance:
+        node: "{{ _node_name }}"
+        state: started
+        tasks: "{{ _node_tasks | basename }}"
+        batch: "{{ lookup('kubekeel.cluster.run', 'maintenance_batch') }}"
+        drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+      register: _node_maintenance
+
+    - name: Run the operator's tasks
+      ansible.builtin.include_tasks: "{{ _node_tasks }}"
+
+    - name: See whether the host asks for a reboot
+      ansible.builtin.stat:
+        path: /run/reboot-required
+      register: _node_reboot_required
+
+    - name: Reboot
+      ansible.builtin.reboot:
+        msg: Reboot by kubekeel.cluster
+      when: _node_reboot_required.stat.exists
+
+    - name: Try the node
+      ansible.builtin.import_tasks: _check.yml
+
+    - name: Wait until the cluster sees it healthy, and uncordon it
+      kubekeel.cluster.maintenance:
+        node: "{{ _node_name }}"
+        state: ended
+        tasks: "{{ _node_tasks | basename }}"
+        boot_id: "{{ _node_maintenance.boot_id if _node_reboot_required.stat.exists else '' }}"
+      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+  rescue:
+    - name: Release the cluster lock
+      kubekeel.cluster.maintenance:
+        node: "{{ _node_name }}"
+        state: failed
+        tasks: "{{ _node_tasks | basename }}"
+      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+
+    - name: Stop
+      ansible.builtin.fail:
+        msg: >-
+          The maintenance of {{ inventory_hostname }} failed; see above. If it was drained, it stays cordoned. No later
+          node was touched. Correct the cause, and run maintain again: it goes on here.

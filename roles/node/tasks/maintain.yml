@@ -1,0 +1,12 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: maintain
+    _node_accepts: [maintain]
+
+- name: Maintain
+  ansible.builtin.import_tasks: _rolling.yml
+  vars:
+    _node_step: _maintain.yml
+    _node_kind: unmaintained

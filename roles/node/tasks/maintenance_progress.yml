@@ -1,0 +1,9 @@
+---
+- name: Survey and plan
+  ansible.builtin.import_tasks: _gather.yml
+  vars:
+    _node_operation: maintain
+    _node_accepts: [maintain]
+
+- name: Ask which nodes are done
+  ansible.builtin.import_tasks: _maintenance_progress.yml

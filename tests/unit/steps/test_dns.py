@@ -1,0 +1,68 @@
+import json
+
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import coredns
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+
+SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
+CONFIG = "/api/v1/namespaces/kube-system/configmaps/coredns"
+DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+
+
+def ports(cluster):
+    """Those that the Service sends to, and those that the pods' Corefile listens on."""
+    (container,) = cluster.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"]
+    text = cluster.api.get(CONFIG)["data"][container["args"][1].rpartition("/")[2]]
+    return cluster.api.get(SERVICE)["spec"]["ports"][0]["targetPort"], {
+        port for port in (53, 1053) if f".:{port} " in text
+    }
+
+
+def test_the_service_moves_only_while_the_pods_listen_on_both_ports(single):
+    old = coredns.Spec(single.record.settings, (), node_resolves=False, port=1053)
+    single["s1"].module("cluster_config", manifests=json.dumps(coredns.objects(old)))
+    single.create(
+        "Pod",
+        "kube-system/coredns-1",
+        metadata={"labels": {"k8s-app": "kube-dns"}},
+        spec={"containers": [{"image": old.settings.coredns_image}]},
+        status={"conditions": [{"type": "Ready", "status": "True"}]},
+    )
+    states = [ports(single)]
+    single.world.after_write = lambda kind: (
+        kind == "api" and ports(single) != states[-1] and states.append(ports(single))
+    )
+    single["s1"].module("cluster_config")
+    assert states == [(1053, {1053}), (1053, {53, 1053}), (53, {53, 1053}), (53, {53})]
+
+
+def test_an_operators_corefile_keeps_its_port_and_the_variables_warn(single):
+    single.run(dns_upstreams="192.0.2.53").site()
+    theirs = coredns.config_map({"Corefile": ".:1053 {\n}\n"})
+    outcome = single["s1"].module("cluster_config", manifests=json.dumps([theirs]))
+    assert ports(single) == (1053, {1053})
+    assert "keel_dns_upstreams has no effect" in outcome.warnings[0]
+
+
+def test_the_variables_reach_the_corefile(single):
+    zones = {"Corp.Example.": "192.0.2.1, [2001:db8::1]:5353"}
+    single.run(dns_upstreams=["192.0.2.53:54"], dns_stub_zones=zones, dns_replicas="4").site()
+    text = single.api.get(CONFIG)["data"]["Corefile"]
+    assert "forward . 192.0.2.53:54\n" in text
+    assert "forward . 192.0.2.1 [2001:db8::1]:5353\n" in text.partition("corp.example:53 {")[2]
+    assert single.api.get(DEPLOYMENT)["spec"]["replicas"] == 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"dns_stub_zones": {"cluster.local": "192.0.2.1"}}, "would hide cluster.local"),
+        ({"dns_stub_zones": {"corp.example": []}}, "no name server for corp.example"),
+        ({"dns_upstreams": "10.43.0.10"}, "it would ask itself"),
+        ({"dns_upstreams": "127.0.0.53"}, "other hosts cannot reach"),
+        ({"dns_upstreams": "dns.example.com {"}, "not an IP address"),
+    ],
+)
+def test_settings_that_would_break_it_are_refused(single, settings, said):
+    with pytest.raises(KeelError, match=said):
+        single.run(**settings).site()
