@@ -11,10 +11,10 @@ BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
 
-.PHONY: check test test-all scenarios bench soak demo setup python
+.PHONY: archive check test test-all scenarios bench soak demo setup python
 .NOTPARALLEL:
 
-check: setup .venv/oldest
+check: setup .venv/oldest .venv/awx .venv/galaxy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -27,6 +27,19 @@ check: setup .venv/oldest
 .venv/oldest: Makefile | setup
 	$(BIN)/pip install --quiet --upgrade --no-deps --target $@ cryptography==3.4.8 jinja2==2.11.3 markupsafe==2.0.1
 	touch $@
+
+# The last release of the package that has the collection awx.awx.
+.venv/awx: | setup
+	$(BIN)/pip download --quiet --no-deps --dest $@ ansible==12.3.0
+
+# Without its dependencies, which would hold ansible-lint back. requirements-dev.txt has those that it uses here.
+.venv/galaxy: Makefile | setup
+	$(BIN)/pip install --quiet --upgrade --no-compile --no-deps --target $@ galaxy-importer==0.4.44
+	touch $@
+
+# For Galaxy: make archive REPOSITORY=URL
+archive: setup
+	$(BIN)/python tools/archive.py "$(REPOSITORY)"
 
 test: check scenarios
 

@@ -3,6 +3,7 @@
   import_playbook: parts/begin.yml
   vars:
     deliver_needed: true
+    deliver_kubeconfig: "{{ keel_kubeconfig_user | default('', true) | trim | regex_replace('[^\\w@-]', '_') }}"
 
 - name: Run kubeconfig
   import_playbook: kubekeel.cluster.kubeconfig

@@ -90,8 +90,23 @@ job_templates:
     description: Show the cluster's health, and fail if it is not healthy.
 
   - playbook: kubeconfig
-    description: Deliver a new kubeconfig for an administrator.
+    description: Deliver a new kubeconfig for an administrator, or for the user that is named.
     survey:
+      - variable: keel_kubeconfig_user
+        question_name: User
+        question_description: Empty gives the administrator's kubeconfig.
+        type: text
+        required: false
+      - variable: keel_kubeconfig_groups
+        question_name: That user's groups
+        question_description: With commas between them.
+        type: text
+        required: false
+      - variable: keel_kubeconfig_ttl
+        question_name: Lifetime of that user's kubeconfig
+        question_description: Empty means 8h.
+        type: text
+        required: false
       - variable: deliver_host
         question_name: Host for the kubeconfig
         question_description: Any host of the inventory. It need not be a node.
@@ -154,10 +169,30 @@ job_templates:
     ask_limit: true
     survey: [*drain_timeout]
 
+  - playbook: maintain
+    description: Run the inventory's keel_maintenance_tasks on each node, while it is out of service.
+    ask_limit: true
+    survey:
+      - variable: keel_maintenance_batch
+        question_name: Agents to maintain at once
+        type: integer
+        required: false
+        min: 1
+        max: 1000
+        default: 1
+      - *drain_timeout
+
   - playbook: reset
     description: Make the hosts blank again.
     ask_limit: true
-    survey: [*confirm]
+    survey:
+      - *confirm
+      - variable: keel_uninstall
+        question_name: Also uninstall
+        type: multiplechoice
+        required: false
+        choices: ["false", "true"]
+        default: "false"
 
   - playbook: rotate_ca
     description: Replace the CAs and the service-account key.

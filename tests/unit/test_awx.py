@@ -1,5 +1,6 @@
 """The project in awx/, and what its setup.yml asks of AWX."""
 
+import json
 import re
 import runpy
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from builders import REPOSITORY
 
@@ -16,13 +18,17 @@ PROJECT = REPOSITORY / "awx"
 PLAYBOOKS = sorted(path.stem for path in (REPOSITORY / "playbooks").glob("*.yml"))
 TOKEN, NEW_TOKEN = "0123456789abcdef-old", "0123456789abcdef-new"
 _STANDIN = runpy.run_path(str(REPOSITORY / "molecule/packaging/tests/awx_standin.py"))
-Awx, questions = _STANDIN["Awx"], _STANDIN["questions"]
+Awx, id_of, questions = _STANDIN["Awx"], _STANDIN["id_of"], _STANDIN["questions"]
+STORED = {"production: token": {"token": TOKEN}}
 
 # An answer for each question that has neither a default nor choices.
 SAMPLES = {
     "keel_confirm": "production",
     "keel_etcd_version": "3.5.26",
     "keel_join_token_id": "0123456789ab",
+    "keel_kubeconfig_groups": "developers, on call",
+    "keel_kubeconfig_ttl": "2h",
+    "keel_kubeconfig_user": "dev@example.com",
     "keel_kubernetes_version": "v1.34.3",
     "keel_nodes": "s1\r\na1\n",
     "keel_rotation_id": "2027-q1",
@@ -62,14 +68,73 @@ def test_templates_are_unsliced_and_have_the_token(awx):
     assert credential["credential_type"] in [each["name"] for each in awx.made("credential_type")]
     for template in awx.templates.values():
         assert (template["job_slice_count"], template["ask_job_slice_count_on_launch"]) == (1, False)
-        assert credential["name"] in template["credentials"]
+        ours = [id_of("credentials", "Default", name) for name in ("production-ssh", credential["name"])]
+        assert template["credentials"] == list(map(str, ours))
+        assert template["inventory"] == str(id_of("inventories", "Default", "production"))
 
 
-def test_a_later_run_keeps_the_token_and_can_add_an_image(tmp_path):
-    later = Awx(PROJECT, tmp_path, kubekeel_image="registry.example.com/ee:1")
+@pytest.fixture(scope="module")
+def later(tmp_path_factory):
+    """A run without the token, and with every setting."""
+    teams = [{"name": "operators", "execute": ["site", "workflow"]}, {"name": "security", "approve": True}]
+    settings = {"image": "registry.example.com/ee:1", "project_credential": "git", "project_branch": "v2", "forks": 7}
+    settings |= {"notifications": ["pager"], "teams": teams}
+    given = {f"kubekeel_{name}": value for name, value in settings.items()}
+    return Awx(PROJECT, tmp_path_factory.mktemp("awx"), credentials=dict(STORED), **given)
+
+
+def test_a_later_run_keeps_the_token_and_can_add_an_image(later):
     assert later.made("credential") == []
     (environment,), (project,) = later.made("execution_environment"), later.made("project")
-    assert project["default_environment"] == environment["name"]
+    assert project["default_environment"] == str(id_of("execution_environment", "Default", environment["name"]))
+
+
+def test_the_settings_give_a_branch_forks_notifications_and_teams(later):
+    (project,), pager = later.made("project"), [str(id_of("notification_templates", "Default", "pager"))]
+    assert (project["scm_branch"], project["credential"]) == ("v2", str(id_of("credentials", "Default", "git")))
+    for template in later.templates.values():
+        assert (int(template["forks"]), template["notification_templates_error"]) == (7, pager)
+    assert later.workflow["notification_templates_approvals"] == pager
+    operators, security = ([str(id_of("teams", "Default", name))] for name in ("operators", "security"))
+    assert [
+        (each["teams"], each["role"], each.get("job_templates") or each["workflows"]) for each in later.made("role")
+    ] == [
+        (operators, "execute", ["production: site"]),
+        (operators, "execute", [later.workflow["name"]]),
+        (security, "approval", [later.workflow["name"]]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({}, "KUBEKEEL_TOKEN is empty"),
+        ({"token": TOKEN, "kubekeel_inventory": "missing"}, "not exactly one is named 'missing'"),
+        (
+            {"token": TOKEN, "kubekeel_teams": [{"name": "security", "execute": ["sight"]}]},
+            "sight, which is no playbook",
+        ),
+    ],
+)
+def test_what_is_missing_is_refused_before_any_change(tmp_path, settings, said):
+    refused = Awx(PROJECT, tmp_path, fails=True, **settings)
+    assert said in refused.output
+    assert refused.calls == []
+
+
+def test_the_real_modules_take_every_call(awx, later):
+    calls = [*awx.calls, *later.calls]
+    (wheel,) = (REPOSITORY / ".venv/awx").glob("*.whl")
+    command = [sys.executable, Path(__file__).with_name("real_awx.py"), wheel, *{module for module, _ in calls}]
+    specs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    def errors(module, arguments):
+        spec, rules = specs[module]
+        rules = {name: rule for name, rule in rules.items() if name != "supports_check_mode"}
+        return ArgumentSpecValidator(spec, **rules).validate(arguments).error_messages
+
+    assert errors("project", {"name": "x", "branch": "main"})
+    assert [(module, found) for module, arguments in calls if (found := errors(module, arguments))] == []
 
 
 def test_credentials_are_secret_and_inject_what_the_collection_accepts(awx):

@@ -13,7 +13,8 @@ from ansible.parsing.splitter import parse_kv
 from builders import REPOSITORY
 
 PROJECT = REPOSITORY / "awx"
-Awx = runpy.run_path(str(REPOSITORY / "molecule/packaging/tests/awx_standin.py"))["Awx"]
+_STANDIN = runpy.run_path(str(REPOSITORY / "molecule/packaging/tests/awx_standin.py"))
+Awx, id_of = _STANDIN["Awx"], _STANDIN["id_of"]
 OLD, NEW, OTHER = (f"0123456789abcdef-{word}" for word in ("old", "new", "other"))
 NAME = "production: token"
 ROTATING = {"token": OLD, "new_token": NEW}
@@ -47,7 +48,8 @@ def test_each_replacement_keeps_a_copy_with_both_tokens(tmp_path):
         assert credentials[NAME] == {"token": token}
         assert not any(each in awx.output for each in (OLD, NEW, OTHER))
     assert [credentials[name] for name in sorted(credentials)] == [{"token": NEW}, ROTATING, {"token": OTHER}]
-    assert all(template["credentials"] == ["production-ssh", NAME] for template in awx.templates.values())
+    ids = [str(id_of("credentials", "Default", name)) for name in ("production-ssh", NAME)]
+    assert all(template["credentials"] == ids for template in awx.templates.values())
 
 
 def test_nothing_is_replaced_if_the_copy_was_not_made(tmp_path):

@@ -1,5 +1,8 @@
 """The archive that `ansible-galaxy collection build` makes of a checkout that has been worked in."""
 
+import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -36,7 +39,7 @@ def archive(tmp_path_factory):
     for name in LITTER:
         (work / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
         (work / "checkout" / name).write_text("litter")
-    command = [Path(sys.executable).with_name("ansible-galaxy"), "collection", "build", "checkout"]
+    command = [sys.executable, "checkout/tools/archive.py", "https://git.example.com/kubekeel/cluster"]
     done = subprocess.run(command, cwd=work, input="", capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     (path,) = work.glob("kubekeel-cluster-*.tar.gz")
@@ -63,3 +66,39 @@ def test_it_has_all_of_the_product(files):
     wanted = {str(path.relative_to(REPOSITORY)) for path in sources if "__pycache__" not in path.parts}
     assert "plugins/module_utils/_core/__init__.py" in wanted
     assert {name for name in wanted - files if not name.startswith("awx/context/")} == set()
+
+
+def imported(archive, folder):
+    """ansible-lint runs on the checkout anyway."""
+    settings = {"GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "false", "PYTHONPATH": str(REPOSITORY / ".venv/galaxy")}
+    return tool(sys.executable, "-m", "galaxy_importer.main", archive, cwd=folder, **settings)
+
+
+def tool(*command, cwd, **settings):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {
+        **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
+        "PATH": path,
+        **settings,
+    }
+    done = subprocess.run(command, cwd=cwd, env=env, input="", capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_galaxy_imports_it(archive, tmp_path):
+    status, output = imported(archive, tmp_path)
+    assert (status, re.findall(r"(?:WARNING|ERROR).*", output)) == (0, []), output
+    result = json.loads((tmp_path / "importer_result.json").read_text())
+    documented = {each["content_name"] for each in result["docs_blob"]["contents"] if each["doc_strings"]}
+    assert {path.stem for path in (REPOSITORY / "plugins/modules").glob("*.py")} <= documented
+
+
+def test_antsibull_docs_finds_only_the_fault_that_was_put_in(archive, tmp_path):
+    root = tmp_path / "ansible_collections/kubekeel/cluster"
+    with tarfile.open(archive) as opened:
+        opened.extractall(root)
+    module = root / "plugins/modules/claim.py"
+    module.write_text(module.read_text().replace("\ndescription:\n", "\ndescription:\n  - See O(no_such_option).\n", 1))
+    options = ("--plugin-docs", "--validate-collection-refs=self", "--skip-rstcheck")
+    status, output = tool("antsibull-docs", "lint-collection-docs", *options, root, cwd=tmp_path)
+    assert (status, ["no_such_option" in line for line in output.splitlines()]) == (3, [True]), output

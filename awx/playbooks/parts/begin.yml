@@ -37,7 +37,8 @@
           {{ named_dir }} on {{ named_host }} is not a directory that the login user can write to.
           Nothing was changed. Create it, or set deliver_dir to another.
         quiet: true
-      run_once: true # noqa: run-once[task]
+      # AWX charges the failure to the host of this task.
+      when: inventory_hostname == (named_host if named_host in ansible_play_hosts else ansible_play_hosts[0])
 
     - name: Make a private directory on the controller
       ansible.builtin.tempfile:
@@ -58,7 +59,7 @@
           host: "{{ named_host }}"
           dir: "{{ destination.stat.path | default('') }}"
           python: "{{ named_python }}"
-        keel_kubeconfig: "{{ outbox.path }}/admin.kubeconfig"
+        keel_kubeconfig: "{{ outbox.path }}/{{ deliver_kubeconfig | default('admin', true) }}.kubeconfig"
         keel_join_token_dest: "{{ outbox.path }}/join.token"
         keel_diagnose_dest: "{{ outbox.path }}"
         keel_snapshot_dest: "{{ outbox.path if named_host else '' }}"

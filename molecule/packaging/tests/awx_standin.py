@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -14,6 +15,7 @@ _MODULES = (
     "execution_environment",
     "job_template",
     "project",
+    "role",
     "schedule",
     "workflow_job_template",
     "workflow_job_template_node",
@@ -27,7 +29,39 @@ class ActionModule(ActionBase):
         answer = runpy.run_path(os.environ["AWX_STANDIN"])["answer"]
         return answer(self._task.action.removeprefix("awx.awx."), self._task.args)
 """
+_LOOKUP = """
+import os, runpy
+from ansible.plugins.lookup import LookupBase
+
+class LookupModule(LookupBase):
+    def run(self, terms, variables=None, **options):
+        return runpy.run_path(os.environ["AWX_STANDIN"])["look_up"](*terms, **options)
+"""
 ENCRYPTED = "$encrypted$"
+# Both organisations have an object of each of these names.
+_EXISTING = {
+    "inventories": ("production", "staging"),
+    "credentials": ("production-ssh", "git"),
+    "notification_templates": ("pager",),
+    "teams": ("operators", "security"),
+}
+
+
+def id_of(*words):
+    return zlib.crc32(repr(words).encode())
+
+
+def look_up(kind, query_params, return_ids=False):
+    """awx.awx.controller_api."""
+    name = str(query_params["name"])
+    stored = json.loads(Path(os.environ["AWX_STATE"]).read_text())["credentials"] if kind == "credentials" else {}
+    holders = ("Other", "Default") if name in _EXISTING[kind] else ("Default",) if name in stored else ()
+    found = [
+        {"id": id_of(kind, each, name), "name": name, "organization": id_of(each)}
+        for each in holders
+        if query_params.get("organization__name", each) == each
+    ]
+    return [str(each["id"]) for each in found] if return_ids else found
 
 
 def credential(stored, arguments):
@@ -59,6 +93,8 @@ def answer(module, arguments):
     state = json.loads(path.read_text())
     state["calls"].append([module, arguments])
     result = credential(state["credentials"], arguments) if module == "credential" else {}
+    kind = "credentials" if module == "credential" else module
+    result["id"] = id_of(kind, "Default", str(arguments.get("name")))
     path.write_text(json.dumps(state))
     return result
 
@@ -74,6 +110,8 @@ class Awx:
         plugins.mkdir(parents=True, exist_ok=True)
         for module in _MODULES:
             (plugins / f"{module}.py").write_text(_PLUGIN)
+        plugins.with_name("lookup").mkdir(exist_ok=True)
+        (plugins.with_name("lookup") / "controller_api.py").write_text(_LOOKUP)
         state.write_text(json.dumps({"calls": [], "credentials": credentials or {}}))
         env = {
             **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
