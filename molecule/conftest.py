@@ -13,3 +13,10 @@ def cluster(request):
     found = Cluster(request.session.items[0].path.parents[1].name)
     yield found
     shutil.rmtree(found.directory)
+
+
+@pytest.fixture(scope="session")
+def depot():
+    from harness import depot
+
+    return depot.start()

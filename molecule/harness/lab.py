@@ -150,3 +150,18 @@ def kubeadm_join(host: str, server: str) -> None:
 def kubeconfig(scenario: str) -> Path:
     """Where the shared converge playbook has the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")
+
+
+def promtool() -> str:
+    return _lab("promtool").stdout.strip()
+
+
+def addon_image(name: str) -> Path:
+    """The archive of lab.local/NAME:1."""
+    return Path(_lab("addon-images").stdout.strip(), f"{name}.tar")
+
+
+def load_image(host: str, name: str) -> None:
+    with addon_image(name).open("rb") as archive:
+        command = [str(LAB), "ssh", host, "ctr --namespace k8s.io images import -"]
+        subprocess.run(command, stdin=archive, stdout=subprocess.DEVNULL, check=True, timeout=300)

@@ -3,6 +3,11 @@
   hosts: localhost
   gather_facts: false
   tasks:
+    - name: Install the tools, which a fresh clone lacks
+      ansible.builtin.command:
+        argv: ["{{ playbook_dir }}/../lab/lab", setup]
+      changed_when: false
+
     - name: Read the scenario's inventory
       ansible.builtin.command:
         argv:

@@ -16,12 +16,14 @@ KUBERNETES_VERSIONS = tuple(os.environ.get("KUBEKEEL_LAB_KUBERNETES", "1.34.3,1.
 _DEBIANS_ETCD = "3.5.16"
 ETCD_VERSION = os.environ.get("KUBEKEEL_LAB_ETCD", _DEBIANS_ETCD)
 COREDNS_VERSION = os.environ.get("KUBEKEEL_LAB_COREDNS", "1.8.4")
+HELM_VERSION = "4.2.0"
 PAUSE_IMAGE = "lab.local/pause:1"
 BUSYBOX_IMAGE = "lab.local/busybox:1"
 COREDNS_IMAGE = f"lab.local/coredns:{COREDNS_VERSION}"
 
 KUBECTL = f"kubernetes/v{KUBERNETES_VERSIONS[0]}/{ARCH}/kubectl"
 ETCD_DIRECTORY = f"etcd/v{ETCD_VERSION}/{ARCH}"
+HELM_DIRECTORY = f"helm/v{HELM_VERSION}/{ARCH}"
 ETCD_BINARIES = ("etcd", "etcdctl", "etcdutl")
 
 
@@ -30,6 +32,7 @@ def ensure() -> Path:
         unpacking = pool.submit(sources.debian_tools)
         kubernetes = {version: sources.kubernetes(version) for version in KUBERNETES_VERSIONS}
         coredns = sources.coredns(COREDNS_VERSION)
+        helm = sources.helm(HELM_VERSION)
         debian = unpacking.result()
     etcd = debian / "usr/bin" if ETCD_VERSION == _DEBIANS_ETCD else sources.etcd(ETCD_VERSION)
 
@@ -40,10 +43,11 @@ def ensure() -> Path:
         if not found.endswith(f" {ETCD_VERSION}"):
             raise LabError(f"Debian 13 now has `{found}`. Change _DEBIANS_ETCD in {__file__}.")
         _link(etcd, target / ETCD_DIRECTORY, ETCD_BINARIES)
+        _link(helm, target / HELM_DIRECTORY, ("helm",))
         _write_images(target / "images" / ARCH, debian, coredns)
 
     code = [Path(file).read_text() for file in (__file__, containers.__file__)]
-    return cached("artifacts", (kubernetes, coredns, debian, etcd, code), build)
+    return cached("artifacts", (kubernetes, coredns, debian, etcd, helm, code), build)
 
 
 def publish(artifacts: Path, mirror: Path) -> None:
@@ -59,6 +63,10 @@ def publish(artifacts: Path, mirror: Path) -> None:
     with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
         tar.add(artifacts / ETCD_DIRECTORY, stem)
     archive.with_name("SHA256SUMS").write_text(f"{sources.sha256(archive)}  {archive.name}\n")
+    archive = mirror / f"helm-v{HELM_VERSION}-linux-{ARCH}.tar.gz"
+    with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
+        tar.add(artifacts / HELM_DIRECTORY, f"linux-{ARCH}")
+    archive.with_name(f"{archive.name}.sha256sum").write_text(f"{sources.sha256(archive)}  {archive.name}\n")
 
 
 def _link(source: Path, target: Path, names: tuple[str, ...]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from . import controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
+from . import addons, controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
 from .kubeadm import build
 from .layout import FAMILIES, MIRROR, MIRROR_URL, VARS_FILE
 from .system import LabError, claim_home, say
@@ -45,6 +45,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
     commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
+    commands.add_parser("addon-images", help="print a directory with images of Traefik and Prometheus")
+    commands.add_parser("promtool", help="print the path of promtool, fetching it first")
     commands.add_parser("newer-etcd", help="print a directory with Debian testing's etcd, fetching it first")
     commands.add_parser(
         "newer-containerd", help="print a directory with Debian testing's containerd and runc under usr"
@@ -87,6 +89,10 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             lifecycle.down()
         case "s3-server":
             print(sources.s3_server())
+        case "addon-images":
+            print(addons.images())
+        case "promtool":
+            print(addons.promtool())
         case "newer-etcd":
             toolchain.ensure_machine_tools()
             print(sources.newer_etcd())

@@ -12,7 +12,8 @@ from .system import write
 
 def set_up(directory: Path) -> None:
     TOOLS.mkdir()
-    for tool in (artifacts.KUBECTL, f"{artifacts.ETCD_DIRECTORY}/etcdctl", f"{artifacts.ETCD_DIRECTORY}/etcdutl"):
+    etcd_tools = (f"{artifacts.ETCD_DIRECTORY}/{name}" for name in ("etcdctl", "etcdutl"))
+    for tool in (artifacts.KUBECTL, f"{artifacts.HELM_DIRECTORY}/helm", *etcd_tools):
         (TOOLS / Path(tool).name).symlink_to(directory / tool)
     variables = {
         "ansible_ssh_args": shlex.join(ssh.OPTIONS),

@@ -71,6 +71,37 @@ def etcd(version: str) -> Path:
     return cached(f"etcd-{version}", stem, build)
 
 
+def _released(name: str, files: Sequence[str], package: str, url: str, checksums_url: str) -> Path:
+    """Programs that upstream publishes in one archive."""
+
+    def from_upstream(target: Path) -> None:
+        _download(url, target / "archive", checksums_url)
+        with tarfile.open(target / "archive") as tar:
+            for member in tar:
+                if Path(member.name).name in files and (content := tar.extractfile(member)):
+                    (target / Path(member.name).name).write_bytes(content.read())
+        (target / "archive").unlink()
+
+    return _binaries(name, files, [package], from_upstream)
+
+
+def helm(version: str) -> Path:
+    url = f"https://get.helm.sh/helm-v{version}-linux-{ARCH}.tar.gz"
+    return _released(f"helm-{version}", ["helm"], f"kubernetes-helm={version}", url, f"{url}.sha256sum")
+
+
+def traefik(version: str) -> Path:
+    stem = f"https://github.com/traefik/traefik/releases/download/v{version}/traefik_v{version}"
+    url = f"{stem}_linux_{ARCH}.tar.gz"
+    return _released(f"traefik-{version}", ["traefik"], f"traefik={version}", url, f"{stem}_checksums.txt")
+
+
+def prometheus() -> Path:
+    """A root file system with Debian 13's Prometheus and promtool."""
+    options = ("--variant=extract", "--include=prometheus,promtool")
+    return cached("prometheus", options, lambda target: images.bootstrap("trixie", target / "root", *options)) / "root"
+
+
 def s3_server() -> Path:
     def from_upstream(_: Path) -> None:
         raise LabError("the S3 server comes from conda-forge only. Put micromamba on PATH.")

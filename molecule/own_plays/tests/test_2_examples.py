@@ -95,6 +95,7 @@ def test_an_upgrade_begins(example):
 
 
 def test_a_node_is_drained_and_removed(cluster, example):
+    example("maintenance_progress", "s1")
     example("maintenance", "s1")
     assert cluster.get("node", "a1")["spec"]["unschedulable"]
     lab.off("a1")

@@ -1,8 +1,9 @@
+"""The host `depot`, of the image `services`."""
+
 import types
 
-import pytest
-
-from harness import lab, wait_for
+from . import lab
+from .waiting import wait_for
 
 _REGISTRY = """version: 0.1
 storage: {filesystem: {rootdirectory: /srv/images}}
@@ -21,8 +22,7 @@ systemd-run --unit registry -E OTEL_TRACES_EXPORTER=none docker-registry serve /
 systemd-run --unit proxy tinyproxy -d -c /srv/proxy.conf"""
 
 
-@pytest.fixture(scope="session")
-def depot():
+def start():
     """A registry with a CA of its own that wants a password, and a proxy that wants another."""
     password = 'a "quoted" $word with \\ and %h'
     lab.ssh("depot", "cat >/srv/registry.yml", stdin=_REGISTRY)

@@ -1,0 +1,4 @@
+---
+image: lab.local/busybox:1
+password: unset
+title: plain
