@@ -22,11 +22,14 @@ from .._steps.join import agent
 from .._steps.node import confirming, converge, host_firewall, retention, static_pods, target
 from .._steps.restore import snapshot
 from . import upkeep
+from .exporter import Exporter
 from .node_watch import NodeWatch
 from .watchdog import Watchdog
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 5
+# For all agents together, as long as each still asks well within the time for which a rotation waits.
+_POLLS_A_SECOND, _LONGEST_PAUSE = 20, 30
 _LONGEST_REST = 300
 _CHECK_SECONDS = 30
 _THINNING_SECONDS = 3600
@@ -64,7 +67,9 @@ class Sync:
         self._firewall = host_firewall.Follower(host)
         self._followed: object = None
         self._listed: object = None
-        self._rest_until = self._thinned_until = 0.0
+        # With the config revision against which it was validated.
+        self._fetched: tuple[str, View] | None = None
+        self._rest_until = self._thinned_until = self._fetch_at = 0.0
         # Each turn, in this order.
         self._jobs = (self._open_firewall, self._follow, self._clean_up, self._thin_out, self._list_targets)
 
@@ -114,10 +119,20 @@ class Sync:
                 scrape_targets.follow(self._host, shared, nodes)
                 self._listed = nodes
 
+    def _view(self, node_state: NodeState) -> View:
+        """The more agents there are, the less often each asks, unless a rotation waits for it."""
+        now = self._host.clock.monotonic()
+        if self._fetched is None or self._fetched[0] != self._cache.revision or now >= self._fetch_at:
+            view = fetching.fetch(self._host, node_state).answer
+            is_urgent = node_state.node.is_server or bool(view.record.rotation.step)
+            pause = min(len(self._nodes() or ()) / _POLLS_A_SECOND, _LONGEST_PAUSE)
+            self._fetched, self._fetch_at = (self._cache.revision, view), now if is_urgent else now + pause
+        return self._fetched[1]
+
     def turn(self) -> None:
         node_state = self._cache.get()
         try:
-            view = fetching.fetch(self._host, node_state).answer
+            view = self._view(node_state)
         except KeelError:
             # Whatever is wrong with the cluster, a server can still renew its own certificates.
             if node_state.node.is_server:
@@ -156,8 +171,8 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
     threads = [
         _repeat(host, "Feeding the watchdog", Watchdog().feed, 2 * _POLL_SECONDS, _POLL_SECONDS),
         _repeat(host, "Leaving sick servers", connections.turn, 0, _POLL_SECONDS),
+        _repeat(host, "Exporting the metrics", Exporter(host, _Cache(host).get).turn, _CHECK_SECONDS, _CHECK_SECONDS),
     ]
-    job: Callable[[], None]
     if node.has_etcd:
         job = functools.partial(_take_snapshot, host, _Cache(host))
         threads.append(_repeat(host, "The scheduled snapshot", job, _POLL_SECONDS, _SNAPSHOT_RETRY_SECONDS))
@@ -165,11 +180,6 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
         network = upkeep.PodNetwork(host, _Cache(host).get, watch)
         watch.start()
         threads += [watch, _repeat(host, "Repairing the pod network", network.turn, _POLL_SECONDS, _POLL_SECONDS)]
-    if node_files.require(host).trust.settings.monitoring:
-        from .exporter import Exporter
-
-        job = Exporter(host, _Cache(host).get).turn
-        threads.append(_repeat(host, "Exporting the metrics", job, _CHECK_SECONDS, _CHECK_SECONDS))
     return threads
 
 

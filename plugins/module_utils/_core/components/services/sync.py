@@ -17,7 +17,7 @@ def _unit(spec: NodeSpec) -> Unit:
         "kubekeel sync service",
         flags.node_package(spec, "sync"),
         after=(load_balancer.COMPONENT.name,),
-        restart_on=(*spec.node.ips, *spec.node.roles, *(["monitoring"] if spec.record.settings.monitoring else [])),
+        restart_on=(*spec.node.ips, *spec.node.roles),
         # The watchdog's own signal would leave a core dump, with the node's keys in it.
         directives=("NoNewPrivileges=yes", "ProtectHome=yes", "NotifyAccess=main", "WatchdogSignal=SIGKILL"),
     )
