@@ -51,6 +51,10 @@ path:
   description: The snapshot on the server.
   returned: success, except in check mode
   type: str
+sha256:
+  description: The checksum of that file.
+  returned: success, except in check mode
+  type: str
 snapshots:
   description: The C(path), C(size) and time C(taken) of each one on this host, the oldest first.
   returned: with O(state=listed)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from ansible import constants
 
 from ..module_utils._core import layout
 from ..module_utils._core.components.needs import Binary
@@ -69,9 +72,21 @@ def images(directory: Path, architecture: str) -> dict[str, Path]:
     return {f"{layout.IMAGES}/{path.stem}-{_mark(path)}.tar": path for path in archives}
 
 
+def _sha256(path: Path) -> str:
+    """Each host has a process of its own, so the first leaves its result in Ansible's directory for this run."""
+    info = path.stat()
+    name = hashlib.sha256(f"{path.resolve()} {info.st_size} {info.st_mtime_ns}".encode()).hexdigest()
+    with Path(constants.DEFAULT_LOCAL_TMP, f"kubekeel-{name}").open("a+") as known:
+        fcntl.flock(known, fcntl.LOCK_EX)
+        known.seek(0)
+        if not (digest := known.read()):
+            known.write(digest := files.sha256(Disk(), path))
+    return digest
+
+
 def checksum(path: Path) -> str:
     """Checked against NAME.sha256, if that lies beside it."""
-    found, published = files.sha256(Disk(), path), path.with_name(f"{path.name}.sha256")
+    found, published = _sha256(path), path.with_name(f"{path.name}.sha256")
     if published.exists() and published.read_text(errors="replace").lower().split()[:1] != [found]:
         raise KeelError(
             f"{path} is cut short or altered: its checksum is not the one in {published.name}. Fetch it again."

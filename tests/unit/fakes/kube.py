@@ -1,6 +1,7 @@
 """The Kubernetes API over the fake etcd, with as much of the controllers as the steps wait for."""
 
 import base64
+import contextlib
 import json
 import re
 from urllib.parse import parse_qs, unquote
@@ -210,6 +211,9 @@ class FakeKube(Kube):
         if method != "GET" and "dryRun" not in path:
             world.wrote("api")
         return answer
+
+    def session(self):
+        return contextlib.nullcontext(self)
 
     def as_kubelet(self):
         return FakeKube(self._machine, "kubelet")

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 from dataclasses import replace
 
@@ -29,6 +30,9 @@ class Cluster:
     def find(self, in_key, starts):
         values = {f"/own/prefix/secrets/{name}": f"k8s:enc:secretbox:v1:{key}:x" for name, key in self.stored.items()}
         return [key for key, value in values.items() if in_key in key.encode() and value.encode().startswith(starts)]
+
+    def session(self):
+        return contextlib.nullcontext(self)
 
     def get(self, path):
         return None if path.rpartition("/")[2] in self.gone else {}

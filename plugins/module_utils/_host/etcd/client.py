@@ -21,7 +21,7 @@ T = TypeVar("T")
 Endpoint = tuple[str, int]
 
 _SECONDS = 3
-_SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 10000, 32
+_SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 2000, 32
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # A new client must really connect, and not inherit another's back-off.

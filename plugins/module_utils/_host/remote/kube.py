@@ -63,6 +63,18 @@ class Kube:
     def __init__(self, leaf: str = "admin", direct: tuple[str, ssl.SSLContext] | None = None) -> None:
         """`direct` is another way than the load balancer: a server's URL, and the credentials for it."""
         self._leaf, self._direct = leaf, direct
+        self._kept: web.Connection | None = None
+
+    def _connection(self) -> web.Connection:
+        server, context = self._direct or (layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT), self._context())
+        return web.Connection(server, context, layout.API_NAME)
+
+    @contextlib.contextmanager
+    def session(self) -> Iterator[Kube]:
+        """One connection for a thread's many requests. A server that stops meanwhile fails one of them."""
+        api = Kube(self._leaf, self._direct)
+        with contextlib.closing(self._connection()) as api._kept:
+            yield api
 
     def as_kubelet(self) -> Kube:
         return Kube("kubelet")
@@ -74,12 +86,10 @@ class Kube:
     def _open(
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
-        server, context = self._direct or (layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT), self._context())
         data = None if body is None else as_yaml(body).encode()
         headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
-        with web.exchange(
-            method, server + path, context, body=data, headers=headers, seconds=seconds, server_name=layout.API_NAME
-        ) as response:
+        using = contextlib.nullcontext(self._kept) if self._kept else contextlib.closing(self._connection())
+        with using as connection, connection.exchange(method, path, data, headers, seconds) as response:
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                 text = response.read().decode(errors="replace")
                 with contextlib.suppress(ValueError, KeyError, TypeError):

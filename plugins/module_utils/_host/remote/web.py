@@ -48,6 +48,47 @@ def as_leaf(authorities: str, leaf: str) -> ssl.SSLContext:
     return context
 
 
+class Connection:
+    """It stays open between requests, and is made anew after one that has failed or was not read to its end."""
+
+    def __init__(self, url: str, context: ssl.SSLContext | None, server_name: str = "") -> None:
+        self._parts, self._context, self._server_name = urlsplit(url), context, server_name
+        self._connection = http.client.HTTPConnection(self._parts.hostname or "", self._parts.port)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _connect(self, seconds: float) -> None:
+        connection = self._connection
+        connection.timeout = min(seconds, 3)
+        connection.connect()
+        if self._context is not None:
+            name = self._server_name or connection.host
+            connection.sock = self._context.wrap_socket(connection.sock, server_hostname=name)
+
+    @contextlib.contextmanager
+    def exchange(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], seconds: float
+    ) -> Iterator[http.client.HTTPResponse]:
+        is_reusable, server = False, self._parts.netloc
+        try:
+            if not self._connection.sock:
+                self._connect(seconds)
+            self._connection.sock.settimeout(seconds)
+            self._connection.request(method, path, body, dict(headers))
+            yield (response := self._connection.getresponse())
+            is_reusable = response.isclosed()
+        except ssl.SSLCertVerificationError as error:
+            refusal = UnverifiedError(f"{server} is not trusted ({error.verify_message})")
+            refusal.expired = error.verify_code == _EXPIRED
+            raise refusal from None
+        except (OSError, http.client.HTTPException) as error:
+            raise UnreachableError(f"{server} did not answer ({getattr(error, 'strerror', None) or error})") from None
+        finally:
+            if not is_reusable:
+                self.close()
+
+
 @contextlib.contextmanager
 def exchange(
     method: str,
@@ -59,24 +100,14 @@ def exchange(
     seconds: float = 5,
     server_name: str = "",
 ) -> Iterator[http.client.HTTPResponse]:
+    """On a connection of its own."""
     parts = urlsplit(url)
-    host = parts.hostname or ""
-    connection = http.client.HTTPConnection(host, parts.port, timeout=min(seconds, 3))
-    try:
-        connection.connect()
-        if context is not None:
-            connection.sock = context.wrap_socket(connection.sock, server_hostname=server_name or host)
-        connection.sock.settimeout(seconds)
-        connection.request(method, parts.path + (f"?{parts.query}" if parts.query else ""), body, dict(headers or {}))
-        yield connection.getresponse()
-    except ssl.SSLCertVerificationError as error:
-        refusal = UnverifiedError(f"{parts.netloc} is not trusted ({error.verify_message})")
-        refusal.expired = error.verify_code == _EXPIRED
-        raise refusal from None
-    except (OSError, http.client.HTTPException) as error:
-        raise UnreachableError(f"{parts.netloc} did not answer ({getattr(error, 'strerror', None) or error})") from None
-    finally:
-        connection.close()
+    path = parts.path + (f"?{parts.query}" if parts.query else "")
+    with (
+        contextlib.closing(Connection(url, context, server_name)) as connection,
+        connection.exchange(method, path, body, headers or {}, seconds) as response,
+    ):
+        yield response
 
 
 def _for_health(url: str) -> ssl.SSLContext | None:

@@ -27,10 +27,11 @@ def _stamp(disk: Disk, path: str) -> list[float]:
     return [info.size, info.modified]
 
 
-def note(disk: Disk, paths: Collection[str]) -> None:
+def note(disk: Disk, paths: Collection[str], digest: str = "") -> None:
+    """With the `digest` of the one file, that is not read again."""
     if paths:
         kept = {path: each for path, each in _noted(disk).items() if disk.exists(path)}
-        new = {path: [_stamp(disk, path), files.sha256(disk, path)] for path in paths}
+        new = {path: [_stamp(disk, path), digest or files.sha256(disk, path)] for path in paths}
         files.write(disk, layout.INSTALLED, json.dumps({**kept, **new}))
 
 

@@ -23,22 +23,27 @@ def is_database(disk: Disk, path: Path) -> bool:
         return stream.read(20)[16:] == _BOLT_MAGIC
 
 
-def is_whole(disk: Disk, path: Path) -> bool:
-    """etcd ends a snapshot with the SHA-256 of all before it."""
+def _digest_if_whole(disk: Disk, path: Path) -> str:
+    """The file's SHA-256, or nothing. etcd ends a snapshot with that of all before it, so one pass gives both."""
     left, digest = disk.info(path).size - _DIGEST, hashlib.sha256()
     with disk.open(path, "rb") as stream:
         while left > 0:
             block = stream.read(min(left, 1 << 20))
             digest.update(block)
             left -= len(block)
-        return stream.read() == digest.digest()
+        if (end := stream.read()) != digest.digest():
+            return ""
+    digest.update(end)
+    return digest.hexdigest()
 
 
-def check(disk: Disk, path: Path, name: str) -> None:
+def check(disk: Disk, path: Path, name: str) -> str:
+    """Returns its SHA-256."""
     if not is_database(disk, path):
         raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
-    if not is_whole(disk, path):
+    if not (digest := _digest_if_whole(disk, path)):
         raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
+    return digest
 
 
 def prefix(record: Record, node_name: str) -> str:
@@ -73,13 +78,13 @@ def newest(disk: Disk) -> Path | None:
     return newest(disk)
 
 
-def write(disk: Disk, etcd: Etcd, path: Path) -> Path:
-    """It has its name only once it is verified."""
+def write(disk: Disk, etcd: Etcd, path: Path) -> str:
+    """It has its name only once it is verified. Returns its SHA-256."""
     written = files.beside(disk, path)
     try:
         with disk.open(written, "wb") as stream:
             etcd.snapshot(stream, _SECONDS)
-        if not is_whole(disk, written):
+        if not (digest := _digest_if_whole(disk, written)):
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
         files.commit(disk, written, path, 0o600)
     except OSError as error:
@@ -87,9 +92,9 @@ def write(disk: Disk, etcd: Etcd, path: Path) -> Path:
         raise KeelError(f"A snapshot cannot be written to {path.parent}: {error.strerror}. {files.MAKE_ROOM}") from None
     finally:
         disk.remove_file(written)
-    return path
+    return digest
 
 
-def save(disk: Disk, etcd: Etcd, path: Path) -> Path:
+def save(disk: Disk, etcd: Etcd, path: Path) -> str:
     files.directory(disk, layout.SNAPSHOTS)
     return write(disk, etcd, path)

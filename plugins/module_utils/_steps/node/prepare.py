@@ -83,7 +83,7 @@ def _place(disk: Disk, path: str, upload: Upload) -> None:
         with disk.open(written, "r+b") as package:
             bytecode.add(package, path)
     files.commit(disk, written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
-    programs.note(disk, [path])
+    programs.note(disk, [path], "" if path.startswith(layout.PACKAGES) else upload.sha256)
 
 
 def _offer_crictl(disk: Disk, path: str) -> None:

@@ -46,12 +46,14 @@ def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
     )
 
 
-def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> None:
+def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
+    """Returns its SHA-256."""
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
-    snapshots.save(host.disk, store.etcd, path)
+    digest = snapshots.save(host.disk, store.etcd, path)
     # The note is only for `status`, and an etcd that is over its quota takes none.
     with contextlib.suppress(UnreachableError):
         store.note_snapshot(note)
+    return digest
 
 
 def _hand_over(host: Host, path: Path, folder: str) -> Report:
@@ -59,7 +61,7 @@ def _hand_over(host: Host, path: Path, folder: str) -> Report:
     target = Path(folder, path.name)
     host.disk.copy(path, target)
     host.disk.set_owner(target, host.disk.info(folder).owner)
-    return Report({"handover": str(target), "sha256": files.sha256(host.disk, path)})
+    return Report({"handover": str(target)})
 
 
 def run(host: Host, handover: str, known_token_id: str) -> Step:
@@ -67,8 +69,8 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
         path, s3_url = new_path(host, node_state, "manual"), node_state.config.settings.s3_url
 
         def save() -> Report:
-            take(host, node_state, store, path)
-            return Report({"path": str(path), "node_name": node_state.node.name})
+            digest = take(host, node_state, store, path)
+            return Report({"path": str(path), "node_name": node_state.node.name, "sha256": digest})
 
         def upload() -> Report:
             try:

@@ -94,13 +94,13 @@ def _fetch(host: Host, request: StageRequest, target: Path) -> str:
     return url
 
 
-def obtain(host: Host, request: StageRequest, target: Path) -> str:
+def obtain(host: Host, request: StageRequest, target: Path) -> tuple[str, str]:
+    """Returns what to call it and, for a snapshot, its SHA-256."""
     if request.snapshot == restoring.SURVIVOR:
         _copy_member(host, target)
-        return "this host's etcd data"
+        return "this host's etcd data", ""
     name = _fetch(host, request, target)
-    snapshots.check(host.disk, target, name)
-    return name
+    return name, snapshots.check(host.disk, target, name)
 
 
 def revision_of_member(host: Host) -> int:

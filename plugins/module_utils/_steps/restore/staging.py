@@ -95,7 +95,7 @@ def _stage(host: Host, request: StageRequest) -> Step:
         raise KeelError("A snapshot opens only with the server token. Set keel_token.")
     database = files.directory(disk, layout.RESTORE) / "snapshot.db"
     try:
-        name = source.obtain(host, request, database)
+        name, digest = source.obtain(host, request, database)
         with scratch.serving(host, request.etcd_version, database) as (etcd, alarms):
             record, sealed, unlisted = _rewrite(host, request, etcd, at_hand)
             for key in tokens.held_by(record.keys[TOKEN], tokens.digest(at_hand[0])) if request.token else ():
@@ -103,8 +103,8 @@ def _stage(host: Host, request: StageRequest) -> Step:
             etcd.shrink(_SHRINK_SECONDS)
             # From here on, an earlier restore's files no longer belong together.
             files.remove(disk, layout.RESTORE_MARKER)
-            size = disk.info(snapshots.write(disk, etcd, PREPARED)).size
-        restoring.check_fits(size, settings.for_node(roles.ALL, request.settings))
+            snapshots.write(disk, etcd, PREPARED)
+        restoring.check_fits(disk.info(PREPARED).size, settings.for_node(roles.ALL, request.settings))
     except KeelError as error:
         raise KeelError(f"{error} No service was stopped.") from None
     finally:
@@ -112,7 +112,7 @@ def _stage(host: Host, request: StageRequest) -> Step:
 
     def mark_staged() -> None:
         files.write(disk, _TOKEN, "".join(f"{key.secret}\n" for key in record.keys[TOKEN]))
-        marker = Marker(_source_label(host, request), restoring.STAGED, sealed)
+        marker = Marker(digest if request.upload else request.snapshot, restoring.STAGED, sealed)
         files.write(disk, layout.RESTORE_MARKER, formats.dumps(marker))
 
     yield change("verify", name, mark_staged)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,9 @@ class _Failure:
     may_pass: bool = False
 
 
+_UNCHANGED = _Failure("the API server has not stored it anew. Delete it, and create it again", may_pass=True)
+
+
 def secrets_in(etcd: Etcd, folder: bytes, starts: tuple[bytes, ...]) -> list[str]:
     """Those whose stored value has one of the `starts`, as NAMESPACE/NAME."""
     return ["/".join(key.split("/")[-2:]) for key in etcd.find(folder, starts)]
@@ -39,7 +43,12 @@ def _rewrite(api: Kube, secret: str) -> _Failure:
             return _Failure(f"its namespace is gone. Bring it back with: kubectl create namespace {namespace}")
     except (RejectedError, UnreachableError) as error:
         return _Failure(f"{error}. Allow an update of it, or delete it", isinstance(error, UnreachableError))
-    return _Failure("the API server has not stored it anew. Delete it, and create it again", may_pass=True)
+    return _UNCHANGED
+
+
+def _rewrite_each(host: Host, secrets: Sequence[str]) -> dict[str, _Failure]:
+    with host.kube.session() as api:
+        return {secret: _rewrite(api, secret) for secret in secrets}
 
 
 def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> KeelError:
@@ -55,7 +64,9 @@ def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: lis
     """Returns only once etcd holds none under the outgoing key."""
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
-        failures = dict(zip(left, host.clock.in_parallel(lambda secret: _rewrite(host.kube, secret), left, _THREADS)))
+        shares = [left[first::_THREADS] for first in range(min(_THREADS, len(left)))]
+        results = host.clock.in_parallel(functools.partial(_rewrite_each, host), shares, _THREADS)
+        failures = {secret: failure for each in results for secret, failure in each.items()}
         left = find()
         if len(left) < len(failures):
             deadline = host.clock.monotonic() + _PATIENCE_SECONDS
