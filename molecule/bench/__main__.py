@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import lab
 
-from . import fleet, join_server, kubeadm, planning, small_cluster
+from . import fleet, join_server, kubeadm, large_data, planning, small_cluster
 from .results import ROWS, UNMEASURED
 from .session import Session, blank_hosts
 
@@ -18,11 +18,12 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description="Takes the lab for itself. See docs/performance.md.")
     parser.add_argument("--only", type=lambda text: text.split(","), default=ROWS, help=f"of {','.join(ROWS)}")
     parser.add_argument("--repeat", type=int, default=3, metavar="N", help="runs of each measurement (default 3)")
+    parser.add_argument("--trials", type=int, default=10, metavar="N", help="of each fault in a run (default 10)")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.only) - set(ROWS)):
         parser.error(f"there is no row {', '.join(unknown)}. Choose from {', '.join(ROWS)}.")
-    if arguments.repeat < 1:
-        parser.error("--repeat must be at least 1.")
+    if min(arguments.repeat, arguments.trials) < 1:
+        parser.error("--repeat and --trials must be at least 1.")
     return arguments
 
 
@@ -49,7 +50,9 @@ def _one_server(session: Session, repeat: int) -> None:
 def _measure(session: Session, repeat: int) -> None:
     stages = (
         ("three servers and an agent", small_cluster.ROWS, small_cluster.measure),
-        ("kubeadm", ("install",), kubeadm.measure),
+        ("kubeadm", ("install", "rotation", "split-rotation"), kubeadm.measure),
+        ("etcd on hosts of its own", ("split-rotation",), small_cluster.measure_split),
+        ("much data", large_data.ROWS, large_data.measure),
         ("planning", ("planning",), planning.measure),
     )
     for number in range(1, repeat + 1):
@@ -71,7 +74,7 @@ def main() -> int:
     logs = lab.CHECKOUT / "tests/output" / time.strftime("bench-%Y%m%d-%H%M%S")
     logs.mkdir(parents=True)
     _use_ansible_defaults(logs)
-    session = Session(arguments.only, logs)
+    session = Session(arguments.only, logs, arguments.trials)
     print(f"{len(os.sched_getaffinity(0))} cores. Each run's output, with times, is in {logs}", flush=True)
     try:
         _measure(session, arguments.repeat)

@@ -8,6 +8,11 @@ from dataclasses import dataclass
 FEW_AGENTS, MANY_AGENTS = 2, 20
 FEW_JOINS, MANY_JOINS = 50, 500
 FEW_HOSTS, MANY_HOSTS = 100, 1000
+FEW_SECRETS, MANY_SECRETS = 2000, 20000
+SMALL_DATA, LARGE_DATA = 100, 1000
+FAULTS = ("lost etcd", "hang", "power cut")
+# The ratio within which two sizes of memory count as the same.
+_SAME = 1.2
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,8 @@ class Line:
     unit: str
     baseline: str = ""
     limit: float | None = None
-    strict: bool = False
+    # If set, it bounds the ratio in every run too.
+    worst: float | None = None
 
 
 def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | None = 1) -> Line:
@@ -27,14 +33,25 @@ def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | No
 
 
 LINES = (
-    Line("prepare", "prepare", "s"),
-    Line("install", "install", "s", "kubeadm", 1, strict=True),
+    Line("prepare", "prepare", "s", "scp", 2),
+    Line("install", "install", "s", "kubeadm", 0.5, worst=0.7),
     Line("install", "install, to the last Ready", "s", "kubeadm, to the last Ready"),
-    Line("no-change", "no-change site", "s", "ping", 4),
+    Line("no-change", "no-change site", "s", "ping", 2.5),
     Line("add-agent", "one more agent", "s", "install", 0.5),
     Line("add-agent", "restarts elsewhere", "", limit=0),
-    Line("rotation", "rotate_ca, less the token wait", "s", "install", 4),
+    Line("rotation", "rotate_ca, less the token wait", "s", "kubeadm", 2),
     Line("rotation", "failed writes", "", limit=0),
+    Line("split-rotation", "split rotate_ca, less the token wait", "s", "kubeadm", 2),
+    Line("split-rotation", "split failed writes", "", limit=0),
+    *(Line("failover", f"first answer after a {fault}", "s", limit=10) for fault in FAULTS),
+    Line("secrets", f"rewrite of {MANY_SECRETS} Secrets", "s", f"kubectl replace of {MANY_SECRETS}", 1),
+    _flat("secrets", "module memory, {} Secrets", "MiB", MANY_SECRETS, FEW_SECRETS, _SAME),
+    Line("snapshot", f"snapshot and restore of {LARGE_DATA} MB", "s", f"etcd's tools on {LARGE_DATA} MB", 2),
+    _flat("snapshot", "controller memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
+    _flat("snapshot", "module memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
+    Line("add-server", f"a server joins {LARGE_DATA} MB", "s", "a server joins an empty cluster"),
+    Line("idle-agents", "polls and checks, server CPU", "ms/s", "lease renewals, server CPU", 1),
+    Line("idle-agents", "polls alone, server CPU", "ms/s", "lease renewals, server CPU"),
     _flat("agents", "join, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
     _flat("agents", "join memory, each of {} agents", "MiB", MANY_AGENTS, FEW_AGENTS),
     _flat("agents", "no-change, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
@@ -67,18 +84,20 @@ class Results:
 
     def _cells(self, line: Line) -> tuple[str, ...]:
         ours, baseline = self._samples[line.ours], self._samples[line.baseline]
-        reach = "" if line.limit is None else f"{'<' if line.strict else '<='} {line.limit:g}"
+        reach = "" if line.limit is None else f"<= {line.limit:g}" + (f", each <= {line.worst:g}" if line.worst else "")
         if not ours or (line.baseline and not baseline):
             return line.ours, "", "", line.baseline, "", "", reach, UNMEASURED
         value = statistics.median(ours) if line.baseline or line.limit is None else max(ours)
         cells, compared = (line.ours, _shown(line.ours, value), str(len(ours))), ("", "", "")
+        ratios = [each / other for each, other in zip(ours, baseline, strict=False)]
         if line.baseline:
             base = statistics.median(baseline)
             value /= base
-            compared = line.baseline, _shown(line.baseline, base), f"{value:.2f}"
+            spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if ratios[1:] else ""
+            compared = line.baseline, _shown(line.baseline, base), f"{value:.2f}{spread}"
         if line.limit is None:
             return *cells, *compared, "", ""
-        met = value < line.limit if line.strict else value <= line.limit
+        met = value <= line.limit and (line.worst is None or max(ratios) <= line.worst)
         return *cells, *compared, reach, MET if met else MISSED
 
     def verdicts(self) -> dict[str, str]:

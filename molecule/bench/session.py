@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import shutil
 import traceback
@@ -22,7 +23,8 @@ HOSTS = (*SERVERS, AGENT)
 
 
 class Session:
-    def __init__(self, rows: Collection[str], logs: Path) -> None:
+    def __init__(self, rows: Collection[str], logs: Path, trials: int) -> None:
+        self.trials = trials
         self.rows, self.results = set(rows), Results(rows)
         self.failures: list[str] = []
         self._logs, self._numbers = logs, itertools.count(1)
@@ -41,6 +43,14 @@ class Session:
         except Exception:
             self.failures.append(what)
             print(f"  FAILED: {what}\n{traceback.format_exc()}", flush=True)
+
+    def shell(self, name: str, script: str) -> Timed:
+        """On the controller, where $SSH holds the options for ssh and scp."""
+        options = json.loads(lab.vars_file().read_text())["ansible_ssh_args"]
+        settle()
+        return timing.run(
+            [lab.LAB, "run", "env", f"SSH={options}", *timing.START_CLOCK, "bash", "-ec", script], self.log(name)
+        )
 
     def play(self, cluster: Cluster, name: str, playbook: str | Path, *options: str, memory: bool = False) -> Timed:
         argv = [str(lab.LAB), "run", *timing.START_CLOCK, *cluster.command(playbook, *options)]

@@ -1,14 +1,31 @@
 """The rows that one cluster of three servers and an agent gives."""
 
-from harness import lab, probe, trust
-from harness.cluster import Cluster, changed, pids, restarted
+import json
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from . import footprint
+from harness import lab, probe, trust
+from harness.cluster import Cluster, changed, each, pids, restarted
+
+from . import failover, footprint, idle_agents
 from .session import AGENT, HOSTS, SERVERS, Session, blank_hosts, last_ready
 
-ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent")
+ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent", "failover", "idle-agents")
 _NEW_AGENT = "a2"
 _TOKEN_WAIT_SECONDS = 60
+
+
+def _copy(session: Session) -> None:
+    """What `prepare` has put on a host, to all hosts at once."""
+    artifacts = Path(json.loads(lab.vars_file().read_text())["keel_artifacts_dir"])
+    placed = lab.ssh(AGENT, "cd /opt/kubekeel; find kubernetes etcd -type f").stdout.split()
+    paths = [path for each in placed for path in artifacts.glob(f"{Path(each).parent}/*/{Path(each).name}")]
+    files = shlex.join(map(str, (*paths, *artifacts.glob("images/*/*.tar"))))
+    each(HOSTS, "mkdir /var/tmp/copied")
+    script = f"echo {' '.join(HOSTS)} | xargs -n1 | xargs -P0 -I% scp $SSH {files} %:/var/tmp/copied"
+    session.results.add("scp", session.shell("scp", script).seconds)
+    each(HOSTS, "rm -r /var/tmp/copied")
 
 
 def _install(session: Session, cluster: Cluster) -> None:
@@ -28,15 +45,15 @@ def _no_change(session: Session, cluster: Cluster) -> None:
     session.results.add("no-change site", run.seconds)
 
 
-def _rotation(session: Session, cluster: Cluster) -> None:
-    before = trust.fingerprints(*HOSTS)
+def _rotation(session: Session, cluster: Cluster, hosts: Sequence[str] = HOSTS, prefix: str = "") -> None:
+    before = trust.fingerprints(*hosts)
     with probe.writing(cluster, AGENT) as writes:
         run = session.play(cluster, "rotation", "rotate_ca")
-    trust.assert_all_replaced(before, trust.fingerprints(*HOSTS))
+    trust.assert_all_replaced(before, trust.fingerprints(*hosts))
     assert run.tasks()[0][0] >= _TOKEN_WAIT_SECONDS, "No task lasted as long as the wait that is to be subtracted."
     note = f"{run.seconds:.1f} s with the fixed {_TOKEN_WAIT_SECONDS} s for pods to reread their tokens"
-    session.results.add("rotate_ca, less the token wait", run.seconds - _TOKEN_WAIT_SECONDS, note)
-    session.results.add("failed writes", len(writes.failed), f"longest gap {writes.gap:.2f} s")
+    session.results.add(f"{prefix}rotate_ca, less the token wait", run.seconds - _TOKEN_WAIT_SECONDS, note)
+    session.results.add(f"{prefix}failed writes", len(writes.failed), f"longest gap {writes.gap:.2f} s")
 
 
 def _add_agent(session: Session, cluster: Cluster) -> None:
@@ -52,18 +69,30 @@ def _add_agent(session: Session, cluster: Cluster) -> None:
 
 
 def measure(session: Session) -> None:
-    later = {
+    later: dict[str, Callable[[Session, Cluster], None]] = {
         "no-change": _no_change,
         "sync": lambda session, _: footprint.measure(session, AGENT),
         "rotation": _rotation,
+        "idle-agents": idle_agents.measure,
+        "failover": failover.measure,
         "add-agent": _add_agent,
     }
     with blank_hosts(*HOSTS) as cluster:
         cluster.use(server=" ".join(SERVERS), agent=AGENT)
         session.results.add("prepare", session.play(cluster, "prepare", "prepare").seconds)
+        if session.wants("prepare"):
+            _copy(session)
         if session.wants("install", *later):
             _install(session, cluster)
         for row, work in later.items():
             if session.wants(row):
                 with session.attempt(row):
                     work(session, cluster)
+
+
+def measure_split(session: Session) -> None:
+    hosts = ("e1", "e2", "e3", "c1", "c2", AGENT)
+    with blank_hosts(*hosts) as cluster:
+        cluster.use(etcd="e1 e2 e3", kube_control_plane="c1 c2", kube_node=AGENT)
+        cluster.play("site")
+        _rotation(session, cluster, hosts, "split ")

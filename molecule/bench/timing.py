@@ -36,6 +36,12 @@ class Timed:
         assert found, f"No line starts with {start!r}:\n{self.output}"
         return found[0]
 
+    def seconds_in(self, *words: str) -> float:
+        """In the tasks whose names hold any of them."""
+        spans = [seconds for seconds, name in self.tasks() if any(word in name for word in words)]
+        assert spans, f"No task is named {words}:\n{self.output}"
+        return sum(spans)
+
     def tasks(self) -> list[tuple[float, str]]:
         """Each task's seconds and name, the longest first. A task lasts until the next heading."""
         headings = [(at, text.rstrip("* \n")) for at, text in self.lines if text.startswith(("TASK [", "PLAY "))]

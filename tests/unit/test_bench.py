@@ -17,13 +17,14 @@ def results_of(samples):
     return results
 
 
-@pytest.mark.parametrize(("ours", "verdict"), [([7, 8, 100], MET), ([1, 8.1, 9], MISSED)])
+@pytest.mark.parametrize(("ours", "verdict"), [([4, 5, 100], MET), ([1, 5.1, 9], MISSED)])
 def test_medians_are_compared(ours, verdict):
     assert results_of({"no-change site": ours, "ping": [2, 50, 1]}).verdicts()["no-change site"] == verdict
 
 
-def test_an_install_as_slow_as_kubeadm_misses():
-    assert results_of({"install": [50], "kubeadm": [50]}).verdicts()["install"] == MISSED
+@pytest.mark.parametrize(("ours", "verdict"), [([20, 25, 35], MET), ([20, 25, 36], MISSED), ([26, 26, 26], MISSED)])
+def test_an_install_is_bounded_in_its_median_and_in_every_pair(ours, verdict):
+    assert results_of({"install": ours, "kubeadm": [50] * 3}).verdicts()["install"] == verdict
 
 
 def test_one_failed_write_in_any_run_misses():
@@ -37,8 +38,9 @@ def test_nothing_is_met_without_its_measurements():
 
 
 def test_the_table_shows_medians_and_ratio():
-    table = results_of({"install": [30, 35, 90], "kubeadm": [50]}).table()
-    assert "install 35.00 s 3 kubeadm 50.00 s 0.70 < 1 met" in [" ".join(line.split()) for line in table.splitlines()]
+    table = results_of({"install": [20, 25, 30], "kubeadm": [50] * 3}).table()
+    row = "install 25.00 s 3 kubeadm 50.00 s 0.50 (0.40 to 0.60) <= 0.5, each <= 0.7 met"
+    assert row in [" ".join(line.split()) for line in table.splitlines()]
 
 
 def test_a_task_lasts_until_the_next_heading():
