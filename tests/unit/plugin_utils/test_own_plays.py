@@ -3,11 +3,13 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import openssl_tool as openssl
 import pytest
 import yaml
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
@@ -238,6 +240,22 @@ def test_the_documented_examples_run_as_written(cluster):
     plays = [{"hosts": "a1", "tasks": yaml.safe_load(module.EXAMPLES)} for module in (survey, plan)]
     plays[1]["tasks"].append({"debug": {"msg": "planned for {{ _survey_plan.plan.cluster_name }}"}})
     assert "planned for prod" in cluster.run(plays)
+
+
+def test_the_manuals_file_lookups_find_their_files_from_the_collections_playbook(blank):
+    pages = "".join((REPOSITORY / "docs" / page).read_text() for page in ("settings.md", "rotation.md"))
+    examples = [each for each in re.findall(r"(?s)```yaml\n(.*?)```", pages) if "lookup('file'" in each]
+    (blank.folder / "group_vars").mkdir()
+    (blank.folder / "group_vars/all.yml").write_text("".join(examples))
+    root = openssl.issue("root", days=3650)
+    own, oidc, mirror = (openssl.issue(name, root) for name in ("own", "oidc", "mirror"))
+    (blank.folder / "server.pem").write_text(own.key + own.certificate + root.certificate)
+    (blank.folder / "oidc-ca.crt").write_text(oidc.certificate)
+    (blank.folder / "ca.pem").write_text(mirror.certificate)
+    blank.run([{"import_playbook": "kubekeel.cluster.site"}], vault_mirror_password="x", vault_ca_passphrase="y")
+    (founding,) = blank.called("bootstrap")
+    lines = [each.certificate.splitlines()[1] for each in (own, oidc, mirror)]
+    assert [line in json.dumps(founding["arguments"]) for line in lines] == [True] * len(examples)
 
 
 SURVEY = {"kubekeel.cluster.survey": {"operation": "site"}, "register": "_survey_host"}
