@@ -54,6 +54,17 @@ def test_hosts_reboot_in_turn(cluster):
     assert etcdctl("s1", "get /kubekeel/lock") == ""
 
 
+def test_maintain_takes_the_servers_in_turn_while_the_api_serves(cluster):
+    tasks = cluster.file([{"name": "Ask for a reboot", "ansible.builtin.command": "touch /run/reboot-required"}])
+    before = each(SERVERS, BOOT_ID)
+    with probe.writing(cluster, "a1") as writes:
+        cluster.play("maintain", "--limit", "server", keel_maintenance_tasks=str(tasks))
+    assert writes.share <= 0.005
+    assert set(each(SERVERS, BOOT_ID).values()) & set(before.values()) == set()
+    assert "SchedulingDisabled" not in cluster.kubectl("get", "nodes")
+    assert etcdctl("s1", "get /kubekeel/lock") == ""
+
+
 def test_a_disruption_budget_stops_a_removal(cluster):
     cluster.guarded_pod("a1")
     assert f"set keel_confirm={cluster.name}" in cluster.refused("remove_node", keel_nodes="a1")

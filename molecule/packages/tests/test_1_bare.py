@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import lab
-from harness.cluster import changed, is_blank
+from harness.cluster import changed, each, is_blank
 
 SERVER, NODE = "Web-01.Example.COM", "web-01.example.com"
 
@@ -56,4 +56,22 @@ def test_both_systems_run_servers_and_pods(cluster):
     assert "2 etcd hosts survive 0 failure(s)" in cluster.play("site", inventory=inventory)
     assert cluster.ready_nodes() == {NODE, "old"}
     cluster.check_network("web", ["old"], client=NODE)
+    assert changed(cluster.play("site", inventory=inventory)) == set()
+
+
+def test_the_example_patches_both_systems_and_reboots_only_after_an_update(cluster):
+    inventory = cluster.file(f"[server]\n{SERVER} ansible_user=ops\nold\n", ".ini")
+    tasks, hosts = str(lab.CHECKOUT / "examples/maintenance/patch.yml"), (SERVER, "old")
+    versions, boot = "dpkg-query -W containerd haproxy", "cat /proc/sys/kernel/random/boot_id"
+    newest, boots = each(hosts, versions), each(hosts, boot)
+    # dpkg takes a version that ends in a tilde for an older one.
+    each(hosts, r"sed -Ei '/^Package: (containerd|haproxy)$/,/^$/ s/^Version: .*/&~/' /var/lib/dpkg/status")
+    assert each(hosts, versions) != newest
+    cluster.play("maintain", inventory=inventory, keel_maintenance_tasks=tasks)
+    assert each(hosts, versions) == newest
+    assert set(each(hosts, "systemctl is-enabled containerd haproxy; true").values()) == {"masked\nmasked\n"}
+    patched = each(hosts, boot)
+    assert set(patched.values()) & set(boots.values()) == set()
+    cluster.play("maintain", inventory=inventory, keel_maintenance_tasks=tasks)
+    assert each(hosts, boot) == patched
     assert changed(cluster.play("site", inventory=inventory)) == set()
