@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 def test_an_answer_becomes_an_error_of_its_own_type(monkeypatch, status, message, kind):
     response = SimpleNamespace(status=status, read=json.dumps({"message": message}).encode)
     monkeypatch.setattr(web, "as_leaf", lambda *_: None)
-    monkeypatch.setattr(web, "exchange", lambda *_, **__: contextlib.nullcontext(response))
+    monkeypatch.setattr(web.Connection, "exchange", lambda *_, **__: contextlib.nullcontext(response))
     with pytest.raises(KeelError) as caught:
         kube.Kube().get("/api")
     assert type(caught.value) is kind

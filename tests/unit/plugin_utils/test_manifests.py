@@ -35,7 +35,10 @@ REFUSED = {
     "large": ("#" * (_manifests.MAX_SIZE + 1), "larger than 16 MiB"),
     "aliases": (BOMB, "larger than 16 MiB"),
     "cycle": ("&a [*a]", "is not valid"),
-    "twice": (f"{config_map('a')}\n---\n{config_map('a')}", "ConfigMap a twice"),
+    "twice": (
+        f"{config_map('a')}\n---\n{dict(config_map('a'), data={'b': 'c'})}",
+        "ConfigMap a twice",
+    ),
 }
 
 
@@ -46,6 +49,11 @@ def test_refusals(tmp_path, case):
     (problem,) = _manifests.examine([str(tmp_path / "a.yaml")])[1]
     assert cause in problem
     assert "hush" not in problem
+
+
+def test_an_object_that_stands_twice_and_is_the_same_counts_once(tmp_path):
+    (tmp_path / "a.yaml").write_text(f"{config_map('a')}\n---\n{config_map('a')}")
+    assert [each["metadata"]["name"] for each in _manifests.read([str(tmp_path / "a.yaml")])] == ["a"]
 
 
 def test_every_path_that_leads_nowhere_is_named(tmp_path):
