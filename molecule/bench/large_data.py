@@ -15,11 +15,15 @@ from .timing import Timed
 ROWS = ("secrets", "snapshot", "add-server")
 SERVER, SECOND = "s1", "s2"
 # Stands in for the host's Python, and notes each module's peak memory in KiB.
+# The figure that wait4 gives would be that of any program that the module runs, such as an etcd that maps its data.
 _MEASURING = """#!/usr/bin/python3 -IS
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn("/usr/bin/python3", ["/usr/bin/python3", *sys.argv[1:]], os.environ), 0)
-print(usage.ru_maxrss, file=open("/run/peaks", "a"))
-sys.exit(os.waitstatus_to_exitcode(status))
+import re, subprocess, sys, time
+module, peaks = subprocess.Popen(["/usr/bin/python3", *sys.argv[1:]]), ["0"]
+while module.poll() is None:
+    peaks += re.findall(r"VmHWM:\\s*(\\d+)", open(f"/proc/{module.pid}/status").read())
+    time.sleep(0.05)
+print(peaks[-1], file=open("/run/peaks", "a"))
+sys.exit(module.returncode)
 """
 
 
