@@ -77,6 +77,10 @@ notes:
   returned: success
   type: list
   elements: str
+access:
+  description: What M(kubekeel.cluster.credentials) takes under that name. It holds no secret.
+  returned: if a rotation was under way and the datastore answers, except in check mode
+  type: dict
 rehearsal:
   description: For M(kubekeel.cluster.join), which then tells what each node would write and restart.
   returned: in check mode, if the record would change

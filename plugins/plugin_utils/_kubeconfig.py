@@ -34,5 +34,8 @@ def text(document: Any, saved: dict[str, Any]) -> str:
 
 def is_current(content: str, access: Any, now: float) -> bool:
     saved, signer = sole_user(content), Key("", public=str(access["client_ca"]))
-    fits = bool(saved) and pki.fits(saved["certificate"], leaves.ADMIN, signer, now, YEAR)
-    return fits and text(access["kubeconfig"], saved) == content
+    # Ansible masks a secret option's text wherever it occurs, and a short passphrase may occur in a certificate.
+    with contextlib.suppress(ValueError):
+        fits = bool(saved) and pki.fits(saved["certificate"], leaves.ADMIN, signer, now, YEAR)
+        return fits and text(access["kubeconfig"], saved) == content
+    return False

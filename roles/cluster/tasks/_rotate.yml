@@ -20,6 +20,8 @@
 # Before any node moves on, so that the operator always holds a kubeconfig that works.
 - name: Export the credentials
   ansible.builtin.import_tasks: _export.yml
+  vars:
+    cluster_access: "{{ _cluster_rotation.access | default({}) }}"
 
 - name: Check that they were written
   ansible.builtin.import_tasks: _check_export.yml

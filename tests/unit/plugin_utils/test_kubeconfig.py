@@ -23,5 +23,7 @@ def test_a_kubeconfig_is_current_until_its_certificate_or_its_cluster_changes():
     assert not _kubeconfig.is_current(held, access, NOW + YEAR * 0.7)
     other_ca = keygen.new_record({}, {}, NOW).signer("client").public
     assert not _kubeconfig.is_current(held, {**access, "client_ca": other_ca}, NOW)
+    masked = access["client_ca"].replace("MI", "********")
+    assert not _kubeconfig.is_current(held, {**access, "client_ca": masked}, NOW)
     fewer = kubeconfig.document(record, ServerList((S1, S2)), "", "")
     assert not _kubeconfig.is_current(held, {**access, "kubeconfig": fewer}, NOW)

@@ -32,3 +32,12 @@ def test_no_snapshot_leaves_its_host_before_a_generated_token_is_exported():
         server.module("snapshot", handover="/tmp")
     assert not server.module("credentials", server_token=True, token_is_known=True).values["token_unexported"]
     assert server.disk.exists(server.module("snapshot", handover="/tmp").values["handover"])
+
+
+def test_a_rotation_tells_what_a_kubeconfig_must_hold_in_the_phase_that_it_has_reached(single):
+    told = [single["s1"].module("cluster_config").values["access"]]
+    for phase in ("trust", "retire"):
+        told.append(single.run().rotate(parts=["server", "client"], until=phase).rotation["access"])
+        assert told[-1] == single["s1"].module("cluster_config").values["access"]
+        assert told[-1]["kubeconfig"] != told[-2]["kubeconfig"]
+    assert told[0]["client_ca"] == told[1]["client_ca"] != told[2]["client_ca"]

@@ -18,6 +18,7 @@ from ..._core.rules.membership import NotYetError
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from .. import fetching
+from ..cluster import credentials
 from ..executor import Action, Report, Step, Then, retrying
 from . import api_updates, between_steps, rotation_start
 from .rotation_start import RotationRequest
@@ -163,6 +164,12 @@ class _Rotation:
                     if not rotation.next_step(record):
                         yield Report({"notes": _closing_notes(record)})
 
+    def advance_and_tell(self) -> Step:
+        yield from self.advance()
+        # Without it, the controller asks for the kubeconfig in a call of its own.
+        with contextlib.suppress(UnreachableError):
+            yield Report({"access": credentials.access(self.host, self.store.view(), self.store)})
+
     def expected(self, saved: Record, record: Record) -> Step:
         """The rest of the way from `record`, which no member has seen yet."""
         upcoming = Upcoming(record.rotation.parts, self.request.until, self.request.rollback)
@@ -186,4 +193,4 @@ def run(host: Host, request: RotationRequest) -> Step:
         rotation_id = record.rotation.id or request.id
         yield Report({"rotation_id": rotation_id, "phase": record.rotation.phase, "waiting": [], "notes": [_NOTHING]})
         if record.rotation.step:
-            yield Then(work.advance, lambda: work.expected(view.record, record))
+            yield Then(work.advance_and_tell, lambda: work.expected(view.record, record))
