@@ -50,7 +50,9 @@ def assert_readable(output):
     """One server pauses the cluster when it restarts, and the operator is rightly warned of that."""
     warnings = re.findall(r"^\[(?:DEPRECATION )?WARNING\].*", output, re.MULTILINE)
     assert [each for each in warnings if not re.search("only 1 member|one API server", each)] == []
-    assert len(re.findall(r"^skipping: \[", output, re.MULTILINE)) <= 5
+    # Each survey ends with the task that would carry a refusal: one line, however many hosts there are.
+    surveys = output.count("Stop, if the run is refused]")
+    assert len(re.findall(r"^skipping: \[", output, re.MULTILINE)) - surveys <= 5
     assert re.search("Next: |Use it: |is healthy|is in /|is copied", output.rpartition("Summary]")[2])
 
 
@@ -77,6 +79,9 @@ def agree(cluster, playbook, **variables):
         if whole:
             assert any(name.startswith(SET) for name in seen[host])
             seen[host] = whole | {name for name in seen[host] if not name.startswith(SET)}
+        elif any(name.startswith(SET) for name in names):
+            # The list of the files' digests follows any of them, and is not named.
+            names.add(f"{SET}/.sha256")
         assert names == seen[host], host
     return told, set().union(*seen.values())
 

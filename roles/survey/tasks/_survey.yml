@@ -22,9 +22,10 @@
   run_once: true # noqa: run-once[task]
   register: _survey_plan
 
-# A task that runs once would fail the play's first host, whichever that is.
+# A task that runs once would fail the play's first host, whichever that is. Without a refusal, once is enough.
 - name: Stop, if the run is refused
   ansible.builtin.fail:
     msg: "{{ _survey_plan.refusal }}"
   when: inventory_hostname in _survey_plan.at_fault | default([])
+  run_once: "{{ _survey_plan.refusal is not defined }}" # noqa: run-once[task]
   any_errors_fatal: true
