@@ -1,5 +1,7 @@
 """The network's faults are repaired unasked, or named."""
 
+import ipaddress
+
 import pytest
 
 from harness import lab, probe, wait_for
@@ -42,6 +44,24 @@ def test_the_sync_service_repairs(cluster, fault):
     lab.ssh("a1", FAULTS[fault])
     wait_for("the pod's network", lambda: pod_reaches_service(cluster), 15)
     assert journal("a1", "sync") != before
+
+
+def test_a_pod_that_started_in_an_earlier_range_gets_a_new_address(cluster):
+    config, own = "/etc/cni/net.d/10-kubekeel.conflist", cluster.get("node", "a1")["spec"]["podCIDR"]
+
+    def address(pod):
+        return ipaddress.ip_address(cluster.get("pod", pod)["status"]["podIP"])
+
+    bystander = address("web-client")
+    lab.ssh("a1", f"systemctl stop kubekeel-sync; sed -i 's,{own},10.42.200.0/24,' {config}")
+    cluster.pod("late", "a1")
+    assert address("late") in ipaddress.ip_network("10.42.200.0/24")
+    lab.ssh("a1", f"sed -i 's,10.42.200.0/24,{own},' {config}; systemctl start kubekeel-sync")
+    wait_for("its new address", lambda: address("late") in ipaddress.ip_network(own))
+    wait_for("the pod's network", lambda: pod_reaches_service(cluster), 15)
+    assert address("web-client") == bystander
+    assert lab.ssh("a1", "ls /run/kubekeel-ipam/*/10.42.200.*", check=False).stdout == ""
+    cluster.kubectl("delete", "pod", "late")
 
 
 def test_nothing_but_pods_is_let_through(cluster):

@@ -40,8 +40,9 @@ class NodeWatch(threading.Thread):
         self._routes: dict[str, Route] = {}
         self._applied: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
-        self._own_ranges: tuple[str, ...] = ()
         self._writing = threading.Lock()
+        # Empty until this node has some on the built-in network.
+        self.own_ranges: tuple[str, ...] = ()
         # By name. None until the first list has come.
         self.addresses: dict[str, str] | None = None
 
@@ -57,8 +58,8 @@ class NodeWatch(threading.Thread):
                 for cidr in cidrs
                 if ip and ips.family(ip) == family and name != self._node.name
             }
-            if own_ranges != self._own_ranges:
-                self._own_ranges = own_ranges
+            if own_ranges != self.own_ranges:
+                self.own_ranges = own_ranges
                 self._bring_up()
             elif self._wanted != self._applied:
                 self._apply()
@@ -70,17 +71,17 @@ class NodeWatch(threading.Thread):
 
     def _bring_up(self) -> None:
         self._applied = {}
-        pod_network.bring_up(self._node.ip, self._own_ranges, self._shared)
+        pod_network.bring_up(self._node.ip, self.own_ranges, self._shared)
         self._apply()
 
     def repair(self, shared: ClusterSettings, *, rules_too: bool) -> None:
         """From the Nodes as they were last seen. Another thread calls it."""
         with self._writing:
             has_moved, self._shared = shared.vxlan_port != self._shared.vxlan_port, shared
-            if not self._own_ranges:
+            if not self.own_ranges:
                 return
             fault = "its port has changed" if has_moved else pod_network.device_fault()
-            if not fault and pod_network.lacks_addresses(self._own_ranges):
+            if not fault and pod_network.lacks_addresses(self.own_ranges):
                 fault = "addresses are missing"
             if not fault and (self._applied != self._wanted or pod_network.unreached(self._wanted)):
                 fault = "routes are missing"

@@ -51,6 +51,16 @@ class PodNetwork:
             repairs.note("kube_proxy", "kube-proxy's rules are gone; restarting it")
             self._host.systemd.act("try-restart", [units.service(units.PROXY)])
 
+    def _readdress_pods(self) -> None:
+        """A Node that was made anew, or restored, may have another range, and nothing reaches the old one.
+
+        Once is not enough: a pod that is starting at that moment has its old address before it has a process.
+        """
+        ranges = self._watch.own_ranges
+        for sandbox, ip in pod_network.sandboxes_outside(ranges).items() if ranges else ():
+            if self._host.containers.end_sandbox(sandbox):
+                repairs.note("pod_network", f"Restarting the pod at {ip}: this node's range is {', '.join(ranges)}")
+
     def turn(self) -> None:
         node, shared = self._node_state().node, self._node_state().trust.settings
         if switches := kernel.switched_off(shared.families):
@@ -63,6 +73,7 @@ class PodNetwork:
         generation = forwarding.generation()
         has_changed = generation is None or generation != self._generation
         self._watch.repair(shared, rules_too=has_changed)
+        self._readdress_pods()
         if has_changed:
             self._rules()
         self._generation = generation

@@ -64,6 +64,10 @@ class Containers:
             commands.attempt("ip", "netns", "delete", namespace.name)
         files.remove(Disk(), pod_network.LEASES)
 
+    def end_sandbox(self, sandbox: str) -> bool:
+        """Whether it ran. Kubelet then starts its pod again, in a new one."""
+        return not commands.attempt(*_ctr("tasks", "kill", "--signal=SIGKILL", sandbox)).returncode
+
     def gather_strays(self) -> None:
         """With cgroup v1, systemd leaves some processes outside their container's group in the `devices` hierarchy.
 

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from ..._core import ips, layout
+from ..._core import ips, layout, values
 from ..._core.errors import KeelError
 from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import Peer
@@ -138,12 +138,19 @@ def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings) -> None:
     commands.attempt("ip", "link", "set", layout.BRIDGE_DEVICE, "up")
     _restore_bridge_address(ips.of_family(cidrs, 6))
     commands.run("nft", "-f", "-", stdin="".join(map(_masquerade, shared.pod_cidr)))
-    written = Disk().read(layout.CNI_CONFIG)
-    if written != _cni_config(cidrs, mtu):
+    if Disk().read(layout.CNI_CONFIG) != _cni_config(cidrs, mtu):
         files.write(Disk(), layout.CNI_CONFIG, _cni_config(cidrs, mtu))
-    if written and any(json.dumps(cidr) not in written for cidr in cidrs):
-        # A Node that was made anew has another range, and nothing reaches the old one. Kubelet starts the pods again.
-        commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
+
+
+def sandboxes_outside(cidrs: Collection[str]) -> dict[str, str]:
+    """By id, those that hold an address in none of these ranges, with that address."""
+    ranges = list(map(ipaddress.ip_network, cidrs))
+    return {
+        sandbox: lease.name
+        for lease in Disk().glob(LEASES, "*/*")
+        if values.is_address(lease.name) and not any(ipaddress.ip_address(lease.name) in each for each in ranges)
+        for sandbox in Disk().read(lease).split()[:1]
+    }
 
 
 def _restore_bridge_address(cidr: str) -> None:
