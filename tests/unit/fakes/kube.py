@@ -19,6 +19,7 @@ from . import etcd, tls
 
 # An annotation that makes a webhook refuse every update, and one that stands for a disruption budget.
 REFUSED, BUDGETED = "test/refused", "test/budgeted"
+STARTING = "test/starting"
 BROKEN_IMAGE = "example.com/broken:1"
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/v1(?:(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?(/eviction)?)?")
 _KINDS = {
@@ -127,6 +128,8 @@ class Api:
             document["status"]["conditions"] = [{"type": "Ready", "status": "True" if kubelet else "Unknown"}]
         if key.startswith("/registry/deployments/"):
             works = document["spec"]["template"]["spec"]["containers"][0]["image"] != BROKEN_IMAGE
+            # A rollout never ends while one of its pods has not started.
+            works = works and not any(STARTING in self._keys[each].value for each in self._keys if "/pods/" in each)
             document["status"] = {"replicas": 2, "availableReplicas": 2, "updatedReplicas": 2 if works else 1}
         return document
 

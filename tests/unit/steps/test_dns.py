@@ -3,6 +3,7 @@ import json
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import coredns
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from fakes.kube import STARTING
 
 SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
 CONFIG = "/api/v1/namespaces/kube-system/configmaps/coredns"
@@ -34,6 +35,30 @@ def test_the_service_moves_only_while_the_pods_listen_on_both_ports(single):
     )
     single["s1"].module("cluster_config")
     assert states == [(1053, {1053}), (1053, {53, 1053}), (53, {53, 1053}), (53, {53})]
+
+
+def starting_pod(cluster, node):
+    return cluster.create(
+        "Pod",
+        f"kube-system/coredns-{node}",
+        metadata={"labels": {"k8s-app": "kube-dns"}, "annotations": {STARTING: ""}},
+        spec={"nodeName": node, "containers": [{"image": "any"}]},
+        status={},
+    )
+
+
+def test_a_pod_on_a_lost_node_does_not_hold_the_rollout(single):
+    pod = starting_pod(single, "a1")
+    single["a1"].power_off()
+    single["s1"].module("cluster_config")
+    assert single.api.get(pod) is None
+
+
+def test_a_pod_on_a_live_node_is_waited_for_and_kept(single):
+    pod = starting_pod(single, "a1")
+    with pytest.raises(KeelError, match="CoreDNS is not available"):
+        single["s1"].module("cluster_config")
+    assert single.api.get(pod)
 
 
 def test_an_operators_corefile_keeps_its_port_and_the_variables_warn(single):

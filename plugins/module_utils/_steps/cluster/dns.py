@@ -20,13 +20,14 @@ from .manifests import SECONDS, Objects
 _DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 _CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/coredns"
 _SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
+_PODS = "/api/v1/namespaces/kube-system/pods"
 _BOTH_PORTS = "Corefile-both-ports"
 # How long nodes may still send to the old port, once the Service has the new one.
 _PROXY_SECONDS = 5
 
 
 def _pods(api: Kube) -> Iterator[Object]:
-    return api.items("/api/v1/namespaces/kube-system/pods", labelSelector="k8s-app=kube-dns")
+    return api.items(_PODS, labelSelector="k8s-app=kube-dns")
 
 
 def _check(api: Kube) -> None:
@@ -42,6 +43,18 @@ def _check(api: Kube) -> None:
     raise UnreachableError(
         f"CoreDNS is not available ({'; '.join(dict.fromkeys(filter(None, causes))) or 'it is not ready'})"
     )
+
+
+def _leave_lost_nodes(api: Kube, left: set[str]) -> None:
+    """A pod there would hold a rollout for five minutes. After a restore, even removed nodes look Ready at first.
+
+    `left` gathers the nodes, so that pods which tolerate a lost one are deleted only once.
+    """
+    for pod in [each for each in _pods(api) if each["spec"].get("nodeName", "") not in ("", *left)]:
+        node = pod["spec"]["nodeName"]
+        if kube.condition(api.node(node) or {}, "Ready").get("status") == "Unknown":
+            api.send("DELETE", f"{_PODS}/{pod['metadata']['name']}")
+            left.add(node)
 
 
 def _working_image(api: Kube) -> str:
@@ -68,7 +81,16 @@ class Dns:
         return self._host.clock.retry(lambda: self._host.kube.get(path), UnreachableError, SECONDS, 0.5) or {}
 
     def _wait(self) -> None:
-        self._host.clock.retry(lambda: _check(self._host.kube), UnreachableError, SECONDS, pause=0.5)
+        api, left = self._host.kube, set[str]()
+
+        def check() -> None:
+            try:
+                _check(api)
+            except UnreachableError:
+                _leave_lost_nodes(api, left)
+                raise
+
+        self._host.clock.retry(check, UnreachableError, SECONDS, pause=0.5)
 
     def _without_effect(self, reason: str, *names: str) -> Step:
         if stated := [f"keel_{name}" for name in names if getattr(self._shared, name)]:
