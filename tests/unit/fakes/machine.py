@@ -93,6 +93,9 @@ class FakeContainers:
     def end_orphans(self):
         self.orphans_ended += 1
 
+    def end_sandbox(self, sandbox):
+        return False
+
     def gather_strays(self):
         pass
 
