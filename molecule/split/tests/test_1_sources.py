@@ -39,7 +39,8 @@ def test_with_etcd_out_of_reach_it_reports_the_next_source(cluster):
     result = cluster.module("c1", "join")
     assert sources(result) == (["load_balancer"], "join_server")
     assert "127.0.0.1:6445" in result["passed_over"][0]["reason"]
-    block("c1", "tcp dport 9345 reject with tcp reset")
+    # The health check of its own join server goes over loopback.
+    block("c1", "ip daddr != 127.0.0.1 tcp dport 9345 reject with tcp reset")
     assert sources(cluster.module("c1", "join")) == (["load_balancer", "join_server"], "disk")
     unblock("c1")
 
