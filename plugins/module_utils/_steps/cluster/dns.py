@@ -30,14 +30,15 @@ def _pods(api: Kube) -> Iterator[Object]:
     return api.items(_PODS, labelSelector="k8s-app=kube-dns")
 
 
-def _check(api: Kube) -> None:
+def _poll_rollout(api: Kube, left: set[str]) -> None:
     deployment = api.get(_DEPLOYMENT) or {}
     status = deployment.get("status", {})
     observed = status.get("observedGeneration") == deployment.get("metadata", {}).get("generation")
     if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
         return
-    causes = []
-    for pod in _pods(api):
+    pods, causes = list(_pods(api)), []
+    _leave_lost_nodes(api, pods, left)
+    for pod in pods:
         states = [each["state"].get("waiting", {}) for each in pod["status"].get("containerStatuses", [])]
         causes += [each.get("message") or each.get("reason") for each in (*states, kube.condition(pod, "PodScheduled"))]
     raise UnreachableError(
@@ -45,12 +46,12 @@ def _check(api: Kube) -> None:
     )
 
 
-def _leave_lost_nodes(api: Kube, left: set[str]) -> None:
+def _leave_lost_nodes(api: Kube, pods: list[Object], left: set[str]) -> None:
     """A pod there would hold a rollout for five minutes. After a restore, even removed nodes look Ready at first.
 
     `left` gathers the nodes, so that pods which tolerate a lost one are deleted only once.
     """
-    for pod in [each for each in _pods(api) if each["spec"].get("nodeName", "") not in ("", *left)]:
+    for pod in [each for each in pods if each["spec"].get("nodeName", "") not in ("", *left)]:
         node = pod["spec"]["nodeName"]
         if kube.condition(api.node(node) or {}, "Ready").get("status") == "Unknown":
             api.send("DELETE", f"{_PODS}/{pod['metadata']['name']}")
@@ -81,16 +82,8 @@ class Dns:
         return self._host.clock.retry(lambda: self._host.kube.get(path), UnreachableError, SECONDS, 0.5) or {}
 
     def _wait(self) -> None:
-        api, left = self._host.kube, set[str]()
-
-        def check() -> None:
-            try:
-                _check(api)
-            except UnreachableError:
-                _leave_lost_nodes(api, left)
-                raise
-
-        self._host.clock.retry(check, UnreachableError, SECONDS, pause=0.5)
+        left: set[str] = set()
+        self._host.clock.retry(lambda: _poll_rollout(self._host.kube, left), UnreachableError, SECONDS, pause=0.5)
 
     def _without_effect(self, reason: str, *names: str) -> Step:
         if stated := [f"keel_{name}" for name in names if getattr(self._shared, name)]:
