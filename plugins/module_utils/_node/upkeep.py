@@ -57,7 +57,9 @@ class PodNetwork:
         Once is not enough: a pod that is starting at that moment has its old address before it has a process.
         """
         ranges = self._watch.own_ranges
-        for sandbox, ip in pod_network.sandboxes_outside(ranges).items() if ranges else ():
+        if not ranges:
+            return
+        for sandbox, ip in pod_network.sandboxes_outside(ranges).items():
             if self._host.containers.end_sandbox(sandbox):
                 repairs.note("pod_network", f"Restarting the pod at {ip}: this node's range is {', '.join(ranges)}")
 

@@ -22,6 +22,11 @@ def _ctr(*arguments: str) -> tuple[str, ...]:
     return runtime.ctr(Disk()), "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io", *arguments
 
 
+def _signal(task: str, signal: str) -> bool:
+    """Whether it ran."""
+    return not commands.attempt(*_ctr("tasks", "kill", f"--signal=SIG{signal}", task)).returncode
+
+
 def _listed(*filters: str) -> dict[str, str]:
     """Each image's digest."""
     rows = (line.split() for line in commands.run(*_ctr("images", "list", *filters)).splitlines()[1:])
@@ -66,7 +71,7 @@ class Containers:
 
     def end_sandbox(self, sandbox: str) -> bool:
         """Whether it ran. Kubelet then starts its pod again, in a new one."""
-        return not commands.attempt(*_ctr("tasks", "kill", "--signal=SIGKILL", sandbox)).returncode
+        return _signal(sandbox, "KILL")
 
     def gather_strays(self) -> None:
         """With cgroup v1, systemd leaves some processes outside their container's group in the `devices` hierarchy.
@@ -87,7 +92,7 @@ class Containers:
         tasks = (line.split() for line in commands.attempt(*_ctr("tasks", "list")).stdout.splitlines())
         running = [row[0] for row in tasks if row[0] in listed and row[-1] == "RUNNING"]
         for each in running if signal else ():
-            commands.attempt(*_ctr("tasks", "kill", f"--signal=SIG{signal}", each))
+            _signal(each, signal)
         return bool(running)
 
     def prepare_kernel(self, families: Sequence[int]) -> None:
