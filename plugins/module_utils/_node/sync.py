@@ -71,7 +71,14 @@ class Sync:
         self._fetched: tuple[str, View] | None = None
         self._rest_until = self._thinned_until = self._fetch_at = 0.0
         # Each turn, in this order.
-        self._jobs = (self._open_firewall, self._follow, self._clean_up, self._thin_out, self._list_targets)
+        self._jobs = (
+            self._open_firewall,
+            self._follow,
+            self._clean_up,
+            self._thin_out,
+            self._list_targets,
+            self._address_agents,
+        )
 
     def _open_firewall(self, node_state: NodeState, view: View) -> None:
         nodes = self._nodes()
@@ -118,6 +125,13 @@ class Sync:
             if nodes != self._listed:
                 scrape_targets.follow(self._host, shared, nodes)
                 self._listed = nodes
+
+    def _address_agents(self, node_state: NodeState, view: View) -> None:
+        """An etcd host watches no Nodes. It too tries their kubelets, whose firewalls know only its node address."""
+        if not node_state.node.runs_pods and view.revision:
+            with fetching.connected(self._host, node_state, view) as store:
+                peers = [member.node.ip for member in store.members().values()]
+            self._host.system.send_from(node_state.node.ip, peers)
 
     def _view(self, node_state: NodeState) -> View:
         """The more agents there are, the less often each asks, unless a rotation waits for it."""
