@@ -24,13 +24,13 @@ def test_ipv4_ranges_are_refused_with_the_way_out(cluster):
 
 
 def test_three_servers_come_up_at_their_lasting_addresses(cluster):
+    # Each lets only the servers' lasting addresses reach etcd, so it does not matter which joins last.
+    rule = f"tcp dport 2379-2380 iif eth0 ip6 saddr != {{ {', '.join(map(lab.addr, SERVERS))} }} drop"
+    chain = f"add chain inet own in {{ type filter hook input priority 0; {rule}; }}"
     for host in SERVERS:
         families.take_temporary_addresses(host)
         assert not lab.ssh(host, "ip -4 address show scope global").stdout
-    # s3 lets only the other servers' lasting addresses reach etcd.
-    others = ", ".join(map(lab.addr, SERVERS))
-    rule = f"tcp dport 2379-2380 iif eth0 ip6 saddr != {{ {others} }} drop"
-    lab.ssh("s3", f"nft 'add table inet own; add chain inet own in {{ type filter hook input priority 0; {rule}; }}'")
+        lab.ssh(host, f"nft 'add table inet own; {chain}'")
     cluster.play("site", keel_token=TOKEN)
     assert cluster.ready_nodes() == set(SERVERS)
     assert set(etcd_members("s1")) == set(SERVERS)

@@ -26,6 +26,8 @@ class FakeSystem:
 
     def __init__(self, machine):
         self._machine = machine
+        # An address that the kernel would rather send from, and the peers towards which it may not.
+        self.temporary_ip, self._peers = "", frozenset()
 
     def hostname(self):
         return self._machine.name
@@ -46,10 +48,15 @@ class FakeSystem:
         return "eth0" if ip in self._machine.ips else ""
 
     def send_from(self, ip, peers):
-        pass
+        if self.temporary_ip and not self._peers.issuperset(peers):
+            self._peers = self._peers.union(peers)
+            self._machine.world.changed()
 
     def forget_source(self):
-        pass
+        self._peers = frozenset()
+
+    def source_towards(self, ip):
+        return self.temporary_ip if self.temporary_ip and ip not in self._peers else self._machine.ip
 
     def routes(self):
         return (Route("192.0.2.0/24", "eth0"),)
@@ -279,7 +286,7 @@ class Machine:
         if other is self:
             return self.is_on
         is_near = other and other.is_on and not (self.is_cut or other.is_cut or port in other.blocked_ports)
-        return bool(is_near and other.host.firewall.admits(self.ip, port))
+        return bool(is_near and other.host.firewall.admits(self.host.system.source_towards(other.ip), port))
 
     def cut(self, is_cut=True):
         self.is_cut = is_cut

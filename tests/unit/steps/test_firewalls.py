@@ -28,6 +28,21 @@ def test_a_cluster_is_founded_and_settles(hosts):
     assert set().union(*(open_to(cluster, name, STRANGER) for name in cluster.inventory)) == {6443, 9345}
 
 
+@pytest.mark.parametrize("hosts", [clusters.STACKED, clusters.SPLIT], ids=["stacked", "split"])
+@pytest.mark.parametrize("temporary", [False, True])
+@pytest.mark.parametrize("founder_is_walled", [False, True])
+def test_servers_that_enrol_at_once_let_each_other_in(hosts, temporary, founder_is_walled):
+    cluster = walled(hosts)
+    machines = list(cluster.world.machines.values())
+    machines[0].host.firewall.is_on = founder_is_walled
+    for number, machine in enumerate(machines):
+        machine.host.system.temporary_ip = f"192.0.2.{100 + number}" if temporary else ""
+    cluster.run().site()
+    cluster.settle()
+    assert {name for name, member in cluster.members.items() if not member.learner} == set(list(cluster.inventory)[:3])
+    assert cluster.run().status()["problems"] == []
+
+
 def test_the_rules_follow_the_clusters_hosts():
     cluster = walled(clusters.STACKED)
     cluster.run().site()

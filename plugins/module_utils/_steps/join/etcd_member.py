@@ -116,10 +116,20 @@ class _Joining:
         self.host.systemd.act("stop", [_UNIT])
         return self.members.probed()
 
+    def _probed(self) -> list[EtcdMember]:
+        """A member may have joined since this host enrolled. Until its firewall lets this host in, it seems down."""
+        node, listed = self.identity.node, self.members.listed()
+        self.host.system.send_from(node.ip, [each.ip for each in listed])
+        probed = self.members.probed()
+        is_new = all(each.peer_url != node.peer_url for each in probed)
+        if is_new and not all(each.healthy for each in membership.voters(probed)):
+            self.store.expect(node.ip)
+        return probed
+
     def run(self) -> None:
         host, node = self.host, self.identity.node
         while True:
-            probed, has_data = self.members.probed(), node_files.has_etcd_data(host)
+            probed, has_data = self._probed(), node_files.has_etcd_data(host)
             if not has_data and any(each.healthy and each.peer_url == node.peer_url for each in probed):
                 probed = self._stop_without_data()
             move = membership.next_move(probed, node.name, node.peer_url, has_data=has_data)
