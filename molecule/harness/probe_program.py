@@ -13,7 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 # A second argument is the port of a `kubectl proxy` to write through.
 PREFIX, PROXY, STOP, LONGEST = sys.argv[1], sys.argv[2:], "/run/probe.stop", 1800
 # A stopping server's two ways to say that it did not take a write. client-go sends it again unasked; a proxy does not.
-TURNED_AWAY = re.compile(r"graceful shutdown GOAWAY] after Request.Body was written|is shutting down.*Retry-After")
+TURNED_AWAY = re.compile(r"is shutting down.*Retry-After: (\d+)|shutdown GOAWAY] after Request.Body was written")
+# The first answer closes the connection, so one write can meet both.
+RESENDS = 2
 
 
 @functools.lru_cache(maxsize=1)
@@ -53,8 +55,10 @@ def write(name):
 def record(name):
     began = time.time()
     error = write(name)
-    if PROXY and TURNED_AWAY.search(error):
-        error = write(name)
+    for _ in range(RESENDS if PROXY else 0):
+        if turned_away := TURNED_AWAY.search(error):
+            time.sleep(int(turned_away[1] or 0))
+            error = write(name)
     sys.stdout.write(json.dumps([name, error, time.time(), time.time() - began]) + "\n")
     sys.stdout.flush()
 
