@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from .clock import Clock
 from .etcd.access import EtcdAccess
+from .linux.container_store import ContainerStore
 from .linux.containers import Containers
 from .linux.disk import Disk
 from .linux.host_firewall import HostFirewall
@@ -44,3 +45,4 @@ class Host:
     kubeadm: Kubeadm = field(default_factory=Kubeadm)
     helm: Helm = field(default_factory=Helm)
     leftover_rules: LeftoverRules = field(default_factory=LeftoverRules)
+    container_store: ContainerStore = field(default_factory=ContainerStore)

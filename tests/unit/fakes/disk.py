@@ -20,8 +20,8 @@ class Directory(dict):
 
 
 class Link:
-    def __init__(self, target):
-        self.target = target
+    def __init__(self, target, made=0):
+        self.target, self.made = target, made
 
 
 class File:
@@ -165,6 +165,9 @@ class FakeDisk:
         node = self.node(path, follow=False)
         return node.target if type(node) is Link else ""
 
+    def link_made(self, path):
+        return self._existing(path, follow=False).made
+
     def resolve(self, path):
         return Path("/" + "/".join(self._walk(path)[0]))
 
@@ -205,7 +208,7 @@ class FakeDisk:
         self.node(path).mode = mode
 
     def symlink(self, path, target):
-        self._add(path, Link(target))
+        self._add(path, Link(target, self._machine.world.now))
 
     def hard_link(self, source, target):
         self._add(target, self._existing(source))
@@ -232,6 +235,9 @@ class FakeDisk:
 
     def set_mode(self, path, mode):
         self._existing(path).mode = mode
+
+    def set_modified(self, path, moment):
+        self._existing(path).modified = moment
 
     def set_owner(self, path, owner):
         self._existing(path).owner = owner

@@ -55,6 +55,10 @@ class Disk:
         """Empty if it is no link."""
         return os.readlink(path) if os.path.islink(path) else ""
 
+    def link_made(self, path: AnyPath) -> float:
+        """When the link itself was made."""
+        return os.lstat(path).st_mtime
+
     def resolve(self, path: AnyPath) -> Path:
         return Path(os.path.realpath(path))
 
@@ -104,6 +108,9 @@ class Disk:
 
     def set_mode(self, path: AnyPath, mode: int) -> None:
         os.chmod(path, mode)
+
+    def set_modified(self, path: AnyPath, moment: float) -> None:
+        os.utime(path, (moment, moment))
 
     def set_owner(self, path: AnyPath, owner: tuple[int, int]) -> None:
         os.chown(path, *owner)

@@ -1,0 +1,55 @@
+"""Which of the things in a containerd are the node's, and which were put there by someone else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    digest: str
+    # When its manifest first came to this host.
+    arrived: float
+    # It was pulled from a registry or imported from one of our archives, and so this is not its only copy.
+    has_source: bool
+
+    @property
+    def is_id(self) -> bool:
+        """containerd gives every image its id as one more name."""
+        return self.name.startswith("sha256:")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What is in the namespace k8s.io, and the names of the other namespaces."""
+
+    namespaces: tuple[str, ...] = ()
+    pod_containers: tuple[str, ...] = ()
+    # The containers that no kubelet has made, each with the name of its image.
+    other_containers: dict[str, str] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()
+
+
+def images_of_node(contents: Contents, joined: float) -> list[str]:
+    """The names of the images that the node has fetched since it joined, and that only its pods use."""
+    images = contents.images
+    named = {image.digest for image in images if not image.is_id}
+    if any(image.arrived < joined and image.digest not in named for image in images):
+        # A newer image may have taken an earlier one's name, and nothing tells which name that was.
+        return []
+    in_use = {image.digest for image in images if image.name in contents.other_containers.values()}
+    return [each.name for each in images if each.has_source and each.arrived >= joined and each.digest not in in_use]
+
+
+def of_others(contents: Contents, joined: float) -> list[str]:
+    """Describes what is not the node's. It is empty if all of containerd's data may go."""
+    ours = set(images_of_node(contents, joined))
+    counts = {
+        "image(s)": len({image.digest for image in contents.images if image.name not in ours}),
+        "container(s)": len(contents.other_containers),
+    }
+    return [
+        *(f"the namespace {name}" for name in contents.namespaces),
+        *(f"{count} {kind} in k8s.io" for kind, count in counts.items() if count),
+    ]
