@@ -11,6 +11,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_firewall import Listing
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
 
+from .container_store import FakeContainerStore
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
 from .helm import FakeHelm
@@ -265,6 +266,7 @@ class Machine:
             FakeKubeadm(self),
             FakeHelm(),
             FakeLeftoverRules(),
+            FakeContainerStore(self),
         )
         world.machines[name] = self
 
