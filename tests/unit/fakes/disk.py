@@ -233,6 +233,12 @@ class FakeDisk:
             self.drop(source)
             folder[name] = node
 
+    def exchange(self, one, other):
+        with self.writing(one, kind="switch"):
+            nodes = [self._existing(path, follow=False) for path in (other, one)]
+            for (folder, name), node in zip([self._slot(one), self._slot(other)], nodes, strict=True):
+                folder[name] = node
+
     def set_mode(self, path, mode):
         self._existing(path).mode = mode
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import re
@@ -15,6 +16,7 @@ from typing import BinaryIO, Union, cast
 from . import commands
 
 AnyPath = Union[str, Path]
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,12 @@ class Disk:
     def rename(self, source: AnyPath, target: AnyPath) -> None:
         """In one step, and so only within one disk."""
         os.replace(source, target)
+
+    def exchange(self, one: AnyPath, other: AnyPath) -> None:
+        """Two entries swap their names in one step, even if only one of them is a directory."""
+        libc = ctypes.CDLL(None, use_errno=True)
+        if libc.renameat2(_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other), _RENAME_EXCHANGE):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(one))
 
     def set_mode(self, path: AnyPath, mode: int) -> None:
         os.chmod(path, mode)
