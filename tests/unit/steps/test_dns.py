@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import coredns
@@ -91,3 +92,48 @@ def test_the_variables_reach_the_corefile(single):
 def test_settings_that_would_break_it_are_refused(single, settings, said):
     with pytest.raises(KeelError, match=said):
         single.run(**settings).site()
+
+
+@pytest.mark.parametrize(
+    ("files", "port"),
+    [
+        ({"Corefile": ".:53 {\n forward . 10.0.0.2:1053\n}\n"}, 53),
+        ({"Corefile": "# It was .:1053 {\n. {\n cache 10530\n}\n"}, 53),
+        ({"Corefile": ".\nforward . 10.0.0.2:1053\n"}, 53),
+        ({"Corefile": ".:53 {\n}\n", "Corefile-old": ".:1053 {\n}\n"}, 53),
+        ({"Corefile": "corp.example:1053 {\n}\ncluster.local. {\n}\n"}, 53),
+        ({"Corefile": 'tls://.:1053 {\n log . "{ # {remote}"\n}\n.:53 {\n}\n'}, 53),
+        ({"Corefile": "\ufeff(common) {\r\n cache\r\n}\r\ndns://.:1053\r\n{\r\n import common\r\n}\r\n"}, 1053),
+        ({"Corefile": "corp.example:53,\n  .:5353 {\n}\n"}, 5353),
+        ({"Corefile": "import /etc/coredns/*.server\n", "main.server": ".:1053 {\n}\n"}, 1053),
+    ],
+)
+def test_the_service_sends_to_where_an_operators_corefile_listens(single, files, port):
+    single["s1"].module("cluster_config", manifests=json.dumps([coredns.config_map(files)]))
+    assert single.api.get(SERVICE)["spec"]["ports"][0]["targetPort"] == port
+
+
+@pytest.mark.parametrize("port", [53, 1053, 5353])
+@pytest.mark.parametrize("make", [coredns.deployment, coredns.service])
+def test_our_objects_take_the_port_of_an_operators_deployment_or_service(single, make, port):
+    settings = replace(single.record.settings, coredns_image="registry.example:1053/coredns:1")
+    theirs = make(coredns.Spec(settings, (), node_resolves=False, port=port))
+    theirs["spec"]["minReadySeconds" if make is coredns.deployment else "externalName"] = "1053"
+    single["s1"].module("cluster_config", manifests=json.dumps([theirs]))
+    assert single.api.get(SERVICE)["spec"]["ports"][0]["targetPort"] == port
+    assert single.api.get(CONFIG)["data"]["Corefile"].startswith(f".:{port} ")
+
+
+def test_an_operators_new_corefile_is_there_before_the_pods_that_read_it(single):
+    seen = {}
+
+    def note(kind):
+        template = json.dumps(single.api.get(DEPLOYMENT)["spec"]["template"])
+        seen.setdefault(template, single.api.get(CONFIG)["data"]["Corefile"])
+
+    note("api")
+    single.world.after_write = lambda kind: kind == "api" and note(kind)
+    texts = [".:5353 {\n}\n", ".:5353 {\n cache\n}\n"]
+    for text in texts:
+        single["s1"].module("cluster_config", manifests=json.dumps([coredns.config_map({"Corefile": text})]))
+    assert list(seen.values())[1:] == texts

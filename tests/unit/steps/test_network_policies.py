@@ -21,7 +21,16 @@ def test_a_policy_brings_a_warning(single):
 
 @pytest.mark.parametrize(
     ("image", "ready", "is_warned"),
-    [("example.org/kube-network-policies:v1", 1, False), ("kube-router", 0, True), ("node-exporter", 1, True)],
+    [
+        ("example.org/kube-network-policies:v1", 1, False),
+        ("kube-router", 0, True),
+        ("node-exporter", 1, True),
+        ("quay.io/calico/node:v3.31.6", 1, False),
+        ("example.org:5000/mirrored-calico-node@sha256:ab", 1, False),
+        ("quay.io/cilium/cilium:v1.18.0@sha256:ab", 1, False),
+        ("quay.io/cilium/tetragon:v1", 1, True),
+        ("calico.example.org/logs:antrea", 1, True),
+    ],
 )
 def test_only_an_enforcer_that_runs_ends_it(single, image, ready, is_warned):
     put(single, "networking.k8s.io", "networkpolicies", "NetworkPolicy")

@@ -45,6 +45,12 @@ def test_what_would_break_pods_is_refused_before_any_change(blank, path):
     assert not any(run.changes.values())
 
 
+def test_another_pod_network_is_not_taken_for_ours_by_a_word_in_it(blank):
+    blank["a1"].disk.put("/etc/cni/net.d/10-calico.conflist", '{"name": "k8s", "plugins": [{"nodename": "kubekeel"}]}')
+    with pytest.raises(KeelError, match="10-calico.conflist"):
+        blank.run().site()
+
+
 def test_the_ways_out_work(blank):
     for path in ("/etc/resolv.conf", "/proc/net/udp"):
         blank["a1"].disk.put(path, PASTS[path][0] + "search corp.example\n" * ("resolv" in path))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..model.settings import ClusterSettings
 from . import templates
 from .addons import RBAC, Object, binding
+from .corefile import ports as corefile_ports
 from .labels_and_taints import CONTROL_PLANE_ROLE
 
 PORT = 53
@@ -64,16 +65,34 @@ class Spec:
     port: int = PORT
     # 0 leaves the count as it is.
     replicas: int = REPLICAS
+    # The content of the operator's ConfigMap, if that takes the place of ours.
+    their_files: Mapping[str, str] = field(default_factory=dict)
 
 
-def port_beside(replacements: Sequence[Object]) -> int:
-    """The operator's objects that take the place of ours may have been written for the old port."""
+def _service_ports(service: Object) -> list[int]:
+    """A target that is a name leads to whichever port the pods give that name."""
+    entries = (each for each in service.get("spec", {}).get("ports") or () if each.get("port") == PORT)
+    return [port for port in (each.get("targetPort") or PORT for each in entries) if isinstance(port, int)]
 
-    def is_old(document: Object) -> bool:
-        content = json.dumps(document.get("data") or document.get("spec"))
-        return str(OLD_PORT) in content or (document["kind"] == "Deployment" and '"containerPort": 53' not in content)
 
-    return OLD_PORT if any(map(is_old, replacements)) else PORT
+def _container_ports(deployment: Object) -> list[int]:
+    """Pods that declare no port get the old one, which needs no privilege."""
+    containers = deployment.get("spec", {}).get("template", {}).get("spec", {}).get("containers") or ()
+    declared = (each for container in containers for each in container.get("ports") or ())
+    return [each.get("containerPort") for each in declared if each.get("protocol") == "UDP"] or [OLD_PORT]
+
+
+def beside(spec: Spec, replacements: Sequence[Object]) -> Spec:
+    """Fits our objects to those of the operator's that take the place of some, whichever port they were written for."""
+    theirs = {each["kind"]: each for each in replacements}
+    files = {name: str(text) for name, text in (theirs.get("ConfigMap", {}).get("data") or {}).items()}
+    wanted = [
+        *_service_ports(theirs.get("Service", {})),
+        *(_container_ports(theirs["Deployment"]) if "Deployment" in theirs else ()),
+        PORT,
+    ]
+    listening = corefile_ports(files, spec.settings.cluster_domain) or wanted
+    return replace(spec, port=next((each for each in wanted if each in listening), listening[0]), their_files=files)
 
 
 def corefile(spec: Spec, *more_ports: int) -> str:
@@ -141,7 +160,8 @@ def config_map(files: dict[str, str]) -> Object:
 
 def deployment(spec: Spec, file: str = "Corefile") -> Object:
     # New pods take up a Corefile at once, and a wrong one then ends none of those that serve.
-    noted = {"kubekeel.cluster/corefile": hashlib.sha256(corefile(spec).encode()).hexdigest()[:16]}
+    content = json.dumps(spec.their_files, sort_keys=True) if spec.their_files else corefile(spec)
+    noted = {"kubekeel.cluster/corefile": hashlib.sha256(content.encode()).hexdigest()[:16]}
     if spec.node_servers:
         # A pod gets its node's name servers only when it is made.
         noted["kubekeel.cluster/dns-servers"] = " ".join(spec.node_servers)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from ..._core import ips, layout
 from ..._core.model.survey import Obstacle
@@ -19,11 +22,25 @@ _DEVICES = ("cni0", "flannel*", "cilium_*", "vxlan.calico", "kube-ipvs0", "kube-
 _MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")
 
 
+def _objects(disk: Disk, path: Path) -> list[dict[str, Any]]:
+    """Returns the objects of a JSON file, at any depth."""
+    found: list[dict[str, Any]] = []
+    with contextlib.suppress(ValueError, RecursionError):
+        json.loads(disk.read(path), object_hook=found.append)
+    return found
+
+
+def _adds_to_ours(disk: Disk, path: Path) -> bool:
+    """A meta-plugin such as Multus holds our network's configuration, or names that network or its file."""
+    named = (each.get(key) for each in _objects(disk, path) for key in ("name", "clusterNetwork", "multusMasterCNI"))
+    return any(each in ("kubekeel", layout.CNI_CONFIG, Path(layout.CNI_CONFIG).name) for each in named)
+
+
 def cni_configs(disk: Disk) -> list[Path]:
-    """Those of other pod networks. One that names ours, as a meta-plugin's does, adds to it."""
+    """Returns the configuration files of other pod networks."""
     found = sorted(files.matching(disk, layout.CNI_CONFIGS, _CNI_FILES))
     others = (path for path in found if str(path) != layout.CNI_CONFIG and not disk.is_directory(path))
-    return [path for path in others if "kubekeel" not in disk.read(path)]
+    return [path for path in others if not _adds_to_ours(disk, path)]
 
 
 def loopback_resolvers(host: Host) -> list[str]:
@@ -49,7 +66,7 @@ def _kubelet_state(disk: Disk) -> Iterator[Obstacle]:
     if disk.glob(f"{layout.KUBELET_DATA}/pods", "*-*-*-*-*"):
         yield Obstacle(obstacles.OLD_PODS, f"{layout.KUBELET_DATA}/pods")
     for path in disk.glob(layout.KUBELET_DATA, "*_manager_state"):
-        if re.search(r'"policyName":\s*"static"', disk.read(path), re.IGNORECASE):
+        if any(str(each.get("policyName")).lower() == "static" for each in _objects(disk, path)):
             yield Obstacle(obstacles.OLD_POLICY, str(path))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..._core.components import coredns
 from ..._core.errors import UnreachableError
 from ..._core.model.record import Record
+from ..._core.rules import applying
 from ..._host.host import Host
 from ..._host.linux import facts
 from ..._host.remote import kube, kube_apply
@@ -132,8 +133,11 @@ class Dns:
         for kind, names in {"ConfigMap": ("dns_upstreams", "dns_stub_zones"), "Deployment": ("dns_replicas",)}.items():
             if any(each["kind"] == kind for each in theirs):
                 yield from self._without_effect(f"keel_manifests holds the {kind} coredns", *names)
-        spec = replace(spec, port=coredns.port_beside(theirs))
+        spec = coredns.beside(spec, theirs)
         yield from self._leave_old_port(spec)
+        # New pods must find the Corefile that they were made for, so it cannot wait for the other manifests.
+        early = [applying.cleaned(each) for each in theirs if each["kind"] == "ConfigMap"]
+        yield from self._objects.apply(early, anyway=True)
         yield from self._objects.apply(coredns.objects(spec))
 
     def wait(self) -> None:

@@ -10,14 +10,24 @@ from ..._host.remote.kube import Kube, Object
 
 POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
 DAEMON_SETS = "/apis/apps/v1/daemonsets"
-# Parts of the names of their images.
-_ENFORCERS = ("kube-network-policies", "kube-router", "calico", "cilium", "antrea")
+# Their repositories' names end in these. A mirror may have joined the parts of a name with hyphens.
+_ENFORCERS = (
+    *("kube-network-policies", "kube-router", "calico-node", "cilium"),
+    *("antrea-agent-ubuntu", "antrea-agent-ubi", "antrea-ubuntu", "antrea-ubi"),
+)
+
+
+def _is_enforcer(image: str) -> bool:
+    """The same makers publish other images, such as cilium/tetragon, that enforce nothing."""
+    *folders, last = image.partition("@")[0].split("/")
+    repository = "-".join(["", *folders, last.partition(":")[0]])
+    return repository.endswith(tuple(f"-{name}" for name in _ENFORCERS))
 
 
 def _enforces(daemons: Object) -> bool:
     images = [each["image"] for each in daemons["spec"]["template"]["spec"]["containers"]]
     is_running = bool(daemons.get("status", {}).get("numberReady"))
-    return is_running and any(word in image for word in _ENFORCERS for image in images)
+    return is_running and any(map(_is_enforcer, images))
 
 
 def are_ignored(api: Kube, settings: ClusterSettings) -> bool:
