@@ -123,3 +123,8 @@ def test_registries_that_no_variable_can_say_stay_where_they_are():
     variables, notes = carried({"config_path": "/certs"}, '[host."https://m.example"]\nskip_verify = true\n')
     assert variables["containerd_config"]["plugins"][CRI]["registry"] == {"config_path": "/certs"}
     assert variables["registry_mirrors"] == {} and "They stay as they are" in notes[0]
+
+
+def test_a_mirror_whose_path_only_contains_v2_stays_where_it_is():
+    variables, _ = carried({"config_path": "/certs"}, '[host."https://m.example/proxy/v2/r"]\noverride_path = true\n')
+    assert variables["registry_mirrors"] == {}

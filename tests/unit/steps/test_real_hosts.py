@@ -47,7 +47,7 @@ def test_what_would_break_pods_is_refused_before_any_change(blank, path):
 
 def test_another_pod_network_is_not_taken_for_ours_by_a_word_in_it(blank):
     blank["a1"].disk.put("/etc/cni/net.d/10-calico.conflist", '{"name": "k8s", "plugins": [{"nodename": "kubekeel"}]}')
-    with pytest.raises(KeelError, match="10-calico.conflist"):
+    with pytest.raises(KeelError, match="10-calico"):
         blank.run().site()
 
 

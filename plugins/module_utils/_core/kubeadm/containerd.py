@@ -42,7 +42,8 @@ class _Registries:
             self.mirrors.setdefault(registry, []).append(url)
             self._trust(urlsplit(url).netloc, mirror.pop("ca", ()), folder)
             resolves = "resolve" in mirror.pop("capabilities", ["resolve"])
-            if not resolves or mirror.pop("override_path", False) != ("/v2/" in url) or any(mirror.values()):
+            is_whole_path = urlsplit(url).path.startswith("/v2/")
+            if not resolves or mirror.pop("override_path", False) != is_whole_path or any(mirror.values()):
                 raise LookupError
         if any(settings.values()):
             raise LookupError

@@ -145,7 +145,7 @@ def carry_etcd(carrier: Carrier, etcd: Program) -> str:
     """Returns the member's address."""
     carried = carrier.flags("etcd_args", etcd, _OF_ETCD, _USUAL_OF_ETCD)
     metrics = ",".join(carried.get("listen-metrics-urls", ()))
-    if metrics and not any(each in metrics for each in (_METRICS, f"http://0.0.0.0:{layout.ETCD_METRICS_PORT}")):
+    if metrics and not {_METRICS, f"http://0.0.0.0:{layout.ETCD_METRICS_PORT}"} & set(metrics.split(",")):
         carried["listen-metrics-urls"] = [f"{metrics},{_METRICS}"]
     peer = etcd.flag("initial-advertise-peer-urls")
     ip, clients = values.host_of(peer.partition(",")[0]), etcd.flag("listen-client-urls").split(",")

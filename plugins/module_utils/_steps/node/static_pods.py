@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-import re
 from collections.abc import Sequence
 
 from ..._core import layout
@@ -38,12 +38,21 @@ def _write(host: Host, path: str, text: str, pods: Sequence[str]) -> None:
         host.containers.signal_pod(pod, "TERM")
 
 
+def _server_in(text: str, path: str) -> str:
+    """Returns the server of the current context, or this host's own if the kubeconfig does not tell."""
+    from ..._core.kubeadm import programs
+
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        found = programs.document(text, path)
+        servers = {each["name"]: str(each["cluster"]["server"]) for each in found["clusters"]}
+        used = {each["name"]: each["context"]["cluster"] for each in found.get("contexts") or ()}
+        return servers[used.get(found.get("current-context"), found["clusters"][0]["name"])]
+    return layout.url(layout.LOOPBACK, layout.API_PORT)
+
+
 def take_over(host: Host, path: str, pods: Sequence[str]) -> Step:
     earlier = host.disk.read(path)
-    servers = re.findall(r"""server"?:\s*["']?(https://[^\s"']+)""", earlier) or [
-        layout.url(layout.LOOPBACK, layout.API_PORT)
-    ]
-    if (text := _text(host, servers[0], pods)) != earlier:
+    if (text := _text(host, _server_in(earlier, path), pods)) != earlier:
         yield change("write", f"{path}, and restart {', '.join(pods)}", _write, host, path, text, pods)
 
 

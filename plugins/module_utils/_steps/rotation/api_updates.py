@@ -79,15 +79,17 @@ def forget_old_authorities(api: Kube, record: Record) -> None:
     api.patch(_AUTHENTICATION, {"data": bundles})
 
 
+def _mounts_authority(pod: Object) -> bool:
+    volumes = pod["spec"].get("volumes") or ()
+    projected = (source for each in volumes for source in each.get("projected", {}).get("sources") or ())
+    return any(each.get("configMap", {}).get("name") == "kube-root-ca.crt" for each in (*volumes, *projected))
+
+
 def pods_older_than(api: Kube, moment: int) -> list[str]:
     """Running pods that mount the cluster's CA, and were made before `moment`."""
     found = []
     for pod in api.items("/api/v1/pods", fieldSelector="status.phase=Running"):
         created = calendar.timegm(time.strptime(pod["metadata"]["creationTimestamp"], "%Y-%m-%dT%H:%M:%SZ"))
-        if (
-            created < moment
-            and "kube-root-ca.crt" in str(pod["spec"].get("volumes"))
-            and "deletionTimestamp" not in pod["metadata"]
-        ):
+        if created < moment and _mounts_authority(pod) and "deletionTimestamp" not in pod["metadata"]:
             found.append(_label(pod))
     return found
