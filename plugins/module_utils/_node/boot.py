@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import logging
+from collections.abc import Callable
 
 from .._core import layout
+from .._core.errors import KeelError
 from .._host.host import Host
 from .._host.linux import files, runtime
 from .._host.store import node_files, node_lock, revisions
 from .._host.store.node_files import NodeState
+from .._steps.node import power_cut
 
 _LOG = logging.getLogger(__name__)
 
@@ -32,6 +35,15 @@ def _reissue(host: Host) -> None:
         _LOG.info("Reissued this server's certificates from its cached CAs")
 
 
+def _recover(repair: Callable[[], list[str]]) -> None:
+    """A repair that fails must not keep the service from trying to start."""
+    try:
+        for done in repair():
+            _LOG.warning("%s", done)
+    except (KeelError, OSError) as error:
+        _LOG.warning("%s", error)
+
+
 def before_containerd(host: Host) -> None:
     """A drop-in that cannot be read is left out, so that the node still boots."""
     disk = host.disk
@@ -44,7 +56,12 @@ def before_containerd(host: Host) -> None:
         _LOG.warning("The data directory is now %s; ending the containers of the old one", runtime.root_in(config))
         host.containers.end_orphans()
     files.write(disk, layout.CONTAINERD_CONFIG, config)
+    _recover(lambda: power_cut.before_containerd(host, runtime.root_in(config)))
     host.containers.gather_strays()
+
+
+def before_kubelet(host: Host) -> None:
+    _recover(lambda: power_cut.before_kubelet(host))
 
 
 def main(host: Host) -> None:

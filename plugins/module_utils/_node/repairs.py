@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 
 _LOG = logging.getLogger(__name__)
-COUNTS = dict.fromkeys(("connections", "forwarding", "kernel", "kube_proxy", "pod_network", "service_route"), 0)
+_KINDS = ("connections", "dns", "emptied_files", "forwarding", "kernel", "kube_proxy", "pod_network", "service_route")
+COUNTS = dict.fromkeys(_KINDS, 0)
 
 
 def note(kind: str, what: str) -> None:

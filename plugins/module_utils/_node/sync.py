@@ -19,9 +19,9 @@ from .._host.store.node_files import NodeState
 from .._steps import executor, fetching
 from .._steps.cluster import janitor, scrape_targets
 from .._steps.join import agent
-from .._steps.node import confirming, converge, host_firewall, retention, static_pods, target
+from .._steps.node import confirming, converge, host_firewall, power_cut, retention, static_pods, target
 from .._steps.restore import snapshot
-from . import upkeep
+from . import repairs, upkeep
 from .exporter import Exporter
 from .node_watch import NodeWatch
 from .watchdog import Watchdog
@@ -162,6 +162,11 @@ def _take_snapshot(host: Host, cache: _Cache) -> None:
         snapshot.run_scheduled(host, node_state)
 
 
+def _recover(recovery: power_cut.Recovery) -> None:
+    for done in recovery.turn():
+        repairs.note("emptied_files", done)
+
+
 def _repeat(host: Host, what: str, job: Callable[[], None], seconds: float, after_error: float) -> threading.Thread:
     """In a thread of its own, so that neither a large snapshot nor a cluster that is down holds up the rest."""
 
@@ -194,6 +199,8 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
         network = upkeep.PodNetwork(host, _Cache(host).get, watch)
         watch.start()
         threads += [watch, _repeat(host, "Repairing the pod network", network.turn, _POLL_SECONDS, _POLL_SECONDS)]
+        job = functools.partial(_recover, power_cut.Recovery(host))
+        threads.append(_repeat(host, "Recovering from a power cut", job, 2 * _POLL_SECONDS, _POLL_SECONDS))
     return threads
 
 

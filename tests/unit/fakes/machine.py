@@ -88,6 +88,13 @@ class FakePackages:
 class FakeContainers:
     def __init__(self, machine):
         self._machine, self.imported, self.orphans_ended, self.signalled = machine, [], 0, []
+        self.sandbox_fault, self.mended = "", 0
+
+    def trial_fault(self, *, own_network):
+        return self.sandbox_fault
+
+    def mend_last_images(self, before):
+        self.mended += 1
 
     def images(self):
         return set(self.imported)

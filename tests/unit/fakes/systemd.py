@@ -102,6 +102,8 @@ class FakeSystemd:
                 service.data = etcd.start(machine)
             if service.name == units.CONTAINERD:
                 boot.before_containerd(machine.host)
+            if '"before-kubelet"' in text:
+                boot.before_kubelet(machine.host)
             if service.name == units.BOOT:
                 boot.main(machine.host)
         except (KeelError, OSError) as error:

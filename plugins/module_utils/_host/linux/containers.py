@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import json
+import time
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from . import commands, files, kernel, layers, pod_network, runtime
+from . import commands, cri, files, kernel, layers, pod_network, runtime
 from .disk import Disk
 from .systemd import Systemd
 
 _PINNED = "io.cri-containerd.pinned"
 _VIEW = "kubekeel-view"
+# The metrics run the checks twice a minute, which is too often to start a pod.
+_TRIAL_HOLDS_SECONDS = 300
+# The kernel writes a file out within about half a minute, and unpacking a large image takes a few minutes.
+_UNSYNCED_SECONDS = 600
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -33,15 +39,60 @@ def _listed(*filters: str) -> dict[str, str]:
     return {row[0]: row[2] for row in rows if not row[0].startswith("sha256:")}
 
 
-def _unpacked(snapshot: str) -> list[Path]:
+def _unpacked(snapshot: str, name: str = _VIEW) -> list[Path]:
     """None for an image of another platform or snapshotter."""
-    commands.attempt(*_ctr("snapshots", "remove", _VIEW))
-    view = commands.attempt(*_ctr("snapshots", "view", "--mounts", _VIEW, snapshot))
-    commands.attempt(*_ctr("snapshots", "remove", _VIEW))
+    commands.attempt(*_ctr("snapshots", "remove", name))
+    view = commands.attempt(*_ctr("snapshots", "view", "--mounts", name, snapshot))
+    commands.attempt(*_ctr("snapshots", "remove", name))
     return [] if view.returncode else layers.folders(json.loads(view.stdout))
 
 
+def _logged_error(subject: str) -> str:
+    """Returns containerd's own words, only to be shown."""
+    commands.attempt("journalctl", "--sync")
+    log = commands.attempt("journalctl", f"--unit={units.service(units.CONTAINERD)}", "--lines=500", "--output=cat")
+    errors = [line.partition(' error="')[2] for line in log.stdout.splitlines() if subject in line]
+    return next(filter(None, reversed(errors)), "containerd has refused it").replace('\\"', "").rstrip('"')[:500]
+
+
+def _trial_fault(own_network: bool) -> str:
+    uid = str(uuid.uuid4())
+    # A broken network may keep a trial's sandbox from ending. No second one is then added to it.
+    stuck = cri.remove_trials()
+    has_started = not stuck and cri.run_trial(uid, own_network=own_network)
+    if not (stuck or has_started):
+        return _logged_error(uid)
+    return "".join(map(_logged_error, (stuck or cri.remove_trials())[:1]))
+
+
 class Containers:
+    _trial_holds_until = 0.0
+
+    def trial_fault(self, *, own_network: bool) -> str:
+        """Starts and removes a pod's sandbox, as kubelet would. Returns what went wrong, if anything."""
+        if time.monotonic() < self._trial_holds_until:
+            return ""
+        try:
+            fault = _trial_fault(own_network)
+        except OSError as error:
+            return f"containerd does not answer ({error})"
+        self._trial_holds_until = 0 if fault else time.monotonic() + _TRIAL_HOLDS_SECONDS
+        return fault
+
+    def mend_last_images(self, before: float) -> None:
+        """Compares the layers that came last before that moment with their archives, and writes emptied files again.
+
+        `ctr images import` does not sync what it unpacks, and neither does a pull by containerd 1.6.
+        """
+        blobs = layers.Blobs(runtime.root(Disk()))
+        stacks = dict(stack for digest in set(_listed().values()) for stack in blobs.images(digest))
+        times = {each: each.stat().st_mtime for archives in stacks.values() for each in archives if each.exists()}
+        last = max((each for each in times.values() if each < before), default=0)
+        unsure = {archive for archive, came in times.items() if last - _UNSYNCED_SECONDS < came <= last}
+        views = (zip(stacks[each], _unpacked(each, f"{_VIEW}-2")) for each in stacks if unsure & set(stacks[each]))
+        for archive, folder in {pair for view in views for pair in view if pair[0] in unsure}:
+            layers.mend(archive, folder)
+
     def images(self) -> set[str]:
         return set(_listed())
 

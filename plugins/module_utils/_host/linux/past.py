@@ -13,10 +13,9 @@ from ..._core import ips, layout
 from ..._core.model.survey import Obstacle
 from ..._core.rules import obstacles, openings
 from ..host import Host
-from . import facts, files, mounts, runtime
+from . import emptied, facts, files, mounts, runtime
 from .disk import Disk
 
-_CNI_FILES = ("*.conf", "*.conflist", "*.json")
 _UNITS = ("kubelet", "k3s*", "rke2-*", "k0s*", "snap.microk8s.*", "snap.k8s.*", "crio", "docker", "cri-docker")
 _DEVICES = ("cni0", "flannel*", "cilium_*", "vxlan.calico", "kube-ipvs0", "kube-bridge", "weave", "antrea-gw0")
 _MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")
@@ -38,7 +37,7 @@ def _adds_to_ours(disk: Disk, path: Path) -> bool:
 
 def cni_configs(disk: Disk) -> list[Path]:
     """Returns the configuration files of other pod networks."""
-    found = sorted(files.matching(disk, layout.CNI_CONFIGS, _CNI_FILES))
+    found = sorted(files.matching(disk, layout.CNI_CONFIGS, emptied.CNI_CONFIGS))
     others = (path for path in found if str(path) != layout.CNI_CONFIG and not disk.is_directory(path))
     return [path for path in others if not _adds_to_ours(disk, path)]
 

@@ -1,0 +1,95 @@
+"""The four calls to containerd's CRI that try a pod's sandbox. Agents have no library for gRPC, and may lack crictl."""
+
+from __future__ import annotations
+
+import socket
+import struct
+from collections.abc import Iterator
+
+from ..._core import layout
+
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
+_END_STREAM, _END_HEADERS = 1, 4
+_SECONDS = 90
+_LABEL = "kubekeel.cluster/trial"
+# NamespaceOption.network, which is field 1 and a number, as NODE.
+_HOST_NETWORK = b"\x08\x02"
+
+
+def _field(number: int, *parts: bytes | str) -> bytes:
+    """Encodes a string or a message of Protocol Buffers. Ours are all shorter than 16 KiB."""
+    body = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+    high, low = divmod(len(body), 128)
+    return bytes([number << 3 | 2, *([low | 128, high] if high else [low])]) + body
+
+
+def _leading(message: bytes) -> Iterator[bytes]:
+    """Yields each value of field 1, which is a string or a message, and comes first."""
+    while message[:1] == _field(1)[:1]:
+        end = next(index for index in range(1, len(message)) if message[index] < 128) + 1
+        length = sum((byte & 127) << 7 * place for place, byte in enumerate(message[1:end]))
+        yield message[end : end + length]
+        message = message[end + length :]
+
+
+def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
+    return len(payload).to_bytes(3, "big") + struct.pack("!BBI", kind, flags, stream) + payload
+
+
+def _request(method: str, message: bytes) -> bytes:
+    headers = {
+        **{":method": "POST", ":scheme": "http", ":authority": "localhost"},
+        **{":path": f"/runtime.v1.RuntimeService/{method}", "content-type": "application/grpc", "te": "trailers"},
+    }
+    literals = "".join(f"\0{chr(len(name))}{name}{chr(len(value))}{value}" for name, value in headers.items())
+    return (
+        _PREFACE
+        + _frame(_SETTINGS, 0, 0, b"")
+        + _frame(_HEADERS, _END_HEADERS, 1, literals.encode())
+        + _frame(_DATA, _END_STREAM, 1, struct.pack("!xI", len(message)) + message)
+    )
+
+
+def _call(method: str, message: bytes) -> bytes | None:
+    """Returns the answer, or None if the call failed: gRPC then ends the stream without any data."""
+    data = b""
+    with socket.socket(socket.AF_UNIX) as server, server.makefile("rb") as frames:
+        server.settimeout(_SECONDS)
+        server.connect(layout.CONTAINERD_SOCKET)
+        server.sendall(_request(method, message))
+        while len(head := frames.read(9)) == 9:
+            kind, flags, payload = head[3], head[4], frames.read(int.from_bytes(head[:3], "big"))
+            data += payload if kind == _DATA else b""
+            if kind in (_RESET, _GO_AWAY) or (kind == _HEADERS and flags & _END_STREAM):
+                break
+    return data[5:] if data else None
+
+
+def run_trial(uid: str, *, own_network: bool) -> bool:
+    """Kubelet ends and removes a sandbox that it does not know, so not even a killed check leaves one behind."""
+    namespaces = _field(2, _field(1, b"" if own_network else _HOST_NETWORK))
+    config = (
+        _field(1, _field(1, "kubekeel-trial"), _field(2, uid), _field(3, "kube-system")),
+        # Without a name server of its own it would need the host to have a resolv.conf.
+        _field(4, _field(1, layout.LOOPBACK)),
+        _field(6, _field(1, _LABEL), _field(2, "true")),
+        _field(8, _field(1, "/kubepods.slice"), namespaces),
+    )
+    return _call("RunPodSandbox", _field(1, *config)) is not None
+
+
+def _trials() -> list[str]:
+    listed = _call("ListPodSandbox", _field(1, _field(3, _field(1, _LABEL), _field(2, "true"))))
+    return [next(_leading(each)).decode() for each in _leading(listed or b"")]
+
+
+def remove_trials() -> list[str]:
+    """Returns the ids of those that stay. Kubelet, or another check, may be removing the same ones."""
+    found = _trials()
+    for _ in range(3):
+        for sandbox in found:
+            _call("StopPodSandbox", _field(1, sandbox))
+            _call("RemovePodSandbox", _field(1, sandbox))
+        found = found and [each for each in _trials() if each in found]
+    return found
