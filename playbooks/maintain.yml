@@ -27,6 +27,14 @@
         tasks_from: _maintenance_progress
         rolespec_validate: false
 
+    - name: Check the drains
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _check_drains
+        rolespec_validate: false
+      vars:
+        _node_kind: unmaintained
+
 - name: Maintain servers in turn, and agents in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unmaintained') }}"
   strategy: linear

@@ -15,6 +15,20 @@
       vars:
         survey_operation: reboot
 
+- name: See what the drains would lose
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Check the drains
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _check_drains
+        rolespec_validate: false
+      vars:
+        _node_kind: joined
+
 - name: Reboot the nodes in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
   strategy: linear

@@ -26,6 +26,13 @@ shared_questions:
     type: text
     required: false
     default: 5m
+  - &drain_discard
+    variable: keel_drain_discard
+    question_name: Discard pods' local data
+    question_description: Go on although a drain loses data in an emptyDir, or a pod without a controller.
+    type: multiplechoice
+    required: false
+    choices: ["false", "true"]
   - &rotation_id
     variable: keel_rotation_id
     question_name: Name of this rotation
@@ -163,11 +170,12 @@ job_templates:
         required: true
       - *confirm
       - *drain_timeout
+      - *drain_discard
 
   - playbook: reboot
     description: Reboot the nodes, one at a time.
     ask_limit: true
-    survey: [*drain_timeout]
+    survey: [*drain_timeout, *drain_discard]
 
   - playbook: maintain
     description: Run the inventory's keel_maintenance_tasks on each node, while it is out of service.
@@ -181,6 +189,7 @@ job_templates:
         max: 1000
         default: 1
       - *drain_timeout
+      - *drain_discard
 
   - playbook: reset
     description: Make the hosts blank again.
@@ -263,6 +272,7 @@ job_templates:
         max: 1000
         default: 1
       - *drain_timeout
+      - *drain_discard
 
 # Every node gets these answers, so all of them work on the same rotation.
 workflow_survey: [*rotation_id, *rotation_parts, *rotation_skip, *deliver_host, *deliver_dir]

@@ -36,7 +36,17 @@ keel_charts:
           jobLabel: kubekeel.cluster/job
           selector:
             matchLabels: {kubekeel.cluster/job: kube-proxy}
+      # These three keep their data in an emptyDir, which a drain may take. To keep the history, give each a volume.
+      grafana:
+        podAnnotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}
+      alertmanager:
+        alertmanagerSpec:
+          podMetadata:
+            annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}
       prometheus:
+        prometheusSpec:
+          podMetadata:
+            annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}
         additionalServiceMonitors:
           - name: kubekeel
             jobLabel: kubekeel.cluster/job

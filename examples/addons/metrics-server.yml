@@ -9,3 +9,5 @@ keel_charts:
     values:
       # While its API does not answer, no namespace can be deleted.
       replicas: 2
+      # Its emptyDir holds only a certificate that it makes anew, so a drain may take it.
+      podAnnotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}

@@ -69,6 +69,11 @@ options:
     type: str
     default: 5m
     version_added: 0.2.0
+  drain_discard:
+    description: For such a node, go on although that loses data in an C(emptyDir), or a pod without a controller.
+    type: bool
+    default: false
+    version_added: 0.2.0
   health_timeout:
     description: How long each service may take to be healthy.
     type: str
@@ -156,6 +161,7 @@ OPTIONS = {
     "renew": {"type": "bool", "default": False},
     "follow": {"type": "bool", "default": False},
     "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_discard": {"type": "bool", "default": False},
     "health_timeout": _module.HEALTH_TIMEOUT,
     "rehearsal": {"type": "dict"},
     "package": {"type": "str", "default": ""},
@@ -199,6 +205,7 @@ def step(host: Host, params: _module.Params) -> Step:
         renew=params["renew"],
         follow=params["follow"],
         drain_seconds=_module.seconds(params, "drain_timeout"),
+        drain_discard=params["drain_discard"],
         health_seconds=_module.seconds(params, "health_timeout"),
         upgrade=_upgrade(params),
     )

@@ -19,6 +19,7 @@ options:
     description:
       - V(started) drains the node. For a server it also takes the cluster lock, for at most 15 minutes,
         and refuses unless the others can spare it.
+      - It refuses to lose a pod or its data, as M(kubekeel.cluster.drain_check) does.
       - V(ended) waits until the node is healthy, uncordons it and releases the lock.
       - V(failed) only releases the lock.
     type: str
@@ -49,6 +50,18 @@ options:
     description: How long the drain may take.
     type: str
     default: 5m
+  drain_discard:
+    description: Go on although that loses data in an C(emptyDir), or a pod without a controller.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  filled_volumes:
+    description:
+      - What M(kubekeel.cluster.node_info) has just found on the node, under that name.
+      - Without it the node's kubelet is asked, which takes up to two minutes if a pod has an empty C(emptyDir).
+    type: list
+    elements: str
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -86,19 +99,22 @@ OPTIONS = {
     "pods_only": {"type": "bool", "default": False},
     "boot_id": {"type": "str", "default": ""},
     "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_discard": {"type": "bool", "default": False},
+    "filled_volumes": {"type": "list", "elements": "str"},
 }
 
 
 def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import maintaining, reboot
+    from ..module_utils._steps.cluster import drain_check, maintaining, reboot
 
     name, tasks, seconds = params["node"], params["tasks"], _module.seconds(params, "drain_timeout")
+    drain = drain_check.Drain(name, params["drain_discard"], params["filled_volumes"])
     if params["state"] == "failed":
         return reboot.give_up(host, name, reboot.MAINTENANCE if tasks else reboot.REBOOT)
     if params["state"] == "started" and tasks:
-        return maintaining.before(host, name, seconds, params["batch"])
+        return maintaining.before(host, drain, seconds, params["batch"])
     if params["state"] == "started":
-        return reboot.before(host, name, seconds, pods_only=params["pods_only"])
+        return reboot.before(host, drain, seconds, pods_only=params["pods_only"])
     if tasks:
         return maintaining.after(host, name, params["boot_id"], tasks)
     return reboot.after(host, name, params["boot_id"])

@@ -10,6 +10,7 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - Runs on a server that stays. It refuses if etcd would lose quorum, or the last ready API server would go.
+  - It also refuses to lose a pod or its data, as M(kubekeel.cluster.drain_check) does, unless the node is dead.
   - It does not touch the hosts; M(kubekeel.cluster.reset) cleans those that answer.
 options:
   nodes:
@@ -31,6 +32,13 @@ options:
         description: If the cluster does not know the node, that is no error.
         type: bool
         default: false
+      filled_volumes:
+        description:
+          - What M(kubekeel.cluster.node_info) has just found on the node, under that name.
+          - Without it the node's kubelet is asked, which takes up to two minutes if a pod has an empty C(emptyDir).
+        type: list
+        elements: str
+        version_added: 0.2.0
   state:
     description:
       - V(drained) evicts the pods of those that are alive, within their disruption budgets.
@@ -42,6 +50,11 @@ options:
     description: How long a node's drain may take.
     type: str
     default: 5m
+  drain_discard:
+    description: Go on although that loses data in an C(emptyDir), or a pod without a controller.
+    type: bool
+    default: false
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -76,19 +89,25 @@ _NODE = {
     "name": {"type": "str", "required": True},
     "aliases": {"type": "list", "elements": "str", "default": []},
     "listed": {"type": "bool", "default": False},
+    "filled_volumes": {"type": "list", "elements": "str"},
 }
 OPTIONS = {
     "nodes": {"type": "list", "elements": "dict", "required": True, "options": _NODE},
     "state": {"type": "str", "choices": ["drained", "absent"], "default": "absent"},
     "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_discard": {"type": "bool", "default": False},
 }
 
 
 def step(host: Host, params: _module.Params) -> Step:
     from ..module_utils._steps.cluster import removal
 
-    nodes = [removal.NodeToRemove(each["name"], tuple(each["aliases"]), each["listed"]) for each in params["nodes"]]
-    return removal.run(host, nodes, _module.seconds(params, "drain_timeout"), drain_only=params["state"] == "drained")
+    nodes = [
+        removal.NodeToRemove(each["name"], tuple(each["aliases"]), each["listed"], each["filled_volumes"])
+        for each in params["nodes"]
+    ]
+    seconds, drain_only = _module.seconds(params, "drain_timeout"), params["state"] == "drained"
+    return removal.run(host, nodes, seconds, drain_only=drain_only, discard=params["drain_discard"])
 
 
 def main() -> None:

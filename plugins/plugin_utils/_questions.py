@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..module_utils._core.errors import KeelError
-from . import _cluster_questions, _host_questions, _node_questions, _summary, operations
+from . import _cluster_questions, _drain_questions, _host_questions, _node_questions, _summary, operations
 from ._operation import Question
 from ._registered import Registered
 
@@ -15,6 +15,7 @@ _ALL: dict[str, Question] = {
     **_host_questions.QUESTIONS,
     **_node_questions.QUESTIONS,
     **_cluster_questions.QUESTIONS,
+    **_drain_questions.QUESTIONS,
     "summary": _summary.summary,
     **{name: question for operation in operations.ALL.values() for name, question in operation.questions.items()},
 }

@@ -6,6 +6,7 @@
   kubekeel.cluster.join:
     follow: true
     drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+    drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
     health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"
     roles: "{{ _survey_host.host.roles }}"
     settings: "{{ lookup('kubekeel.cluster.run', 'settings') }}"

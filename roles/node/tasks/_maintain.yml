@@ -8,6 +8,9 @@
       ansible.builtin.setup:
         gather_subset: [min]
 
+    - name: Look into the pods' volumes
+      ansible.builtin.import_tasks: _look.yml
+
     - name: Drain the node, if the cluster can spare it
       kubekeel.cluster.maintenance:
         node: "{{ _node_name }}"
@@ -15,6 +18,8 @@
         tasks: "{{ _node_tasks | basename }}"
         batch: "{{ lookup('kubekeel.cluster.run', 'maintenance_batch') }}"
         drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+        drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
+        filled_volumes: "{{ _node_look.node.filled_volumes }}"
       delegate_to: "{{ _survey_plan.plan.coordinator }}"
       register: _node_maintenance
 

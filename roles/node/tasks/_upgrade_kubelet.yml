@@ -1,10 +1,15 @@
 ---
+- name: Look into the pods' volumes
+  ansible.builtin.import_tasks: _look.yml
+
 - name: Drain the node
   kubekeel.cluster.maintenance:
     node: "{{ _survey_host.host.survey.membership.node.name }}"
     state: started
     pods_only: true
     drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
+    drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
+    filled_volumes: "{{ _node_look.node.filled_volumes }}"
   delegate_to: "{{ _survey_plan.plan.coordinator }}"
 
 - name: Upgrade kubelet and kube-proxy

@@ -5,6 +5,11 @@
     _node_operation: maintain
     _node_accepts: [maintain]
 
+- name: Check the drains
+  ansible.builtin.import_tasks: _check_drains.yml
+  vars:
+    _node_kind: unmaintained
+
 - name: Maintain
   ansible.builtin.import_tasks: _rolling.yml
   vars:

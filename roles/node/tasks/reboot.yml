@@ -5,6 +5,11 @@
     _node_operation: reboot
     _node_accepts: [reboot, operate, upgrade]
 
+- name: Check the drains
+  ansible.builtin.import_tasks: _check_drains.yml
+  vars:
+    _node_kind: joined
+
 - name: Reboot
   ansible.builtin.import_tasks: _rolling.yml
   vars:

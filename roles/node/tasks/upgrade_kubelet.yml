@@ -5,6 +5,11 @@
     _node_operation: upgrade
     _node_accepts: [upgrade]
 
+- name: Check the drains
+  ansible.builtin.import_tasks: _check_drains.yml
+  vars:
+    _node_kind: old_kubelet
+
 - name: Upgrade
   ansible.builtin.import_tasks: _rolling.yml
   vars:

@@ -277,8 +277,9 @@ argument_specs:
         type: raw
       keel_confirm:
         description: >-
-          Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). For C(reset), which also
-          deletes a host's snapshots, each host may have its own.
+          Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). With it, C(site) removes the
+          settings that are no longer given (see C(docs/operations.md)). For C(reset), which also deletes a host's
+          snapshots, each host may have its own.
         type: raw
       keel_nodes:
         description: >-
@@ -288,6 +289,11 @@ argument_specs:
         description: >-
           For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own. Default:
           C(5m).
+        type: raw
+      keel_drain_discard:
+        description: >-
+          Whether a drain (see C(docs/operations.md)) of the node may lose C(emptyDir) data and pods without a
+          controller. Default: C(false).
         type: raw
       keel_health_timeout:
         description: >-

@@ -90,8 +90,9 @@ class Cluster:
         self.etcd.write({datastore.LOCK: holder}, lease=self.etcd.grant(3600))
 
     def pod(self, name, node, owner=None, **fields):
-        metadata = {"ownerReferences": [{"kind": owner}] if owner else []}
-        return self.create("Pod", name, metadata=metadata, spec={"nodeName": node}, **fields)
+        owners = [{"kind": owner, "controller": True}] if owner else []
+        metadata = {"uid": f"uid-{self.world.new_id()}", "ownerReferences": owners, **fields.pop("metadata", {})}
+        return self.create("Pod", name, metadata=metadata, spec={"nodeName": node, **fields.pop("spec", {})}, **fields)
 
     def create(self, kind, name, *, annotation=None, **fields):
         """`name` may be NAMESPACE/NAME. Returns the object's path."""

@@ -150,6 +150,22 @@ class Api:
         renewed = self._world.now if space == "kube-system" or self._kubelet(name) else 0
         return {"spec": {"renewTime": str(renewed), "leaseDurationSeconds": 40}}
 
+    def _volume_statistics(self, name):
+        """A kubelet measures once a minute, and tells the last result in between."""
+        if not (kubelet := self._kubelet(name)):
+            raise UnreachableError("the API server answered with 503: error trying to reach service")
+        disk, minute = kubelet.machine.disk, self._world.now // 60
+        if getattr(kubelet, "measured", {}).get("minute") != minute:
+            pods = [
+                {
+                    "podRef": {"uid": path.parents[2].name},
+                    "volume": [{"name": path.name, "time": minute, "inodesUsed": 1 + len(disk.glob(path, "*"))}],
+                }
+                for path in disk.glob(f"{layout.KUBELET_DATA}/pods", "*/volumes/kubernetes.io~empty-dir/*")
+            ]
+            kubelet.measured = {"minute": minute, "pods": pods}
+        return kubelet.measured
+
     def _change(self, key, body, kind, query):
         found = self.load(key)
         if kind == "apply-patch+yaml":
@@ -164,6 +180,8 @@ class Api:
         path, _, query = url.partition("?")
         if path == "/version":
             return {"gitVersion": f"v{self._server.version}"}
+        if path.endswith("/proxy/stats/summary"):
+            return self._volume_statistics(path.split("/")[4])
         space, plural, name, eviction = _PATH.fullmatch(unquote(path)).groups()
         if not plural:
             kinds = _KINDS.get(path, {}).items()

@@ -20,7 +20,7 @@ def reboot(machine):
 def test_a_server_is_drained_and_locked_until_it_is_back(cluster):
     managed, by_hand = cluster.pod("managed", "s2", "ReplicaSet"), cluster.pod("by-hand", "s2")
     on_every_node = cluster.pod("everywhere", "s2", "DaemonSet")
-    begun = begin(cluster)
+    begun = begin(cluster, drain_discard=True)
     cluster.settle(60)
     assert (cluster.cordoned(), cluster.lock_holder) == ({"s2"}, "s2 reboots")
     assert [bool(cluster.api.get(path)) for path in (managed, by_hand, on_every_node)] == [False, True, True]

@@ -11,7 +11,7 @@ def remove(cluster, *names, on="s1", **arguments):
 
 @pytest.mark.parametrize("filtered", [False, True])
 def test_a_budget_stops_a_removal_even_if_the_kubelets_port_is_filtered(cluster, filtered):
-    cluster.pod("guarded", "a1", annotation=kube.BUDGETED)
+    cluster.pod("guarded", "a1", "ReplicaSet", annotation=kube.BUDGETED)
     cluster["a1"].blocked_ports |= {layout.KUBELET_PORT} if filtered else set()
     with pytest.raises(KeelError, match="a1 was not drained within 3 s"):
         remove(cluster, "a1", state="drained", drain_timeout="3s")

@@ -125,7 +125,7 @@ _CLUSTER = (
         charts.parse,
         Scope.CLUSTER,
         "[Helm releases](addons.md#charts), in order: a list of `name`, `chart`, `repo`, `version`, `namespace`, "
-        "`values`, `state` and `timeout`",
+        "`values`, `state`, `timeout` and `wait`",
         secrecy=Secrecy.SECRET,
     ),
     Variable(
@@ -518,6 +518,7 @@ _OPERATIONS = (
         values.text,
         Scope.RUN,
         "Must be the cluster's name for `adopt`, `remove_node`, `restore` and `reset`. "
+        "With it, `site` removes the [settings that are no longer given](operations.md#changing-settings). "
         "For `reset`, which also deletes a host's snapshots, each host may have its own",
     ),
     Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
@@ -527,6 +528,13 @@ _OPERATIONS = (
         Scope.NODE,
         "For each node, in `remove_node`, `reboot`, `maintain` and `upgrade`. Each may have its own",
         default="5m",
+    ),
+    Variable(
+        "drain_discard",
+        values.boolean,
+        Scope.NODE,
+        "Whether a [drain](operations.md#drains) of the node may lose `emptyDir` data and pods without a controller",
+        default="false",
     ),
     Variable(
         "health_timeout",

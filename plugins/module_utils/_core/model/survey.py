@@ -131,6 +131,8 @@ class Survey:
     # `ufw` or `firewalld`, if one is on.
     firewall: str = ""
     kubeadm: Found = field(default_factory=Found)
+    # The emptyDir volumes of its pods that hold something, as POD_UID/NAME.
+    filled_volumes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..._core.errors import KeelError, UnreachableError
+from ..._core.rules import evictions
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
+from ..._host.store import node_files
 
 T = TypeVar("T")
 
@@ -21,16 +23,20 @@ _LEADER_SECONDS = 90
 _PASSING_SECONDS = 60
 
 
-def _is_movable(pod: Object, *, unmanaged: bool) -> bool:
-    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
-    finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
-    return not finished and not owners & {"DaemonSet", "Node"} and (unmanaged or bool(owners))
+def pods_on(host: Host, name: str) -> list[Object]:
+    """An agent may ask for its own."""
+    api = host.kube if node_files.require(host).node.is_server else host.kube.as_kubelet()
+
+    def listed() -> list[Object]:
+        return list(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}"))
+
+    return host.clock.retry(listed, UnreachableError, _PASSING_SECONDS, pause=1)
 
 
 def _evict(api: Kube, pod: Object) -> str:
     """Returns what holds the pod back."""
     metadata = {"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}
-    label = f"{metadata['namespace']}/{metadata['name']}"
+    label = evictions.label(pod)
     try:
         if "deletionTimestamp" not in pod["metadata"]:
             path = kube.path_of({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
@@ -67,6 +73,9 @@ def _await_controllers(host: Host) -> None:
         lease = host.kube.get(_CONTROLLERS_LEASE)
         return None if lease is None else str(lease["spec"].get("renewTime"))
 
+    # Without an election, a Lease that is there is left from earlier.
+    if node_files.require(host).config.settings.controller_manager_args.get("leader-elect") == ("false",):
+        return
     first, deadline = renewed(), host.clock.monotonic() + _LEADER_SECONDS
     while first is not None and renewed() == first:
         if host.clock.monotonic() > deadline:
@@ -103,10 +112,13 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
     if not node["spec"].get("unschedulable") or (mark == MAINTENANCE and is_cordoned_by_us(node)):
         cordon = {"metadata": {"annotations": {_CORDONED: mark}}, "spec": {"unschedulable": True}}
         patiently(lambda: api.patch(f"{kube.NODES}/{name}", cordon))
-    deadline = host.clock.monotonic() + seconds
+    deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
+    # As with kubectl, only the pods of this moment count: a replacement may well be bound to this same node.
+    going = {
+        pod["metadata"]["uid"] for pod in pods if evictions.is_drained(pod) and (unmanaged or evictions.controller(pod))
+    }
     while True:
-        pods = patiently(lambda: list(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")))
-        left = [_evict(api, pod) for pod in pods if _is_movable(pod, unmanaged=unmanaged)]
+        left = [_evict(api, pod) for pod in pods if pod["metadata"]["uid"] in going and evictions.is_drained(pod)]
         if not left:
             return
         if host.clock.monotonic() > deadline:
@@ -116,3 +128,4 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
                 "Make room for those pods or relax their budget, or raise keel_drain_timeout."
             )
         host.clock.sleep(1)
+        pods = pods_on(host, name)

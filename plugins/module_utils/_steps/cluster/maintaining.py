@@ -12,6 +12,7 @@ from ..._host.remote import kube
 from .. import fetching
 from ..executor import Action, Report, Step
 from . import draining, reboot
+from .drain_check import Drain
 
 
 def _unfinished(host: Host) -> list[str]:
@@ -25,15 +26,15 @@ def progress(host: Host, tasks: str) -> Step:
         yield Report({"done": sorted(store.maintained(tasks) - set(unfinished)), "unfinished": unfinished})
 
 
-def before(host: Host, name: str, drain_seconds: int, batch: Collection[str]) -> Step:
+def before(host: Host, asked: Drain, drain_seconds: int, batch: Collection[str]) -> Step:
     """Ansible goes on past a host that stops answering, so this looks for one itself."""
-    unfinished = _unfinished(host)
+    name, unfinished = asked.name, _unfinished(host)
     if name not in unfinished and (others := [each for each in unfinished if each not in batch]):
         raise KeelError(
             f"The maintenance of {', '.join(others)} is not finished, so {name} was not touched. "
             "Run maintain on that, or end it with kubectl uncordon."
         )
-    yield from reboot.before(host, name, drain_seconds, pods_only=False, purpose=reboot.MAINTENANCE)
+    yield from reboot.before(host, asked, drain_seconds, pods_only=False, purpose=reboot.MAINTENANCE)
 
 
 def after(host: Host, name: str, old_boot_id: str, tasks: str) -> Step:

@@ -15,7 +15,8 @@ from ..._host.host import Host
 from ..._host.remote import health, kube
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
-from . import draining
+from . import drain_check, draining
+from .drain_check import Drain
 
 _RETURN_SECONDS = 300
 
@@ -66,9 +67,11 @@ def _hand_lock_over(
         raise KeelError(f"{error.explanation} {node.name} was drained, and {state}, not {purpose.done}.") from None
 
 
-def before(host: Host, name: str, drain_seconds: int, *, pods_only: bool, purpose: Purpose = REBOOT) -> Step:
+def before(host: Host, asked: Drain, drain_seconds: int, *, pods_only: bool, purpose: Purpose = REBOOT) -> Step:
+    name = asked.name
     with fetching.cluster(host) as (_, store, _view):
         node = _node(store, name)
+        drain_check.require_no_loss(host, [asked], ends_all=not pods_only)
         needs_lock = node.is_server and not pods_only
         with Lock(host.clock, store.etcd, _holder(name, purpose)) as lock:
             if needs_lock:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._core import ips, layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.state import Peer
-from ..._core.rules import membership
+from ..._core.rules import evictions, membership
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd import cluster_lock
 from ..._host.etcd.cluster_lock import Lock
@@ -20,7 +20,8 @@ from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching, safety
 from ..executor import Report, Step, change, retrying
-from . import draining
+from . import drain_check, draining
+from .drain_check import Drain
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,14 @@ class NodeToRemove:
     aliases: tuple[str, ...] = ()
     # It is an inventory host, so a cluster that does not know it is no sign of a typing error.
     listed: bool = False
+    # As in `Drain`.
+    filled: Collection[str] | None = None
 
 
-def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: Kube) -> list[Peer]:
+def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: Kube) -> dict[Peer, NodeToRemove]:
     known = {each.name: each for each in view.server_list.servers}
     known.update({name: member.node for name, member in store.members().items()})
-    found = []
+    found = {}
     for entry in asked:
         name = ips.spelt(entry.name.lower())
         node = known.get(name) or next(
@@ -49,8 +52,9 @@ def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: K
             raise KeelError.unchanged(
                 f"The cluster has no node {entry.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
             )
-        found += [node] if node else []
-    return list(dict.fromkeys(found))
+        if node is not None:
+            found[node] = entry
+    return found
 
 
 def ordered(host: Host, nodes: Sequence[Peer], view: View) -> list[Peer]:
@@ -87,12 +91,28 @@ def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
         host.clock.retry(attempt, NotYetError, 30, pause=1)
 
 
+def _is_alive(host: Host, node: Peer) -> bool:
+    if not kube.is_ready(host.kube.node(node.name) or {}):
+        return False
+    return host.network.is_open(node.ip, layout.KUBELET_PORT) or draining.has_heartbeat(host, node.name)
+
+
 def drain(host: Host, node: Peer, seconds: int) -> Step:
-    found = host.kube.node(node.name)
-    if found is None or not kube.is_ready(found):
-        return
-    if host.network.is_open(node.ip, layout.KUBELET_PORT) or draining.has_heartbeat(host, node.name):
+    if _is_alive(host, node) and (found := host.kube.node(node.name)):
         yield change("drain", node.name, lambda: draining.drain(host, found, seconds, unmanaged=True))
+
+
+def _require_no_loss(host: Host, found: Mapping[Peer, NodeToRemove], discard: bool) -> Step:
+    """What a dead host held is lost already, and must not keep it in the cluster."""
+    refused = []
+    for node, entry in found.items():
+        lost = drain_check.losses(host, Drain(node.name, discard, entry.filled), ends_all=True)
+        if lost and entry.filled is None and not _is_alive(host, node):
+            yield Report(warnings=[f"Lost with its host, which is down: {line}." for line in lost])
+        else:
+            refused += lost
+    if refused:
+        raise evictions.refusal(refused)
 
 
 def _remove(host: Host, store: Datastore, node: Peer) -> None:
@@ -112,12 +132,13 @@ def _remove(host: Host, store: Datastore, node: Peer) -> None:
         ) from None
 
 
-def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: bool) -> Step:
+def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: bool, discard: bool) -> Step:
     with fetching.cluster(host) as (node_state, store, view):
         found = host.clock.retry(lambda: _resolve(asked, store, view, host.kube), UnreachableError, 30)
-        nodes = ordered(host, found, view)
+        nodes = ordered(host, list(found), view)
         if node_state.node in nodes:
             raise KeelError.unchanged("A server cannot remove itself.", "Bring up a server that is to stay.")
+        yield from retrying(host.clock, lambda: _require_no_loss(host, found, discard), UnreachableError, 30)
         for node in nodes:
             if drain_only:
                 yield from retrying(host.clock, functools.partial(drain, host, node, seconds), UnreachableError, 30)

@@ -79,10 +79,13 @@ def _follow(host: Host, request: NodeRequest, found: Salvaged, node_state: NodeS
     if node == node_state.node:
         yield from _update(host, request, node_state)
         return
+    from ..cluster import drain_check
     from . import changing
 
     node_request.check_same_node(request, node)
     changing.check_not_a_clone(host, node_state)
+    if node_state.node.runs_pods and not node.runs_pods:
+        drain_check.require_no_loss(host, [drain_check.Drain(node.name, request.drain_discard)], ends_all=True)
     if request.defer or (node.is_server and not node_state.node.is_server):
         yield from _enrol_again(host, request, found)
         return

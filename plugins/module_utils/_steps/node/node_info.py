@@ -14,7 +14,7 @@ from ..._core.model import adoption, roles, state, tokens
 from ..._core.model.kubeadm import Found
 from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._host.host import Host
-from ..._host.linux import past, runtime
+from ..._host.linux import past, pod_volumes, runtime
 from ..._host.remote import health
 from ..._host.store import node_files, programs, revisions, snapshots, stash
 from ..._host.store.node_files import NodeState
@@ -117,4 +117,5 @@ def survey(
         newest_snapshot=int(host.disk.info(newest).modified) if newest else 0,
         restore=marker.state if marker else "",
         firewall=host.firewall.kind(),
+        filled_volumes=pod_volumes.filled(host.disk),
     )

@@ -57,6 +57,7 @@ class NodeRequest:
     # It takes the roles and the address that are asked for.
     follow: bool = False
     drain_seconds: int = table.default("drain_timeout")
+    drain_discard: bool = False
     health_seconds: int = table.default("health_timeout")
     upgrade: Upgrade | None = None
     # The variables that stand for what kubeadm has on this host.
