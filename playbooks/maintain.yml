@@ -33,7 +33,7 @@
         tasks_from: _check_drains
         rolespec_validate: false
       vars:
-        _node_kind: unmaintained
+        node_drain_for: maintain
 
 - name: Maintain servers in turn, and agents in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unmaintained') }}"

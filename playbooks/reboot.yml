@@ -27,7 +27,7 @@
         tasks_from: _check_drains
         rolespec_validate: false
       vars:
-        _node_kind: joined
+        node_drain_for: reboot
 
 - name: Reboot the nodes in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"

@@ -27,7 +27,7 @@
         tasks_from: _check_drains
         rolespec_validate: false
       vars:
-        _node_kind: old_kubelet
+        node_drain_for: upgrade
 
 - name: Stage the binaries everywhere
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"

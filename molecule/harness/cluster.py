@@ -18,6 +18,7 @@ from .waiting import wait_for
 
 PKI = "/etc/kubekeel/current/pki"
 BUSYBOX = "lab.local/busybox:1"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 def each(hosts, command):
@@ -205,10 +206,11 @@ class Cluster:
         }
 
     def pod(self, name, node, script="sleep 86400", on=None, **labels):
-        """Start a pod on a node, and wait until it runs."""
+        """Start a pod on a node, and wait until it runs. A drain may take it."""
         container = {"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script]}
         spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]}
-        document = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
+        metadata = {"name": name, "labels": labels, "annotations": {SAFE_TO_EVICT: "true"}}
+        document = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
         # A new cluster's default service account comes a moment after its API.
         wait_for(f"the pod {name} to be accepted", lambda: self.apply(document, on=on) is None)
         wait_for(f"the pod {name} to run", lambda: self.get("pod", name, on=on)["status"]["phase"] == "Running", 120)

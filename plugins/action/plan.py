@@ -17,6 +17,8 @@ from ..plugin_utils._action import Action, Result
 from ..plugin_utils._registered import EXCLUDED, SURVEY, Registered, host_in
 
 OPTIONS = {"operation": {"type": "str", "required": True}, "defer_refusal": {"type": "bool", "default": False}}
+# A refusal stops the whole run however many hosts it fails, and Ansible prints a message for each.
+_MOST_FAILED = 10
 _WAY_OUT = "Use the role kubekeel.cluster.survey, or the tasks that ansible-doc kubekeel.cluster.plan shows."
 
 
@@ -38,7 +40,7 @@ def _at_fault(error: KeelError, run: Registered, hosts: list[InventoryHost]) -> 
     """A refusal that is about no host of the run goes to one that does not answer, or else to one of the cluster."""
     in_run = [host for host in hosts if host.in_run]
     others = [host.name for host in sorted(in_run, key=lambda host: not host.silence)]
-    return [name for name in run.batch if name in error.hosts] or [*others, *run.batch][:1]
+    return [name for name in run.batch if name in error.hosts][:_MOST_FAILED] or [*others, *run.batch][:1]
 
 
 class ActionModule(Action):
@@ -63,6 +65,7 @@ class ActionModule(Action):
         if len(run.batch) < len(run.variables["ansible_play_hosts"]):
             problems += operation.serial_problems(hosts)
         plan = replace(operation.make_plan(hosts, problems, unsurveyed), secret_holders=inventory.secret_holders())
+        plan = operation.with_files(run, plan, self._loader)
         plan, problems = (
             _charts.examined(run, plan) if operation.installs or operation.applies_manifests else (plan, [])
         )

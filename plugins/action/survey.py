@@ -15,6 +15,7 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost, Survey
+from ..module_utils._core.rules import dropped_settings
 from ..plugin_utils import _artifacts, _variables, operations
 from ..plugin_utils._action import Action, Result
 
@@ -65,6 +66,7 @@ class ActionModule(Action):
             return {"host": None}
         aliases = tuple(dict.fromkeys(ips.spelt(str(each).lower()) for each in (name, raw.get("ansible_host", name))))
         host = InventoryHost(name, node_roles, settings, (*unread, *problems), in_run=not excluded, aliases=aliases)
+        host = replace(host, mentioned=dropped_settings.mentioned(raw, settings))
         # Another host's variables are evaluated as they are read, so those of a host outside the run are left alone.
         host = host if excluded else replace(host, foreign=variables.foreign_in(source))
         wanted = operation.surveyed_tokens
@@ -73,6 +75,8 @@ class ActionModule(Action):
             host = replace(host, token_kind="pinned" if tokens.parse(secrets["token"]).pin else "bare")
         offered = secrets if "token" in secrets and roles.is_server(node_roles) else {}
         asked: dict[str, Any] = {**offered, "checks": operation.checks_nodes and not excluded}
+        if operation.read_only:
+            asked["wait"] = True
         if operation.inspects_kubeadm:
             asked["kubeadm"] = True
         elif operation.installs and not problems:

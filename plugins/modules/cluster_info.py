@@ -18,6 +18,19 @@ options:
     type: list
     elements: dict
     default: []
+  absent:
+    description:
+      - The inventory's hosts that are blank or did not answer, so that each has a row.
+      - Each has C(names), of which the first is its node name, C(roles) and, if it did not answer, why in C(silence).
+    type: list
+    elements: dict
+    default: []
+    version_added: 0.2.0
+  unasked:
+    description: The names of the inventory's remaining hosts. With it, any other node is known to be in no inventory.
+    type: list
+    elements: str
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -63,18 +76,24 @@ next_step:
 
 from ..module_utils import _module
 from ..module_utils._core import formats
-from ..module_utils._core.model.survey import Membership
+from ..module_utils._core.model.survey import Absentee, Membership
 from ..module_utils._host.host import Host
 from ..module_utils._steps.executor import Step
 
-OPTIONS = {"surveyed": {"type": "list", "elements": "dict", "default": []}}
+OPTIONS = {
+    "surveyed": {"type": "list", "elements": "dict", "default": []},
+    "absent": {"type": "list", "elements": "dict", "default": []},
+    "unasked": {"type": "list", "elements": "str"},
+}
 
 
 def step(host: Host, params: _module.Params) -> Step:
+    from ..module_utils._core.rules.roll_call import Inventory
     from ..module_utils._steps.cluster import cluster_info
 
     surveyed = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
-    return cluster_info.run(host, surveyed)
+    absent = [formats.build(Absentee, each, "An absent host") for each in params["absent"]]
+    return cluster_info.run(host, Inventory(surveyed, absent, params["unasked"]))
 
 
 def main() -> None:

@@ -24,6 +24,11 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
+  wait:
+    description: With O(checks), wait up to two minutes for a run that is restarting services, if a check fails.
+    type: bool
+    default: false
+    version_added: 0.2.0
   kubeadm:
     description:
       - Also read what kubeadm runs here, into C(kubeadm), without its secrets. That asks the cluster's API and etcd.
@@ -66,7 +71,9 @@ node:
 
 from ..module_utils import _module
 from ..module_utils._core import formats
+from ..module_utils._core.model.survey import Survey
 from ..module_utils._host.host import Host
+from ..module_utils._steps import on_node
 from ..module_utils._steps.executor import Report, Step
 from ..module_utils._steps.node import node_info
 
@@ -74,6 +81,7 @@ OPTIONS = {
     "token": _module.SECRET,
     "new_token": _module.SECRET,
     "checks": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": False},
     "kubeadm": {"type": "bool", "default": False},
     "settings": {"type": "dict", "default": {}},
     "private_settings": _module.SECRET,
@@ -82,9 +90,14 @@ OPTIONS = {
 
 def step(host: Host, params: _module.Params) -> Step:
     offered = [params[name] for name in ("token", "new_token") if params[name]]
-    survey = node_info.survey(
-        host, offered, with_checks=params["checks"], with_kubeadm=params["kubeadm"], settings=_module.settings(params)
-    )
+    settings = _module.settings(params)
+
+    def look() -> Survey:
+        return node_info.survey(
+            host, offered, with_checks=params["checks"], with_kubeadm=params["kubeadm"], settings=settings
+        )
+
+    survey = on_node.settled(host, look, lambda found: found.membership.works) if params["wait"] else look()
     yield Report({"node": formats.plain(survey)})
 
 

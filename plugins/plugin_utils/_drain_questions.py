@@ -9,16 +9,19 @@ from . import _host_questions, operations
 from ._operation import Question
 from ._registered import Registered
 
+# The kind of hosts that each playbook drains.
+_DRAINED = {"reboot": "joined", "maintain": "unmaintained", "upgrade": "old_kubelet"}
+
 
 def _may_discard(host: InventoryHost) -> bool:
     return bool(host.given.get("drain_discard"))
 
 
-def _drains(run: Registered, kind: str) -> list[dict[str, Any]]:
+def _drains(run: Registered, playbook: str) -> list[dict[str, Any]]:
     """The option `nodes` of `drain_check`."""
     return [
         {"name": host.membership.node.name, "filled_volumes": list(host.survey.filled_volumes)}
-        for host in _host_questions.selected(run, kind)
+        for host in _host_questions.selected(run, _DRAINED[playbook])
         if host.membership.node.runs_pods and not _may_discard(host)
     ]
 

@@ -9,6 +9,7 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import scopes, variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost
+from ..module_utils._core.rules import dropped_settings
 from ..module_utils._core.rules.planning import Plan
 from . import _variables
 from ._registered import Registered
@@ -50,7 +51,12 @@ class Inventory:
             if host not in self._surveyed:
                 raw, unread = _variables.read(self._templar, source, names)
                 parsed, problems = variables.checked({key.removeprefix(variables.PREFIX): raw[key] for key in raw})
-                found.append(InventoryHost(host, (roles.WORKER,), parsed, (*unread, *problems), in_run=False))
+                mentioned = dropped_settings.mentioned(raw, parsed)
+                found.append(
+                    InventoryHost(
+                        host, (roles.WORKER,), parsed, (*unread, *problems), in_run=False, mentioned=mentioned
+                    )
+                )
         return found
 
     def _values(self, name: str) -> Iterator[tuple[str, str]]:

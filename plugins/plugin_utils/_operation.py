@@ -72,6 +72,10 @@ class Operation:
         refuse_all([*draft.problems, *planning.token_problems(server)])
         return draft.for_cluster_of(server)
 
+    def with_files(self, run: Registered, plan: Plan, loader: Any) -> Plan:
+        """The plan, with what Ansible's `loader` must read from the controller's files once for the whole run."""
+        return plan
+
     def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
         """In an operator's play that `serial` splits into batches."""
         return []
@@ -110,5 +114,5 @@ class Operation:
         return []
 
     def facts(self, run: Registered) -> dict[str, Any]:
-        """What a later job of a workflow may want to know. `failed` among them replaces the summary's own."""
+        """What a later job of a workflow may want to know. A true `failed` among them fails the run."""
         return {}

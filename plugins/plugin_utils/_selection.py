@@ -9,8 +9,9 @@ from ._registered import Registered
 
 
 def is_current(run: Registered, host: InventoryHost) -> bool:
-    """It has finished joining, and no restore has left it behind. An agent enrols anew to become a server."""
-    return host.membership.complete and host.membership.epoch >= run.plan.epoch and not host.becomes_server
+    """It has finished joining, and no restore or removal has left it behind. An agent enrols anew to be a server."""
+    is_left_behind = host.membership.epoch < run.plan.epoch or host.name in run.plan.returning
+    return host.membership.complete and not is_left_behind and not host.becomes_server
 
 
 def joined(run: Registered) -> list[InventoryHost]:

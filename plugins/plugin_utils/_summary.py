@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..module_utils._core.model import roles
 from ..module_utils._core.rules.status import UNEXPORTED
-from . import operations
+from ..module_utils._core.rules.topology import names
+from . import _selection, operations
 from ._operation import Operation
 from ._registered import EXPORT, Registered
 
@@ -34,23 +35,38 @@ def _check_mode_lines(operation: Operation, run: Registered, export: Mapping[str
     ]
 
 
-def _skipped(run: Registered) -> tuple[list[str], list[str]]:
-    """Lines on the hosts that Ansible has dropped, which fail the run already, and on the other unreachable ones."""
+def _failed(run: Registered) -> list[str]:
+    """The cluster's hosts that Ansible has dropped from the run."""
     dropped = set(run.variables["ansible_play_hosts_all"]) - set(run.variables["ansible_play_hosts"])
     cluster_hosts = roles.cluster_hosts(run.variables["groups"], run.plan.given) if dropped else []
-    notes = [f"SKIPPED: {name} failed or did not answer; see above." for name in cluster_hosts if name in dropped]
-    failures = [
-        f"SKIPPED: {host.name} did not answer ({host.silence})."
-        for host in run.all
-        if host.silence and host.name not in dropped
+    return [name for name in cluster_hosts if name in dropped]
+
+
+def _unanswered(run: Registered, failed: Collection[str]) -> list[str]:
+    """SSH's reasons name each host's address, so the first stands for all."""
+    silent = [host for host in run.all if host.silence and host.name not in failed]
+    if not silent:
+        return []
+    return [
+        f"SKIPPED: {names(silent, most=len(silent))} did not answer ({silent[0].silence}).",
+        "Next: run again when it is back or, if it is lost, run remove_node.",
     ]
-    way_out = ["Next: run again when it is back or, if it is lost, run remove_node."] if failures else []
-    return notes, [*failures, *way_out]
+
+
+def _left_out(operation: Operation, run: Registered) -> list[str]:
+    """A plan with an action, as that of `site`, takes blank hosts in."""
+    is_for_nodes = operation.needs_every_host and operation.has_cluster and not run.plan.action
+    outside = [host for host in run.reachable if is_for_nodes and not _selection.is_current(run, host)]
+    return (
+        [f"Left out, until site has joined it to the cluster: {names(outside, most=len(outside))}."] if outside else []
+    )
 
 
 def summary(run: Registered, playbook: str) -> dict[str, Any]:
     operation = operations.named(playbook)
-    notes, failures = _skipped(run) if operation.needs_every_host else ([], [])
+    failed = _failed(run)
+    failures = [f"SKIPPED: {', '.join(failed)} failed or did not answer; see above."] if failed else []
+    failures += _unanswered(run, failed) if operation.needs_every_host else []
     lines, facts = [f"No step of {playbook} has run on these hosts, so there is nothing to report."], {}
     if any(run.result(name) for name in operation.results):
         export = run.result(EXPORT) if operation.exports else {}
@@ -59,12 +75,12 @@ def summary(run: Registered, playbook: str) -> dict[str, Any]:
         if run.check_mode and not operation.read_only:
             lines = _check_mode_lines(operation, run, export)
         else:
-            lines = [*operation.summary(run), *_exported(export)]
+            lines = [*operation.summary(run), *_left_out(operation, run), *_exported(export)]
     return {
         "playbook": playbook,
         "cluster_name": run.cluster_name if operation.has_cluster else "",
         "kubernetes_version": run.plan.versions.kubernetes,
-        "failed": bool(failures),
-        "summary": [*lines, *notes, *failures],
+        "summary": [*lines, *failures],
         **facts,
+        "failed": bool(failures or facts.get("failed")),
     }

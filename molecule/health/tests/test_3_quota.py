@@ -30,7 +30,7 @@ def test_a_larger_quota_makes_room_for_data(cluster):
     etcdctl("s1", "alarm disarm")
     fill("small-$n", 100000)
     assert "Even defragmented" in cluster.refused("defragment")
-    cluster.variables.pop("keel_etcd_args")
+    cluster.variables["keel_etcd_args"] = {}
     cluster.play("site")
     assert etcdctl("s1", "alarm list") == ""
     cluster.kubectl("create", "configmap", "after-quota")

@@ -22,7 +22,7 @@ def test_settings_that_fail_their_gate_are_not_saved(cluster):
     cluster.play("site", keel_tls_sans="api.example.com")
     assert shared_settings()["tls_sans"] == stored("a1", "trust.json")["settings"]["tls_sans"] == ["api.example.com"]
     assert changed(cluster.play("site", keel_tls_sans="api.example.com")) == set()
-    cluster.play("site")
+    cluster.play("site", keel_tls_sans=[])
 
 
 def test_a_coredns_image_that_does_not_run_is_taken_back(cluster):
@@ -56,7 +56,7 @@ def test_a_run_whose_lock_has_run_out_stops(cluster):
         etcdctl("s1", f"lease revoke {wait_for('the lock', lease, 120, interval=0.05):x}")
         assert run.wait(300) != 0
     assert "lost the cluster lock" in run.log.read_text()
-    cluster.play("site")
+    cluster.play("site", keel_apiserver_args={})
 
 
 def test_a_ready_node_is_drained_although_its_kubelet_cannot_be_reached(cluster):

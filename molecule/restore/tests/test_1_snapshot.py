@@ -34,7 +34,7 @@ def test_the_schedule_keeps_the_newest_here_and_in_s3(cluster, s3, kept):
 
     first = wait_for("a copy in S3", copies, 90)[0]
     wait_for("the retention", lambda: first not in copies() and copies() == scheduled("b2") and len(copies()) == 2, 90)
-    cluster.play("site")
+    cluster.play("site", keel_snapshot_interval="", keel_snapshot_retention="")
 
 
 def test_a_snapshot_is_fetched(cluster, s3, kept):

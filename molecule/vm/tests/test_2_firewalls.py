@@ -22,7 +22,7 @@ def test_an_operator_who_says_no_is_given_the_rules(cluster):
 
 
 def test_ufw_and_the_reboot_playbook(cluster, works):
-    cluster.play("site")
+    cluster.play("site", keel_open_firewall=True)
     works("behind-ufw")
     boot = lab.ssh("v1", "cat /proc/sys/kernel/random/boot_id").stdout
     cluster.play("reboot", "--limit", "v1")

@@ -20,12 +20,15 @@ _COMMANDS = {
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data",
+    "before-kubelet": "service: list the pods' name servers, and drop the checkpoints that a power cut has emptied",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
     "standby": f"service: join as {layout.JOIN_FILE} says",
     "sync": "service: follow the cluster's servers, pod routes and certificates",
 }
+# These get the rest of the command line as it is.
+_TOOLS = ("kubectl", "etcdctl", "helm")
 
 
 def _tool(name: str, arguments: list[str]) -> None:
@@ -64,9 +67,11 @@ def _print_kubeconfig() -> None:
 
 
 def _print_status() -> None:
+    from .._steps import on_node
     from .._steps.node import node_status
 
-    lines, works = node_status.report(Host())
+    host = Host()
+    lines, works = on_node.settled(host, lambda: node_status.report(host), lambda found: found[1])
     print(*lines, sep="\n")
     sys.exit(not works)
 
@@ -87,6 +92,10 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         from . import boot
 
         boot.before_containerd(Host())
+    elif command == "before-kubelet":
+        from . import boot
+
+        boot.before_kubelet(Host())
     elif command == "before-proxy":
         kube_proxy.drop_emptied_chains()
     elif command == "status":
@@ -114,12 +123,12 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 
 
 def main() -> None:
-    listed = "".join(f"  {name:17} {text}\n" for name, text in _COMMANDS.items())
-    parser = argparse.ArgumentParser(
-        "kubekeel", epilog=f"commands:\n{listed}", formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("command", choices=list(_COMMANDS), metavar="COMMAND")
-    command = parser.parse_args(sys.argv[1:2]).command
+    parser = argparse.ArgumentParser("kubekeel")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, text in _COMMANDS.items():
+        commands.add_parser(name, help=text, description=text)
+    is_tool = bool(set(sys.argv[1:2]) & set(_TOOLS))
+    command = parser.parse_args(sys.argv[1:2] if is_tool else sys.argv[1:]).command
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
         _dispatch(command, sys.argv[2:])

@@ -30,6 +30,7 @@ _MAX_LINE = 8190
 _STATUS = {
     protocol.MALFORMED: HTTPStatus.BAD_REQUEST,
     protocol.NAME_TAKEN: HTTPStatus.CONFLICT,
+    protocol.NO_RANGE: HTTPStatus.INSUFFICIENT_STORAGE,
     protocol.OWN_NODE: HTTPStatus.MISDIRECTED_REQUEST,
     protocol.THROTTLED: HTTPStatus.TOO_MANY_REQUESTS,
     protocol.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
@@ -67,6 +68,7 @@ class JoinServer:
             protocol.BOOTSTRAP: requests.bootstrap,
             protocol.CERTIFICATES: requests.certificates,
             protocol.CONFIRM: requests.confirm,
+            protocol.MEMBER: requests.member,
             protocol.REACH: requests.reach,
             protocol.EXPECT: requests.expect,
         }
@@ -108,7 +110,7 @@ class JoinServer:
         answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
         if body is not None:
             self._failures.note_success(address[0])
-        if body is not None and route != protocol.CONFIRM:
+        if body is not None and route not in (protocol.CONFIRM, protocol.MEMBER):
             client = ips.spelt(address[0])
             _LOG.info("Answered %s for %s from %s, with the %s's record", route, body.node.name, client, answer.source)
         return formats.dumps(replace(answer, formats=formats.readable()), reader)

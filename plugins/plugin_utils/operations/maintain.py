@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -11,7 +12,7 @@ from ...module_utils._core.model import roles
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _selection
+from .. import _selection, _task_files, _variables
 from .._operation import RUN_STATUS, Operation
 from .._registered import SURVEY, Registered, host_in
 
@@ -77,6 +78,12 @@ class Maintain(Operation):
             path = _path(draft.plan)
             problems = [f"keel_maintenance_tasks: {path} {each}" for each in filter(None, [_file_problem(path)])]
         return super().plan(replace(draft, problems=(*draft.problems, *problems)))
+
+    def with_files(self, run: Registered, plan: Plan, loader: Any) -> Plan:
+        def variable(name: str) -> Any:
+            return _variables.read(run.templar, run.variables, [name])[0].get(name)
+
+        return replace(plan, tasks_digest=_task_files.digest(_path(plan), loader, variable))
 
     def summary(self, run: Registered) -> list[str]:
         earlier = [host for host in run.playing_nodes if host.node_name in run.result(_PROGRESS)["done"]]

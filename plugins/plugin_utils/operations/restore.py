@@ -9,7 +9,7 @@ from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.model import settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import planning, restoring
+from ...module_utils._core.rules import dropped_settings, planning, restoring
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _selection
 from .._operation import PAST_KUBEADM, Operation
@@ -73,7 +73,9 @@ class Restore(Operation):
         shared = settings.overlay(memberships[0].settings if memberships else ClusterSettings(), plan.shared)
         refuse_all([*draft.problems, *planning.host_problems(hosts, plan, shared)])
         chosen = restoring.choose_host(hosts, snapshot)
-        return replace(plan, founder=chosen.name if chosen else "")
+        # Its keel_confirm also counts for the site that ends it, by when the servers have forgotten these.
+        dropped = dropped_settings.of_nodes(draft.reachable_in_run, dropped_settings.OF_SITE)
+        return replace(plan, founder=chosen.name if chosen else "", warnings=dropped_settings.warnings(dropped))
 
     def summary(self, run: Registered) -> list[str]:
         return ["Next: once the restore has started, run site, which joins every other host."]

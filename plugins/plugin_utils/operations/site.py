@@ -13,7 +13,7 @@ from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.state import Peer
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import openings, planning, preflight, restoring, topology
+from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _controller_checks, _selection
@@ -84,6 +84,22 @@ def _firewall_rules(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterS
     return preflight.by_host(closed, lambda host: [advice(host.survey.firewall, host.roles)])
 
 
+def _dropped(draft: Draft, plan: Plan, server: InventoryHost | None) -> list[str]:
+    """Only a server saves the cluster-wide settings, and only for an inventory that describes the whole cluster."""
+    counted = dropped_settings.OF_SITE
+    found = dropped_settings.of_nodes(draft.reachable_in_run, counted)
+    if server is not None and plan.whole and topology.servers(draft.reachable_in_run):
+        found += dropped_settings.of_cluster(server, [*draft.hosts, *draft.unsurveyed], counted)
+    return found
+
+
+def _returning(draft: Draft, server: InventoryHost | None) -> tuple[str, ...]:
+    """The server's list may be a few seconds old, so `join` asks the cluster before it moves anything aside."""
+    listed = {each.name for each in server.membership.servers} if server else set()
+    former = (host for host in draft.reachable_in_run if host.membership.node.is_server and host is not server)
+    return tuple(host.name for host in former if listed and host.membership.node.name not in listed)
+
+
 def _place(host: InventoryHost, plan: Plan) -> str:
     """A host that joins a cluster outside the inventory may choose for itself."""
     is_known = plan.families or len({ips.family(each.ip) for each in host.survey.addresses}) == 1
@@ -122,6 +138,13 @@ class Site(Operation):
                 [host for host in hosts if host.membership.epoch == cluster.epoch], cluster.servers
             )
             problems += preflight.versions(cluster.versions, plan.shared, hosts)
+        dropped, name = _dropped(draft, plan, decision.host), node.membership.cluster_name if node else ""
+        if plan.given.get("confirm") != name:
+            problems += dropped_settings.problems(
+                dropped,
+                "To keep them, give them again, best in the inventory. To remove one, set it empty or to its default. "
+                f"To remove them all, set keel_confirm={name}.",
+            )
         refuse_all(problems + planning.host_problems(hosts, plan, shared))
         if decision.action == topology.FOUND and decision.host is not None:
             plan = _founded_by(decision.host, plan, hosts)
@@ -130,7 +153,9 @@ class Site(Operation):
             plan,
             server_has_moved=any(host.has_moved for host in topology.servers(draft.reachable_in_run)),
             server_in_run=any(host.joined for host in topology.servers(draft.reachable_in_run)),
+            returning=_returning(draft, decision.host),
             warnings=(
+                *dropped_settings.warnings(dropped),
                 *(preflight.etcd_warning(hosts) if growing and plan.whole else ()),
                 *_firewall_rules(hosts, plan, shared),
             ),
@@ -147,7 +172,7 @@ class Site(Operation):
 
     def summary(self, run: Registered) -> list[str]:
         plan, done = run.plan, run.playing
-        new = [host for host in done if not host.joined]
+        new = [host for host in done if not host.joined or host.name in plan.returning]
         needs_network = new and plan.shared.get("cni") == "none"
         return [
             f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "

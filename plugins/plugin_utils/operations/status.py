@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._core import formats
 from ...module_utils._core.errors import refuse_all
+from ...module_utils._core.model import roles
+from ...module_utils._core.model.survey import Absentee, InventoryHost
 from ...module_utils._core.rules.planning import Draft, Plan
 from .._operation import ANY_PHASE, Operation
 from .._registered import Registered
@@ -21,11 +24,27 @@ def _memberships(run: Registered) -> list[dict[str, Any]]:
     ]
 
 
+def absentees(hosts: Sequence[InventoryHost]) -> list[dict[str, Any]]:
+    found = []
+    for host in (each for each in hosts if not each.joined):
+        # An inventory's name is often the hostname with its domain.
+        short = host.name.lower().partition(".")[0]
+        names = (host.node_name, host.name.lower(), *host.aliases, *host.stated_ips, short)
+        found.append(formats.plain(Absentee(tuple(filter(None, names)), host.roles, host.silence)))
+    return found
+
+
+def _unasked(run: Registered) -> list[str]:
+    """Those outside --limit, by each name that may be their node's."""
+    names = set(roles.cluster_hosts(run.variables["groups"], run.plan.given)) - {host.name for host in run.all}
+    return sorted({each for name in map(str.lower, names) for each in (name, name.partition(".")[0])})
+
+
 class Status(Operation):
     beside_adoption = ANY_PHASE
     read_only = checks_nodes = takes_damaged_hosts = True
     results = (_STATUS,)
-    questions = {"memberships": _memberships}
+    questions = {"memberships": _memberships, "absentees": lambda run: absentees(run.all), "unasked": _unasked}
 
     def plan(self, draft: Draft) -> Plan:
         """A wrong keel_token does not keep anyone from looking."""

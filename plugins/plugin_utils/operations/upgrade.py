@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import preflight, upgrading
+from ...module_utils._core.rules import dropped_settings, preflight, upgrading
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
 from .. import _selection
@@ -45,6 +45,15 @@ def _target_runtime(run: Registered) -> dict[str, str]:
     return {**host.runtime, **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {})}
 
 
+def _dropped(draft: Draft, plan: Plan) -> list[str]:
+    """The default images may be out of the nodes' reach."""
+    server = next(host for host in draft.hosts if host.name == plan.coordinator)
+    dropped = dropped_settings.of_nodes(draft.reachable_in_run, dropped_settings.IMAGES)
+    dropped += dropped_settings.of_cluster(server, [*draft.hosts, *draft.unsurveyed], dropped_settings.IMAGES)
+    way_out = f"Give them again or, to move to the default images, set them empty or keel_confirm={plan.cluster_name}."
+    return dropped_settings.problems(dropped, way_out)
+
+
 class Upgrade(Operation):
     installs = applies_manifests = needs_every_host = True
     results = (UPGRADE,)
@@ -60,7 +69,8 @@ class Upgrade(Operation):
         target = plan.versions.overridden(plan.shared)
         problems = list(upgrading.cluster(plan.versions, target))
         nodes = [host for host in draft.reachable_in_run if host.joined]
-        refuse_all(problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target)))
+        problems = problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target))
+        refuse_all([*problems, *([] if plan.given.get("confirm") == plan.cluster_name else _dropped(draft, plan))])
         return replace(plan, versions=target)
 
     def summary(self, run: Registered) -> list[str]:

@@ -420,6 +420,17 @@ argument_specs:
   maintain:
     short_description: Drain the node, run keel_maintenance_tasks on it and wait until it is healthy
     description: It acts on every node of the play, servers one at a time.
+  check_drains:
+    short_description: Fail if a drain would lose a pod or its data
+    description:
+      - It checks all nodes of the play at once, and changes nothing.
+      - The entry points that drain do so too, but under C(serial) only for their own batch.
+    options:
+      node_drain_for:
+        description: The work that the nodes are to be drained for.
+        type: str
+        required: true
+        choices: [reboot, maintain, upgrade]
   maintenance_progress:
     short_description: Ask which nodes an unfinished maintenance has done, so that maintain passes over them
     description: It acts on one server.

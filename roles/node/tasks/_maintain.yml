@@ -15,7 +15,7 @@
       kubekeel.cluster.maintenance:
         node: "{{ _node_name }}"
         state: started
-        tasks: "{{ _node_tasks | basename }}"
+        tasks: "{{ _survey_plan.plan.tasks_digest }}"
         batch: "{{ lookup('kubekeel.cluster.run', 'maintenance_batch') }}"
         drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
         drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
@@ -43,7 +43,7 @@
       kubekeel.cluster.maintenance:
         node: "{{ _node_name }}"
         state: ended
-        tasks: "{{ _node_tasks | basename }}"
+        tasks: "{{ _survey_plan.plan.tasks_digest }}"
         boot_id: "{{ _node_maintenance.boot_id if _node_reboot_required.stat.exists else '' }}"
       delegate_to: "{{ _survey_plan.plan.coordinator }}"
   rescue:
@@ -51,7 +51,7 @@
       kubekeel.cluster.maintenance:
         node: "{{ _node_name }}"
         state: failed
-        tasks: "{{ _node_tasks | basename }}"
+        tasks: "{{ _survey_plan.plan.tasks_digest }}"
       delegate_to: "{{ _survey_plan.plan.coordinator }}"
 
     - name: Stop

@@ -8,7 +8,7 @@
 - name: Check the drains
   ansible.builtin.import_tasks: _check_drains.yml
   vars:
-    _node_kind: joined
+    node_drain_for: reboot
 
 - name: Reboot
   ansible.builtin.import_tasks: _rolling.yml

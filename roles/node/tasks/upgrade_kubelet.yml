@@ -8,7 +8,7 @@
 - name: Check the drains
   ansible.builtin.import_tasks: _check_drains.yml
   vars:
-    _node_kind: old_kubelet
+    node_drain_for: upgrade
 
 - name: Upgrade
   ansible.builtin.import_tasks: _rolling.yml

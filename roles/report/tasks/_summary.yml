@@ -8,8 +8,15 @@
 
 - name: Summary
   ansible.builtin.debug:
-    msg: "{{ _report_result.summary }}"
-  vars:
-    _report_result: "{{ lookup('kubekeel.cluster.run', 'summary', report_playbook) }}"
-  failed_when: _report_result.failed
+    msg: "{{ lookup('kubekeel.cluster.run', 'summary', report_playbook).summary }}"
+  run_once: true # noqa: run-once[task]
+
+# Ansible prints a failed task's message twice, so the summary has a task of its own. A host that has failed fails the
+# run already.
+- name: Fail, if the summary says so
+  ansible.builtin.fail:
+    msg: See the summary above.
+  when:
+    - ansible_play_hosts | length == ansible_play_hosts_all | length
+    - lookup('kubekeel.cluster.run', 'summary', report_playbook).failed
   run_once: true # noqa: run-once[task]

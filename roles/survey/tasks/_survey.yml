@@ -25,7 +25,9 @@
 # A task that runs once would fail the play's first host, whichever that is. Without a refusal, once is enough.
 - name: Stop, if the run is refused
   ansible.builtin.fail:
-    msg: "{{ _survey_plan.refusal }}"
+    msg: "{{ _survey_plan.refusal if inventory_hostname == _survey_plan.at_fault[0] else _survey_see_first }}"
+  vars:
+    _survey_see_first: The run is refused. The message for {{ _survey_plan.at_fault[0] }} says why.
   when: inventory_hostname in _survey_plan.at_fault | default([])
   run_once: "{{ _survey_plan.refusal is not defined }}" # noqa: run-once[task]
   any_errors_fatal: true

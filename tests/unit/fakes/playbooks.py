@@ -13,6 +13,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import InventoryHost, Survey
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _selection, operations
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils.operations.status import absentees
 
 from .world import Killed
 
@@ -41,6 +42,7 @@ class Run:
         self.world, self.inventory, self.check_mode, self.limit = world, dict(inventory), check_mode, limit or inventory
         self.token = settings.pop("token", None)
         self.settings, self.killed = variables.normalise(settings), False
+        self.mentioned = tuple(name for name in settings if name not in self.settings)
         self.changes, self.warnings = {name: [] for name in inventory}, []
         self.after_task = after_task
 
@@ -68,13 +70,16 @@ class Run:
             return InventoryHost(name, host.roles, self.settings, silence="timed out", in_run=host.in_run)
         node = self.task(name, "node_info", token=self.token, settings=self.settings, kubeadm=kubeadm)["node"]
         survey = formats.build(Survey, node, "The survey")
-        return InventoryHost(name, host.roles, self.settings, survey=survey, in_run=host.in_run)
+        return InventoryHost(
+            name, host.roles, self.settings, survey=survey, in_run=host.in_run, mentioned=self.mentioned
+        )
 
     def _plan(self, operation):
         surveyed = [
             operations.named(operation).as_seen(self._survey(name, operation == "adopt")) for name in self.inventory
         ]
         self.plan = operations.named(operation).make_plan(surveyed)
+        self.surveyed = surveyed
         self.hosts = [host for host in surveyed if host.in_run and not host.silence]
         self.nodes = [each for each in self.hosts if _selection.is_current(self, each)]
 
@@ -193,8 +198,9 @@ class Run:
 
     def status(self):
         self._plan("status")
-        surveyed = [self.task(host.name, "node_info", checks=True)["node"]["membership"] for host in self.hosts]
-        return self._on_coordinator("cluster_info", surveyed=surveyed)
+        joined = [host for host in self.hosts if host.joined]
+        surveyed = [self.task(host.name, "node_info", checks=True, wait=True)["node"]["membership"] for host in joined]
+        return self._on_coordinator("cluster_info", surveyed=surveyed, absent=absentees(self.surveyed), unasked=[])
 
     def reset(self):
         self.settings = {**self.settings, "confirm": self.settings["cluster_name"]}

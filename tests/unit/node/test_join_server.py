@@ -42,7 +42,7 @@ class JoinRequests:
     def certificates(self, request):
         raise UnreachableError("no quorum")
 
-    confirm = reach = expect = certificates
+    confirm = member = reach = expect = certificates
 
 
 class Server:

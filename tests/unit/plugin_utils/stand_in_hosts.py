@@ -24,6 +24,8 @@ def _enrol(host, arguments):
 
 def _join(host, arguments):
     """A change of keel_scheduler_args needs a restart of a server, and the flag `bad` fails it."""
+    if host.get("is_broken"):
+        return {"failed": True, "msg": "It is broken."}
     if "membership" not in host:
         return _enrol(host, arguments)
     wanted = (arguments["settings"] or {}).get("scheduler_args")
@@ -42,12 +44,24 @@ def _credentials(host, arguments):
     return {**tokens, **({"join_token": JOIN_TOKEN} if arguments["join_token"] else {})}
 
 
+def _cluster_info(host, arguments):
+    problems = [f"{each['names'][0]} is absent" for each in arguments["absent"]]
+    return {"healthy": not problems, "problems": problems, "notices": [], "next_step": "", "table": ["THE TABLE"]}
+
+
+def _drain_check(host, arguments):
+    lost = [each["name"] for each in arguments["nodes"] if each["filled_volumes"]]
+    return {"failed": True, "msg": f"It would lose data on {lost}."} if lost else {}
+
+
 _ANSWERS = {
-    "node_info": lambda host, _: {"node": {**host, "time": int(time.time())}},
+    "node_info": lambda host, _: {"node": {"filled_volumes": [], **host, "time": int(time.time())}},
     "bootstrap": _enrol,
     "join": _join,
     "credentials": _credentials,
-    "cluster_info": lambda *_: {"healthy": True, "problems": [], "notices": [], "next_step": "", "table": []},
+    "cluster_info": _cluster_info,
+    "drain_check": _drain_check,
+    "maintenance_progress": lambda *_: {"done": [], "unfinished": []},
     "join_token": lambda *_: {"tokens": []},
     "maintenance": lambda *_: {"boot_id": "b1"},
     "snapshot": lambda host, _: {"node_name": host["hostname"], "path": "/snapshot.db"},

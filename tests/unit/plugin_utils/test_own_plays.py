@@ -308,3 +308,33 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
     assert cluster.that_ran("reset", state="leaving", confirm="prod") == ["s3"]
     assert (cluster.folder / "token").read_text() == "the-pinned-server-token\n"
     assert [len(cluster.called(module)) for module in ("ca_rotation", "removal", "upgrade")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("playbook", ["reboot", "maintain", "upgrade"])
+def test_no_node_is_touched_if_the_last_ones_drain_would_lose_data(cluster, playbook):
+    cluster.set("a1", joined=True, running="1.35.2", filled_volumes=["uid/scratch"])
+    (cluster.folder / "tasks.yml").write_text("- ping:\n")
+    play = {"import_playbook": f"kubekeel.cluster.{playbook}"}
+    output = cluster.run([play], fails=True, keel_maintenance_tasks=str(cluster.folder / "tasks.yml"))
+    assert "It would lose data on ['a1']" in output
+    assert {call["module"] for call in cluster.calls} <= {"node_info", "maintenance_progress", "drain_check"}
+
+
+def test_a_failing_status_names_the_blank_host_and_prints_its_summary_once(cluster):
+    cluster.set("s3")
+    output = cluster.run([{"import_playbook": "kubekeel.cluster.status"}], fails=True)
+    assert (output.count("THE TABLE"), output.count("PROBLEM: s3 is absent")) == (1, 1)
+
+
+def test_a_summary_names_a_host_that_failed_in_any_playbook(cluster):
+    cluster.set("a1", joined=True, is_broken=True)
+    steps = [entry("node", "update"), entry("report", how="include_role", report_playbook="rotation")]
+    assert "SKIPPED: a1 failed" in cluster.run([{"tasks": steps}], fails=True)
+
+
+def test_many_unreachable_hosts_get_one_refusal(blank):
+    names = [f"far{number}" for number in range(25)]
+    (blank.folder / "inventory.yml").write_text(yaml.safe_dump({"server": {"hosts": dict.fromkeys(names)}}))
+    output = blank.run([{"import_playbook": "kubekeel.cluster.site"}], fails=True)
+    fatal = [line for line in output.splitlines() if line.startswith("fatal:")]
+    assert (len(fatal), sum("did not answer" in line for line in fatal)) == (10, 1)

@@ -64,6 +64,7 @@ def requests(store, monkeypatch):
     monkeypatch.setattr(join_requests.node_files, "password", lambda host: PASSWORD)
     monkeypatch.setattr(join_requests, "answers", lambda host, member: True)
     monkeypatch.setattr(join_requests, "is_deleted", lambda host, member: False)
+    monkeypatch.setattr(join_requests.pod_ranges, "shortage", lambda host, store, shared, node: "")
     return join_requests.JoinRequests(Host())
 
 

@@ -13,7 +13,7 @@ def targets(cluster):
     return {each["metadata"]["name"]: [at["nodeName"] for at in each["subsets"][0]["addresses"]] for each in listed}
 
 
-def test_one_variable_opens_the_components_and_lists_their_nodes_until_it_is_unset(single):
+def test_one_variable_opens_the_components_and_lists_their_nodes_until_it_is_off(single):
     single.run(monitoring=True).site()
     assert f"http://{single['s1'].ip}:2381" in single["s1"].service(units.DATASTORE).text
     assert "--bind-address=0.0.0.0" in single["s1"].service(units.SCHEDULER).text
@@ -22,7 +22,7 @@ def test_one_variable_opens_the_components_and_lists_their_nodes_until_it_is_uns
     del single.inventory["a1"]
     single.settle()
     assert targets(single)["kubekeel-metrics"] == ["s1"]
-    single.run().site()
+    single.run(monitoring=False).site()
     assert [each["metadata"]["name"] for each in single.api.items(SERVICES)] == ["kube-dns"]
     assert "--bind-address=127.0.0.1" in single["s1"].service(units.SCHEDULER).text
 

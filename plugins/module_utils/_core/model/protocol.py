@@ -14,6 +14,7 @@ CLUSTER = "/v1/cluster"
 BOOTSTRAP = "/v1/bootstrap"
 CERTIFICATES = "/v1/certificates"
 CONFIRM = "/v1/confirm"
+MEMBER = "/v1/member"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
 
@@ -28,6 +29,7 @@ MAX_ANSWER = 4 * 1024 * 1024
 # Refusals that say nothing about the request, so that another server may be tried.
 UNAVAILABLE, OWN_NODE, THROTTLED = PASSING = ("unavailable", "own_node", "throttled")
 MALFORMED, UNKNOWN_NODE, NAME_TAKEN = "malformed", "unknown_node", "name_taken"
+NO_RANGE = "no_range"
 
 
 def formats_header(formats: Mapping[str, int]) -> str:

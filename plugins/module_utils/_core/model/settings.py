@@ -34,14 +34,19 @@ def overlay(base: T, variables: Mapping[str, Any]) -> T:
     return formats.build(type(base), {**formats.plain(base), **variables}, "A setting")
 
 
-def for_node(node_roles: Collection[str], variables: Mapping[str, Any]) -> NodeSettings:
-    """Without the settings of components that the node does not run, so that those never change it."""
+def read_by(node_roles: Collection[str]) -> set[str]:
+    """The variables that the components of such a node read."""
     running = {component.name for component in catalog.for_roles(node_roles)}
-    read = {
+    return {
         name
         for name, each in table.VARIABLES.items()
         if running.intersection(each.read_by) and (roles.is_server(node_roles) or not each.servers_only)
     }
+
+
+def for_node(node_roles: Collection[str], variables: Mapping[str, Any]) -> NodeSettings:
+    """Without the settings of components that the node does not run, so that those never change it."""
+    read = read_by(node_roles)
     found = overlay(NodeSettings(), {name: value for name, value in variables.items() if name in read})
     named = found.files_named()
     return dataclasses.replace(

@@ -104,6 +104,23 @@ class Membership:
     adoption: str = ""
     # An adopted kube-proxy runs in the mode ipvs, for which a new host needs a package.
     uses_ipvs: bool = False
+    # The node's and the cluster's stored settings that would be lost if no variable stated them. Only their names.
+    customised: tuple[str, ...] = ()
+
+    @property
+    def works(self) -> bool:
+        return all(each.is_warning for each in self.findings)
+
+
+@dataclass(frozen=True)
+class Absentee:
+    """An inventory host that has told of no cluster."""
+
+    # The node name that it has or would get, and then whatever else may lead to it.
+    names: tuple[str, ...]
+    roles: tuple[str, ...]
+    # Why it did not answer. Empty if it did, and is blank.
+    silence: str = ""
 
 
 @dataclass(frozen=True)
@@ -155,6 +172,8 @@ class InventoryHost:
     aliases: tuple[str, ...] = ()
     # Other installers' variables that it has, without ours beside them.
     foreign: tuple[str, ...] = ()
+    # Our variables that it has and `given` lacks, because they are empty or secret.
+    mentioned: tuple[str, ...] = ()
 
     @property
     def membership(self) -> Membership:

@@ -15,7 +15,7 @@ from ..model import adoption, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
-from . import addresses, obstacles, preflight, topology, upgrading
+from . import addresses, node_ranges, obstacles, preflight, topology, upgrading
 from .topology import about, names
 
 # The action of a plan, beside those that `topology` decides on.
@@ -53,6 +53,10 @@ class Plan:
     server_in_run: bool = False
     # A server has a new address, which agents may have no way to learn.
     server_has_moved: bool = False
+    # The inventory's servers that remember the cluster, and that it no longer lists.
+    returning: tuple[str, ...] = ()
+    # Stands for the content of keel_maintenance_tasks, with what that includes.
+    tasks_digest: str = ""
     # Those of `addresses.Network`.
     families: tuple[int, ...] = ()
     node_family: int = 0
@@ -125,6 +129,17 @@ def _node_family(hosts: Sequence[InventoryHost], families: Sequence[int]) -> int
     return next(settled, 0) or next((each for each in stated if each in families), 0)
 
 
+def _range_problems(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:
+    """A join server also counts the nodes that this run does not see."""
+    nodes = [host for host in hosts if roles.runs_pods(host.roles) and not host.silence]
+    new = [host for host in nodes if host.in_run and not host.membership.node.runs_pods]
+    flags: node_ranges.Flags = next(
+        (each.given.get("controller_manager_args", {}) for each in topology.servers(nodes)), {}
+    )
+    if new and (shortage := node_ranges.shortage(shared, flags, len(nodes))):
+        yield about(new, f"{names(new)}: {len(nodes)} hosts are to run pods. {shortage}")
+
+
 def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
     """What keeps the hosts from being nodes of the planned cluster."""
 
@@ -164,6 +179,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
     ]
     return [
         *(preflight.ranges(shared) if shared.pod_cidr else ()),
+        *(_range_problems(hosts, shared) if plan.action != topology.JOIN_ELSEWHERE else ()),
         *preflight.dns(shared),
         *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
@@ -221,6 +237,8 @@ class Draft:
     plan: Plan
     # Found so far. An operation refuses them together with its own.
     problems: tuple[str, ...]
+    # The agents that --limit leaves out, with only the variables that are not their own.
+    unsurveyed: tuple[InventoryHost, ...] = ()
 
     @property
     def reachable_in_run(self) -> list[InventoryHost]:
@@ -285,4 +303,4 @@ def draft(
     blank = [host for host in (*topology.servers(hosts), *hosts) if not host.silence and not host.joined]
     versions = blank[0].survey.versions.overridden(shared) if blank else Versions.chosen(shared)
     plan = Plan(given={**host_values, **run_values}, shared=shared, versions=versions)
-    return Draft(tuple(hosts), plan, problems)
+    return Draft(tuple(hosts), plan, problems, tuple(unsurveyed))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .. import releases
+from ..model import roles
 from ..model.survey import Finding
 from . import capacity
 from .capacity import Usage
@@ -36,11 +37,20 @@ class NodeStatus:
     api_version: str = ""
     cordoned: bool = False
     findings: tuple[Finding, ...] = ()
+    # The inventory does not have it, so no playbook reaches it.
+    is_unlisted: bool = False
+    # False for a host that only the inventory has.
+    is_member: bool = True
+
+    @property
+    def problems(self) -> list[Finding]:
+        return [each for each in self.findings if not each.is_warning]
 
     @property
     def faults(self) -> list[str]:
         parts = {"etcd": self.etcd, "API server": self.api, "join server": self.join_server, "kubelet": self.kubelet}
-        return [f"{part} {word}" for part, word in parts.items() if word not in ("", "ok", "leader", "Ready", "?")]
+        well = ("", "ok", "leader", "Ready", "?")
+        return [f"{part} {word}" for part, word in parts.items() if self.is_member and word not in well]
 
 
 @dataclass(frozen=True)
@@ -75,8 +85,39 @@ class ClusterStatus:
         return min([self.authorities_expire, *(node.expires for node in self.nodes if node.expires)])
 
 
+def has_outage(status: ClusterStatus) -> bool:
+    return status.survivable_failures < 0 or bool(status.write_error) or any(node.faults for node in status.nodes)
+
+
+def lasting(earlier: ClusterStatus, later: ClusterStatus) -> ClusterStatus:
+    """Only the outages that both looks have found, for while a run restarts one node after another."""
+    well = {node.name: node for node in earlier.nodes if not node.faults}
+    return replace(
+        later,
+        nodes=tuple(well.get(node.name, node) if node.faults else node for node in later.nodes),
+        survivable_failures=max(earlier.survivable_failures, later.survivable_failures),
+        write_error=later.write_error if has_outage(replace(earlier, nodes=())) else "",
+    )
+
+
 def _play(name: str) -> str:
     return f"ansible-playbook -i INVENTORY kubekeel.cluster.{name}"
+
+
+def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Iterator[tuple[str, str]]:
+    if node.problems:
+        found = [*([", ".join(node.faults)] if node.faults else []), *(each.problem for each in node.problems)]
+        yield f"{node.name}: {'; '.join(found)}", node.problems[0].repair.replace("run site", f"run: {_play('site')}")
+    elif node.faults:
+        start = (
+            "start it, and run `kubekeel status` there" if node.is_unlisted else f"start it and run: {_play('site')}"
+        )
+        removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
+        yield f"{node.name}: {', '.join(node.faults)}", f"{start}; if it is lost: {removal}"
+    # A node renews with a third of the lifetime left.
+    elif node.expires and node.expires - now < status.cert_lifetime / 6:
+        cure = "read `journalctl -u kubekeel-sync` there" if node.is_unlisted else _play("renew_certs")
+        yield f"{node.name} has not renewed its certificates", cure
 
 
 def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
@@ -88,20 +129,10 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
         cure = f"{_play('defragment')}; if that is too little, {capacity.larger_quota(status.etcd_usage.size)}"
         damaged = f"find the damaged member with `kubekeel etcdctl alarm list`, or run: {_play('restore')}"
         yield f"etcd has the alarm {alarm}, and refuses every write", cure if alarm == capacity.NO_SPACE else damaged
+    waiting = f"wait for the run that holds the cluster lock ({status.lock_holder}); if that was interrupted, "
     for node in status.nodes:
-        found = [each for each in node.findings if not each.is_warning]
-        if found:
-            problem = "; ".join([*([", ".join(node.faults)] if node.faults else []), *(each.problem for each in found)])
-            yield f"{node.name}: {problem}", found[0].repair.replace("run site", f"run: {_play('site')}")
-        elif node.faults:
-            removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
-            yield (
-                f"{node.name}: {', '.join(node.faults)}",
-                f"start it and run: {_play('site')}; if it is lost: {removal}",
-            )
-        # A node renews with a third of the lifetime left.
-        elif node.expires and node.expires - now < status.cert_lifetime / 6:
-            yield f"{node.name} has not renewed its certificates", _play("renew_certs")
+        for problem, cure in _node_problems(status, node, now):
+            yield problem, waiting + cure if status.lock_holder else cure
     if status.write_error and not status.etcd_alarms:
         yield f"a trial write failed: {status.write_error}", "correct what that names, such as a webhook that is down"
     if status.authorities_expire - now < 30 * _DAY:
@@ -113,9 +144,9 @@ def _named(nodes: Sequence[NodeStatus]) -> str:
     return ", ".join(node.name for node in nodes[:_LISTED_AGENTS]) + more
 
 
-def _other_versions(status: ClusterStatus) -> Iterator[str]:
+def _other_versions(status: ClusterStatus, nodes: Sequence[NodeStatus]) -> Iterator[str]:
     nodes_by_version: dict[tuple[str, str], list[NodeStatus]] = {}
-    for node in status.nodes:
+    for node in nodes:
         for part, version, expected in (
             ("etcd", node.etcd_version, status.etcd_version),
             ("the API server", node.api_version, status.kubernetes_version),
@@ -130,10 +161,15 @@ def notices(status: ClusterStatus) -> Iterator[str]:
     """What needs attention while the cluster serves."""
     if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
         yield f"etcd is near its quota: run defragment, or {capacity.larger_quota(status.etcd_usage.size)}."
-    if versions := "; ".join(_other_versions(status)):
+    if versions := "; ".join(_other_versions(status, [node for node in status.nodes if not node.is_unlisted])):
         yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
+    if versions := "; ".join(_other_versions(status, [node for node in status.nodes if node.is_unlisted])):
+        yield (
+            f"Outside the inventory, where no playbook reaches: {versions}. "
+            f"Replace those nodes from an image that is prepared with Kubernetes {status.kubernetes_version}."
+        )
     if status.rotation_phase:
-        yield f"The rotation {status.rotation_id} is not finished. Run its playbook again, or roll it back."
+        yield f"The rotation {status.rotation_id} is not finished. If it has stopped, run it again, or roll it back."
     if cordoned := [node for node in status.nodes if node.cordoned]:
         yield (
             f"Cordoned: {_named(cordoned)}. maintain lifts its own cordon, site that of another playbook, "
@@ -162,8 +198,10 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def lines(status: ClusterStatus, now: float) -> list[str]:
-    servers = [node for node in status.nodes if node.join_server]
-    agents = sorted((node for node in status.nodes if not node.join_server), key=lambda node: not node.faults)
+    servers = [node for node in status.nodes if roles.is_server(node.roles)]
+    agents = [node for node in status.nodes if not roles.is_server(node.roles)]
+    agents.sort(key=lambda node: not (node.faults or node.problems))
+    shown = max(_LISTED_AGENTS, sum(bool(node.faults or node.problems) for node in agents))
     rows = [
         (
             node.name,
@@ -175,14 +213,14 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
             str(node.generation or "?"),
             _days(node.expires, now),
         )
-        for node in (*servers, *agents[:_LISTED_AGENTS])
+        for node in (*servers, *agents[:shown])
     ]
     spare = status.survivable_failures
     found = [
         f"Cluster {status.name}: Kubernetes {status.kubernetes_version}, etcd {status.etcd_version}, "
         f"epoch {status.epoch}, generation {status.generation} (from {status.source})",
         *_table([("NODE", "ROLES", "VERSION", "ETCD", "API", "KUBELET", "GENERATION", "EXPIRY"), *rows]),
-        *([f"... and {len(agents) - _LISTED_AGENTS} more agents"] if len(agents) > _LISTED_AGENTS else []),
+        *([f"... and {len(agents) - shown} more agents"] if len(agents) > shown else []),
         "etcd has no quorum" if spare < 0 else f"etcd survives {spare} more failure(s)",
         *(
             [f"etcd takes {status.etcd_usage}; alarms: {', '.join(status.etcd_alarms) or 'none'}"]

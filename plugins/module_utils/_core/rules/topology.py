@@ -20,9 +20,9 @@ class Decision:
     host: InventoryHost | None = None
 
 
-def names(hosts: Sequence[InventoryHost]) -> str:
+def names(hosts: Sequence[InventoryHost], most: int = 10) -> str:
     listed = [host.name for host in hosts]
-    return ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def about(hosts: Sequence[InventoryHost], text: str) -> str:

@@ -12,8 +12,9 @@ from ..._core.model.record import AUTHORITIES
 from ..._core.model.state import Confirmation, Peer
 from ..._core.model.survey import Membership
 from ..._core.pki import pki
-from ..._core.rules import capacity, membership, status
+from ..._core.rules import capacity, membership, roll_call, status
 from ..._core.rules.membership import EtcdMember, NotYetError
+from ..._core.rules.roll_call import Inventory
 from ..._core.rules.status import ClusterStatus, NodeStatus
 from ..._host.etcd.datastore import LOCK, View
 from ..._host.host import Host
@@ -26,6 +27,8 @@ from ..executor import Report, Step
 from . import etcd_space, network_policies, trial_write
 
 _WRITE_SECONDS = 5
+# For a node that a run is restarting.
+_RESTART_SECONDS = 60
 
 
 def _etcd_word(host: Host, node: Peer, members: Sequence[EtcdMember]) -> str:
@@ -87,13 +90,12 @@ def _with_datastore(host: Host, cluster: ClusterStatus, node_state: NodeState, v
 
 
 def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
-    """`surveyed` gives what the hosts that answered have found, and the generation on their disks."""
+    """The members alone. The hosts that were `surveyed` stand in for them while etcd cannot be read."""
     node_state = node_files.require_server(host)
     choice = fetching.fetch(host, node_state)
     view, record = choice.answer, choice.answer.record
     known = {node.name: node for node in (*(each.node for each in surveyed), *view.server_list.servers)}
     confirmed = {each.node.name: Confirmation(record.epoch, each.generation) for each in surveyed}
-    findings = {each.node.name: each.findings for each in surveyed}
     members: list[EtcdMember] = []
     nodes, note, unexported = None, None, False
     if view.revision:
@@ -109,7 +111,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
 
     def row(name: str) -> NodeStatus:
         found = _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0)))
-        return replace(_with_versions(host, found), findings=findings.get(name, ()))
+        return _with_versions(host, found)
 
     rows = host.clock.in_parallel(row, sorted(known), 32)
     cluster = ClusterStatus(
@@ -133,8 +135,19 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     return _with_datastore(host, cluster, node_state, view)
 
 
-def run(host: Host, surveyed: Sequence[Membership]) -> Step:
-    cluster, now = observe(host, surveyed), host.clock.now()
+def _settled(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
+    """While a run is at work, a node counts as down only if it stays so."""
+    cluster, deadline = observe(host, surveyed), host.clock.monotonic() + _RESTART_SECONDS
+    is_busy = bool(cluster.rotation_phase or cluster.lock_holder)
+    while is_busy and status.has_outage(cluster) and host.clock.monotonic() < deadline:
+        host.clock.sleep(2)
+        cluster = status.lasting(cluster, observe(host, surveyed))
+    return cluster
+
+
+def run(host: Host, inventory: Inventory) -> Step:
+    cluster, now = _settled(host, inventory.surveyed), host.clock.now()
+    cluster = replace(cluster, nodes=roll_call.rows(cluster.nodes, inventory))
     problems = list(status.problems(cluster, now))
     values = {
         "cluster": formats.plain(cluster),

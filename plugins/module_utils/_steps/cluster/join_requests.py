@@ -18,6 +18,7 @@ from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
+from . import pod_ranges
 
 # A machine has this long after joining to register its Node.
 REGISTRATION_SECONDS = 600
@@ -90,9 +91,18 @@ class JoinRequests:
             and not _is_free(self._host, member, request, rebind=rebind)
         ):
             raise admission.name_taken(member)
-        return self.load()[1].bind(
-            Member(request.node, tokens.digest(request.password), int(self._host.clock.now())), revision, view
-        )
+        store, node = self.load()[1], request.node
+        needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)
+        if needs_range and (shortage := pod_ranges.shortage(self._host, store, view.record.settings, node)):
+            raise RefusedError(protocol.NO_RANGE, shortage)
+        bound = Member(node, tokens.digest(request.password), int(self._host.clock.now()))
+        if not store.bind(bound, revision, view):
+            return False
+        # Another server may have given the last range away at the same moment.
+        if needs_range and member is None and pod_ranges.shortage(self._host, store, view.record.settings, node):
+            store.forget(node.name)
+            return False
+        return True
 
     def _admit_agent(self, request: Request, view: View) -> bool:
         store = self.load()[1]
@@ -139,6 +149,17 @@ class JoinRequests:
         if (request.confirmation.epoch, request.confirmation.generation) > view.record.version:
             raise RefusedError(protocol.MALFORMED, "A node cannot confirm a record that does not exist yet.")
         store.confirm(request.node.name, request.confirmation)
+        return Answer(sources.DATASTORE, view.record.public(), view.server_list)
+
+    def member(self, request: Request) -> Answer:
+        """Refuses unless the asking machine holds its name in the cluster. It changes nothing."""
+        self._check(request)
+        store = self.load()[1]
+        view, member = store.view(), store.member(request.node.name)[0]
+        if member is None:
+            raise admission.unknown_node(request.node.name)
+        if not admission.owns(request, member):
+            raise admission.name_taken(member)
         return Answer(sources.DATASTORE, view.record.public(), view.server_list)
 
     def expect(self, request: Request) -> Answer:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..._core import layout
-from ..._core.model import state
+from ..._core.model import state, tokens
 from ..._core.outcome import Change
 from ..._core.rules.sources import Choice
 from ..._host.host import Host
@@ -32,11 +32,23 @@ def _starts_anew(host: Host, request: NodeRequest, found: Salvaged) -> bool:
     return found.node_state.trust.epoch < request.epoch and node_request.at_asked_address(host, request, node) != node
 
 
+def _was_removed(host: Host, request: NodeRequest, node_state: NodeState | None) -> bool:
+    """Its keys may be out of date, and its etcd data is. An agent has neither, and only enrols again."""
+    if node_state is None or not (request.token and node_state.node.is_server and node_state.identity.complete):
+        return False
+    from ..node import standing
+
+    return standing.is_forgotten(host, node_state, request.all_urls, request.pin or tokens.parse(request.token).pin)
+
+
 def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
     # These need libraries that a blank host gets from `prepare`.
+    from ..node import standing
     from . import agent, server
 
     node_request.check_same_node(request, node_state.node)
+    if node_state.identity.complete and not request.admits:
+        standing.require_member(host, node_state, request.all_urls)
     if request.origin != state.STANDBY:
         yield Action(lambda: standby.retire(host))
     yield from host_firewall.open_to_servers(host, node_state, request.settings)
@@ -102,7 +114,7 @@ def _rendered_anew() -> Step:
 def under_lock(host: Host, request: NodeRequest) -> Step:
     """The caller holds the node lock."""
     found = salvage.examine(host)
-    if found is None or _starts_anew(host, request, found):
+    if found is None or _starts_anew(host, request, found) or _was_removed(host, request, found.node_state):
         if found is not None:
             yield from superseded.move_aside(host)
         yield Then(lambda: _enrol(host, request), lambda: node_request.expected_of_blank_host(host, "join", request))

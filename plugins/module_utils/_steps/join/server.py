@@ -12,7 +12,7 @@ from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import settings, tokens
 from ..._core.model.record import Record
-from ..._core.model.state import Member, Peer
+from ..._core.model.state import FOUNDED, Member, Peer
 from ..._core.outcome import Change
 from ..._core.pki import sealing, trial
 from ..._core.rules import admission, sources
@@ -28,7 +28,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching, firewall, safety
 from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
-from ..node import confirming, converge, static_pods, target
+from ..node import confirming, converge, standing, static_pods, target
 from ..node.gate import CrashError, Gate
 from ..node.node_request import NodeRequest
 from . import changing, etcd_member
@@ -90,7 +90,15 @@ class _Update:
     def _take_place(self, view: View, revision: Revision) -> Step:
         """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
         host, node, retry = self.host, self.node_state.node, self.host.clock.retry
-        member = self.store.member(node.name)[0]
+        member, members = self.store.member(node.name)[0], fetching.etcd_members(host, view)
+        is_listed = member is not None and node in view.server_list.servers
+        # A founding, or a join that has got its name, may be finished by any call.
+        identity = self.node_state.identity
+        admits = self.request.admits or (not identity.complete and (member is not None or identity.origin == FOUNDED))
+        if not admits and not is_listed:
+            raise standing.not_admitted("it has no place among the servers")
+        if not admits and node.has_etcd and not etcd_member.is_member(host, node, members):
+            raise standing.not_admitted("it has no member in etcd")
         if member is None:
             yield Action(lambda: retry(self._bind_name, UnreachableError, 30))
         elif not node_files.password(host) and member.node == node:
@@ -99,18 +107,16 @@ class _Update:
             raise admission.name_taken(member)
         elif member.node != node:
             yield from self._move(member.node, view)
-        members = fetching.etcd_members(host, view)
-        if node.has_etcd and not etcd_member.is_member(host, node, members):
+        if node.has_etcd and admits and not etcd_member.is_member(host, node, members):
             if revision.files != self.node_state.files:
                 yield Action(lambda: revisions.switch(host, revision.files))
-            identity = self.node_state.identity
             yield change("add", f"{node.name} to etcd", etcd_member.run, host, identity, self.store, members)
             yield Then(lambda: etcd_space.shrink_new_member(host, view, node))
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
                 # It has been without its etcd, and would wait up to two minutes before it tried again.
                 yield change("restart", api, converge.restart, host, units.APISERVER, Gate(self.request.health_seconds))
-        if member is None or node not in view.server_list.servers:
+        if not is_listed:
             yield change(
                 "list",
                 f"{node.name} as a server",
@@ -197,7 +203,7 @@ class _Update:
         try:
             yield from self._converge(todo, tried)
         except CrashError as error:
-            if error.service != units.DATASTORE or not self._has_damaged_data(view):
+            if error.service != units.DATASTORE or not self.request.admits or not self._has_damaged_data(view):
                 raise
             return (yield from self._replace_member(choice))
         if units.DATASTORE in todo.restart:

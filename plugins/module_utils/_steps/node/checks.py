@@ -1,4 +1,4 @@
-"""The one list of checks of a node. Each tries the function, changes nothing, and needs only the standard library."""
+"""The one list of checks of a node. Each tries the function, and changes nothing."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from ..._core import layout
 from ..._core.components import needs, units
-from ..._core.errors import KeelError
+from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.survey import Finding
 from ..._host.host import Host
 from ..._host.linux import past
 from ..._host.remote import health
+from ..._host.remote.kube import RejectedError
+from ..._host.remote.web import UnverifiedError
 from ..._host.store import images, node_files, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
@@ -69,6 +71,34 @@ def _programs(host: Host, node_state: NodeState) -> Iterator[str]:
     yield from (f"{path} is missing or damaged" for path in paths if path not in whole)
     if node_state.node.runs_pods and (lost := images.lost(host)):
         yield f"containerd has lost {', '.join(lost)}"
+
+
+def _membership(host: Host, node_state: NodeState) -> Iterator[str]:
+    # Only a node has the libraries for this.
+    from . import standing
+
+    if node_state.identity.complete and node_files.password(host):
+        found = standing.of(host, node_state)
+        yield from () if found in (standing.Standing.MEMBER, standing.Standing.UNKNOWN) else [found.value]
+
+
+def _join_servers(host: Host, node_state: NodeState) -> Iterator[str]:
+    servers = node_state.server_list.servers
+    if not node_state.node.is_server and not any(host.network.is_open(each.ip, layout.JOIN_PORT) for each in servers):
+        yield "it reaches no join server, so it cannot renew its certificates or follow a rotation"
+
+
+def _node(host: Host, node_state: NodeState) -> Iterator[str]:
+    """The health check of the API needs no credential that it accepts, and this does."""
+    try:
+        if node_state.node.runs_pods and host.kube.as_kubelet().node(node_state.node.name, seconds=5) is None:
+            yield "the cluster has no Node for it"
+    except RejectedError as error:
+        yield f"its kubelet is turned away: {error}"
+    except UnverifiedError as error:
+        yield f"its kubelet does not trust the API server: {error}"
+    except UnreachableError:
+        return
 
 
 def _api(host: Host, node_state: NodeState) -> Iterator[str]:
@@ -172,10 +202,18 @@ CHECKS = (
     Check("address", _address, _SITE),
     Check("disks", _disks, "make room there, and run site"),
     Check("files", _files, _SITE),
-    Check("services", _services, _SITE),
+    Check("membership", _membership, "run site to admit it again, or take it out of the inventory"),
+    Check("services", _services, _SITE, needs=("membership",)),
     Check("programs", _programs, _SITE),
     Check("API", _api, f"start a server, or open port {layout.API_PORT} to it", needs=("services",)),
-    Check("pod network", _pod_network, "run site, and read `journalctl -u kubekeel-sync` there", needs=("address",)),
+    Check("join servers", _join_servers, f"open port {layout.JOIN_PORT} to it", is_warning=True, needs=("API",)),
+    Check("Node", _node, _SITE, needs=("membership",)),
+    Check(
+        "pod network",
+        _pod_network,
+        "run site, and read `journalctl -u kubekeel-sync` there",
+        needs=("address", "Node"),
+    ),
     Check(
         "other nodes",
         _other_node,

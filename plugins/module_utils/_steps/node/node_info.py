@@ -13,6 +13,7 @@ from ..._core.distributions import supported
 from ..._core.model import adoption, roles, state, tokens
 from ..._core.model.kubeadm import Found
 from ..._core.model.survey import Finding, Installed, Membership, Survey
+from ..._core.rules import dropped_settings
 from ..._host.host import Host
 from ..._host.linux import past, pod_volumes, runtime
 from ..._host.remote import health
@@ -68,6 +69,7 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         runtime=node_state.config.settings.runtime,
         adoption=trust.adoption.phase or (adoption.TIDYING if stash.is_under_way(host) else ""),
         uses_ipvs=kube_proxy.uses_ipvs(trust.adoption.for_nodes),
+        customised=dropped_settings.customised(node, node_state.config, trust),
     )
 
 

@@ -68,6 +68,11 @@ class NodeRequest:
         return self.settings or {}
 
     @property
+    def admits(self) -> bool:
+        """Only a caller that says what the host is to be, or holds a token, may give it a place in the cluster."""
+        return self.settings is not None or bool(self.token)
+
+    @property
     def all_urls(self) -> tuple[str, ...]:
         return (*self.urls, *self.stated.get("join_url", ()))
 

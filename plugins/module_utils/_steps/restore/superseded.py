@@ -1,4 +1,4 @@
-"""A node whose epoch a restore has ended: it stops, and its data is moved aside."""
+"""A node that a restore or a removal has left behind: it stops, and its data is moved aside."""
 
 from __future__ import annotations
 
@@ -33,4 +33,4 @@ def move_aside(host: Host) -> Step:
         aside.move(host, layout.IDENTITY)
 
     yield stop(host)
-    yield change("move", f"the data of its earlier epoch to {layout.ASIDE}", move)
+    yield change("move", f"its earlier state to {layout.ASIDE}", move)

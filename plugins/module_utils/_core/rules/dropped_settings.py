@@ -1,0 +1,77 @@
+"""Stored settings that no variable states any more. A forgotten `-e` looks just like that, so none goes unasked."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from .. import releases
+from ..errors import Problem
+from ..inputs import table
+from ..inputs.variables import PREFIX
+from ..model import settings
+from ..model.record import Record
+from ..model.settings import ClusterSettings, NodeSettings
+from ..model.state import NodeConfig, Peer
+from ..model.survey import InventoryHost
+from .topology import about, names
+
+# Left unset, `upgrade` moves these to the new version's.
+IMAGES = ("pause_image", "coredns_image")
+# Left unset, `site` takes these back to their defaults.
+OF_SITE = frozenset(table.VARIABLES) - {*settings.RUNTIME, "coredns_image"}
+
+
+def mentioned(raw: Mapping[str, Any], given: Collection[str]) -> tuple[str, ...]:
+    stated = (name.removeprefix(PREFIX) for name in raw if name.startswith(PREFIX))
+    return tuple(name for name in stated if name not in given)
+
+
+def _differing(stored: Any, *baselines: Any) -> list[str]:
+    fields = (field.name for field in dataclasses.fields(stored))
+    return [name for name in fields if all(getattr(stored, name) != getattr(each, name) for each in baselines)]
+
+
+def customised(node: Peer, config: NodeConfig, trust: Record) -> tuple[str, ...]:
+    """The settings that are neither a default nor what an adoption has carried over, which both need no variable."""
+    own = _differing(config.settings, NodeSettings(), settings.for_node(node.roles, config.adopted))
+    shared = _differing(trust.settings, ClusterSettings(), settings.overlay(ClusterSettings(), trust.adoption.shared))
+    images = {"pause_image": config.settings.pause_image, "coredns_image": trust.settings.coredns_image}
+    stock = [name for name, image in images.items() if image in ("", *(getattr(row, name) for row in releases.TABLE))]
+    return tuple(name for name in (*own, *shared) if name not in (*stock, *settings.FIXED))
+
+
+def _is_stated(name: str, host: InventoryHost) -> bool:
+    return name in host.given or name in host.mentioned
+
+
+def of_nodes(hosts: Sequence[InventoryHost], counted: Collection[str]) -> list[str]:
+    """A line for each setting. One that goes with a role that the host gives up is no loss."""
+    holders: dict[str, list[InventoryHost]] = {}
+    for host in hosts:
+        dropped = [name for name in host.membership.customised if name in counted and not _is_stated(name, host)]
+        for name in dropped:
+            if name not in settings.SHARED and name in settings.read_by(host.roles):
+                holders.setdefault(name, []).append(host)
+    return [about(each, f"{PREFIX}{name} on {names(each, most=len(each))}") for name, each in holders.items()]
+
+
+def of_cluster(server: InventoryHost, hosts: Sequence[InventoryHost], counted: Collection[str]) -> list[str]:
+    """A cluster-wide variable counts on whichever of the `hosts` it is set."""
+    return [
+        about([server], f"{PREFIX}{name} of the whole cluster")
+        for name in server.membership.customised
+        if name in counted and name in settings.SHARED and not any(_is_stated(name, host) for host in hosts)
+    ]
+
+
+def problems(dropped: Sequence[str], way_out: str) -> list[str]:
+    listed = "".join(f"\n  - {line}" for line in dropped)
+    text = f"These settings are in use, and no variable states them any more:{listed}\n  {way_out}"
+    return [Problem.of((host for line in dropped for host in getattr(line, "hosts", ())), text)] if dropped else []
+
+
+def warnings(dropped: Sequence[str]) -> tuple[str, ...]:
+    """For a run that keel_confirm lets remove them."""
+    return tuple(f"Back to its default, since no variable states it: {line}." for line in dropped)

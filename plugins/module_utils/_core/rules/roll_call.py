@@ -1,0 +1,65 @@
+"""The inventory's hosts against the cluster's members, so that each host has a row in `status`, and a true cause."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from ..model import roles
+from ..model.survey import Absentee, Finding, Membership
+from .status import NodeStatus
+
+_ADMIT = "run site to admit it, or take it out of the inventory"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    # What the hosts that belong to a cluster have told.
+    surveyed: Sequence[Membership] = ()
+    absent: Sequence[Absentee] = ()
+    # The names of the hosts that were not asked. None if nothing is known of the inventory as a whole.
+    unasked: Collection[str] | None = None
+
+
+def _outsider(name: str, ip: str, node_roles: tuple[str, ...], finding: Finding) -> NodeStatus:
+    etcd = "absent" if roles.ETCD in node_roles else ""
+    kubelet = "absent" if roles.runs_pods(node_roles) else ""
+    return NodeStatus(name, ip, node_roles, etcd=etcd, kubelet=kubelet, findings=(finding,), is_member=False)
+
+
+def _of_member(host: Absentee) -> Finding:
+    if host.silence:
+        return Finding(f"its checks were not run ({host.silence})", "look at its SSH, or its state", is_warning=True)
+    return Finding("its host is blank, as after a new installation", "run site")
+
+
+def _of_outsider(host: Absentee) -> Finding:
+    if host.silence:
+        problem = f"no member of the cluster is known by its name, and it did not answer ({host.silence})"
+        return Finding(problem, "start it, or take it out of the inventory")
+    return Finding("it is blank, and has not joined the cluster", _ADMIT)
+
+
+def rows(members: Sequence[NodeStatus], inventory: Inventory) -> tuple[NodeStatus, ...]:
+    found = {row.name: row for row in members}
+    by_address = {row.ip: row.name for row in members}
+    listed = {by_address.get(name, name) for name in inventory.unasked or ()}
+    for each in inventory.surveyed:
+        name = each.node.name
+        listed.add(name)
+        if name in found:
+            found[name] = replace(found[name], findings=each.findings)
+        else:
+            gone = Finding("it is no longer a member of the cluster: it was removed, or its Node was deleted", _ADMIT)
+            found[name] = _outsider(name, each.node.ip, each.node.roles, gone)
+    for host in inventory.absent:
+        names = [by_address.get(name, name) for name in host.names]
+        name = next((name for name in names if name in found and name not in listed), "")
+        if name:
+            found[name] = replace(found[name], findings=(_of_member(host),))
+        else:
+            name = names[0] if names[0] not in found else f"{names[0]}*"
+            found[name] = _outsider(name, "", host.roles, _of_outsider(host))
+        listed.add(name)
+    is_whole = inventory.unasked is not None
+    return tuple(replace(found[name], is_unlisted=is_whole and name not in listed) for name in sorted(found))
