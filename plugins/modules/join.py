@@ -146,6 +146,7 @@ from ..module_utils._host.host import Host
 from ..module_utils._host.store import node_files
 from ..module_utils._steps.executor import Step, Then, nothing
 from ..module_utils._steps.join import join
+from ..module_utils._steps.node import maintenance_mark
 from ..module_utils._steps.node.node_request import NodeRequest, Upgrade
 
 OPTIONS = {
@@ -209,6 +210,7 @@ def step(host: Host, params: _module.Params) -> Step:
         health_seconds=_module.seconds(params, "health_timeout"),
         upgrade=_upgrade(params),
     )
+    maintenance_mark.require_none(host)
     yield from join.run(host, request)
     if rehearsal is not None and "shared_settings" not in rehearsal:
         yield Then(nothing, lambda: _upcoming(host, request, rehearsal))

@@ -71,7 +71,7 @@ def test_maintain_does_a_node_again_when_an_included_file_was_corrected(cluster)
     included = cluster.file([{"shell": "echo first >>/root/visits; test $(hostname) != a1"}])
     tasks = str(cluster.file([{"include_tasks": included.name}]))
     cluster.refused("maintain", "--limit", "s3,a1", keel_maintenance_tasks=tasks)
-    included.write_text("- shell: echo second >>/root/visits\n")
+    included.write_text("- shell: test -e /run/kubekeel-maintenance && echo second >>/root/visits\n")
     cluster.play("maintain", "--limit", "s3,a1", keel_maintenance_tasks=tasks)
     assert set(each(["s3", "a1"], "cat /root/visits").values()) == {"first\nsecond\n"}
 

@@ -23,8 +23,24 @@
       delegate_to: "{{ _survey_plan.plan.coordinator }}"
       register: _node_maintenance
 
-    - name: Run the operator's tasks
-      ansible.builtin.include_tasks: "{{ _node_tasks }}"
+    - name: Run the operator's tasks, while no other playbook starts services here
+      block:
+        - name: Mark the node
+          ansible.builtin.file:
+            path: /run/kubekeel-maintenance
+            state: touch
+            mode: "0600"
+          changed_when: false
+
+        - name: Run the operator's tasks
+          ansible.builtin.include_tasks: "{{ _node_tasks }}"
+
+      always:
+        - name: Remove the mark
+          ansible.builtin.file:
+            path: /run/kubekeel-maintenance
+            state: absent
+          changed_when: false
 
     - name: See whether the host asks for a reboot
       ansible.builtin.stat:

@@ -1,5 +1,6 @@
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from fakes import kubeadm_cluster
 from fakes.cluster import SINGLE, running
 
 GIVEN = {
@@ -67,3 +68,13 @@ def test_upgrade_does_not_leave_an_image_of_the_operators_unasked(customised):
     with pytest.raises(KeelError) as refusal:
         customised.run(kubernetes_version="1.34.3").upgrade()
     assert listed(refusal) == {"keel_pause_image on a1, s1"}
+
+
+def test_an_adopted_setting_that_was_given_up_does_not_come_back_unasked():
+    cluster = kubeadm_cluster.running(SINGLE)
+    cluster.run().adopt()
+    cluster.run(keep_adopted=False).site()
+    cluster.run(keep_adopted=False).site()
+    with pytest.raises(KeelError) as refusal:
+        cluster.run().site()
+    assert listed(refusal) >= {"keel_apiserver_args on s1", "keel_api_endpoint of the whole cluster"}

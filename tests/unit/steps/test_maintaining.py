@@ -1,5 +1,6 @@
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import maintenance_mark
 
 
 def step(cluster, state, name, **arguments):
@@ -40,3 +41,14 @@ def test_progress_is_kept_for_those_tasks_until_all_nodes_are_done(single):
         assert progress(single, tasks="other.yml")["done"] == []
         progress(single, finish=["s1", "a1"])
         assert progress(single)["done"] == done
+
+
+def test_site_starts_no_service_that_the_operators_tasks_have_stopped(single):
+    single["a1"].host.disk.create(maintenance_mark.PATH, "")
+    single["a1"].systemd.act("stop", ["kubekeel-kubelet.service"])
+    with pytest.raises(KeelError, match="maintain is running its tasks here"):
+        single.run().site()
+    assert single.ready_nodes() == {"s1"}
+    single.settle(3600)
+    single.run().site()
+    assert single.ready_nodes() == {"s1", "a1"}

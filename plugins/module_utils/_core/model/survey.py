@@ -106,6 +106,8 @@ class Membership:
     uses_ipvs: bool = False
     # The node's and the cluster's stored settings that would be lost if no variable stated them. Only their names.
     customised: tuple[str, ...] = ()
+    # Those that are at their default, and would return to what an adoption has carried over.
+    unadopted: tuple[str, ...] = ()
 
     @property
     def works(self) -> bool:

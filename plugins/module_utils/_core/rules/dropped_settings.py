@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -28,18 +27,33 @@ def mentioned(raw: Mapping[str, Any], given: Collection[str]) -> tuple[str, ...]
     return tuple(name for name in stated if name not in given)
 
 
-def _differing(stored: Any, *baselines: Any) -> list[str]:
-    fields = (field.name for field in dataclasses.fields(stored))
-    return [name for name in fields if all(getattr(stored, name) != getattr(each, name) for each in baselines)]
+def _changed(node: Peer, config: NodeConfig, trust: Record, *, to_default: bool) -> tuple[str, ...]:
+    """The settings that differ from what the node would have without any variable."""
+    own = config.settings, settings.for_node(node.roles, config.adopted), NodeSettings()
+    shared = trust.settings, settings.overlay(ClusterSettings(), trust.adoption.shared), ClusterSettings()
+    return tuple(
+        name
+        for stored, unstated, default in (own, shared)
+        for name, value in vars(stored).items()
+        if value != getattr(unstated, name) and (value == getattr(default, name)) == to_default
+        if name not in settings.FIXED and not _is_stock_image(name, value)
+    )
+
+
+def _is_stock_image(name: str, value: Any) -> bool:
+    return name in IMAGES and value in ("", *(getattr(row, name) for row in releases.TABLE))
 
 
 def customised(node: Peer, config: NodeConfig, trust: Record) -> tuple[str, ...]:
-    """The settings that are neither a default nor what an adoption has carried over, which both need no variable."""
-    own = _differing(config.settings, NodeSettings(), settings.for_node(node.roles, config.adopted))
-    shared = _differing(trust.settings, ClusterSettings(), settings.overlay(ClusterSettings(), trust.adoption.shared))
-    images = {"pause_image": config.settings.pause_image, "coredns_image": trust.settings.coredns_image}
-    stock = [name for name, image in images.items() if image in ("", *(getattr(row, name) for row in releases.TABLE))]
-    return tuple(name for name in (*own, *shared) if name not in (*stock, *settings.FIXED))
+    return _changed(node, config, trust, to_default=False)
+
+
+def unadopted(node: Peer, config: NodeConfig, trust: Record) -> tuple[str, ...]:
+    return _changed(node, config, trust, to_default=True)
+
+
+def _needing_variables(host: InventoryHost) -> tuple[str, ...]:
+    return (*host.membership.customised, *(host.membership.unadopted if host.given.get("keep_adopted", True) else ()))
 
 
 def _is_stated(name: str, host: InventoryHost) -> bool:
@@ -50,7 +64,7 @@ def of_nodes(hosts: Sequence[InventoryHost], counted: Collection[str]) -> list[s
     """A line for each setting. One that goes with a role that the host gives up is no loss."""
     holders: dict[str, list[InventoryHost]] = {}
     for host in hosts:
-        dropped = [name for name in host.membership.customised if name in counted and not _is_stated(name, host)]
+        dropped = [name for name in _needing_variables(host) if name in counted and not _is_stated(name, host)]
         for name in dropped:
             if name not in settings.SHARED and name in settings.read_by(host.roles):
                 holders.setdefault(name, []).append(host)
@@ -61,7 +75,7 @@ def of_cluster(server: InventoryHost, hosts: Sequence[InventoryHost], counted: C
     """A cluster-wide variable counts on whichever of the `hosts` it is set."""
     return [
         about([server], f"{PREFIX}{name} of the whole cluster")
-        for name in server.membership.customised
+        for name in _needing_variables(server)
         if name in counted and name in settings.SHARED and not any(_is_stated(name, host) for host in hosts)
     ]
 

@@ -70,6 +70,7 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         adoption=trust.adoption.phase or (adoption.TIDYING if stash.is_under_way(host) else ""),
         uses_ipvs=kube_proxy.uses_ipvs(trust.adoption.for_nodes),
         customised=dropped_settings.customised(node, node_state.config, trust),
+        unadopted=dropped_settings.unadopted(node, node_state.config, trust),
     )
 
 
