@@ -156,7 +156,7 @@ def test_settings_hold_beneath_the_inventorys_and_reach_new_nodes(cluster):
     assert json.loads(cluster["a2"].file("kubelet.json"))["maxPods"] == 90
     assert "a-static-token" not in "".join(cluster.state("a2").files.values())
     assert cluster.record.settings.api_endpoint == "https://api.example:6443"
-    cluster.run(keep_adopted=False, confirm="prod").site()
+    cluster.run(keep_adopted=False).site()
     assert "oidc" not in unit(cluster["s2"], units.APISERVER)
     assert cluster.record.settings.api_endpoint == ""
 

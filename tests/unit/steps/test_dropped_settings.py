@@ -73,6 +73,8 @@ def test_upgrade_does_not_leave_an_image_of_the_operators_unasked(customised):
 def test_an_adopted_setting_that_was_given_up_does_not_come_back_unasked():
     cluster = kubeadm_cluster.running(SINGLE)
     cluster.run().adopt()
+    del cluster.settings["confirm"]
+    assert not any(cluster.run().site().changes.values())
     cluster.run(keep_adopted=False).site()
     cluster.run(keep_adopted=False).site()
     with pytest.raises(KeelError) as refusal:
