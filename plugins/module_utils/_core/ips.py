@@ -38,3 +38,7 @@ def bracketed(host: str) -> str:
 
 def nth(cidr: str, number: int) -> str:
     return str(ipaddress.ip_network(cidr)[number])
+
+
+def is_link_local_6(address: str) -> bool:
+    return family(address) == 6 and ipaddress.ip_address(address).is_link_local

@@ -42,6 +42,8 @@ NODE_LOCK = "/run/kubekeel.lock"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"
+# The host's name servers, less those that lead back to CoreDNS.
+POD_RESOLV_CONF = "/run/kubekeel-resolv.conf"
 CONTAINERD_DATA = "/var/lib/containerd"
 CONTAINERD_STATE = "/run/containerd"
 POD_LOGS = "/var/log/pods"

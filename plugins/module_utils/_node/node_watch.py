@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 import threading
-import time
 
 from .._core import ips, values
-from .._core.errors import KeelError
 from .._core.model.settings import ClusterSettings
 from .._core.model.state import Peer
 from .._host.linux import pod_network
 from .._host.remote import kube
-from .._host.remote.kube import Kube, Object
+from .._host.remote.kube import Object
 from . import repairs
-
-_LOG = logging.getLogger(__name__)
-_WATCH_SECONDS = 60
+from .watch import Watch
 
 Route = tuple[tuple[str, ...], str]
 
@@ -31,13 +26,10 @@ def _route(node: Object) -> Route:
     return tuple(node["spec"].get("podCIDRs", ())), usable[0] if usable else ""
 
 
-class NodeWatch(threading.Thread):
+class NodeWatch(Watch[Route]):
     def __init__(self, node: Peer, shared: ClusterSettings) -> None:
-        super().__init__(daemon=True)
+        super().__init__("the Nodes", kube.NODES)
         self._node, self._shared = node, shared
-        # kube-proxy's identity may read Nodes; a kubelet's may read only its own.
-        self._api = Kube("kube-proxy")
-        self._routes: dict[str, Route] = {}
         self._applied: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
         self._writing = threading.Lock()
@@ -46,15 +38,18 @@ class NodeWatch(threading.Thread):
         # By name. None until the first list has come.
         self.addresses: dict[str, str] | None = None
 
+    def _essence(self, document: Object) -> Route:
+        return _route(document)
+
     def _publish(self) -> None:
-        self.addresses = {name: ip for name, (_, ip) in self._routes.items()}
-        own_ranges, family = self._routes.get(self._node.name, ((), ""))[0], ips.family(self._node.ip)
+        self.addresses = {name: ip for name, (_, ip) in self._seen.items()}
+        own_ranges, family = self._seen.get(self._node.name, ((), ""))[0], ips.family(self._node.ip)
         if self._shared.cni != "builtin" or not own_ranges:
             return
         with self._writing:
             self._wanted = {
                 cidr: ip
-                for name, (cidrs, ip) in self._routes.items()
+                for name, (cidrs, ip) in self._seen.items()
                 for cidr in cidrs
                 if ip and ips.family(ip) == family and name != self._node.name
             }
@@ -90,41 +85,3 @@ class NodeWatch(threading.Thread):
             if fault:
                 repairs.note("pod_network", f"Repairing the pod network: {fault}")
                 self._bring_up()
-
-    def _list(self) -> str:
-        routes, revision = {}, ""
-        for page in self._api.pages(kube.NODES):
-            routes.update({node["metadata"]["name"]: _route(node) for node in page["items"]})
-            revision = page["metadata"]["resourceVersion"]
-        self._routes = routes
-        return revision
-
-    def _watch(self, revision: str) -> str:
-        """Returns where to go on from; nothing if the list must be read again."""
-        self._publish()
-        for event in self._api.watch(kube.NODES, revision, _WATCH_SECONDS):
-            if event["type"] == "ERROR":
-                return ""
-            metadata = event["object"]["metadata"]
-            revision = metadata["resourceVersion"]
-            if event["type"] == "DELETED":
-                self._routes.pop(metadata["name"], None)
-                self._publish()
-            elif event["type"] != "BOOKMARK" and self._routes.get(metadata["name"]) != _route(event["object"]):
-                self._routes[metadata["name"]] = _route(event["object"])
-                self._publish()
-        return revision
-
-    def run(self) -> None:
-        revision, last_error = "", ""
-        while True:
-            try:
-                revision = revision or self._list()
-                revision, last_error = self._watch(revision), ""
-            except KeelError as error:
-                if str(error) != last_error:
-                    _LOG.warning("Cannot follow the Nodes: %s", error)
-                last_error = str(error)
-                # An API server that no longer knows the revision rejects the watch.
-                revision = "" if isinstance(error, kube.RejectedError) else revision
-            time.sleep(0.5)

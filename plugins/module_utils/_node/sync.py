@@ -19,9 +19,9 @@ from .._host.store.node_files import NodeState
 from .._steps import executor, fetching
 from .._steps.cluster import janitor, scrape_targets
 from .._steps.join import agent
-from .._steps.node import confirming, converge, host_firewall, power_cut, retention, static_pods, target
+from .._steps.node import confirming, converge, host_firewall, pod_resolvers, power_cut, retention, static_pods, target
 from .._steps.restore import snapshot
-from . import repairs, upkeep
+from . import dns_upkeep, repairs, upkeep
 from .exporter import Exporter
 from .node_watch import NodeWatch
 from .watchdog import Watchdog
@@ -185,6 +185,24 @@ def _repeat(host: Host, what: str, job: Callable[[], None], seconds: float, afte
     return thread
 
 
+def _start_dns_threads(host: Host, node: Peer, nodes: NodeWatch) -> list[threading.Thread]:
+    watch, cache = dns_upkeep.DnsWatch(), _Cache(host)
+    watch.start()
+    seen = (lambda: watch.routes, lambda: nodes.addresses or {})
+    failover = dns_upkeep.Failover(host, _Cache(host).get, *seen)
+    threads = [
+        watch,
+        _repeat(
+            host, "Listing the pods' name servers", lambda: pod_resolvers.refresh(host, cache.get()), 1, _CHECK_SECONDS
+        ),
+        _repeat(host, "Avoiding silent pods of CoreDNS", failover.turn, 0, _POLL_SECONDS),
+    ]
+    if node.has_control_plane:
+        spreader = dns_upkeep.Spreader(host, _Cache(host).get, *seen)
+        threads.append(_repeat(host, "Spreading CoreDNS's pods", spreader.turn, 0, _POLL_SECONDS))
+    return threads
+
+
 def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.Thread]:
     connections = upkeep.Connections(host, _Cache(host).get)
     threads = [
@@ -200,6 +218,7 @@ def _start_threads(host: Host, node: Peer, watch: NodeWatch) -> list[threading.T
         watch.start()
         threads += [watch, _repeat(host, "Repairing the pod network", network.turn, _POLL_SECONDS, _POLL_SECONDS)]
         job = functools.partial(_recover, power_cut.Recovery(host))
+        threads += _start_dns_threads(host, node, watch)
         threads.append(_repeat(host, "Recovering from a power cut", job, 2 * _POLL_SECONDS, _POLL_SECONDS))
     return threads
 

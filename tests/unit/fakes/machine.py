@@ -129,6 +129,16 @@ class FakeContainers:
 class FakePodProbes:
     def __init__(self, machine):
         self._machine, self.broken, self.is_cut_off = machine, [], False
+        self.silent_pods, self.detours, self.written_at, self.left = set(), {}, None, []
+
+    def answers(self, pod, name):
+        return pod.ip not in self.silent_pods
+
+    def detour(self, detours, families):
+        self.detours, self.written_at = detours, self._machine.world.now
+
+    def leave(self, address, pod):
+        self.left.append(pod.ip)
 
     def has_cut_off_pods(self, server, name):
         return self.is_cut_off

@@ -74,8 +74,8 @@ def test_the_variables_reach_the_corefile(single):
     zones = {"Corp.Example.": "192.0.2.1, [2001:db8::1]:5353"}
     single.run(dns_upstreams=["192.0.2.53:54"], dns_stub_zones=zones, dns_replicas="4").site()
     text = single.api.get(CONFIG)["data"]["Corefile"]
-    assert "forward . 192.0.2.53:54\n" in text
-    assert "forward . 192.0.2.1 [2001:db8::1]:5353\n" in text.partition("corp.example:53 {")[2]
+    assert "forward . 192.0.2.53:54 {\n" in text
+    assert "forward . 192.0.2.1 [2001:db8::1]:5353 {\n" in text.partition("corp.example:53 {")[2]
     assert single.api.get(DEPLOYMENT)["spec"]["replicas"] == 4
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..model.settings import ClusterSettings
+from ..rules import name_servers
 from . import templates
 from .addons import RBAC, Object, binding
 from .corefile import ports as corefile_ports
@@ -18,6 +19,7 @@ PORT = 53
 # That of release 0.1.0.
 OLD_PORT = 1053
 REPLICAS = 2
+LOST_NODE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DNS_LABELS = {"k8s-app": "kube-dns"}
 
 _COREFILE = """\
@@ -37,7 +39,9 @@ _COREFILE = """\
     }
     prometheus :9153
 {% if upstreams %}
-    forward . {{ upstreams | join(' ') }}
+    forward . {{ upstreams | join(' ') }} {
+        max_concurrent 1000
+    }
 {% endif %}
     cache 30
     reload
@@ -47,7 +51,9 @@ _COREFILE = """\
 {{ zone }}:{{ port }} {
     errors
     prometheus :9153
-    forward . {{ servers | join(' ') }}
+    forward . {{ servers | join(' ') }} {
+        max_concurrent 1000
+    }
     cache 30
 }
 {% endfor %}
@@ -96,13 +102,18 @@ def beside(spec: Spec, replacements: Sequence[Object]) -> Spec:
 
 
 def corefile(spec: Spec, *more_ports: int) -> str:
+    """max_concurrent bounds the memory if an outside server sends a query back, which nothing here can know."""
     settings = spec.settings
+
+    def outside(servers: Sequence[str]) -> list[str]:
+        return [each for each in servers if not name_servers.leads_back(each, settings)]
+
     return templates.render(
         _COREFILE,
         ports=[spec.port, *more_ports],
         domain=settings.cluster_domain,
-        upstreams=settings.dns_upstreams or (["/etc/resolv.conf"] if spec.node_resolves else []),
-        zones=settings.dns_stub_zones,
+        upstreams=outside(settings.dns_upstreams) or (["/etc/resolv.conf"] if spec.node_resolves else []),
+        zones={zone: outside(servers) for zone, servers in settings.dns_stub_zones.items() if outside(servers)},
     )
 
 
@@ -143,6 +154,8 @@ def _pod(spec: Spec, file: str) -> Object:
         "tolerations": [
             {"key": CONTROL_PLANE_ROLE, "operator": "Exists"},
             {"key": "CriticalAddonsOnly", "operator": "Exists"},
+            # By default, five minutes would pass before a pod on a lost node is replaced.
+            *({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30} for key in LOST_NODE),
         ],
         "affinity": {
             "podAntiAffinity": {

@@ -12,7 +12,6 @@ from ..model.state import NodeConfig, Peer, ServerList
 @dataclass(frozen=True)
 class HostFacts:
     in_container: bool = False
-    resolv_conf: str = "/etc/resolv.conf"
     # The network device that carries the node's address in the family of the virtual one.
     device: str = ""
     # Where links lead our directories to places that the services' sandbox would hide or make read-only.

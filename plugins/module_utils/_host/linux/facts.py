@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ipaddress
+import re
 
 from ..._core import layout, values
 from ..._core.components import hardening
@@ -11,8 +11,9 @@ from ..._core.distributions.contents import RUNTIME_FOLDERS
 from ..host import Host
 
 _RESOLV_CONF = "/etc/resolv.conf"
-# Where the usual local resolvers list their own servers.
-_BEHIND_STUBS = (
+# A pod cannot reach a resolver on its node's loopback, so the files in which the usual ones list their servers follow.
+RESOLV_CONFS = (
+    _RESOLV_CONF,
     "/run/systemd/resolve/resolv.conf",
     "/run/NetworkManager/no-stub-resolv.conf",
     "/run/dnsmasq/resolv.conf",
@@ -24,25 +25,15 @@ def local_names(host: Host) -> set[str]:
     return {"localhost", layout.LOOPBACK, host.system.hostname().lower(), *addresses}
 
 
-def _lines(host: Host, path: str, *keywords: str) -> list[list[str]]:
-    rows = (line.split() for line in host.disk.read(path).splitlines()) if path else ()
-    return [row for row in rows if len(row) > 1 and row[0] in keywords]
+def lines(host: Host, path: str, *keywords: str) -> list[str]:
+    """Returns those lines of a resolv.conf that start with one of the keywords."""
+    rows = (line.split() for line in host.disk.read_file(path).removeprefix("\ufeff").splitlines()) if path else ()
+    return [" ".join(row) for row in rows if len(row) > 1 and row[0] in keywords]
 
 
 def resolvers(host: Host, path: str) -> list[str]:
-    return [row[1] for row in _lines(host, path, "nameserver") if values.is_address(row[1])]
-
-
-def upstream_resolvers(host: Host, path: str) -> list[str]:
-    addresses = map(ipaddress.ip_address, resolvers(host, path))
-    return [str(each) for each in addresses if not (each.is_loopback or each.is_unspecified)]
-
-
-def resolv_conf(host: Host) -> str:
-    """A pod cannot reach a resolver on its node's loopback. Told of a file that is gone, kubelet starts no pod."""
-    useful = (path for path in (_RESOLV_CONF, *_BEHIND_STUBS) if upstream_resolvers(host, path))
-    present = (path for path in (_BEHIND_STUBS[0], _RESOLV_CONF) if host.disk.exists(path))
-    return next(useful, "") or next(present, "")
+    words = (re.split("[ #;]", line)[1] for line in lines(host, path, "nameserver"))
+    return [word for word in words if values.is_address(word)]
 
 
 def _shielded(host: Host) -> tuple[str, ...]:
@@ -61,11 +52,10 @@ def _memory_gib(host: Host) -> int:
 def of(host: Host, ip: str) -> HostFacts:
     return HostFacts(
         host.disk.exists("/run/systemd/container"),
-        resolv_conf(host),
         host.system.device_of(ip),
         _shielded(host),
         bool(host.disk.link_target(layout.LOGS)),
         _memory_gib(host),
-        tuple(" ".join(row) for row in _lines(host, _RESOLV_CONF, "search", "domain")),
+        tuple(lines(host, _RESOLV_CONF, "search", "domain")),
         next((each for each in RUNTIME_FOLDERS if host.disk.exists(f"{each}/containerd")), RUNTIME_FOLDERS[0]),
     )

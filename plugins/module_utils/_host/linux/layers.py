@@ -28,9 +28,10 @@ class Blobs:
         return self._folder.joinpath(*digest.split(":"))
 
     def _document(self, digest: str) -> dict[str, Any]:
-        """Empty for another platform's, which is not here."""
-        path = self.path(digest)
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        """Empty for another platform's, which is not here, and for one that is damaged."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return dict(json.loads(self.path(digest).read_bytes()))
+        return {}
 
     def images(self, digest: str) -> Iterator[tuple[str, list[Path]]]:
         """For each platform: the name of the snapshot of all its layers, and those, the lowest first."""
@@ -56,7 +57,7 @@ def mend(archive: Path, folder: Path) -> dict[str, int]:
     """Writes each file that is cut short again, in its place. Returns the sizes of the largest few, by path."""
     sizes, folder = {}, folder.resolve()
     # One whose archive is gone, or is compressed with zstd, is left as it is.
-    with contextlib.suppress(FileNotFoundError, tarfile.ReadError), tarfile.open(archive, "r|*") as members:
+    with contextlib.suppress(FileNotFoundError, tarfile.TarError), tarfile.open(archive, "r|*") as members:
         for member in (each for each in members if each.isreg() and each.size):
             path = folder / member.name.lstrip("/")
             # An image's link may lead anywhere on the host.

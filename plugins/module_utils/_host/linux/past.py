@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._core import ips, layout
 from ..._core.model.survey import Obstacle
-from ..._core.rules import obstacles, openings
+from ..._core.rules import name_servers, obstacles, openings
 from ..host import Host
 from . import emptied, facts, files, mounts, runtime
 from .disk import Disk
@@ -43,16 +43,15 @@ def cni_configs(disk: Disk) -> list[Path]:
 
 
 def loopback_resolvers(host: Host) -> list[str]:
-    """If pods would be given no others."""
-    path = facts.resolv_conf(host)
-    return [] if facts.upstream_resolvers(host, path) else facts.resolvers(host, path)
+    """Returns the host's name servers if all of them are on its loopback."""
+    listed = [each for path in facts.RESOLV_CONFS for each in facts.resolvers(host, path)]
+    return listed if all(map(name_servers.is_local, listed)) else []
 
 
 def unreachable_resolvers(host: Host, families: Collection[int]) -> list[str]:
-    """Likewise, with those that are link-local, or of a family that pods lack."""
-    listed = facts.upstream_resolvers(host, facts.resolv_conf(host))
-    usable = (each for each in listed if ips.family(each) in families and not each.startswith("fe80:"))
-    return [] if any(usable) else listed or loopback_resolvers(host)
+    listed = [each for path in facts.RESOLV_CONFS for each in facts.resolvers(host, path)]
+    usable = (each for each in listed if ips.family(each) in families and not name_servers.is_local(each))
+    return [] if any(not ips.is_link_local_6(each) for each in usable) else listed
 
 
 def _enabled(disk: Disk, *names: str) -> list[str]:

@@ -16,7 +16,7 @@ from ..._core import ips, layout, values
 from ..._core.errors import KeelError
 from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import Peer
-from . import commands, files, forwarding, kernel, netlink, system
+from . import commands, dns_rules, files, forwarding, kernel, netlink, system
 from .disk import Disk
 
 _DEVICE = layout.VXLAN_DEVICE
@@ -194,7 +194,7 @@ def tear_down() -> None:
     for device in (_DEVICE, layout.BRIDGE_DEVICE):
         commands.attempt("ip", "link", "del", device)
     for family, in_nft in forwarding.IN_NFT.items():
-        for table in (_TABLE, "kube-proxy"):
+        for table in (_TABLE, dns_rules.TABLE, "kube-proxy"):
             commands.attempt("nft", "delete", "table", in_nft, table)
         commands.attempt("ip", f"-{family}", "route", "flush", "proto", _ROUTE_PROTOCOL)
     forwarding.remove_rules()

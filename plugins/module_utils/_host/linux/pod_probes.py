@@ -1,16 +1,18 @@
-"""What the checks may ask about this host's pod network."""
+"""What the checks may ask about this host's pod network, and how look-ups are sent past a dead pod."""
 
 from __future__ import annotations
 
 import ctypes
 import ipaddress
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..._core import ips, layout
 from ..._core.model.settings import ClusterSettings
+from ..._core.rules.dns_detours import Pod, Routes
 from ..remote import datagrams
-from . import forwarding, kernel, kube_proxy, netlink, pod_network
+from . import dns_rules, forwarding, kernel, kube_proxy, netlink, pod_network
 
 _CLONE_NEWNET = 0x40000000
 _PODS_TRIED = 5
@@ -57,3 +59,13 @@ class PodProbes:
         with ThreadPoolExecutor(_PODS_TRIED) as pool:
             answers = set(pool.map(lambda namespace: _resolves_in(namespace, server, name), namespaces))
         return answers - {None} == {False}
+
+    def answers(self, pod: Pod, name: str) -> bool:
+        """Asks one pod of CoreDNS, past its Service. One lost packet is not held against it."""
+        return any(datagrams.resolves(pod.ip, name, pod.udp_port, seconds=0.75) for _ in range(2))
+
+    def detour(self, detours: Routes, families: Sequence[int]) -> None:
+        dns_rules.write(detours, families)
+
+    def leave(self, address: str, pod: Pod) -> None:
+        dns_rules.end_flows(address, pod)

@@ -17,8 +17,10 @@ _ECHO_6, _REPLY_6 = struct.pack("!BBHHH", 128, 0, 0, 0x6B65, 0), 129
 _RECURSION_DESIRED, _TYPE_A, _CLASS_IN = 0x100, 1, 1
 
 
-def _exchange(channel: socket.socket, to: tuple[str, int], sent: bytes, is_answer: Callable[[bytes], bool]) -> bool:
-    deadline = time.monotonic() + 1.5
+def _exchange(
+    channel: socket.socket, to: tuple[str, int], sent: bytes, is_answer: Callable[[bytes], bool], seconds: float = 1.5
+) -> bool:
+    deadline = time.monotonic() + seconds
     try:
         channel.connect(to)
         channel.send(sent)
@@ -44,11 +46,13 @@ def pings(ip: str) -> bool:
         return _exchange(channel, (ip, 0), _ECHO, lambda packet: packet[(packet[0] & 15) * 4] == 0)
 
 
-def resolves(server: str, name: str) -> bool:
+def resolves(server: str, name: str, port: int = 53, seconds: float = 1.5) -> bool:
     """Whether it knows the name, in whichever family."""
     query_id = os.urandom(2)
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     query = query_id + struct.pack("!HH6x", _RECURSION_DESIRED, 1) + labels + struct.pack("!xHH", _TYPE_A, _CLASS_IN)
     with socket.socket(socket_family(server), socket.SOCK_DGRAM) as channel:
         # The low half of the fourth byte is the error code.
-        return _exchange(channel, (server, 53), query, lambda reply: reply[:2] == query_id and not reply[3] & 15)
+        return _exchange(
+            channel, (server, port), query, lambda reply: reply[:2] == query_id and not reply[3] & 15, seconds
+        )

@@ -10,7 +10,7 @@ import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from ..._core import layout
 from ..._core.errors import KeelError, UnreachableError
@@ -145,8 +145,16 @@ class Kube:
             yield from page.get("items", [])
 
     def watch(self, path: str, revision: str, seconds: int) -> Iterator[Object]:
+        """`path` may end in a query with selectors."""
+        path, _, selectors = path.partition("?")
         query = urlencode(
-            {"watch": 1, "resourceVersion": revision, "timeoutSeconds": seconds, "allowWatchBookmarks": "true"}
+            {
+                **dict(parse_qsl(selectors)),
+                "watch": 1,
+                "resourceVersion": revision,
+                "timeoutSeconds": seconds,
+                "allowWatchBookmarks": "true",
+            }
         )
         with self._open("GET", f"{path}?{query}", None, "json", seconds + 15) as response:
             for line in response:

@@ -10,29 +10,29 @@ from ..._core.errors import UnreachableError
 from ..._core.model.record import Record
 from ..._core.rules import applying
 from ..._host.host import Host
-from ..._host.linux import facts
 from ..._host.remote import kube, kube_apply
 from ..._host.remote.kube import Kube, Object
 from ..._host.store import node_files
 from .. import executor, fetching
 from ..executor import Action, Report, Step, change
+from ..node import pod_resolvers
+from . import dns_pods
+from .dns_pods import DEPLOYMENT, PODS, SELECTOR
 from .manifests import SECONDS, Objects
 
-_DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 _CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/coredns"
 _SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
-_PODS = "/api/v1/namespaces/kube-system/pods"
 _BOTH_PORTS = "Corefile-both-ports"
 # How long nodes may still send to the old port, once the Service has the new one.
 _PROXY_SECONDS = 5
 
 
 def _pods(api: Kube) -> Iterator[Object]:
-    return api.items(_PODS, labelSelector="k8s-app=kube-dns")
+    return api.items(PODS, labelSelector=SELECTOR)
 
 
 def _poll_rollout(api: Kube, left: set[str]) -> None:
-    deployment = api.get(_DEPLOYMENT) or {}
+    deployment = api.get(DEPLOYMENT) or {}
     status = deployment.get("status", {})
     observed = status.get("observedGeneration") == deployment.get("metadata", {}).get("generation")
     if observed and status.get("availableReplicas") and status.get("updatedReplicas") == status.get("replicas"):
@@ -55,7 +55,7 @@ def _leave_lost_nodes(api: Kube, pods: list[Object], left: set[str]) -> None:
     for pod in [each for each in pods if each["spec"].get("nodeName", "") not in ("", *left)]:
         node = pod["spec"]["nodeName"]
         if kube.condition(api.node(node) or {}, "Ready").get("status") == "Unknown":
-            api.send("DELETE", f"{_PODS}/{pod['metadata']['name']}")
+            api.send("DELETE", f"{PODS}/{pod['metadata']['name']}")
             left.add(node)
 
 
@@ -95,12 +95,12 @@ class Dns:
         yield from self._without_effect(
             "an adopted CoreDNS is yours", "dns_upstreams", "dns_stub_zones", "dns_replicas"
         )
-        if not (found := image and self._get(_DEPLOYMENT)):
+        if not (found := image and self._get(DEPLOYMENT)):
             return
         container = found["spec"]["template"]["spec"]["containers"][0]
         if container["image"] != image:
             patch = {"spec": {"template": {"spec": {"containers": [{"name": container["name"], "image": image}]}}}}
-            arguments = ("PATCH", _DEPLOYMENT, patch, "strategic-merge-patch+json")
+            arguments = ("PATCH", DEPLOYMENT, patch, "strategic-merge-patch+json")
             yield change("move", f"CoreDNS to {image}", self._host.kube.send, *arguments)
 
     def _replicas(self, live: Object) -> int:
@@ -125,8 +125,8 @@ class Dns:
         if self._is_adopted:
             yield from self._adopted(image)
             return
-        host, stated, live = self._host, node_files.require(self._host).config.settings, self._get(_DEPLOYMENT)
-        resolvers = stated.resolvers if stated.dns_servers else facts.upstream_resolvers(host, facts.resolv_conf(host))
+        node_state, live = node_files.require(self._host), self._get(DEPLOYMENT)
+        stated, resolvers = node_state.config.settings, pod_resolvers.servers(self._host, node_state)
         settings = replace(self._shared, coredns_image=image)
         spec = coredns.Spec(settings, stated.dns_servers, bool(resolvers), replicas=self._replicas(live))
         theirs = self._objects.replacing(coredns.objects(spec))
@@ -149,3 +149,4 @@ class Dns:
                 raise
             _save_image(self._host, image)
             raise UnreachableError(f"{error}. The cluster is back on the image {image}") from None
+        dns_pods.settle(self._host)

@@ -10,7 +10,7 @@ from ...layout import LOOPBACK, current
 from ...model import roles
 from ...model.record import CLIENT, SERVER
 from ...model.state import Peer
-from ...model.stored_settings import ClusterSettings
+from ...model.stored_settings import ClusterSettings, NodeSettings
 from ...pki.leaf import Leaf, host_names
 from .. import configs, flags, hardening, labels_and_taints
 from ..component import Component, HealthCheck, Stage, Unit
@@ -35,6 +35,13 @@ def _may_set(label: str) -> bool:
     return not _within(domain, _RESERVED_DOMAINS) or _within(domain, _KUBELET_DOMAINS[:2])
 
 
+def chosen_resolv_conf(settings: NodeSettings) -> str | None:
+    """Returns the file that takes the place of the host's, if any. Kubelet itself gets a filtered copy of either."""
+    by_flag = settings.kubelet_args.get("resolv-conf")
+    path = by_flag[-1] if by_flag else settings.kubelet_config.get("resolvConf")
+    return (current(_RESOLV_FILE) if settings.dns_servers else None) if path is None else str(path)
+
+
 def _command(spec: NodeSpec) -> tuple[str, ...]:
     settings = spec.config.settings
     ours = {
@@ -46,9 +53,8 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
     labels = [f"{key}={value}" for key, value in sorted(settings.node_labels.items()) if _may_set(key)]
     if labels:
         ours["node-labels"] = ",".join(labels)
-    return flags.command(
-        layout.program("kubernetes", spec.config.kubelet_version, "kubelet"), ours, settings.kubelet_args
-    )
+    theirs = {name: given for name, given in settings.kubelet_args.items() if name != "resolv-conf"}
+    return flags.command(layout.program("kubernetes", spec.config.kubelet_version, "kubelet"), ours, theirs)
 
 
 def _reserved(spec: NodeSpec) -> dict[str, Any]:
@@ -75,7 +81,6 @@ def _config(spec: NodeSpec) -> str:
         "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
         "clusterDNS": shared.dns_ips,
         "clusterDomain": shared.cluster_domain,
-        "resolvConf": current(_RESOLV_FILE) if settings.dns_servers else spec.facts.resolv_conf,
         "failSwapOn": False,
         "readOnlyPort": 0,
         "podPidsLimit": 32768,
@@ -88,7 +93,7 @@ def _config(spec: NodeSpec) -> str:
     # Kubelet refuses the period of critical pods beside a shorter whole, or beside periods by priority.
     if any(name.startswith("shutdownGracePeriod") for name in settings.kubelet_config):
         ours = {name: value for name, value in ours.items() if not name.startswith("shutdownGracePeriod")}
-    return configs.as_json(values.merged(ours, settings.kubelet_config))
+    return configs.as_json({**values.merged(ours, settings.kubelet_config), "resolvConf": layout.POD_RESOLV_CONF})
 
 
 def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
@@ -107,6 +112,7 @@ def _unit(spec: NodeSpec) -> Unit:
         reads=(*configs.client_files("kubelet"), _CONFIG_FILE, "pki/client-ca.crt", "pki/kubelet-serving.crt"),
         restart_on=(str(spec.record.pod_token_round),),
         directives=hardening.UNPROXIED,
+        check=flags.node_package(spec, "before-kubelet"),
     )
 
 

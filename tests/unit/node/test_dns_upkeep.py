@@ -1,0 +1,68 @@
+import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import dns_detours
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.dns_detours import Pod
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import dns_rules
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import dns_upkeep
+from fakes import cluster as clusters
+
+ADDRESS = "10.43.0.10"
+FIRST, SECOND = Pod("10.42.0.2", "s1", 53, 53), Pod("10.42.1.2", "a1", 53, 53)
+
+
+@pytest.fixture
+def cluster():
+    return clusters.running(clusters.SINGLE)
+
+
+def job(kind, cluster, node, pods):
+    return kind(cluster[node].host, lambda: cluster.state(node), lambda: {ADDRESS: pods}, lambda: ["s1", "a1"])
+
+
+def test_look_ups_avoid_a_silent_pod_for_as_long_as_it_is_silent_also_without_an_api(cluster):
+    failover, network = job(dns_upkeep.Failover, cluster, "a1", [FIRST, SECOND]), cluster["a1"].host.pod_network
+    failover.turn()
+    assert network.detours == {}
+    cluster["s1"].power_off()
+    network.silent_pods = {FIRST.ip}
+    for _ in range(2 * dns_rules.LIFE_SECONDS):
+        failover.turn()
+        assert network.detours == {ADDRESS: [SECOND]}
+        assert cluster.world.now - network.written_at < dns_rules.LIFE_SECONDS / 2
+    assert network.left == [FIRST.ip]
+    network.silent_pods = set()
+    failover.turn()
+    assert network.detours == {}
+
+
+def test_a_node_that_hears_no_pod_leaves_look_ups_to_kube_proxy(cluster):
+    network = cluster["a1"].host.pod_network
+    network.silent_pods = {FIRST.ip, SECOND.ip}
+    job(dns_upkeep.Failover, cluster, "a1", [FIRST, SECOND]).turn()
+    assert (network.detours, network.left) == ({}, [])
+
+
+@pytest.mark.parametrize(("node", "calls"), [("a1", 0), ("s1", 1)])
+def test_a_server_asks_the_api_only_while_the_pods_are_together(cluster, monkeypatch, node, calls):
+    asked = []
+    monkeypatch.setattr(dns_upkeep.dns_pods, "spread", asked.append)
+    job(dns_upkeep.Spreader, cluster, "s1", [FIRST, Pod(SECOND.ip, node, 53, 53)]).turn()
+    assert len(asked) == calls
+
+
+def test_each_address_leads_to_the_ready_pods_of_its_family_at_their_port():
+    ports = [{"name": "dns", "port": 53}, {"name": "dns-tcp", "port": 53}, {"name": "metrics", "port": 9153}]
+    service = {"spec": {"clusterIPs": [ADDRESS, "fd00:43::a"], "ports": ports}}
+    targets = [
+        {"name": "dns", "port": 1053, "protocol": "UDP"},
+        {"name": "dns-tcp", "port": 1053, "protocol": "TCP"},
+        {"name": "metrics", "port": 9153, "protocol": "TCP"},
+    ]
+    ready = {"10.42.0.2": True, "10.42.0.3": False, "fd00:42::2": True, "dns.example": True}
+    slices = [
+        {"ports": targets, "endpoints": [{"addresses": [ip], "conditions": {"ready": is_ready}, "nodeName": "s1"}]}
+        for ip, is_ready in ready.items()
+    ]
+    assert dns_detours.routes_of(service, [*slices, {"ports": None, "endpoints": None}]) == {
+        ADDRESS: [Pod("10.42.0.2", "s1", 1053, 1053)],
+        "fd00:43::a": [Pod("fd00:42::2", "s1", 1053, 1053)],
+    }
