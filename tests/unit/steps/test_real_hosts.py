@@ -65,7 +65,9 @@ def test_a_local_resolvers_own_servers_are_found(blank):
     blank["a1"].disk.put("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     blank["a1"].disk.put("/run/dnsmasq/resolv.conf", "nameserver 192.0.2.53\n")
     blank.run().site()
-    assert blank["a1"].disk.read(json.loads(blank["a1"].file("kubelet.json"))["resolvConf"]) == "nameserver 192.0.2.53\n"
+    assert (
+        blank["a1"].disk.read(json.loads(blank["a1"].file("kubelet.json"))["resolvConf"]) == "nameserver 192.0.2.53\n"
+    )
 
 
 def test_status_names_what_comes_later(single):

@@ -1,0 +1,6 @@
+---
+server:
+  hosts:
+    s1:
+    s2:
+    s3:
