@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._core import formats, releases
+from ..module_utils._core import formats, limits, releases
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import charts, variables
 from ..module_utils._core.inputs.charts import Chart
 from ..module_utils._core.rules.planning import Plan
 from ..module_utils._host.remote import helm
-from . import _manifests, _variables
+from . import _variables
 from ._registered import Registered
 
 _NAME = f"{variables.PREFIX}charts"
@@ -39,8 +39,8 @@ def _with_files(chart: Chart) -> Chart:
     root = Path(chart.chart).expanduser()
     try:
         paths = _paths(root)
-        if sum(path.stat().st_size for path in paths) > _manifests.MAX_SIZE:
-            raise ValueError(f"is larger than {_manifests.MAX_SIZE >> 20} MiB. Name what `helm package` makes of it.")
+        if sum(path.stat().st_size for path in paths) > limits.MAX_SIZE:
+            raise ValueError(f"is larger than {limits.MAX_SIZE >> 20} MiB. Name what `helm package` makes of it.")
         files = {str(path.relative_to(root)): base64.b64encode(path.read_bytes()).decode() for path in paths}
     except ValueError as error:
         raise KeelError(f"{_NAME}: {root} {error}") from None

@@ -2,38 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ..module_utils._core import values
+from ..module_utils._core import documents, limits, values
 from ..module_utils._core.errors import KeelError
 
-MAX_SIZE = 16 << 20
 _SUFFIXES = (".yaml", ".yml", ".json")
-_TOO_LARGE = f"is larger than {MAX_SIZE >> 20} MiB. Apply it with kubectl."
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Reads scalars as kubectl does: a date, a time of day and a lone `=` are text."""
-
-    def as_text(self, node: Any) -> Any:
-        return self.construct_scalar(node)
-
-    def as_number(self, node: Any) -> Any:
-        construct = self.construct_yaml_int if node.tag.endswith("int") else self.construct_yaml_float
-        return self.as_text(node) if ":" in node.value else construct(node)
-
-
-for _kind in ("timestamp", "value", "int", "float"):
-    _Loader.add_constructor(
-        f"tag:yaml.org,2002:{_kind}", _Loader.as_number if _kind in ("int", "float") else _Loader.as_text
-    )
-_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])
 
 
 def _files(word: str) -> list[Path]:
@@ -50,41 +26,13 @@ def _files(word: str) -> list[Path]:
     return [path]
 
 
-def _plain(documents: list[Any]) -> list[Any]:
-    """Piece by piece, because a small file's aliases can stand for any amount of text."""
-    pieces, size = [], 0
-    for piece in json.JSONEncoder(allow_nan=False, separators=(",", ":")).iterencode(documents):
-        pieces.append(piece)
-        size += len(piece)
-        if size > MAX_SIZE:
-            raise OverflowError
-    return list(json.loads("".join(pieces)))
-
-
-def _documents(path: Path) -> list[Any]:
-    if path.stat().st_size > MAX_SIZE:
-        raise ValueError(_TOO_LARGE)
-    data = path.read_bytes()
-    try:
-        return _plain([json.loads(data)] if path.suffix == ".json" else list(yaml.load_all(data, _Loader)))
-    except OverflowError:
-        raise ValueError(_TOO_LARGE) from None
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
-        # The parser's own message quotes the line, which may be a Secret's.
-        mark = getattr(error, "problem_mark", None)
-        line = mark.line + 1 if mark else getattr(error, "lineno", 0)
-        raise ValueError(f"is not valid YAML or JSON{f', near line {line}' if line else ''}. Correct it.") from None
-
-
-def _objects(documents: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    for number, document in enumerate((each for each in documents if each is not None), 1):
-        fields = document if isinstance(document, dict) else {}
-        if str(fields.get("kind")).endswith("List") and isinstance(fields.get("items"), list):
-            yield from _objects(fields["items"])
-        elif values.is_object(fields):
-            yield fields
-        else:
-            raise ValueError(f"has no apiVersion, kind or metadata.name as text in its document {number}. Add it.")
+def _objects(path: Path) -> Iterator[dict[str, Any]]:
+    limits.require(path.stat().st_size, 0)
+    for number, document in enumerate(documents.load_all(documents.decoded(path.read_bytes())), 1):
+        for each in values.unlisted([document]):
+            if not values.is_object(each):
+                raise ValueError(f"has no apiVersion, kind or metadata.name as text in its document {number}. Add it.")
+            yield each
 
 
 def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -96,7 +44,7 @@ def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
         try:
             earlier = len(found)
             for at in _files(word):
-                found += _objects(_documents(at))
+                found += _objects(at)
             if len(found) == earlier:
                 problems.append(f"keel_manifests: {word} holds no object. Fill it, or take it off the list.")
         except ValueError as error:

@@ -7,6 +7,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._core import limits
+
 
 def _plain(value: Any) -> Any:
     """Without Ansible's own types, such as vaulted text."""
@@ -22,7 +24,9 @@ def read(templar: Any, source: Mapping[str, Any], names: Iterable[str]) -> tuple
     found, problems = {}, []
     for name in [name for name in names if name in source]:
         try:
-            found[name] = _plain(templar.template(source[name]))
+            found[name] = _plain(limits.checked(templar.template(limits.checked(source[name]))))
+        except limits.LimitError as error:
+            problems.append(f"{name} {error}")
         except AnsibleError as error:
             problems.append(f"{name} cannot be evaluated ({str(error).splitlines()[0][-200:]}). Correct it.")
     return found, problems

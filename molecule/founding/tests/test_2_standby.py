@@ -57,7 +57,8 @@ def test_expired_and_revoked_tokens_are_refused(cluster):
 
 def test_an_agent_and_a_server_join_without_ssh(cluster):
     marks = {"labels": {"pool": "spot"}, "taints": ["spot:PreferNoSchedule"], "kubelet_args": {"max-pods": 42}}
-    write_join_file("a1", urls=["https://s3/", "s1"], token=new_token(cluster), **marks)
+    typed = {"node_name": None, "containerd_config": {"oom_score": -500}}
+    write_join_file("a1", urls=["https://s3/", "s1"], token=new_token(cluster), **marks, **typed)
     write_join_file("s2", urls="s1", role="server", token=new_token(cluster, keel_join_token_role="server"))
     wait_for("both to be Ready", lambda: cluster.ready_nodes() == {"s1", "s2", "a1"}, 120)
     assert set(etcd_members("s2")) == {"s1", "s2"}
@@ -65,6 +66,7 @@ def test_an_agent_and_a_server_join_without_ssh(cluster):
     assert node["metadata"]["labels"]["pool"] == "spot"
     assert {"key": "spot", "effect": "PreferNoSchedule"} in node["spec"]["taints"]
     assert node["status"]["capacity"]["pods"] == "42"
+    assert "oom_score = -500" in lab.ssh("a1", "cat /etc/kubekeel/current/containerd*.toml").stdout
     cluster.check_network("joined", ["s2"], client="a1")
 
 

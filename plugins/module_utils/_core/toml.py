@@ -8,6 +8,11 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from . import limits
+
+_KEY = r"""(?:[-\w]+|"[^"\n]*"|'[^'\n]*')"""
+_DEEP_KEY = re.compile(rf"^[ \t[]*(?:{_KEY}[ \t]*\.[ \t]*){{{limits.MAX_DEPTH}}}", re.MULTILINE)
+
 
 def loads(text: str) -> dict[str, Any]:
     """Raises ValueError."""
@@ -15,7 +20,13 @@ def loads(text: str) -> dict[str, Any]:
         import tomllib
     else:
         import tomli as tomllib
-    return tomllib.loads(text.removeprefix("\ufeff"))
+    # The parser's memory grows with the square of a dotted key's length.
+    if _DEEP_KEY.search(text):
+        raise limits.too_deep()
+    try:
+        return dict(limits.checked(tomllib.loads(text.removeprefix("\ufeff"))))
+    except RecursionError:
+        raise limits.too_deep() from None
 
 
 def quoted(text: str) -> str:

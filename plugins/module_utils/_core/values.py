@@ -6,15 +6,15 @@ sentence that starts with the variable's name.
 
 from __future__ import annotations
 
-import contextlib
 import ipaddress
 import json
 import re
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import ips, layout
+from . import ips, layout, limits
 
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
@@ -70,9 +70,13 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 
 def from_json(value: Any) -> Any:
     """Surveys and `-e NAME=VALUE` can only give a list or a mapping as text."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(value)
+    if isinstance(value, str) and (bare := value.removeprefix("\ufeff").lstrip())[:1] in ("[", "{"):
+        try:
+            return json.loads(bare)
+        except RecursionError:
+            raise limits.too_deep() from None
+        except json.JSONDecodeError:
+            return value
     return value
 
 
@@ -91,9 +95,10 @@ def mapping(value: Any) -> dict[str, Any]:
     value = from_json(value)
     if not isinstance(value, Mapping):
         raise ValueError("must be a mapping of names to values.")
+    limits.checked(value, max_size=sys.maxsize)
     try:
         copy: dict[str, Any] = json.loads(json.dumps(dict(value)))
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError):
         raise ValueError("holds a value that JSON cannot, such as a date. Put it in quotes.") from None
     return copy
 
@@ -317,6 +322,15 @@ def is_object(document: Any) -> bool:
         return False
     words = (document.get("apiVersion"), document.get("kind"), metadata.get("name"), metadata.get("namespace") or "-")
     return all(isinstance(word, str) and word for word in words)
+
+
+def unlisted(documents: Iterable[Any]) -> Iterator[Any]:
+    """The items of a Kubernetes list take its place."""
+    for each in documents:
+        if isinstance(each, dict) and str(each.get("kind")).endswith("List") and isinstance(each.get("items"), list):
+            yield from unlisted(item for item in each["items"] if item is not None)
+        else:
+            yield each
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

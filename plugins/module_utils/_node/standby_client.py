@@ -25,7 +25,7 @@ def _request(host: Host) -> NodeRequest:
     """Read for each attempt, so that a corrected file needs no restart."""
     host.disk.set_mode(layout.JOIN_FILE, 0o600)
     with host.disk.open(layout.JOIN_FILE, "rb") as stream:
-        wanted = join_file.parse(stream.read(4 * join_file.MAX_SIZE + 1).decode(errors="replace"))
+        wanted = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
     prepared = formats.loads(Prepared, host.disk.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
     return NodeRequest({**prepared.settings, **wanted.settings}, wanted.roles, token=wanted.token, origin=state.STANDBY)
 

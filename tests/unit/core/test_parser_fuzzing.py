@@ -108,7 +108,7 @@ def test_every_variable_takes_any_value_and_is_normalised_for_good(value, secret
     assert variables.normalise(json.loads(json.dumps(found))) == found
 
 
-@pytest.mark.parametrize("text", ["a: !!bool x", "a: !!int ''", "a: !!timestamp x", r'a: "\UFFFFFFFF"'])
+@pytest.mark.parametrize("text", ["a: !!bool x", "a: !!int ''", "a: !!binary eA==", r'a: "\UFFFFFFFF"'])
 def test_yaml_tags_and_escapes_that_break_the_parser(text):
     with pytest.raises(KeelError, match="not valid YAML"):
-        join_file.parse(text)
+        join_file.parse(f"kubelet_config:\n  {text}")

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import limits
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _manifests
 
 
@@ -32,9 +33,17 @@ REFUSED = {
     "empty": ("", "holds no object"),
     "only comments": ("---\n# to do\n", "holds no object"),
     "no object": ("just words", "has no apiVersion"),
-    "large": ("#" * (_manifests.MAX_SIZE + 1), "larger than 16 MiB"),
+    "large": ("#" * (limits.MAX_SIZE + 1), "larger than 16 MiB"),
     "aliases": (BOMB, "larger than 16 MiB"),
-    "cycle": ("&a [*a]", "is not valid"),
+    "cycle": ("&a [*a]", "nested more than 100 levels"),
+    "deep": ("a: " + "[" * 400 + "]" * 400, "a.yaml is nested more than 100 levels"),
+    "deep enough for the stack": ("a: " + "[" * 10**6, "nested more than 100 levels"),
+    "deep JSON": ('{"a":' * 400 + "1" + "}" * 400, "nested more than 100 levels"),
+    "deeper JSON": ('{"a":' * 10**5, "nested more than 100 levels"),
+    "deep aliases": ("- &a0 []\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(400)), "nested more than 100"),
+    "merges": ("- &a0 {a: b}\n" + "".join(f"- &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)), "16 MiB"),
+    "unknown alias": ("a: *hush", "is not valid YAML or JSON, near line 1"),
+    "a tag that breaks the parser": ("a: !!bool hush", "is not valid"),
     "twice": (
         f"{config_map('a')}\n---\n{dict(config_map('a'), data={'b': 'c'})}",
         "ConfigMap a twice",
@@ -49,6 +58,27 @@ def test_refusals(tmp_path, case):
     (problem,) = _manifests.examine([str(tmp_path / "a.yaml")])[1]
     assert cause in problem
     assert "hush" not in problem
+
+
+HEAD = "apiVersion: v1\nkind: X\nmetadata: {name: a}\n"
+JSON = '{\n\t"apiVersion": "v1", "kind": "X", "metadata": {"name": "a"}, "spec": "\\ud83d\\udd25"}\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        (HEAD + "spec: [&a 1, *a, &a [&a 2, *a], *a]", [1, 1, [2, 2], 2]),
+        (HEAD + "spec: 1\nspec: 2", 2),
+        (f"\ufeff{HEAD}spec: 1\n\ufeff---\n{HEAD}spec: 1", 1),
+        (JSON * 2, "🔥"),
+        (HEAD + "spec: " + "[" * 99 + "]" * 99, json.loads("[" * 99 + "]" * 99)),
+    ],
+    ids=["an anchor again", "a key again", "joined files", "a stream of JSON", "the greatest depth"],
+)
+@pytest.mark.parametrize("name", ["a.yaml", "a.json"])
+def test_unusual_files_are_read(tmp_path, name, text, spec):
+    (tmp_path / name).write_text(text)
+    assert [each["spec"] for each in _manifests.read([str(tmp_path)])] == [spec]
 
 
 def test_an_object_that_stands_twice_and_is_the_same_counts_once(tmp_path):

@@ -18,6 +18,10 @@ FLAGS = {
 }
 
 _HEADER = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy"}
+_LEVELS = ("None", "Metadata", "Request", "RequestResponse")
+_OMISSIONS = ("omitStages", "omitManagedFields")
+_POLICY_KEYS = (*_HEADER, "metadata", "rules", *_OMISSIONS)
+_RULE_KEYS = ("level", "users", "userGroups", "verbs", "resources", "namespaces", "nonResourceURLs", *_OMISSIONS)
 _READS = ["get", "list", "watch"]
 _COMPONENTS = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
 # No body is logged, so no Secret's content is. What components do all day is left out.
@@ -40,7 +44,23 @@ DEFAULT_POLICY = json.dumps({**_HEADER, "omitStages": ["RequestReceived"], "rule
 
 
 def policy(value: Any) -> str:
-    text = extra_files.content({**_HEADER, **value} if isinstance(value, dict) else value)
-    if "rules" not in text:
+    """`check` looks at what the text holds."""
+    return extra_files.content({**_HEADER, **value} if isinstance(value, dict) else value)
+
+
+def check(document: Any) -> None:
+    """Raises ValueError for a policy that is none, or in which the API server would pass over a misspelt key."""
+    if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
         raise ValueError("has no rules. Give the policy itself, as a mapping or with lookup('file', PATH), not a path.")
-    return text
+    if document["rules"] and any(document.get(key) != value for key, value in _HEADER.items()):
+        raise ValueError("is no Policy of audit.k8s.io/v1. Give it that kind and apiVersion.")
+    _check_keys(document, _POLICY_KEYS, "")
+    for number, rule in enumerate(document["rules"], 1):
+        if not isinstance(rule, dict) or rule.get("level") not in _LEVELS:
+            raise ValueError(f"has no valid level in its rule {number}. Use one of: {', '.join(_LEVELS)}.")
+        _check_keys(rule, _RULE_KEYS, f" in its rule {number}")
+
+
+def _check_keys(found: dict[str, Any], known: tuple[str, ...], place: str) -> None:
+    if unknown := [key for key in found if key not in known]:
+        raise ValueError(f"has the unknown key {unknown[0][:100]!r}{place}. Use: {', '.join(known)}.")

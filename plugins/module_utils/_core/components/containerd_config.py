@@ -10,7 +10,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import layout, toml, values
+from .. import layout, limits, toml, values
 
 Config = dict[str, Any]
 
@@ -68,6 +68,8 @@ def read(text: str) -> Config:
     """Raises ValueError, with the rest of a sentence."""
     try:
         document = toml.loads(text)
+    except limits.LimitError:
+        raise
     except ValueError as error:
         raise ValueError(f"is not valid TOML ({error}). Correct it.") from None
     return _in_version_2(document)
@@ -78,7 +80,7 @@ def _turns_cri_off(name: object) -> bool:
 
 
 def parse(value: Any) -> Config:
-    is_toml = isinstance(value, str) and not value.lstrip().startswith("{")
+    is_toml = isinstance(value, str) and not value.removeprefix("\ufeff").lstrip().startswith("{")
     config = values.mapping(read(value)) if is_toml else _in_version_2(values.mapping(value))
     toml.dumps(config)
     for path, needed in _FIXED.items():

@@ -22,7 +22,8 @@ def content(value: Any) -> str:
         raise ValueError("must be UTF-8 text or a mapping.")
     if len(text) > MAX_SIZE:
         raise ValueError("is larger than 1 MiB. Put it on the hosts yourself.")
-    return text
+    # Go's readers of PEM and CSV would take a byte order mark for a part of the first line.
+    return text.lstrip("\ufeff")
 
 
 def parse(value: Any) -> dict[str, str]:

@@ -5,17 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
-from .. import layout, values
-from ..errors import KeelError
+from .. import documents, layout, limits, values
+from ..errors import KeelError, refuse_all
 from ..model import roles, tokens
 from . import variables
 
 MAX_SIZE = 256 * 1024
 _SHORT_NAMES = {"url": "join_url", "urls": "join_url", "labels": "node_labels", "taints": "node_taints"}
 # Components read these as documents, in which a number is not text.
-_TYPED = ("kubelet_config", "audit_policy", "extra_files")
+_TYPED = ("kubelet_config", "containerd_config", "audit_policy", "extra_files")
 
 
 @dataclass(frozen=True)
@@ -25,34 +23,42 @@ class JoinFile:
     token: str = field(repr=False)
 
 
-def _document(text: str) -> dict[str, Any]:
-    if len(text) > MAX_SIZE:
-        raise KeelError(f"It is larger than {MAX_SIZE // 1024} KiB.")
-    try:
-        # Every scalar stays text, so that a token of digits or a label "no" is read as typed.
-        document = yaml.load(text.lstrip("\ufeff"), Loader=yaml.BaseLoader)
-        typed = yaml.safe_load(text.lstrip("\ufeff"))
-    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError, OverflowError) as error:
-        # The parser's own message quotes the line, which may hold the token.
-        mark = getattr(error, "problem_mark", None)
-        raise KeelError(f"It is not valid YAML{f', near line {mark.line + 1}' if mark else ''}.") from None
-    if not isinstance(document, dict):
-        raise KeelError("It must be a mapping with urls and token.")
-    found = {str(key).removeprefix(variables.PREFIX): item for key, item in document.items()}
-    for key in document:
-        if key.removeprefix(variables.PREFIX) in _TYPED:
-            found[key.removeprefix(variables.PREFIX)] = typed[key]
-    return {_SHORT_NAMES.get(key, key): item for key, item in found.items()}
+def _name(key: str) -> str:
+    name = key.removeprefix(variables.PREFIX)
+    return _SHORT_NAMES.get(name, name)
 
 
-def parse(text: str) -> JoinFile:
+def _document(content: bytes | str) -> dict[str, Any]:
     try:
-        document = _document(text)
+        limits.require(len(content), 0, MAX_SIZE)
+        text = content if isinstance(content, str) else documents.decoded(content)
+        # Scalars stay text, so that a token of digits or a label "no" is read as typed.
+        document = documents.load(text, max_size=MAX_SIZE, as_text=True)
+        if not isinstance(document, dict):
+            raise KeelError("It must be a mapping with urls and token.")
+        typed = documents.load(text, max_size=MAX_SIZE) if any(_name(key) in _TYPED for key in document) else {}
+    except ValueError as error:
+        raise KeelError(f"It {error}") from None
+    found: dict[str, Any] = {}
+    for key, item in document.items():
+        if _name(key) in found:
+            raise KeelError(f"It gives {_name(key)} under two names. Keep one.")
+        if item is not None:
+            found[_name(key)] = typed[key] if _name(key) in _TYPED else item
+    return found
+
+
+def parse(content: bytes | str) -> JoinFile:
+    try:
+        document = _document(content)
         if values.text(document.pop("format", "1")) != "1":
             raise KeelError("Its format is newer than this host's kubekeel reads. Run prepare from a newer release.")
-        token = tokens.parse(str(document.pop("token", "")))
+        if not document.get("token"):
+            raise KeelError("It has no token. Add the one that the playbook join_token writes.")
+        token = tokens.parse(str(document.pop("token")))
         words = values.list_of(values.one_of("server", "agent", *roles.ALL))(document.pop("role", "agent"))
         settings = variables.normalise(document, private=True)
+        refuse_all(variables.unreadable_files(settings))
         if not settings.get("join_url") or not words:
             raise KeelError("It needs urls, the address of at least one server, and a role that is not empty.")
     except ValueError as error:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import layout
-from ..components import extra_files
+from ..components import audit, extra_files
 from ..errors import refuse_all
 from ..model import roles, settings
 from . import foreign, table
@@ -69,6 +70,26 @@ def _missing_files(found: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def unreadable_files(found: Mapping[str, Any]) -> list[str]:
+    """What a component would stop at. The parsers cannot tell, because they also run on hosts without PyYAML."""
+    from .. import documents
+
+    every, problems = settings.for_node(roles.ALL, found), []
+    checks: dict[str, Callable[[], object]] = {
+        f"extra_files has {name}, which": functools.partial(documents.load_all, every.extra_files[name])
+        for name in every.files_named()
+        if name in every.extra_files and name.endswith((".yaml", ".yml", ".json"))
+    }
+    if every.audit_policy:
+        checks["audit_policy"] = lambda: audit.check(documents.load(every.audit_policy))
+    for subject, check in checks.items():
+        try:
+            check()
+        except ValueError as error:
+            problems.append(f"{PREFIX}{subject} {error}")
+    return problems
+
+
 def _meant(name: str) -> str:
     """The variable of ours that `name` is, but for capitals or hyphens."""
     plain = name.lower().replace("-", "_")
@@ -100,6 +121,7 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     ]
     if "extra_files" in found or is_unset(raw.get("extra_files")):
         problems += _missing_files(found)
+    problems += unreadable_files(found)
     if "s3_url" in found and not {"s3_access_key", "s3_secret_key"} <= set(found):
         problems.append("keel_s3_url needs credentials. Set keel_s3_access_key and keel_s3_secret_key.")
     return {name: value for name, value in found.items() if name in PARSERS}, problems
