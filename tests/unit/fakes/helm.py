@@ -24,10 +24,19 @@ class FakeHelm:
     def values(self, chart):
         return self.releases[chart.name][-1]["values"]
 
-    def last_good_revision(self, chart):
+    def revisions(self, chart):
+        return list(range(1, len(self.releases[chart.name]) + 1))
+
+    def deployed_revision(self, chart):
         return max(
             (at for at, each in enumerate(self.releases[chart.name], 1) if each["status"] == "deployed"), default=0
         )
+
+    def manifest(self, chart, revision):
+        return self.releases[chart.name][revision - 1]["values"].get("objects", [])
+
+    def next_manifest(self, chart, path):
+        return chart.values.get("objects", [])
 
     def fetch(self, chart, version):
         if chart.chart == "missing":
@@ -35,7 +44,7 @@ class FakeHelm:
         self.fetched.append(version)
         return version or NEWEST
 
-    def install(self, chart, path):
+    def install(self, chart, path, *, create_namespace):
         if chart.values.get("broken"):
             raise KeelError("timed out")
         release = {"chart": chart.chart, "version": path, "status": "deployed", "values": chart.values}

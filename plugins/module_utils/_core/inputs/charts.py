@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import re
@@ -14,7 +15,7 @@ from .. import values
 HIDDEN = "(hidden)"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-# Shorter values are words of any message.
+# Shorter values are words of any message, and are hidden only where it quotes them.
 _SHORTEST_SECRET = 6
 
 
@@ -28,6 +29,7 @@ class Chart:
     values: dict[str, Any] = field(default_factory=dict, repr=False)
     state: str = "present"
     timeout: int = 300
+    wait: bool = True
     # Of a chart from the controller, in base64: a directory's by their paths, or an archive under the name ".".
     files: dict[str, str] = field(default_factory=dict, repr=False)
 
@@ -80,7 +82,7 @@ def _version(value: Any) -> str:
 
 
 def _values(value: Any) -> dict[str, Any]:
-    if isinstance(value, str) and not value.lstrip().startswith("{"):
+    if isinstance(values.from_json(value), str):
         raise ValueError("must be a mapping. For a file, write \"{{ lookup('file', PATH) | from_yaml }}\".")
     return values.mapping(value)
 
@@ -94,6 +96,7 @@ _FIELDS: dict[str, Callable[[Any], Any]] = {
     "values": _values,
     "state": values.one_of("present", "absent"),
     "timeout": values.duration,
+    "wait": values.boolean,
     "files": values.mapping,
 }
 
@@ -149,8 +152,19 @@ def outline(chart: str, wanted: Mapping[str, Any], earlier: Mapping[str, Any]) -
 
 
 def without_values(text: str, chart: Chart) -> str:
-    """Helm's errors may quote them."""
-    quoted = {value for _, value in _leaves(chart.values) if isinstance(value, str) and len(value) >= _SHORTEST_SECRET}
-    for value in sorted(quoted - {chart.name, chart.namespace}, key=len, reverse=True):
-        text = text.replace(value, HIDDEN).replace(json.dumps(value, ensure_ascii=False)[1:-1], HIDDEN)
+    """Helm's errors may quote them, also as a Secret's data has them."""
+    words = {str(value) for value in _scalars(chart.values)} - {"", chart.name, chart.namespace}
+    for word in sorted(words, key=len, reverse=True):
+        encoded = base64.b64encode(word.encode(errors="replace")).decode()
+        for form in (word, json.dumps(word, ensure_ascii=False)[1:-1], encoded):
+            is_long = len(word) >= _SHORTEST_SECRET
+            text = text.replace(form, HIDDEN) if is_long else text.replace(f'"{form}"', f'"{HIDDEN}"')
     return text
+
+
+def _scalars(value: Any) -> Iterator[str | int | float]:
+    if isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    elif type(value) in (str, int, float):
+        yield value

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..._core import layout
+from ..._core import layout, values
 from ..._core.components import registries
 from ..._core.components.proxy import Proxy
 from ..._core.errors import KeelError
@@ -24,6 +24,15 @@ DIGEST_LABEL = "kubekeel.cluster/chart"
 _SECONDS = 300
 # The variables that say how charts are reached.
 SETTINGS = ("helm_version", "registry_auth", "registry_cas", "registry_mirrors", "http_proxy", "no_proxy")
+
+
+def _objects(manifest: str) -> list[kube.Object]:
+    from ..._core import documents
+
+    try:
+        return [each for each in values.unlisted(documents.load_all(manifest)) if values.is_object(each)]
+    except ValueError as error:
+        raise KeelError(f"what the chart renders {error}") from None
 
 
 class Helm:
@@ -44,7 +53,7 @@ class Session:
         }
 
     def _run(self, chart: Chart, *arguments: str, stdin: str = "") -> str:
-        # Hooks, the wait and a rollback each have the whole timeout.
+        # Each hook and the wait have the whole timeout.
         seconds = _SECONDS + 6 * chart.timeout
         words = (self._program, f"--namespace={chart.namespace}", *arguments)
         done = commands.attempt(*words, stdin=stdin, timeout=seconds, env=self._environment)
@@ -64,9 +73,17 @@ class Session:
     def values(self, chart: Chart) -> dict[str, Any]:
         return self._read(chart, "get", "values") or {}
 
-    def last_good_revision(self, chart: Chart) -> int:
-        good = [each for each in self._read(chart, "history") if each["status"] in ("deployed", "superseded")]
+    def revisions(self, chart: Chart) -> list[int]:
+        return sorted(int(each["revision"]) for each in self._read(chart, "history"))
+
+    def deployed_revision(self, chart: Chart) -> int:
+        """Or 0. A superseded revision need not have worked: a rollback that fails marks its predecessor so."""
+        good = [each for each in self._read(chart, "history") if each["status"] == "deployed"]
         return max((int(each["revision"]) for each in good), default=0)
+
+    def manifest(self, chart: Chart, revision: int) -> list[kube.Object]:
+        """Its objects, without its hooks and what is in `crds/`."""
+        return _objects(self._run(chart, "get", "manifest", chart.name, f"--revision={revision}"))
 
     def _pull(self, chart: Chart, url: str, version: str, folder: Path) -> None:
         parts, options = urlsplit(url), [f"--destination={folder}", f"--version={version}"]
@@ -107,22 +124,21 @@ class Session:
         raise KeelError("; ".join(errors))
 
     def _changing(self, chart: Chart) -> tuple[str, ...]:
-        return f"--timeout={chart.timeout}s", "--wait", "--server-side=true", "--force-conflicts"
+        wait = f"--wait={'watcher' if chart.wait else 'hookOnly'}"
+        return f"--timeout={chart.timeout}s", wait, "--server-side=true", "--force-conflicts"
 
-    def install(self, chart: Chart, path: str) -> None:
-        """Or upgrade. If that fails, Helm puts back what was there."""
-        options = ("--install", "--create-namespace", "--rollback-on-failure", "--reset-values", "--values=-")
+    def _upgrade(self, chart: Chart, path: str, *options: str) -> str:
+        words = ("upgrade", chart.name, path, "--reset-values", "--values=-", *options, *self._changing(chart))
+        return self._run(chart, *words, stdin=kube.as_yaml(chart.values))
+
+    def next_manifest(self, chart: Chart, path: str) -> list[kube.Object]:
+        """What an upgrade would make of the release."""
+        return _objects(json.loads(self._upgrade(chart, path, "--dry-run=server", "--output=json")).get("manifest", ""))
+
+    def install(self, chart: Chart, path: str, *, create_namespace: bool) -> None:
+        """Or upgrade. Helm is not asked to undo a failure, because it would also delete what it has only adopted."""
         label = f"--labels={DIGEST_LABEL}={chart.digest}"
-        self._run(
-            chart,
-            "upgrade",
-            chart.name,
-            path,
-            *options,
-            label,
-            *self._changing(chart),
-            stdin=kube.as_yaml(chart.values),
-        )
+        self._upgrade(chart, path, "--install", f"--create-namespace={create_namespace}", label)
 
     def roll_back(self, chart: Chart, revision: int) -> None:
         self._run(chart, "rollback", chart.name, str(revision), *self._changing(chart))

@@ -71,7 +71,7 @@ class Applier:
         self._api = api
         self._kinds: dict[tuple[str, str], Object] = {}
 
-    def _path(self, document: Object) -> str:
+    def path(self, document: Object) -> str:
         version, kind, metadata = document["apiVersion"], document["kind"], document["metadata"]
         root = f"/{'apis' if '/' in version else 'api'}/{quote(version)}"
         if (version, kind) not in self._kinds:
@@ -86,15 +86,15 @@ class Applier:
         return f"{root}{space}/{resource['name']}/{quote(metadata['name'], safe=':')}"
 
     def _send(self, document: Object, query: str = "") -> Object:
-        path = f"{self._path(document)}?fieldManager={_MANAGER}&force=true&fieldValidation=Strict{query}"
+        path = f"{self.path(document)}?fieldManager={_MANAGER}&force=true&fieldValidation=Strict{query}"
         answer = self._api.send("PATCH", path, document, "apply-patch+yaml", seconds=60)
         if answer is None:
-            raise UnknownKindError(f"the namespace of {self._path(document)} does not exist")
+            raise UnknownKindError(f"the namespace of {self.path(document)} does not exist")
         return answer
 
     def trial(self, document: Object) -> Trial:
         try:
-            before = self._api.get(self._path(document))
+            before = self._api.get(self.path(document))
             return Trial(document, before, before and self._send(document, "&dryRun=All"))
         except UnknownKindError:
             # An earlier object may be what defines it.
