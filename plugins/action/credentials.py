@@ -18,16 +18,30 @@ from ..plugin_utils._action import Action, Result
 _SECRETS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
 
 
-def _is_answered(arguments: dict[str, Any], access: Any, path: Path) -> bool:
-    """Whether the module would have nothing to tell and nothing to note."""
+def _answered(arguments: dict[str, Any], access: Any, path: Path) -> _kubeconfig.Update | None:
+    """The file as it stands, if the module would have nothing to tell and nothing to note."""
     if not access or any(map(arguments.get, ("user", "server_token", "join_token"))):
-        return False
+        return None
     if access["token_unexported"] and (arguments.get("token_is_known") or arguments.get("token_digest")):
-        return False
-    return _kubeconfig.is_current(_secret_files.read(path), access, time.time())
+        return None
+    return _kubeconfig.if_current(path, access, time.time())
 
 
 class ActionModule(Action):
+    def _write(self, result: Result, path: Path, text: str, *, keep_old: bool) -> Path | None:
+        result.update(changed=True, changes=[*result["changes"], f"write {path} on the controller"])
+        return None if self._task.check_mode else _secret_files.write(path, text, keep_old=keep_old)
+
+    def _save_kubeconfig(self, result: Result, update: _kubeconfig.Update) -> Result:
+        result.update(kubeconfig_dest=str(update.path), kubeconfig_context=update.context)
+        for warning in update.warnings:
+            Display().warning(warning)
+        if update.text is not None and (
+            kept := self._write(result, update.path, update.text, keep_old=update.keep_old)
+        ):
+            Display().warning(f"{update.path} held something that this run has replaced. It is kept as {kept}.")
+        return result
+
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         if not self._task.no_log:
             raise KeelError("kubekeel.cluster.credentials handles secrets. Set no_log: true on its task.")
@@ -37,29 +51,23 @@ class ActionModule(Action):
         access, token = arguments.pop("access", None), arguments.pop("token", None)
         if token:
             arguments["token_digest"] = tokens.digest(tokens.parse(str(token)).secret)
-        if "kubeconfig" in paths and _is_answered(arguments, access, paths["kubeconfig"]):
-            values = {"kubeconfig_dest": str(paths["kubeconfig"]), "token_unexported": access["token_unexported"]}
-            return {"changed": False, "changes": [], **values}
-        user = _kubeconfig.sole_user(_secret_files.read(paths["kubeconfig"])) if "kubeconfig" in paths else {}
-        result = self.module("credentials", {**arguments, "certificate": user.get("certificate", "")}, task_vars)
+        if "kubeconfig" in paths and (update := _answered(arguments, access, paths["kubeconfig"])):
+            unchanged = {"changed": False, "changes": [], "token_unexported": access["token_unexported"]}
+            return self._save_kubeconfig(unchanged, update)
+        person = arguments["user"].strip()
+        held = _kubeconfig.administrators(paths["kubeconfig"]) if "kubeconfig" in paths and not person else {}
+        result = self.module("credentials", {**arguments, "certificate": "".join(held)}, task_vars)
         if result.get("failed"):
             return result
         written = result.get("server_token") if "server_token" in paths else None
         for name, path in paths.items():
             result[f"{name}_dest"] = str(path)
             secret = result.pop(name, None)
-            if secret is None:
-                continue
-            text = _kubeconfig.text(secret, user) if name == "kubeconfig" else f"{secret}\n"
-            if text == _secret_files.read(path):
-                continue
-            result.update(changed=True, changes=[*result["changes"], f"write {path} on the controller"])
-            # An earlier server token still opens earlier snapshots, and another kubeconfig is not ours to lose.
-            is_ours = name == "kubeconfig" and user.get("name") == secret["users"][0]["name"]
-            if not self._task.check_mode:
-                kept = _secret_files.write(path, text, keep_old=not is_ours)
-                if kept is not None and name == "kubeconfig":
-                    Display().warning(f"{path} held another kubeconfig, which is now {kept}.")
+            if secret is not None and name == "kubeconfig":
+                self._save_kubeconfig(result, _kubeconfig.update(path, secret, person))
+            elif secret is not None and f"{secret}\n" != _secret_files.read(path):
+                # An earlier server token still opens earlier snapshots.
+                self._write(result, path, f"{secret}\n", keep_old=True)
         # Only now is the token safely in its file.
         if result.get("token_unexported") and written:
             noted = self.module("credentials", {"token_digest": tokens.digest(written)}, task_vars)

@@ -11,14 +11,18 @@ author: The kubekeel.cluster developers
 description:
   - The only module that returns secrets. Its task must set C(no_log).
   - A secret with a destination is written to that file on the controller, with mode 0600, and is not returned.
-    Whatever else was in that file is kept beside it.
+    What it replaces in that file is kept beside it, unless that is an earlier kubeconfig of the same holder.
 options:
   kubeconfig:
     description: Get an administrator's kubeconfig.
     type: bool
     default: false
   kubeconfig_dest:
-    description: Its file. The certificate in it is kept for as long as it is good.
+    description:
+      - Its file. Only this cluster's credentials, CAs and addresses in it are replaced, and the administrator's
+        certificate is kept for as long as it is good.
+      - A person's kubeconfig does not share a file with anyone else's. If the file is taken, the new one is written
+        beside it, and RV(kubeconfig_dest) says where.
     type: path
   user:
     description: Make the kubeconfig for this person, with a new certificate each time, and not for the administrator.
@@ -81,7 +85,7 @@ options:
         Then RV(join_urls) is not returned.
     type: dict
   certificate:
-    description: Set by the action plugin, to the certificate in O(kubeconfig_dest).
+    description: Set by the action plugin, to the certificates in O(kubeconfig_dest).
     type: str
     default: ""
 extends_documentation_fragment:
@@ -106,6 +110,14 @@ kubeconfig:
   description: The kubeconfig.
   returned: if asked for without a destination
   type: dict
+kubeconfig_dest:
+  description: The file that holds the kubeconfig.
+  returned: with O(kubeconfig_dest)
+  type: str
+kubeconfig_context:
+  description: A context of this cluster in that file, if its current context leads to another cluster; else empty.
+  returned: with O(kubeconfig_dest)
+  type: str
 server_token:
   description: The server token. C(pinned_server_token) comes with it.
   returned: if asked for without a destination

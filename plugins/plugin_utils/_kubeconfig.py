@@ -1,41 +1,118 @@
-"""The administrator's kubeconfig, as the controller holds it."""
+"""A kubeconfig file on the controller: whose it is, and what a run makes of it."""
 
 from __future__ import annotations
 
-import base64
 import contextlib
+import itertools
 import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-import yaml
-
+from ..module_utils._core import documents
 from ..module_utils._core.model.record import Key
 from ..module_utils._core.model.settings import YEAR
 from ..module_utils._core.pki import kubeconfig, leaves, pki
+from . import _secret_files
+from ._kubeconfig_merge import CERTIFICATE, KEY, SECTIONS, Config, Entry, Merge, common_name, is_administrator, pem
 
 
-def sole_user(content: str) -> dict[str, Any]:
-    """The user of a kubeconfig that has one user, with a certificate; else nothing."""
-    with contextlib.suppress(yaml.YAMLError, TypeError, KeyError, ValueError):
-        (user,) = yaml.safe_load(content)["users"]
-        certificate = base64.b64decode(user["user"]["client-certificate-data"]).decode()
-        return {"name": user["name"], "certificate": certificate, "key": user["user"]["client-key-data"]}
-    return {}
+@dataclass(frozen=True)
+class Update:
+    path: Path
+    # None if the file says all that already.
+    text: str | None
+    # Whether the file holds something that the new text lacks, and that is not ours to lose.
+    keep_old: bool
+    # The context to name, where the current one leads to another cluster.
+    context: str
+    warnings: list[str]
 
 
-def text(document: Any, saved: dict[str, Any]) -> str:
-    """What the document leaves empty comes from the user that the controller holds."""
-    filled = json.loads(json.dumps(document))
-    user = filled["users"][0]["user"]
-    user["client-certificate-data"] = user["client-certificate-data"] or kubeconfig.encode(saved["certificate"])
-    user["client-key-data"] = user["client-key-data"] or saved["key"]
-    return yaml.safe_dump(filled)
+def _entries(listed: Any, field: str) -> list[Entry]:
+    """Raises ValueError unless each has a name and a mapping."""
+    if not isinstance(listed or [], list) or not all(isinstance(each, dict) for each in listed or []):
+        raise ValueError
+    found = [{**each, field: each.get(field) or {}} for each in listed or []]
+    if not all(isinstance(each.get("name"), str) and isinstance(each[field], dict) for each in found):
+        raise ValueError
+    return found
 
 
-def is_current(content: str, access: Any, now: float) -> bool:
-    saved, signer = sole_user(content), Key("", public=str(access["client_ca"]))
+def _read(path: Path) -> Config | None:
+    """None if the file holds something that is no kubeconfig."""
+    data = _secret_files.read_bytes(path)
+    with contextlib.suppress(ValueError):
+        found = documents.load(documents.decoded(data)) or {}
+        if isinstance(found, dict) and (not found or found.keys() & SECTIONS.keys()):
+            config = {**found, **{section: _entries(found.get(section), field) for section, field in SECTIONS.items()}}
+            for each in config["clusters"]:
+                _entries(each["cluster"].get("extensions"), "extension")
+            return config
+    return None
+
+
+def _cluster_name(document: Config, person: str) -> str:
+    name: str = document["users"][0]["name"]
+    return name.removeprefix(f"{person}@") if person else name.removesuffix("-admin")
+
+
+def _is_persons(user: Entry) -> bool:
+    return bool(common_name(user)) and user["name"].rpartition("@")[0] == common_name(user)
+
+
+def _place(asked: Path, holder: str, fits: Callable[[Config], bool]) -> Path:
+    """A person's file is handed on, so it neither gets nor gives way to the credentials of anyone else."""
+    stem = f"{asked.stem}-{quote(holder, safe='@')}"
+    beside = (asked.with_name(f"{stem}{f'-{n}' if n > 1 else ''}{asked.suffix}") for n in itertools.count(1))
+    paths = itertools.chain([asked], beside)
+    return next(each for each in paths if not (held := _read(each)) or not held["users"] or fits(held))
+
+
+def _administrators_place(asked: Path) -> Path:
+    return _place(asked, "admin", lambda held: not all(map(_is_persons, held["users"])))
+
+
+def administrators(asked: Path) -> dict[str, str]:
+    """The file's encoded keys by their certificates, for each kubekeel cluster that it has."""
+    users = filter(is_administrator, (_read(_administrators_place(asked)) or {}).get("users", ()))
+    pairs = ((pki.certificates(pem(each["user"], CERTIFICATE))[0], each["user"]) for each in users)
+    found = {pki.certificate_pem(certificate): user for certificate, user in pairs}
+    return {text: user[KEY] for text, user in found.items() if pki.is_pair(text, pem(user, KEY))}
+
+
+def if_current(asked: Path, access: Any, now: float) -> Update | None:
+    """None unless `access` shows that the administrator's file needs no change."""
+    signer, document = Key("", public=str(access["client_ca"])), _plain(access["kubeconfig"])
     # Ansible masks a secret option's text wherever it occurs, and a short passphrase may occur in a certificate.
     with contextlib.suppress(ValueError):
-        fits = bool(saved) and pki.fits(saved["certificate"], leaves.ADMIN, signer, now, YEAR)
-        return fits and text(access["kubeconfig"], saved) == content
-    return False
+        for certificate in administrators(asked):
+            if pki.fits(certificate, leaves.ADMIN, signer, now, YEAR):
+                document["users"][0]["user"][CERTIFICATE] = kubeconfig.encode(certificate)
+                return found if (found := update(asked, document)).text is None else None
+    return None
+
+
+def _plain(document: Any) -> Config:
+    """A copy without Ansible's own types, which YAML cannot write."""
+    return dict(json.loads(json.dumps(document)))
+
+
+def update(asked: Path, document: Any, person: str = "") -> Update:
+    """`document` is what a server has made. It has no key if its certificate is one that the file holds."""
+    wanted = _plain(document)
+    name, user = _cluster_name(wanted, person), wanted["users"][0]["user"]
+    if person:
+        path = _place(asked, person, lambda held: bool(Merge(held, wanted, name).users))
+    else:
+        path, user[KEY] = _administrators_place(asked), user[KEY] or administrators(asked)[pem(user, CERTIFICATE)]
+    held = _read(path)
+    merge = Merge(held or {}, wanted, name)
+    config, context = merge.result()
+    warnings = [f"{path}: {each}" for each in merge.warnings]
+    if path != asked:
+        warnings.append(f"{asked} holds someone else's credentials, and stays as it is. This kubeconfig is {path}.")
+    text = None if config == held else documents.dump(config)
+    return Update(path, text, held is None or merge.displaces, context, warnings)

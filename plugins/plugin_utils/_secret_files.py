@@ -15,11 +15,18 @@ def path_of(destination: str) -> Path:
     return Path(destination).expanduser().resolve()
 
 
-def read(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
+    """A missing file reads as empty."""
     try:
-        return Disk().read(path)
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
     except OSError as error:
         raise KeelError(f"{path} cannot be read on the controller ({error.strerror}). Name another file.") from None
+
+
+def read(path: Path) -> str:
+    return read_bytes(path).decode(errors="replace")
 
 
 def backup_path(path: Path) -> Path:

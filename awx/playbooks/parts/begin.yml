@@ -65,4 +65,6 @@
         keel_snapshot_dest: "{{ outbox.path if named_host else '' }}"
         # AWX holds the server token already.
         keel_token_dest: ""
+        # Those files end with the job. Delivering one is the change.
+        _cluster_export_is_temporary: true
       run_once: true # noqa: run-once[task]

@@ -29,7 +29,9 @@ def test_nor_does_a_run_from_an_empty_controller_in_another_order(cluster):
     inventory = cluster.file("[agent]\r\na2\r\na1\r\n[server]\r\ns3\r\ns1\r\ns2\r\n", ".ini")
     with counting.modules(*HOSTS) as counted:
         output = cluster.play("site", inventory=inventory, keel_kubeconfig="", **counted.variables)
-    assert changed(output) == set()
+    assert re.findall(r"^TASK \[(.*)\].*\nchanged", output, re.MULTILINE) == [
+        "kubekeel.cluster.cluster : Write the kubeconfig on the controller"
+    ]
     assert max(counted.by_host.values()) <= 4
     assert pids(*HOSTS) == before
     written = re.search(r"--kubeconfig (\S+)", output)[1]
@@ -79,7 +81,7 @@ def test_labels_and_taints_follow_the_inventory(cluster):
     assert node["metadata"]["labels"].items() >= {"disk": "ssd", "node-role.kubernetes.io/edge": ""}.items()
     assert node["spec"]["taints"] == [{"key": "own", "value": "yes", "effect": "PreferNoSchedule"}]
     assert restarted(before, pids(*HOSTS)) == {("a2", "kubelet")}
-    cluster.play("site", "--limit", "a2")
+    cluster.play("site", "--limit", "a2", **dict.fromkeys(marks, ""))
     node = cluster.get("node", "a2")
     assert "disk" not in node["metadata"]["labels"]
     assert "taints" not in node["spec"]

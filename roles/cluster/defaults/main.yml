@@ -6,6 +6,5 @@ ansible_python_interpreter: /usr/bin/python3
 cluster_rotation_parts: "{{ _survey_plan.plan.given.rotation_parts | default([]) }}"
 cluster_rotation_start: false
 cluster_removal_state: absent
-# Files on the controller are no change to a host, unless they are what the playbook is for.
 cluster_export_is_change: false
 cluster_access: {}

@@ -24,7 +24,7 @@ from ..executor import Action, Report, Step, change
 @dataclass(frozen=True)
 class CredentialsRequest:
     kubeconfig: bool = False
-    # The administrator's certificate that the controller already has.
+    # The administrators' certificates that the controller's file has, of this cluster or of others.
     certificate: str = ""
     # Whom the kubeconfig is for, if not the administrator.
     user: str = ""
@@ -39,11 +39,13 @@ class CredentialsRequest:
     token_digest: str = field(default="", repr=False)
 
 
-def _kubeconfig(host: Host, view: View, current: str) -> dict[str, Any]:
-    """While the certificate `current` is good, the document has no key, and the controller keeps its own."""
+def _kubeconfig(host: Host, view: View, held: str) -> dict[str, Any]:
+    """While a certificate in `held` is good, the document has that one and no key, and the controller keeps its own."""
     signer, now = view.record.signer(CLIENT), host.clock.now()
-    if pki.fits(current, leaves.ADMIN, signer, now, YEAR):
-        return _document(host, view, current, "")
+    with contextlib.suppress(ValueError):
+        for certificate in map(pki.certificate_pem, pki.certificates(held)):
+            if pki.fits(certificate, leaves.ADMIN, signer, now, YEAR):
+                return _document(host, view, certificate, "")
     key = pki.new_key()
     return _document(host, view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
 
