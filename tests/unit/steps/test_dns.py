@@ -20,9 +20,15 @@ def ports(cluster):
     }
 
 
+def give_back(cluster, *paths):
+    for path in paths:
+        cluster.api.patch(path, {"metadata": {"annotations": {"kubekeel.cluster/from-manifests": None}}})
+
+
 def test_the_service_moves_only_while_the_pods_listen_on_both_ports(single):
     old = coredns.Spec(single.record.settings, (), node_resolves=False, port=1053)
     single["s1"].module("cluster_config", manifests=json.dumps(coredns.objects(old)))
+    give_back(single, SERVICE, CONFIG, DEPLOYMENT)
     single.create(
         "Pod",
         "kube-system/coredns-1",
@@ -137,3 +143,13 @@ def test_an_operators_new_corefile_is_there_before_the_pods_that_read_it(single)
     for text in texts:
         single["s1"].module("cluster_config", manifests=json.dumps([coredns.config_map({"Corefile": text})]))
     assert list(seen.values())[1:] == texts
+
+
+def test_an_operators_corefile_outlives_its_manifest_until_it_is_given_back(single):
+    theirs = coredns.config_map({"Corefile": ".:1053 {\n}\n"})
+    single["s1"].module("cluster_config", manifests=json.dumps([theirs]))
+    assert not single["s1"].module("cluster_config").changes
+    assert (single.api.get(CONFIG)["data"], ports(single)) == (theirs["data"], (1053, {1053}))
+    give_back(single, CONFIG)
+    single["s1"].module("cluster_config")
+    assert ports(single) == (53, {53})

@@ -100,7 +100,7 @@ def _try_writing(host: Host, store: Datastore, view: View) -> None:
 def run(
     host: Host, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], charts: Callable[[], Step] | None = None
 ) -> Step:
-    objects = manifests.Objects(host, theirs)
+    objects = manifests.Objects(host, [dns.marked(each) for each in theirs])
     with fetching.cluster(host, seconds=60) as (node_state, store, view):
         record, members, access = view.record, store.members(), credentials.access(host, view, store)
         yield from etcd_space.disarm(host, view)

@@ -18,13 +18,27 @@ from ..executor import Action, Report, Step, change
 from ..node import pod_resolvers
 from . import dns_pods
 from .dns_pods import DEPLOYMENT, PODS, SELECTOR
-from .manifests import SECONDS, Objects
+from .manifests import SECONDS, Objects, identity
 
 _CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/coredns"
 _SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns"
+_REPLACEABLE = {
+    ("ConfigMap", "kube-system", "coredns"): _CONFIG_MAP,
+    ("Deployment", "kube-system", "coredns"): DEPLOYMENT,
+    ("Service", "kube-system", "kube-dns"): _SERVICE,
+}
+_FROM_MANIFESTS = "kubekeel.cluster/from-manifests"
 _BOTH_PORTS = "Corefile-both-ports"
 # How long nodes may still send to the old port, once the Service has the new one.
 _PROXY_SECONDS = 5
+
+
+def marked(document: Object) -> Object:
+    """Marks an operator's object that takes the place of one of ours, so that it stays when it leaves the manifests."""
+    if identity(document) not in _REPLACEABLE:
+        return document
+    annotations = {**(document["metadata"].get("annotations") or {}), _FROM_MANIFESTS: "true"}
+    return {**document, "metadata": {**document["metadata"], "annotations": annotations}}
 
 
 def _pods(api: Kube) -> Iterator[Object]:
@@ -121,6 +135,11 @@ class Dns:
         yield from self._objects.apply([coredns.service(spec)], anyway=True)
         yield Action(lambda: self._host.clock.sleep(_PROXY_SECONDS))
 
+    def _kept(self, listed: list[Object]) -> list[Object]:
+        """Returns the operator's objects that are in the cluster, and no longer among the `listed` ones."""
+        live = (self._get(path) for key, path in _REPLACEABLE.items() if key not in map(identity, listed))
+        return [each for each in live if _FROM_MANIFESTS in each.get("metadata", {}).get("annotations", {})]
+
     def apply(self, image: str) -> Step:
         if self._is_adopted:
             yield from self._adopted(image)
@@ -130,15 +149,19 @@ class Dns:
         settings = replace(self._shared, coredns_image=image)
         spec = coredns.Spec(settings, stated.dns_servers, bool(resolvers), replicas=self._replicas(live))
         theirs = self._objects.replacing(coredns.objects(spec))
+        kept = self._kept(theirs)
         for kind, names in {"ConfigMap": ("dns_upstreams", "dns_stub_zones"), "Deployment": ("dns_replicas",)}.items():
-            if any(each["kind"] == kind for each in theirs):
-                yield from self._without_effect(f"keel_manifests holds the {kind} coredns", *names)
-        spec = coredns.beside(spec, theirs)
-        yield from self._leave_old_port(spec)
+            if any(each["kind"] == kind for each in (*theirs, *kept)):
+                yield from self._without_effect(f"the {kind} coredns is yours, from keel_manifests", *names)
+        spec = coredns.beside(spec, [*theirs, *kept])
+        # The move overwrites all three for a moment, and nothing would bring a kept one back.
+        yield from () if kept else self._leave_old_port(spec)
         # New pods must find the Corefile that they were made for, so it cannot wait for the other manifests.
         early = [applying.cleaned(each) for each in theirs if each["kind"] == "ConfigMap"]
         yield from self._objects.apply(early, anyway=True)
-        yield from self._objects.apply(coredns.objects(spec))
+        yield from self._objects.apply(
+            [each for each in coredns.objects(spec) if identity(each) not in map(identity, kept)]
+        )
 
     def wait(self) -> None:
         try:
