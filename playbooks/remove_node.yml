@@ -53,6 +53,18 @@
         tasks_from: _remove
         rolespec_validate: false
 
+- name: Move the snapshots that must stay
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Move
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _move_snapshots
+        rolespec_validate: false
+
 - name: Clean the hosts that answer
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'leaving') }}"
   strategy: linear

@@ -15,6 +15,18 @@
       vars:
         survey_operation: reset
 
+- name: Move the snapshots that must stay
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Move
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _move_snapshots
+        rolespec_validate: false
+
 - name: Reset the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
   strategy: linear

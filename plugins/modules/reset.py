@@ -9,7 +9,8 @@ short_description: Make a node a blank host again
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
-  - Stops the node's services and pods, and deletes its identity, configuration and data, snapshots included.
+  - Stops the node's services and pods, and deletes its identity, configuration, data and automatic snapshots.
+  - Manual snapshots stay; see M(kubekeel.cluster.snapshot_move). So does what others keep in containerd.
   - The rest of the cluster is not told; see M(kubekeel.cluster.removal).
 options:
   confirm:
@@ -40,6 +41,16 @@ RETURN = r"""
 changes:
   description: What was done or, in check mode, would be.
   returned: success
+  type: list
+  elements: str
+kept_snapshots:
+  description: The paths of the cluster's snapshots that stay on the host.
+  returned: with V(blank)
+  type: list
+  elements: str
+kept_in_containerd:
+  description: What stays in containerd, because it is not the node's.
+  returned: with V(blank)
   type: list
   elements: str
 """

@@ -12,6 +12,7 @@ from ...module_utils._core.rules import planning
 from ...module_utils._core.rules.planning import Draft, Plan
 from .._operation import Operation
 from .._registered import Registered
+from . import reset
 
 _REMOVAL = "_cluster_removal"
 
@@ -53,7 +54,8 @@ class RemoveNode(Operation):
         problems = [] if nodes else ["keel_nodes is empty. Set it to the nodes to remove."]
         if plan.given.get("confirm") != plan.cluster_name:
             problems.append(
-                f"remove_node deletes the nodes' data and snapshots. To go ahead, set keel_confirm={plan.cluster_name}."
+                "remove_node deletes the nodes' data and automatic snapshots. "
+                f"To go ahead, set keel_confirm={plan.cluster_name}."
             )
         refuse_all(problems)
         return plan
@@ -62,8 +64,9 @@ class RemoveNode(Operation):
         removed, cluster = ", ".join(run.result(_REMOVAL)["nodes"]), run.cluster_name
         return [
             f"Removed from {cluster}: {removed}." if removed else f"{cluster} has none of those nodes.",
+            *reset.what_stays(run, _leaving(run)),
             "Next: take them out of the inventory, or site adds them again.",
-            "Clean any that did not answer with reset, which deletes its data and its snapshots.",
+            "Clean any that did not answer with reset, which deletes its data and its automatic snapshots.",
         ]
 
 

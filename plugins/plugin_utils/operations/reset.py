@@ -10,6 +10,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
+from .. import _snapshot_moves
 from .._operation import PAST_KUBEADM, Operation
 from .._registered import RESET, Registered
 
@@ -32,12 +33,23 @@ def _confirmation_for_module(run: Registered) -> str:
     return host.membership.cluster_id if host.is_stranded else _confirmation(host, run.plan)
 
 
+def what_stays(run: Registered, hosts: Sequence[InventoryHost]) -> list[str]:
+    """For the summary. A failed move loses nothing, and the host is blank, so there is nothing to run again."""
+    kept = {host.name: run.of(host.name, RESET).get("kept_in_containerd") for host in hosts}
+    return [
+        *_snapshot_moves.whereabouts(run),
+        *_snapshot_moves.failures(run),
+        *(f"{name} keeps in containerd: {'; '.join(things)}." for name, things in kept.items() if things),
+    ]
+
+
 class Reset(Operation):
     beside_adoption = PAST_KUBEADM
     needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (RESET,)
-    questions = {"confirm": _confirmation_for_module}
+    selections = {"parting": _snapshot_moves.parting}
+    questions = {"confirm": _confirmation_for_module, "snapshot_keeper": _snapshot_moves.keeper}
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         values, conflicts = super().variables(hosts)
@@ -49,7 +61,7 @@ class Reset(Operation):
             name = _name_of(host, draft.hosts)
             if host.joined and _confirmation(host, draft.plan) != name:
                 yield (
-                    f"reset deletes its data, its snapshots and its place in the cluster {name}. "
+                    f"reset deletes its data, its automatic snapshots and its place in the cluster {name}. "
                     f"To go ahead, set keel_confirm={name}."
                 )
 
@@ -58,9 +70,10 @@ class Reset(Operation):
         return draft.plan
 
     def summary(self, run: Registered) -> list[str]:
+        done, kept = names(run.playing), what_stays(run, run.playing)
         if run.plan.given.get("uninstall"):
-            return [f"Uninstalled from {names(run.playing)}. The distribution's packages and the audit log stay."]
-        return [f"Blank again: {names(run.playing)}. Next: run site to build a new cluster."]
+            return [f"Uninstalled from {done}. The distribution's packages and the audit log stay.", *kept]
+        return [f"Blank again: {done}. Next: run site to build a new cluster.", *kept]
 
 
 OPERATION = Reset()

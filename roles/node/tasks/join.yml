@@ -11,3 +11,7 @@
   vars:
     _node_kind: "{{ 'reachable' if _node_entry.has_plan else 'joining' }}"
   when: lookup('kubekeel.cluster.run', 'is_among', _node_kind)
+
+- name: Move the snapshots that must stay
+  ansible.builtin.include_tasks: _move_snapshots.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'parting')

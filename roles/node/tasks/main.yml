@@ -41,3 +41,7 @@
   vars:
     node_restore_state: finished
   when: lookup('kubekeel.cluster.run', 'is_among', 'restored')
+
+- name: Move the snapshots that must stay
+  ansible.builtin.include_tasks: _move_snapshots.yml
+  when: lookup('kubekeel.cluster.run', 'is_among', 'parting')

@@ -70,20 +70,21 @@ def test_only_the_pods_mounts_are_unmounted_and_a_busy_one_stops_all(mounted, di
     ran = []
     monkeypatch.setattr(HOST.disk, "unmount", ran.append)
     with pytest.raises(KeelError, match="volumes/pv is still mounted, so no data was deleted"):
-        node_data.unmount_pods(HOST.disk)
+        node_data.unmount_pods(HOST.disk, node_data.of_pods(HOST.disk, 0))
     assert ran == [str(mounted[2])]
 
 
 def test_a_shared_directory_keeps_the_snapshots_of_others(disk):
-    ours = (
-        "prod_s1_manual_20260101T000000Z.db",
-        "prod_s1_scheduled_20260101T000000Z_c1.db",
+    ours = ("prod_s1_upgrade_20260101T000000Z.db", "prod_s1_scheduled_20260101T000000Z_c1.db")
+    theirs = {
+        "prod_s2_scheduled_20260101T000000Z_c1.db",
+        "prod_s1_scheduled_20260101T000000Z_c0.db",
         "rotation-1-2-stage_c1.db",
-    )
-    theirs = {"prod_s2_manual_20260101T000000Z_c1.db", "prod_s1_manual_20260101T000000Z_c0.db", "monday.db"}
+        "monday.db",
+    }
     fill(disk, *ours, *theirs)
     files.link(HOST.disk, layout.SNAPSHOTS, str(disk))
-    left = node_data.delete(HOST.disk, node_data.of_node(Salvaged(None, NODE, "")))
+    left = node_data.delete(HOST.disk, node_data.with_snapshots(HOST.disk, Salvaged(None, NODE, "")))
     assert content(disk) == {Path(path).name for path in left} == theirs
     assert os.path.islink(layout.SNAPSHOTS)
 
@@ -94,7 +95,7 @@ def test_a_host_that_cannot_name_its_cluster_keeps_every_way_back():
     node_data.delete(HOST.disk, node_data.of_node(None))
     assert content(layout.DATA) == ways_back
     assert node_data.in_use(HOST.disk, node_data.of_node(None)) == []
-    assert node_data.delete(HOST.disk, node_data.of_node(Salvaged(None, NODE, ""))) == []
+    assert node_data.delete(HOST.disk, node_data.with_snapshots(HOST.disk, Salvaged(None, NODE, ""))) == []
     assert not os.path.exists(layout.DATA)
 
 

@@ -17,6 +17,10 @@ def is_enabled(host: Host, unit: str) -> bool:
     return host.disk.exists(_wants(unit))
 
 
+def was_enabled_before(host: Host, unit: str, moment: float) -> bool:
+    return bool(host.disk.link_target(_wants(unit))) and host.disk.link_made(_wants(unit)) < moment
+
+
 def enable(host: Host, unit: str) -> None:
     files.link(host.disk, _wants(unit), f"{layout.UNITS}/{unit}")
 

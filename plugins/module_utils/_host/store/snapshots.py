@@ -10,9 +10,13 @@ from ..._core import layout
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..etcd.client import Etcd
-from ..linux import files
+from ..linux import files, mounts
 from ..linux.disk import Disk
 
+# Snapshots, and the keys that some of them need.
+SUFFIXES = (".db", ".keys")
+_AUTOMATIC = ("scheduled", "upgrade", "adoption", "kubeadm", "aside")
+_STAMP = "????????T??????Z"
 _DIGEST = 32
 _SECONDS = 900
 _BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")
@@ -58,13 +62,48 @@ def suffix(record: Record) -> str:
 
 def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
     """This node's, in a directory that others may share. Those of format 1 have no suffix."""
-    start = f"{prefix(record, node_name)}{kind}_????????T??????Z"
+    start = f"{prefix(record, node_name)}{kind}_{_STAMP}"
     return f"{start}{suffix(record)}.db", f"{start}.db"
 
 
-def patterns(record: Record, node_name: str) -> tuple[str, ...]:
-    whole = (*patterns_of_kind(record, node_name, "*"), f"rotation-*{suffix(record)}.db", "rotation-*-stage.db")
-    return (*whole, "rotation-*-retire.db", *(f".{name}.new" for name in whole))
+def stored(disk: Disk) -> list[Path]:
+    return files.matching(disk, layout.SNAPSHOTS, (f"[!.]*{each}" for each in SUFFIXES))
+
+
+def is_own_directory(disk: Disk) -> bool:
+    """A link or a mount may lead to a directory that other hosts share."""
+    return not disk.link_target(layout.SNAPSHOTS) and not mounts.within(disk, Path(layout.SNAPSHOTS))
+
+
+def leaving_mark(name: str, node_name: str) -> Path:
+    """It lies beside a snapshot that is being moved. A server that can see it shares the directory."""
+    return Path(layout.SNAPSHOTS, f".{name}.{node_name}.leaving")
+
+
+def disposable(disk: Disk, record: Record, node_name: str) -> tuple[str, ...]:
+    """The patterns of what goes with a server: the snapshots that it took unasked, and unfinished files."""
+    whole = tuple(pattern for kind in _AUTOMATIC for pattern in patterns_of_kind(record, node_name, kind))
+    unfinished = tuple(f".{pattern}.new" for pattern in patterns_of_kind(record, node_name, "*"))
+    if is_own_directory(disk):
+        # These names do not tell which host has written the file.
+        whole += (f"rotation-*{suffix(record)}.db", "rotation-*-stage.db", "rotation-*-retire.db")
+        unfinished = tuple(f".*{each}.new" for each in SUFFIXES)
+    return *whole, f"{prefix(record, node_name)}kubeadm_*.keys", *unfinished, leaving_mark("*", node_name).name
+
+
+def lasting(cluster_id: str, cluster_name: str) -> tuple[str, ...]:
+    """The patterns of a cluster's manual snapshots from any node, of its rotations', and of tokens kept for them."""
+    end = cluster_id[:8]
+    manual = f"*_manual_{_STAMP}_{end}.db", f"{cluster_name}_*_manual_{_STAMP}.db"
+    return *manual, f"rotation-*_{end}.db", f"*_token_*_{end}.keys"
+
+
+def hand_over(disk: Disk, path: Path, folder: str) -> str:
+    """Returns a copy in Ansible's temporary directory, which the SSH user can read."""
+    target = Path(folder, path.name)
+    disk.copy(path, target)
+    disk.set_owner(target, disk.info(folder).owner)
+    return str(target)
 
 
 def path_of(name: str) -> Path:

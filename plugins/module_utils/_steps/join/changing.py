@@ -21,12 +21,8 @@ from ..._host.store import aside, node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..cluster import removal
-from ..executor import Action, Report, Step, change, retrying
-
-_KEYS_STAY = (
-    f"It is no longer a server. What is in {layout.SNAPSHOTS} and {layout.ASIDE} there was kept, and holds the "
-    "cluster's keys: move it to a safe place."
-)
+from ..executor import Action, Step, change, retrying
+from ..node import container_data, node_data
 
 
 def check_not_a_clone(host: Host, node_state: NodeState) -> None:
@@ -38,8 +34,8 @@ def check_not_a_clone(host: Host, node_state: NodeState) -> None:
     if any(host.network.is_served_as(node.ip, port, node.name, node_state.trust.server_bundle()) for port in ports):
         raise KeelError.unchanged(
             f"It is a copy of {node.name}, which still runs at {node.ip}.",
-            "To add it as another node, reset it with --limit, which deletes the copy's data and snapshots, and give "
-            "it a name of its own. To let it take over, turn the original off.",
+            "To add it as another node, reset it with --limit, which deletes the copy's data and automatic snapshots, "
+            "and give it a name of its own. To let it take over, turn the original off.",
         )
 
 
@@ -57,7 +53,8 @@ def _switch_off(host: Host, *names: str) -> Step:
 def _stop_pods(host: Host, node: Peer, seconds: int) -> Step:
     yield from retrying(host.clock, lambda: removal.drain(host, node, seconds), UnreachableError, 30)
     yield from _switch_off(host, units.KUBELET, units.PROXY, units.SYNC)
-    yield change("end", "its pods", host.containers.end_all)
+    containers = container_data.plan(host, node_data.joined_at(host.disk))
+    yield change("end", "its pods", container_data.end_pods, host, containers)
     path = f"{kube.NODES}/{node.name}"
     delete = Change("delete", f"the Node {node.name}")
     yield Action(lambda: host.clock.retry(lambda: host.kube.send("DELETE", path), UnreachableError, 60), [delete])
@@ -91,7 +88,8 @@ def _give_up(host: Host, old: Peer, new: Peer, drain_seconds: int) -> Step:
             retry = host.clock.retry
             yield Action(lambda: retry(lambda: store.withdraw(old.name), UnreachableError, 30))
             yield Action(lambda: retry(lambda: rebind(store, new), UnreachableError, 30))
-            yield Report(warnings=[f"{old.name}: {_KEYS_STAY}"])
+            # `server_remains` does this once the agent is up, which check mode does not get to.
+            yield Change("delete", "its keys, its etcd data and its automatic snapshots")
 
 
 def run(host: Host, node_state: NodeState, node: Peer, drain_seconds: int) -> Step:

@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..._core import layout
 from ..._core.components import units
 from ..._core.errors import KeelError
+from ..._core.model import state
 from ..._core.model.settings import ClusterSettings
-from ..._core.model.state import Peer
 from ..._core.outcome import Change
 from ..._host.host import Host
-from ..._host.linux import files, late_units, unit_links
+from ..._host.linux import files, late_units, runtime, unit_links
 from ..._host.store import node_files
 from .. import on_node
 from ..executor import Action, Report, Step, change
-from . import host_firewall, node_data, salvage, standby, uninstall
+from ..restore import snapshot_moves
+from . import container_data, host_firewall, node_data, salvage, standby, uninstall
 from .salvage import Salvaged
 
 _LISTED = 10
 
 
-def _stop_services(host: Host, node: Peer) -> None:
-    """Also ends the node's pods."""
+def _stop_services(host: Host) -> None:
+    """containerd is left running, or is started, since only it can tell what it holds."""
     for stage in reversed(units.STAGES):
         host.systemd.act("stop", [units.service(name) for name in stage if name != units.CONTAINERD])
-    if node.runs_pods:
-        host.containers.end_all()
+    for name in units.EVERY:
+        unit_links.disable(host, units.service(name))
+    host.systemd.act("start", [units.service(units.CONTAINERD)])
+
+
+def _remove_units(host: Host) -> None:
+    host.systemd.act("stop", [units.service(units.CONTAINERD)])
     for name in units.EVERY:
         unit_links.unlink(host, units.service(name))
     late_units.remove(host)
@@ -37,7 +45,8 @@ def _confirmed(host: Host, confirm: str) -> Salvaged | None:
     name = "" if found is None else found.node_state.trust.name if found.node_state else found.identity.cluster_id
     if name and confirm != name:
         raise KeelError.unchanged(
-            f"It belongs to the cluster {name}.", "To delete its data and its snapshots, set keel_confirm to that name."
+            f"It belongs to the cluster {name}.",
+            "To delete its data and its automatic snapshots, set keel_confirm to that name.",
         )
     return found
 
@@ -54,32 +63,60 @@ def stop_api(host: Host, confirm: str) -> Step:
     return on_node.locked(host, _stop_api(host, confirm))
 
 
-def _delete(host: Host, places: node_data.Places) -> Report:
-    left = node_data.delete(host.disk, places)
-    files.remove(host.disk, layout.CONTAINERD_CONFIG)
+def _delete(host: Host, places: node_data.Places, named: Collection[str] = ()) -> Report:
+    """Warns of what is left, unless it is `named` in the result."""
+    left = [path for path in node_data.delete(host.disk, places) if path not in named]
     listed = ", ".join(left[:_LISTED]) + (", ..." if left[_LISTED:] else "")
     warning = f"{host.system.hostname()} keeps what is mounted, or may not be this node's: {listed}"
     return Report(warnings=[warning] if left else [])
 
 
+def _deletions(host: Host, places: node_data.Places) -> list[Change]:
+    return [Change("delete", path) for path in node_data.in_use(host.disk, places)]
+
+
+def _remove_pods(host: Host, found: Salvaged) -> Step:
+    joined = node_data.joined_at(host.disk)
+    containers = container_data.plan(host, joined)
+    # An adopted node's kubelet is older than its password.
+    since = 0 if found.identity.origin == state.ADOPTED else joined
+    places = {**node_data.of_pods(host.disk, since), **containers.places}
+    deletions = _deletions(host, places)
+    removal = [] if containers.images is None else [Change("remove", "the node's pods and images from containerd")]
+    yield Action(lambda: container_data.end_pods(host, containers), removal)
+    yield Action(lambda: node_data.unmount_pods(host.disk, places))
+    yield Action(lambda: _delete(host, places), deletions)
+    yield Report({"kept_in_containerd": containers.kept})
+    if containers.kept:
+        # Nothing else would run what is kept.
+        yield from uninstall.unmask(host, runtime.STRAY_UNIT)
+
+
+def _take_down(host: Host, found: Salvaged) -> Step:
+    node = found.identity.node
+    running = units.names(node, found.node_state.trust.settings if found.node_state else ClusterSettings())
+    if not node_files.is_saved(host, found.identity):
+        # An interrupted reset must still know what the host was.
+        yield Action(lambda: node_files.save_identity(host, found.identity))
+    yield Action(lambda: _stop_services(host), [Change("stop", units.service(each)) for each in running])
+    yield from host_firewall.close(host, found)
+    if node.runs_pods:
+        yield from _remove_pods(host, found)
+    yield Action(lambda: _remove_units(host))
+    for path in node_data.kubeconfigs(host):
+        yield change("delete", str(path), files.remove, host.disk, path)
+
+
 def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     found = _confirmed(host, confirm)
-    pods = found is not None and found.identity.node.runs_pods
-    places = {**(node_data.of_pods(host.disk) if pods else {}), **node_data.of_node(found)}
-    deletions = [Change("delete", path) for path in node_data.in_use(host.disk, places)]
+    places = node_data.with_snapshots(host.disk, found)
+    deletions, kept = _deletions(host, places), [str(path) for path in snapshot_moves.movable(host, found)]
+    yield Report({"kept_snapshots": kept, "kept_in_containerd": []})
     yield Action(lambda: standby.retire(host))
     if found is not None:
-        node = found.identity.node
-        running = units.names(node, found.node_state.trust.settings if found.node_state else ClusterSettings())
-        if not node_files.is_saved(host, found.identity):
-            # An interrupted reset must still know what the host was.
-            yield Action(lambda: node_files.save_identity(host, found.identity))
-        yield Action(lambda: _stop_services(host, node), [Change("stop", units.service(each)) for each in running])
-    if found is not None:
-        yield from host_firewall.close(host, found)
-    if pods:
-        yield Action(lambda: node_data.unmount_pods(host.disk))
-    yield Action(lambda: _delete(host, places), deletions)
+        yield from _take_down(host, found)
+    yield Action(lambda: files.remove(host.disk, layout.CONTAINERD_CONFIG))
+    yield Action(lambda: _delete(host, places, kept), deletions)
     if uninstalls:
         yield from uninstall.run(host, was_node=found is not None)
 

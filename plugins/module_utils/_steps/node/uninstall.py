@@ -36,13 +36,24 @@ def _plugins(disk: Disk) -> list[Path]:
 
 
 def _unmask(host: Host, unit: str) -> None:
-    """A package's service stays off. An operator's own unit is as it was."""
-    path, theirs = Path(layout.UNITS, unit), Path(layout.UNITS, f"{unit}.before-kubekeel")
-    if host.disk.exists(theirs):
-        host.disk.rename(theirs, path)
+    """An operator's unit is as it was. The service of a package that came after its mask stays off."""
+    disk, path = host.disk, Path(layout.UNITS, unit)
+    theirs = path.with_name(f"{unit}.before-kubekeel")
+    adopted = [disk.read_file(each) for each in disk.glob(layout.ASIDE, f"{Path(layout.ADOPTION).name}-*{path}")]
+    if disk.exists(theirs):
+        disk.rename(theirs, path)
+    elif any(adopted):
+        files.write(disk, path, adopted[-1], 0o644)
+    elif unit_links.was_enabled_before(host, unit, disk.link_made(path)):
+        files.unlink(disk, path)
     else:
         unit_links.unlink(host, unit)
     host.systemd.reload_definitions()
+
+
+def unmask(host: Host, unit: str) -> Step:
+    if host.disk.link_target(Path(layout.UNITS, unit)) == "/dev/null":
+        yield change("unmask", unit, _unmask, host, unit)
 
 
 def _delete_programs(disk: Disk) -> None:
@@ -59,8 +70,7 @@ def _shared_with_others(host: Host) -> Step:
         names = [each.name for each in plugins]
         yield change("unlink", f"the CNI plugins in {layout.CNI_PLUGINS}", files.clear, disk, layout.CNI_PLUGINS, names)
     for unit in sorted({runtime.STRAY_UNIT, *(f"{name}.service" for name in (family.with_services if family else ()))}):
-        if disk.link_target(Path(layout.UNITS, unit)) == "/dev/null":
-            yield change("unmask", unit, _unmask, host, unit)
+        yield from unmask(host, unit)
 
 
 def run(host: Host, *, was_node: bool) -> Step:

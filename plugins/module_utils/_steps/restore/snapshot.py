@@ -56,14 +56,6 @@ def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str
     return digest
 
 
-def _hand_over(host: Host, path: Path, folder: str) -> Report:
-    """A copy in Ansible's temporary directory, which the SSH user can read."""
-    target = Path(folder, path.name)
-    host.disk.copy(path, target)
-    host.disk.set_owner(target, host.disk.info(folder).owner)
-    return Report({"handover": str(target)})
-
-
 def run(host: Host, handover: str, known_token_id: str) -> Step:
     with fetching.cluster(host) as (node_state, store, view):
         path, s3_url = new_path(host, node_state, "manual"), node_state.config.settings.s3_url
@@ -85,7 +77,7 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
         if s3_url:
             yield change("copy", f"it to {s3_url}/{path.name}", upload)
     if handover:
-        yield Action(lambda: _hand_over(host, path, handover))
+        yield Action(lambda: Report({"handover": snapshots.hand_over(host.disk, path, handover)}))
 
 
 def listed(host: Host) -> Step:

@@ -1,0 +1,105 @@
+"""Move a snapshot from a former server to one that stays. It is deleted only once its copy is verified."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..._core import formats, layout
+from ..._core.errors import KeelError
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.store import node_files, snapshots
+from .. import on_node
+from ..executor import Action, Report, Step, change
+from ..node import salvage
+from ..node.salvage import Salvaged
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    sha256: str
+    # `restore` takes the newest file for the latest snapshot, so a copy must keep its time.
+    modified: int
+    cluster_id: str
+    node_name: str
+
+
+def movable(host: Host, found: Salvaged | None) -> list[Path]:
+    """The snapshots that must not go with the node. On an agent, also those that an earlier cluster has left."""
+    if found is None:
+        return []
+    disk, node, trust = host.disk, found.identity.node, found.node_state.trust if found.node_state else None
+    patterns = snapshots.lasting(found.identity.cluster_id, trust.name if trust else "")
+    if not node.is_server:
+        patterns += ("*" if snapshots.is_own_directory(disk) else f"*_{node.name}_*",)
+    disposable = files.matching(disk, layout.SNAPSHOTS, snapshots.disposable(disk, trust, node.name) if trust else ())
+    wanted = set(files.matching(disk, layout.SNAPSHOTS, patterns)) - set(disposable)
+    return sorted(wanted.intersection(snapshots.stored(disk)))
+
+
+def listed(host: Host) -> Step:
+    yield Report({"snapshots": [path.name for path in movable(host, salvage.examine(host))]})
+
+
+def _path(name: str) -> Path:
+    if Path(name).name != name or not name.endswith(snapshots.SUFFIXES):
+        raise KeelError(f"{name!r} is not the name of a snapshot in {layout.SNAPSHOTS}. Give one that is listed.")
+    return Path(layout.SNAPSHOTS, name)
+
+
+def offer(host: Host, name: str, handover: str) -> Step:
+    disk, path, found = host.disk, _path(name), salvage.examine(host)
+    if found is None or path not in movable(host, found):
+        raise KeelError(f"It has no snapshot {name} to move. Give one that is listed.")
+    node_name = found.identity.node.name
+    yield Action(lambda: disk.create(snapshots.leaving_mark(name, node_name), ""))
+    if handover:
+        yield Action(lambda: Report({"handover": snapshots.hand_over(disk, path, handover)}))
+    made = Offer(name, files.sha256(disk, path), int(disk.info(path).modified), found.identity.cluster_id, node_name)
+    yield Report({"offer": formats.plain(made)})
+
+
+def _place(host: Host, offered: Offer, upload: str, path: Path) -> None:
+    disk = host.disk
+    files.directory(disk, layout.SNAPSHOTS)
+    written = files.beside(disk, path)
+    try:
+        disk.move(upload, written)
+        if files.sha256(disk, written) != offered.sha256:
+            raise KeelError("The copy arrived damaged. Run again.")
+        disk.set_owner(written, (0, 0))
+        disk.set_modified(written, offered.modified)
+        files.commit(disk, written, path, 0o600)
+    except OSError as error:
+        raise KeelError(f"{path.parent} cannot take it: {error.strerror}. {files.MAKE_ROOM}") from None
+    finally:
+        disk.remove_file(written)
+
+
+def _receive(host: Host, offered: Offer, upload: str) -> Step:
+    disk, path = host.disk, _path(offered.name)
+    if node_files.require_server(host).identity.cluster_id != offered.cluster_id:
+        raise KeelError(f"It belongs to another cluster than {offered.node_name}. Name a server of that one.")
+    if disk.exists(snapshots.leaving_mark(offered.name, offered.node_name)):
+        # What looks like a copy here is the file itself.
+        yield Report({"is_shared": True})
+        return
+    if not disk.exists(path):
+        yield change("write", str(path), _place, host, offered, upload, path)
+    elif files.sha256(disk, path) != offered.sha256:
+        raise KeelError(f"It has another file of the name {path}. Rename one of the two, and run again.")
+    yield Report({"sha256": offered.sha256})
+
+
+def receive(host: Host, offered: Offer, upload: str) -> Step:
+    return on_node.locked(host, _receive(host, offered, upload))
+
+
+def release(host: Host, offered: Offer, received: str) -> Step:
+    """`received` is the SHA-256 of the server's copy. Without it, this only withdraws the offer."""
+    disk, path = host.disk, _path(offered.name)
+    if received and disk.exists(path) and files.sha256(disk, path) == received:
+        yield change("delete", str(path), disk.remove_file, path)
+    yield Action(lambda: disk.remove_file(snapshots.leaving_mark(offered.name, offered.node_name)))
