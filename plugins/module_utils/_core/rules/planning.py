@@ -15,7 +15,7 @@ from ..model import adoption, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
-from . import addresses, node_ranges, obstacles, preflight, topology, upgrading
+from . import addresses, name_servers, node_ranges, obstacles, preflight, topology, upgrading
 from .topology import about, names
 
 # The action of a plan, beside those that `topology` decides on.
@@ -181,6 +181,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
         *(preflight.ranges(shared) if shared.pod_cidr else ()),
         *(_range_problems(hosts, shared) if plan.action != topology.JOIN_ELSEWHERE else ()),
         *preflight.dns(shared),
+        *name_servers.refusals(shared, [host.given for host in reachable]),
         *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),

@@ -129,9 +129,6 @@ def dns(shared: ClusterSettings) -> Iterator[str]:
     for zone in shared.dns_stub_zones:
         if f".{shared.cluster_domain}".endswith(f".{zone}"):
             yield f"keel_dns_stub_zones has {zone}, which would hide {shared.cluster_domain}. Remove it."
-    asked = [*shared.dns_upstreams, *(each for servers in shared.dns_stub_zones.values() for each in servers)]
-    if own := [ip for ip in shared.dns_ips if {ip, f"{ips.bracketed(ip)}:53"} & set(asked)]:
-        yield f"{own[0]} is CoreDNS's own address, so it would ask itself. Name another server."
 
 
 def carrier(host: InventoryHost, node: Peer, shared: ClusterSettings) -> Iterator[str]:

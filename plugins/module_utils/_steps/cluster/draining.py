@@ -11,6 +11,7 @@ from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.store import node_files
+from . import dns_pods
 
 T = TypeVar("T")
 
@@ -112,6 +113,7 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
     if not node["spec"].get("unschedulable") or (mark == MAINTENANCE and is_cordoned_by_us(node)):
         cordon = {"metadata": {"annotations": {_CORDONED: mark}}, "spec": {"unschedulable": True}}
         patiently(lambda: api.patch(f"{kube.NODES}/{name}", cordon))
+    dns_pods.move_off(host, name, seconds)
     deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
     # As with kubectl, only the pods of this moment count: a replacement may well be bound to this same node.
     going = {

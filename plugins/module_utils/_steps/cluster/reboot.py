@@ -15,7 +15,7 @@ from ..._host.host import Host
 from ..._host.remote import health, kube
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
-from . import drain_check, draining
+from . import dns_pods, drain_check, draining
 from .drain_check import Drain
 
 _RETURN_SECONDS = 300
@@ -122,6 +122,7 @@ def after(host: Host, name: str, old_boot_id: str, purpose: Purpose = REBOOT) ->
     found = host.clock.retry(lambda: host.kube.node(name), UnreachableError, 60)
     if draining.is_cordoned_by_us(found) and (purpose is MAINTENANCE or not draining.is_in_maintenance(found)):
         yield change("uncordon", name, _uncordon, host, name, True)
+        yield Action(lambda: dns_pods.settle(host))
 
 
 def give_up(host: Host, name: str, purpose: Purpose) -> Step:

@@ -17,6 +17,7 @@ from ..._host.remote.web import UnverifiedError
 from ..._host.store import images, node_files, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
+from . import pod_resolvers
 
 _LEAST_FREE = 64 << 20
 _MOST_NAMED = 3
@@ -178,14 +179,6 @@ def _other_network(host: Host, node_state: NodeState) -> Iterator[str]:
         yield from (f"its new pods get the network of {path}" for path in earlier)
 
 
-def _outside_names(host: Host, node_state: NodeState) -> Iterator[str]:
-    settings = node_state.config.settings
-    is_told = settings.dns_servers or "resolvConf" in settings.kubelet_config or "resolv-conf" in settings.kubelet_args
-    if node_state.node.runs_pods and not is_told:
-        unreachable = past.unreachable_resolvers(host, node_state.trust.settings.families)
-        yield from (f"pods cannot reach its name server {each}" for each in unreachable[:1])
-
-
 def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:
     if not node_state.identity.complete:
         yield "it has not finished joining"
@@ -229,7 +222,7 @@ CHECKS = (
     ),
     Check("pods", _pods, "look for a rule that drops forwarded packets in `nft list ruleset` there", needs=("DNS",)),
     Check("CNI", _other_network, "move that file out of its directory"),
-    Check("outside names", _outside_names, "set keel_dns_servers, and run site", is_warning=True),
+    Check("outside names", pod_resolvers.check, pod_resolvers.REPAIR, is_warning=True),
     Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
     Check("restore", _restore, "run restore again", is_warning=True),
 )
