@@ -92,6 +92,18 @@
       vars:
         node_restore_state: finished
 
+- name: Move the snapshots that must stay
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Move
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _move_snapshots
+        rolespec_validate: false
+
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
   strategy: linear

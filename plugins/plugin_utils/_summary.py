@@ -14,13 +14,15 @@ from ._registered import EXPORT, Registered
 
 
 def _exported(export: Mapping[str, Any]) -> list[str]:
+    context = export.get("kubeconfig_context")
     templates = {
-        "kubeconfig_dest": "Use it: kubectl --kubeconfig {} get nodes",
+        # A kubeconfig that holds other clusters too keeps its current context.
+        "kubeconfig_dest": f"Use it: kubectl --kubeconfig {{0}}{' --context {1}' if context else ''} get nodes",
         "server_token_dest": "The server token is in {}. Keep it safe: snapshots open only with it.",
         "pinned_server_token_dest": "The pinned server token is in {}. It opens the whole cluster, and never expires.",
         "join_token_dest": f"The join token {export.get('join_token_id', '')} is in {{}}.",
     }
-    lines = [text.format(export[key]) for key, text in templates.items() if key in export]
+    lines = [text.format(export[key], context) for key, text in templates.items() if key in export]
     return [*lines, *([UNEXPORTED] if export.get("token_unexported") else [])]
 
 

@@ -16,7 +16,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _controller_checks, _selection
+from .. import _controller_checks, _selection, _snapshot_moves
 from .._operation import PAST_KUBEADM, Operation
 from .._registered import CONFIGURED, PREPARED, REFRESH, Registered
 
@@ -170,6 +170,9 @@ class Site(Operation):
         if plan.action == topology.FOUND:
             _controller_checks.check_authorities({name: secret(name) for name in self.secrets(plan)}, hosts, plan)
 
+    def unfinished(self, run: Registered) -> list[str]:
+        return _snapshot_moves.failures(run)
+
     def summary(self, run: Registered) -> list[str]:
         plan, done = run.plan, run.playing
         new = [host for host in done if not host.joined or host.name in plan.returning]
@@ -178,6 +181,7 @@ class Site(Operation):
             f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
+            *_snapshot_moves.whereabouts(run),
             *(
                 ["Next: install a pod network, unless keel_manifests or keel_charts holds one."]
                 if needs_network

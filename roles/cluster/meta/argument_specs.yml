@@ -251,7 +251,7 @@ argument_specs:
         type: raw
       keel_kubeconfig:
         description: >-
-          Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
+          Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
       keel_kubeconfig_user:
@@ -383,7 +383,7 @@ argument_specs:
         type: dict
         default: {}
       cluster_export_is_change:
-        description: Report writing those files as a change.
+        description: Report writing those files as a change also in the AWX wrappers, where they end with the job.
         type: bool
         default: false
   status:

@@ -253,7 +253,7 @@ argument_specs:
         type: raw
       keel_kubeconfig:
         description: >-
-          Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
+          Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
       keel_kubeconfig_user:
@@ -440,6 +440,9 @@ argument_specs:
   leave:
     short_description: Stop the API server of a node that is about to be removed
     description: It acts on the servers in C(keel_nodes).
+  move_snapshots:
+    short_description: Move manual snapshots to a server that stays
+    description: It acts on the hosts that hold snapshots and are agents, or are about to be reset.
   reset:
     short_description: Make the host blank
     description: It acts on every host of the play, and needs C(keel_confirm).

@@ -260,7 +260,7 @@ argument_specs:
         type: raw
       keel_kubeconfig:
         description: >-
-          Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it. Default:
+          Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in. Default:
           C(~/.kube/CLUSTER_NAME.kubeconfig).
         type: raw
       keel_kubeconfig_user:

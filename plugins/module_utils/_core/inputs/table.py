@@ -464,7 +464,7 @@ _SECRETS = (
         "kubeconfig",
         values.text,
         Scope.RUN_FILE,
-        "Where the administrator's kubeconfig is written. Another kubeconfig there is kept beside it",
+        "Where the administrator's [kubeconfig](operations.md#the-administrators-kubeconfig) is written, or merged in",
         if_unset="`~/.kube/CLUSTER_NAME.kubeconfig`",
     ),
     Variable(

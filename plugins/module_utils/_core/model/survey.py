@@ -142,6 +142,8 @@ class Survey:
     cgroup_v2: bool = True
     # When its newest snapshot was taken.
     newest_snapshot: int = 0
+    # It holds a snapshot, or a file with the keys of one.
+    has_snapshots: bool = False
     # The state of a restore that it holds.
     restore: str = ""
     # Of a blank host: what it is to install if the cluster is not among the hosts.

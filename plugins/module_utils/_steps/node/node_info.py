@@ -118,6 +118,7 @@ def survey(
         time=int(host.clock.now()),
         cgroup_v2=host.disk.exists("/sys/fs/cgroup/cgroup.controllers"),
         newest_snapshot=int(host.disk.info(newest).modified) if newest else 0,
+        has_snapshots=bool(snapshots.stored(host.disk)),
         restore=marker.state if marker else "",
         firewall=host.firewall.kind(),
         filled_volumes=pod_volumes.filled(host.disk),
