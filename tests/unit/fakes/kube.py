@@ -209,7 +209,8 @@ def register(kubelet):
     machine = kubelet.machine
     api, key = Api(server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
     status = {"nodeInfo": {"bootID": machine.boot_id, "kubeletVersion": f"v{kubelet.version}"}}
-    api.save(key, {"metadata": {"name": machine.name}, "spec": {}, **(api.load(key) or {}), "status": status})
+    spec = {"podCIDR": f"10.42.{machine.ip.rpartition('.')[2]}.0/24"}
+    api.save(key, {"metadata": {"name": machine.name}, "spec": spec, **(api.load(key) or {}), "status": status})
     kubelet.registered = True
 
 

@@ -29,6 +29,11 @@ def test_a_host_that_has_never_joined(cluster, is_on, cause):
     assert [problem.startswith("s4") and cause in problem for problem in status["problems"]] == [True]
 
 
+def test_a_node_that_has_got_no_pod_range(single):
+    single.api.patch("/api/v1/nodes/a1", {"spec": {"podCIDR": None}})
+    assert "a1: its Node has no part of the pod range 10.42.0.0/16" in single.run().status()["problems"][0]
+
+
 def test_a_member_whose_host_is_blank_again(cluster):
     cluster["a1"].module("reset", confirm="prod")
     assert "its host is blank" in cluster.run().status()["problems"][0]

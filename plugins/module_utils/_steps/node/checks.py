@@ -91,9 +91,14 @@ def _join_servers(host: Host, node_state: NodeState) -> Iterator[str]:
 
 def _node(host: Host, node_state: NodeState) -> Iterator[str]:
     """The health check of the API needs no credential that it accepts, and this does."""
+    if not node_state.node.runs_pods:
+        return
     try:
-        if node_state.node.runs_pods and host.kube.as_kubelet().node(node_state.node.name, seconds=5) is None:
+        found, shared = host.kube.as_kubelet().node(node_state.node.name, seconds=5), node_state.trust.settings
+        if found is None:
             yield "the cluster has no Node for it"
+        elif shared.cni == "builtin" and not found["spec"].get("podCIDR"):
+            yield f"its Node has no part of the pod range {', '.join(shared.pod_cidr)}, which may be used up"
     except RejectedError as error:
         yield f"its kubelet is turned away: {error}"
     except UnverifiedError as error:
