@@ -43,7 +43,7 @@ def _was_removed(host: Host, request: NodeRequest, node_state: NodeState | None)
 
 def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
     # These need libraries that a blank host gets from `prepare`.
-    from ..node import standing
+    from ..node import server_remains, standing
     from . import agent, server
 
     node_request.check_same_node(request, node_state.node)
@@ -56,6 +56,8 @@ def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Cho
     yield Report({"pending": bool(pending)})
     if not node_state.identity.complete and not pending:
         yield Action(lambda: node_files.save_identity(host, replace(node_state.identity, complete=True)))
+    if not pending:
+        yield from server_remains.delete(host, request.all_urls)
 
 
 def _enrol(host: Host, request: NodeRequest) -> Step:
