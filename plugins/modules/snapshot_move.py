@@ -15,11 +15,13 @@ options:
   state:
     description:
       - V(listed) names the snapshots that the host must hand over.
+      - V(staying) is V(listed) where no server can take them. It saves a generated server token beside them, unless
+        the operator is known to have it.
       - V(offered) fetches the snapshot O(snapshot) to a temporary file on the controller.
       - V(received), on the server, stores the snapshot of O(offer).
       - V(released) ends O(offer), and deletes the snapshot if O(sha256) is its checksum.
     type: str
-    choices: [listed, offered, received, released]
+    choices: [listed, staying, offered, received, released]
     default: listed
   snapshot:
     description: One of RV(snapshots).
@@ -53,7 +55,7 @@ changes:
   elements: str
 snapshots:
   description: The names of the files.
-  returned: with V(listed)
+  returned: with V(listed) and V(staying)
   type: list
   elements: str
 offer:
@@ -78,7 +80,7 @@ from ..module_utils._steps.executor import Step
 from ..module_utils._steps.restore import snapshot_moves
 
 OPTIONS = {
-    "state": {"type": "str", "choices": ["listed", "offered", "received", "released"], "default": "listed"},
+    "state": {"type": "str", "choices": ["listed", "staying", "offered", "received", "released"], "default": "listed"},
     "snapshot": {"type": "str"},
     "offer": {"type": "dict"},
     "sha256": {"type": "str", "default": ""},
@@ -88,8 +90,8 @@ _NEEDED = [("state", "offered", ["snapshot"]), ("state", "received", ["offer"]),
 
 
 def step(host: Host, params: _module.Params) -> Step:
-    if params["state"] == "listed":
-        return snapshot_moves.listed(host)
+    if params["state"] in ("listed", "staying"):
+        return snapshot_moves.listed(host, are_staying=params["state"] == "staying")
     if params["state"] == "offered":
         return snapshot_moves.offer(host, params["snapshot"], params["transit"])
     offer = formats.build(snapshot_moves.Offer, params["offer"], "The option offer")

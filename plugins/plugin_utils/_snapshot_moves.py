@@ -10,7 +10,6 @@ from ..module_utils._core.model.survey import InventoryHost
 from ._registered import EXCLUDED, Registered, host_in
 
 _LISTED, _OFFERED, _RECEIVED = "_node_snapshots", "_node_snapshots_offered", "_node_snapshots_received"
-_TOKEN = "A snapshot opens only with the server token that it was taken under."
 
 
 def _is_site(run: Registered) -> bool:
@@ -25,7 +24,7 @@ def _gives_up(run: Registered, host: InventoryHost) -> bool:
 
 
 def parting(run: Registered) -> list[InventoryHost]:
-    return [host for host in run.reachable if host.survey.newest_snapshot and _gives_up(run, host)]
+    return [host for host in run.reachable if host.survey.has_snapshots and _gives_up(run, host)]
 
 
 def _keeper_for(run: Registered, giver: InventoryHost) -> str:
@@ -54,7 +53,7 @@ def _outcomes(run: Registered) -> Iterator[tuple[str, bool]]:
         results = {each["node_snapshot"]: each for each in run.of(host.name, _OFFERED).get("results", ())}
         results.update({each["node_offer"]["name"]: each for each in run.of(host.name, _RECEIVED).get("results", ())})
         for name in run.of(host.name, _LISTED).get("snapshots", ()):
-            what = f"{'The snapshot' if name.endswith('.db') else 'The key file'} {layout.SNAPSHOTS}/{name}"
+            what = f"{'The snapshot' if name.endswith('.db') else 'The token file'} {layout.SNAPSHOTS}/{name}"
             result, stays = results.get(name, {}), f"{what} stays on {host.name}"
             if result.get("sha256"):
                 yield f"{what} has moved from {host.name} to {server}.", False
@@ -63,7 +62,7 @@ def _outcomes(run: Registered) -> Iterator[tuple[str, bool]]:
             elif server:
                 yield f"{stays}, since its move to {server} failed. {result.get('msg', 'See above.')}", True
             else:
-                yield f"{stays}: no server that answers is left to take it. {_TOKEN}", False
+                yield f"{stays}: no server that answers is left to take it.", False
 
 
 def whereabouts(run: Registered) -> list[str]:

@@ -37,7 +37,7 @@ def test_an_agent_that_an_earlier_release_has_demoted_loses_the_keys(cluster):
     lab.off("a1")
     lab.wipe("s1")
     lab.up("s2", "s3")
-    cluster.variables = {"keel_cluster_name": "prod", "keel_token": "correct-horse-battery-staple"}
+    cluster.variables = {"keel_cluster_name": "prod"}
     cluster.collections = released.unpack(cluster.directory, released.SECOND)
     cluster.use(server="s1 s2 s3")
     cluster.play("site")
@@ -79,12 +79,14 @@ def test_remove_node_and_a_reset_of_some_servers_move_their_snapshots(cluster):
 
 def test_the_last_server_keeps_them_until_it_is_an_agent_of_the_restored_cluster(cluster):
     newest = described("s2", lab.ssh("s2", f"ls -t {SNAPSHOTS}/*").stdout.split()[0])
-    assert cluster.play("reset", keel_confirm="prod").count("stays on s2: no server") == 4
+    # The fifth file is the generated token, which was never exported.
+    assert cluster.play("reset", keel_confirm="prod").count("stays on s2: no server") == 5
+    cluster.variables["keel_token"] = lab.ssh("s2", f"cat {SNAPSHOTS}/*.keys").stdout
     assert (is_blank("s2"), holders(newest)) == (True, {"s2"})
     cluster.use(server="s2")
     cluster.play("restore", keel_snapshot="latest", keel_confirm="prod")
     copy = cluster.directory / "copy.db"
     cluster.play("snapshot", keel_snapshot_dest=str(copy))
     cluster.use(server="s1", agent="s2")
-    assert cluster.play("restore", keel_snapshot=str(copy), keel_confirm="prod").count("from s2 to s1.") == 5
+    assert cluster.play("restore", keel_snapshot=str(copy), keel_confirm="prod").count("from s2 to s1.") == 6
     assert (files_with("s2", secrets()), holders(newest)) == ([], {"s1"})

@@ -1,7 +1,7 @@
 ---
 - name: List the snapshots that must outlive this server
   kubekeel.cluster.snapshot_move:
-    state: listed
+    state: "{{ 'listed' if lookup('kubekeel.cluster.run', 'snapshot_keeper') else 'staying' }}"
   register: _node_snapshots
 
 - name: Move them to a server that stays

@@ -87,6 +87,22 @@ def test_a_token_that_is_kept_for_snapshots_moves_with_them(cluster):
     assert [cluster[name].disk.read(path) for name in ("s1", "s2")] == ["", "earlier"]
 
 
+@pytest.mark.parametrize(
+    ("token", "is_exported", "is_kept"), [(None, False, True), (None, True, False), (clusters.TOKEN, False, False)]
+)
+def test_a_snapshot_that_outlives_its_cluster_can_be_restored(token, is_exported, is_kept):
+    cluster = clusters.running(clusters.SINGLE, token=token)
+    path, secret, machine = take(cluster, "s1"), cluster.state("s1").tokens[0], cluster["s1"]
+    if is_exported:
+        cluster.run().snapshot()
+    names = on(machine, "staying")["snapshots"]
+    cluster.run().reset()
+    kept = [machine.disk.read(f"{layout.SNAPSHOTS}/{name}") for name in names if name.endswith(".keys")]
+    assert (kept, machine.disk.exists(path)) == ([f"{secret}\n"] * is_kept, True)
+    cluster.run(token=secret).restore("latest")
+    assert cluster.ready_nodes() == {"s1", "a1"}
+
+
 def test_an_agent_that_the_release_has_demoted_loses_them_in_the_next_run(cluster, monkeypatch):
     demoted_by_the_release(cluster, monkeypatch)
     told = cluster.run(check_mode=True).site().changes["s1"]

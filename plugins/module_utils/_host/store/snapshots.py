@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.errors import KeelError
+from ..._core.model.key import Key
 from ..._core.model.record import Record
 from ..etcd.client import Etcd
 from ..linux import files, mounts
@@ -64,6 +65,11 @@ def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ..
     """This node's, in a directory that others may share. Those of format 1 have no suffix."""
     start = f"{prefix(record, node_name)}{kind}_{_STAMP}"
     return f"{start}{suffix(record)}.db", f"{start}.db"
+
+
+def token_path(record: Record, node_name: str, token: Key) -> Path:
+    """Where a token that the operator has never been given is kept for the snapshots that need it."""
+    return Path(layout.SNAPSHOTS, f"{prefix(record, node_name)}token_{token.id[:16]}{suffix(record)}.keys")
 
 
 def stored(disk: Disk) -> list[Path]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..._core import formats, layout
-from ..._core.errors import KeelError
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model.record import TOKEN
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.store import node_files, snapshots
+from ..._host.store.node_files import NodeState
 from .. import on_node
 from ..executor import Action, Report, Step, change
 from ..node import salvage
@@ -39,8 +42,30 @@ def movable(host: Host, found: Salvaged | None) -> list[Path]:
     return sorted(wanted.intersection(snapshots.stored(disk)))
 
 
-def listed(host: Host) -> Step:
-    yield Report({"snapshots": [path.name for path in movable(host, salvage.examine(host))]})
+def _keep_token(host: Host, node_state: NodeState) -> Step:
+    """Returns its file, if the operator may have no copy of the token. The snapshots would otherwise never open."""
+    # This needs libraries that a blank host lacks.
+    from .. import fetching
+
+    record = fetching.cached(node_state).record
+    token = record.keys[TOKEN][-1]
+    is_needed = token.generated
+    with contextlib.suppress(UnreachableError), fetching.connected(host, node_state) as store:
+        is_needed = store.is_token_unexported(record)
+    if not is_needed:
+        return []
+    path = snapshots.token_path(record, node_state.node.name, token)
+    if not host.disk.exists(path):
+        yield change("save", f"the server token as {path}", files.write, host.disk, path, f"{token.secret}\n")
+    return [path]
+
+
+def listed(host: Host, *, are_staying: bool) -> Step:
+    found = salvage.examine(host)
+    paths = movable(host, found)
+    if paths and are_staying and found and found.node_state and found.identity.node.is_server:
+        paths += yield from _keep_token(host, found.node_state)
+    yield Report({"snapshots": sorted({path.name for path in paths})})
 
 
 def _path(name: str) -> Path:
