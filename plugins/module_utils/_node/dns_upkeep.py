@@ -107,7 +107,7 @@ class Spreader(_Job):
 
     def turn(self) -> None:
         is_uneven = self._is_uneven()
-        # An adoption that can still be undone restarts no pod.
-        if (is_uneven or self._was_uneven) and not self._node_state().trust.adoption.phase:
+        # An adopted CoreDNS is the operator's, so only a playbook that drains nodes anyway moves its pods.
+        if (is_uneven or self._was_uneven) and not self._node_state().trust.adoption.shared:
             self._was_uneven = dns_pods.spread(self._host) or is_uneven
         self._host.clock.sleep(5 + len(self._nodes()) / 10)

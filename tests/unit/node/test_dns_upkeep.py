@@ -1,4 +1,8 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.adoption import Adoption
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import dns_detours
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.dns_detours import Pod
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import dns_rules
@@ -66,3 +70,12 @@ def test_each_address_leads_to_the_ready_pods_of_its_family_at_their_port():
         ADDRESS: [Pod("10.42.0.2", "s1", 1053, 1053)],
         "fd00:43::a": [Pod("fd00:42::2", "s1", 1053, 1053)],
     }
+
+
+def test_an_adopted_coredns_is_not_evicted_unasked(cluster, monkeypatch):
+    asked, node_state = [], cluster.state("s1")
+    monkeypatch.setattr(dns_upkeep.dns_pods, "spread", asked.append)
+    adopted = SimpleNamespace(trust=replace(node_state.trust, adoption=Adoption(shared={"cni": "none"})).public())
+    routes = {ADDRESS: [FIRST, replace(SECOND, node="s1")]}
+    dns_upkeep.Spreader(cluster["s1"].host, lambda: adopted, lambda: routes, lambda: ["s1", "a1"]).turn()
+    assert asked == []

@@ -91,6 +91,8 @@ def test_the_variables_reach_the_corefile(single):
         ({"dns_stub_zones": {"cluster.local": "192.0.2.1"}}, "would hide cluster.local"),
         ({"dns_stub_zones": {"corp.example": []}}, "no name server for corp.example"),
         ({"dns_upstreams": "10.43.0.10"}, "it would ask itself"),
+        ({"dns_servers": "192.0.2.53, 10.43.0.10"}, "keel_dns_servers has 10.43.0.10, .* it would ask itself"),
+        ({"dns_stub_zones": {"corp.example": "10.42.1.7:53"}}, "it would ask itself"),
         ({"dns_upstreams": "127.0.0.53"}, "other hosts cannot reach"),
         ({"dns_upstreams": "dns.example.com {"}, "not an IP address"),
     ],

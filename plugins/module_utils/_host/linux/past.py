@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..._core import ips, layout
+from ..._core import layout
 from ..._core.model.survey import Obstacle
 from ..._core.rules import name_servers, obstacles, openings
 from ..host import Host
@@ -46,12 +46,6 @@ def loopback_resolvers(host: Host) -> list[str]:
     """Returns the host's name servers if all of them are on its loopback."""
     listed = [each for path in facts.RESOLV_CONFS for each in facts.resolvers(host, path)]
     return listed if all(map(name_servers.is_local, listed)) else []
-
-
-def unreachable_resolvers(host: Host, families: Collection[int]) -> list[str]:
-    listed = [each for path in facts.RESOLV_CONFS for each in facts.resolvers(host, path)]
-    usable = (each for each in listed if ips.family(each) in families and not name_servers.is_local(each))
-    return [] if any(not ips.is_link_local_6(each) for each in usable) else listed
 
 
 def _enabled(disk: Disk, *names: str) -> list[str]:
