@@ -11,11 +11,12 @@ from pathlib import Path
 
 import yaml
 
-from . import lab
+from . import lab, remains
 from .cluster import BUSYBOX, each, etcdctl
 from .waiting import wait_for
 
 PASSWORD = "a-password-from-before"
+_AS_KUBEADM_STORED = (PASSWORD, "k8s:enc:aescbc:")
 _CALL = (
     "A=/var/run/secrets/kubernetes.io/serviceaccount; curl -sS -o /dev/null -w %{http_code} --cacert $A/ca.crt "
     '-H "Authorization: Bearer $(cat $A/token)" https://kubernetes.default.svc.cluster.local/api'
@@ -27,6 +28,7 @@ class Before:
 
     def __init__(self, cluster, servers, agents="", layout="stock"):
         self._cluster, self.hosts = cluster, [*servers.split(), *agents.split()]
+        self.servers = servers.split()
         self.kubeconfig = cluster.file(lab.kubeadm_cluster(servers, agents, layout).read_text())
         cluster.use(server=servers, **({"agent": agents} if agents else {}))
         shutil.copy(self.kubeconfig, cluster.kubeconfig)
@@ -79,6 +81,8 @@ class Before:
         assert base64.b64decode(secret["data"]["password"]).decode() == PASSWORD
         stored = json.loads(etcdctl(first, "get --prefix /registry/secrets/ -w json"))["kvs"]
         assert {base64.b64decode(each["value"])[:21] for each in stored} == {b"k8s:enc:secretbox:v1:"}
+        assert remains.holders(self.hosts, *_AS_KUBEADM_STORED) == []
+        assert not any(remains.in_new_snapshot(host, *_AS_KUBEADM_STORED) for host in self.servers)
         assert self.token_works() and self.pod_calls_the_api()
         assert "bootstrap-token" not in cluster.kubectl("-n", "kube-system", "get", "secrets")
         pods = lambda: cluster.kubectl("-n", "kube-system", "get", "pods", "-o", "name")  # noqa: E731

@@ -66,6 +66,16 @@ etcd_ca:
   description: The key of etcd's CA.
   returned: with V(etcd_key)
   type: str
+expiring:
+  description: This host's snapshots from before the Secrets were encrypted anew, which expire.
+  returned: with V(retired)
+  type: list
+  elements: str
+kept:
+  description: Other copies of etcd's data on this host, which are the operator's to delete.
+  returned: with V(retired)
+  type: list
+  elements: str
 snapshot:
   description: The path of the snapshot from before the record.
   returned: when V(recorded) has written the record

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from harness import lab, leaks, probe, trust
+from harness import lab, leaks, probe, remains, trust
 from harness.cluster import PKI, changed, pids, stored
 
 HOSTS = ("s1", "s2", "s3", "a1", "a2")
@@ -25,11 +25,14 @@ def test_a_dry_run_shows_the_plan(cluster, old):
 
 def test_writes_and_pods_go_on_through_a_full_rotation(cluster, old, callers):
     held = leaks.secrets_of(*HOSTS)
+    sealed = remains.sealed_record("s1")
+    assert any("/wal/" in path for path in remains.holders(["s2"], sealed))
     with probe.writing(cluster, "a1") as writes:
         output = cluster.play("rotate_ca", "-vvv", "--diff", keel_rotation_id="first")
     assert writes.share <= 0.005
     assert writes.gap < 3
     callers.check()
+    assert remains.holders(HOSTS, sealed) == []
     assert "The token in the Secret default/long-lived was reissued" in output
     leaks.check(output, held | leaks.secrets_of(*HOSTS))
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import lab, probe
+from harness import lab, probe, remains
 from harness.cluster import changed, etcdctl, pids
 
 pytestmark = pytest.mark.slow
@@ -40,12 +40,15 @@ def test_the_encryption_key_is_replaced(cluster):
     assert new_key != old_key
     assert all(old_key not in lab.ssh(host, "cat /etc/kubekeel/current/encryption.json").stdout for host in SERVERS)
     assert contents(cluster) == before
+    assert remains.holders(SERVERS, old_key) == []
+    assert not any(remains.in_new_snapshot(host, old_key) for host in SERVERS)
 
 
 def test_the_token_is_replaced(cluster):
     exported = cluster.directory / "token"
     cluster.play("kubeconfig", keel_token_dest=str(exported))
     old_token, before, running = exported.read_text(), contents(cluster), pids(*SERVERS)
+    sealed = remains.sealed_record("s1")
     revision = json.loads(etcdctl("s1", "get /kubekeel/record -w json"))["kvs"][0]["mod_revision"]
     cluster.play("rotate_token", keel_token=old_token, keel_new_token=NEW_TOKEN, keel_rotation_until="trust")
     for token in (old_token, NEW_TOKEN):
@@ -66,3 +69,4 @@ def test_the_token_is_replaced(cluster):
         assert lab.ssh("a1", ask, stdin=body).stdout == status
     assert contents(cluster) == before
     assert pids(*SERVERS) == running
+    assert remains.holders(SERVERS, old_token.strip(), sealed) == []

@@ -23,6 +23,8 @@ from .._registered import PLAN, Registered
 
 # The actions of its plan. With none there is nothing to do.
 _FORWARD, _BACK = "adopt", "roll_back"
+# The result of a host's last step.
+_STEP = "_node_adoption"
 
 
 def _last_phase(plan: Plan) -> str:
@@ -105,6 +107,21 @@ def _address_problems(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
     return preflight.by_host(hosts, check)
 
 
+def _earlier_copies(run: Registered) -> list[str]:
+    titles = {
+        "expiring": (
+            f"These hold Secrets as kubeadm stored them, or its keys for them. They are deleted in "
+            f"{adoption.SNAPSHOT_DAYS} days, and scheduled snapshots as newer ones replace them:"
+        ),
+        "kept": "These may hold such Secrets too. They are yours, and stay until you delete them:",
+    }
+    lines = []
+    for kind, title in titles.items():
+        paths = [f"  {host.name}: {path}" for host in run.all for path in run.of(host.name, _STEP).get(kind, ())]
+        lines += [title, *paths] if paths else []
+    return lines
+
+
 class Adopt(Operation):
     installs = inspects_kubeadm = applies_manifests = writes_files = exports = True
     beside_adoption = ANY_PHASE
@@ -175,7 +192,10 @@ class Adopt(Operation):
                 f"The adoption of {name} holds after phase {_last_phase(plan)}.",
                 "Next: run adopt again to go on, or with keel_adopt_rollback=true to go back.",
             ]
-        return [f"{name} is adopted. Next: run rotate_ca, which ends every credential that kubeadm has made."]
+        return [
+            *_earlier_copies(run),
+            f"{name} is adopted. Next: run rotate_ca, which ends every credential that kubeadm has made.",
+        ]
 
     def check_mode_notes(self, run: Registered) -> list[str]:
         doing = {_FORWARD: "It would adopt {}, as the report above says.", _BACK: "It would give {} back to kubeadm."}

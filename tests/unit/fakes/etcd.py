@@ -2,9 +2,11 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
@@ -14,11 +16,14 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.capac
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.membership import EtcdMember, NotYetError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.client import Entry
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import RECORD
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files
 
 from . import tls
 
 _HEADER = bytes(16) + (0xED0CDAED).to_bytes(4, "little")
+_WAL = f"{layout.ETCD_DATA}/member/wal"
+_SEGMENT_BYTES, _CATCH_UP_ENTRIES = 64_000_000, 5000
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class State:
     # In MiB: what is in use, and what a defragmentation gives back.
     in_use: int = 1
     free: int = 0
+    # Each Secret and record that was overwritten or deleted, with the index at which that happened.
+    history: tuple = ()
 
 
 @dataclass
@@ -45,6 +52,9 @@ class Data:
     forgot_its_votes: bool = False
     # In MiB: history that only this member's file holds.
     replayed: int = 0
+    # The index of its last defragmentation, and the bytes in its log's newest segment.
+    defragmented: int = 0
+    logged: int = 0
 
     def dump(self):
         keys = {key: (entry.value, entry.revision) for key, entry in self.state.keys.items() if not entry.lease}
@@ -66,6 +76,25 @@ def _alone(machine, name, peer_url, state):
     return Data(machine.world.new_id(), member.id, replace(state, members={member.id: member}))
 
 
+def _segments(machine):
+    """The files of a member's log, with their first indexes. The file 0.wal stands for what is in them."""
+    found = {path: int(path.stem.partition("-")[2], 16) for path in machine.disk.glob(_WAL, "*-*.wal")}
+    return found or {Path(_WAL, f"{0:016x}-{0:016x}.wal"): 0}
+
+
+def _snapshot_index(service):
+    count = int(re.search(r"snapshot-count=(\d+)", service.text)[1])
+    return service.data.state.index // count * count
+
+
+def earlier_values(machine):
+    """Those in a member's files, and those that it would send a new member from its memory."""
+    service = machine.service(units.DATASTORE)
+    in_memory = _snapshot_index(service) - _CATCH_UP_ENTRIES
+    oldest = min(service.data.defragmented + 1, *_segments(machine).values(), in_memory)
+    return [value for index, value in service.data.state.history if index >= oldest]
+
+
 def trusts(service, machine, leaf):
     """etcd reads its CAs only at its start."""
     return tls.verifies(machine.file(f"pki/{leaf}.crt"), service.files["pki/etcd-ca.crt"])
@@ -82,8 +111,14 @@ def start(machine):
     if not machine.file("pki/etcd.key"):
         raise KeelError("open etcd.key: no such file or directory")
     if log := disk.node(f"{layout.ETCD_DATA}/member/wal/0.wal"):
+        ran = getattr(machine, "etcd_data", None)
+        if ran and isinstance(log.content, bytes) and log.content == ran.dump():
+            # A copy has only the bytes.
+            ran.write_to(disk, layout.ETCD_DATA)
+            log = disk.node(f"{_WAL}/0.wal")
         if not isinstance(log.content, Data):
             raise KeelError("panic: failed to recover v3 backend from snapshot")
+        machine.etcd_data = log.content
         return log.content
     if settings["ETCD_INITIAL_CLUSTER_STATE"] == "new":
         return _alone(machine, identity.node.name, identity.node.peer_url, State(1)).write_to(disk, layout.ETCD_DATA)
@@ -162,7 +197,9 @@ def put(group, values, lease=0):
     if state.over_quota and any(value is not None for value in values.values()):
         raise UnreachableError("etcd failed (etcdserver: mvcc: database space exceeded)")
     written = {key: value is not None and Entry(value, state.index + 1, lease) for key, value in values.items()}
-    commit(group, keys={key: entry for key, entry in {**state.keys, **written}.items() if entry})
+    replaced = [key for key in values if key in state.keys and (key == RECORD or key.startswith("/registry/secrets/"))]
+    history = (*state.history, *((state.index + 1, state.keys[key].value) for key in replaced))
+    commit(group, keys={key: entry for key, entry in {**state.keys, **written}.items() if entry}, history=history)
 
 
 class FakeEtcd:
@@ -240,11 +277,24 @@ class FakeEtcd:
         self._end_leases(group, [lease])
         self._world.wrote("datastore")
 
-    def compact(self):
-        self._for_writing()
+    def pad(self, entries, size):
+        group = self._for_writing()
+        state = replace(group[0].state, index=group[0].state.index + entries)
+        for data in group:
+            data.state, data.logged = state, data.logged + entries * size
+        for machine in self._world.machines.values():
+            service = machine.service(units.DATASTORE)
+            if service and service.data.state is state and service.data.logged >= _SEGMENT_BYTES:
+                service.data.logged, earlier = 0, list(_segments(machine))
+                sequence = int(earlier[-1].stem.partition("-")[0], 16) + 1
+                for path in (*earlier, f"{_WAL}/{sequence:016x}-{state.index + 1:016x}.wal"):
+                    machine.disk.put(path)
 
     def shrink(self, seconds):
-        self._for_writing()
+        index = self._for_writing()[0].state.index
+        if not self._isolated:
+            next(reach(self._machine, self._endpoints[0])).data.defragmented = index
+            self._world.wrote("datastore")
 
     def disarm(self):
         group = self._for_writing()
@@ -325,6 +375,13 @@ class FakeMembers:
             return Usage(state.in_use + state.free + service.data.replayed << 20, state.in_use << 20, quota)
         raise UnreachableError(f"{member.ip} did not answer")
 
+    def log_index(self, member):
+        for service in self._services([member.ip]):
+            for path in _segments(service.machine):
+                service.machine.disk.put(path)
+            return service.data.state.index
+        raise UnreachableError(f"{member.ip} did not answer")
+
     def defragment(self, member, seconds):
         commit(self._group(), free=0)
         for service in self._services([member.ip]):
@@ -346,6 +403,12 @@ class FakeEtcdAccess:
         for service in reach(self._machine, (ip, layout.ETCD_PORT)):
             return service.version
         raise UnreachableError(f"{ip} did not answer")
+
+    def drop_released(self, old, newest):
+        service, segments = self._machine.service(units.DATASTORE), _segments(self._machine)
+        for path, following in itertools.pairwise([*old, next(each for each in segments if each > old[-1])]):
+            if service and segments[following] < _snapshot_index(service):
+                self._machine.disk.remove_file(path)
 
     def revision_of(self, version, database):
         return _load(self._machine.disk, database).index

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ..inputs import table, variables
-from ..model import roles
+from ..model import adoption, roles
 from ..model.survey import InventoryHost
 from ..rules import adopting, preflight
 from ..rules.topology import names
@@ -106,6 +106,8 @@ def lines(hosts: Sequence[InventoryHost], name: str, now: float) -> list[str]:
         "Of units and static pods, flags and files are carried over. Limits, probes and other directives are not.",
         "kubeadm's bootstrap tokens end. Copies of its kubeconfigs work until rotate_ca.",
         "Its keys and kubeconfigs on the hosts are moved aside. A script that reads them, as for backups, will fail.",
+        "At finish, etcd's data leaves kubeadm's directory, where kubeadm or Kubespray could delete it.",
+        f"Your own snapshots of encrypted Secrets need kubeadm's keys, which go {adoption.SNAPSHOT_DAYS} days later.",
         *(["With one server, the API pauses at each of its restarts."] if len(servers) == 1 else []),
         *(
             []

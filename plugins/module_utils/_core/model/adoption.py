@@ -11,6 +11,8 @@ from .stored_settings import IN_RECORD_2
 
 # There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
 BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
+# For how long after `finish` the snapshots from before it stay.
+SNAPSHOT_DAYS = 7
 Variables = dict[str, Any]
 
 _FOR_ANY_NODE = ("kubelet_config", "kube_proxy_args", "pause_image", "registry_mirrors", "registry_cas")

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import itertools
 import json
+import os
+import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..._core import layout
 from ..linux import commands
+from ..linux.disk import Disk
 from ..linux.systemd import Systemd
 from . import gateway
 from .client import Endpoint, Etcd
@@ -19,10 +24,28 @@ SCRATCH_PEER = "unix://peer:0"
 _SECONDS = 900
 # etcd takes a negative quota for none.
 _NO_QUOTA = -1
+# The kernel's struct flock: type, whence, start, length and process.
+_FLOCK = struct.Struct("hhqqi4x")
 
 
 def _etcdutl(version: str, *arguments: str) -> str:
     return commands.run(layout.program("etcd", version, "etcdutl"), "snapshot", *arguments, timeout=_SECONDS)
+
+
+def _try_lock(path: Path, held: contextlib.ExitStack) -> bool:
+    """etcd holds this kind of lock on each segment of its log that it would read at its next start."""
+    try:
+        fcntl.lockf(held.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _is_locked(path: Path) -> bool:
+    """It only asks, since etcd ends if it cannot lock a segment that it has just begun."""
+    with path.open("rb") as stream:
+        answer = fcntl.fcntl(stream, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+    return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
 
 
 class EtcdAccess:
@@ -34,6 +57,19 @@ class EtcdAccess:
 
     def version_at(self, ip: str) -> str:
         return str(gateway.ask(ip, "/version", None)["etcdserver"])
+
+    def drop_released(self, old: Sequence[Path], newest: Path) -> None:
+        """Deletes segments of the log as etcd's own purge does: the oldest first, and only under their locks.
+
+        An etcd that is stopped holds no lock at all. So nothing goes unless it holds that of the newest segment.
+        """
+        disk = Disk()
+        # etcd's purge may have been first.
+        with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as held:
+            released = list(itertools.takewhile(lambda path: _try_lock(path, held), old))
+            for path in released if _is_locked(newest) else ():
+                disk.remove_file(path)
+                disk.sync(path.parent)
 
     def revision_of(self, version: str, database: Path) -> int:
         return int(json.loads(_etcdutl(version, "status", str(database), "--write-out=json"))["revision"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import errno
 import functools
@@ -22,6 +23,8 @@ Endpoint = tuple[str, int]
 
 _SECONDS = 3
 _SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 2000, 32
+# How much padding is under way at once. More would keep the cluster's own writes waiting.
+_PADDING_ENTRIES, _PADDING_BYTES = 64, 512_000
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # A new client must really connect, and not inherit another's back-off.
@@ -186,9 +189,23 @@ class Etcd:
     def revoke(self, lease: int) -> None:
         self._call(lambda client: client.revoke_lease(lease))
 
-    def compact(self) -> None:
-        """Forget every earlier value."""
-        self._call(lambda client: client.compact(client.get_response("/").header.revision))
+    def pad(self, entries: int, size: int) -> None:
+        """Adds entries of that size to the log. Each is a write whose condition never holds, so no key changes."""
+        rpc = _library()[0].etcdrpc
+        never = rpc.Compare(key=b"/", target="VERSION", result="LESS", version=0)
+        put = rpc.RequestOp(request_put=rpc.PutRequest(key=b"/", value=bytes(size)))
+        request = rpc.TxnRequest(compare=[never], success=[put])
+
+        def action(client: Any) -> None:
+            under_way: collections.deque[Any] = collections.deque()
+            for _ in range(entries):
+                if len(under_way) >= _PADDING_ENTRIES or len(under_way) * size >= _PADDING_BYTES:
+                    under_way.popleft().result()
+                under_way.append(client.kvstub.Txn.future(request, _SCAN_SECONDS))
+            for each in under_way:
+                each.result()
+
+        self._call(action)
 
     def shrink(self, seconds: int) -> None:
         """Forget every earlier value, and give its room back. The member answers nobody meanwhile."""

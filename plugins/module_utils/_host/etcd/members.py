@@ -86,6 +86,10 @@ class Members:
         quota = int(metric(member.ip, "etcd_server_quota_backend_bytes"))
         return Usage(int(status["dbSize"]), int(status["dbSizeInUse"]), max(quota, 0))
 
+    def log_index(self, member: EtcdMember) -> int:
+        """Of the last entry that the member knows to be committed."""
+        return int(ask(member.ip, "/v3/maintenance/status", {}, 3)["raftIndex"])
+
     def defragment(self, member: EtcdMember, seconds: int) -> None:
         """It first forgets every earlier value, and waits until this member has."""
         revision = ask(member.ip, "/v3/maintenance/status", {})["header"]["revision"]

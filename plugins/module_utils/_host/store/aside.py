@@ -1,15 +1,18 @@
-"""Old data is moved aside. Only `reset` and the retention delete it."""
+"""Old data is moved aside. It stays until `reset`, its retention, or the retirement of a key in it."""
 
 from __future__ import annotations
 
 import calendar
+import contextlib
 import errno
 import os
 import time
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import formats, layout
 from ..._core.errors import KeelError
+from ..._core.model import state
+from ..._core.model.record import Record
 from ..host import Host
 from ..linux import files, mounts
 from ..linux.disk import Disk
@@ -25,6 +28,21 @@ def kind_and_time(path: Path) -> tuple[str, float]:
     """From its name, since a move keeps a file's own time."""
     kind, stamp, _ = path.name.rsplit("-", 2)
     return kind, calendar.timegm(time.strptime(stamp, "%Y%m%dT%H%M%SZ"))
+
+
+def stamp_of(path: Path) -> str:
+    return path.name.rsplit("-", 2)[1]
+
+
+def entries(host: Host, kind: str) -> list[Path]:
+    return [path for path in files.matching(host.disk, layout.ASIDE, NAMES) if path.name.rsplit("-", 2)[0] == kind]
+
+
+def record_in(host: Host, folder: Path) -> Record | None:
+    """The public record that a config revision, or etcd's data, went with. None if it is missing or damaged."""
+    with contextlib.suppress(KeelError):
+        return formats.loads(Record, host.disk.read(folder / state.TRUST_FILE), state.TRUST_FILE)
+    return None
 
 
 def _copy_entry(disk: Disk, source: Path, target: Path) -> None:
@@ -83,4 +101,8 @@ def move_etcd_data(host: Host) -> None:
     """Also what is left of damaged data. The directory stays, since it may be a link or a disk of its own."""
     member = Path(layout.ETCD_DATA, "member")
     if host.disk.exists(member):
-        _move(host.disk, member, files.directory(host.disk, _new_path(host, "etcd")) / member.name)
+        entry = files.directory(host.disk, _new_path(host, "etcd"))
+        if trust := host.disk.read(layout.current(state.TRUST_FILE)):
+            # It tells later whether a key in this data has been retired since.
+            files.write(host.disk, entry / state.TRUST_FILE, trust)
+        _move(host.disk, member, entry / member.name)

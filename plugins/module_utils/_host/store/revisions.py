@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.model import state
+from ..._core.rules import retirement
 from ..host import Host
 from ..linux import files
 from . import aside
@@ -110,12 +111,19 @@ def keep(host: Host, *, prune: bool = True) -> None:
             _prune(host)
 
 
+def _may_hold_other_keys(host: Host, root: Path) -> bool:
+    """Keys that the current revision lacks, and that the cluster has not retired."""
+    if host.disk.read(root / state.TRUST_FILE) in ("", host.disk.read(layout.current(state.TRUST_FILE))):
+        return False
+    earlier, trust = aside.record_in(host, root), aside.record_in(host, Path(layout.CURRENT))
+    return earlier is None or trust is None or not retirement.is_superseded(earlier, trust)
+
+
 def _prune(host: Host) -> None:
     wanted = {Path(host.disk.link_target(link)).name for link in (layout.CURRENT, _last_good())}
-    trust = host.disk.read(layout.current(state.TRUST_FILE))
     for root in _stored(host):
         if root.name not in wanted:
-            if host.disk.read(root / state.TRUST_FILE) not in ("", trust):
+            if _may_hold_other_keys(host, root):
                 aside.copy(host, root, "config")
             # Deleting the old files also wakes the components that watch them for new certificates.
             files.remove(host.disk, root)

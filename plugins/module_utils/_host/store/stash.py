@@ -10,6 +10,7 @@ from ..._core.model.kubeadm import Found
 from ..host import Host
 from ..linux import files
 from ..linux.disk import AnyPath, Disk
+from . import aside
 
 _FOUND = f"{layout.ADOPTION}/found.json"
 _MASK = "/dev/null"
@@ -28,8 +29,19 @@ def saved(host: Host) -> Found:
     return formats.loads(Found, host.disk.read(_FOUND), _FOUND)
 
 
+def every_saved(host: Host) -> dict[Path, Found]:
+    """By the folder with kubeadm's files: that of an adoption under way, and those that were moved aside."""
+    folders = [Path(layout.ADOPTION), *aside.entries(host, Path(layout.ADOPTION).name)]
+    texts = {folder: host.disk.read(folder / Path(_FOUND).name) for folder in folders}
+    return {folder: formats.loads(Found, text, str(folder)) for folder, text in texts.items() if text}
+
+
+def place_in(folder: Path, path: str) -> Path:
+    return folder / path.lstrip("/")
+
+
 def _place(path: str) -> Path:
-    return Path(layout.ADOPTION, path.lstrip("/"))
+    return place_in(Path(layout.ADOPTION), path)
 
 
 def _is_there(disk: Disk, path: AnyPath) -> bool:

@@ -9,21 +9,27 @@ from pathlib import Path
 from ..._core import layout
 from ..._core.errors import KeelError
 from ..._core.model import adoption
+from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
+from ..._host.linux import files
 from ..._host.remote import kube
-from ..._host.store import aside, node_files, stash
+from ..._host.store import aside, node_files, snapshots, stash
+from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..executor import Action, Step, change
-from ..node import static_pods
+from ..executor import Action, Report, Step, change
+from ..node import retention, static_pods
 from ..restore import snapshot
+from ..retiring import etcd_home, scrubbing, sweeping
 from ..rotation import reencryption
 from . import proxy_fence
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 # Kubespray's, which runs kubeadm.
 _RENEWAL_TIMER = "k8s-certs-renew.timer"
+# The copies of etcd's data that `kubeadm upgrade` and Kubespray make.
+_BACKUPS = ((f"{layout.KUBERNETES_CONFIG}/tmp", "kubeadm-backup-etcd-*"), ("/var/backups", "etcd-*"))
 # How a value starts that is in plain text: as protobuf, or as JSON.
 _PLAIN = (b"k8s\x00", b"{")
 
@@ -48,6 +54,9 @@ def _check_all_are_ours(host: Host, store: Datastore, view: View) -> None:
 
 
 def commit(host: Host) -> Step:
+    # Later on, a killed run may have left etcd stopped, which the next update mends.
+    if node_files.require(host).trust.adoption.phase != adoption.BEGUN:
+        return
     with fetching.cluster(host, 60) as (node_state, store, view):
         if view.record.adoption.phase == adoption.BEGUN:
             _check_all_are_ours(host, store, view)
@@ -86,18 +95,20 @@ def encrypt(host: Host) -> Step:
         left = functools.partial(reencryption.secrets_in, store.etcd, b"/registry/secrets/", _earlier_forms(record))
         yield from reencryption.rewrite(host, left, "The adoption is held in phase finish")
         yield change("drop", "kubeadm's encryption providers", store.update, functools.partial(_entering, ""))
-        # Earlier revisions hold the Secrets as they were.
-        yield Action(store.etcd.compact)
 
 
-def retire(host: Host) -> Step:
-    """kubeadm's credentials on this host. A file that a static pod mounts stays."""
-    node_state = node_files.require(host)
-    if not stash.is_under_way(host):
-        return
-    if node_state.trust.adoption.phase:
-        raise KeelError.unchanged("The adoption has not come to its end on this host.", "Run adopt.")
-    found = stash.saved(host)
+def _check_etcd_is_done(host: Host, node_state: NodeState) -> None:
+    """An update only warns if it must leave either for later."""
+    with fetching.cluster(host, 60) as (_, store, view):
+        if scrubbing.left(host, store, view) or etcd_home.is_exposed(host, node_state):
+            raise KeelError(
+                "The adoption is held in phase finish, because etcd's data is still in kubeadm's directory, or its "
+                "files still hold Secrets as kubeadm stored them. See the warnings above, and run again."
+            )
+
+
+def _put_credentials_aside(host: Host, node_state: NodeState, found: Found) -> Step:
+    """A file that a static pod mounts stays."""
     for path in found.credentials:
         pods = [f"{name}-{found.node_name}" for name, mounted in found.static_pods.items() if path in mounted]
         if (
@@ -112,4 +123,32 @@ def retire(host: Host) -> Step:
             yield change("move aside", path, stash.put, host, path)
     if host.disk.exists(Path(layout.UNITS, _RENEWAL_TIMER)) and not stash.is_masked(host, _RENEWAL_TIMER):
         yield change("mask", _RENEWAL_TIMER, stash.mask, host, _RENEWAL_TIMER)
+    yield from sweeping.kubeadm_files(host, node_state, Path(layout.ADOPTION), found)
     yield change("move", f"kubeadm's files to {layout.ASIDE}", aside.move, host, layout.ADOPTION)
+
+
+def _earlier_copies(host: Host, node_state: NodeState) -> Report:
+    """For the summary: what on this host still holds Secrets as kubeadm stored them."""
+    disk, trust = host.disk, node_state.trust
+    scheduled = snapshots.patterns_of_kind(trust, node_state.node.name, snapshot.SCHEDULED)
+    expiring = retention.of_adoption(host, node_state)
+    ours = [*expiring, *files.matching(disk, layout.SNAPSHOTS, scheduled)]
+    folders = [layout.SNAPSHOTS, *filter(None, (found.etcd_data for found in stash.every_saved(host).values()))]
+    loose = [path for folder in folders for path in disk.glob(folder, "*") if path not in ours]
+    theirs = [
+        *(path for path in loose if disk.exists(path) and not disk.is_directory(path)),
+        *(path for folder, pattern in _BACKUPS for path in disk.glob(folder, pattern)),
+    ]
+    return Report({"expiring": list(map(str, ours)), "kept": list(map(str, theirs))})
+
+
+def retire(host: Host) -> Step:
+    """kubeadm's credentials on this host."""
+    node_state = node_files.require(host)
+    if stash.is_under_way(host):
+        if node_state.trust.adoption.phase:
+            raise KeelError.unchanged("The adoption has not come to its end on this host.", "Run adopt.")
+        if node_state.node.has_etcd:
+            _check_etcd_is_done(host, node_state)
+        yield from _put_credentials_aside(host, node_state, stash.saved(host))
+    yield _earlier_copies(host, node_state)

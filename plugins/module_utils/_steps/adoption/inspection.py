@@ -25,6 +25,7 @@ from ..._core.pki.leaf import Leaf
 from ..._core.rules import addresses
 from ..._host.host import Host
 from ..._host.remote import kube
+from ..retiring import etcd_home
 from .handover import CONTAINERD, ETCD_UNIT, KUBELET, POD_NAMES
 
 _KUBECONFIGS = ("admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler")
@@ -85,7 +86,8 @@ class _Inspection:
         if found is None:
             raise ValueError(f"{CONTAINERD} does not run. Start it.")
         shown, output = host.kubeadm.unit(CONTAINERD), host.kubeadm.output
-        if "KillMode=process" not in shown or re.search(r"RuntimeDirectory=\S", shown):
+        properties = dict(line.partition("=")[::2] for line in shown.splitlines())
+        if properties.get("KillMode") != "process" or properties.get("RuntimeDirectory"):
             self._carrier.refuse(
                 found, "ends its containers when it stops", "Give it KillMode=process, and no RuntimeDirectory."
             )
@@ -205,6 +207,8 @@ class _Inspection:
         if not data or not self._host.disk.exists(f"{data}/member/wal"):
             raise ValueError(f"{own.source} has no data in {data or 'a directory of the host'}. Correct its data-dir.")
         self._note(versions={"etcd": self._version(own)}, etcd_data=data, etcd_owner=self._host.disk.info(data).owner)
+        if note := etcd_home.change_of_disk(self._host, self._host.disk.resolve(data)):
+            self._carrier.notes.append(note)
 
     def _credentials(self) -> Iterator[str]:
         yield from (f"{layout.KUBERNETES_CONFIG}/{name}.conf" for name in _KUBECONFIGS)

@@ -44,6 +44,7 @@ def _was_removed(host: Host, request: NodeRequest, node_state: NodeState | None)
 def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None = None) -> Step:
     # These need libraries that a blank host gets from `prepare`.
     from ..node import server_remains, standing
+    from ..retiring import tidying
     from . import agent, server
 
     node_request.check_same_node(request, node_state.node)
@@ -58,6 +59,7 @@ def _update(host: Host, request: NodeRequest, node_state: NodeState, choice: Cho
         yield Action(lambda: node_files.save_identity(host, replace(node_state.identity, complete=True)))
     if not pending:
         yield from server_remains.delete(host, request.all_urls)
+        yield from tidying.run(host, request, lambda: server.update(host, request, node_files.require(host), None))
 
 
 def _enrol(host: Host, request: NodeRequest) -> Step:

@@ -1,4 +1,4 @@
-"""What a node no longer needs. The newest of each kind stays, however old it is, since it is the way back."""
+"""What a node no longer needs. The newest of most kinds stay, however old they are, since they are the way back."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..._core import layout, values
+from ..._core.model import adoption
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.store import aside, revisions, snapshots
@@ -63,9 +64,23 @@ def _set_aside(host: Host) -> Iterator[Path]:
 
 def _snapshots(host: Host, node_state: NodeState) -> Iterator[Path]:
     trust = node_state.trust
-    upgrades = snapshots.patterns_of_kind(trust, node_state.node.name, "upgrade")
-    for patterns in (upgrades, (f"rotation-*{snapshots.suffix(trust)}.db",)):
+    kinds = (snapshots.patterns_of_kind(trust, node_state.node.name, kind) for kind in ("upgrade", "aside"))
+    for patterns in (*kinds, (f"rotation-*{snapshots.suffix(trust)}.db",)):
         yield from _old(host, files.matching(host.disk, layout.SNAPSHOTS, patterns))
+
+
+def of_adoption(host: Host, node_state: NodeState) -> list[Path]:
+    """The snapshots that `adopt` took, and kubeadm's encryption keys. An earlier attempt had another cluster id."""
+    start = snapshots.prefix(node_state.trust, node_state.node.name)
+    patterns = (f"{start}kubeadm_*.db", f"{start}adoption_*.db", f"{start}kubeadm_*.keys")
+    return files.matching(host.disk, layout.SNAPSHOTS, patterns) if node_state.trust.adoption.shared else []
+
+
+def _plain_snapshots(host: Host, node_state: NodeState) -> list[Path]:
+    """None of them stays, since their Secrets are in plain text or under a retired key."""
+    found = [] if node_state.trust.adoption.phase else of_adoption(host, node_state)
+    newest = max((host.disk.info(path).modified for path in found), default=0)
+    return found if host.clock.now() - newest > adoption.SNAPSHOT_DAYS * 86400 else []
 
 
 def expired(host: Host, node_state: NodeState) -> list[Path]:
@@ -78,4 +93,5 @@ def expired(host: Host, node_state: NodeState) -> list[Path]:
         *_packages(host, node_state),
         *_set_aside(host),
         *_snapshots(host, node_state),
+        *_plain_snapshots(host, node_state),
     ]

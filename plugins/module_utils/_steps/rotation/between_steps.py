@@ -10,8 +10,9 @@ from ..._core.model.record import Record
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
-from ..._host.store import snapshots
-from ..executor import Action, Step, change, retrying
+from ..._host.linux import files
+from ..._host.store import node_files, snapshots
+from ..executor import Action, Report, Step, change, retrying
 from . import api_updates, reencryption
 
 # Clients read their mounted token again after a minute.
@@ -23,6 +24,15 @@ def snapshot(host: Host, store: Datastore, record: Record) -> Step:
     path = snapshots.path_of(name)
     if not host.disk.exists(path):
         yield change("save", str(path), snapshots.save, host.disk, store.etcd, path)
+
+
+def _keep_unexported_token(host: Host, store: Datastore, record: Record) -> Step:
+    """The snapshots so far open only with it, and the operator has no copy. So it stays among them."""
+    old, node = record.keys[parts.TOKEN][0], node_files.require(host).node
+    path = snapshots.token_path(record, node.name, old)
+    if store.is_token_unexported(replace(record, keys={parts.TOKEN: (old,)})) and not host.disk.exists(path):
+        yield change("save", f"the older token as {path}", files.write, host.disk, path, f"{old.secret}\n")
+        yield Report(warnings=[f"The older token was never exported. The snapshots so far need it: it is in {path}."])
 
 
 def _hold_for_old_pods(host: Host, store: Datastore, view: View) -> Step:
@@ -49,6 +59,8 @@ def _reissue_tokens(host: Host, record: Record) -> Step:
 def run(host: Host, store: Datastore, view: View) -> Step:
     record = view.record
     step, rotating = record.rotation.step, set(record.rotation.parts)
+    if step == parts.TOKENS and parts.TOKEN in rotating:
+        yield from _keep_unexported_token(host, store, record)
     if step == parts.TRUST and parts.SERVER in rotating and not record.keys[parts.SERVER][-1].cross:
         yield from _hold_for_old_pods(host, store, view)
     if step in (parts.TOKENS, parts.UNTOKENS) and parts.ENCRYPTION in rotating:
@@ -57,7 +69,5 @@ def run(host: Host, store: Datastore, view: View) -> Step:
         yield from _reissue_tokens(host, record)
     if step in (parts.RETIRE, parts.UNTRUST) and rotating & {parts.CLIENT, parts.FRONT_PROXY}:
         yield Action(lambda: api_updates.forget_old_authorities(host.kube, record))
-    if step == parts.RETIRE and parts.TOKEN in rotating:
-        yield Action(store.etcd.compact)
     if step == parts.RETIRE:
         yield from snapshot(host, store, record)

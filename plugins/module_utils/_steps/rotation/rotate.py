@@ -20,6 +20,7 @@ from ..._host.host import Host
 from .. import fetching
 from ..cluster import credentials
 from ..executor import Action, Report, Step, Then, retrying
+from ..retiring import scrubbing
 from . import api_updates, between_steps, rotation_start
 from .rotation_start import RotationRequest
 
@@ -70,7 +71,13 @@ class _Rotation:
 
     def _waiting(self, record: Record) -> list[str]:
         skipped = [name.lower() for name in self.request.skip]
-        return rotation.waiting(record, self._nodes(), self.store.confirmations(), skipped)
+        late = rotation.waiting(record, self._nodes(), self.store.confirmations(), skipped)
+        if record.rotation.step in (parts.RETIRE, parts.UNTRUST):
+            # A server's sync service confirms by itself, also where a run was killed before the scrub.
+            view = replace(self._view(), record=record)
+            urls = {each.peer_url for each in scrubbing.left(self.host, self.store, view)}
+            late = sorted({*late, *(each.name for each in view.server_list.etcd if each.peer_url in urls)})
+        return late
 
     def _check_confirmed(self, record: Record) -> None:
         late = self._waiting(record)
@@ -177,6 +184,8 @@ class _Rotation:
         while record.rotation.step and not rotation.is_held(record, self.request.until):
             if record.rotation.step != parts.STAGE:
                 changes.append(Change("update", f"every node for step {record.rotation.step}, servers in turn"))
+            if record.rotation.step in (parts.RETIRE, parts.UNTRUST):
+                changes.append(Change("scrub", "earlier values from etcd's files, members in turn"))
             if record.rotation.step in (parts.STAGE, parts.RETIRE):
                 changes.append(Change("save", f"a snapshot in {layout.SNAPSHOTS}"))
             record = rotation.advance(record)

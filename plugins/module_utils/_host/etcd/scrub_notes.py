@@ -1,0 +1,54 @@
+"""How far etcd's members are with dropping retired data. It is noted in etcd, so that any run can go on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._core.model.record import Record
+from ..._core.rules import retirement
+from ..._core.rules.membership import EtcdMember
+from .client import Etcd
+
+# The generation of the record up to which every member is scrubbed.
+SCRUBBED = "/kubekeel/scrubbed"
+# Until then: below it the position in the log at which a scrub began, and below that each member that is done.
+SCRUBBING = "/kubekeel/scrubbing/"
+
+
+@dataclass(frozen=True)
+class ScrubNotes:
+    etcd: Etcd
+    record: Record
+
+    @property
+    def _generation(self) -> int:
+        return retirement.generation_to_scrub(self.record)
+
+    @property
+    def _key(self) -> str:
+        # A restore starts another log, in which an earlier position means nothing.
+        return f"{SCRUBBING}{self.record.epoch}-{self._generation}"
+
+    def is_open(self) -> bool:
+        entry = self.etcd.read(SCRUBBED).get(SCRUBBED)
+        return self._generation > (int(entry.value) if entry else 0)
+
+    def left(self, members: Sequence[EtcdMember]) -> list[EtcdMember]:
+        """By their ids, since a member that is new or replaced may have copied the log of one that is not done."""
+        done = self.etcd.read(SCRUBBING)
+        return [each for each in members if f"{self._key}/{each.id}" not in done] if self.is_open() else []
+
+    def begin(self, log_index: int) -> int:
+        """Returns the first member's position, so that all have the same goal. It always makes a new revision."""
+        entry = self.etcd.read(self._key).get(self._key)
+        value = entry.value if entry else str(log_index)
+        self.etcd.write({self._key: value})
+        return int(value)
+
+    def note_done(self, member: EtcdMember, members: Sequence[EtcdMember]) -> None:
+        """The caller holds the cluster lock, so that no member joins meanwhile."""
+        if any(each.id != member.id for each in self.left(members)):
+            self.etcd.write({f"{self._key}/{member.id}": ""})
+        else:
+            self.etcd.write({**dict.fromkeys(self.etcd.read(SCRUBBING)), SCRUBBED: str(self._generation)})

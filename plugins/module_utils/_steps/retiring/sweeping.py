@@ -1,0 +1,124 @@
+"""Take retired keys out of `aside`. What may still be needed goes among the snapshots, and expires with them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.errors import KeelError
+from ..._core.model import state
+from ..._core.model.kubeadm import Found
+from ..._core.model.record import RETIRE
+from ..._core.pki import sealing
+from ..._core.rules import retirement
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.store import aside, node_files, snapshots, stash
+from ..._host.store.node_files import NodeState
+from ..executor import Step, change
+from ..node.node_data import STAGED_RESTORE
+
+
+def _snapshot_name(node_state: NodeState, kind: str, stamp: str) -> str:
+    return (
+        f"{snapshots.prefix(node_state.trust, node_state.node.name)}{kind}_{stamp}{snapshots.suffix(node_state.trust)}"
+    )
+
+
+def _files_in(host: Host, entry: Path) -> list[Path]:
+    return [path for path in host.disk.glob(entry, "**/*") if not host.disk.is_directory(path)]
+
+
+def _drop(host: Host, entry: Path) -> None:
+    """Its record goes last, so that an interrupted run judges it the same again."""
+    files.remove(host.disk, *(path for path in host.disk.glob(entry, "*") if path.name != state.TRUST_FILE), entry)
+
+
+def _config(host: Host, node_state: NodeState, entry: Path) -> Step:
+    earlier, trust, disk = aside.record_in(host, entry), node_state.trust, host.disk
+    if earlier is not None and earlier.cluster_id != trust.cluster_id:
+        return
+    is_stale = retirement.has_retired_since(earlier, trust)
+    if is_stale if earlier is None else retirement.is_superseded(earlier, trust):
+        yield change("delete", str(entry), _drop, host, entry)
+    elif earlier is not None:
+        # A restore went back to before it. Snapshots from its time open with a token that may be nowhere else.
+        token, kept = entry / state.TOKEN_FILE, entry / state.TRUST_FILE
+        held = disk.read(token).splitlines()
+        if (own := [each for each in held if each not in node_state.tokens]) != held:
+            text = "".join(f"{each}\n" for each in own)
+            yield change("delete", f"the copy of the present token in {entry}", files.write, disk, token, text)
+        if is_stale and (rest := [path for path in disk.glob(entry, "*") if path not in (token, kept)]):
+            yield change("delete", f"the retired keys in {entry}", files.remove, disk, *rest)
+
+
+def _save_as_snapshot(host: Host, database: Path, path: Path, moment: float) -> None:
+    """etcd ends a snapshot with the SHA-256 of the database."""
+    disk = host.disk
+    files.directory(disk, layout.SNAPSHOTS)
+    written = files.beside(disk, path)
+    try:
+        disk.copy(database, written)
+        with disk.open(written, "r+b") as stream:
+            stream.seek(disk.info(database).size)
+            stream.write(bytes.fromhex(files.sha256(disk, database)))
+        # By its time, `restore` tells which snapshot is the latest.
+        disk.set_modified(written, moment)
+        files.commit(disk, written, path, 0o600)
+    except OSError as error:
+        raise KeelError(f"{database} cannot be saved as {path}: {error.strerror}. {files.MAKE_ROOM}") from None
+    finally:
+        disk.remove_file(written)
+
+
+def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
+    """After a restore it may be the only copy of the writes since the snapshot."""
+    database, disk = entry / "member/snap/db", host.disk
+    if disk.exists(database) and snapshots.is_database(disk, database):
+        path = snapshots.path_of(_snapshot_name(node_state, "aside", aside.stamp_of(entry)))
+        yield change(
+            "save", f"{entry} as {path}", _save_as_snapshot, host, database, path, disk.info(database).modified
+        )
+    yield change("delete", str(entry), _drop, host, entry)
+
+
+def _keep_encryption_file(host: Host, source: Path, target: Path) -> None:
+    files.directory(host.disk, layout.SNAPSHOTS)
+    files.write(host.disk, target, host.disk.read(source))
+    host.disk.remove_file(source)
+
+
+def kubeadm_files(host: Host, node_state: NodeState, folder: Path, found: Found) -> Step:
+    """Snapshots from before the adoption, the operator's own among them, need kubeadm's encryption keys."""
+    disk, trust = host.disk, node_state.trust
+    encryption = stash.place_in(folder, found.encryption_file)
+    if found.encryption_file and retirement.is_adopted(trust) and disk.exists(encryption):
+        target = Path(layout.SNAPSHOTS, f"{_snapshot_name(node_state, 'kubeadm', host.clock.stamp())}.keys")
+        yield change("move", f"kubeadm's encryption keys to {target}", _keep_encryption_file, host, encryption, target)
+    # Whichever of these keys the cluster still uses is in its record.
+    credentials = [path for each in found.credentials if disk.exists(path := stash.place_in(folder, each))]
+    if credentials and retirement.has_rotated(trust):
+        yield change("delete", f"kubeadm's keys and kubeconfigs in {folder}", files.remove, disk, *credentials)
+
+
+def _abandoned_restore(host: Host, node_state: NodeState) -> Step:
+    """It was staged, with its token, and the cluster went on without it. `restore` would stage it anew."""
+    if node_state.trust.rotation.step == RETIRE and files.matching(host.disk, layout.RESTORE, STAGED_RESTORE):
+        marker = node_files.restore_marker(host)
+        if marker is None or sealing.header(marker.sealed).epoch != node_state.trust.epoch:
+            yield change("delete", layout.RESTORE, files.clear, host.disk, layout.RESTORE, STAGED_RESTORE)
+
+
+def run(host: Host, node_state: NodeState, *, is_unscrubbed: bool = False) -> Step:
+    """Data that was moved aside before a scrub is older than its record says."""
+    trust = node_state.trust
+    for entry in aside.entries(host, "config"):
+        yield from _config(host, node_state, entry) if _files_in(host, entry) else ()
+    for entry in aside.entries(host, "etcd") if node_state.node.is_server else ():
+        earlier = aside.record_in(host, entry)
+        is_ours = earlier is None or earlier.cluster_id == trust.cluster_id
+        if is_ours and (is_unscrubbed or retirement.has_retired_since(earlier, trust)):
+            yield from _etcd_data(host, node_state, entry)
+    for folder, found in stash.every_saved(host).items():
+        yield from kubeadm_files(host, node_state, folder, found)
+    yield from _abandoned_restore(host, node_state)

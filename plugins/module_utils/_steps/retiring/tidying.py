@@ -1,0 +1,56 @@
+"""What follows each update of a node, so that any playbook finishes what a killed run or an earlier release left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..._core.errors import UnreachableError
+from ..._core.rules import retirement
+from ..._host.etcd.datastore import Datastore, View
+from ..._host.host import Host
+from ..._host.store import node_files
+from ..._host.store.node_files import NodeState
+from .. import fetching
+from ..executor import Report, Step, Then
+from ..node.node_request import NodeRequest
+from . import etcd_home, scrubbing, sweeping
+
+
+def _member(host: Host, request: NodeRequest, store: Datastore, view: View, update: Callable[[], Step]) -> Step:
+    node_state = node_files.require(host)
+    is_exposed = etcd_home.is_exposed(host, node_state)
+    own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
+    if request.defer and (own or is_exposed):
+        # Both pause the member, so servers take them in turn.
+        yield Report({"pending": True})
+        return
+    if is_exposed:
+        yield from etcd_home.run(host, node_state, store, view, request.health_seconds)
+        if not etcd_home.is_exposed(host, node_state):
+            # The units' sandboxes may name the old place.
+            yield Then(update)
+    yield from sweeping.run(host, node_state, is_unscrubbed=bool(own))
+    for member in own:
+        yield from scrubbing.run(host, node_state, store, view, member)
+
+
+def _view(host: Host, store: Datastore, node_state: NodeState) -> View | None:
+    """None without the datastore, of which the update has told, or if the node has yet to follow its record."""
+    try:
+        view = host.clock.retry(store.view, UnreachableError, 10)
+    except UnreachableError:
+        return None
+    return view if view.record.rotation == node_state.trust.rotation else None
+
+
+def run(host: Host, request: NodeRequest, update: Callable[[], Step]) -> Step:
+    """`update` brings the node up to date once more."""
+    node_state = node_files.require(host)
+    yield from etcd_home.unfinished(host)
+    may_be_due = retirement.generation_to_scrub(node_state.trust) or etcd_home.is_exposed(host, node_state)
+    if node_state.node.has_etcd and may_be_due:
+        with fetching.connected(host, node_state) as store:
+            if (view := _view(host, store, node_state)) is not None:
+                yield from _member(host, request, store, view, update)
+                return
+    yield from sweeping.run(host, node_state)
