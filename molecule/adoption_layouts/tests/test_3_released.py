@@ -6,9 +6,6 @@ from harness import lab, released, remains, wait_for
 from harness.cluster import changed
 from harness.kubeadm import Before
 
-# The release that left etcd's data where it was, and did not scrub it.
-COMMIT = "d63a6d9"
-
 
 def test_site_moves_and_scrubs_etcds_data(cluster):
     lab.down()
@@ -16,7 +13,7 @@ def test_site_moves_and_scrubs_etcds_data(cluster):
     before = Before(cluster, "s1", layout="kubespray")
     providers = lab.ssh("s1", "cat /etc/kubernetes/ssl/secrets_encryption.yaml").stdout
     (key,) = re.findall(r"secret\W+([\w+/]{20,})", providers)
-    cluster.collections = released.unpack(cluster.directory, COMMIT)
+    cluster.collections = released.unpack(cluster.directory, released.SECOND)
     cluster.play("adopt")
     cluster.collections = None
     assert remains.holders(["s1"], "k8s:enc:aescbc:") and remains.holders(["s1"], key)
