@@ -17,7 +17,7 @@ from ..._host.remote.web import UnverifiedError
 from ..._host.store import images, node_files, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
-from . import pod_resolvers
+from . import pod_resolvers, pod_start
 
 _LEAST_FREE = 64 << 20
 _MOST_NAMED = 3
@@ -227,6 +227,7 @@ CHECKS = (
     ),
     Check("pods", _pods, "look for a rule that drops forwarded packets in `nft list ruleset` there", needs=("DNS",)),
     Check("CNI", _other_network, "move that file out of its directory"),
+    Check("starting a pod", pod_start.check, pod_start.REPAIR, needs=("services", "programs", "pod network", "CNI")),
     Check("outside names", pod_resolvers.check, pod_resolvers.REPAIR, is_warning=True),
     Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
     Check("restore", _restore, "run restore again", is_warning=True),
