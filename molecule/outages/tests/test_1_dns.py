@@ -32,6 +32,15 @@ for turn in range(20000):
     print(began, is_answered, flush=True)
     time.sleep(0.05)
 """
+# Tools such as nslookup send a query again when its answer is a failure.
+ASK_ONCE = """
+import socket, sys
+channel = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+channel.settimeout(15)
+query = bytes.fromhex("6b6501000001000000000000") + b"\\3www\\7example\\0\\0\\20\\0\\1"
+channel.sendto(query, (sys.argv[1], 53))
+channel.recv(512)
+"""
 
 
 def dns_pods(cluster, on=None):
@@ -88,29 +97,29 @@ def test_a_cluster_that_grows_spreads_the_pods(cluster):
 
 def test_look_ups_go_on_before_kubernetes_knows_that_a_node_is_dead(cluster, askers):
     (spare,) = set(SERVERS) - dns_nodes(cluster)
-    assert spare != "s1"
+    dead = min(dns_nodes(cluster))
     cluster.pod("client", spare)
-    pod = lab.ssh(spare, "pgrep -fx 'sleep 86400'").stdout.strip()
+    pod = lab.ssh(spare, "pgrep -nfx 'sleep 86400'").stdout.strip()
     within = f"nsenter --net --target {pod}"
     asking = {
         "the host": askers(spare, "host"),
         "a pod": askers(spare, "pod", within=within),
         "a pod that keeps its ports": askers(spare, "kept", within=within, kept=True),
     }
-    lab.off("s1")
+    lab.off(dead)
     cut_at = float(lab.ssh(spare, "date +%s.%N").stdout)
     for results in asking.values():
         wait_for("answers", lambda results=results: has_recovered(results, cut_at), 25)
-    assert "s1" in wait_for("the API", lambda: cluster.ready_nodes(on=spare), 15)
-    wait_for("a new second pod", lambda: dns_nodes(cluster, on=spare) == {"s2", "s3"}, 150, interval=3)
+    assert dead in wait_for("the API", lambda: cluster.ready_nodes(on=spare), 15)
+    wait_for("a new second pod", lambda: dns_nodes(cluster, on=spare) == set(SERVERS) - {dead}, 150, interval=3)
     for who, results in asking.items():
         failed = [moment - cut_at for moment, answered in results() if not answered]
         print(
             f"\n{who}: {len(failed)} of {len(results())} failed, the last {max(failed, default=0):.1f} s after the cut"
         )
     wait_for("the rules to go", lambda: "kubekeel-dns" not in lab.ssh(spare, "nft list tables").stdout)
-    lab.on("s1")
-    wait_for("s1", lambda: cluster.ready_nodes() == set(SERVERS), 120)
+    lab.on(dead)
+    wait_for(dead, lambda: cluster.ready_nodes() == set(SERVERS), 120)
     cluster.remove_pods()
 
 
@@ -146,11 +155,8 @@ def test_a_resolv_conf_that_comes_to_name_the_clusters_dns_starts_no_loop(cluste
     each(SERVERS, f"old=$(cat /etc/resolv.conf); printf '{own}%s\\noptions ndots:2\\n' \"$old\" >/etc/resolv.conf")
     wait_for("the nodes to follow", lambda: each(SERVERS, "grep ndots:2 /run/kubekeel-resolv.conf"))
     replace_pods(cluster)
-    cluster.pod("resolver", "s1")
-    ask = ("nslookup", "-type=txt", "-timeout=8", "-retry=1", "www.example.", ADDRESSES[0])
-    cluster.kubectl("exec", "resolver", "--", *ask, check=False)
-    assert wait_for("the query to be counted", lambda: queries_for_outside(cluster)) <= 2
-    cluster.remove_pods()
+    lab.ssh("s1", f"python3 - {ADDRESSES[0]}", stdin=ASK_ONCE)
+    assert wait_for("the query to be counted", lambda: queries_for_outside(cluster)) == 1
 
 
 def test_an_operators_corefile_may_forward_to_port_1053(cluster):
