@@ -1,9 +1,11 @@
 """What a node does about the files that a power cut has emptied."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import images
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import power_cut
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import pod_start, power_cut
 
 RESULT = "/var/lib/cni/results/kubekeel-1f-eth0"
 POD = "/var/lib/kubelet/pods/1-2-3-4-5"
@@ -74,3 +76,22 @@ def test_images_are_made_whole_once_for_each_start_of_containerd(single):
     recovery = power_cut.Recovery(machine.host)
     assert [recovery.turn(), recovery.turn()] == [["Imported pause.tar again"], []]
     assert (images.lost(machine.host), machine.host.containers.mended) == ([], 1)
+
+
+def test_status_fails_while_a_node_cannot_start_a_pod(single):
+    single["a1"].host.containers.sandbox_fault = "runc is missing"
+    assert single.run().status()["problems"] == ["a1: it cannot start a pod: runc is missing"]
+
+
+def test_status_fails_while_a_pods_result_is_empty(single):
+    single["a1"].disk.put(RESULT, "")
+    single.settle()
+    assert single.run().status()["problems"] == [f"a1: {RESULT} has lost its content, which keeps a pod from starting"]
+
+
+def test_status_fails_while_kubelet_admits_no_pod(single, monkeypatch):
+    conditions = [{"type": "DiskPressure", "status": "True"}, {"type": "PIDPressure", "status": "False"}]
+    kubelet = SimpleNamespace(node=lambda name, seconds: {"status": {"conditions": conditions}})
+    monkeypatch.setattr(single["a1"].host.kube, "as_kubelet", lambda: kubelet)
+    (problem,) = pod_start.check(single["a1"].host, single.state("a1"))
+    assert "DiskPressure" in problem
