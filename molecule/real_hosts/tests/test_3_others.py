@@ -37,7 +37,8 @@ def assert_as_before(host):
         assert set(ctr(host, space, "containers list -q").split()) == containers
         assert ctr(host, space, "tasks start idle") == "works\n"
         assert ctr(host, space, f"run --rm {TOOL} new echo runs") == "runs\n"
-    assert ctr(host, "shop", "tasks exec --exec-id look running cat /file") == "precious\n"
+    _, pid, status = ctr(host, "shop", "tasks list").splitlines()[1].split()
+    assert (status, lab.ssh(host, f"cat /proc/{pid}/root/file").stdout) == ("RUNNING", "precious\n")
     left = "ps -eo args= | grep -E '[-]namespace k8s.io|[c]oredns|[s]leep 86400'; grep -E 'kubelet|cri' /proc/mounts"
     assert lab.ssh(host, left, check=False).stdout == ""
     lab.ssh(host, "systemctl stop containerd")
