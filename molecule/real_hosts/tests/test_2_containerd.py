@@ -107,3 +107,20 @@ def test_upgrade_moves_to_containerd_2_from_a_mirror(cluster):
 def test_reset_empties_the_other_data_directory(cluster):
     cluster.play("reset", keel_confirm=cluster.name)
     assert lab.ssh("a1", "find /var/lib/containerd -type f; ip route show 10.43.0.0/16").stdout == ""
+
+
+def test_containerd_2_keeps_another_namespace_and_nothing_of_the_pods(cluster):
+    root = lab.newer_containerd()
+    versions = {
+        "keel_containerd_version": version_of(root, "containerd"),
+        "keel_runc_version": version_of(root, "runc"),
+    }
+    cluster.use(server="s1")
+    cluster.play("site", **versions)
+    folder = f"/opt/kubekeel/containerd/v{versions['keel_containerd_version']}"
+    lab.ssh("s1", f"{folder}/ctr namespaces create shop")
+    assert "s1 keeps in containerd: the namespace shop." in cluster.play("reset", keel_confirm=cluster.name)
+    lab.ssh("s1", f"systemd-run --unit=own -p Type=notify {folder}/containerd --root /var/lib/containerd/other")
+    assert "shop" in lab.ssh("s1", f"{folder}/ctr namespaces list -q").stdout
+    for kind in ("images", "containers", "sandboxes", "leases", "snapshots"):
+        assert lab.ssh("s1", f"{folder}/ctr -n k8s.io {kind} list").stdout.splitlines()[1:] == [], kind

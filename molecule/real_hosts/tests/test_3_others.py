@@ -50,6 +50,7 @@ def test_an_earlier_release_joins_hosts_whose_containerd_is_in_use(cluster):
     (archive,) = artifacts.glob("images/*/busybox*.tar")
     lab.ssh("a1", BEFORE, stdin=base64.b64encode(archive.read_bytes()).decode())
     cluster.variables.clear()
+    cluster.use(server="s1", agent="a1")
     cluster.collections = released.unpack(cluster.directory, released.SECOND)
     cluster.play("site")
     cluster.collections = None

@@ -79,7 +79,11 @@ def in_use_by_others(machine):
         image("built-here:1", "b", joined + 1, has_source=False),
         image("run-by-hand:1", "c", joined + 1),
     )
-    ours = (image("pause:1", "d", joined + 1), image("sha256:2", "d", joined + 1))
+    ours = (
+        image("pause:1", "d", joined + 1),
+        image("sha256:2", "d", joined + 1),
+        image("sha256:3", "e", joined + 1, has_source=False),
+    )
     machine.host.container_store.fill(Contents(("shop",), ("pod",), {"own": "run-by-hand:1"}, (*theirs, *ours)))
     return Contents(("shop",), (), {"own": "run-by-hand:1"}, theirs)
 

@@ -39,7 +39,9 @@ def images_of_node(contents: Contents, joined: float) -> list[str]:
         # A newer image may have taken an earlier one's name, and nothing tells which name that was.
         return []
     in_use = {image.digest for image in images if image.name in contents.other_containers.values()}
-    return [each.name for each in images if each.has_source and each.arrived >= joined and each.digest not in in_use]
+    later = (image for image in images if image.arrived >= joined and image.digest not in in_use)
+    # One that has only its id left was replaced by a newer one of its name.
+    return [image.name for image in later if image.has_source or image.digest not in named]
 
 
 def of_others(contents: Contents, joined: float) -> list[str]:
