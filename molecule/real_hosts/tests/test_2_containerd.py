@@ -49,6 +49,8 @@ def test_a_setting_that_containerd_refuses_is_undone(cluster):
 
 
 def test_emptied_files_of_an_image_are_named_and_written_again(cluster):
+    # The sync service would mend them before status looks.
+    lab.ssh("a1", "systemctl stop kubekeel-sync")
     lab.ssh("a1", "truncate -s 0 /var/lib/containerd/*overlayfs/snapshots/*/fs/bin/busybox")
     assert "containerd has lost lab.local/busybox:1" in " ".join(cluster.refused("status").split())
     cluster.play("site")
@@ -98,8 +100,9 @@ def test_upgrade_moves_to_containerd_2_from_a_mirror(cluster):
 
     wait_for("containerd 2", lambda: all(each.startswith("containerd://2.") for each in runtimes()))
     lab.ssh("a1", "rm /usr/sbin/runc /usr/bin/containerd* /usr/bin/ctr")
-    lab.ssh("a1", "truncate -s 0 /var/lib/containerd/other/*overlayfs/snapshots/*/fs/bin/busybox")
-    assert changed(cluster.play("site")) == {"a1"}
+    programs = "/var/lib/containerd/other/*overlayfs/snapshots/*/fs/bin/busybox"
+    lab.ssh("a1", f"truncate -s 0 {programs}")
+    wait_for("the sync service to mend them", lambda: lab.ssh("a1", f"find {programs} -empty").stdout == "", 120)
     assert runs_under_the_second_runtime(cluster, "on-2")
     assert changed(cluster.play("site")) == set()
 
