@@ -68,4 +68,4 @@ def test_it_loses_its_address_while_it_runs_and_so_does_the_agent(cluster):
 
 def test_the_last_server_is_not_sent_to_reset_without_a_warning(cluster):
     output = cluster.refused("remove_node", keel_nodes="s1", keel_confirm="prod")
-    assert "deletes its snapshots" in output
+    assert "deletes its automatic snapshots" in output

@@ -272,7 +272,7 @@ argument_specs:
         description: >-
           Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). With it, C(site) removes the
           settings that are no longer given (see C(docs/operations.md)). For C(reset), which also deletes a host's
-          snapshots, each host may have its own.
+          automatic snapshots, each host may have its own.
         type: raw
       keel_nodes:
         description: >-

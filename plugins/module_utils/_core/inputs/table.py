@@ -519,7 +519,7 @@ _OPERATIONS = (
         Scope.RUN,
         "Must be the cluster's name for `adopt`, `remove_node`, `restore` and `reset`. "
         "With it, `site` removes the [settings that are no longer given](operations.md#changing-settings). "
-        "For `reset`, which also deletes a host's snapshots, each host may have its own",
+        "For `reset`, which also deletes a host's automatic snapshots, each host may have its own",
     ),
     Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
     Variable(

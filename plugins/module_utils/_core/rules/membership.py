@@ -87,7 +87,7 @@ def check_remove(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
         raise KeelError.unchanged(
             f"{leaving.label} is the last etcd member.",
             "Add another server first or, to move the cluster or bring its data back, run restore. "
-            "reset ends the cluster, and deletes its snapshots too.",
+            "reset ends the cluster, and deletes its automatic snapshots too.",
         )
     if survivable(members) < 0 or survivable(rest) < 0:
         raise KeelError.unchanged(

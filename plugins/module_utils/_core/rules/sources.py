@@ -55,7 +55,7 @@ def validate(identity: Identity, cached: tuple[int, int], cluster_id: str, versi
         raise KeelError.unchanged(
             f"The answer is from cluster {cluster_id}, and this node belongs to {identity.cluster_id}.",
             "Correct keel_join_url, or move this host to that cluster with reset, which "
-            "deletes its data and its snapshots.",
+            "deletes its data and its automatic snapshots.",
         )
     if version < cached:
         raise UnreachableError(

@@ -47,7 +47,7 @@ def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -
         raise KeelError.unchanged(
             f"The inventory holds hosts of different clusters: {sides}.",
             "Take the hosts of the other cluster out of the inventory, or reset them with --limit, which deletes "
-            "their data and their snapshots.",
+            "their data and their automatic snapshots.",
         )
 
     def rank(host: InventoryHost) -> tuple[int, ...]:
@@ -93,7 +93,7 @@ def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
         raise KeelError.unchanged(
             f"{names(stranded)}: {stranded[0].membership.damage}, and no other server can give it back.",
             f"Copy the newest snapshot in {layout.SNAPSHOTS} to the controller. Then reset the servers, which deletes "
-            "their data and their snapshots, and run restore with that copy and the server token.",
+            "their data and their automatic snapshots, and run restore with that copy and the server token.",
         ).about(host.name for host in stranded)
     remembering = [host for host in hosts if host.joined]
     if remembering:
@@ -101,7 +101,7 @@ def _founder(hosts: Sequence[InventoryHost]) -> InventoryHost:
             f"No server belongs to a cluster, but {names(remembering)} remembers "
             f"{remembering[0].membership.cluster_name}.",
             "Add that cluster's servers to the inventory, set keel_join_url or, if its servers are lost, run restore. "
-            "To start anew, reset those hosts, which deletes their data and any snapshots.",
+            "To start anew, reset those hosts, which deletes their data and any automatic snapshots.",
         ).about(host.name for host in remembering)
     if not all(any(role in host.roles for host in hosts) for role in (roles.ETCD, roles.CONTROL_PLANE)):
         raise KeelError.unchanged(

@@ -42,7 +42,7 @@ def run(host: Host, request: NodeRequest, authorities: Mapping[str, str], passph
         else:
             raise KeelError.unchanged(
                 f"It has already joined the cluster {node_state.trust.name}, and a node founds or joins only once.",
-                "To found a new cluster here, reset the host first, which deletes its data and its snapshots.",
+                "To found a new cluster here, reset the host first, which deletes its data and automatic snapshots.",
             )
 
     return on_node.locked(host, step())

@@ -22,7 +22,7 @@ def check(host: Host, founder: str) -> None:
         raise KeelError(
             f"Another run has claimed it for the founder {holder}, so {founder} founds nothing. Let that run finish "
             "and run again. If it was given up, run site with its inventory, or reset the blank hosts. "
-            "On a host that has joined, reset deletes the data and the snapshots."
+            "On a host that has joined, reset deletes the data and the automatic snapshots."
         )
 
 

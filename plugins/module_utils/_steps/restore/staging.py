@@ -47,7 +47,7 @@ def _check(request: StageRequest, record: Record) -> None:
     if request.cluster_id not in ("", record.cluster_id):
         problems.append(
             f"The snapshot is of {record.name}, and the hosts belong to another cluster. Use a snapshot of theirs, or "
-            "blank hosts. reset makes them blank, and deletes their data and their snapshots."
+            "blank hosts. reset makes them blank, and deletes their data and their automatic snapshots."
         )
     else:
         problems += restoring.unconfirmed(request.confirm, record.name)
