@@ -86,3 +86,4 @@ def test_a_repository_a_registry_behind_a_mirror_an_archive_and_absence(cluster,
     assert changed(site(cluster, *charts, **given)) == set()
     for each in charts[:3]:
         helm(cluster, "uninstall", each["name"])
+    site(cluster, **dict.fromkeys(given, ""))
