@@ -3,26 +3,10 @@
 import re
 
 from harness import lab, wait_for
-from harness.cluster import BUSYBOX, SAFE_TO_EVICT, changed, each, is_blank, pids
+from harness.cluster import SAFE_TO_EVICT, changed, each, is_blank, pids
+from harness.scratch import deployment, pod_spec
 
 HOSTS = ("s1", "s2", "s3", "a1")
-
-
-def pod_spec(node, script="", medium=""):
-    mounts = [{"name": "scratch", "mountPath": "/scratch"}]
-    command = ["sh", "-c", f"{script}\nsleep 9999"]
-    return {
-        "nodeName": node,
-        "terminationGracePeriodSeconds": 0,
-        "containers": [{"name": "main", "image": BUSYBOX, "command": command, "volumeMounts": mounts}],
-        "volumes": [{"name": "scratch", "emptyDir": {"medium": medium}}],
-    }
-
-
-def deployment(name, spec):
-    template = {"metadata": {"labels": {"app": name}}, "spec": spec}
-    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
 
 def uids(cluster):

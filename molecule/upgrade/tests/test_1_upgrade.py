@@ -2,7 +2,7 @@
 
 import json
 
-from harness import lab, probe, wait_for
+from harness import lab, probe, scratch, wait_for
 from harness.cluster import BUSYBOX, changed, pids, restarted
 
 SERVERS = ("u1", "u2", "u3")
@@ -68,6 +68,15 @@ def test_only_upgrade_changes_versions_and_only_by_the_rules(cluster):
     assert "cannot be downgraded" in cluster.refused("upgrade", keel_kubernetes_version="1.33.1")
     assert pids(*HOSTS) == before
     assert set(kubelets(cluster).values()) == {OLD}
+
+
+def test_data_in_an_empty_dir_stops_it_before_any_node_is_touched(cluster):
+    cluster.apply(scratch.deployment("full", scratch.pod_spec("v1", "touch /scratch/file")))
+    wait_for("its file", lambda: cluster.kubectl("exec", "deployment/full", "--", "ls", "/scratch"), 120)
+    before = pids(*HOSTS)
+    assert "on v1: its emptyDir scratch holds data" in cluster.refused("upgrade", keel_kubernetes_version=NEW)
+    assert pids(*HOSTS) == before
+    cluster.kubectl("delete", "deployment", "full")
 
 
 def test_it_upgrades_under_load_with_a_failure_and_a_canary_on_the_way(cluster):
