@@ -13,10 +13,11 @@
 
 # Ansible prints a failed task's message twice, so the summary has a task of its own. A host that has failed fails the
 # run already.
-- name: Fail, if the summary says so
-  ansible.builtin.fail:
-    msg: See the summary above.
-  when:
-    - ansible_play_hosts | length == ansible_play_hosts_all | length
-    - lookup('kubekeel.cluster.run', 'summary', report_playbook).failed
+- name: Check that the summary names no failure
+  ansible.builtin.assert:
+    that: _report_has_lost_hosts or not lookup('kubekeel.cluster.run', 'summary', report_playbook).failed
+    fail_msg: See the summary above.
+    quiet: true
+  vars:
+    _report_has_lost_hosts: "{{ ansible_play_hosts | length < ansible_play_hosts_all | length }}"
   run_once: true # noqa: run-once[task]
