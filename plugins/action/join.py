@@ -19,7 +19,6 @@ class ActionModule(Action):
         return self.module("prepare", {"roles": [], "shipment": formats.plain(shipment)}, task_vars)
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        arguments["package"] = _node_package.path()
         # The module tells when the package is another, which spares all other runs a call.
         if not self._task.async_val:
             result = self.module("join", arguments, task_vars)

@@ -18,6 +18,22 @@ notes:
   - On the host it runs as root, with the distribution's C(/usr/bin/python3).
 """
 
+    LAUNCHER = r"""
+options:
+  package:
+    description: Set by the action plugin, to the path of this release's node package, which holds the module's code.
+    type: str
+    default: ""
+  package_upload:
+    description: Set by the action plugin, to a temporary copy of O(package) on a host that lacks it.
+    type: str
+    default: ""
+  from_run:
+    description: Set by the collection's roles, to have the action plugin take the other options from the run's plan.
+    type: str
+    default: ""
+"""
+
     NODE = r"""
 options:
   roles:

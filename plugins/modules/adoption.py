@@ -47,6 +47,7 @@ options:
     default: 2m
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.node
 """
 
@@ -82,15 +83,7 @@ snapshot:
   type: str
 """
 
-from collections.abc import Callable
-
 from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._core.model.state import ServerList
-from ..module_utils._host.host import Host
-from ..module_utils._steps import on_node
-from ..module_utils._steps.executor import Step, Then
-from ..module_utils._steps.node.node_request import NodeRequest
 
 _FORWARD = ["renewed", "etcd_key", "recorded", "server", "fenced", "node", "committed", "encrypted", "retired"]
 OPTIONS = {
@@ -107,43 +100,10 @@ OPTIONS = {
 }
 
 
-def _chosen(host: Host, params: _module.Params) -> Step:
-    # These need libraries that a host gets from `prepare`.
-    from ..module_utils._steps.adoption import finishing, proxy_fence, recording, rollback, turns
-
-    seconds, cluster = _module.seconds(params, "health_timeout"), params["cluster"]
-    request = NodeRequest(**_module.node_arguments(params), urls=tuple(params["urls"]), health_seconds=seconds)
-
-    def recorded() -> Step:
-        servers = formats.build(ServerList, cluster, "The option cluster").servers
-        return recording.run(host, request, cluster["shared"], servers, params["etcd_ca"] or "")
-
-    steps: dict[str, Callable[[], Step]] = {
-        "renewed": lambda: recording.renew(host),
-        "etcd_key": lambda: recording.etcd_key(host),
-        "recorded": recorded,
-        "server": lambda: turns.server(host, request),
-        "fenced": lambda: proxy_fence.put_up(host),
-        "node": lambda: turns.node(host, request),
-        "committed": lambda: finishing.commit(host),
-        "encrypted": lambda: finishing.encrypt(host),
-        "retired": lambda: finishing.retire(host),
-        "node_undone": lambda: rollback.node(host, seconds),
-        "server_undone": lambda: rollback.server(host, seconds),
-        "erased": lambda: rollback.erase(host),
-        "forgotten": lambda: rollback.forget(host),
-    }
-    yield from steps[params["state"]]()
-
-
-def step(host: Host, params: _module.Params) -> Step:
-    yield Then(lambda: on_node.locked(host, _chosen(host, params)))
-
-
 def main() -> None:
     needs = [("state", "recorded", ["cluster"])]
     needs += [("state", state, ["settings", "roles"]) for state in ("recorded", "server", "node")]
-    _module.run(OPTIONS, step, required_if=needs, **_module.NODE_RULES)
+    _module.run("adoption", OPTIONS, required_if=needs, **_module.NODE_RULES)
 
 
 if __name__ == "__main__":

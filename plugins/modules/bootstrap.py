@@ -26,6 +26,7 @@ options:
     default: true
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.node
   - kubekeel.cluster.common.authorities
 """
@@ -64,24 +65,13 @@ node_name:
   type: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import bootstrap
-from ..module_utils._steps.node.node_request import NodeRequest
 
 OPTIONS = {**_module.NODE_OPTIONS, **_module.AUTHORITY_OPTIONS, "whole_node": {"type": "bool", "default": True}}
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    request = NodeRequest(**_module.node_arguments(params))
-    supplied, passphrase = _module.authorities(params), params["ca_passphrase"] or ""
-    return bootstrap.run(host, request, supplied, passphrase, whole_node=params["whole_node"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step, **_module.NODE_RULES)
+    _module.run("bootstrap", OPTIONS, **_module.NODE_RULES)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ options:
     type: str
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.authorities
 """
 
@@ -87,15 +88,12 @@ rehearsal:
   type: dict
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core.model.record import PARTS
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
+_PARTS = ["server", "client", "front_proxy", "etcd", "service_account", "encryption", "token"]
 OPTIONS = {
     **_module.AUTHORITY_OPTIONS,
-    "parts": {"type": "list", "elements": "str", "choices": list(PARTS), "default": []},
+    "parts": {"type": "list", "elements": "str", "choices": _PARTS, "default": []},
     "id": {"type": "str", "default": ""},
     "until": {"type": "str", "choices": ["stage", "trust", "sign", "retire"], "default": "retire"},
     "rollback": {"type": "bool", "default": False},
@@ -105,25 +103,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.rotation import rotate, rotation_start
-
-    request = rotation_start.RotationRequest(
-        parts=tuple(part for part in PARTS if part in params["parts"]),
-        id=params["id"],
-        until=params["until"],
-        rollback=params["rollback"],
-        skip=tuple(params["skip"]),
-        start=params["start"],
-        authorities=_module.authorities(params),
-        passphrase=params["ca_passphrase"] or "",
-        new_token=(params["new_token"] or "").strip(),
-    )
-    return rotate.run(host, request)
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("ca_rotation", OPTIONS)
 
 
 if __name__ == "__main__":

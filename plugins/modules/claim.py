@@ -18,6 +18,7 @@ options:
     required: true
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -34,21 +35,13 @@ changes:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import claim
 
 OPTIONS = {"founder": {"type": "str", "required": True}}
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    return claim.run(host, params["founder"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("claim", OPTIONS)
 
 
 if __name__ == "__main__":

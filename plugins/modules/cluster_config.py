@@ -56,6 +56,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -82,19 +83,7 @@ access:
   type: dict
 """
 
-
-import functools
-
 from ..module_utils import _module
-from ..module_utils._core import values
-from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
-from ..module_utils._core.inputs import charts, variables
-from ..module_utils._core.model import roles
-from ..module_utils._core.outcome import Change
-from ..module_utils._host.host import Host
-from ..module_utils._steps import on_node
-from ..module_utils._steps.cluster import manifests, releases
-from ..module_utils._steps.executor import Step
 
 _NODE = {
     "name": {"type": "str", "required": True},
@@ -108,36 +97,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    theirs = _module.parsed(params, "manifests", values.objects)
-    wanted = _module.parsed(params, "charts", charts.parse)
-    settings = _module.parsed(params, "chart_settings", lambda text: values.mapping(text or {}))
-    install = functools.partial(releases.run, host, wanted, variables.normalise(settings, private=True))
-    nodes = [
-        LabelsAndTaints(
-            each["name"],
-            roles.expand(each["roles"]),
-            _module.parsed(each, "labels", values.labels),
-            tuple(_module.parsed(each, "taints", values.list_of(values.taint))),
-        )
-        for each in params["nodes"]
-    ]
-
-    def configure() -> Step:
-        from ..module_utils._steps.cluster import cluster_config
-
-        return cluster_config.run(host, nodes, theirs, install if wanted else None)
-
-    def expected() -> Step:
-        yield Change("apply", "role bindings, node labels and CoreDNS")
-        yield from (Change("apply", manifests.label(each)) for each in theirs)
-        yield from releases.expected(wanted)
-
-    return on_node.once_joined(host, configure, expected)
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("cluster_config", OPTIONS)
 
 
 if __name__ == "__main__":

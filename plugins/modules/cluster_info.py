@@ -33,6 +33,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -73,12 +74,7 @@ next_step:
   type: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._core.model.survey import Absentee, Membership
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "surveyed": {"type": "list", "elements": "dict", "default": []},
@@ -87,17 +83,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._core.rules.roll_call import Inventory
-    from ..module_utils._steps.cluster import cluster_info
-
-    surveyed = [formats.build(Membership, each, "A survey") for each in params["surveyed"]]
-    absent = [formats.build(Absentee, each, "An absent host") for each in params["absent"]]
-    return cluster_info.run(host, Inventory(surveyed, absent, params["unasked"]))
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("cluster_info", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,7 @@ options:
     default: ""
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -145,13 +146,7 @@ join_urls:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core import values
-from ..module_utils._core.inputs import parsers, table
-from ..module_utils._host.host import Host
-from ..module_utils._steps import on_node
-from ..module_utils._steps.executor import Step
 
 _FLAG = {"type": "bool", "default": False, "no_log": False}
 _DESTINATIONS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
@@ -159,44 +154,22 @@ OPTIONS = {
     "kubeconfig": _FLAG,
     "user": {"type": "str", "default": ""},
     "groups": {"type": "list", "elements": "str", "default": []},
-    "kubeconfig_ttl": {"type": "str", "default": table.VARIABLES["kubeconfig_ttl"].default},
+    "kubeconfig_ttl": {"type": "str", "default": "8h"},
     "server_token": _FLAG,
     "join_token": _FLAG,
     "token": _module.SECRET,
     "token_digest": _module.SECRET,
     "token_is_known": _FLAG,
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
-    "ttl": {"type": "str", "default": table.VARIABLES["join_token_ttl"].default},
+    "ttl": {"type": "str", "default": "24h"},
     "nodes": {"type": "list", "elements": "str", "default": []},
     "access": {"type": "dict"},
     "certificate": {"type": "str", "default": ""},
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    def hand_out() -> Step:
-        from ..module_utils._steps.cluster import credentials
-
-        request = credentials.CredentialsRequest(
-            kubeconfig=params["kubeconfig"],
-            certificate=params["certificate"],
-            user=params["user"] and _module.parsed(params, "user", parsers.subject),
-            groups=tuple(_module.parsed(params, "groups", values.list_of(parsers.subject))),
-            kubeconfig_ttl=_module.parsed(params, "kubeconfig_ttl", parsers.short_life),
-            server_token=params["server_token"],
-            join_token=params["join_token"],
-            ttl=_module.seconds(params, "ttl"),
-            token_is_known=params["token_is_known"],
-            token_digest=params["token_digest"] or "",
-            names=tuple(params["nodes"]),
-        )
-        return credentials.run(host, request)
-
-    return on_node.once_joined(host, hand_out)
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("credentials", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ description:
 options: {}
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -34,24 +35,13 @@ members:
   type: dict
 """
 
-
-from typing import Any
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
-OPTIONS: dict[str, Any] = {}
-
-
-def step(host: Host, _params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import etcd_space
-
-    return etcd_space.defragment(host)
+OPTIONS: dict[str, object] = {}
 
 
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("defragment", OPTIONS)
 
 
 if __name__ == "__main__":

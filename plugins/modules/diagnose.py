@@ -14,6 +14,7 @@ description:
 options: {}
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -29,23 +30,13 @@ packed:
   type: str
 """
 
-
-from typing import Any
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import diagnose
 
-OPTIONS: dict[str, Any] = {}
-
-
-def step(host: Host, _params: _module.Params) -> Step:
-    return diagnose.run(host)
+OPTIONS: dict[str, object] = {}
 
 
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("diagnose", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ options:
     default: false
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -53,8 +54,6 @@ changes:
 """
 
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 _NODE = {"name": {"type": "str", "required": True}, "filled_volumes": {"type": "list", "elements": "str"}}
 OPTIONS = {
@@ -63,15 +62,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import drain_check
-
-    drains = [drain_check.Drain(each["name"], filled=each["filled_volumes"]) for each in params["nodes"]]
-    return drain_check.run(host, drains, ends_all=not params["pods_only"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("drain_check", OPTIONS)
 
 
 if __name__ == "__main__":

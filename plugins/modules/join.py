@@ -79,10 +79,6 @@ options:
     type: str
     default: 2m
     version_added: 0.2.0
-  package:
-    description: Set by the action plugin, to the path of this release's node package.
-    type: str
-    default: ""
   rehearsal:
     description:
       - In check mode, also tell what the rest of a rotation or an upgrade would write and restart here.
@@ -91,6 +87,7 @@ options:
     type: dict
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.node
 """
 
@@ -135,19 +132,7 @@ pending:
   type: bool
 """
 
-
-from typing import Any
-
 from ..module_utils import _module
-from ..module_utils._core import layout, values
-from ..module_utils._core.inputs import table, variables
-from ..module_utils._core.model.settings import RUNTIME
-from ..module_utils._host.host import Host
-from ..module_utils._host.store import node_files
-from ..module_utils._steps.executor import Step, Then, nothing
-from ..module_utils._steps.join import join
-from ..module_utils._steps.node import maintenance_mark
-from ..module_utils._steps.node.node_request import NodeRequest, Upgrade
 
 OPTIONS = {
     **_module.NODE_OPTIONS,
@@ -161,63 +146,15 @@ OPTIONS = {
     "runtime": {"type": "dict"},
     "renew": {"type": "bool", "default": False},
     "follow": {"type": "bool", "default": False},
-    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_timeout": {"type": "str", "default": "5m"},
     "drain_discard": {"type": "bool", "default": False},
     "health_timeout": _module.HEALTH_TIMEOUT,
     "rehearsal": {"type": "dict"},
-    "package": {"type": "str", "default": ""},
 }
 
 
-def _admission(params: _module.Params) -> dict[str, Any]:
-    return {
-        "urls": tuple(_module.parsed(params, "urls", values.list_of(values.server_url(layout.JOIN_PORT)))),
-        "pin": (params["pin"] or "").strip().lower().removeprefix("sha256:"),
-        "epoch": params["epoch"],
-    }
-
-
-def _upgrade(params: _module.Params) -> Upgrade | None:
-    component = params["component"]
-    runtime = None
-    if component == "kubelet" and params["runtime"] is not None:
-        given = variables.normalise(params["runtime"])
-        runtime = {name: given[name] for name in (*RUNTIME, "pause_image") if name in given}
-    return Upgrade(component, _module.parsed(params, "version", values.version), runtime) if component else None
-
-
-def _upcoming(host: Host, request: NodeRequest, rehearsal: dict[str, Any]) -> Step:
-    if node_files.load(host) is not None:
-        from ..module_utils._steps.join import check_mode
-
-        yield from check_mode.expected(host, request, rehearsal)
-
-
-def step(host: Host, params: _module.Params) -> Step:
-    rehearsal = params["rehearsal"]
-    follows_server = bool(rehearsal and rehearsal.get("shared_settings"))
-    request = NodeRequest(
-        **_module.node_arguments(params),
-        **_admission(params),
-        package=params["package"],
-        exclusive=params["exclusive"],
-        follows_server=follows_server,
-        defer=params["defer"],
-        renew=params["renew"],
-        follow=params["follow"],
-        drain_seconds=_module.seconds(params, "drain_timeout"),
-        drain_discard=params["drain_discard"],
-        health_seconds=_module.seconds(params, "health_timeout"),
-        upgrade=_upgrade(params),
-    )
-    maintenance_mark.require_none(host)
-    yield from join.run(host, request)
-    if rehearsal is not None and "shared_settings" not in rehearsal:
-        yield Then(nothing, lambda: _upcoming(host, request, rehearsal))
-
-
 def main() -> None:
-    _module.run(OPTIONS, step, required_by={**_module.NODE_RULES["required_by"], "component": "version"})
+    _module.run("join", OPTIONS, required_by={**_module.NODE_RULES["required_by"], "component": "version"})
 
 
 if __name__ == "__main__":

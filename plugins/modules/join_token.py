@@ -16,6 +16,7 @@ options:
     type: str
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -36,22 +37,13 @@ tokens:
   elements: dict
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {"revoke": {"type": "str"}}
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import join_tokens
-
-    return join_tokens.run(host, params["revoke"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("join_token", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -85,11 +86,7 @@ boot_id:
   type: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core.inputs import table
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "node": {"type": "str", "required": True},
@@ -98,30 +95,14 @@ OPTIONS = {
     "batch": {"type": "list", "elements": "str", "default": []},
     "pods_only": {"type": "bool", "default": False},
     "boot_id": {"type": "str", "default": ""},
-    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_timeout": {"type": "str", "default": "5m"},
     "drain_discard": {"type": "bool", "default": False},
     "filled_volumes": {"type": "list", "elements": "str"},
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import drain_check, maintaining, reboot
-
-    name, tasks, seconds = params["node"], params["tasks"], _module.seconds(params, "drain_timeout")
-    drain = drain_check.Drain(name, params["drain_discard"], params["filled_volumes"])
-    if params["state"] == "failed":
-        return reboot.give_up(host, name, reboot.MAINTENANCE if tasks else reboot.REBOOT)
-    if params["state"] == "started" and tasks:
-        return maintaining.before(host, drain, seconds, params["batch"])
-    if params["state"] == "started":
-        return reboot.before(host, drain, seconds, pods_only=params["pods_only"])
-    if tasks:
-        return maintaining.after(host, name, params["boot_id"], tasks)
-    return reboot.after(host, name, params["boot_id"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("maintenance", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ options:
     default: []
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -48,24 +49,13 @@ unfinished:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {"tasks": {"type": "str", "required": True}, "finish": {"type": "list", "elements": "str", "default": []}}
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import maintaining
-
-    if params["finish"]:
-        return maintaining.finish(host, params["tasks"], params["finish"])
-    return maintaining.progress(host, params["tasks"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("maintenance_progress", OPTIONS)
 
 
 if __name__ == "__main__":

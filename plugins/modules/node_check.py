@@ -18,6 +18,7 @@ options:
     default: 2m
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -34,21 +35,13 @@ changes:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import checks
 
 OPTIONS = {"health_timeout": _module.HEALTH_TIMEOUT}
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    return checks.gate(host, _module.seconds(params, "health_timeout"))
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("node_check", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -68,14 +69,7 @@ node:
   type: dict
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._core.model.survey import Survey
-from ..module_utils._host.host import Host
-from ..module_utils._steps import on_node
-from ..module_utils._steps.executor import Report, Step
-from ..module_utils._steps.node import node_info
 
 OPTIONS = {
     "token": _module.SECRET,
@@ -88,21 +82,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    offered = [params[name] for name in ("token", "new_token") if params[name]]
-    settings = _module.settings(params)
-
-    def look() -> Survey:
-        return node_info.survey(
-            host, offered, with_checks=params["checks"], with_kubeadm=params["kubeadm"], settings=settings
-        )
-
-    survey = on_node.settled(host, look, lambda found: found.membership.works) if params["wait"] else look()
-    yield Report({"node": formats.plain(survey)})
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("node_info", OPTIONS)
 
 
 if __name__ == "__main__":

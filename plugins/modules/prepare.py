@@ -39,6 +39,7 @@ options:
     type: dict
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -57,14 +58,7 @@ changes:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._core.components.needs import Shipment
-from ..module_utils._core.model import roles
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import prepare
 
 OPTIONS = {
     "roles": {**_module.ROLES, "default": ["server"]},
@@ -76,15 +70,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    shipment, settings = formats.build(Shipment, params["shipment"], "The shipment"), _module.settings(params)
-    return prepare.run(
-        host, prepare.PrepareRequest(roles.expand(params["roles"]), settings, shipment, params["standby"])
-    )
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("prepare", OPTIONS)
 
 
 if __name__ == "__main__":

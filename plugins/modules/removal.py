@@ -57,6 +57,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -79,11 +80,7 @@ nodes:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core.inputs import table
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 _NODE = {
     "name": {"type": "str", "required": True},
@@ -94,24 +91,13 @@ _NODE = {
 OPTIONS = {
     "nodes": {"type": "list", "elements": "dict", "required": True, "options": _NODE},
     "state": {"type": "str", "choices": ["drained", "absent"], "default": "absent"},
-    "drain_timeout": {"type": "str", "default": table.VARIABLES["drain_timeout"].default},
+    "drain_timeout": {"type": "str", "default": "5m"},
     "drain_discard": {"type": "bool", "default": False},
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import removal
-
-    nodes = [
-        removal.NodeToRemove(each["name"], tuple(each["aliases"]), each["listed"], each["filled_volumes"])
-        for each in params["nodes"]
-    ]
-    seconds, drain_only = _module.seconds(params, "drain_timeout"), params["state"] == "drained"
-    return removal.run(host, nodes, seconds, drain_only=drain_only, discard=params["drain_discard"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("removal", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -55,11 +56,7 @@ kept_in_containerd:
   elements: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import reset
 
 OPTIONS = {
     "confirm": {"type": "str", "default": ""},
@@ -68,14 +65,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    if params["state"] == "leaving":
-        return reset.stop_api(host, params["confirm"])
-    return reset.run(host, params["confirm"], uninstalls=params["uninstall"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("reset", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,7 @@ options:
     default: ""
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.node
 """
 
@@ -86,15 +87,7 @@ versions:
   type: dict
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._host.store import node_files
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.node import defaults
-from ..module_utils._steps.node.node_request import NodeRequest
-from ..module_utils._steps.restore import restore
-from ..module_utils._steps.restore.request import StageRequest
 
 OPTIONS = {
     **_module.NODE_OPTIONS,
@@ -109,38 +102,8 @@ OPTIONS = {
 }
 
 
-def _installed_etcd(host: Host) -> str:
-    node_state = node_files.load(host)
-    return (node_state.config.versions if node_state else defaults.installed(host, {})).etcd
-
-
-def step(host: Host, params: _module.Params) -> Step:
-    node, state = NodeRequest(**_module.node_arguments(params)), params["state"]
-    if state == "examined":
-        return restore.examine(host)
-    if state == "stopped":
-        return restore.stop(host, params["epoch"])
-    if state == "started":
-        return restore.start(host, node)
-    if state == "finished":
-        return restore.finish(host)
-    request = StageRequest(
-        snapshot=params["snapshot"],
-        confirm=params["confirm"],
-        etcd_version=params["etcd_version"] or _installed_etcd(host),
-        upload=params["upload"],
-        settings=node.stated,
-        s3_keys=node.s3_keys,
-        token=node.token,
-        cluster_id=params["cluster_id"],
-        latest_epoch=params["epoch"],
-        node_names=tuple(params["nodes"]),
-    )
-    return restore.stage(host, request)
-
-
 def main() -> None:
-    _module.run(OPTIONS, step, **_module.NODE_RULES)
+    _module.run("restore", OPTIONS, **_module.NODE_RULES)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ options:
     default: ""
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -77,10 +78,7 @@ dest:
   type: str
 """
 
-
 from ..module_utils import _module
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["taken", "listed"], "default": "taken"},
@@ -90,16 +88,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.restore import snapshot
-
-    if params["state"] == "listed":
-        return snapshot.listed(host)
-    return snapshot.run(host, params["handover"], params["known_token_id"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("snapshot", OPTIONS)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ options:
     default: ""
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -72,12 +73,7 @@ is_shared:
   type: bool
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core import formats
-from ..module_utils._host.host import Host
-from ..module_utils._steps.executor import Step
-from ..module_utils._steps.restore import snapshot_moves
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["listed", "staying", "offered", "received", "released"], "default": "listed"},
@@ -89,19 +85,8 @@ OPTIONS = {
 _NEEDED = [("state", "offered", ["snapshot"]), ("state", "received", ["offer"]), ("state", "released", ["offer"])]
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    if params["state"] in ("listed", "staying"):
-        return snapshot_moves.listed(host, are_staying=params["state"] == "staying")
-    if params["state"] == "offered":
-        return snapshot_moves.offer(host, params["snapshot"], params["transit"])
-    offer = formats.build(snapshot_moves.Offer, params["offer"], "The option offer")
-    if params["state"] == "received":
-        return snapshot_moves.receive(host, offer, params["transit"])
-    return snapshot_moves.release(host, offer, params["sha256"])
-
-
 def main() -> None:
-    _module.run(OPTIONS, step, required_if=_NEEDED)
+    _module.run("snapshot_move", OPTIONS, required_if=_NEEDED)
 
 
 if __name__ == "__main__":

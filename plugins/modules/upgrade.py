@@ -29,6 +29,7 @@ options:
     default: []
 extends_documentation_fragment:
   - kubekeel.cluster.common
+  - kubekeel.cluster.common.launcher
 """
 
 EXAMPLES = r"""
@@ -57,12 +58,7 @@ rehearsal:
   type: dict
 """
 
-
 from ..module_utils import _module
-from ..module_utils._core.inputs import variables
-from ..module_utils._host.host import Host
-from ..module_utils._host.store import images, node_files
-from ..module_utils._steps.executor import Step
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["started", "recorded"], "required": True},
@@ -71,21 +67,8 @@ OPTIONS = {
 }
 
 
-def step(host: Host, params: _module.Params) -> Step:
-    from ..module_utils._steps.cluster import upgrade
-
-    stated = variables.normalise(params["settings"])
-    trust = node_files.require_server(host).trust
-    target = trust.versions.overridden(stated)
-    if params["state"] == "started":
-        return upgrade.begin(host, target, params["nodes"])
-    # An adopted cluster's DNS is its operator's.
-    unset = "" if trust.adoption.shared else images.default(host, "coredns", target.kubernetes)
-    return upgrade.settle(host, target, stated.get("coredns_image") or unset)
-
-
 def main() -> None:
-    _module.run(OPTIONS, step)
+    _module.run("upgrade", OPTIONS)
 
 
 if __name__ == "__main__":

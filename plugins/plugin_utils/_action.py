@@ -8,12 +8,15 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import KeelError
+from . import _node_package
 
 Result = dict[str, Any]
 
 
 class Action(ActionBase):  # type: ignore[misc]
     """Our errors become a task's message, never a traceback."""
+
+    _package_upload = ""
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         raise NotImplementedError
@@ -35,8 +38,27 @@ class Action(ActionBase):  # type: ignore[misc]
     def module(
         self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any], *, background: bool = False
     ) -> Result:
-        name = f"kubekeel.cluster.{name}"
-        return dict(self._execute_module(name, arguments, task_vars=task_vars, wrap_async=background))
+        """A host that lacks this release's node package runs a copy that is gone when the task ends."""
+
+        def call() -> Result:
+            given = {**arguments, "package": _node_package.path(), "package_upload": self._package_upload}
+            return dict(
+                self._execute_module(f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background)
+            )
+
+        # A module in the background cannot ask for the package.
+        if not background and not (result := call()).get("package_missing"):
+            return result
+        self.upload_package()
+        return call()
+
+    def upload_package(self) -> str:
+        """Returns the path of the copy on the host."""
+        if not self._package_upload:
+            folder = self.temporary_directory()
+            self._package_upload = self._transfer_data(f"{folder}/kubekeel.pyz", _node_package.content())
+            self._fixup_perms2((folder, self._package_upload), execute=False)
+        return self._package_upload
 
     def temporary_directory(self) -> str:
         """On the host, for as long as the task runs."""

@@ -12,16 +12,12 @@ from ._action import Action
 
 def ship(action: Action, local: dict[str, Path], *, package: bool) -> dict[str, Upload]:
     """By the path that each is to have on the host."""
-    digests = {path: _artifacts.checksum(source) for path, source in local.items()}
+    is_real, uploads = not action._task.check_mode, {}
+    for index, (path, source) in enumerate(local.items()):
+        digest = _artifacts.checksum(source)
+        copy = action._transfer_file(str(source), f"{action.temporary_directory()}/upload-{index}") if is_real else ""
+        uploads[path] = Upload(copy, digest)
     if package:
-        digests[_node_package.path()] = hashlib.sha256(_node_package.content()).hexdigest()
-    if action._task.check_mode or not digests:
-        return {path: Upload("", digest) for path, digest in digests.items()}
-    folder = action.temporary_directory()
-    uploads = {path: Upload(f"{folder}/upload-{index}", digests[path]) for index, path in enumerate(digests)}
-    for path, upload in uploads.items():
-        if path in local:
-            action._transfer_file(str(local[path]), upload.source)
-        else:
-            action._transfer_data(upload.source, _node_package.content())
+        digest = hashlib.sha256(_node_package.content()).hexdigest()
+        uploads[_node_package.path()] = Upload(action.upload_package(), digest)
     return uploads

@@ -14,6 +14,7 @@ ON_A_BLANK_HOST = """
 import importlib, sys, types
 sys.modules["ansible.module_utils.basic"] = types.SimpleNamespace(AnsibleModule=None)
 module = importlib.import_module("plugins.modules." + sys.argv[1])
+request = importlib.import_module("plugins.module_utils._node.requests." + sys.argv[1])
 """
 DRY_RUN = """
 from plugins.module_utils._core import layout
@@ -25,7 +26,7 @@ layout.IDENTITY = layout.CLAIM = sys.argv[2]
 host = Host()
 host.system.addresses, host.system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
 params = {name: option.get("default") for name, option in module.OPTIONS.items()}
-step = module.step(host, {**params, "roles": ["server"], "settings": {"node_name": "s1"}})
+step = request.step(host, {**params, "package": "", "roles": ["server"], "settings": {"node_name": "s1"}})
 print(*executor.execute(step, check_mode=True).changes, sep="\\n")
 """
 
@@ -57,9 +58,10 @@ def test_a_step_reaches_the_world_only_through_its_host_and_knows_nothing_of_che
         assert path.name == "executor.py" or not re.search("dry_run|check_mode", path.read_text()), path.name
 
 
-def test_modules_do_not_import_the_nodes_services_or_the_controllers_code():
-    for path in (PLUGINS / "modules").glob("*.py"):
-        assert not [name for name in imports(path) if {"_node", "plugin_utils"} & set(name)], path.name
+def test_a_module_imports_none_of_our_code_but_the_launcher():
+    for path in (*(PLUGINS / "modules").glob("*.py"), PLUGINS / "module_utils/_module.py"):
+        ours = [name for name in imports(path) if name[0] in ("module_utils", "plugin_utils")]
+        assert ours in ([], [["module_utils", "_module"]]), path.name
 
 
 def test_the_code_parses_as_python_3_9():

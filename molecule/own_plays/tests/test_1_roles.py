@@ -1,7 +1,6 @@
 """The roles in an operator's own play build, grow and reconfigure a cluster as safely as `site` does."""
 
 import re
-import shutil
 
 import pytest
 
@@ -51,11 +50,7 @@ def test_servers_restart_one_at_a_time(cluster, roles):
     assert [re.findall(r"^changed: \[(\w+)\]", task, re.MULTILINE) for task in turns] == [[host] for host in SERVERS]
 
 
-def test_modules_work_without_the_import_hook(cluster, monkeypatch):
-    copy = cluster.directory / "plain/ansible_collections/kubekeel/cluster"
-    shutil.copytree(lab.CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "tests", "molecule"))
-    (copy / "plugins/module_utils/_precompiled.py").write_text("")
-    monkeypatch.setattr(cluster, "collections", cluster.directory / "plain")
+def test_a_kubelet_flag_restarts_only_the_kubelets(cluster):
     cluster.variables["keel_kubelet_args"] = {"v": "1"}
     before = pids(*HOSTS)
     cluster.play("site")

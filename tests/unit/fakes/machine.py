@@ -9,7 +9,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_firewall import Listing
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
+from ansible_collections.kubekeel.cluster.plugins.module_utils._module import LAUNCHER_OPTIONS
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests
 
 from .container_store import FakeContainerStore
 from .disk import Directory, FakeDisk
@@ -332,5 +333,5 @@ class Machine:
         """Runs one of the collection's modules here, and returns its outcome."""
         module = importlib.import_module(f"ansible_collections.kubekeel.cluster.plugins.modules.{name}")
         with self.world.running(self, run):
-            step = module.step(self.host, _with_defaults(module.OPTIONS, arguments))
-            return executor.execute(step, check_mode=check_mode)
+            params = _with_defaults({**module.OPTIONS, **LAUNCHER_OPTIONS}, arguments)
+            return requests.execute(self.host, name, params, check_mode=check_mode)

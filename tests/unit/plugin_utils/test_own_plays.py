@@ -18,13 +18,6 @@ from builders import AGENT, REPOSITORY, SERVER
 
 HOSTS = {"s1": SERVER, "s2": SERVER, "s3": SERVER, "a1": AGENT}
 BOTH = {"roles": ["kubekeel.cluster.node", "kubekeel.cluster.cluster"]}
-PLAIN_ACTION = """
-from ..plugin_utils._action import Action
-
-class ActionModule(Action):
-    def act(self, arguments, task_vars):
-        return self.module({name!r}, arguments, task_vars)
-"""
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +29,6 @@ def collections(tmp_path_factory):
     shutil.copy(Path(__file__).with_name("stand_in_hosts.py"), copy / "plugins/plugin_utils")
     with (copy / "plugins/plugin_utils/_action.py").open("a") as source:
         source.write("from .stand_in_hosts import module\nAction.module = module\n")
-    for path in (copy / "plugins/modules").glob("*.py"):
-        if not (action := copy / "plugins/action" / path.name).exists():
-            action.write_text(PLAIN_ACTION.format(name=path.stem))
     return root
 
 

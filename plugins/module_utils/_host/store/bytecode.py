@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import marshal
 import zipfile
-from types import CodeType
 from typing import BinaryIO
 
 # PEP 552: named by its source's hash, which zipimport does not check.
@@ -23,15 +22,3 @@ def add(package: BinaryIO, final_path: str) -> None:
             source = archive.read(name)
             code = compile(source, f"{final_path}/{name}", "exec", dont_inherit=True)
             archive.writestr(zipfile.ZipInfo(f"{name}c"), _header(source) + marshal.dumps(code))
-
-
-def find(archive: zipfile.ZipFile, name: str, source: bytes) -> CodeType | None:
-    """Only what this version of Python has compiled from that very source."""
-    try:
-        compiled, header = archive.read(f"{name}c"), _header(source)
-        if archive.read(name) != source or not compiled.startswith(header):
-            return None
-    except (KeyError, zipfile.BadZipFile):
-        return None
-    code: CodeType = marshal.loads(compiled[len(header) :])
-    return code

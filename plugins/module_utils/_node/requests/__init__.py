@@ -1,0 +1,76 @@
+"""Answers the collection's modules. The file NAME.py turns the options of the module NAME into a step."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import socket
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..._core.errors import KeelError, UnreachableError
+from ..._core.model import tokens
+from ..._core.outcome import Outcome
+from ..._host.host import Host
+from ..._steps import executor
+from .options import Params
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: dict[str, Any]
+    warnings: tuple[str, ...] = ()
+
+
+def execute(host: Host, module: str, params: Params, *, check_mode: bool) -> Outcome:
+    step = importlib.import_module(f"{__name__}.{module}").step(host, params)
+    return executor.execute(step, check_mode=check_mode)
+
+
+def bare_tokens(params: Params) -> set[str]:
+    """Ansible masks a secret only as it was given, so it must also be told each token without its pin and newline."""
+    found = set()
+    for name in ("token", "new_token"):
+        with contextlib.suppress(KeelError):
+            found.add(tokens.parse(params.get(name) or "").secret)
+    return found
+
+
+def result_of(outcome: Outcome, *, diff: bool) -> dict[str, Any]:
+    result = {"changed": bool(outcome.changes), "changes": [str(each) for each in outcome.changes], **outcome.values}
+    if diff and outcome.changes:
+        shown = [
+            {"before_header": each.target, "after_header": each.target, "before": each.before, "after": each.after}
+            for each in outcome.changes
+            if each.before != each.after
+        ]
+        result["diff"] = [*shown, {"prepared": "\n".join(result["changes"])}]
+    return result
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UnreachableError):
+        return f"The cluster stopped answering: {error}. Run the status playbook, then this one again."
+    if isinstance(error, KeelError):
+        return str(error)
+    if isinstance(error, ImportError):
+        return f"The Python package {error.name} is missing. Run prepare, and let Ansible use /usr/bin/python3 here."
+    if isinstance(error, PermissionError):
+        return f"{error}. Run as root, or with become."
+    if isinstance(error, OSError):
+        return f"{error}. Correct that, and run again."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}: {error}. "
+        "This is a fault in kubekeel.cluster; please report it. Running again is safe."
+    )
+
+
+def answer(module: str, params: Params, *, check_mode: bool, diff: bool) -> Answer:
+    try:
+        outcome = execute(Host(), module, params, check_mode=check_mode)
+    except Exception as error:
+        return Answer({"failed": True, "msg": f"{socket.gethostname()}: {_explain(error)}"})
+    return Answer(result_of(outcome, diff=diff), outcome.warnings)

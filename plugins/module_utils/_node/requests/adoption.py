@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..._core import formats
+from ..._core.model.state import ServerList
+from ..._host.host import Host
+from ..._steps import on_node
+from ..._steps.executor import Step, Then
+from ..._steps.node.node_request import NodeRequest
+from . import options
+
+
+def _chosen(host: Host, params: options.Params) -> Step:
+    # These need libraries that a host gets from `prepare`.
+    from ..._steps.adoption import finishing, proxy_fence, recording, rollback, turns
+
+    seconds, cluster = options.seconds(params, "health_timeout"), params["cluster"]
+    request = NodeRequest(**options.node_arguments(params), urls=tuple(params["urls"]), health_seconds=seconds)
+
+    def recorded() -> Step:
+        servers = formats.build(ServerList, cluster, "The option cluster").servers
+        return recording.run(host, request, cluster["shared"], servers, params["etcd_ca"] or "")
+
+    steps: dict[str, Callable[[], Step]] = {
+        "renewed": lambda: recording.renew(host),
+        "etcd_key": lambda: recording.etcd_key(host),
+        "recorded": recorded,
+        "server": lambda: turns.server(host, request),
+        "fenced": lambda: proxy_fence.put_up(host),
+        "node": lambda: turns.node(host, request),
+        "committed": lambda: finishing.commit(host),
+        "encrypted": lambda: finishing.encrypt(host),
+        "retired": lambda: finishing.retire(host),
+        "node_undone": lambda: rollback.node(host, seconds),
+        "server_undone": lambda: rollback.server(host, seconds),
+        "erased": lambda: rollback.erase(host),
+        "forgotten": lambda: rollback.forget(host),
+    }
+    yield from steps[params["state"]]()
+
+
+def step(host: Host, params: options.Params) -> Step:
+    yield Then(lambda: on_node.locked(host, _chosen(host, params)))

@@ -1,0 +1,10 @@
+from __future__ import annotations
+
+from ..._host.host import Host
+from ..._steps.executor import Step
+from ..._steps.node import checks
+from . import options
+
+
+def step(host: Host, params: options.Params) -> Step:
+    return checks.gate(host, options.seconds(params, "health_timeout"))

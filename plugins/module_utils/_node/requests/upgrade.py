@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+from ..._core.inputs import variables
+from ..._host.host import Host
+from ..._host.store import images, node_files
+from ..._steps.executor import Step
+from . import options
+
+
+def step(host: Host, params: options.Params) -> Step:
+    from ..._steps.cluster import upgrade
+
+    stated = variables.normalise(params["settings"])
+    trust = node_files.require_server(host).trust
+    target = trust.versions.overridden(stated)
+    if params["state"] == "started":
+        return upgrade.begin(host, target, params["nodes"])
+    # An adopted cluster's DNS is its operator's.
+    unset = "" if trust.adoption.shared else images.default(host, "coredns", target.kubernetes)
+    return upgrade.settle(host, target, stated.get("coredns_image") or unset)
