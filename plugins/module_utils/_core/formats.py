@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from .errors import KeelError
@@ -59,36 +59,19 @@ def plain(value: Any) -> Any:
     return _plain(value, lambda _field, _item: True)
 
 
-def _document(value: Any, limit: int) -> dict[str, Any]:
-    """In the oldest format that holds it, so that a new field costs earlier releases nothing until it is used."""
+def dumps(value: Any) -> str:
+    """The oldest format that holds the value is written, so a format rises only once a new field is used."""
     used = [1]
 
     def keeps(field: dataclasses.Field[Any], item: Any) -> bool:
         if SINCE not in field.metadata:
             return True
-        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-        since = field.metadata[SINCE][value.KIND]
-        if item == default or since > limit:
+        if item == (field.default if field.default_factory is dataclasses.MISSING else field.default_factory()):
             return False
-        used.append(since)
+        used.append(field.metadata[SINCE][value.KIND])
         return True
 
-    return {**_plain(value, keeps), "format": max(used)}
-
-
-def needed(value: Any) -> int:
-    return int(_document(value, NEWEST[value.KIND])["format"])
-
-
-def readable() -> dict[str, int]:
-    """What this release tells another. A kind that is left out is read in format 1."""
-    return {kind: newest for kind, newest in NEWEST.items() if newest > 1}
-
-
-def dumps(value: Any, reader: Mapping[str, int] | None = None) -> str:
-    """For a `reader` of an earlier release, the fields of later formats are left out."""
-    limit = (NEWEST if reader is None else reader).get(value.KIND, 1)
-    return json.dumps(_document(value, limit), indent=1, sort_keys=True) + "\n"
+    return json.dumps({**_plain(value, keeps), "format": max(used)}, indent=1, sort_keys=True) + "\n"
 
 
 def loads(kind: type[T], text: str | bytes, what: str) -> T:

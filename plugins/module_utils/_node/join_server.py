@@ -9,7 +9,6 @@ import socket
 import ssl
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from http import HTTPStatus
 
 from aiohttp import web
@@ -88,7 +87,7 @@ class JoinServer:
         self._listener = Listener(server, self._context)
         await self._listener.serve(listening)
 
-    async def _answer(self, request: web.BaseRequest, address: tuple[str, int], reader: dict[str, int]) -> str:
+    async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> str:
         if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
             _LOG.warning("Refused a request from this server's own node")
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
@@ -104,7 +103,7 @@ class JoinServer:
         if route in self._posts:
             if self._failures.is_barred(address[0]):
                 raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
-            body = replace(await _body(request), formats=reader)
+            body = await _body(request)
             work = functools.partial(self._posts[route], body)
         self._listener.request_arrived(address)
         answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
@@ -113,16 +112,16 @@ class JoinServer:
         if body is not None and route not in (protocol.CONFIRM, protocol.MEMBER):
             client = ips.spelt(address[0])
             _LOG.info("Answered %s for %s from %s, with the %s's record", route, body.node.name, client, answer.source)
-        return formats.dumps(replace(answer, formats=formats.readable()), reader)
+        return formats.dumps(answer)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         address = request.transport.get_extra_info("peername") if request.transport else ("", 0)
-        status, reader = HTTPStatus.OK, protocol.formats_in(request.headers.get(protocol.FORMATS_HEADER, ""))
+        status = HTTPStatus.OK
         try:
-            text = await self._answer(request, address, reader)
+            text = await self._answer(request, address)
         except RefusedError as error:
             status = _STATUS.get(error.code, HTTPStatus.FORBIDDEN)
-            text = formats.dumps(Refusal(error.code, str(error)), reader)
+            text = formats.dumps(Refusal(error.code, str(error)))
             if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
                 self._failures.add(address[0])
                 _LOG.warning("Refused %s from %s: %s", request.path, ips.spelt(address[0]), error)
@@ -130,7 +129,7 @@ class JoinServer:
             if not isinstance(error, UnreachableError):
                 _LOG.error("%s", error)
             status = HTTPStatus.SERVICE_UNAVAILABLE
-            text = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)), reader)
+            text = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)))
         is_pem = status == HTTPStatus.OK and request.path == protocol.CA
         response = web.Response(
             status=status, text=text, content_type="application/x-pem-file" if is_pem else "application/json"

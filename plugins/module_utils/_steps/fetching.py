@@ -53,7 +53,7 @@ def cached(node_state: NodeState) -> View:
 @contextlib.contextmanager
 def through(host: Host, node_state: NodeState, endpoints: Sequence[Endpoint]) -> Iterator[Datastore]:
     with contextlib.closing(host.etcd.connect(endpoints)) as etcd:
-        yield Datastore(host, etcd, node_state.tokens)
+        yield Datastore(etcd, node_state.tokens)
 
 
 def _from_etcd(host: Host, node_state: NodeState, source: str) -> View:

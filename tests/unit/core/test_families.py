@@ -6,7 +6,6 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.proxy import Proxy
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, RefusedError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Obstacle, Route
@@ -17,7 +16,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules impor
     planning,
 )
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
-from builders import A1, AGENT, PASSWORD, S1, SERVER, host, joined, paper_record
+from builders import A1, AGENT, S1, SERVER, host, joined, paper_record
 
 PODS, SERVICES = {4: "10.42.0.0/16", 6: "fd00:42::/56"}, {4: "10.43.0.0/16", 6: "fd00:43::/112"}
 
@@ -169,15 +168,11 @@ def test_an_ipv4_cluster_does_not_mind_ipv6():
     assert chosen(dual(1, obstacles=OFF, routes=(Route("::/0", "eth0", "fe80::1"),))) == ["192.0.2.1"]
 
 
-@pytest.mark.parametrize(
-    ("node", "formats", "cause"),
-    [(A1, {}, "too old for IPv6"), (replace(A1, ip="2001:db8::21"), {"server": 2}, "IPv4 and IPv6, in that order")],
-)
-def test_a_join_server_refuses_a_node_that_would_not_work(node, formats, cause):
+def test_a_join_server_refuses_a_node_that_would_not_work():
     record, servers = replace(paper_record(), settings=settings(4, 6)), ServerList((S1,))
-    with pytest.raises(RefusedError, match=cause):
-        admission.check_families(Request(node, PASSWORD, formats=formats), record, servers)
-    admission.check_families(Request(A1, PASSWORD), paper_record(), servers)
+    with pytest.raises(RefusedError, match="IPv4 and IPv6, in that order"):
+        admission.check_families(replace(A1, ip="2001:db8::21"), record, servers)
+    admission.check_families(A1, paper_record(), servers)
 
 
 @pytest.mark.parametrize("second", ["2001:db8::1", "fd00:43::1"])

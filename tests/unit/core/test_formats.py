@@ -125,7 +125,7 @@ def test_format_1_opens(name):
 @pytest.mark.parametrize("name", STORED_2)
 def test_format_2_opens(name):
     assert formats.loads(type(STORED_2[name]), fixture(f"{name}.json", 2), name) == STORED_2[name]
-    assert formats.needed(STORED_2[name]) == 2
+    assert json.loads(formats.dumps(STORED_2[name]))["format"] == 2
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -142,7 +142,7 @@ def test_a_newer_format_is_refused(name):
 
 @pytest.mark.parametrize("name", STORED)
 def test_what_format_1_can_hold_is_written_in_it(name):
-    assert formats.needed(STORED[name]) == 1
+    assert json.loads(formats.dumps(STORED[name]))["format"] == 1
 
 
 def test_the_sealed_record():

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
@@ -29,9 +28,7 @@ def _answer(server, route, body, headers):
     if route == protocol.CA:
         return server.requests.authorities()
     handle = getattr(server.requests, route.rpartition("/")[2])
-    reader = protocol.formats_in(headers[protocol.FORMATS_HEADER])
-    answer = handle(replace(formats.loads(Request, body, "The request"), formats=reader)) if body else handle()
-    return formats.dumps(replace(answer, formats=formats.readable()), reader)
+    return formats.dumps(handle(formats.loads(Request, body, "The request")) if body else handle())
 
 
 class FakeNetwork:

@@ -7,26 +7,21 @@ from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import (
-    KeelError,
-    RefusedError,
     UnreachableError,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Claim, Member, Peer, ServerList
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Claim, ServerList
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import admission
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import datastore
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import join_client
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join.certificate_order import Order
-from builders import A1, DIRECTORY, PASSWORD, REPOSITORY, S2, SERVER, SERVER_TOKEN, real_record
+from builders import A1, DIRECTORY, REPOSITORY, real_record
 from fakes.cluster import Cluster
-from test_join_server import server  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -49,52 +44,20 @@ def test_a_new_field_raises_only_its_own_kinds_format_and_only_once_it_is_used(l
         formats.loads(Claim, '{"format": 2, "founder": "s1"}', "The claim")
 
 
-@pytest.mark.parametrize(
-    ("header", "number"), [("", 1), ("nonsense=, answer=0", 1), ("record=2, answer=2", 2), ("answer=9", 2)]
-)
-def test_a_join_server_answers_in_the_format_of_its_client(server, later, header, number):  # noqa: F811
-    server.requests.cluster = lambda: Answer("datastore", later.public(), DIRECTORY)
-    told = f"{protocol.FORMATS_HEADER}: {header}\r\n" if header else ""
-    answer = json.loads(server.send(f"GET /v1/cluster HTTP/1.1\r\nHost: x\r\n{told}\r\n".encode())[1])
-    assert (answer["format"], "novelty" in answer["trust"]["settings"]) == (number, number == 2)
+OTHER_RELEASES = {
+    "reads up to format": {"format": 99},
+    "runs an earlier release": {"formats": {"record": 2, "answer": 2}},
+}
 
 
-def test_a_server_tells_its_own_host_what_it_reads(server, later, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(layout, "JOIN_PORT", server.port)
-    assert join_client.formats_read_by(Host(), "127.0.0.1", later.server_bundle()) == dict.fromkeys(
-        ("record", "answer", "node-config", "server", "directory", "identity", "member", "request"), 2
-    )
-
-
-@pytest.mark.parametrize(
-    ("reads", "refusal"),
-    [({"record": 2}, None), ({}, "s4 runs an earlier release"), (UnreachableError(), "s4 does not answer")],
-)
-def test_the_record_takes_a_new_format_only_once_every_server_reads_it(later, monkeypatch, reads, refusal):
-    joining, written = Peer("s4", "192.0.2.4", SERVER), []
-
-    def formats_read_by(host, ip, authorities):
-        if ip == joining.ip and isinstance(reads, Exception):
-            raise reads
-        return reads if ip == joining.ip else {"record": 2}
-
-    monkeypatch.setattr(join_client, "formats_read_by", formats_read_by)
-    store = datastore.Datastore(Host(), SimpleNamespace(write=lambda values, **_: written.append(values)), [])
-    store.members = lambda: {"s4": Member(joining, ""), "a1": Member(A1, "")}
-    view = datastore.View(real_record(), DIRECTORY)
-    store.swap(view, real_record().changed())
-    if refusal:
-        with pytest.raises(KeelError, match=f"needs format 2 of the bootstrap record, and {refusal}"):
-            store.swap(view, later)
-    else:
-        store.swap(view, later)
-    assert len(written) == (1 if refusal else 2)
-
-
-def test_a_server_that_could_not_read_the_record_is_not_let_in(later):
-    admission.check_server(Request(S2, PASSWORD, SERVER_TOKEN, formats={"record": 2}), later, None)
-    with pytest.raises(RefusedError, match="too old to read the bootstrap record"):
-        admission.check_server(Request(S2, PASSWORD, SERVER_TOKEN), later, None)
+@pytest.mark.parametrize("cause", OTHER_RELEASES)
+def test_a_server_of_another_release_is_passed_over(cause):
+    ours = json.loads(formats.dumps(Answer("datastore", real_record().public(), DIRECTORY)))
+    answers = {"https://other": {**ours, **OTHER_RELEASES[cause]}, "https://same": ours}
+    host = Host(network=SimpleNamespace(ask_join_server=lambda url, *_: (200, json.dumps(answers[url]).encode())))
+    assert JoinClient(host, list(answers), "a CA").ask(protocol.CLUSTER)[0] == "https://same"
+    with pytest.raises(UnreachableError, match=cause):
+        JoinClient(host, ["https://other"], "a CA").ask(protocol.CLUSTER)
 
 
 def test_an_agent_passes_over_a_server_that_does_not_sign_all_that_it_needs():

@@ -57,7 +57,7 @@ def test_the_ways_out_work(blank):
     blank.run(dns_servers="192.0.2.53", vxlan_port=4789).site()
     given = blank["a1"].disk.read(json.loads(blank["a1"].file("kubelet.json"))["resolvConf"])
     assert given == "nameserver 192.0.2.53\nsearch corp.example\n"
-    assert formats.needed(blank.record) == 2
+    assert json.loads(formats.dumps(blank.record))["format"] == 2
     assert blank["a1"].host.network.answers("pods of 192.0.2.1")
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .record import Record
@@ -21,8 +19,6 @@ EXPECT = "/v1/expect"
 # Names the machine that asks, so that a join server can tell its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"
 
-# The formats that the client reads, as KIND=NUMBER, where those are later than 1.
-FORMATS_HEADER = "Kubekeel-Formats"
 MAX_REQUEST = 64 * 1024
 MAX_ANSWER = 4 * 1024 * 1024
 
@@ -30,14 +26,6 @@ MAX_ANSWER = 4 * 1024 * 1024
 UNAVAILABLE, OWN_NODE, THROTTLED = PASSING = ("unavailable", "own_node", "throttled")
 MALFORMED, UNKNOWN_NODE, NAME_TAKEN = "malformed", "unknown_node", "name_taken"
 NO_RANGE = "no_range"
-
-
-def formats_header(formats: Mapping[str, int]) -> str:
-    return ", ".join(f"{kind}={number}" for kind, number in formats.items())
-
-
-def formats_in(header: str) -> dict[str, int]:
-    return {kind: int(number) for kind, number in re.findall(r"(?:^|, )([-a-z0-9]{1,40})=([1-9][0-9]{0,3})", header)}
 
 
 @dataclass(frozen=True)
@@ -52,8 +40,6 @@ class Request:
     # By leaf name.
     signing_requests: dict[str, str] = field(default_factory=dict)
     confirmation: Confirmation = field(default_factory=lambda: Confirmation(0, 0))
-    # The server takes it from FORMATS_HEADER.
-    formats: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,8 +56,6 @@ class Answer:
     certificates: dict[str, str] = field(default_factory=dict)
     # The asking server's etcd ports that this one cannot connect to.
     unreached: tuple[int, ...] = ()
-    # Those that the answering server reads, where they are later than 1.
-    formats: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

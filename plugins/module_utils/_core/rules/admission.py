@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 
-from .. import formats, ips, values
+from .. import ips, values
 from ..errors import RefusedError
 from ..model import protocol, roles, tokens
 from ..model.protocol import Request
@@ -46,10 +46,6 @@ def check_server(request: Request, record: Record, member: Member | None) -> Non
     # The record holds the next token, which whoever has only a leaked old one must not learn.
     if not tokens.matches(request.token, tokens.digest(newest)) and not owns(request, member):
         raise RefusedError("wrong_token", "The token is being replaced. Join with the new server token.")
-    if request.formats.get(Record.KIND, 1) < formats.needed(record):
-        raise RefusedError(
-            "outdated", "This host's kubekeel is too old to read the bootstrap record. Run prepare or site on it."
-        )
 
 
 def owns(request: Request, member: Member | None) -> bool:
@@ -85,11 +81,8 @@ def check_names(node: Peer, record: Record, server_list: ServerList, *, vouched:
             raise RefusedError(protocol.NAME_TAKEN, f"{ip} is in the cluster's range {cidr}. Use another address.")
 
 
-def check_families(request: Request, record: Record, server_list: ServerList) -> None:
-    families, node = record.settings.families, request.node
-    # The release that knows IPv6 is the first to read a node's second address.
-    if 6 in families and request.formats.get(Peer.KIND, 1) == 1:
-        raise RefusedError("outdated", "This host's kubekeel is too old for IPv6. Run prepare or site on it.")
+def check_families(node: Peer, record: Record, server_list: ServerList) -> None:
+    families = record.settings.families
     by_servers = {ips.family(server.ip) for server in server_list.servers}
     if by_servers - {ips.family(node.ip)} or not set(map(ips.family, node.ips)) <= set(families):
         listed = " and ".join(f"IPv{each}" for each in dict.fromkeys((*by_servers, *families)))

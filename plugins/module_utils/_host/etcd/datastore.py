@@ -12,8 +12,6 @@ from ..._core.model.record import TOKEN, Key, Record
 from ..._core.model.state import Confirmation, Member, Peer, ServerList, SnapshotNote
 from ..._core.model.tokens import JoinToken
 from ..._core.pki import sealing
-from ..host import Host
-from ..remote import join_client
 from .client import Endpoint, Entry, Etcd
 
 T = TypeVar("T")
@@ -62,8 +60,8 @@ def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str
 
 
 class Datastore:
-    def __init__(self, host: Host, etcd: Etcd, tokens: Sequence[str]) -> None:
-        self._host, self.etcd, self._tokens = host, etcd, list(tokens)
+    def __init__(self, etcd: Etcd, tokens: Sequence[str]) -> None:
+        self.etcd, self._tokens = etcd, list(tokens)
         self._opened: tuple[str, Record] | None = None
 
     def _open(self, sealed: str) -> Record:
@@ -86,28 +84,7 @@ class Datastore:
     def create(self, sealed: str) -> bool:
         return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
 
-    def _check_servers_read(self, view: View, needed: int) -> None:
-        """A server of an earlier release could not boot from the record, or would drop what it does not know."""
-        joining = [member.node for member in self.members().values() if member.node.is_server]
-        behind = []
-        for server in dict.fromkeys((*view.server_list.servers, *joining)):
-            try:
-                if (
-                    join_client.formats_read_by(self._host, server.ip, view.record.server_bundle()).get(Record.KIND, 1)
-                    < needed
-                ):
-                    behind.append(f"{server.name} runs an earlier release")
-            except UnreachableError:
-                behind.append(f"{server.name} does not answer")
-        if behind:
-            raise KeelError(
-                f"This change needs format {needed} of the bootstrap record, and {', '.join(behind)}. The record is "
-                "unchanged. Run site on every server without this change first, or remove_node for one that is lost."
-            )
-
     def swap(self, view: View, record: Record) -> bool:
-        if (needed := formats.needed(record)) > formats.needed(view.record):
-            self._check_servers_read(view, needed)
         return self.etcd.write({RECORD: sealing.seal(record)}, unchanged={RECORD: view.revision})
 
     def update(self, change: Callable[[Record], Record]) -> View:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
-from ..._core import formats, layout
+from ..._core import formats
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol
 from ..._core.model.protocol import Answer, Refusal, Request
@@ -19,15 +20,9 @@ class WrongPinError(KeelError):
     """The server cannot prove the CA that we hold."""
 
 
-def _exchange(
-    host: Host, url: str, route: str, authorities: str | None, request: Request | None, machine: str
-) -> bytes:
+def _exchange(host: Host, url: str, route: str, authorities: str | None, request: Request | None = None) -> bytes:
     body = None if request is None else formats.dumps(request).encode()
-    headers = {
-        "Content-Type": "application/json",
-        protocol.MACHINE_HEADER: machine,
-        protocol.FORMATS_HEADER: protocol.formats_header(formats.readable()),
-    }
+    headers = {"Content-Type": "application/json", protocol.MACHINE_HEADER: host.system.machine()}
     status, data = host.network.ask_join_server(url, route, authorities, body, headers)
     if status == HTTPStatus.OK:
         return data
@@ -35,13 +30,13 @@ def _exchange(
         refusal = formats.loads(Refusal, data, "The refusal")
     except KeelError:
         raise UnreachableError(f"{url} answered with status {status}, and is no join server") from None
-    if refusal.code in protocol.PASSING or authorities is None:
+    if refusal.code in (*protocol.PASSING, "outdated") or authorities is None:
         raise UnreachableError(f"{url} says: {refusal.message[:300]}")
     raise RefusedError(refusal.code, f"{url} refused: {refusal.message} Nothing was changed.")
 
 
 def _pinned(host: Host, url: str, pin: str) -> str:
-    offered = _exchange(host, url, protocol.CA, None, None, host.system.machine()).decode(errors="replace")
+    offered = _exchange(host, url, protocol.CA, None).decode(errors="replace")
     found = pki.with_pin(offered, pin)
     if not found:
         raise WrongPinError(
@@ -51,11 +46,16 @@ def _pinned(host: Host, url: str, pin: str) -> str:
     return found
 
 
-def formats_read_by(host: Host, ip: str, authorities: str) -> dict[str, int]:
-    """Asked of the running server, which may be this host."""
-    url = layout.url(ip, layout.JOIN_PORT)
-    data = _exchange(host, url, protocol.CLUSTER, authorities, None, machine="")
-    return formats.loads(Answer, data, f"The answer of {url}").formats
+def _answer_in(url: str, data: bytes) -> Answer:
+    """A server of another release is passed over, since the next one may run this release."""
+    try:
+        answer = formats.loads(Answer, data, f"The answer of {url}")
+    except KeelError as error:
+        raise UnreachableError(str(error)) from None
+    # A server that lists formats leaves settings out of its answer, and a node would take those for removed.
+    if json.loads(data).get("formats"):
+        raise UnreachableError(f"{url} runs an earlier release (run site on the servers first)")
+    return answer
 
 
 def _validated(url: str, answer: Answer, validate: Callable[[Answer], None] | None) -> Answer:
@@ -82,7 +82,7 @@ class JoinClient:
     def _ask(self, url: str, route: str, request: Request | None) -> Answer:
         try:
             authorities = self.authorities or _pinned(self.host, url, self.pin)
-            data = _exchange(self.host, url, route, authorities, request, self.host.system.machine())
+            data = _exchange(self.host, url, route, authorities, request)
         except web.UnverifiedError as error:
             # A server whose own certificate has run out renews it shortly.
             if error.expired:
@@ -91,7 +91,7 @@ class JoinClient:
                 f"{error}: it cannot prove this cluster's CA. Nothing was sent to it. "
                 "If it belongs to another cluster now, remove it with remove_node or correct keel_join_url."
             ) from None
-        return formats.loads(Answer, data, f"The answer of {url}")
+        return _answer_in(url, data)
 
     def ask(
         self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None

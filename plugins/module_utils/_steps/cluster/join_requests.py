@@ -40,7 +40,7 @@ class JoinRequests:
                 if self._loaded is not None:
                     self._loaded[2].etcd.close()
                 etcd = host.etcd.connect([datastore.LOCAL if node_state.node.has_etcd else datastore.BALANCED])
-                self._loaded = name, node_state, Datastore(host, etcd, node_state.tokens)
+                self._loaded = name, node_state, Datastore(etcd, node_state.tokens)
             return self._loaded[1:]
 
     def _view(self) -> tuple[str, View]:
@@ -81,7 +81,7 @@ class JoinRequests:
         raise UnreachableError("the record keeps changing")
 
     def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
-        admission.check_families(request, view.record, view.server_list)
+        admission.check_families(request.node, view.record, view.server_list)
         admission.check_names(request.node, view.record, view.server_list, vouched=rebind)
         if unfit := trial.added_problems(view.record, [request.node], view.record.settings, self._host.clock.now()):
             raise RefusedError("unfit_name", f"{unfit[0]} Or give the node a name and an address that it permits.")

@@ -29,7 +29,7 @@ def installed(host: Host, variables: Mapping[str, Any]) -> Versions:
 
 def _of_cluster(host: Host, url: str) -> Versions:
     """The server is not verified yet. Joining is, and refuses a host that lacks the true versions."""
-    headers = {protocol.MACHINE_HEADER: host.system.machine(), protocol.FORMATS_HEADER: ""}
+    headers = {protocol.MACHINE_HEADER: host.system.machine()}
     data = host.network.ask_join_server(url, protocol.CLUSTER, None, None, headers)[1]
     versions = formats.loads(Answer, data, f"The answer of {url}").trust.versions
     stated = {"kubernetes_version": versions.kubernetes, "etcd_version": versions.etcd}

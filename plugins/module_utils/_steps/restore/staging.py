@@ -67,7 +67,7 @@ def _rewrite(host: Host, request: StageRequest, etcd: Etcd, at_hand: Sequence[st
     old = sealing.unseal(entry.value, at_hand)
     _check(request, old)
     record = restoring.restored(old, keygen.new_key(ETCD, host.clock.now()), request.latest_epoch, host.clock.now())
-    store, unlisted = Datastore(host, etcd, at_hand), []
+    store, unlisted = Datastore(etcd, at_hand), []
     for name, member in store.members().items():
         if member.node.is_server:
             store.forget(name)
@@ -99,7 +99,7 @@ def _stage(host: Host, request: StageRequest) -> Step:
         with scratch.serving(host, request.etcd_version, database) as (etcd, alarms):
             record, sealed, unlisted = _rewrite(host, request, etcd, at_hand)
             for key in tokens.held_by(record.keys[TOKEN], tokens.digest(at_hand[0])) if request.token else ():
-                Datastore(host, etcd, at_hand).note_token_exported(key)
+                Datastore(etcd, at_hand).note_token_exported(key)
             etcd.shrink(_SHRINK_SECONDS)
             # From here on, an earlier restore's files no longer belong together.
             files.remove(disk, layout.RESTORE_MARKER)
