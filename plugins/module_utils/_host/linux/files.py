@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.errors import KeelError
 from . import mounts
 from .disk import AnyPath, Disk
 
@@ -43,17 +44,35 @@ def beside(disk: Disk, path: AnyPath) -> Path:
     return target.with_name(f".{target.name}.new")
 
 
-def commit(disk: Disk, written: Path, path: AnyPath, mode: int) -> None:
-    disk.set_mode(written, mode)
+def commit(disk: Disk, written: Path, path: AnyPath, mode: int | None) -> None:
+    if mode is not None:
+        disk.set_mode(written, mode)
     disk.sync(written)
     disk.rename(written, path)
     disk.sync(Path(path).parent)
 
 
-def write(disk: Disk, path: AnyPath, text: str, mode: int = 0o600) -> None:
+@contextlib.contextmanager
+def replacing(disk: Disk, path: AnyPath, mode: int | None, failure: str = "") -> Iterator[Path]:
+    """Yields a file to fill, which takes the place of `path` if the block succeeds, and is deleted if not.
+
+    A failed write does not tell which file it was, so `failure` may start a message that does.
+    """
     written = beside(disk, path)
-    disk.create(written, text, mode)
-    commit(disk, written, path, mode)
+    try:
+        yield written
+        commit(disk, written, path, mode)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            disk.remove_file(written)
+        if failure and isinstance(error, OSError):
+            raise KeelError(f"{failure}: {error.strerror}. {MAKE_ROOM}") from None
+        raise
+
+
+def write(disk: Disk, path: AnyPath, text: str, mode: int = 0o600) -> None:
+    with replacing(disk, path, mode) as written:
+        disk.create(written, text, mode)
 
 
 def link(disk: Disk, path: AnyPath, target: str) -> None:

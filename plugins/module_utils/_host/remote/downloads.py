@@ -81,9 +81,8 @@ def _unpack(archive: Path, url: str, members: Mapping[str, Binary]) -> None:
                 content = opened.extractfile(member)
                 if content is None:
                     raise KeyError(member)
-                with files.beside(_DISK, binary.path).open("wb") as stream:
+                with files.replacing(_DISK, binary.path, 0o755) as written, written.open("wb") as stream:
                     shutil.copyfileobj(content, stream, 1 << 20)
-                files.commit(_DISK, files.beside(_DISK, binary.path), binary.path, 0o755)
     except (tarfile.TarError, KeyError) as error:
         raise KeelError(f"{url} is not a release of that product ({error}). {_WAY_OUT}") from None
     finally:
@@ -109,9 +108,11 @@ class Downloads:
             by_urls.setdefault((place.url, place.checksums_url), {})[place.member] = binary
         for (url, checksums_url), members in by_urls.items():
             path = Path(next(iter(members.values())).path)
-            fetched = files.beside(_DISK, path.with_name("download"))
-            _fetch(url, checksums_url, fetched, proxy, () if once else _PAUSES)
+            pauses = () if once else _PAUSES
             if "" in members:
-                files.commit(_DISK, fetched, path, 0o755)
+                with files.replacing(_DISK, path, 0o755) as written:
+                    _fetch(url, checksums_url, written, proxy, pauses)
             else:
-                _unpack(fetched, url, members)
+                archive = files.beside(_DISK, path.with_name("download"))
+                _fetch(url, checksums_url, archive, proxy, pauses)
+                _unpack(archive, url, members)

@@ -125,18 +125,11 @@ def newest(disk: Disk) -> Path | None:
 
 def write(disk: Disk, etcd: Etcd, path: Path) -> str:
     """It has its name only once it is verified. Returns its SHA-256."""
-    written = files.beside(disk, path)
-    try:
+    with files.replacing(disk, path, 0o600, f"A snapshot cannot be written to {path.parent}") as written:
         with disk.open(written, "wb") as stream:
             etcd.snapshot(stream, _SECONDS)
         if not (digest := _digest_if_whole(disk, written)):
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
-        files.commit(disk, written, path, 0o600)
-    except OSError as error:
-        # A failed write, unlike a failed open, does not tell which file it was.
-        raise KeelError(f"A snapshot cannot be written to {path.parent}: {error.strerror}. {files.MAKE_ROOM}") from None
-    finally:
-        disk.remove_file(written)
     return digest
 
 

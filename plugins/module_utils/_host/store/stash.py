@@ -53,11 +53,8 @@ def _copy(disk: Disk, source: AnyPath, target: AnyPath) -> None:
     if link := disk.link_target(source):
         files.link(disk, target, link)
         return
-    written = files.beside(disk, target)
-    disk.copy(source, written)
-    disk.sync(written)
-    disk.rename(written, target)
-    disk.sync(Path(target).parent)
+    with files.replacing(disk, target, mode=None) as written:
+        disk.copy(source, written)
 
 
 def holds(host: Host, path: str) -> bool:

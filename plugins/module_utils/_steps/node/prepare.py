@@ -76,13 +76,12 @@ def _stray_runtime(host: Host) -> Step:
 def _place(disk: Disk, path: str, upload: Upload) -> None:
     if files.sha256(disk, upload.source) != upload.sha256:
         raise KeelError(f"The copy of {Path(path).name} arrived cut short. Check the free disk space, and run again.")
-    written = files.beside(disk, path)
-    disk.move(upload.source, written)
-    disk.set_owner(written, (0, 0))
-    if path.startswith(layout.PACKAGES):
-        with disk.open(written, "r+b") as package:
-            bytecode.add(package, path)
-    files.commit(disk, written, path, 0o644 if path.startswith(layout.IMAGES) else 0o755)
+    with files.replacing(disk, path, 0o644 if path.startswith(layout.IMAGES) else 0o755) as written:
+        disk.move(upload.source, written)
+        disk.set_owner(written, (0, 0))
+        if path.startswith(layout.PACKAGES):
+            with disk.open(written, "r+b") as package:
+                bytecode.add(package, path)
     programs.note(disk, [path], "" if path.startswith(layout.PACKAGES) else upload.sha256)
 
 

@@ -89,18 +89,12 @@ def offer(host: Host, name: str, handover: str) -> Step:
 def _place(host: Host, offered: Offer, upload: str, path: Path) -> None:
     disk = host.disk
     files.directory(disk, layout.SNAPSHOTS)
-    written = files.beside(disk, path)
-    try:
+    with files.replacing(disk, path, 0o600, f"{path.parent} cannot take it") as written:
         disk.move(upload, written)
         if files.sha256(disk, written) != offered.sha256:
             raise KeelError("The copy arrived damaged. Run again.")
         disk.set_owner(written, (0, 0))
         disk.set_modified(written, offered.modified)
-        files.commit(disk, written, path, 0o600)
-    except OSError as error:
-        raise KeelError(f"{path.parent} cannot take it: {error.strerror}. {files.MAKE_ROOM}") from None
-    finally:
-        disk.remove_file(written)
 
 
 def _receive(host: Host, offered: Offer, upload: str) -> Step:

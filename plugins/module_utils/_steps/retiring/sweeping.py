@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
-from ..._core.errors import KeelError
 from ..._core.model import state
 from ..._core.model.kubeadm import Found
 from ..._core.model.record import RETIRE
@@ -56,19 +55,13 @@ def _save_as_snapshot(host: Host, database: Path, path: Path, moment: float) -> 
     """etcd ends a snapshot with the SHA-256 of the database."""
     disk = host.disk
     files.directory(disk, layout.SNAPSHOTS)
-    written = files.beside(disk, path)
-    try:
+    with files.replacing(disk, path, 0o600, f"{database} cannot be saved as {path}") as written:
         disk.copy(database, written)
         with disk.open(written, "r+b") as stream:
             stream.seek(disk.info(database).size)
             stream.write(bytes.fromhex(files.sha256(disk, database)))
         # By its time, `restore` tells which snapshot is the latest.
         disk.set_modified(written, moment)
-        files.commit(disk, written, path, 0o600)
-    except OSError as error:
-        raise KeelError(f"{database} cannot be saved as {path}: {error.strerror}. {files.MAKE_ROOM}") from None
-    finally:
-        disk.remove_file(written)
 
 
 def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
