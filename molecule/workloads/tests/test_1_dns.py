@@ -1,11 +1,10 @@
-"""CoreDNS moves to port 53 while it serves, and follows its variables."""
+"""CoreDNS listens on port 53, and follows its variables."""
 
 import re
 
-from harness import lab, released, wait_for
+from harness import lab, wait_for
 from harness.cluster import changed
 
-_ASK = "nslookup -type=a -timeout=2 -retry=1 kubernetes.default.svc.cluster.local. >/dev/null"
 _SERVER = """
 import socket, sys
 channel = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -22,25 +21,10 @@ def coredns(cluster):
     return cluster.get("-n", "kube-system", "deployment", "coredns")["spec"]
 
 
-def test_a_released_clusters_dns_moves_to_53_without_an_outage(cluster):
-    cluster.collections = released.unpack(cluster.directory)
-    cluster.play("site")
-    cluster.collections = None
-    assert "1053" in cluster.kubectl("-n", "kube-system", "get", "service", "kube-dns", "-o", "yaml")
-    cluster.pod("asker", "a1", f"while :; do {_ASK} && echo answered || echo failed; sleep 0.2; done")
-    wait_for("its first answer", lambda: "answered" in cluster.kubectl("logs", "asker"))
-    before = len(cluster.kubectl("logs", "asker").split())
+def test_the_pods_listen_on_53(cluster):
     output = cluster.play("site")
-    cluster.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
-    old = ("-n", "kube-system", "pods", "-l", "k8s-app=kube-dns")
-    wait_for("the old pods to end", lambda: len(cluster.get(*old)["items"]) == 2)
-    results = cluster.kubectl("logs", "asker").split()[before:]
-    cluster.remove_pods()
-    print(f"\n{results.count('failed')} of {len(results)} look-ups failed")
-    assert set(results) == {"answered"}
     ports = coredns(cluster)["template"]["spec"]["containers"][0]["ports"]
     assert {each["name"]: each["containerPort"] for each in ports} == {"dns": 53, "dns-tcp": 53, "metrics": 9153}
-    assert "1053" not in cluster.kubectl("-n", "kube-system", "get", "service/kube-dns", "cm/coredns", "-o", "yaml")
     assert "takes that back" not in output
 
 

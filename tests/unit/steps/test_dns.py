@@ -25,23 +25,13 @@ def give_back(cluster, *paths):
         cluster.api.patch(path, {"metadata": {"annotations": {"kubekeel.cluster/from-manifests": None}}})
 
 
-def test_the_service_moves_only_while_the_pods_listen_on_both_ports(single):
+def test_objects_on_another_port_move_to_53_once_they_are_ours(single):
     old = coredns.Spec(single.record.settings, (), node_resolves=False, port=1053)
     single["s1"].module("cluster_config", manifests=json.dumps(coredns.objects(old)))
     give_back(single, SERVICE, CONFIG, DEPLOYMENT)
-    single.create(
-        "Pod",
-        "kube-system/coredns-1",
-        metadata={"labels": {"k8s-app": "kube-dns"}},
-        spec={"containers": [{"image": old.settings.coredns_image}]},
-        status={"conditions": [{"type": "Ready", "status": "True"}]},
-    )
-    states = [ports(single)]
-    single.world.after_write = lambda kind: (
-        kind == "api" and ports(single) != states[-1] and states.append(ports(single))
-    )
+    assert ports(single) == (1053, {1053})
     single["s1"].module("cluster_config")
-    assert states == [(1053, {1053}), (1053, {53, 1053}), (53, {53, 1053}), (53, {53})]
+    assert ports(single) == (53, {53})
 
 
 def starting_pod(cluster, node):

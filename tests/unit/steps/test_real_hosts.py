@@ -182,10 +182,6 @@ def test_an_image_whose_files_are_empty_is_named_and_imported_again(single):
     assert machine.disk.read("/unpacked/pause.tar") == "whole"
 
 
-def test_anonymous_requests_stay_on_while_a_node_of_an_earlier_release_needs_them(single):
-    single["a1"].disk.drop(layout.current(layout.API_CLIENT_FILE))
-    with pytest.raises(KeelError, match="a1 would lose the API"):
-        single.run(apiserver_args={"anonymous-auth": False}).site()
-    single.run().site()
+def test_anonymous_requests_can_be_turned_off(single):
     single.run(apiserver_args={"anonymous-auth": False}).site()
     assert "--anonymous-auth=false" in single["s1"].service(units.APISERVER).text

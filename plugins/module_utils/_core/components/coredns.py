@@ -16,22 +16,17 @@ from .corefile import ports as corefile_ports
 from .labels_and_taints import CONTROL_PLANE_ROLE
 
 PORT = 53
-# That of release 0.1.0.
-OLD_PORT = 1053
 REPLICAS = 2
 LOST_NODE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DNS_LABELS = {"k8s-app": "kube-dns"}
 
 _COREFILE = """\
-{% for port in ports %}
 .:{{ port }} {
     errors
-{% if loop.first %}
     health {
         lameduck 5s
     }
     ready
-{% endif %}
     kubernetes {{ domain }} in-addr.arpa ip6.arpa {
         pods insecure
         fallthrough in-addr.arpa ip6.arpa
@@ -57,7 +52,6 @@ _COREFILE = """\
     cache 30
 }
 {% endfor %}
-{% endfor %}
 """
 
 
@@ -82,10 +76,9 @@ def _service_ports(service: Object) -> list[int]:
 
 
 def _container_ports(deployment: Object) -> list[int]:
-    """Pods that declare no port get the old one, which needs no privilege."""
     containers = deployment.get("spec", {}).get("template", {}).get("spec", {}).get("containers") or ()
     declared = (each for container in containers for each in container.get("ports") or ())
-    return [each.get("containerPort") for each in declared if each.get("protocol") == "UDP"] or [OLD_PORT]
+    return [each.get("containerPort") for each in declared if each.get("protocol") == "UDP"]
 
 
 def beside(spec: Spec, replacements: Sequence[Object]) -> Spec:
@@ -101,7 +94,7 @@ def beside(spec: Spec, replacements: Sequence[Object]) -> Spec:
     return replace(spec, port=next((each for each in wanted if each in listening), listening[0]), their_files=files)
 
 
-def corefile(spec: Spec, *more_ports: int) -> str:
+def corefile(spec: Spec) -> str:
     """max_concurrent bounds the memory if an outside server sends a query back, which nothing here can know."""
     settings = spec.settings
 
@@ -110,7 +103,7 @@ def corefile(spec: Spec, *more_ports: int) -> str:
 
     return templates.render(
         _COREFILE,
-        ports=[spec.port, *more_ports],
+        port=spec.port,
         domain=settings.cluster_domain,
         upstreams=outside(settings.dns_upstreams) or (["/etc/resolv.conf"] if spec.node_resolves else []),
         zones={zone: outside(servers) for zone, servers in settings.dns_stub_zones.items() if outside(servers)},
@@ -122,11 +115,11 @@ def _system(api_version: str, kind: str, name: str, **fields: Any) -> Object:
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
-def _pod(spec: Spec, file: str) -> Object:
+def _pod(spec: Spec) -> Object:
     container = {
         "name": "coredns",
         "image": spec.settings.coredns_image,
-        "args": ["-conf", f"/etc/coredns/{file}"],
+        "args": ["-conf", "/etc/coredns/Corefile"],
         "ports": [
             {"name": "dns", "containerPort": spec.port, "protocol": "UDP"},
             {"name": "dns-tcp", "containerPort": spec.port, "protocol": "TCP"},
@@ -171,7 +164,7 @@ def config_map(files: dict[str, str]) -> Object:
     return _system("v1", "ConfigMap", "coredns", data=files)
 
 
-def deployment(spec: Spec, file: str = "Corefile") -> Object:
+def deployment(spec: Spec) -> Object:
     # New pods take up a Corefile at once, and a wrong one then ends none of those that serve.
     content = json.dumps(spec.their_files, sort_keys=True) if spec.their_files else corefile(spec)
     noted = {"kubekeel.cluster/corefile": hashlib.sha256(content.encode()).hexdigest()[:16]}
@@ -181,7 +174,7 @@ def deployment(spec: Spec, file: str = "Corefile") -> Object:
     fields = {
         **({"replicas": spec.replicas} if spec.replicas else {}),
         "selector": {"matchLabels": _DNS_LABELS},
-        "template": {"metadata": {"labels": _DNS_LABELS, "annotations": noted}, "spec": _pod(spec, file)},
+        "template": {"metadata": {"labels": _DNS_LABELS, "annotations": noted}, "spec": _pod(spec)},
     }
     return _system("apps/v1", "Deployment", "coredns", spec=fields)
 

@@ -165,10 +165,3 @@ def kubelet_config(value: Any) -> dict[str, Any]:
     for path, given in _paths(found):
         _check(path, _KUBELET_CONFIG.get(path), [given])
     return found
-
-
-def refuses_anonymous(apiserver_args: Mapping[str, Sequence[str]]) -> bool:
-    return any(
-        name.replace("_", "-") == "anonymous-auth" and given[-1:] and given[-1].lower() in _OFF
-        for name, given in apiserver_args.items()
-    )

@@ -96,8 +96,6 @@ class Membership:
     findings: tuple[Finding, ...] = ()
     # What is wrong with its state. If too little of that is left, `cluster_name` is empty.
     damage: str = ""
-    # Its configuration is of a release whose health checks show an API server no certificate.
-    checks_anonymously: bool = False
     # The versions of upstream's containerd and runc, by variable, if it runs those.
     runtime: dict[str, str] = field(default_factory=dict)
     # The phase of an adoption that is not over.

@@ -9,7 +9,6 @@ from typing import Any
 from .. import ips, layout, values
 from ..components import needs
 from ..distributions import supported
-from ..inputs import flag_rules
 from ..model import roles
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
@@ -202,14 +201,7 @@ def versions(running: Versions, settings: Mapping[str, Any], hosts: Sequence[Inv
 
 
 def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:
-    """Flags that are wrong only beside the cluster's other settings, or its other hosts."""
-    behind = [host for host in hosts if host.membership.checks_anonymously and not host.membership.damage]
-    if behind and any(flag_rules.refuses_anonymous(host.given.get("apiserver_args", {})) for host in hosts):
-        yield about(
-            behind,
-            f"With anonymous-auth off, {names(behind)} would lose the API: an earlier release wrote the health checks "
-            "there. Run site once without that flag, and then with it.",
-        )
+    """Flags that are wrong only beside the cluster's other settings."""
     services, pods = ",".join(shared.service_cidr), ",".join(shared.pod_cidr)
     fixed = {("apiserver_args", "service-cluster-ip-range"): (services, "keel_service_cidr")}
     if shared.cni == "builtin":

@@ -116,7 +116,7 @@ def _for_health(url: str) -> ssl.SSLContext | None:
         return None
     context = unverified()
     if urlsplit(url).port in (layout.API_PORT, layout.API_BALANCER_PORT):
-        # A node whose files are damaged, or of an earlier release, asks without.
+        # A node whose files are damaged asks without.
         with contextlib.suppress(OSError):
             context.load_cert_chain(layout.current(layout.API_CLIENT_FILE))
     return context

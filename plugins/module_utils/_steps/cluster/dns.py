@@ -14,7 +14,7 @@ from ..._host.remote import kube, kube_apply
 from ..._host.remote.kube import Kube, Object
 from ..._host.store import node_files
 from .. import executor, fetching
-from ..executor import Action, Report, Step, change
+from ..executor import Report, Step, change
 from ..node import pod_resolvers
 from . import dns_pods
 from .dns_pods import DEPLOYMENT, PODS, SELECTOR
@@ -28,9 +28,6 @@ _REPLACEABLE = {
     ("Service", "kube-system", "kube-dns"): _SERVICE,
 }
 _FROM_MANIFESTS = "kubekeel.cluster/from-manifests"
-_BOTH_PORTS = "Corefile-both-ports"
-# How long nodes may still send to the old port, once the Service has the new one.
-_PROXY_SECONDS = 5
 
 
 def marked(document: Object) -> Object:
@@ -122,19 +119,6 @@ class Dns:
         is_scaled = live.get("spec", {}).get("replicas") and not kube_apply.is_ours(live, "spec", "replicas")
         return self._shared.dns_replicas or (0 if is_scaled else coredns.REPLICAS)
 
-    def _leave_old_port(self, spec: coredns.Spec) -> Step:
-        """Pods that listen on both ports carry the Service across. The old pods' Corefile stays as it is meanwhile."""
-        ports = self._get(_SERVICE).get("spec", {}).get("ports", ())
-        is_on_old_port = any(each.get("targetPort") == coredns.OLD_PORT for each in ports)
-        if spec.port == coredns.OLD_PORT or not (is_on_old_port and (image := _working_image(self._host.kube))):
-            return
-        spec = replace(spec, settings=replace(spec.settings, coredns_image=image))
-        files = {**self._get(_CONFIG_MAP).get("data", {}), _BOTH_PORTS: coredns.corefile(spec, coredns.OLD_PORT)}
-        yield from self._objects.apply([coredns.config_map(files), coredns.deployment(spec, _BOTH_PORTS)], anyway=True)
-        yield Action(self._wait)
-        yield from self._objects.apply([coredns.service(spec)], anyway=True)
-        yield Action(lambda: self._host.clock.sleep(_PROXY_SECONDS))
-
     def _kept(self, listed: list[Object]) -> list[Object]:
         """Returns the operator's objects that are in the cluster, and no longer among the `listed` ones."""
         live = (self._get(path) for key, path in _REPLACEABLE.items() if key not in map(identity, listed))
@@ -154,8 +138,6 @@ class Dns:
             if any(each["kind"] == kind for each in (*theirs, *kept)):
                 yield from self._without_effect(f"the {kind} coredns is yours, from keel_manifests", *names)
         spec = coredns.beside(spec, [*theirs, *kept])
-        # The move overwrites all three for a moment, and nothing would bring a kept one back.
-        yield from () if kept else self._leave_old_port(spec)
         # New pods must find the Corefile that they were made for, so it cannot wait for the other manifests.
         early = [applying.cleaned(each) for each in theirs if each["kind"] == "ConfigMap"]
         yield from self._objects.apply(early, anyway=True)

@@ -65,7 +65,6 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         servers=node_state.server_list.servers,
         serving=node.is_server and health.is_healthy(host, units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
-        checks_anonymously=layout.API_CLIENT_FILE not in node_state.files,
         runtime=node_state.config.settings.runtime,
         adoption=trust.adoption.phase or (adoption.TIDYING if stash.is_under_way(host) else ""),
         uses_ipvs=kube_proxy.uses_ipvs(trust.adoption.for_nodes),
