@@ -13,28 +13,30 @@ from .._host.host import Host
 from .._host.linux import files
 from .._host.store import node_files, node_lock
 from .._steps import executor
-from .._steps.join import join
+from .._steps.join.join import Join
+from .._steps.join.terms import Access
 from .._steps.node import standby
-from .._steps.node.node_request import NodeRequest
+from .._steps.node.wanted import Wanted
 
 _LOG = logging.getLogger(__name__)
 _PAUSE_SECONDS = 5
 
 
-def _request(host: Host) -> NodeRequest:
+def _join(host: Host) -> Join:
     """Read for each attempt, so that a corrected file needs no restart."""
     host.disk.set_mode(layout.JOIN_FILE, 0o600)
     with host.disk.open(layout.JOIN_FILE, "rb") as stream:
-        wanted = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
+        asked = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
     prepared = formats.loads(Prepared, host.disk.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
-    return NodeRequest({**prepared.settings, **wanted.settings}, wanted.roles, token=wanted.token, origin=state.STANDBY)
+    wanted = Wanted({**prepared.settings, **asked.settings}, asked.roles)
+    return Join(host, wanted, Access(wanted.join_urls, asked.token, origin=state.STANDBY))
 
 
 def _attempt(host: Host) -> None:
     with node_lock.held(host):
         node_state = node_files.load(host)
         if node_state is None or (node_state.identity.origin == state.STANDBY and not node_state.identity.complete):
-            values = executor.execute(join.under_lock(host, _request(host))).values
+            values = executor.execute(_join(host).under_lock()).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])
             # The node password does its work from here on.
             files.remove(host.disk, layout.JOIN_FILE)

@@ -7,7 +7,7 @@ from ..._core.model.state import ServerList
 from ..._host.host import Host
 from ..._steps import on_node
 from ..._steps.executor import Step, Then
-from ..._steps.node.node_request import NodeRequest
+from ..._steps.join.terms import Access
 from . import options
 
 
@@ -16,19 +16,22 @@ def _chosen(host: Host, params: options.Params) -> Step:
     from ..._steps.adoption import finishing, proxy_fence, recording, rollback, turns
 
     seconds, cluster = options.seconds(params, "health_timeout"), params["cluster"]
-    request = NodeRequest(**options.node_arguments(params), urls=tuple(params["urls"]), health_seconds=seconds)
+    wanted, etcd_secret = options.wanted(params), params["etcd_ca"] or ""
+    access = Access((*params["urls"], *wanted.join_urls), params["token"] or "")
 
     def recorded() -> Step:
         servers = formats.build(ServerList, cluster, "The option cluster").servers
-        return recording.run(host, request, cluster["shared"], servers, params["etcd_ca"] or "")
+        return recording.run(
+            host, wanted, cluster["shared"], servers, token=access.token, etcd_secret=etcd_secret, seconds=seconds
+        )
 
     steps: dict[str, Callable[[], Step]] = {
         "renewed": lambda: recording.renew(host),
         "etcd_key": lambda: recording.etcd_key(host),
         "recorded": recorded,
-        "server": lambda: turns.server(host, request),
+        "server": lambda: turns.server(host, wanted, access, seconds),
         "fenced": lambda: proxy_fence.put_up(host),
-        "node": lambda: turns.node(host, request),
+        "node": lambda: turns.node(host, wanted, access, seconds),
         "committed": lambda: finishing.commit(host),
         "encrypted": lambda: finishing.encrypt(host),
         "retired": lambda: finishing.retire(host),

@@ -11,6 +11,7 @@ from ..._core.inputs import variables
 from ..._core.model import roles
 from ..._core.model.record import AUTHORITIES
 from ..._host.remote.s3 import Keys
+from ..._steps.node.wanted import Wanted
 
 Params = Mapping[str, Any]
 
@@ -20,13 +21,9 @@ def settings(params: Params) -> dict[str, Any]:
     return {**variables.normalise(params["settings"]), **variables.normalise(private, private=True)}
 
 
-def node_arguments(params: Params) -> dict[str, Any]:
-    return {
-        "settings": None if params["settings"] is None else settings(params),
-        "roles": roles.expand(params["roles"] or ()),
-        "token": params["token"] or "",
-        "s3_keys": Keys((params["s3_access_key"] or "").strip(), (params["s3_secret_key"] or "").strip()),
-    }
+def wanted(params: Params) -> Wanted:
+    keys = Keys((params["s3_access_key"] or "").strip(), (params["s3_secret_key"] or "").strip())
+    return Wanted(None if params["settings"] is None else settings(params), roles.expand(params["roles"] or ()), keys)
 
 
 def authorities(params: Params) -> dict[str, str]:

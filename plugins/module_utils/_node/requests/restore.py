@@ -4,7 +4,6 @@ from ..._host.host import Host
 from ..._host.store import node_files
 from ..._steps.executor import Step
 from ..._steps.node import defaults
-from ..._steps.node.node_request import NodeRequest
 from ..._steps.restore import restore
 from ..._steps.restore.request import StageRequest
 from . import options
@@ -16,7 +15,7 @@ def _installed_etcd(host: Host) -> str:
 
 
 def step(host: Host, params: options.Params) -> Step:
-    node, state = NodeRequest(**options.node_arguments(params)), params["state"]
+    node, state = options.wanted(params), params["state"]
     if state == "examined":
         return restore.examine(host)
     if state == "stopped":
@@ -32,7 +31,7 @@ def step(host: Host, params: options.Params) -> Step:
         upload=params["upload"],
         settings=node.stated,
         s3_keys=node.s3_keys,
-        token=node.token,
+        token=params["token"] or "",
         cluster_id=params["cluster_id"],
         latest_epoch=params["epoch"],
         node_names=tuple(params["nodes"]),

@@ -25,8 +25,8 @@ from ..._host.linux import files, unit_links
 from ..._host.store import aside, node_files, snapshots, stash
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from ..node import host_firewall, identity, node_request, target
-from ..node.node_request import NodeRequest
+from ..node import blank_host, host_firewall, identity, target
+from ..node.wanted import Wanted
 from ..restore import snapshot
 from . import handover, rollback, survey
 
@@ -53,23 +53,21 @@ def etcd_key(host: Host) -> Step:
     yield Report({"etcd_ca": host.disk.read(survey.adoptable(host).authorities[ETCD].key_path)})
 
 
-def _keys(host: Host, request: NodeRequest, found: Found, etcd_secret: str) -> dict[str, Key]:
+def _keys(host: Host, token: str, found: Found, etcd_secret: str) -> dict[str, Key]:
     read = host.disk.read
     keys = {
         part: authorities.key_of(read, each) if each.key_path else authorities.with_secret(read, each, etcd_secret)
         for part, each in found.authorities.items()
     }
-    token = {TOKEN: keygen.token_key(tokens.server_secret(request.token))} if request.token else {}
-    return {**keys, CLIENT: keys[SERVER], **token}
+    given = {TOKEN: keygen.token_key(tokens.server_secret(token))} if token else {}
+    return {**keys, CLIENT: keys[SERVER], **given}
 
 
-def _record(
-    host: Host, request: NodeRequest, found: Found, keys: Mapping[str, Key], shared: Mapping[str, Any]
-) -> Record:
+def _record(host: Host, wanted: Wanted, found: Found, keys: Mapping[str, Key], shared: Mapping[str, Any]) -> Record:
     # With no image, CoreDNS is left as it is.
     stated = {
         "coredns_image": "",
-        **adoption.beneath(shared, request.stated),
+        **adoption.beneath(shared, wanted.stated),
         **{name: shared[name] for name in settings.FIXED},
     }
     state_of = Adoption(
@@ -105,23 +103,35 @@ def _store(host: Host, servers: Sequence[Peer]) -> Report:
     return Report({"snapshot": str(path) if host.disk.exists(path) else ""})
 
 
-def run(host: Host, request: NodeRequest, shared: Mapping[str, Any], servers: Sequence[Peer], etcd_secret: str) -> Step:
+def run(
+    host: Host,
+    wanted: Wanted,
+    shared: Mapping[str, Any],
+    servers: Sequence[Peer],
+    *,
+    token: str,
+    etcd_secret: str,
+    seconds: int,
+) -> Step:
     """The join server starts last, and so tells that all of this is done."""
     found = survey.adoptable(host)
     if unit_links.is_enabled(host, units.service(units.JOIN)):
         return
     if node_files.load(host) is None:
         keys, node = (
-            _keys(host, request, found, etcd_secret),
+            _keys(host, token, found, etcd_secret),
             next(each for each in servers if each.name == found.node_name),
         )
-        record = _record(host, request, found, keys, shared)
+        record = _record(host, wanted, found, keys, shared)
         refuse_all(trial.problems(keys, servers, record.settings, host.clock.now()))
-        node_request.check_prepared(host, node.roles, record.versions, request.stated)
+        blank_host.check_prepared(host, node.roles, record.versions, wanted.stated)
         view = View(record, ServerList(tuple(sorted(servers, key=lambda each: each.name))), sealing.seal(record))
-        asked = replace(request, origin=state.ADOPTED, adopted=found.variables)
         yield Action(lambda: stash.save(host, found))
-        yield Action(lambda: identity.record_server(host, asked, node, view, keeps_data=True))
+        yield Action(
+            lambda: identity.record(
+                host, wanted, node, view, None, state.ADOPTED, keeps_data=True, carried=found.variables
+            )
+        )
     try:
         yield change("write", "a snapshot, and the bootstrap record", _store, host, servers)
     except (UnreachableError, NotYetError) as error:
@@ -130,6 +140,6 @@ def run(host: Host, request: NodeRequest, shared: Mapping[str, Any], servers: Se
         yield from rollback.forget(host)
         raise
     node_state = node_files.require(host)
-    yield from host_firewall.open_to_servers(host, node_state, request.settings)
-    revision = target.of_server(host, node_state, fetching.cached(node_state), request)
-    yield from handover.start_ours(host, revision, handover.BESIDE, request.health_seconds)
+    yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
+    revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
+    yield from handover.start_ours(host, revision, handover.BESIDE, seconds)

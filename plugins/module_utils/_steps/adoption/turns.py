@@ -23,38 +23,36 @@ from ..._host.store import node_files, stash
 from .. import fetching, safety
 from ..cluster import cluster_config
 from ..executor import Action, Report, Step, change
-from ..join import join
 from ..join.enrolment import Contact
-from ..node import host_firewall, identity, node_request, target
-from ..node.node_request import NodeRequest
+from ..join.join import Join
+from ..join.terms import Access, Terms
+from ..node import blank_host, host_firewall, identity, target
+from ..node.wanted import Wanted
 from . import handover, proxy_fence, rollback, survey
 
 
-def _enrol(host: Host, request: NodeRequest, found: Found) -> None:
-    contact, request = Contact(host, request), replace(request, adopted=found.variables)
-    node = Peer(found.node_name, "", request.roles).at(settings.stated_ips(request.stated) or found.ips)
-    node_request.check_prepared(host, node.roles, contact.cluster.trust.versions, request.stated)
+def _enrol(host: Host, wanted: Wanted, access: Access, found: Found) -> None:
+    contact = Contact(host, access)
+    node = Peer(found.node_name, "", wanted.roles).at(settings.stated_ips(wanted.stated) or found.ips)
+    blank_host.check_prepared(host, node.roles, contact.cluster.trust.versions, wanted.stated)
     stash.save(host, found)
-    if node.is_server:
-        identity.record_server(host, request, node, contact.enrol_server(node), keeps_data=True)
-    else:
-        identity.record(host, request, node, *contact.enrol_agent(node), keeps_data=True)
+    identity.record(host, wanted, node, *contact.enrol(node), access.origin, keeps_data=True, carried=found.variables)
 
 
-def _enrolled(host: Host, request: NodeRequest) -> Step:
+def _enrolled(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
     """Returns what was found, and the revision that the node is to run."""
     found = survey.adoptable(host)
     if node_files.load(host) is None:
-        yield change("enrol", found.node_name, _enrol, host, request, found)
+        yield change("enrol", found.node_name, _enrol, host, wanted, access, found)
     node_state = node_files.require(host)
-    yield from host_firewall.open_to_servers(host, node_state, request.settings)
+    yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
     if node_state.node.is_server:
-        revision = target.of_server(host, node_state, fetching.cached(node_state), request)
+        revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
     else:
-        config = target.node_config(host, request, node_state.node, node_state.config)
+        config = target.node_config(host, wanted, node_state.node, node_state.config)
         certificates = node_certificates.kept(node_state.node, node_state.trust, node_state.files)
         revision = target.with_certificates(host, node_state.node, config, fetching.cached(node_state), certificates)
-    yield from handover.start_ours(host, revision, handover.BESIDE, request.health_seconds)
+    yield from handover.start_ours(host, revision, handover.BESIDE, seconds)
     return found, revision
 
 
@@ -82,17 +80,15 @@ def _stop_theirs(host: Host, found: Found) -> Step:
         yield Action(lambda: _take_etcd_data(host, found))
 
 
-def _swap(host: Host, request: NodeRequest, found: Found) -> Step:
+def _swap(host: Host, wanted: Wanted, found: Found, seconds: int) -> Step:
     try:
         yield from _stop_theirs(host, found)
         node_state = node_files.require(host)
         # The link to etcd's data may lead to a place that its sandbox must be opened to.
-        revision = target.of_server(host, node_state, fetching.cached(node_state), request)
-        yield from handover.start_ours(
-            host, revision, (*handover.server_units(found), units.VIP), request.health_seconds
-        )
+        revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
+        yield from handover.start_ours(host, revision, (*handover.server_units(found), units.VIP), seconds)
     except KeelError as error:
-        yield from rollback.give_back_server(host, found, request.health_seconds)
+        yield from rollback.give_back_server(host, found, seconds)
         raise KeelError(f"{error}\nkubeadm's components run on this host again.") from None
 
 
@@ -105,11 +101,11 @@ def _with_server(found: Found, record: Record) -> Record:
     )
 
 
-def server(host: Host, request: NodeRequest) -> Step:
-    found, _ = yield from _enrolled(host, request)
+def server(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
+    found, _ = yield from _enrolled(host, wanted, access, seconds)
     if handover.is_out_of_the_way(host, found, handover.server_units(found)[-1]):
         # It is away already, and the cluster may have no etcd to give a lock.
-        yield from _swap(host, request, found)
+        yield from _swap(host, wanted, found, seconds)
     else:
         with (
             fetching.cluster(host, 60) as (node_state, store, view),
@@ -119,7 +115,7 @@ def server(host: Host, request: NodeRequest) -> Step:
             yield Action(lock.take)
             yield Report(warnings=safety.check_pause(host, node_state.node, view, etcd=True, api=True))
             yield Action(lock.check)
-            yield from _swap(host, request, found)
+            yield from _swap(host, wanted, found, seconds)
     yield from cluster_config.admit_administrators(host)
 
 
@@ -142,22 +138,22 @@ def _await_no_proxy(host: Host, seconds: int) -> None:
         )
 
 
-def _swap_node(host: Host, request: NodeRequest, revision: Revision) -> Step:
+def _swap_node(host: Host, revision: Revision, seconds: int) -> Step:
     if not all(stash.is_masked(host, unit) for unit in (handover.KUBELET, handover.CONTAINERD)):
         yield change("mask", f"{handover.KUBELET} and {handover.CONTAINERD}", _take_runtime, host)
-    yield from handover.start_ours(host, revision, (units.CONTAINERD, units.KUBELET), request.health_seconds)
+    yield from handover.start_ours(host, revision, (units.CONTAINERD, units.KUBELET), seconds)
     if units.PROXY in revision.units:
         yield Action(lambda: proxy_fence.mark(host, is_ours=True))
-        yield Action(lambda: _await_no_proxy(host, request.health_seconds))
+        yield Action(lambda: _await_no_proxy(host, seconds))
 
 
-def node(host: Host, request: NodeRequest) -> Step:
+def node(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
     """It ends with the usual update, which starts the rest and confirms the record."""
-    found, revision = yield from _enrolled(host, request)
+    found, revision = yield from _enrolled(host, wanted, access, seconds)
     try:
         if units.KUBELET in revision.units:
-            yield from _swap_node(host, request, revision)
-        yield from join.under_lock(host, request)
+            yield from _swap_node(host, revision, seconds)
+        yield from Join(host, wanted, access, Terms(health_seconds=seconds)).under_lock()
     except KeelError as error:
-        yield from rollback.give_back_node(host, request.health_seconds)
+        yield from rollback.give_back_node(host, seconds)
         raise KeelError(f"{error}\nkubeadm's kubelet runs on {found.node_name} again.") from None

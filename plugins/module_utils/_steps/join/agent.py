@@ -27,8 +27,9 @@ from .. import fetching
 from ..executor import Action, Report, Step, Then
 from ..node import confirming, converge, target
 from ..node.gate import Gate
-from ..node.node_request import NodeRequest
+from ..node.wanted import Wanted
 from . import certificate_order, enrolment
+from .terms import Access, Terms
 
 _UNSAVED = (
     "The cluster-wide settings differ from the cluster's, and were not saved: only a server saves them. "
@@ -58,7 +59,9 @@ def follow(host: Host, node_state: NodeState, view: View) -> None:
 @dataclass(frozen=True)
 class _Update:
     host: Host
-    request: NodeRequest
+    wanted: Wanted
+    terms: Terms
+    urls: tuple[str, ...]
     node_state: NodeState
     connected: bool
 
@@ -66,7 +69,7 @@ class _Update:
         node_state = node_files.require(self.host)
         # The sync service confirms later if no server can note it now.
         with contextlib.suppress(UnreachableError):
-            client = fetching.join_client(self.host, node_state, self.request.all_urls)
+            client = fetching.join_client(self.host, node_state, self.urls)
             _confirm(node_state, client, confirming.soon(self.host))
 
     def files(self, view: View, certificates: Mapping[str, str]) -> Step:
@@ -79,24 +82,24 @@ class _Update:
             and not was_server
         ):
             view = replace(view, server_list=saved)
-        config = target.node_config(host, self.request, node_state.node, node_state.config)
+        config = target.node_config(host, self.wanted, node_state.node, node_state.config)
         todo = converge.plan(host, target.with_certificates(host, node_state.node, config, view, certificates))
         strict = self.connected and node_state.identity.complete and not todo.start
         todo = converge.with_hung_services(host, todo, has_cluster=strict)
-        if self.request.defer and todo.restart:
+        if self.terms.defer and todo.restart:
             return True
-        yield converge.action(host, todo, Gate(self.request.health_seconds, () if strict else health.NEED_CLUSTER))
+        yield converge.action(host, todo, Gate(self.terms.health_seconds, () if strict else health.NEED_CLUSTER))
         if self.connected:
             yield Action(self._confirm)
         return False
 
     def certificates(self, view: View) -> Step:
         current = node_certificates.kept(self.node_state.node, view.record, self.node_state.files)
-        if not self.request.renew and not _is_due(self.host, self.node_state, view.record):
+        if not self.wanted.renew and not _is_due(self.host, self.node_state, view.record):
             return (yield from self.files(view, current))
-        if self.request.defer:
+        if self.terms.defer:
             return True
-        client = fetching.join_client(self.host, self.node_state, self.request.all_urls)
+        client = fetching.join_client(self.host, self.node_state, self.urls)
         yield Then(
             lambda: self.files(*certificate_order.renewed(self.node_state, client)),
             lambda: self.files(
@@ -106,12 +109,12 @@ class _Update:
         return False
 
     def shared_settings(self, view: View) -> Step:
-        request, trust = self.request, view.record
-        exclusive = request.exclusive and request.settings is not None
-        shared = settings.desired(trust, request.stated, whole=exclusive)
-        if shared == trust.settings or not request.exclusive:
+        wanted, terms, trust = self.wanted, self.terms, view.record
+        exclusive = terms.exclusive and wanted.settings is not None
+        shared = settings.desired(trust, wanted.stated, whole=exclusive)
+        if shared == trust.settings or not terms.exclusive:
             return (yield from self.certificates(view))
-        if request.defer:
+        if terms.defer:
             return True
 
         def unsaved() -> Step:
@@ -121,21 +124,21 @@ class _Update:
         def saved() -> Step:
             return self.certificates(replace(view, record=trust.changed(settings=shared)))
 
-        yield Then(unsaved, saved if request.follows_server else unsaved)
+        yield Then(unsaved, saved if terms.follows_server else unsaved)
         return False
 
 
-def _enrol_again(host: Host, request: NodeRequest, refusal: KeelError | None) -> Step:
+def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refusal: KeelError | None) -> Step:
     node_state = node_files.require(host)
     again = Change("join", f"the cluster again as {node_state.node.name}")
 
     def enrol() -> Step:
-        if refusal is not None and not request.token:
+        if refusal is not None and not access.token:
             raise refusal
-        view, certificates = enrolment.again(host, request, node_state)
+        view, certificates = enrolment.again(host, access, node_state)
         yield again
         yield Report(fetching.return_values(node_state, Choice(sources.JOIN_SERVER, view)))
-        yield from _Update(host, request, node_state, connected=True).files(view, certificates)
+        yield from _Update(host, wanted, terms, access.urls, node_state, connected=True).files(view, certificates)
 
     def expected() -> Step:
         yield from (again, Change("write", layout.CURRENT))
@@ -146,16 +149,18 @@ def _enrol_again(host: Host, request: NodeRequest, refusal: KeelError | None) ->
     yield Then(enrol, expected)
 
 
-def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None) -> Step:
+def update(
+    host: Host, wanted: Wanted, access: Access, terms: Terms, node_state: NodeState, choice: Choice[View] | None
+) -> Step:
     refusal: KeelError | None = None
     try:
         # After a restore, the servers that it knows may be those of the epoch that has ended.
         if not node_files.password(host):
             refusal = admission.unknown_node(node_state.node.name)
-        elif node_state.trust.epoch >= request.epoch:
-            choice = choice or fetching.fetch(host, node_state, request.all_urls)
+        elif node_state.trust.epoch >= access.epoch:
+            choice = choice or fetching.fetch(host, node_state, access.urls)
             yield Report(fetching.return_values(node_state, choice))
-            work = _Update(host, request, node_state, connected=choice.source != sources.DISK)
+            work = _Update(host, wanted, terms, access.urls, node_state, connected=choice.source != sources.DISK)
             return (yield from work.shared_settings(choice.answer))
     except (RefusedError, WrongPinError) as error:
         if isinstance(error, RefusedError) and error.code != protocol.UNKNOWN_NODE:
@@ -163,6 +168,6 @@ def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choi
         refusal = error
     except UnreachableError as error:
         raise KeelError(f"Its certificates cannot be renewed: {error}. Run again when a server answers.") from None
-    if not request.defer:
-        yield from _enrol_again(host, request, refusal)
-    return request.defer
+    if not terms.defer:
+        yield from _enrol_again(host, wanted, access, terms, refusal)
+    return terms.defer

@@ -20,12 +20,12 @@ from ..._host.remote import kube
 from ..._host.store import aside, node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..cluster import removal
+from ..cluster import drain_check, removal
 from ..executor import Action, Step, change, retrying
 from ..node import container_data, node_data
 
 
-def check_not_a_clone(host: Host, node_state: NodeState) -> None:
+def _check_not_a_clone(host: Host, node_state: NodeState) -> None:
     """Only the original could show a certificate for the node's name at the node's old address."""
     node = node_state.node
     if host.system.device_of(node.ip):
@@ -37,6 +37,12 @@ def check_not_a_clone(host: Host, node_state: NodeState) -> None:
             "To add it as another node, reset it with --limit, which deletes the copy's data and automatic snapshots, "
             "and give it a name of its own. To let it take over, turn the original off.",
         )
+
+
+def check(host: Host, node_state: NodeState, node: Peer, *, discards: bool) -> None:
+    _check_not_a_clone(host, node_state)
+    if node_state.node.runs_pods and not node.runs_pods:
+        drain_check.require_no_loss(host, [drain_check.Drain(node.name, discards)], ends_all=True)
 
 
 def _switch_off(host: Host, *names: str) -> Step:

@@ -13,12 +13,11 @@ from ..._host.store import node_files
 from .. import fetching
 from ..executor import Step
 from ..node import target
-from ..node.node_request import NodeRequest
 
 
-def expected(host: Host, request: NodeRequest, described: dict[str, Any]) -> Step:
+def expected(host: Host, urls: tuple[str, ...], described: dict[str, Any]) -> Step:
     records = formats.build(Upcoming, described, "The option rehearsal")
     node_state = node_files.require(host)
-    view = fetching.fetch(host, node_state, request.all_urls, node_state.tokens).answer
+    view = fetching.fetch(host, node_state, urls, node_state.tokens).answer
     certificates = node_certificates.kept(node_state.node, view.record, node_state.files)
     yield from upcoming.changes(target.node_spec(host, node_state.node, node_state.config, view), certificates, records)

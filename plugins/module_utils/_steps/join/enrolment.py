@@ -21,23 +21,24 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
 from ..executor import Action, Step
-from ..node import identity, node_request
-from ..node.node_request import NodeRequest
+from ..node import blank_host, identity
+from ..node.wanted import Wanted
 from .certificate_order import Order
+from .terms import Access
 
 _FIRST_CONTACT_SECONDS = 20
 
 
-def _client(host: Host, request: NodeRequest) -> JoinClient:
-    if not request.token:
+def _client(host: Host, access: Access) -> JoinClient:
+    if not access.token:
         raise KeelError("Joining needs a token. Give one from the join_token playbook, or run site.")
-    pin = request.pin or tokens.parse(request.token).pin
+    pin = access.pin or tokens.parse(access.token).pin
     if not pin:
         raise KeelError(
             "Joining needs the pin of the cluster's CA, so that the token goes to no impostor. "
             "Use a token from the join_token playbook, which carries it."
         )
-    urls = sources.join_urls(state.ServerList(), request.all_urls, facts.local_names(host))
+    urls = sources.join_urls(state.ServerList(), access.urls, facts.local_names(host))
     if not urls:
         raise KeelError(
             "There is no join URL other than this host's own, and a node never joins itself. Name a server."
@@ -48,11 +49,11 @@ def _client(host: Host, request: NodeRequest) -> JoinClient:
 class Contact:
     """It goes on with the server that has answered."""
 
-    def __init__(self, host: Host, request: NodeRequest) -> None:
-        self._host, self._client = host, _client(host, request)
-        self._secret = tokens.parse(request.token).secret
+    def __init__(self, host: Host, access: Access) -> None:
+        self._host, self._client = host, _client(host, access)
+        self._secret = tokens.parse(access.token).secret
         # The standby client has a loop of its own, and must not keep the node lock from a founder.
-        self._seconds = 0 if request.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
+        self._seconds = 0 if access.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
         self.cluster = self._ask(protocol.CLUSTER)
 
     def _ask(self, route: str, body: Request | None = None, validate: Callable[[Answer], None] | None = None) -> Answer:
@@ -72,31 +73,37 @@ class Contact:
     def ask_for_etcd(self, node: Peer) -> None:
         firewall.ask_for_etcd(self._host, self._client, node, self._secret, self.cluster.directory)
 
-    def enrol_server(self, node: Peer) -> View:
+    def enrol(self, node: Peer) -> tuple[View, dict[str, str] | None]:
+        """Returns the record and, for an agent, its certificates."""
+        if not node.is_server:
+            return self.enrol_agent(node)
         body = Request(node, node_files.password(self._host, create=True), self._secret, enrol=True)
         answer = self._ask(protocol.BOOTSTRAP, body)
-        return View(sealing.unseal(answer.sealed, [self._secret]), answer.directory, answer.sealed)
+        return View(sealing.unseal(answer.sealed, [self._secret]), answer.directory, answer.sealed), None
 
     def enrol_agent(self, node: Peer) -> tuple[View, dict[str, str]]:
         order = Order(self._host, node, self._secret)
         return order.filled(self._ask(protocol.CERTIFICATES, order.request, order.validate))
 
 
-def run(host: Host, request: NodeRequest, node: Peer | None = None, earlier: Identity | None = None) -> Step:
+def run(host: Host, wanted: Wanted, access: Access, node: Peer | None, earlier: Identity | None) -> Step:
     """For a blank host, or a `node` with an `earlier` identity. Returns the record that it was given."""
-    contact = Contact(host, request)
+    if node is None:
+        # What is wrong with its name or roles needs no wait for a server.
+        blank_host.new_name(host, wanted)
+    contact = Contact(host, access)
     trust, servers = contact.cluster.trust, contact.cluster.directory.servers
-    node = node or node_request.new_node(host, request, trust.settings, servers)
+    node = node or blank_host.new_node(host, wanted, trust.settings, access.urls, servers)
     if earlier is not None:
         sources.validate(earlier, (earlier.epoch, 0), trust.cluster_id, trust.version)
-    keeps_data = earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
-    refuse_all(settings.disagreements(trust.name, trust.settings, request.stated))
-    node_request.check_prepared(host, node.roles, trust.versions, request.stated)
-    if request.origin == state.STANDBY and earlier is None:
+    keeps_data = node.is_server and earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
+    refuse_all(settings.disagreements(trust.name, trust.settings, wanted.stated))
+    blank_host.check_prepared(host, node.roles, trust.versions, wanted.stated)
+    if access.origin == state.STANDBY and earlier is None:
         # No preflight has seen this host.
         survey = Survey("", "", "", obstacles=past.of_blank_host(host))
         refuse_all(
-            list(obstacles.problems(InventoryHost("", node.roles, request.stated, survey=survey), trust.settings))
+            list(obstacles.problems(InventoryHost("", node.roles, wanted.stated, survey=survey), trust.settings))
         )
     yield Action(lambda: host.system.send_from(node.ip, [server.ip for server in servers]))
     if node.is_server:
@@ -104,17 +111,14 @@ def run(host: Host, request: NodeRequest, node: Peer | None = None, earlier: Ide
     firewall.check_outbound(host, node, contact.cluster.directory)
 
     def enrol() -> None:
-        if node.is_server:
-            identity.record_server(host, request, node, contact.enrol_server(node), keeps_data=keeps_data)
-        else:
-            identity.record(host, request, node, *contact.enrol_agent(node))
+        identity.record(host, wanted, node, *contact.enrol(node), access.origin, keeps_data=keeps_data)
 
-    yield Action(enrol, node_request.first_changes("join", node))
+    yield Action(enrol, blank_host.first_changes("join", node))
     return Choice(sources.JOIN_SERVER, fetching.cached(node_files.require(host)))
 
 
-def again(host: Host, request: NodeRequest, node_state: NodeState) -> tuple[View, dict[str, str]]:
+def again(host: Host, access: Access, node_state: NodeState) -> tuple[View, dict[str, str]]:
     """For an agent that the cluster has forgotten. Returns the record, and its new certificates."""
-    contact = Contact(host, request)
+    contact = Contact(host, access)
     fetching.validate(node_state, contact.cluster)
     return contact.enrol_agent(node_state.node)

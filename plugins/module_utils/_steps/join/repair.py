@@ -9,23 +9,22 @@ from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step, change
-from ..node.node_request import NodeRequest
-from ..node.salvage import Salvaged
+from ..node.wanted import Wanted
 
 
-def check_request(request: NodeRequest, found: Salvaged) -> None:
+def require_settings(settings: object, damage: str) -> None:
     """The node's saved settings may be among what is lost."""
-    if request.settings is None:
-        raise KeelError.unchanged(f"Its state is damaged: {found.damage}.", "Run site, which rebuilds it.")
+    if settings is None:
+        raise KeelError.unchanged(f"Its state is damaged: {damage}.", "Run site, which rebuilds it.")
 
 
-def from_disk(host: Host, request: NodeRequest, node_state: NodeState) -> Step:
+def from_disk(host: Host, wanted: Wanted, node_state: NodeState) -> Step:
     """Returns the state as it then is."""
     if not node_state.config.package:
         # Its saved settings were lost, and the sync service must not find the defaults in their place.
         from ..node import target
 
-        config = formats.dumps(target.node_config(host, request, node_state.node, node_state.config))
+        config = formats.dumps(target.node_config(host, wanted, node_state.node, node_state.config))
         node_state = NodeState(node_state.identity, {**node_state.files, state.CONFIG_FILE: config})
     if revisions.read(host) != node_state.files:
         # It is no revision to go back to.

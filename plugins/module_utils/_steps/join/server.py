@@ -30,14 +30,15 @@ from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
 from ..node import confirming, converge, standing, static_pods, target
 from ..node.gate import CrashError, Gate
-from ..node.node_request import NodeRequest
+from ..node.wanted import Wanted
 from . import changing, etcd_member
+from .terms import Access, Terms
 
 
-def _with_settings(request: NodeRequest, record: Record) -> Record:
-    if request.settings is None:
+def _with_settings(wanted: Wanted, terms: Terms, record: Record) -> Record:
+    if wanted.settings is None:
         return record
-    shared = settings.desired(record, request.settings, whole=request.exclusive)
+    shared = settings.desired(record, wanted.settings, whole=terms.exclusive)
     return record if shared == record.settings else record.changed(settings=shared)
 
 
@@ -46,7 +47,9 @@ class _Update:
     """With the datastore at hand."""
 
     host: Host
-    request: NodeRequest
+    wanted: Wanted
+    terms: Terms
+    admits: bool
     node_state: NodeState
     store: Datastore
     # Its etcd member has been replaced in this call.
@@ -56,7 +59,7 @@ class _Update:
         # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
         if self.node_state.identity.complete:
             view = replace(view, server_list=self.node_state.server_list)
-        return target.of_server(self.host, self.node_state, view, self.request)
+        return target.of_server(self.host, self.node_state, view, self.wanted)
 
     def _bind_name(self) -> None:
         node, store = self.node_state.node, self.store
@@ -94,7 +97,7 @@ class _Update:
         is_listed = member is not None and node in view.server_list.servers
         # A founding, or a join that has got its name, may be finished by any call.
         identity = self.node_state.identity
-        admits = self.request.admits or (not identity.complete and (member is not None or identity.origin == FOUNDED))
+        admits = self.admits or (not identity.complete and (member is not None or identity.origin == FOUNDED))
         if not admits and not is_listed:
             raise standing.not_admitted("it has no place among the servers")
         if not admits and node.has_etcd and not etcd_member.is_member(host, node, members):
@@ -115,7 +118,7 @@ class _Update:
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
                 # It has been without its etcd, and would wait up to two minutes before it tried again.
-                yield change("restart", api, converge.restart, host, units.APISERVER, Gate(self.request.health_seconds))
+                yield change("restart", api, converge.restart, host, units.APISERVER, Gate(self.terms.health_seconds))
         if not is_listed:
             yield change(
                 "list",
@@ -133,7 +136,7 @@ class _Update:
     def _converge(self, todo: Delta, written: Revision) -> Step:
         host, node, new = self.host, self.node_state.node, not self.node_state.identity.complete
         # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
-        gate = Gate(self.request.health_seconds, (units.PROXY,) if new else ())
+        gate = Gate(self.terms.health_seconds, (units.PROXY,) if new else ())
         action = converge.action(host, replace(todo, target=written), gate, gate_all=new)
         with Lock(host.clock, self.store.etcd, f"{node.name} restarts") as lock:
             if units.DISRUPTIVE & set(todo.restart):
@@ -147,7 +150,7 @@ class _Update:
 
     def _cache_saved_record(self, choice: Choice[View]) -> Step:
         view = self.store.view()
-        after = replace(self, request=replace(self.request, renew=False), node_state=node_files.require(self.host))
+        after = replace(self, wanted=replace(self.wanted, renew=False), node_state=node_files.require(self.host))
         todo = converge.plan(self.host, after._target(view))
         yield from after._converge(todo, todo.target)
         yield Report(fetching.return_values(self.node_state, replace(choice, answer=view)))
@@ -184,26 +187,26 @@ class _Update:
 
     def run(self, choice: Choice[View]) -> Step:
         view = coming = choice.answer
-        node, record = self.node_state.node, _with_settings(self.request, view.record)
+        node, record = self.node_state.node, _with_settings(self.wanted, self.terms, view.record)
         unsaved = record != view.record
         if unsaved:
             refuse_all(trial.added_problems(view.record, [node], record.settings, self.host.clock.now()))
             coming = replace(view, record=record, sealed=sealing.seal(record))
-        wanted = self._target(coming)
+        revision = self._target(coming)
         # The node tries new shared settings, and its cache of the record stays what the datastore has.
-        tried = Revision({**wanted.files, **render.record_files(view.record, view.sealed)})
+        tried = Revision({**revision.files, **render.record_files(view.record, view.sealed)})
         yield from self._take_place(view, tried)
-        todo = converge.plan(self.host, wanted)
+        todo = converge.plan(self.host, revision)
         todo = converge.with_hung_services(self.host, todo, has_cluster=self.node_state.identity.complete)
         if units.KUBELET not in (*todo.start, *todo.restart) and self._has_lost_its_node():
             todo = replace(todo, restart=(*todo.restart, units.KUBELET))
         # An etcd host's gate says little about the shared settings, so it leaves them to a control plane.
-        if self.request.defer and (todo.restart or (unsaved and not node.has_control_plane)):
+        if self.terms.defer and (todo.restart or (unsaved and not node.has_control_plane)):
             return True
         try:
             yield from self._converge(todo, tried)
         except CrashError as error:
-            if error.service != units.DATASTORE or not self.request.admits or not self._has_damaged_data(view):
+            if error.service != units.DATASTORE or not self.admits or not self._has_damaged_data(view):
                 raise
             return (yield from self._replace_member(choice))
         if units.DATASTORE in todo.restart:
@@ -213,20 +216,26 @@ class _Update:
             saved = Change(
                 "update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n"
             )
-            yield Action(lambda: self.store.update(lambda latest: _with_settings(self.request, latest)), [saved])
+            yield Action(
+                lambda: self.store.update(lambda latest: _with_settings(self.wanted, self.terms, latest)), [saved]
+            )
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
         yield Then(lambda: static_pods.refresh(self.host))
         yield Action(lambda: self._confirm(view))
         return False
 
+    def once_datastore_is_back(self, choice: Choice[View]) -> Step:
+        view = self.host.clock.retry(self.store.view, UnreachableError, self.terms.health_seconds)
+        yield from replace(self, node_state=node_files.require(self.host)).run(replace(choice, answer=view))
 
-def _without_datastore(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View]) -> Step:
+
+def _without_datastore(host: Host, wanted: Wanted, terms: Terms, node_state: NodeState, choice: Choice[View]) -> Step:
     """Keep the node running, under the node lock alone. The cluster is not changed."""
     reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
     if etcd_start.has_lost_data(host, node_state.identity):
         # The other hosts' turn may bring quorum back.
-        if request.defer:
+        if terms.defer:
             return True
         raise KeelError(etcd_start.LOST)
     if not node_state.identity.complete:
@@ -235,10 +244,10 @@ def _without_datastore(host: Host, request: NodeRequest, node_state: NodeState, 
             "most etcd hosts are up and that no firewall blocks port 2379, and run again."
         )
     view = choice.answer
-    unsaved = _with_settings(request, view.record) != view.record
-    todo = converge.plan(host, target.of_server(host, node_state, view, request))
+    unsaved = _with_settings(wanted, terms, view.record) != view.record
+    todo = converge.plan(host, target.of_server(host, node_state, view, wanted))
     todo = converge.with_hung_services(host, todo, has_cluster=False)
-    if request.defer and todo.restart:
+    if terms.defer and todo.restart:
         return True
     for name in (units.DATASTORE, units.APISERVER):
         if name in todo.restart and health.is_healthy(host, name):
@@ -246,16 +255,11 @@ def _without_datastore(host: Host, request: NodeRequest, node_state: NodeState, 
                 f"{units.service(name)} serves and needs a restart, but the cluster lock is out of reach ({reasons}).",
                 "Run again when etcd answers.",
             )
-    yield converge.action(host, todo, Gate(request.health_seconds, health.NEED_CLUSTER))
-    if unsaved and not request.defer:
+    yield converge.action(host, todo, Gate(terms.health_seconds, health.NEED_CLUSTER))
+    if unsaved and not terms.defer:
         yield Report(warnings=["The shared settings were not saved, because etcd cannot be reached."])
     # What it has started may be what brings the datastore back.
-    return request.defer and (unsaved or bool(todo.start))
-
-
-def _once_datastore_is_back(host: Host, request: NodeRequest, store: Datastore, choice: Choice[View]) -> Step:
-    view = host.clock.retry(store.view, UnreachableError, request.health_seconds)
-    yield from _Update(host, request, node_files.require(host), store).run(replace(choice, answer=view))
+    return terms.defer and (unsaved or bool(todo.start))
 
 
 def _guard_etcd_data(host: Host, node_state: NodeState) -> Step:
@@ -266,29 +270,37 @@ def _guard_etcd_data(host: Host, node_state: NodeState) -> Step:
         yield change("write", layout.ETCD_START, etcd_start.require_data, host, identity)
 
 
-def update(host: Host, request: NodeRequest, node_state: NodeState, choice: Choice[View] | None) -> Step:
+def find_record(host: Host, node_state: NodeState, access: Access, choice: Choice[View] | None) -> Step:
+    """Returns the record and its source. A server that is not listed yet asks the firewalls to let it reach etcd."""
     yield from _guard_etcd_data(host, node_state)
     if choice is None:
-        at_hand = [*node_state.tokens, *([tokens.server_secret(request.token)] if request.token else [])]
-        choice = fetching.fetch(host, node_state, request.all_urls, at_hand)
+        at_hand = [*node_state.tokens, *([tokens.server_secret(access.token)] if access.token else [])]
+        choice = fetching.fetch(host, node_state, access.urls, at_hand)
     listed = choice.answer.server_list
     if node_state.node.ip not in [each.ip for each in listed.servers] and not choice.answer.revision:
-        client, token = fetching.join_client(host, node_state, request.all_urls), node_state.tokens[0]
+        client, token = fetching.join_client(host, node_state, access.urls), node_state.tokens[0]
         yield Action(lambda: firewall.ask_for_etcd(host, client, node_state.node, token, listed))
+    return choice
+
+
+def update(
+    host: Host, wanted: Wanted, terms: Terms, node_state: NodeState, choice: Choice[View], *, admits: bool
+) -> Step:
     with fetching.connected(host, node_state, choice.answer) as store:
-        needs_quorum = etcd_start.has_lost_data(host, node_state.identity) and not request.defer
+        needs_quorum = etcd_start.has_lost_data(host, node_state.identity) and not terms.defer
         if choice.source == sources.JOIN_SERVER or (needs_quorum and not choice.answer.revision):
             # The members that it has just learnt of may answer where its load balancer did not.
             with contextlib.suppress(UnreachableError):
                 seconds = 20 if needs_quorum or not node_state.identity.complete else 0
                 choice = replace(choice, answer=host.clock.retry(store.view, UnreachableError, seconds))
         yield Report(fetching.return_values(node_state, choice))
+        work = _Update(host, wanted, terms, admits, node_state, store)
         if choice.answer.revision:
-            return (yield from _Update(host, request, node_state, store).run(choice))
+            return (yield from work.run(choice))
         is_only_member = [each.name for each in node_state.server_list.etcd] == [node_state.node.name]
         has_moved = node_state.node not in node_state.server_list.servers
-        pending = yield from _without_datastore(host, request, node_state, choice)
+        pending = yield from _without_datastore(host, wanted, terms, node_state, choice)
         if is_only_member and has_moved and not pending:
             # Its etcd could not start at the old address, and has yet to learn the new one.
-            yield Then(lambda: _once_datastore_is_back(host, request, store, choice))
+            yield Then(lambda: work.once_datastore_is_back(choice))
         return pending

@@ -11,7 +11,7 @@ from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import settings, tokens
 from ..._core.model.record import TOKEN
 from ..._core.model.settings import ClusterSettings
-from ..._core.model.state import ServerList
+from ..._core.model.state import FOUNDED, ServerList
 from ..._core.pki import keygen, sealing, supplied, trial
 from ..._core.rules import admission, preflight, sources
 from ..._core.rules.sources import Choice
@@ -23,28 +23,30 @@ from ..._host.store import images, node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from . import converge, defaults, host_firewall, identity, node_request, target
+from . import blank_host, converge, defaults, host_firewall, identity, target
 from .gate import Gate
-from .node_request import NodeRequest
+from .wanted import Wanted
 
 
-def _begin(host: Host, request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Action:
-    refuse_all(list(preflight.ranges(settings.overlay(ClusterSettings(), request.stated))))
-    node, now = node_request.founder(host, request), host.clock.now()
+def _begin(host: Host, wanted: Wanted, token: str, authorities: Mapping[str, str], passphrase: str) -> Action:
+    refuse_all(list(preflight.ranges(settings.overlay(ClusterSettings(), wanted.stated))))
+    node, now = blank_host.founder(host, wanted), host.clock.now()
     keys = supplied.authorities(authorities, passphrase, now, {})
-    if request.token:
-        keys[TOKEN] = keygen.token_key(tokens.server_secret(request.token))
-    versions = defaults.installed(host, request.stated)
+    if token:
+        keys[TOKEN] = keygen.token_key(tokens.server_secret(token))
+    versions = defaults.installed(host, wanted.stated)
     unset = {
         "kubernetes_version": versions.kubernetes,
         "etcd_version": versions.etcd,
         "coredns_image": images.default(host, "coredns", versions.kubernetes),
     }
-    record = keygen.new_record({**unset, **request.stated}, keys, now)
+    record = keygen.new_record({**unset, **wanted.stated}, keys, now)
     refuse_all(trial.problems(keys, [node], record.settings, now))
-    node_request.check_prepared(host, node.roles, record.versions, request.stated)
+    blank_host.check_prepared(host, node.roles, record.versions, wanted.stated)
     view = View(record, ServerList((node,)), sealing.seal(record))
-    return Action(lambda: identity.record_server(host, request, node, view), node_request.first_changes("found", node))
+    return Action(
+        lambda: identity.record(host, wanted, node, view, None, FOUNDED), blank_host.first_changes("found", node)
+    )
 
 
 def _let_etcd_start(host: Host, node_state: NodeState) -> None:
@@ -62,15 +64,15 @@ def _store_record(host: Host, node_state: NodeState) -> Report:
     return Report(fetching.return_values(node_state, Choice(sources.DATASTORE, view)))
 
 
-def start_first_member(host: Host, request: NodeRequest, node_state: NodeState, view: View) -> Step:
+def start_first_member(host: Host, wanted: Wanted, node_state: NodeState, view: View) -> Step:
     """Only the first stage of services: enough for other hosts to join."""
     if etcd_start.has_lost_data(host, node_state.identity):
         raise KeelError(etcd_start.LOST)
-    yield from host_firewall.open_to_servers(host, node_state, request.settings)
+    yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
     yield Action(lambda: _let_etcd_start(host, node_state))
-    todo = converge.plan(host, target.of_server(host, node_state, view, request))
+    todo = converge.plan(host, target.of_server(host, node_state, view, wanted))
     first = tuple(name for name in todo.start if name in units.STAGES[0])
-    yield converge.action(host, replace(todo, start=first, restart=(), images=()), Gate(request.health_seconds))
+    yield converge.action(host, replace(todo, start=first, restart=(), images=()), Gate())
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
     yield Action(lambda: etcd_start.require_data(host, node_state.identity))
     yield Action(lambda: host.clock.retry(lambda: _store_record(host, node_state), UnreachableError, 30))
@@ -81,19 +83,19 @@ def _start(host: Host, unit: str) -> None:
     host.systemd.act("start", [unit])
 
 
-def run(host: Host, request: NodeRequest, authorities: Mapping[str, str], passphrase: str) -> Step:
+def run(host: Host, wanted: Wanted, token: str, authorities: Mapping[str, str], passphrase: str) -> Step:
     """The caller holds the node lock."""
     if node_files.load(host) is None:
-        yield _begin(host, request, authorities, passphrase)
+        yield _begin(host, wanted, token, authorities, passphrase)
     node_state = node_files.require(host)
-    node_request.check_same_node(request, node_state.node)
+    wanted.check_same_node(node_state.node)
     view = fetching.cached(node_state)
-    if request.token and not admission.is_server_token(tokens.server_secret(request.token), view.record):
+    if token and not admission.is_server_token(tokens.server_secret(token), view.record):
         raise KeelError.unchanged("The token differs from the cluster's.", "To replace it, run rotate_token.")
     yield Report(fetching.return_values(node_state, Choice(sources.DISK, view)))
     if node_state.identity.complete:
         return
-    yield from start_first_member(host, request, node_state, view)
+    yield from start_first_member(host, wanted, node_state, view)
     # It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate.
     unit = units.service(units.APISERVER)
     if node_state.node.has_control_plane and not unit_links.is_enabled(host, unit):

@@ -16,42 +16,40 @@ from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.store import aside, node_files, revisions
 from . import standby, target
-from .node_request import NodeRequest
+from .wanted import Wanted
 
 
-def _adopted(host: Host, request: NodeRequest, node: Peer, record: Record) -> dict[str, Any]:
+def _adopted(host: Host, node: Peer, record: Record, found: Mapping[str, Any] | None) -> dict[str, Any]:
     """A node that enrols again keeps what was adopted on it."""
     earlier = NodeConfig()
     with contextlib.suppress(KeelError):
         earlier = formats.loads(NodeConfig, host.disk.read(layout.current(state.CONFIG_FILE)), state.CONFIG_FILE)
-    own = request.adopted or earlier.adopted
+    own = found or earlier.adopted
     return {**record.adoption.inherited(node.name), **own} if record.adoption.shared else {}
 
 
 def record(
     host: Host,
-    request: NodeRequest,
+    wanted: Wanted,
     node: Peer,
     view: View,
-    certificates: Mapping[str, str],
+    certificates: Mapping[str, str] | None,
+    origin: str,
     *,
     keeps_data: bool = False,
+    carried: Mapping[str, Any] | None = None,
 ) -> None:
-    """The caller holds the node lock."""
-    if request.origin != state.STANDBY:
+    """The caller holds the node lock. A server brings no `certificates`, since it holds the CAs."""
+    if certificates is None:
+        node_files.password(host, create=True)
+        certificates = node_certificates.issue(leaves.of(node, view.record.settings), view.record, host.clock.now())
+    if origin != state.STANDBY:
         standby.stop(host)
     if not keeps_data:
         aside.move_etcd_data(host)
-    adopted = _adopted(host, request, node, view.record)
-    config = target.node_config(host, request, node, NodeConfig(versions=view.record.versions, adopted=adopted))
+    adopted = _adopted(host, node, view.record, carried)
+    config = target.node_config(host, wanted, node, NodeConfig(versions=view.record.versions, adopted=adopted))
     # What it had before is nothing to go back to.
     revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)
-    node_files.save_identity(host, Identity(node, view.record.cluster_id, view.record.epoch, request.origin))
-
-
-def record_server(host: Host, request: NodeRequest, node: Peer, view: View, *, keeps_data: bool = False) -> None:
-    """A server holds the CAs, and so issues its own certificates."""
-    node_files.password(host, create=True)
-    issued = node_certificates.issue(leaves.of(node, view.record.settings), view.record, host.clock.now())
-    record(host, request, node, view, issued, keeps_data=keeps_data)
+    node_files.save_identity(host, Identity(node, view.record.cluster_id, view.record.epoch, origin))

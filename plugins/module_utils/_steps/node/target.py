@@ -17,7 +17,7 @@ from ..._host.host import Host
 from ..._host.linux import facts, runtime
 from ..._host.store import images
 from ..._host.store.node_files import NodeState
-from .node_request import NodeRequest
+from .wanted import Wanted
 
 
 def _pause_image(host: Host, config: NodeConfig, *, keep: bool) -> str:
@@ -28,19 +28,19 @@ def _pause_image(host: Host, config: NodeConfig, *, keep: bool) -> str:
     return images.default(host, "pause", config.kubelet_version)
 
 
-def node_config(host: Host, request: NodeRequest, node: Peer, saved: NodeConfig) -> NodeConfig:
-    package = request.package or host.disk.link_target(layout.COMMAND)
+def node_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) -> NodeConfig:
+    package = wanted.package or host.disk.link_target(layout.COMMAND)
     config = replace(saved, package=package, salt=saved.salt or tokens.new_secret())
-    if (upgrade := request.upgrade) is not None:
+    if (upgrade := wanted.upgrade) is not None:
         config = config.upgraded(node, upgrade.component, upgrade.version)
         if upgrade.runtime is not None:
             is_adopted = config.settings.pause_image == config.adopted.get("pause_image")
             pause_image = config.settings.pause_image if is_adopted else _pause_image(host, config, keep=False)
             moved = {"pause_image": pause_image, **upgrade.runtime}
             config = replace(config, settings=settings.overlay(config.settings, moved))
-    if request.settings is None:
+    if wanted.settings is None:
         return config
-    stated = {**config.settings.runtime, **adoption.beneath(config.adopted, request.settings)}
+    stated = {**config.settings.runtime, **adoption.beneath(config.adopted, wanted.settings)}
     stated = {**stated, **dict.fromkeys(settings.RUNTIME, ""), **settings.runtime_of(stated)}
     if "pause_image" not in stated and node.runs_pods:
         stated["pause_image"] = _pause_image(host, config, keep=bool(saved.package))
@@ -61,15 +61,15 @@ def with_certificates(host: Host, node: Peer, config: NodeConfig, view: View, is
     return render.render(node_spec(host, node, config, view), issued)
 
 
-def of_server(host: Host, node_state: NodeState, view: View, request: NodeRequest | None = None) -> Revision:
-    """It issues the certificates that are due. Without a `request`, the saved settings stay."""
+def of_server(host: Host, node_state: NodeState, view: View, wanted: Wanted | None = None) -> Revision:
+    """It issues the certificates that are due. Without `wanted`, the saved settings stay."""
     node, record, now = node_state.node, view.record, host.clock.now()
-    config = node_config(host, request, node, node_state.config) if request else node_state.config
-    files = {} if request and request.renew else node_certificates.kept(node, record, node_state.files)
+    config = node_config(host, wanted, node, node_state.config) if wanted else node_state.config
+    files = {} if wanted and wanted.renew else node_certificates.kept(node, record, node_state.files)
     files.update(node_certificates.issue(node_certificates.due(node, record, files, now), record, now))
     s3_keys = node_state.files.get(state.S3_KEYS_FILE, "")
-    if request and request.s3_keys.secret:
-        s3_keys = formats.dumps(request.s3_keys)
+    if wanted and wanted.s3_keys.secret:
+        s3_keys = formats.dumps(wanted.s3_keys)
     if config.settings.s3_url and s3_keys:
         files[state.S3_KEYS_FILE] = s3_keys
     return with_certificates(host, node, config, view, files)

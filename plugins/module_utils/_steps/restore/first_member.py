@@ -17,8 +17,8 @@ from ..._host.linux import files
 from ..._host.store import aside, node_files
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
-from ..node import founding, identity, node_request
-from ..node.node_request import NodeRequest
+from ..node import blank_host, founding, identity
+from ..node.wanted import Wanted
 from . import staging, superseded
 
 
@@ -43,23 +43,19 @@ def _unpack(host: Host, node_state: NodeState) -> None:
     host.disk.sync(layout.ETCD_DATA)
 
 
-def run(host: Host, request: NodeRequest, marker: Marker, restored: Change) -> Step:
+def run(host: Host, wanted: Wanted, marker: Marker, restored: Change) -> Step:
     """The caller holds the node lock."""
-    request, record, old = replace(request, origin=state.RESTORED), staging.opened(host, marker), node_files.load(host)
-    node = (
-        node_request.at_asked_address(host, request, old.node)
-        if old
-        else node_request.new_node(host, request, record.settings)
-    )
+    record, old = staging.opened(host, marker), node_files.load(host)
+    node = wanted.at_address(host, old.node) if old else blank_host.new_node(host, wanted, record.settings)
     view = View(record, ServerList((node,)), marker.sealed)
     if old is None or old.identity.epoch != record.epoch:
-        node_request.check_prepared(host, node.roles, record.versions, request.stated)
+        blank_host.check_prepared(host, node.roles, record.versions, wanted.stated)
         if old is not None:
             yield from superseded.move_aside(host)
-        yield Action(lambda: identity.record_server(host, request, node, view))
+        yield Action(lambda: identity.record(host, wanted, node, view, None, state.RESTORED))
     node_state = node_files.require(host)
     if not node_files.has_etcd_data(host):
         yield Action(lambda: _unpack(host, node_state))
-    yield from founding.start_first_member(host, request, node_state, view)
+    yield from founding.start_first_member(host, wanted, node_state, view)
     started = formats.dumps(replace(marker, state=restoring.STARTED))
     yield Action(lambda: files.write(host.disk, layout.RESTORE_MARKER, started), [restored])

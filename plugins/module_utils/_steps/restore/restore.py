@@ -15,7 +15,7 @@ from ..._host.store import node_files
 from .. import on_node
 from ..executor import Action, Report, Step, Then, change
 from ..node import node_data
-from ..node.node_request import NodeRequest
+from ..node.wanted import Wanted
 from . import superseded
 from .request import StageRequest
 
@@ -62,7 +62,7 @@ def stop(host: Host, epoch: int) -> Step:
     return on_node.locked(host, step())
 
 
-def start(host: Host, request: NodeRequest) -> Step:
+def start(host: Host, wanted: Wanted) -> Step:
     restored = Change("restore", "etcd here, as the one member of a later epoch")
 
     def step() -> Step:
@@ -70,7 +70,7 @@ def start(host: Host, request: NodeRequest) -> Step:
 
         marker = node_files.require_restore_marker(host)
         if marker.state != restoring.STARTED:
-            yield from first_member.run(host, request, marker, restored)
+            yield from first_member.run(host, wanted, marker, restored)
 
     def expected() -> Step:
         yield restored

@@ -12,20 +12,19 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Report, Step, Then
-from ..node.node_request import NodeRequest
 from . import etcd_home, scrubbing, sweeping
 
 
-def _member(host: Host, request: NodeRequest, store: Datastore, view: View, update: Callable[[], Step]) -> Step:
+def _member(host: Host, store: Datastore, view: View, update: Callable[[], Step], seconds: int, defer: bool) -> Step:
     node_state = node_files.require(host)
     is_exposed = etcd_home.is_exposed(host, node_state)
     own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
-    if request.defer and (own or is_exposed):
+    if defer and (own or is_exposed):
         # Both pause the member, so servers take them in turn.
         yield Report({"pending": True})
         return
     if is_exposed:
-        yield from etcd_home.run(host, node_state, store, view, request.health_seconds)
+        yield from etcd_home.run(host, node_state, store, view, seconds)
         if not etcd_home.is_exposed(host, node_state):
             # The units' sandboxes may name the old place.
             yield Then(update)
@@ -43,7 +42,7 @@ def _view(host: Host, store: Datastore, node_state: NodeState) -> View | None:
     return view if view.record.rotation == node_state.trust.rotation else None
 
 
-def run(host: Host, request: NodeRequest, update: Callable[[], Step]) -> Step:
+def run(host: Host, update: Callable[[], Step], health_seconds: int, *, defer: bool) -> Step:
     """`update` brings the node up to date once more."""
     node_state = node_files.require(host)
     yield from etcd_home.unfinished(host)
@@ -51,6 +50,6 @@ def run(host: Host, request: NodeRequest, update: Callable[[], Step]) -> Step:
     if node_state.node.has_etcd and may_be_due:
         with fetching.connected(host, node_state) as store:
             if (view := _view(host, store, node_state)) is not None:
-                yield from _member(host, request, store, view, update)
+                yield from _member(host, store, view, update, health_seconds, defer)
                 return
     yield from sweeping.run(host, node_state)
