@@ -10,7 +10,6 @@ import sys
 from .._core import layout, values
 from .._core.errors import KeelError
 from .._host.host import Host
-from .._host.linux import kube_proxy
 
 _COMMANDS = {
     "status": "try this node's services and network, and fail if it does not work",
@@ -97,7 +96,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 
         boot.before_kubelet(Host())
     elif command == "before-proxy":
-        kube_proxy.drop_emptied_chains()
+        Host().pod_network.drop_emptied_proxy_chains()
     elif command == "status":
         _print_status()
     elif command == "kubeconfig":

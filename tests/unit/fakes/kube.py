@@ -85,6 +85,10 @@ def _merged(base, patch):
     return {name: value for name, value in merged.items() if value is not None}
 
 
+def _key(space, plural, name):
+    return "/".join(filter(None, ("/registry", "minions" if plural == "nodes" else plural, space, name)))
+
+
 def _selected(document, query):
     for selector in query.get("fieldSelector", ()):
         path, _, wanted = selector.partition("=")
@@ -94,6 +98,8 @@ def _selected(document, query):
         if value != wanted:
             return False
     labels = document["metadata"].get("labels", {})
+    if among := re.fullmatch(r"(\S+) in \((.*)\)", "".join(query.get("labelSelector", ()))):
+        return labels.get(among[1]) in among[2].split(",")
     selectors = (each.partition("=") for each in query.get("labelSelector", ()))
     return all(labels.get(key) == value if sign else key in labels for key, sign, value in selectors)
 
@@ -176,6 +182,21 @@ class Api:
             raise RejectedError(409, "the API server answered with 409: the object has been modified")
         return found and self.save(key, _merged(found, body))
 
+    def _revisions(self, prefix):
+        """They stand for a list's revision, since the fake etcd keeps no history to watch."""
+        return json.dumps({key: entry.revision for key, entry in self._keys.items() if key.startswith(prefix)})
+
+    def events(self, url, revision):
+        path, _, query = url.partition("?")
+        prefix = f"{_key(*_PATH.fullmatch(path).groups()[:3])}/"
+        latest = self._revisions(prefix)
+        before, now = json.loads(revision), json.loads(latest)
+        for key in sorted(key for key in {*before, *now} if before.get(key) != now.get(key)):
+            document = self.load(key) or {"metadata": {"name": key.rpartition("/")[2]}}
+            document["metadata"]["resourceVersion"] = latest
+            if key not in now or _selected(document, parse_qs(query)):
+                yield {"type": "MODIFIED" if key in now else "DELETED", "object": document}
+
     def answer(self, method, url, body, kind):
         path, _, query = url.partition("?")
         if path == "/version":
@@ -188,10 +209,11 @@ class Api:
             return {"resources": [{"kind": each, "name": f"{each.lower()}s", "namespaced": at} for each, at in kinds]}
         if plural == "leases":
             return self._lease(space, name)
-        key = "/".join(filter(None, ("/registry", "minions" if plural == "nodes" else plural, space, name)))
+        key = _key(space, plural, name)
         if not name:
             found = [self.load(each) for each in sorted(self._keys) if each.startswith(f"{key}/")]
-            return {"items": [each for each in found if _selected(each, parse_qs(query))], "metadata": {}}
+            items = [each for each in found if _selected(each, parse_qs(query))]
+            return {"items": items, "metadata": {"resourceVersion": self._revisions(f"{key}/")}}
         if method == "GET":
             return self.load(key)
         if method == "PATCH":
@@ -209,16 +231,11 @@ def register(kubelet):
     machine = kubelet.machine
     api, key = Api(server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
     status = {"nodeInfo": {"bootID": machine.boot_id, "kubeletVersion": f"v{kubelet.version}"}}
-    spec = {"podCIDR": f"10.42.{machine.ip.rpartition('.')[2]}.0/24"}
+    status["addresses"] = [{"type": "InternalIP", "address": machine.ip}]
+    cidr = f"10.42.{machine.ip.rpartition('.')[2]}.0/24"
+    spec = {"podCIDR": cidr, "podCIDRs": [cidr]}
     api.save(key, {"metadata": {"name": machine.name}, "spec": spec, **(api.load(key) or {}), "status": status})
     kubelet.registered = True
-
-
-def node_names(machine):
-    group = datastore_of(server_for(machine, machine.file, "kube-proxy"))
-    names = [key.rpartition("/")[2] for key in group[0].state.keys if "/minions/" in key] if group else None
-    machines = machine.world.machines
-    return None if names is None else {name: machines[name].ip if name in machines else "" for name in names}
 
 
 class FakeKube(Kube):
@@ -240,6 +257,9 @@ class FakeKube(Kube):
     def as_kubelet(self):
         return FakeKube(self._machine, "kubelet")
 
+    def as_kube_proxy(self):
+        return FakeKube(self._machine, "kube-proxy")
+
     def version_at(self, ip):
         other = self._machine.world.at(ip)
         return Api(self._machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)).answer(
@@ -247,4 +267,5 @@ class FakeKube(Kube):
         )["gitVersion"][1:]
 
     def watch(self, path, revision, seconds):
-        raise NotImplementedError("No step watches.")
+        """It tells what has changed so far, and ends."""
+        return Api(server_for(self._machine, self._machine.file, self._leaf)).events(path, revision)

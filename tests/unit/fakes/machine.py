@@ -16,9 +16,10 @@ from .container_store import FakeContainerStore
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
 from .helm import FakeHelm
-from .kube import FakeKube, node_names
+from .kube import FakeKube
 from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
+from .pod_network import FakePodNetwork
 from .systemd import FakeSystemd
 from .world import FakeClock
 
@@ -125,34 +126,6 @@ class FakeContainers:
 
     def end_all(self):
         self._machine.systemd.act("stop", [units.service(units.CONTAINERD)])
-
-
-class FakePodProbes:
-    def __init__(self, machine):
-        self._machine, self.broken, self.is_cut_off = machine, [], False
-        self.silent_pods, self.detours, self.written_at, self.left = set(), {}, None, []
-
-    def answers(self, pod, name):
-        return pod.ip not in self.silent_pods
-
-    def detour(self, detours, families):
-        self.detours, self.written_at = detours, self._machine.world.now
-
-    def leave(self, address, pod):
-        self.left.append(pod.ip)
-
-    def has_cut_off_pods(self, server, name):
-        return self.is_cut_off
-
-    def faults(self, shared, *, opens_firewall):
-        return self.broken
-
-    def next_nodes(self, family):
-        listed = node_names(self._machine) or ()
-        machines = self._machine.world.machines.values()
-        nodes = [each for each in machines if each.file("kubelet.json") or each.name in listed]
-        start = nodes.index(self._machine)
-        return [(f"pods of {each.ip}", each.ip) for each in nodes[start + 1 :] + nodes[:start]]
 
 
 class FakeInspection:
@@ -278,7 +251,7 @@ class Machine:
             FakeKube(self),
             FakeDownloads(self),
             FakeS3(self),
-            FakePodProbes(self),
+            FakePodNetwork(self),
             FakeInspection(self),
             FakeFirewall(self),
             FakeKubeadm(self),

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
@@ -34,6 +35,7 @@ def _answer(server, route, body, headers):
 class FakeNetwork:
     def __init__(self, machine):
         self._machine, self.stand_ins = machine, set()
+        self.statistics, self.ended, self.metrics = "", [], None
 
     def _at(self, ip):
         return self._machine if ip == layout.LOOPBACK else self._machine.world.at(ip)
@@ -60,6 +62,11 @@ class FakeNetwork:
         finally:
             self.stand_ins = set()
 
+    def serve_metrics(self, ip):
+        assert self.metrics is None, "The port is taken."
+        self.metrics = SimpleNamespace(page=b"", close=lambda: setattr(self, "metrics", None))
+        return self.metrics
+
     def is_ok(self, url):
         parts = urlsplit(url)
         if parts.port == layout.API_BALANCER_PORT:
@@ -70,9 +77,7 @@ class FakeNetwork:
         return bool(kube.datastore_of(service) if service and service.name == units.APISERVER else service)
 
     def _has_api(self):
-        return kube.node_names(self._machine) is not None or bool(
-            kube.server_for(self._machine, self._machine.file, "admin")
-        )
+        return any(kube.server_for(self._machine, self._machine.file, leaf) for leaf in ("kube-proxy", "admin"))
 
     def complaint(self, url):
         return f"{url} did not answer"
@@ -99,10 +104,11 @@ class FakeNetwork:
         return bool(service) and json.loads(service.files["node.json"])["name"] == name
 
     def balancer_statistics(self):
-        raise NotImplementedError("No step asks.")
+        return self.statistics
 
     def end_connections(self, ip, port):
-        raise NotImplementedError("No step ends them.")
+        self.ended.append((ip, port))
+        return 1
 
     def balancer_digest(self):
         balancer = self._machine.service(units.BALANCER)

@@ -9,8 +9,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.systemd import Status
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.sync import Sync
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot, sync
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import following, upkeep, watch
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster.join_requests import JoinRequests
 
 from . import etcd, kube
@@ -18,6 +18,8 @@ from . import etcd, kube
 BAD_FLAG = "--no-such-flag"
 # Seconds from the start until it serves.
 _START_SECONDS = {units.DATASTORE: 1, units.APISERVER: 2}
+# These jobs of the sync service run unasked. A test takes the turns of the others itself.
+_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following)
 
 
 class Service:
@@ -32,7 +34,7 @@ class Service:
         self.is_busy, self.saw = False, None
 
     def __getstate__(self):
-        return {name: value for name, value in vars(self).items() if name not in ("requests", "sync")}
+        return {name: value for name, value in vars(self).items() if name not in ("requests", "jobs")}
 
     @functools.cached_property
     def fingerprint(self):
@@ -51,15 +53,16 @@ class Service:
         return JoinRequests(self.machine.host)
 
     @functools.cached_property
-    def sync(self):
-        return Sync(self.machine.host, functools.partial(kube.node_names, self.machine))
+    def jobs(self):
+        return {type(job): job for job in sync.jobs(self.machine.host)}
 
     def take_turn(self):
-        """A sync service logs its errors, and goes on."""
+        """A sync service that cannot read the node's state is started again."""
         try:
             with contextlib.suppress(KeelError, OSError), self.machine.world.running(self.machine, self):
-                if self.machine.service(units.SYNC) is self:
-                    self.sync.turn()
+                for kind in _JOBS if self.machine.service(units.SYNC) is self else ():
+                    if kind in self.jobs:
+                        self.jobs[kind].attempt()
         finally:
             self.is_busy = False
 
@@ -73,7 +76,7 @@ class Service:
 
 class FakeSystemd:
     def __init__(self, machine):
-        self._machine = machine
+        self._machine, self.hangs_at = machine, None
         # By unit: the definitions that it has read, the processes, and why those that restart for ever do.
         self._loaded, self.running, self.crashing, self._restarts = {}, {}, {}, {}
 
@@ -124,11 +127,13 @@ class FakeSystemd:
         sync, world = self.service(units.SYNC), self._machine.world
         # While nothing is written anywhere it looks only once a minute, which keeps long waits cheap.
         if sync and not sync.is_busy and (world.now - sync.ready_at) % (60 if sync.saw == world.writes else 5) == 1:
-            sync.is_busy, sync.saw = True, world.writes
+            # An API server that starts beside it becomes ready without a write.
+            sync.is_busy, sync.saw = True, world.writes if world.now > sync.ready_at + 1 else None
             world.in_background(sync.take_turn)
 
     def shut_down(self):
         self._loaded, self.running, self.crashing, self._restarts = {}, {}, {}, {}
+        self._machine.host.pod_network.tear_down()
 
     def boot(self):
         wanted = self._machine.disk.glob(f"{layout.UNITS}/multi-user.target.wants", "*")
@@ -153,17 +158,21 @@ class FakeSystemd:
         self._machine.world.check_alive()
         listed = list(names)
         for unit in listed:
-            if verb in ("stop", "restart"):
+            restarts = verb == "restart" or (verb == "try-restart" and unit in self.running)
+            if verb == "stop" or restarts:
                 for process in self._machine.world.processes:
                     process.dead |= process.run is self.running.get(unit, False)
                 for table in (self.running, self.crashing, self._restarts):
                     table.pop(unit, None)
-            if verb in ("start", "restart") and unit not in self.running:
+            if (verb == "start" or restarts) and unit not in self.running:
                 self._start(unit)
             if verb == "reload" and unit in self.running:
                 self.running[unit].files = self._machine.disk.read_tree(layout.CURRENT)
         if listed:
             self._machine.world.wrote("service")
+
+    def watchdog(self, seconds):
+        return lambda: setattr(self, "hangs_at", self._machine.world.now + seconds)
 
     def journal(self, unit, lines=15):
         return self.crashing.get(unit, "")

@@ -6,7 +6,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.adopt
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import dns_detours
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.dns_detours import Pod
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import dns_rules
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node import dns_upkeep
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import dns
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs.job import Shared
 from fakes import cluster as clusters
 
 ADDRESS = "10.43.0.10"
@@ -19,17 +20,19 @@ def cluster():
 
 
 def job(kind, cluster, node, pods):
-    return kind(cluster[node].host, lambda: cluster.state(node), lambda: {ADDRESS: pods}, lambda: ["s1", "a1"])
+    shared = Shared(cluster[node].host)
+    shared.dns_routes, shared.nodes = {ADDRESS: pods}, {"s1": "", "a1": ""}
+    return kind(cluster[node].host, shared)
 
 
 def test_look_ups_avoid_a_silent_pod_for_as_long_as_it_is_silent_also_without_an_api(cluster):
-    failover, network = job(dns_upkeep.Failover, cluster, "a1", [FIRST, SECOND]), cluster["a1"].host.pod_network
+    failover, network = job(dns.Failover, cluster, "a1", [FIRST, SECOND]), cluster["a1"].host.pod_network
     failover.turn()
     assert network.detours == {}
     cluster["s1"].power_off()
     network.silent_pods = {FIRST.ip}
     for _ in range(2 * dns_rules.LIFE_SECONDS):
-        failover.turn()
+        cluster.world.sleep(failover.attempt())
         assert network.detours == {ADDRESS: [SECOND]}
         assert cluster.world.now - network.written_at < dns_rules.LIFE_SECONDS / 2
     assert network.left == [FIRST.ip]
@@ -41,15 +44,15 @@ def test_look_ups_avoid_a_silent_pod_for_as_long_as_it_is_silent_also_without_an
 def test_a_node_that_hears_no_pod_leaves_look_ups_to_kube_proxy(cluster):
     network = cluster["a1"].host.pod_network
     network.silent_pods = {FIRST.ip, SECOND.ip}
-    job(dns_upkeep.Failover, cluster, "a1", [FIRST, SECOND]).turn()
+    job(dns.Failover, cluster, "a1", [FIRST, SECOND]).turn()
     assert (network.detours, network.left) == ({}, [])
 
 
 @pytest.mark.parametrize(("node", "calls"), [("a1", 0), ("s1", 1)])
 def test_a_server_asks_the_api_only_while_the_pods_are_together(cluster, monkeypatch, node, calls):
     asked = []
-    monkeypatch.setattr(dns_upkeep.dns_pods, "spread", asked.append)
-    job(dns_upkeep.Spreader, cluster, "s1", [FIRST, Pod(SECOND.ip, node, 53, 53)]).turn()
+    monkeypatch.setattr(dns.dns_pods, "spread", asked.append)
+    job(dns.Spreader, cluster, "s1", [FIRST, Pod(SECOND.ip, node, 53, 53)]).turn()
     assert len(asked) == calls
 
 
@@ -74,8 +77,9 @@ def test_each_address_leads_to_the_ready_pods_of_its_family_at_their_port():
 
 def test_an_adopted_coredns_is_not_evicted_unasked(cluster, monkeypatch):
     asked, node_state = [], cluster.state("s1")
-    monkeypatch.setattr(dns_upkeep.dns_pods, "spread", asked.append)
+    monkeypatch.setattr(dns.dns_pods, "spread", asked.append)
     adopted = SimpleNamespace(trust=replace(node_state.trust, adoption=Adoption(shared={"cni": "none"})).public())
-    routes = {ADDRESS: [FIRST, replace(SECOND, node="s1")]}
-    dns_upkeep.Spreader(cluster["s1"].host, lambda: adopted, lambda: routes, lambda: ["s1", "a1"]).turn()
+    spreader = job(dns.Spreader, cluster, "s1", [FIRST, replace(SECOND, node="s1")])
+    monkeypatch.setattr(Shared, "node_state", lambda shared: adopted)
+    spreader.turn()
     assert asked == []

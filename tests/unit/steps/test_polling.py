@@ -1,5 +1,6 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.sync import Sync
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs.following import Following
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs.job import Shared
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import fetching
 
 
@@ -21,8 +22,10 @@ def test_agents_of_a_large_cluster_ask_less_often_except_in_a_rotation(
     host, asked, fetch = single[name].host, [], fetching.fetch
     single[name].systemd.act("stop", ["kubekeel-sync.service"])
     monkeypatch.setattr(fetching, "fetch", lambda *arguments: asked.append(arguments[0]) or fetch(*arguments))
-    sync = Sync(host, lambda: dict.fromkeys(("s1", "a1", *map(str, range(nodes - 2))), ""))
-    monkeypatch.setattr(sync, "_jobs", ())
+    shared = Shared(host)
+    shared.nodes = dict.fromkeys(("s1", "a1", *map(str, range(nodes - 2))), "")
+    sync = Following(host, shared)
+    monkeypatch.setattr(sync, "_duties", ())
     with single.world.running(single[name]):
         for _ in range(12):
             sync.turn()

@@ -1,16 +1,14 @@
-"""What the checks may ask about this host's pod network, and how look-ups are sent past a dead pod."""
+"""The adapter for this host's pod network: its kernel switches, devices, routes and rules, and probes through it."""
 
 from __future__ import annotations
 
 import ctypes
 import ipaddress
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..._core import ips, layout
-from ..._core.model.settings import ClusterSettings
-from ..._core.rules.dns_detours import Pod, Routes
+from ..._core.rules.dns_detours import Pod
 from ..remote import datagrams
 from . import dns_rules, forwarding, kernel, kube_proxy, netlink, pod_network
 
@@ -31,21 +29,24 @@ def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
 
 
 class PodProbes:
-    def faults(self, shared: ClusterSettings, *, opens_firewall: bool) -> list[str]:
-        """Whether an operator's own rules let pods through is for the checks that send something."""
-        found = [f"{switch} is off" for switch in kernel.switched_off(shared.families)]
-        if shared.cni == "builtin":
-            fault = pod_network.device_fault()
-            if not fault and not pod_network.masquerades(shared.families):
-                fault = "the pods' NAT rule is gone"
-            found += [fault] if fault else []
-            found += [
-                f"the chain {chain} drops the pods' traffic"
-                for chain in (forwarding.dropping(shared.families) if opens_firewall else ())
-            ]
-        if shared.kube_proxy and kube_proxy.has_lost_its_rules(shared.families):
-            found.append("kube-proxy's rules are gone")
-        return found
+    switched_off = staticmethod(kernel.switched_off)
+    set_switches = staticmethod(kernel.set_switches)
+    bring_up = staticmethod(pod_network.bring_up)
+    device_fault = staticmethod(pod_network.device_fault)
+    lacks_addresses = staticmethod(pod_network.lacks_addresses)
+    masquerades = staticmethod(pod_network.masquerades)
+    route = staticmethod(pod_network.route)
+    routed = staticmethod(pod_network.routed)
+    unreached = staticmethod(pod_network.unreached)
+    route_services = staticmethod(pod_network.route_services)
+    sandboxes_outside = staticmethod(pod_network.sandboxes_outside)
+    rules_generation = staticmethod(forwarding.generation)
+    dropping = staticmethod(forwarding.dropping)
+    let_through = staticmethod(forwarding.let_through)
+    proxy_has_lost_its_rules = staticmethod(kube_proxy.has_lost_its_rules)
+    drop_emptied_proxy_chains = staticmethod(kube_proxy.drop_emptied_chains)
+    detour = staticmethod(dns_rules.write)
+    leave = staticmethod(dns_rules.end_flows)
 
     def next_nodes(self, family: int) -> list[tuple[str, str]]:
         """Each one's address on the pod network and that of its host, in a ring that starts after this node."""
@@ -63,9 +64,3 @@ class PodProbes:
     def answers(self, pod: Pod, name: str) -> bool:
         """Asks one pod of CoreDNS, past its Service. One lost packet is not held against it."""
         return any(datagrams.resolves(pod.ip, name, pod.udp_port, seconds=0.75) for _ in range(2))
-
-    def detour(self, detours: Routes, families: Sequence[int]) -> None:
-        dns_rules.write(detours, families)
-
-    def leave(self, address: str, pod: Pod) -> None:
-        dns_rules.end_flows(address, pod)

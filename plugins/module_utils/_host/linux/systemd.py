@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import os
+import socket
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..._core.components import units
@@ -47,6 +49,18 @@ class Systemd:
         listed = list(names)
         if listed:
             commands.attempt("systemctl", verb, "--", *listed, timeout=_STOP_SECONDS)
+
+    def watchdog(self, seconds: int) -> Callable[[], None]:
+        """Returns what this service must call that often, or systemd starts it again."""
+        # The programs that it runs must not speak for it.
+        path = os.environ.pop("NOTIFY_SOCKET", "")
+
+        def feed() -> None:
+            if path:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                    sender.sendto(f"WATCHDOG_USEC={seconds}000000\nWATCHDOG=1".encode(), path)
+
+        return feed
 
     def journal(self, unit: str, lines: int = 15) -> str:
         commands.attempt("journalctl", "--sync")

@@ -79,6 +79,10 @@ class Kube:
     def as_kubelet(self) -> Kube:
         return Kube("kubelet")
 
+    def as_kube_proxy(self) -> Kube:
+        """This identity may read Nodes, Services and their endpoints; a kubelet's may read only its own Node."""
+        return Kube("kube-proxy")
+
     def _context(self) -> ssl.SSLContext:
         return web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
 

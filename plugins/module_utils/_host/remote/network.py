@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import socket
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from ..._core import ips, layout
 from ..._core.errors import UnreachableError
 from ..._core.model import protocol
 from ..linux import commands, netlink
 from . import datagrams, web
+
+if TYPE_CHECKING:
+    from .metrics_server import Server
 
 
 def _ask_balancer(command: str) -> str:
@@ -47,6 +51,11 @@ class Network:
             for port in ports:
                 stack.enter_context(socket.create_server((ip, port), family=datagrams.socket_family(ip)))
             yield
+
+    def serve_metrics(self, ip: str) -> Server:
+        from .metrics_server import Server
+
+        return Server(ip)
 
     def is_ok(self, url: str) -> bool:
         return web.is_ok(url)

@@ -113,10 +113,20 @@ def _api(host: Host, node_state: NodeState) -> Iterator[str]:
 
 
 def _pod_network(host: Host, node_state: NodeState) -> Iterator[str]:
-    if node_state.node.runs_pods:
-        yield from host.pod_network.faults(
-            node_state.trust.settings, opens_firewall=node_state.config.settings.open_firewall
-        )
+    """Whether an operator's own rules let pods through is for the checks that send something."""
+    if not node_state.node.runs_pods:
+        return
+    network, shared = host.pod_network, node_state.trust.settings
+    yield from (f"{switch} is off" for switch in network.switched_off(shared.families))
+    if shared.cni == "builtin":
+        if fault := network.device_fault():
+            yield fault
+        elif not network.masquerades(shared.families):
+            yield "the pods' NAT rule is gone"
+        for chain in network.dropping(shared.families) if node_state.config.settings.open_firewall else ():
+            yield f"the chain {chain} drops the pods' traffic"
+    if shared.kube_proxy and network.proxy_has_lost_its_rules(shared.families):
+        yield "kube-proxy's rules are gone"
 
 
 def _may_be_a_node(host: Host, ip: str) -> bool:

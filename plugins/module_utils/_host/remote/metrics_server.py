@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import socketserver
+import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 
-from .._core import layout
-from .._host.remote import datagrams
+from ..._core import layout
+from . import datagrams
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -35,3 +36,8 @@ class Server(socketserver.TCPServer):
     def __init__(self, ip: str) -> None:
         self.address_family = datagrams.socket_family(ip)
         super().__init__((ip, layout.METRICS_PORT), _Handler)
+        threading.Thread(target=self.serve_forever, args=(5,), daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()

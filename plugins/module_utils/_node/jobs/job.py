@@ -1,0 +1,79 @@
+"""A job of the sync service, and what the jobs share."""
+
+from __future__ import annotations
+
+import abc
+import logging
+
+from ..._core.errors import KeelError
+from ..._core.model.state import Peer
+from ..._core.rules.dns_detours import Routes
+from ..._host.host import Host
+from ..._host.store import node_files, revisions
+from ..._host.store.node_files import NodeState
+from .pod_routes import PodRoutes
+
+LOG = logging.getLogger(__name__)
+_REPAIRS = ("connections", "dns", "emptied_files", "forwarding", "kernel", "kube_proxy", "pod_network", "service_route")
+
+
+class Shared:
+    def __init__(self, host: Host) -> None:
+        self._host, self._read = host, (revisions.name(host), node_files.require(host))
+        # Each Node's address by its name, or None until the first list has come.
+        self.nodes: dict[str, str] | None = None
+        # These stay as they were last seen while the API is down.
+        self.dns_routes: Routes = {}
+        self.pod_routes = PodRoutes(host, self._read[1])
+        self.repairs = dict.fromkeys(_REPAIRS, 0)
+
+    def current(self) -> tuple[str, NodeState]:
+        """Returns the config revision's name and the node's state, which is read again only if it may have changed."""
+        read, revision = self._read, revisions.name(self._host)
+        if read[0] != revision or not read[1].identity.complete:
+            read = self._read = revision, node_files.require(self._host)
+        return read
+
+    def node_state(self) -> NodeState:
+        return self.current()[1]
+
+    def note_repair(self, kind: str, what: str) -> None:
+        self.repairs[kind] += 1
+        LOG.info("%s", what)
+
+
+class Job(abc.ABC):
+    """Each has a thread, so that neither a large snapshot nor a cluster that is down holds up the others."""
+
+    title: str
+    # These are the seconds until the next turn. A turn may set them.
+    pause: float = 5
+    pause_after_error: float = 5
+
+    def __init__(self, host: Host, shared: Shared) -> None:
+        self._host, self._shared, self._last_error = host, shared, ""
+
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return True
+
+    @abc.abstractmethod
+    def turn(self) -> None: ...
+
+    def attempt(self) -> float:
+        """Takes a turn, and returns the pause after it. An error that keeps coming is logged once."""
+        try:
+            self.turn()
+        except (KeelError, OSError, ImportError) as error:
+            if str(error) != self._last_error:
+                LOG.warning("%s failed: %s", self.title, error)
+            self._last_error = str(error)
+            return self.pause_after_error
+        self._last_error = ""
+        return self.pause
+
+
+class PodJob(Job):
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return node.runs_pods

@@ -1,0 +1,139 @@
+"""The jobs that look after the node itself. They repair unasked what is local and harmless."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..._core import ips, layout
+from ..._core.components import units
+from ..._core.model.state import Peer
+from ..._core.rules import backends
+from ..._host.host import Host
+from ..._steps.node import power_cut
+from ..._steps.restore import snapshot
+from .job import Job, PodJob, Shared
+
+if TYPE_CHECKING:
+    from ..._host.remote.metrics_server import Server
+
+
+class Watchdog(Job):
+    title, pause = "Feeding the watchdog", 10
+
+    def __init__(self, host: Host, shared: Shared) -> None:
+        super().__init__(host, shared)
+        self._feed = host.systemd.watchdog(seconds=30)
+
+    def turn(self) -> None:
+        self._feed()
+
+
+class Connections(Job):
+    """It ends the connections to a sick server. On that server itself, this also reaches pods and other clients."""
+
+    title = "Leaving sick servers"
+
+    def __init__(self, host: Host, shared: Shared) -> None:
+        super().__init__(host, shared)
+        self._sick = backends.SickServers()
+
+    def turn(self) -> None:
+        host = self._host
+        found = backends.parse(host.network.balancer_statistics())
+        for backend in self._sick.to_leave(found, host.clock.monotonic()):
+            node_state = self._shared.node_state()
+            # An etcd host has its own member, and talks to the others only to manage them.
+            if backend.proxy == "etcd" and node_state.node.has_etcd:
+                continue
+            port = layout.ETCD_PORT if backend.proxy == "etcd" else layout.API_PORT
+            for server in (each for each in node_state.server_list.servers if each.name == backend.server):
+                if ended := host.network.end_connections(server.ip, port):
+                    what = f"{server.label} fails its check on port {port}; ended {ended} connection(s)"
+                    self._shared.note_repair("connections", what)
+        self.pause = backends.pause(found)
+
+
+class Metrics(Job):
+    title, pause, pause_after_error = "Exporting the metrics", 30, 30
+    _server: Server | None = None
+
+    def turn(self) -> None:
+        node_state = self._shared.node_state()
+        if node_state.trust.settings.monitoring:
+            # A node without keel_monitoring loads none of this code.
+            from ..._steps.node import metrics
+
+            page = metrics.text(self._host, node_state, self._shared.repairs).encode()
+            self._server = self._server or self._host.network.serve_metrics(node_state.node.ip)
+            self._server.page = page
+        elif self._server is not None:
+            self._server.close()
+            self._server = None
+
+
+class Snapshots(Job):
+    title, pause_after_error = "The scheduled snapshot", 30
+
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return node.has_etcd
+
+    def turn(self) -> None:
+        node_state = self._shared.node_state()
+        if snapshot.is_due(self._host, node_state):
+            snapshot.run_scheduled(self._host, node_state)
+
+
+class PodNetwork(PodJob):
+    title = "Repairing the pod network"
+    _generation: bytes | None = None
+
+    def _rules(self) -> None:
+        node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
+        settings, may_open = node_state.trust.settings, node_state.config.settings.open_firewall
+        if settings.cni == "builtin" and may_open and network.let_through(settings.pod_cidr):
+            note("forwarding", "The firewall drops forwarded packets; let those of pods through")
+        if settings.kube_proxy and network.proxy_has_lost_its_rules(settings.families):
+            note("kube_proxy", "kube-proxy's rules are gone; restarting it")
+            self._host.systemd.act("try-restart", [units.service(units.PROXY)])
+
+    def _readdress_pods(self) -> None:
+        """A Node that was made anew, or restored, may have another range, and nothing reaches the old one.
+
+        Once is not enough: a pod that is starting at that moment has its old address before it has a process.
+        """
+        ranges, note = self._shared.pod_routes.own_ranges, self._shared.note_repair
+        for sandbox, ip in self._host.pod_network.sandboxes_outside(ranges).items() if ranges else ():
+            if self._host.containers.end_sandbox(sandbox):
+                note("pod_network", f"Restarting the pod at {ip}: this node's range is {', '.join(ranges)}")
+
+    def turn(self) -> None:
+        node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
+        settings = node_state.trust.settings
+        if switches := network.switched_off(settings.families):
+            note("kernel", f"Switching {', '.join(switches)} on again")
+        network.set_switches(settings.families)
+        for cidr in settings.service_cidr if settings.kube_proxy else ():
+            if not self._host.network.has_route(ips.nth(cidr, 1)) and network.route_services(node_state.node, cidr):
+                note("service_route", f"The host had no route to the Services in {cidr}; added one")
+        # Listing the rules takes programs, so it is done only after a change.
+        generation = network.rules_generation()
+        has_changed = generation is None or generation != self._generation
+        if fault := self._shared.pod_routes.repair(settings, rules_too=has_changed):
+            note("pod_network", f"Repairing the pod network: {fault}")
+        self._readdress_pods()
+        if has_changed:
+            self._rules()
+        self._generation = generation
+
+
+class PowerCut(PodJob):
+    title, pause = "Recovering from a power cut", 10
+
+    def __init__(self, host: Host, shared: Shared) -> None:
+        super().__init__(host, shared)
+        self._recovery = power_cut.Recovery(host)
+
+    def turn(self) -> None:
+        for done in self._recovery.turn():
+            self._shared.note_repair("emptied_files", done)
