@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .adoption.kubeadm import Kubeadm
 from .clock import Clock
 from .etcd.access import EtcdAccess
 from .linux.container_store import ContainerStore
@@ -11,7 +12,6 @@ from .linux.containers import Containers
 from .linux.disk import Disk
 from .linux.host_firewall import HostFirewall
 from .linux.inspection import Inspection
-from .linux.kubeadm import Kubeadm
 from .linux.leftover_rules import LeftoverRules
 from .linux.packages import Packages
 from .linux.pod_probes import PodProbes

@@ -9,11 +9,10 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.adoption import etcd_home, leftovers
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import retention
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.retiring import (
-    etcd_home,
     scrubbing,
-    sweeping,
     tidying,
 )
 from fakes import etcd, kubeadm_cluster, playbooks
@@ -127,7 +126,7 @@ def _adopted_by_the_release(hosts, mount):
         mock.patch.object(tidying, "run", return_value=()),
         mock.patch.object(scrubbing, "left", return_value=[]),
         mock.patch.object(etcd_home, "is_exposed", return_value=False),
-        mock.patch.object(sweeping, "kubeadm_files", return_value=()),
+        mock.patch.object(leftovers, "kubeadm_files", return_value=()),
     ):
         cluster.run().adopt()
     cluster.settle()

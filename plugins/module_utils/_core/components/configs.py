@@ -19,7 +19,7 @@ def kubeconfig(spec: NodeSpec, leaf: str) -> dict[str, str]:
     """The file by which a client with that certificate reaches the API, through the load balancer."""
     server = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)
     cluster = {"server": server, "certificate-authority": current("pki/server-ca.crt")}
-    if spec.record.adoption.shared:
+    if spec.record.carried.is_foreign:
         cluster["tls-server-name"] = layout.API_NAME
     user = {"client-certificate": current(f"pki/{leaf}.crt"), "client-key": current(f"pki/{leaf}.key")}
     text = as_json(

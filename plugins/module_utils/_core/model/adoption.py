@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .. import values
+from .carried import Carried, Variables
 from .stored_settings import IN_RECORD_2
 
 # There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
 BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
 # For how long after `finish` the snapshots from before it stay.
 SNAPSHOT_DAYS = 7
-Variables = dict[str, Any]
 
 _FOR_ANY_NODE = ("kubelet_config", "kube_proxy_args", "pause_image", "registry_mirrors", "registry_cas")
 _FOR_SERVERS = (
@@ -41,16 +40,6 @@ def for_any_node(variables: Mapping[str, Any]) -> Variables:
     return _for_others(variables, _FOR_ANY_NODE)
 
 
-def beneath(adopted: Mapping[str, Any], stated: Mapping[str, Any]) -> Variables:
-    """The inventory's variables over the adopted ones, key by key, so that setting one flag drops no other."""
-    if not stated.get("keep_adopted", True):
-        return dict(stated)
-    found = values.merged(adopted, stated)
-    if "tls_sans" in adopted:
-        found["tls_sans"] = list(dict.fromkeys([*adopted["tls_sans"], *found["tls_sans"]]))
-    return found
-
-
 @dataclass(frozen=True)
 class Adoption:
     # Empty once it is over.
@@ -67,9 +56,17 @@ class Adoption:
     def public(self) -> Adoption:
         return replace(self, servers={}, providers=())
 
-    def inherited(self, name: str) -> Variables:
-        """For a node that has none on its disk."""
+    def restored(self) -> Adoption:
+        """Every restored server is ours, so there is no way back to kubeadm."""
+        return replace(self, phase=ENCRYPTING) if self.phase == BEGUN else self
+
+    def carried(self) -> Carried:
+        if not self.shared:
+            return Carried()
+        return Carried(True, self.shared, self._for_node, self.phase == BEGUN, self.providers, not self.phase)
+
+    def _for_node(self, name: str, own: Variables) -> Variables:
         found = dict(self.for_nodes)
         for _, variables in sorted(self.servers.items(), reverse=True):
             found.update({key: value for key, value in _for_others(variables, _FOR_SERVERS).items() if value != {}})
-        return {**found, **self.servers.get(name, {})}
+        return {**found, **self.servers.get(name, {}), **own}

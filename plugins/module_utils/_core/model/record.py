@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .adoption import Adoption
+from .carried import Carried
 from .key import Key as Key
 from .stored_settings import IN_RECORD_2, ClusterSettings, Versions
 
@@ -59,6 +60,13 @@ class Record:
     @property
     def version(self) -> tuple[int, int]:
         return self.epoch, self.generation
+
+    @property
+    def carried(self) -> Carried:
+        return self.adoption.carried()
+
+    def with_restored_sections(self) -> Record:
+        return replace(self, adoption=self.adoption.restored())
 
     def changed(self, **fields: Any) -> Record:
         return replace(self, generation=self.generation + 1, **fields)

@@ -11,7 +11,7 @@ from ..components import catalog
 from ..errors import refuse_all
 from ..inputs import table
 from ..inputs.variable import Scope
-from . import adoption, roles
+from . import carried, roles
 from .record import Record
 from .stored_settings import PRIVATE as PRIVATE
 from .stored_settings import RUNTIME as RUNTIME
@@ -83,8 +83,8 @@ def desired(record: Record, variables: Mapping[str, Any], *, whole: bool) -> Clu
     # A newer release's default image is a matter for `upgrade`.
     kept = (*FIXED, "coredns_image")
     base = overlay(ClusterSettings(), {key: getattr(settings, key) for key in kept}) if whole else settings
-    adopted = {name: value for name, value in record.adoption.shared.items() if whole or name in variables}
-    return overlay(base, adoption.beneath(adopted, variables))
+    earlier = {name: value for name, value in record.carried.shared.items() if whole or name in variables}
+    return overlay(base, carried.beneath(earlier, variables))
 
 
 def stated_ips(variables: Mapping[str, Any]) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ def mentioned(raw: Mapping[str, Any], given: Collection[str]) -> tuple[str, ...]
 def _changed(node: Peer, config: NodeConfig, trust: Record, *, to_default: bool) -> tuple[str, ...]:
     """The settings that differ from what the node would have without any variable."""
     own = config.settings, settings.for_node(node.roles, config.adopted), NodeSettings()
-    shared = trust.settings, settings.overlay(ClusterSettings(), trust.adoption.shared), ClusterSettings()
+    shared = trust.settings, settings.overlay(ClusterSettings(), trust.carried.shared), ClusterSettings()
     return tuple(
         name
         for stored, unstated, default in (own, shared)

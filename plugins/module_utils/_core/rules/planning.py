@@ -11,7 +11,7 @@ from typing import Any
 from .. import ips, layout, values
 from ..errors import KeelError, Problem, refuse_all
 from ..inputs import scopes
-from ..model import adoption, roles, settings
+from ..model import carried, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
@@ -91,7 +91,7 @@ def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     """The `settings` argument of the modules, for this host."""
     found = {**host.given, **host.runtime, **plan.shared}
     if plan.uses_ipvs:
-        found = adoption.beneath({"kube_proxy_args": {"proxy-mode": ["ipvs"]}}, found)
+        found = carried.beneath({"kube_proxy_args": {"proxy-mode": ["ipvs"]}}, found)
     if plan.action:
         found["node_name"] = host.node_name
     # Otherwise the host chooses, once a join server has told it the cluster's families.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .. import layout
 from ..errors import KeelError
-from ..model import adoption, roles
+from ..model import roles
 from ..model.record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
 from ..model.settings import NodeSettings
 from ..model.survey import InventoryHost
@@ -47,9 +47,7 @@ def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float)
         record = rotation.roll_back(record)
     if record.rotation.step in (RETIRE, UNTRUST):
         record = rotation.advance(record)
-    if record.adoption.phase == adoption.BEGUN:
-        # Every restored server is ours, so there is no way back to kubeadm.
-        record = replace(record, adoption=replace(record.adoption, phase=adoption.ENCRYPTING))
+    record = record.with_restored_sections()
     epoch = max(int(now), record.epoch + 1, latest_epoch + 1)
     return replace(record.changed(keys={**record.keys, ETCD: (etcd_authority,)}), epoch=epoch)
 

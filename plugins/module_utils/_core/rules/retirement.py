@@ -21,17 +21,12 @@ def has_rotated(record: Record) -> bool:
     return bool(_rotations(record))
 
 
-def is_adopted(record: Record) -> bool:
-    """Whether an adoption has come to its end, with which kubeadm's way of storing Secrets is retired."""
-    return bool(record.adoption.shared) and not record.adoption.phase
-
-
 def has_retired_since(earlier: Record | None, record: Record) -> bool:
     """A copy of unknown age is taken to be as old as the cluster."""
     if earlier is None:
-        return has_rotated(record) or is_adopted(record)
+        return has_rotated(record) or record.carried.has_retired_keys
     is_rotated = bool(_rotations(record) - set(earlier.finished_rotations))
-    return is_rotated or (bool(earlier.adoption.phase) and is_adopted(record))
+    return is_rotated or (record.carried.has_retired_keys and not earlier.carried.has_retired_keys)
 
 
 def is_superseded(earlier: Record, record: Record) -> bool:
@@ -45,8 +40,8 @@ def is_superseded(earlier: Record, record: Record) -> bool:
 def generation_to_scrub(record: Record) -> int:
     """etcd's files must hold nothing from before this generation of the record. With 0 they may hold anything.
 
-    Only a rotation's last step tells its generation. An adoption, and the rotations of a release that did not scrub,
-    need one scrub at any time afterwards.
+    Only a rotation's last step tells its generation. Another installer's keys, and the rotations of a release that did
+    not scrub, need one scrub at any time afterwards.
     """
     if record.rotation.step:
         return record.rotation.since if _is_retiring(record) else 0

@@ -61,6 +61,10 @@ def suffix(record: Record) -> str:
     return f"_{record.cluster_id[:8]}"
 
 
+def name_of(record: Record, node_name: str, kind: str, stamp: str) -> str:
+    return f"{prefix(record, node_name)}{kind}_{stamp}{suffix(record)}"
+
+
 def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
     """This node's, in a directory that others may share. Those of format 1 have no suffix."""
     start = f"{prefix(record, node_name)}{kind}_{_STAMP}"

@@ -15,6 +15,6 @@ def step(host: Host, params: options.Params) -> Step:
     target = trust.versions.overridden(stated)
     if params["state"] == "started":
         return upgrade.begin(host, target, params["nodes"])
-    # An adopted cluster's DNS is its operator's.
-    unset = "" if trust.adoption.shared else images.default(host, "coredns", target.kubernetes)
+    # A CoreDNS that another installer has made is the operator's.
+    unset = "" if trust.carried.is_foreign else images.default(host, "coredns", target.kubernetes)
     return upgrade.settle(host, target, stated.get("coredns_image") or unset)

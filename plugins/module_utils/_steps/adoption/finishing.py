@@ -11,19 +11,20 @@ from ..._core.errors import KeelError
 from ..._core.model import adoption
 from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
+from ..._host.adoption import stash
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.remote import kube
-from ..._host.store import aside, node_files, snapshots, stash
+from ..._host.store import aside, node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
 from ..node import retention, static_pods
 from ..restore import snapshot
-from ..retiring import etcd_home, scrubbing, sweeping
+from ..retiring import scrubbing
 from ..rotation import reencryption
-from . import proxy_fence
+from . import etcd_home, leftovers, proxy_fence
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 # Kubespray's, which runs kubeadm.
@@ -123,7 +124,7 @@ def _put_credentials_aside(host: Host, node_state: NodeState, found: Found) -> S
             yield change("move aside", path, stash.put, host, path)
     if host.disk.exists(Path(layout.UNITS, _RENEWAL_TIMER)) and not stash.is_masked(host, _RENEWAL_TIMER):
         yield change("mask", _RENEWAL_TIMER, stash.mask, host, _RENEWAL_TIMER)
-    yield from sweeping.kubeadm_files(host, node_state, Path(layout.ADOPTION), found)
+    yield from leftovers.kubeadm_files(host, node_state, Path(layout.ADOPTION), found)
     yield change("move", f"kubeadm's files to {layout.ASIDE}", aside.move, host, layout.ADOPTION)
 
 

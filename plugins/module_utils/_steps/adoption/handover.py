@@ -11,9 +11,10 @@ from ..._core.components import catalog, units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.kubeadm import Found
+from ..._host.adoption import stash
 from ..._host.host import Host
 from ..._host.linux import unit_links
-from ..._host.store import node_files, stash
+from ..._host.store import node_files
 from ..executor import Action, Step
 from ..node import converge
 from ..node.gate import Gate

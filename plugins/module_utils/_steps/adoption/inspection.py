@@ -25,7 +25,7 @@ from ..._core.pki.leaf import Leaf
 from ..._core.rules import addresses
 from ..._host.host import Host
 from ..._host.remote import kube
-from ..retiring import etcd_home
+from . import etcd_home
 from .handover import CONTAINERD, ETCD_UNIT, KUBELET, POD_NAMES
 
 _KUBECONFIGS = ("admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler")

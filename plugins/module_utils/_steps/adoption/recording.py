@@ -9,7 +9,7 @@ from typing import Any
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.kubeadm import authorities, control_plane
-from ..._core.model import adoption, settings, state, tokens
+from ..._core.model import adoption, carried, settings, state, tokens
 from ..._core.model.adoption import Adoption
 from ..._core.model.key import Key
 from ..._core.model.kubeadm import Found
@@ -18,11 +18,12 @@ from ..._core.model.state import Peer, ServerList
 from ..._core.pki import keygen, pki, sealing, trial
 from ..._core.rules import adopting
 from ..._core.rules.membership import NotYetError
+from ..._host.adoption import stash
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
-from ..._host.store import aside, node_files, snapshots, stash
+from ..._host.store import aside, node_files, snapshots
 from .. import fetching
 from ..executor import Action, Report, Step, change
 from ..node import blank_host, host_firewall, identity, target
@@ -67,7 +68,7 @@ def _record(host: Host, wanted: Wanted, found: Found, keys: Mapping[str, Key], s
     # With no image, CoreDNS is left as it is.
     stated = {
         "coredns_image": "",
-        **adoption.beneath(shared, wanted.stated),
+        **carried.beneath(shared, wanted.stated),
         **{name: shared[name] for name in settings.FIXED},
     }
     state_of = Adoption(

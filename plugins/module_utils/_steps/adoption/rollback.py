@@ -16,12 +16,13 @@ from ..._core.model.kubeadm import Found
 from ..._core.outcome import Change
 from ..._core.pki import sealing
 from ..._core.rules.membership import NotYetError
+from ..._host.adoption import stash
 from ..._host.etcd import datastore
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.host import Host
 from ..._host.linux import files, kernel, late_units, unit_links
 from ..._host.remote import health, kube
-from ..._host.store import node_files, stash
+from ..._host.store import node_files
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
 from ..node import host_firewall, node_data, salvage

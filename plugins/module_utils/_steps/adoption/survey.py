@@ -6,15 +6,20 @@ from dataclasses import replace
 
 from ..._core import layout
 from ..._core.components import units
+from ..._core.components.services import kube_proxy
 from ..._core.errors import KeelError
+from ..._core.model import adoption
 from ..._core.model.kubeadm import Found
+from ..._core.model.survey import Survey
+from ..._host.adoption import stash
 from ..._host.host import Host
-from ..._host.store import node_files, stash
+from ..._host.store import node_files
+from ..node.salvage import Salvaged
 
 _LIBRARIES = ("python3-cryptography", "python3-yaml")
 
 
-def is_present(host: Host) -> bool:
+def _is_present(host: Host) -> bool:
     """Old files alone are no cluster."""
     has_joined = host.disk.exists(f"{layout.KUBERNETES_CONFIG}/kubelet.conf")
     return has_joined and any(each.startswith("kubelet ") for each in host.system.conflicting_runtimes())
@@ -45,7 +50,7 @@ def _is_between(host: Host, found: Found) -> bool:
     return handover.has_begun(host, found) and not all(each.active for each in host.systemd.statuses(ours).values())
 
 
-def inspected(host: Host) -> Found:
+def _inspected(host: Host) -> Found:
     """With no secret."""
     if lacking := [name for name in _LIBRARIES if name in host.packages.absent()]:
         problem = f"An inspection needs the packages {' and '.join(lacking)}, and installs nothing. Install them."
@@ -56,3 +61,13 @@ def inspected(host: Host) -> Found:
     variables, withheld = carrier.without_secrets(found.variables)
     found = replace(found, variables=variables, withheld=tuple(withheld), is_under_way=stash.is_under_way(host))
     return replace(found, is_between=found.is_under_way and _is_between(host, found))
+
+
+def added(host: Host, survey: Survey, node: Salvaged | None, *, inspects: bool) -> Survey:
+    if node is not None and node.node_state is not None:
+        section = node.node_state.trust.adoption
+        phase = section.phase or (adoption.TIDYING if stash.is_under_way(host) else "")
+        membership = replace(survey.membership, adoption=phase, uses_ipvs=kube_proxy.uses_ipvs(section.for_nodes))
+        survey = replace(survey, membership=membership)
+    found = _inspected(host) if inspects else Found(is_present=node is None and _is_present(host))
+    return replace(survey, kubeadm=found)

@@ -15,11 +15,12 @@ from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
 from ..._core.pki import node_certificates
+from ..._host.adoption import stash
 from ..._host.etcd import etcd_start
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.host import Host
 from ..._host.linux import files, runtime
-from ..._host.store import node_files, stash
+from ..._host.store import node_files
 from .. import fetching, safety
 from ..cluster import cluster_config
 from ..executor import Action, Report, Step, change

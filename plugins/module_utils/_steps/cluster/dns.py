@@ -88,7 +88,7 @@ def _save_image(host: Host, image: str) -> None:
 class Dns:
     def __init__(self, host: Host, record: Record, objects: Objects) -> None:
         self._host, self._shared, self._objects = host, record.settings, objects
-        self._is_adopted = bool(record.adoption.shared)
+        self._is_foreign = record.carried.is_foreign
 
     def _get(self, path: str) -> Object:
         return self._host.clock.retry(lambda: self._host.kube.get(path), UnreachableError, SECONDS, 0.5) or {}
@@ -101,7 +101,7 @@ class Dns:
         if stated := [f"keel_{name}" for name in names if getattr(self._shared, name)]:
             yield Report(warnings=[f"{' and '.join(stated)} has no effect: {reason}. Make that change there."])
 
-    def _adopted(self, image: str) -> Step:
+    def _foreign(self, image: str) -> Step:
         """It is the operator's, but for an image that the inventory has named."""
         yield from self._without_effect(
             "an adopted CoreDNS is yours", "dns_upstreams", "dns_stub_zones", "dns_replicas"
@@ -125,8 +125,8 @@ class Dns:
         return [each for each in live if _FROM_MANIFESTS in each.get("metadata", {}).get("annotations", {})]
 
     def apply(self, image: str) -> Step:
-        if self._is_adopted:
-            yield from self._adopted(image)
+        if self._is_foreign:
+            yield from self._foreign(image)
             return
         node_state, live = node_files.require(self._host), self._get(DEPLOYMENT)
         stated, resolvers = node_state.config.settings, pod_resolvers.servers(self._host, node_state)

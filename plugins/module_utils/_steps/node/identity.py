@@ -9,7 +9,6 @@ from typing import Any
 from ..._core import formats, layout
 from ..._core.errors import KeelError
 from ..._core.model import state
-from ..._core.model.record import Record
 from ..._core.model.state import Identity, NodeConfig, Peer
 from ..._core.pki import leaves, node_certificates
 from ..._host.etcd.datastore import View
@@ -19,13 +18,11 @@ from . import standby, target
 from .wanted import Wanted
 
 
-def _adopted(host: Host, node: Peer, record: Record, found: Mapping[str, Any] | None) -> dict[str, Any]:
-    """A node that enrols again keeps what was adopted on it."""
-    earlier = NodeConfig()
+def _carried_before(host: Host) -> dict[str, Any]:
+    """A node that enrols again keeps the settings that were carried over on it."""
     with contextlib.suppress(KeelError):
-        earlier = formats.loads(NodeConfig, host.disk.read(layout.current(state.CONFIG_FILE)), state.CONFIG_FILE)
-    own = found or earlier.adopted
-    return {**record.adoption.inherited(node.name), **own} if record.adoption.shared else {}
+        return formats.loads(NodeConfig, host.disk.read(layout.current(state.CONFIG_FILE)), state.CONFIG_FILE).adopted
+    return {}
 
 
 def record(
@@ -37,7 +34,7 @@ def record(
     origin: str,
     *,
     keeps_data: bool = False,
-    carried: Mapping[str, Any] | None = None,
+    carried: dict[str, Any] | None = None,
 ) -> None:
     """The caller holds the node lock. A server brings no `certificates`, since it holds the CAs."""
     if certificates is None:
@@ -47,8 +44,8 @@ def record(
         standby.stop(host)
     if not keeps_data:
         aside.move_etcd_data(host)
-    adopted = _adopted(host, node, view.record, carried)
-    config = target.node_config(host, wanted, node, NodeConfig(versions=view.record.versions, adopted=adopted))
+    carried = view.record.carried.for_node(node.name, carried or _carried_before(host))
+    config = target.node_config(host, wanted, node, NodeConfig(versions=view.record.versions, adopted=carried))
     # What it had before is nothing to go back to.
     revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)

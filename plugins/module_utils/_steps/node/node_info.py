@@ -8,18 +8,16 @@ from typing import Any
 
 from ..._core import layout
 from ..._core.components import needs, units
-from ..._core.components.services import kube_proxy
 from ..._core.distributions import supported
-from ..._core.model import adoption, roles, state, tokens
-from ..._core.model.kubeadm import Found
+from ..._core.model import roles, state, tokens
 from ..._core.model.survey import Finding, Installed, Membership, Survey
 from ..._core.rules import dropped_settings
 from ..._host.host import Host
 from ..._host.linux import past, pod_volumes, runtime
 from ..._host.remote import health
-from ..._host.store import node_files, programs, revisions, snapshots, stash
+from ..._host.store import node_files, programs, revisions, snapshots
 from ..._host.store.node_files import NodeState
-from ..adoption import survey as kubeadm
+from ..adoption import survey as adoption
 from . import checks, defaults, salvage
 from .salvage import Salvaged
 
@@ -66,8 +64,6 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         serving=node.is_server and health.is_healthy(host, units.DATASTORE if node.has_etcd else units.APISERVER),
         wrong_token=node.is_server and bool(offered) and not known,
         runtime=node_state.config.settings.runtime,
-        adoption=trust.adoption.phase or (adoption.TIDYING if stash.is_under_way(host) else ""),
-        uses_ipvs=kube_proxy.uses_ipvs(trust.adoption.for_nodes),
         customised=dropped_settings.customised(node, node_state.config, trust),
         unadopted=dropped_settings.unadopted(node, node_state.config, trust),
     )
@@ -107,10 +103,7 @@ def survey(
     if node is not None:
         membership = _salvaged_membership(host, node, offered_tokens, with_checks=with_checks)
         found = replace(found, membership=membership, obstacles=past.of_any_host(host))
-    if with_kubeadm:
-        found = replace(found, kubeadm=kubeadm.inspected(host))
-    elif node is None:
-        found = replace(found, kubeadm=Found(is_present=kubeadm.is_present(host)))
+    found = adoption.added(host, found, node, inspects=with_kubeadm)
     newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
     return replace(
         found,

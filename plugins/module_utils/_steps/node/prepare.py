@@ -24,8 +24,8 @@ from ..._core.rules import preflight
 from ..._host.host import Host
 from ..._host.linux import files, runtime
 from ..._host.linux.disk import Disk
-from ..._host.store import bytecode, programs, stash
-from .. import on_node
+from ..._host.store import bytecode, programs
+from .. import hooks, on_node
 from ..executor import Action, Step, change
 from . import node_info, salvage, standby
 
@@ -60,14 +60,14 @@ def _packages(host: Host, family: Family, request: PrepareRequest) -> Step:
 
 
 def _stray_runtime(host: Host) -> Step:
-    """On a host that is no node yet, it may be Docker's or kubeadm's. `site` refuses such a host."""
+    """On a host that is no node yet, it may be Docker's or another installer's. `site` refuses such a host."""
 
     def mask() -> None:
         host.systemd.act("stop", [runtime.STRAY_UNIT])
         _mask(host.disk, Path(layout.UNITS, runtime.STRAY_UNIT))
         host.systemd.reload_definitions()
 
-    if not runtime.has_stray_unit(host.disk) or stash.is_under_way(host):
+    if not runtime.has_stray_unit(host.disk) or any(each(host) for each in hooks.TAKES_OVER):
         return
     if salvage.examine(host) or not host.system.conflicting_runtimes():
         yield change("mask", runtime.STRAY_UNIT, mask)

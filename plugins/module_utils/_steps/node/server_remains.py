@@ -15,11 +15,10 @@ from ..._host.linux import files
 from ..._host.linux.disk import Disk
 from ..._host.store import aside, node_files, revisions, snapshots
 from ..._host.store.node_files import NodeState
-from .. import fetching
+from .. import fetching, hooks
 from ..executor import Report, Step, change
 from . import node_data
 
-_KUBEADM_KEYS = ("**/*ca.key", "**/ca-key.pem", "**/sa.key")
 _UNFINISHED = ".*.new"
 
 
@@ -31,10 +30,8 @@ def _is_an_agents(disk: Disk, revision: Path) -> bool:
 
 
 def _is_harmless(disk: Disk, entry: Path) -> bool:
-    kind = aside.kind_and_time(entry)[0]
-    if kind == Path(layout.ADOPTION).name:
-        return not files.matching(disk, str(entry), _KUBEADM_KEYS)
-    return kind == Path(layout.IDENTITY).name or _is_an_agents(disk, entry)
+    is_identity = aside.kind_and_time(entry)[0] == Path(layout.IDENTITY).name
+    return is_identity or _is_an_agents(disk, entry) or any(each(disk, entry) for each in hooks.HARMLESS_ASIDE)
 
 
 def _remains(host: Host, node_state: NodeState) -> Iterator[Path]:

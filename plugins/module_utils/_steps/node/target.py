@@ -9,7 +9,7 @@ from ..._core import formats, ips, layout, releases
 from ..._core.components import render
 from ..._core.components.node_spec import NodeSpec
 from ..._core.components.render import Revision
-from ..._core.model import adoption, settings, state, tokens
+from ..._core.model import carried, settings, state, tokens
 from ..._core.model.state import NodeConfig, Peer
 from ..._core.pki import node_certificates
 from ..._host.etcd.datastore import View
@@ -34,13 +34,13 @@ def node_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) -> No
     if (upgrade := wanted.upgrade) is not None:
         config = config.upgraded(node, upgrade.component, upgrade.version)
         if upgrade.runtime is not None:
-            is_adopted = config.settings.pause_image == config.adopted.get("pause_image")
-            pause_image = config.settings.pause_image if is_adopted else _pause_image(host, config, keep=False)
+            is_carried = config.settings.pause_image == config.adopted.get("pause_image")
+            pause_image = config.settings.pause_image if is_carried else _pause_image(host, config, keep=False)
             moved = {"pause_image": pause_image, **upgrade.runtime}
             config = replace(config, settings=settings.overlay(config.settings, moved))
     if wanted.settings is None:
         return config
-    stated = {**config.settings.runtime, **adoption.beneath(config.adopted, wanted.settings)}
+    stated = {**config.settings.runtime, **carried.beneath(config.adopted, wanted.settings)}
     stated = {**stated, **dict.fromkeys(settings.RUNTIME, ""), **settings.runtime_of(stated)}
     if "pause_image" not in stated and node.runs_pods:
         stated["pause_image"] = _pause_image(host, config, keep=bool(saved.package))

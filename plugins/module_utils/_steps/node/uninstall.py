@@ -10,6 +10,7 @@ from ..._core.distributions import supported
 from ..._host.host import Host
 from ..._host.linux import files, runtime, unit_links
 from ..._host.linux.disk import Disk
+from .. import hooks
 from ..executor import Step, change
 
 _PRODUCTS = ("kubernetes", "etcd", "containerd", "runc", "crictl", "helm")
@@ -39,11 +40,11 @@ def _unmask(host: Host, unit: str) -> None:
     """An operator's unit is as it was. The service of a package that came after its mask stays off."""
     disk, path = host.disk, Path(layout.UNITS, unit)
     theirs = path.with_name(f"{unit}.before-kubekeel")
-    adopted = [disk.read_file(each) for each in disk.glob(layout.ASIDE, f"{Path(layout.ADOPTION).name}-*{path}")]
+    saved = [text for each in hooks.SAVED_UNITS for text in each(disk, path)]
     if disk.exists(theirs):
         disk.rename(theirs, path)
-    elif any(adopted):
-        files.write(disk, path, adopted[-1], 0o644)
+    elif any(saved):
+        files.write(disk, path, saved[-1], 0o644)
     elif unit_links.was_enabled_before(host, unit, disk.link_made(path)):
         files.unlink(disk, path)
     else:

@@ -40,10 +40,7 @@ def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> 
 
 
 def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
-    trust = node_state.trust
-    return snapshots.path_of(
-        f"{snapshots.prefix(trust, node_state.node.name)}{kind}_{host.clock.stamp()}{snapshots.suffix(trust)}"
-    )
+    return snapshots.path_of(snapshots.name_of(node_state.trust, node_state.node.name, kind, host.clock.stamp()))
 
 
 def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:

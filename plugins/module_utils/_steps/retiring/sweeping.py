@@ -6,22 +6,16 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.model import state
-from ..._core.model.kubeadm import Found
 from ..._core.model.record import RETIRE
 from ..._core.pki import sealing
 from ..._core.rules import retirement
 from ..._host.host import Host
 from ..._host.linux import files
-from ..._host.store import aside, node_files, snapshots, stash
+from ..._host.store import aside, node_files, snapshots
 from ..._host.store.node_files import NodeState
+from .. import hooks
 from ..executor import Step, change
 from ..node.node_data import STAGED_RESTORE
-
-
-def _snapshot_name(node_state: NodeState, kind: str, stamp: str) -> str:
-    return (
-        f"{snapshots.prefix(node_state.trust, node_state.node.name)}{kind}_{stamp}{snapshots.suffix(node_state.trust)}"
-    )
 
 
 def _files_in(host: Host, entry: Path) -> list[Path]:
@@ -68,30 +62,13 @@ def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
     """After a restore it may be the only copy of the writes since the snapshot."""
     database, disk = entry / "member/snap/db", host.disk
     if disk.exists(database) and snapshots.is_database(disk, database):
-        path = snapshots.path_of(_snapshot_name(node_state, "aside", aside.stamp_of(entry)))
+        path = snapshots.path_of(
+            snapshots.name_of(node_state.trust, node_state.node.name, "aside", aside.stamp_of(entry))
+        )
         yield change(
             "save", f"{entry} as {path}", _save_as_snapshot, host, database, path, disk.info(database).modified
         )
     yield change("delete", str(entry), _drop, host, entry)
-
-
-def _keep_encryption_file(host: Host, source: Path, target: Path) -> None:
-    files.directory(host.disk, layout.SNAPSHOTS)
-    files.write(host.disk, target, host.disk.read(source))
-    host.disk.remove_file(source)
-
-
-def kubeadm_files(host: Host, node_state: NodeState, folder: Path, found: Found) -> Step:
-    """Snapshots from before the adoption, the operator's own among them, need kubeadm's encryption keys."""
-    disk, trust = host.disk, node_state.trust
-    encryption = stash.place_in(folder, found.encryption_file)
-    if found.encryption_file and retirement.is_adopted(trust) and disk.exists(encryption):
-        target = Path(layout.SNAPSHOTS, f"{_snapshot_name(node_state, 'kubeadm', host.clock.stamp())}.keys")
-        yield change("move", f"kubeadm's encryption keys to {target}", _keep_encryption_file, host, encryption, target)
-    # Whichever of these keys the cluster still uses is in its record.
-    credentials = [path for each in found.credentials if disk.exists(path := stash.place_in(folder, each))]
-    if credentials and retirement.has_rotated(trust):
-        yield change("delete", f"kubeadm's keys and kubeconfigs in {folder}", files.remove, disk, *credentials)
 
 
 def _abandoned_restore(host: Host, node_state: NodeState) -> Step:
@@ -112,6 +89,6 @@ def run(host: Host, node_state: NodeState, *, is_unscrubbed: bool = False) -> St
         is_ours = earlier is None or earlier.cluster_id == trust.cluster_id
         if is_ours and (is_unscrubbed or retirement.has_retired_since(earlier, trust)):
             yield from _etcd_data(host, node_state, entry)
-    for folder, found in stash.every_saved(host).items():
-        yield from kubeadm_files(host, node_state, folder, found)
+    for sweep in hooks.SWEEPS:
+        yield from sweep(host, node_state)
     yield from _abandoned_restore(host, node_state)

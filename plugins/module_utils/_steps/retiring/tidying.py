@@ -11,21 +11,25 @@ from ..._host.host import Host
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
+from ..adoption import etcd_home
 from ..executor import Report, Step, Then
-from . import etcd_home, scrubbing, sweeping
+from . import scrubbing, sweeping
+
+# Each takes etcd's data out of a place where something else could delete it. They need libraries, unlike `hooks`.
+_MOVES = (etcd_home,)
 
 
 def _member(host: Host, store: Datastore, view: View, update: Callable[[], Step], seconds: int, defer: bool) -> Step:
     node_state = node_files.require(host)
-    is_exposed = etcd_home.is_exposed(host, node_state)
+    moves = [each for each in _MOVES if each.is_exposed(host, node_state)]
     own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
-    if defer and (own or is_exposed):
+    if defer and (own or moves):
         # Both pause the member, so servers take them in turn.
         yield Report({"pending": True})
         return
-    if is_exposed:
-        yield from etcd_home.run(host, node_state, store, view, seconds)
-        if not etcd_home.is_exposed(host, node_state):
+    for move in moves:
+        yield from move.run(host, node_state, store, view, seconds)
+        if not move.is_exposed(host, node_state):
             # The units' sandboxes may name the old place.
             yield Then(update)
     yield from sweeping.run(host, node_state, is_unscrubbed=bool(own))
@@ -45,9 +49,10 @@ def _view(host: Host, store: Datastore, node_state: NodeState) -> View | None:
 def run(host: Host, update: Callable[[], Step], health_seconds: int, *, defer: bool) -> Step:
     """`update` brings the node up to date once more."""
     node_state = node_files.require(host)
-    yield from etcd_home.unfinished(host)
-    may_be_due = retirement.generation_to_scrub(node_state.trust) or etcd_home.is_exposed(host, node_state)
-    if node_state.node.has_etcd and may_be_due:
+    for move in _MOVES:
+        yield from move.unfinished(host)
+    is_exposed = any(move.is_exposed(host, node_state) for move in _MOVES)
+    if node_state.node.has_etcd and (is_exposed or retirement.generation_to_scrub(node_state.trust)):
         with fetching.connected(host, node_state) as store:
             if (view := _view(host, store, node_state)) is not None:
                 yield from _member(host, store, view, update, health_seconds, defer)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ... import layout, values
 from ...layout import LOOPBACK, current
-from ...model import adoption, roles
+from ...model import roles
 from ...model.record import CLIENT, ENCRYPTION, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, Record
 from ...model.state import Peer
 from ...model.stored_settings import ClusterSettings
@@ -53,8 +53,8 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
     if "authorization-config" in spec.config.settings.apiserver_args:
         # The API server refuses the two together.
         del ours["authorization-mode"]
-    if spec.record.adoption.phase == adoption.BEGUN:
-        # kubeadm's kubelets sign their own certificates.
+    if spec.record.carried.is_mixed:
+        # Another installer's kubelets sign their own certificates.
         del ours["kubelet-certificate-authority"]
     return flags.command(
         layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"),
@@ -67,9 +67,9 @@ def _encryption(record: Record) -> str:
     """The first key writes; all of them read."""
     ordered = dict.fromkeys((record.signer(ENCRYPTION), *record.trusted(ENCRYPTION)))
     provider = {"secretbox": {"keys": [{"name": key.id, "secret": key.secret} for key in ordered]}}
-    # While kubeadm's API servers run, or may come back, Secrets are written as they can read them.
-    earlier = record.adoption.providers
-    providers = [*earlier, provider] if record.adoption.phase == adoption.BEGUN else [provider, *earlier]
+    # While another installer's API servers run, or may come back, Secrets are written as they can read them.
+    earlier = record.carried.providers
+    providers = [*earlier, provider] if record.carried.is_mixed else [provider, *earlier]
     return configs.as_json(
         {
             "apiVersion": "apiserver.config.k8s.io/v1",

@@ -13,11 +13,12 @@ from ..._core.components import hardening, units
 from ..._core.errors import KeelError
 from ..._core.model import adoption
 from ..._core.rules.membership import NotYetError
+from ..._host.adoption import stash
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.linux import files, mounts
-from ..._host.store import node_files, stash
+from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import safety
 from ..cluster import etcd_space

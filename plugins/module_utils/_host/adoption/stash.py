@@ -10,8 +10,9 @@ from ..._core.model.kubeadm import Found
 from ..host import Host
 from ..linux import files
 from ..linux.disk import AnyPath, Disk
-from . import aside
+from ..store import aside
 
+KIND = Path(layout.ADOPTION).name
 _FOUND = f"{layout.ADOPTION}/found.json"
 _MASK = "/dev/null"
 
@@ -31,7 +32,7 @@ def saved(host: Host) -> Found:
 
 def every_saved(host: Host) -> dict[Path, Found]:
     """By the folder with kubeadm's files: that of an adoption under way, and those that were moved aside."""
-    folders = [Path(layout.ADOPTION), *aside.entries(host, Path(layout.ADOPTION).name)]
+    folders = [Path(layout.ADOPTION), *aside.entries(host, KIND)]
     texts = {folder: host.disk.read(folder / Path(_FOUND).name) for folder in folders}
     return {folder: formats.loads(Found, text, str(folder)) for folder, text in texts.items() if text}
 

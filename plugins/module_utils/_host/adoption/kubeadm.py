@@ -7,9 +7,9 @@ import os
 import ssl
 
 from ..._core import layout
+from ..linux import commands
 from ..remote import web
 from ..remote.kube import Kube
-from . import commands
 
 _PROPERTIES = "ExecStart,Environment,EnvironmentFiles,KillMode,RuntimeDirectory,UnitFileState,ActiveState"
 # OpenSSL's X509_V_FLAG_NO_CHECK_TIME.

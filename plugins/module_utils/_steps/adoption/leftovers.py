@@ -1,0 +1,51 @@
+"""What stays of kubeadm on an adopted host, and when it goes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.model.kubeadm import Found
+from ..._core.rules import retirement
+from ..._host.adoption import stash
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.linux.disk import Disk
+from ..._host.store import aside, snapshots
+from ..._host.store.node_files import NodeState
+from ..executor import Step, change
+
+_KEYS = ("**/*ca.key", "**/ca-key.pem", "**/sa.key")
+
+
+def is_harmless(disk: Disk, entry: Path) -> bool:
+    return aside.kind_and_time(entry)[0] == stash.KIND and not files.matching(disk, str(entry), _KEYS)
+
+
+def saved_units(disk: Disk, path: Path) -> list[str]:
+    return [disk.read_file(each) for each in disk.glob(layout.ASIDE, f"{stash.KIND}-*{path}")]
+
+
+def _keep_encryption_file(host: Host, source: Path, target: Path) -> None:
+    files.directory(host.disk, layout.SNAPSHOTS)
+    files.write(host.disk, target, host.disk.read(source))
+    host.disk.remove_file(source)
+
+
+def kubeadm_files(host: Host, node_state: NodeState, folder: Path, found: Found) -> Step:
+    """Snapshots from before the adoption, the operator's own among them, need kubeadm's encryption keys."""
+    disk, trust = host.disk, node_state.trust
+    encryption = stash.place_in(folder, found.encryption_file)
+    if found.encryption_file and trust.carried.has_retired_keys and disk.exists(encryption):
+        name = snapshots.name_of(trust, node_state.node.name, "kubeadm", host.clock.stamp())
+        target = Path(layout.SNAPSHOTS, f"{name}.keys")
+        yield change("move", f"kubeadm's encryption keys to {target}", _keep_encryption_file, host, encryption, target)
+    # Whichever of these keys the cluster still uses is in its record.
+    credentials = [path for each in found.credentials if disk.exists(path := stash.place_in(folder, each))]
+    if credentials and retirement.has_rotated(trust):
+        yield change("delete", f"kubeadm's keys and kubeconfigs in {folder}", files.remove, disk, *credentials)
+
+
+def sweep(host: Host, node_state: NodeState) -> Step:
+    for folder, found in stash.every_saved(host).items():
+        yield from kubeadm_files(host, node_state, folder, found)
