@@ -7,6 +7,9 @@ scenarios: export PYTEST_ADDOPTS = -m "not slow"
 endif
 endif
 
+# How many scenarios run side by side, each in a lab of its own.
+JOBS = 1
+
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
@@ -47,10 +50,7 @@ test-all: SCENARIOS = $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*
 test-all: test
 
 scenarios: setup
-	for scenario in $(SCENARIOS); do \
-	    $(BIN)/molecule --base-config .config/molecule/config.yml test --scenario-name $$scenario \
-	        || { $(LAB) down; exit 1; }; \
-	done
+	$(BIN)/python tools/scenarios.py --jobs $(JOBS) $(SCENARIOS)
 
 # Neither is a test: see docs/performance.md. `make bench ARGS=--help` lists the options.
 bench: setup

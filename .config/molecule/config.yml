@@ -20,4 +20,4 @@ scenario:
   create_sequence: [create]
   converge_sequence: [create, converge]
   destroy_sequence: [destroy]
-  test_sequence: [destroy, create, converge, verify, destroy]
+  test_sequence: [destroy, create, verify, destroy]

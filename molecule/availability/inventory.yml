@@ -1,6 +1,7 @@
 ---
 all:
   vars:
+    lab_saved: true
     keel_api_vip: 192.168.77.200
 server:
   hosts:

@@ -1,6 +1,7 @@
 ---
 all:
   vars:
+    lab_saved: true
     # Room for four nodes.
     keel_pod_cidr: 10.42.0.0/22
 server:

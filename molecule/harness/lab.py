@@ -1,13 +1,25 @@
-"""One function for each command of `molecule/lab/lab`."""
+"""One function for each command of `molecule/lab/lab`.
+
+Tests poll with `ssh`, `run` and `addr`, so those call the lab's code here and save the start of a Python each time.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "lab"))
+
+from keellab import controller, layout, network
+from keellab import hosts as lab_hosts
+from keellab import ssh as lab_ssh
+from keellab.system import LabError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LAB = CHECKOUT / "molecule/lab/lab"
@@ -26,22 +38,36 @@ def environment() -> dict[str, str]:
     }
 
 
-def _lab(
-    *arguments: str | Path,
+@contextlib.contextmanager
+def _as_command() -> Iterator[None]:
+    try:
+        yield
+    except LabError as error:
+        raise CommandError(f"lab: {error}") from None
+
+
+def _lab(*arguments: str) -> subprocess.CompletedProcess[str]:
+    return _execute(arguments, [str(LAB), *arguments], environment())
+
+
+def _execute(
+    words: Sequence[str],
+    command: list[str],
+    env: Mapping[str, str],
+    *,
     check: bool = True,
     stdin: str = "",
     timeout: float = 1800,
-    env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    words = [str(argument) for argument in arguments]
+    """`words` are the arguments with which `lab` would do the same."""
     with subprocess.Popen(
-        [str(LAB), *words],
+        command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         errors="replace",
-        env={**environment(), **(env or {})},
+        env=env,
         cwd=cwd,
         start_new_session=True,
     ) as process:
@@ -88,7 +114,8 @@ def mend(*hosts: str) -> None:
 
 
 def addr(host: str, *, ipv6: bool = False) -> str:
-    return _lab("addr", *(["-6"] if ipv6 else []), host).stdout.strip()
+    with _as_command():
+        return lab_hosts.find(host).networks[-1 if ipv6 else 0][0]
 
 
 def url(address: str, port: int, scheme: str = "https") -> str:
@@ -99,7 +126,9 @@ def ssh(
     host: str, command: str, *, check: bool = True, stdin: str = "", timeout: float = 300
 ) -> subprocess.CompletedProcess[str]:
     """Run a shell command on a host, as root."""
-    return _lab("ssh", host, command, check=check, stdin=stdin, timeout=timeout)
+    with _as_command():
+        remote = lab_ssh.command(lab_hosts.find(host), command)
+    return _execute(["ssh", host, command], remote, environment(), check=check, stdin=stdin, timeout=timeout)
 
 
 def run(
@@ -111,11 +140,17 @@ def run(
     cwd: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a command on the controller. `env` adds to the environment."""
-    return _lab("run", *command, check=check, stdin=stdin, timeout=timeout, env=env, cwd=cwd)
+    words, given = [str(word) for word in command], {**environment(), **(env or {})}
+    given["PATH"] += ":/usr/sbin:/sbin"
+    with _as_command():
+        inside, settings = controller.command(words), controller.environment(given)
+    return _execute(["run", *words], inside, settings, check=check, stdin=stdin, timeout=timeout, cwd=cwd)
 
 
 def vars_file() -> Path:
-    return Path(_lab("vars").stdout.strip())
+    with _as_command():
+        network.enter()  # It refuses if the lab is down.
+    return layout.VARS_FILE
 
 
 def mirror() -> tuple[str, Path]:
@@ -148,7 +183,7 @@ def kubeadm_join(host: str, server: str) -> None:
 
 
 def kubeconfig(scenario: str) -> Path:
-    """Where the shared converge playbook has the scenario's kubeconfig written."""
+    """Where `lab start` and the shared converge playbook have the scenario's kubeconfig written."""
     return vars_file().with_name(f"{scenario}.kubeconfig")
 
 

@@ -1,4 +1,7 @@
 ---
+all:
+  vars:
+    lab_saved: true
 server:
   hosts:
     s1:

@@ -1,9 +1,12 @@
 ---
+all:
+  vars:
+    lab_saved: true
 server:
   hosts:
-    b1:
-    b2:
-    b3:
+    s1:
+    s2:
+    s3:
 agent:
   hosts:
-    w1:
+    a1:

@@ -2,5 +2,3 @@
 # The rest is in .config/molecule/config.yml.
 scenario:
   name: restore
-  # Its tests begin with blank hosts.
-  test_sequence: [destroy, create, verify, destroy]

@@ -2,3 +2,4 @@
 # The rest is in .config/molecule/config.yml.
 scenario:
   name: split
+  test_sequence: [destroy, create, converge, verify, destroy]

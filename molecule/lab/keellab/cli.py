@@ -8,9 +8,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from . import addons, controller, hosts, images, lifecycle, network, peer, sources, ssh, supervisor, toolchain
+from . import (
+    addons,
+    controller,
+    hosts,
+    images,
+    inventory,
+    lifecycle,
+    network,
+    peer,
+    saved,
+    sources,
+    ssh,
+    supervisor,
+    toolchain,
+)
 from .kubeadm import build
-from .layout import FAMILIES, MIRROR, MIRROR_URL, VARS_FILE
+from .layout import FAMILIES, MIRROR, MIRROR_URL, SLOT, VARS_FILE
 from .system import LabError, claim_home, say
 
 
@@ -25,6 +39,8 @@ def _parser() -> argparse.ArgumentParser:
     up.add_argument("--image", choices=images.IMAGES, default="default")
     up.add_argument("--family", choices=FAMILIES, default="both", help="of the hosts' addresses")
     up.add_argument("hosts", nargs="+", metavar="HOST")
+    start = commands.add_parser("start", help="boot an inventory's hosts, or its saved cluster, in an empty lab")
+    start.add_argument("inventory", type=Path, metavar="INVENTORY")
     commands.add_parser("down", help="remove everything but the caches")
     for name, summary in {
         "off": "cut the power of hosts",
@@ -71,6 +87,25 @@ def _become(command: list[str], environment: Mapping[str, str]) -> NoReturn:
     os.execvpe(command[0], command, environment)
 
 
+def _start(path: Path) -> None:
+    if network.is_up():
+        raise LabError("the lab is already up. Remove it first, with `lab down`.")
+    toolchain.ensure_venv()
+    wanted = inventory.read(path)
+    if not wanted.names:
+        raise LabError(f"{path} names no host.")
+    for (image, family), names in wanted.kinds.items():
+        if image not in images.IMAGES or family not in FAMILIES:
+            raise LabError(f"{names[0]} asks for the image {image} and the family {family}. See `lab up --help`.")
+        lifecycle.add(names, image, family)
+    if wanted.is_saved:
+        kubeconfig = VARS_FILE.with_name(f"{wanted.path.parent.name}.kubeconfig")
+        saved.boot(wanted, kubeconfig)
+        print(kubeconfig)
+    else:
+        lifecycle.on(hosts.known())
+
+
 def _dispatch(arguments: argparse.Namespace) -> None:
     if arguments.command == "setup":  # `make check` needs no root, so this stays out of the lab's directory
         toolchain.ensure_venv()
@@ -78,6 +113,8 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         return
     if os.geteuid():
         raise LabError("the lab makes namespaces and mounts, so it needs root. Run it with sudo.")
+    if SLOT not in ("", *"123456789"):
+        raise LabError(f"KUBEKEEL_LAB_SLOT is {SLOT!r}. Set it to a digit from 1 to 9, or unset it.")
     claim_home()
     os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
     if arguments.command not in {"run", "ssh"}:
@@ -85,6 +122,8 @@ def _dispatch(arguments: argparse.Namespace) -> None:
     match arguments.command:
         case "up":
             lifecycle.up(arguments.hosts, arguments.image, arguments.family)
+        case "start":
+            _start(arguments.inventory)
         case "down":
             lifecycle.down()
         case "s3-server":
@@ -139,7 +178,7 @@ def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
             if not words:
                 raise LabError("`lab run` needs a command.")
             toolchain.ensure_venv()
-            _become(controller.command(words), controller.environment())
+            _become(controller.command(words), controller.environment(os.environ))
         case "mirror":
             lifecycle.fill_mirror()
             print(MIRROR_URL, MIRROR, sep="\n")

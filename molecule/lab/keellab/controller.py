@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import artifacts, network, ssh, toolchain
@@ -47,9 +48,9 @@ def command(words: list[str]) -> list[str]:
     return [*network.enter(), "unshare", "--mount", "sh", "-c", script, str(HOSTS_FILE), *words]
 
 
-def environment() -> dict[str, str]:
+def environment(base: Mapping[str, str]) -> dict[str, str]:
     return {
         "ANSIBLE_COLLECTIONS_PATH": str(toolchain.collections_path()),
-        **os.environ,
-        "PATH": os.pathsep.join([str(VENV / "bin"), str(TOOLS), os.environ["PATH"]]),
+        **base,
+        "PATH": os.pathsep.join([str(VENV / "bin"), str(TOOLS), base["PATH"]]),
     }

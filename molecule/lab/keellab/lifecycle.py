@@ -6,14 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from . import artifacts, cgroups, controller, hosts, images, network, ssh, supervisor, toolchain, virtual
 from .hosts import Host
 from .kubeadm import build
-from .layout import HOME, MIRROR, STATE
+from .layout import HOME, MIRROR, SLOT, STATE
 from .system import LabError, call, locked
 
-_LOCK = HOME / "lock"
+_LOCK = HOME / f"lock{SLOT}"
 _MARK = STATE / "made-by-kubekeel-lab"
 
 
 def up(names: list[str], image_name: str, family: str) -> None:
+    added = add(names, image_name, family)
+    on([host for host in map(hosts.find, names) if host in added or host.supervisor.pid()])
+
+
+def add(names: list[str], image_name: str, family: str) -> list[Host]:
+    """Returns the hosts that are new, which are still off."""
     for name in names:
         hosts.check_name(name)
     toolchain.ensure_machine_tools()
@@ -39,10 +45,7 @@ def up(names: list[str], image_name: str, family: str) -> None:
         ]
         hosts.publish_names()
         ssh.be_patient_with([host for host in hosts.known() if host.is_virtual])
-        for host in added:
-            supervisor.start(host)
-        running = [host for host in map(hosts.find, names) if host in added or host.supervisor.pid()]
-    _await(running)
+    return added
 
 
 def down() -> None:

@@ -5,7 +5,7 @@ import shutil
 from harness import lab, leaks, wait_for
 from harness.cluster import journal, pids
 
-HOSTS = ("b1", "b2", "b3", "w1")
+HOSTS = ("s1", "s2", "s3", "a1")
 
 
 def scheduled(host):
@@ -18,7 +18,7 @@ def test_nothing_leaves_the_servers_until_the_token_is_exported(cluster, s3, kep
     leaks.check(output, {s3.variables["keel_s3_secret_key"]})
     assert "The token has never been exported" in output
     assert "has never been exported" in cluster.refused("snapshot", keel_snapshot_dest=str(kept.snapshot))
-    wait_for("the schedule's refusal", lambda: "has never been exported" in journal("b2", "sync"))
+    wait_for("the schedule's refusal", lambda: "has never been exported" in journal("s2", "sync"))
     output = cluster.play("status")
     assert "The token has never been exported" in output
     assert "Newest snapshot: 0h 0m old" in output
@@ -30,10 +30,10 @@ def test_the_schedule_keeps_the_newest_here_and_in_s3(cluster, s3, kept):
     assert "never been exported" not in cluster.play("kubeconfig", keel_token_dest=str(kept.token))
 
     def copies():
-        return [key.removeprefix("etcd/") for key in s3.objects() if "_b2_" in key]
+        return [key.removeprefix("etcd/") for key in s3.objects() if "_s2_" in key]
 
     first = wait_for("a copy in S3", copies, 90)[0]
-    wait_for("the retention", lambda: first not in copies() and copies() == scheduled("b2") and len(copies()) == 2, 90)
+    wait_for("the retention", lambda: first not in copies() and copies() == scheduled("s2") and len(copies()) == 2, 90)
     cluster.play("site", keel_snapshot_interval="", keel_snapshot_retention="")
 
 
