@@ -1,6 +1,7 @@
 """Make this checkout importable as ansible_collections.kubekeel.cluster, wherever it is."""
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -19,6 +20,9 @@ sys.path.insert(0, str(_root))
 # For the processes that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_root), os.environ.get("PYTHONPATH")]))
 os.environ["ANSIBLE_COLLECTIONS_PATH"] = str(_root)
+
+# The fakes make many small objects and few cycles, so the default spends much time in collections that free nothing.
+gc.set_threshold(20_000, 20, 20)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

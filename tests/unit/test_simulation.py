@@ -7,6 +7,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import server
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
+from fakes import memo
 from simulation import faults, story
 
 SEEDS = range(200)
@@ -15,7 +16,8 @@ SEEDS = range(200)
 def play(seed):
     log = []
     try:
-        story.play(seed, log)
+        with memo.remembering():
+            story.play(seed, log)
     except Exception as error:
         error.add_note("\n".join(log))
         raise

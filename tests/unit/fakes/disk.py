@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import fnmatch
+import functools
 import io
 import os
 import posixpath
@@ -13,6 +14,16 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.disk 
 
 def _error(code, path):
     return OSError(code, os.strerror(code), str(path))
+
+
+# It stands for the node at a path with `..`, which only a walk that remembers its way can find.
+_CLIMBS = object()
+_path = functools.lru_cache(maxsize=4096)(Path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names(path):
+    return tuple(name for name in path.split("/") if name not in ("", "."))
 
 
 class Directory(dict):
@@ -81,7 +92,20 @@ class FakeDisk:
         return parts, nodes
 
     def node(self, path, follow=True):
-        return self._walk(path, follow)[1][-1]
+        """Most paths need no `_walk`, which is several times slower."""
+        found = self._below(self.root, str(path)) if follow else _CLIMBS
+        return self._walk(path, follow)[1][-1] if found is _CLIMBS else found
+
+    def _below(self, node, path):
+        if ".." in path:
+            return _CLIMBS
+        for name in _names(path):
+            if type(node) is not Directory:
+                return node if node is _CLIMBS else None
+            folder, node = node, node.get(name)
+            if type(node) is Link:
+                node = self._below(self.root if node.target.startswith("/") else folder, node.target)
+        return node
 
     def _existing(self, path, follow=True):
         node = self.node(path, follow)
@@ -140,8 +164,10 @@ class FakeDisk:
             for name, node in folder.items():
                 if type(node) is Directory:
                     below(node, f"{prefix}{name}/")
+                elif type(node) is File:
+                    found[prefix + name] = node.content if type(node.content) is str else node.text
                 else:
-                    found[prefix + name] = node.text if type(node) is File else self.read(f"{root}/{prefix}{name}")
+                    found[prefix + name] = self.read(f"{root}/{prefix}{name}")
 
         found = {}
         below(self.node(root) or {}, "")
@@ -169,7 +195,7 @@ class FakeDisk:
         return self._existing(path, follow=False).made
 
     def resolve(self, path):
-        return Path("/" + "/".join(self._walk(path)[0]))
+        return _path("/" + "/".join(self._walk(path)[0]))
 
     def _matches(self, folder, patterns):
         node = self.node(folder)
@@ -184,7 +210,7 @@ class FakeDisk:
                 yield from self._matches(f"{folder}/{name}", patterns[1:])
 
     def glob(self, folder, pattern):
-        return sorted(map(Path, self._matches(str(folder), pattern.split("/"))))
+        return sorted(map(_path, self._matches(str(folder), pattern.split("/"))))
 
     def info(self, path):
         node = self._existing(path)

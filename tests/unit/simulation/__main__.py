@@ -5,6 +5,8 @@ import multiprocessing
 import sys
 import traceback
 
+from fakes import memo
+
 import conftest  # noqa: F401
 
 from . import story
@@ -13,7 +15,8 @@ from . import story
 def attempt(seed):
     log = []
     try:
-        story.play(seed, log)
+        with memo.remembering():
+            story.play(seed, log)
     except Exception:
         return seed, log, traceback.format_exc()
     return seed, log, ""
