@@ -1,7 +1,12 @@
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Listener, Route
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import (
+    Address,
+    Listener,
+    Process,
+    Route,
+)
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
 from builders import AGENT, CONTROL_PLANE_ONLY, ETCD_ONLY, host, joined, silent
@@ -122,7 +127,11 @@ REFUSED = {
     ),
     "clock": ([S1, host("s2", 2, clock_offset=3600)], "The clock of s2 is 60 minutes ahead of that of s1"),
     "port": ([host("s1", 1, survey={"listeners": (Listener(6443, "nginx"),)})], "Port 6443 is taken by nginx"),
-    "rival": ([host("s1", 1, survey={"rivals": ("k3s",)})], "s1: It already runs k3s"),
+    "containerd": (
+        [host("s1", 1, survey={"rivals": (Process("containerd", 7),)})],
+        "Run `systemctl disable --now containerd` first",
+    ),
+    "rival": ([host("s1", 1, survey={"rivals": (Process("k3s", 7),)})], "s1: It already runs k3s"),
     "system": ([host("s1", 1, survey={"system": "fedora 42"})], "fedora 42, which is not supported"),
 }
 
@@ -139,7 +148,8 @@ def test_all_problems_are_told_together_and_each_once():
     typo = {"keel_pod_cdir": "x"}
     with pytest.raises(KeelError, match="Found 3 problems") as caught:
         site(
-            host("s1", 1, inventory=typo, survey={"rivals": ("k3s",)}), host("s2", 2, inventory=typo, clock_offset=9000)
+            host("s1", 1, inventory=typo, survey={"rivals": (Process("k3s", 7),)}),
+            host("s2", 2, inventory=typo, clock_offset=9000),
         )
     assert "- s1, s2: keel_pod_cdir" in str(caught.value)
 

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Route
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Process, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_firewall import Listing
 from ansible_collections.kubekeel.cluster.plugins.module_utils._module import LAUNCHER_OPTIONS
@@ -68,7 +68,7 @@ class FakeSystem:
         return ()
 
     def conflicting_runtimes(self):
-        return ("kubelet (process 7)",) if self._machine.host.kubeadm.service(units.KUBELET) else ()
+        return (Process("kubelet", 7),) if self._machine.host.kubeadm.service(units.KUBELET) else ()
 
 
 class FakePackages:

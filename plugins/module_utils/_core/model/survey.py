@@ -31,6 +31,15 @@ class Route:
 
 
 @dataclass(frozen=True)
+class Process:
+    command: str
+    pid: int
+
+    def __str__(self) -> str:
+        return f"{self.command} (process {self.pid})"
+
+
+@dataclass(frozen=True)
 class Listener:
     port: int
     process: str
@@ -134,7 +143,7 @@ class Survey:
     routes: tuple[Route, ...] = ()
     listeners: tuple[Listener, ...] = ()
     # Signs of another installer or container runtime.
-    rivals: tuple[str, ...] = ()
+    rivals: tuple[Process, ...] = ()
     installed: Installed = field(default_factory=Installed)
     membership: Membership = field(default_factory=Membership)
     cgroup_v2: bool = True

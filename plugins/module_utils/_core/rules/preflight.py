@@ -60,7 +60,7 @@ def token(host: InventoryHost) -> Iterator[str]:
 
 def blank(host: InventoryHost) -> Iterator[str]:
     for runtime in host.survey.rivals:
-        way_out = "Run `systemctl disable --now containerd`" if runtime.startswith("containerd ") else "Remove that"
+        way_out = "Run `systemctl disable --now containerd`" if runtime.command == "containerd" else "Remove that"
         yield f"It already runs {runtime}. {way_out} first, or use another host."
     wanted = needs.ports(host.roles)
     for listener in host.survey.listeners:

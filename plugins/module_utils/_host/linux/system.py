@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ..._core import layout
-from ..._core.model.survey import Address, Listener, Route
+from ..._core.model.survey import Address, Listener, Process, Route
 from . import netlink, source_address
 from .disk import Disk
 
@@ -67,8 +67,8 @@ class System:
             with contextlib.suppress(OSError):  # The process may end meanwhile.
                 for descriptor in (entry / "fd").iterdir():
                     if Disk().link_target(descriptor) in sockets:
-                        owners[sockets[Disk().link_target(descriptor)]] = f"{command} (process {entry.name})"
+                        owners[sockets[Disk().link_target(descriptor)]] = str(Process(command, int(entry.name)))
         return tuple(Listener(port, process) for port, process in sorted(owners.items()))
 
-    def conflicting_runtimes(self) -> tuple[str, ...]:
-        return tuple(f"{command} (process {entry.name})" for entry, command in _processes() if command in _RUNTIMES)
+    def conflicting_runtimes(self) -> tuple[Process, ...]:
+        return tuple(Process(command, int(entry.name)) for entry, command in _processes() if command in _RUNTIMES)

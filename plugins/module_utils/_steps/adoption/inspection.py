@@ -91,7 +91,7 @@ class _Inspection:
             self._carrier.refuse(
                 found, "ends its containers when it stops", "Give it KillMode=process, and no RuntimeDirectory."
             )
-        if any(each.startswith("dockerd ") for each in host.system.conflicting_runtimes()):
+        if any(each.command == "dockerd" for each in host.system.conflicting_runtimes()):
             self._carrier.refuse(found, "also serves Docker", "Stop and disable Docker first.")
         chosen = [f"--config={path}" for path in filter(None, [found.flag("config") or found.flag("c")])]
         effective, default = (

@@ -22,7 +22,7 @@ _LIBRARIES = ("python3-cryptography", "python3-yaml")
 def _is_present(host: Host) -> bool:
     """Old files alone are no cluster."""
     has_joined = host.disk.exists(f"{layout.KUBERNETES_CONFIG}/kubelet.conf")
-    return has_joined and any(each.startswith("kubelet ") for each in host.system.conflicting_runtimes())
+    return has_joined and any(each.command == "kubelet" for each in host.system.conflicting_runtimes())
 
 
 def current(host: Host) -> Found:
