@@ -107,7 +107,7 @@ class Spreader(Job):
 
     def turn(self) -> None:
         is_uneven = self._is_uneven()
-        # An adopted CoreDNS is the operator's, so only a playbook that drains nodes anyway moves its pods.
-        if (is_uneven or self._was_uneven) and not self._shared.node_state().trust.adoption.shared:
+        # A foreign CoreDNS is the operator's, so only a playbook that drains nodes anyway moves its pods.
+        if (is_uneven or self._was_uneven) and not self._shared.node_state().trust.carried.is_foreign:
             self._was_uneven = dns_pods.spread(self._host) or is_uneven
         self.pause = 5 + len(self._shared.nodes or ()) / 10

@@ -2,8 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._core import formats
-from ..._core.model.state import ServerList
 from ..._host.host import Host
 from ..._steps import on_node
 from ..._steps.executor import Step, Then
@@ -15,20 +13,13 @@ def _chosen(host: Host, params: options.Params) -> Step:
     # These need libraries that a host gets from `prepare`.
     from ..._steps.adoption import finishing, proxy_fence, recording, rollback, turns
 
-    seconds, cluster = options.seconds(params, "health_timeout"), params["cluster"]
+    seconds = options.seconds(params, "health_timeout")
     wanted, etcd_secret = options.wanted(params), params["etcd_ca"] or ""
     access = Access((*params["urls"], *wanted.join_urls), params["token"] or "")
-
-    def recorded() -> Step:
-        servers = formats.build(ServerList, cluster, "The option cluster").servers
-        return recording.run(
-            host, wanted, cluster["shared"], servers, token=access.token, etcd_secret=etcd_secret, seconds=seconds
-        )
-
     steps: dict[str, Callable[[], Step]] = {
         "renewed": lambda: recording.renew(host),
         "etcd_key": lambda: recording.etcd_key(host),
-        "recorded": recorded,
+        "recorded": lambda: recording.run(host, wanted, params["cluster"], access.token, etcd_secret, seconds),
         "server": lambda: turns.server(host, wanted, access, seconds),
         "fenced": lambda: proxy_fence.put_up(host),
         "node": lambda: turns.node(host, wanted, access, seconds),

@@ -11,13 +11,16 @@ from ..._core.components import catalog, units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.kubeadm import Found
+from ..._core.pki import node_certificates
 from ..._host.adoption import stash
 from ..._host.host import Host
 from ..._host.linux import unit_links
 from ..._host.store import node_files
+from .. import fetching
 from ..executor import Action, Step
-from ..node import converge
+from ..node import converge, host_firewall, target
 from ..node.gate import Gate
+from ..node.wanted import Wanted
 
 KUBELET, CONTAINERD, ETCD_UNIT = "kubelet.service", "containerd.service", "etcd.service"
 # By our name, in the order in which they are stopped.
@@ -92,6 +95,22 @@ def start_ours(host: Host, revision: Revision, names: Collection[str], seconds: 
     yield Action(
         lambda: Gate(seconds).wait(host, [name for name in revision.units if name in names and name not in todo.start])
     )
+
+
+def revision_of(host: Host, wanted: Wanted) -> Revision:
+    node_state = node_files.require(host)
+    node, view = node_state.node, fetching.cached(node_state)
+    if node.is_server:
+        return target.of_server(host, node_state, view, wanted)
+    return target.of_agent(host, node_state, view, node_certificates.kept(node, view.record, node_state.files), wanted)
+
+
+def start_beside(host: Host, wanted: Wanted, seconds: int) -> Step:
+    """Returns the revision that the node is to run."""
+    yield from host_firewall.open_to_servers(host, node_files.require(host), wanted.settings)
+    revision = revision_of(host, wanted)
+    yield from start_ours(host, revision, BESIDE, seconds)
+    return revision
 
 
 def stop_ours(host: Host, *names: str) -> None:

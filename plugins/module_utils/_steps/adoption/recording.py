@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..._core import formats
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.kubeadm import authorities, control_plane
@@ -26,7 +27,7 @@ from ..._host.linux import files, unit_links
 from ..._host.store import aside, node_files, snapshots
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from ..node import blank_host, host_firewall, identity, target
+from ..node import blank_host, identity
 from ..node.wanted import Wanted
 from ..restore import snapshot
 from . import handover, rollback, survey
@@ -104,26 +105,16 @@ def _store(host: Host, servers: Sequence[Peer]) -> Report:
     return Report({"snapshot": str(path) if host.disk.exists(path) else ""})
 
 
-def run(
-    host: Host,
-    wanted: Wanted,
-    shared: Mapping[str, Any],
-    servers: Sequence[Peer],
-    *,
-    token: str,
-    etcd_secret: str,
-    seconds: int,
-) -> Step:
+def run(host: Host, wanted: Wanted, cluster: Mapping[str, Any], token: str, etcd_secret: str, seconds: int) -> Step:
     """The join server starts last, and so tells that all of this is done."""
+    servers = formats.build(ServerList, cluster, "The option cluster").servers
     found = survey.adoptable(host)
     if unit_links.is_enabled(host, units.service(units.JOIN)):
         return
     if node_files.load(host) is None:
-        keys, node = (
-            _keys(host, token, found, etcd_secret),
-            next(each for each in servers if each.name == found.node_name),
-        )
-        record = _record(host, wanted, found, keys, shared)
+        keys = _keys(host, token, found, etcd_secret)
+        node = next(each for each in servers if each.name == found.node_name)
+        record = _record(host, wanted, found, keys, cluster["shared"])
         refuse_all(trial.problems(keys, servers, record.settings, host.clock.now()))
         blank_host.check_prepared(host, node.roles, record.versions, wanted.stated)
         view = View(record, ServerList(tuple(sorted(servers, key=lambda each: each.name))), sealing.seal(record))
@@ -140,7 +131,4 @@ def run(
     except KeelError:
         yield from rollback.forget(host)
         raise
-    node_state = node_files.require(host)
-    yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
-    revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
-    yield from handover.start_ours(host, revision, handover.BESIDE, seconds)
+    yield from handover.start_beside(host, wanted, seconds)

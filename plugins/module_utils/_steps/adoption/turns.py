@@ -14,7 +14,6 @@ from ..._core.model import settings
 from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
-from ..._core.pki import node_certificates
 from ..._host.adoption import stash
 from ..._host.etcd import etcd_start
 from ..._host.etcd.cluster_lock import Lock
@@ -27,7 +26,7 @@ from ..executor import Action, Report, Step, change
 from ..join.enrolment import Contact
 from ..join.join import Join
 from ..join.terms import Access, Terms
-from ..node import blank_host, host_firewall, identity, target
+from ..node import blank_host, identity
 from ..node.wanted import Wanted
 from . import handover, proxy_fence, rollback, survey
 
@@ -45,16 +44,7 @@ def _enrolled(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
     found = survey.adoptable(host)
     if node_files.load(host) is None:
         yield change("enrol", found.node_name, _enrol, host, wanted, access, found)
-    node_state = node_files.require(host)
-    yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
-    if node_state.node.is_server:
-        revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
-    else:
-        config = target.node_config(host, wanted, node_state.node, node_state.config)
-        certificates = node_certificates.kept(node_state.node, node_state.trust, node_state.files)
-        revision = target.with_certificates(host, node_state.node, config, fetching.cached(node_state), certificates)
-    yield from handover.start_ours(host, revision, handover.BESIDE, seconds)
-    return found, revision
+    return found, (yield from handover.start_beside(host, wanted, seconds))
 
 
 def _take_etcd_data(host: Host, found: Found) -> None:
@@ -84,9 +74,8 @@ def _stop_theirs(host: Host, found: Found) -> Step:
 def _swap(host: Host, wanted: Wanted, found: Found, seconds: int) -> Step:
     try:
         yield from _stop_theirs(host, found)
-        node_state = node_files.require(host)
         # The link to etcd's data may lead to a place that its sandbox must be opened to.
-        revision = target.of_server(host, node_state, fetching.cached(node_state), wanted)
+        revision = handover.revision_of(host, wanted)
         yield from handover.start_ours(host, revision, (*handover.server_units(found), units.VIP), seconds)
     except KeelError as error:
         yield from rollback.give_back_server(host, found, seconds)

@@ -28,7 +28,8 @@ from ..executor import Action, Report, Step, Then
 from ..node import confirming, converge, target
 from ..node.gate import Gate
 from ..node.wanted import Wanted
-from . import certificate_order, enrolment
+from . import certificate_order
+from .enrolment import Contact
 from .terms import Access, Terms
 
 _UNSAVED = (
@@ -82,8 +83,7 @@ class _Update:
             and not was_server
         ):
             view = replace(view, server_list=saved)
-        config = target.node_config(host, self.wanted, node_state.node, node_state.config)
-        todo = converge.plan(host, target.with_certificates(host, node_state.node, config, view, certificates))
+        todo = converge.plan(host, target.of_agent(host, node_state, view, certificates, self.wanted))
         strict = self.connected and node_state.identity.complete and not todo.start
         todo = converge.with_hung_services(host, todo, has_cluster=strict)
         if self.terms.defer and todo.restart:
@@ -135,7 +135,9 @@ def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refus
     def enrol() -> Step:
         if refusal is not None and not access.token:
             raise refusal
-        view, certificates = enrolment.again(host, access, node_state)
+        contact = Contact(host, access)
+        fetching.validate(node_state, contact.cluster)
+        view, certificates = contact.enrol_agent(node_state.node)
         yield again
         yield Report(fetching.return_values(node_state, Choice(sources.JOIN_SERVER, view)))
         yield from _Update(host, wanted, terms, access.urls, node_state, connected=True).files(view, certificates)

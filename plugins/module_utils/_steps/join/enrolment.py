@@ -18,7 +18,6 @@ from ..._host.host import Host
 from ..._host.linux import facts, past
 from ..._host.remote.join_client import JoinClient
 from ..._host.store import node_files
-from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
 from ..executor import Action, Step
 from ..node import blank_host, identity
@@ -115,10 +114,3 @@ def run(host: Host, wanted: Wanted, access: Access, node: Peer | None, earlier: 
 
     yield Action(enrol, blank_host.first_changes("join", node))
     return Choice(sources.JOIN_SERVER, fetching.cached(node_files.require(host)))
-
-
-def again(host: Host, access: Access, node_state: NodeState) -> tuple[View, dict[str, str]]:
-    """For an agent that the cluster has forgotten. Returns the record, and its new certificates."""
-    contact = Contact(host, access)
-    fetching.validate(node_state, contact.cluster)
-    return contact.enrol_agent(node_state.node)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ..._core import layout
+from ..._core.errors import KeelError
 from ..._core.model import tokens
 from ..._core.model.state import Identity, Peer
 from ..._core.outcome import Change
@@ -105,8 +106,9 @@ class Join:
                 yield from superseded.move_aside(self.host)
             yield self._enrol()
             return
-        if found.damage:
-            repair.require_settings(self.wanted.settings, found.damage)
+        if found.damage and self.wanted.settings is None:
+            # The node's saved settings may be among what is lost.
+            raise KeelError.unchanged(f"Its state is damaged: {found.damage}.", "Run site, which rebuilds it.")
         if found.node_state is None:
             yield from self._enrol_again(found.identity)
         elif found.damage:

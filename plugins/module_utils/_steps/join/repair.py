@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 from ..._core import formats, layout
-from ..._core.errors import KeelError
 from ..._core.model import state
 from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step, change
 from ..node.wanted import Wanted
-
-
-def require_settings(settings: object, damage: str) -> None:
-    """The node's saved settings may be among what is lost."""
-    if settings is None:
-        raise KeelError.unchanged(f"Its state is damaged: {damage}.", "Run site, which rebuilds it.")
 
 
 def from_disk(host: Host, wanted: Wanted, node_state: NodeState) -> Step:

@@ -35,17 +35,8 @@ from . import changing, etcd_member
 from .terms import Access, Terms
 
 
-def _with_settings(wanted: Wanted, terms: Terms, record: Record) -> Record:
-    if wanted.settings is None:
-        return record
-    shared = settings.desired(record, wanted.settings, whole=terms.exclusive)
-    return record if shared == record.settings else record.changed(settings=shared)
-
-
 @dataclass(frozen=True)
 class _Update:
-    """With the datastore at hand."""
-
     host: Host
     wanted: Wanted
     terms: Terms
@@ -54,6 +45,12 @@ class _Update:
     store: Datastore
     # Its etcd member has been replaced in this call.
     is_replaced: bool = False
+
+    def _with_settings(self, record: Record) -> Record:
+        if self.wanted.settings is None:
+            return record
+        shared = settings.desired(record, self.wanted.settings, whole=self.terms.exclusive)
+        return record if shared == record.settings else record.changed(settings=shared)
 
     def _target(self, view: View) -> Revision:
         # The server list is the sync service's to follow; writing it here would make `changed` a matter of timing.
@@ -186,8 +183,9 @@ class _Update:
         return (yield from replace(self, node_state=node_files.require(self.host), is_replaced=True).run(choice))
 
     def run(self, choice: Choice[View]) -> Step:
+        """The datastore is at hand."""
         view = coming = choice.answer
-        node, record = self.node_state.node, _with_settings(self.wanted, self.terms, view.record)
+        node, record = self.node_state.node, self._with_settings(view.record)
         unsaved = record != view.record
         if unsaved:
             refuse_all(trial.added_problems(view.record, [node], record.settings, self.host.clock.now()))
@@ -216,50 +214,49 @@ class _Update:
             saved = Change(
                 "update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n"
             )
-            yield Action(
-                lambda: self.store.update(lambda latest: _with_settings(self.wanted, self.terms, latest)), [saved]
-            )
+            yield Action(lambda: self.store.update(self._with_settings), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
         yield Then(lambda: static_pods.refresh(self.host))
         yield Action(lambda: self._confirm(view))
         return False
 
+    def without_datastore(self, choice: Choice[View]) -> Step:
+        """Keep the node running, under the node lock alone. The cluster is not changed."""
+        host, terms, node_state = self.host, self.terms, self.node_state
+        reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
+        if etcd_start.has_lost_data(host, node_state.identity):
+            # The other hosts' turn may bring quorum back.
+            if terms.defer:
+                return True
+            raise KeelError(etcd_start.LOST)
+        if not node_state.identity.complete:
+            raise KeelError(
+                f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that "
+                "most etcd hosts are up and that no firewall blocks port 2379, and run again."
+            )
+        view = choice.answer
+        unsaved = self._with_settings(view.record) != view.record
+        todo = converge.plan(host, target.of_server(host, node_state, view, self.wanted))
+        todo = converge.with_hung_services(host, todo, has_cluster=False)
+        if terms.defer and todo.restart:
+            return True
+        for name in (units.DATASTORE, units.APISERVER):
+            if name in todo.restart and health.is_healthy(host, name):
+                raise KeelError.unchanged(
+                    f"{units.service(name)} serves and needs a restart, but the cluster lock is out of reach "
+                    f"({reasons}).",
+                    "Run again when etcd answers.",
+                )
+        yield converge.action(host, todo, Gate(terms.health_seconds, health.NEED_CLUSTER))
+        if unsaved and not terms.defer:
+            yield Report(warnings=["The shared settings were not saved, because etcd cannot be reached."])
+        # What it has started may be what brings the datastore back.
+        return terms.defer and (unsaved or bool(todo.start))
+
     def once_datastore_is_back(self, choice: Choice[View]) -> Step:
         view = self.host.clock.retry(self.store.view, UnreachableError, self.terms.health_seconds)
         yield from replace(self, node_state=node_files.require(self.host)).run(replace(choice, answer=view))
-
-
-def _without_datastore(host: Host, wanted: Wanted, terms: Terms, node_state: NodeState, choice: Choice[View]) -> Step:
-    """Keep the node running, under the node lock alone. The cluster is not changed."""
-    reasons = "; ".join(f"{each.source}: {each.reason}" for each in choice.passed_over)
-    if etcd_start.has_lost_data(host, node_state.identity):
-        # The other hosts' turn may bring quorum back.
-        if terms.defer:
-            return True
-        raise KeelError(etcd_start.LOST)
-    if not node_state.identity.complete:
-        raise KeelError(
-            f"It cannot reach etcd to finish joining ({reasons or 'no member answered'}). Check that "
-            "most etcd hosts are up and that no firewall blocks port 2379, and run again."
-        )
-    view = choice.answer
-    unsaved = _with_settings(wanted, terms, view.record) != view.record
-    todo = converge.plan(host, target.of_server(host, node_state, view, wanted))
-    todo = converge.with_hung_services(host, todo, has_cluster=False)
-    if terms.defer and todo.restart:
-        return True
-    for name in (units.DATASTORE, units.APISERVER):
-        if name in todo.restart and health.is_healthy(host, name):
-            raise KeelError.unchanged(
-                f"{units.service(name)} serves and needs a restart, but the cluster lock is out of reach ({reasons}).",
-                "Run again when etcd answers.",
-            )
-    yield converge.action(host, todo, Gate(terms.health_seconds, health.NEED_CLUSTER))
-    if unsaved and not terms.defer:
-        yield Report(warnings=["The shared settings were not saved, because etcd cannot be reached."])
-    # What it has started may be what brings the datastore back.
-    return terms.defer and (unsaved or bool(todo.start))
 
 
 def _guard_etcd_data(host: Host, node_state: NodeState) -> Step:
@@ -299,7 +296,7 @@ def update(
             return (yield from work.run(choice))
         is_only_member = [each.name for each in node_state.server_list.etcd] == [node_state.node.name]
         has_moved = node_state.node not in node_state.server_list.servers
-        pending = yield from _without_datastore(host, wanted, terms, node_state, choice)
+        pending = yield from work.without_datastore(choice)
         if is_only_member and has_moved and not pending:
             # Its etcd could not start at the old address, and has yet to learn the new one.
             yield Then(lambda: work.once_datastore_is_back(choice))

@@ -61,6 +61,11 @@ def with_certificates(host: Host, node: Peer, config: NodeConfig, view: View, is
     return render.render(node_spec(host, node, config, view), issued)
 
 
+def of_agent(host: Host, node_state: NodeState, view: View, issued: Mapping[str, str], wanted: Wanted) -> Revision:
+    node = node_state.node
+    return with_certificates(host, node, node_config(host, wanted, node, node_state.config), view, issued)
+
+
 def of_server(host: Host, node_state: NodeState, view: View, wanted: Wanted | None = None) -> Revision:
     """It issues the certificates that are due. Without `wanted`, the saved settings stay."""
     node, record, now = node_state.node, view.record, host.clock.now()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 from ..._core.errors import UnreachableError
@@ -19,24 +20,6 @@ from . import scrubbing, sweeping
 _MOVES = (etcd_home,)
 
 
-def _member(host: Host, store: Datastore, view: View, update: Callable[[], Step], seconds: int, defer: bool) -> Step:
-    node_state = node_files.require(host)
-    moves = [each for each in _MOVES if each.is_exposed(host, node_state)]
-    own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
-    if defer and (own or moves):
-        # Both pause the member, so servers take them in turn.
-        yield Report({"pending": True})
-        return
-    for move in moves:
-        yield from move.run(host, node_state, store, view, seconds)
-        if not move.is_exposed(host, node_state):
-            # The units' sandboxes may name the old place.
-            yield Then(update)
-    yield from sweeping.run(host, node_state, is_unscrubbed=bool(own))
-    for member in own:
-        yield from scrubbing.run(host, node_state, store, view, member)
-
-
 def _view(host: Host, store: Datastore, node_state: NodeState) -> View | None:
     """None without the datastore, of which the update has told, or if the node has yet to follow its record."""
     try:
@@ -51,10 +34,22 @@ def run(host: Host, update: Callable[[], Step], health_seconds: int, *, defer: b
     node_state = node_files.require(host)
     for move in _MOVES:
         yield from move.unfinished(host)
-    is_exposed = any(move.is_exposed(host, node_state) for move in _MOVES)
-    if node_state.node.has_etcd and (is_exposed or retirement.generation_to_scrub(node_state.trust)):
-        with fetching.connected(host, node_state) as store:
-            if (view := _view(host, store, node_state)) is not None:
-                yield from _member(host, store, view, update, health_seconds, defer)
-                return
-    yield from sweeping.run(host, node_state)
+    moves = [move for move in _MOVES if move.is_exposed(host, node_state)]
+    is_due = node_state.node.has_etcd and (moves or retirement.generation_to_scrub(node_state.trust))
+    with fetching.connected(host, node_state) if is_due else contextlib.nullcontext() as store:
+        if store is None or (view := _view(host, store, node_state)) is None:
+            yield from sweeping.run(host, node_state)
+            return
+        own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
+        if defer and (own or moves):
+            # Both pause the member, so servers take them in turn.
+            yield Report({"pending": True})
+            return
+        for move in moves:
+            yield from move.run(host, node_state, store, view, health_seconds)
+            if not move.is_exposed(host, node_state):
+                # The units' sandboxes may name the old place.
+                yield Then(update)
+        yield from sweeping.run(host, node_state, is_unscrubbed=bool(own))
+        for member in own:
+            yield from scrubbing.run(host, node_state, store, view, member)
