@@ -4,7 +4,9 @@ import importlib.util
 import subprocess
 import sys
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import bytecode
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.disk import Disk
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import bytecode, node_package
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _node_package
 
 # Prints each file that is compiled.
@@ -47,3 +49,11 @@ def test_another_pythons_bytecode_is_passed_over(tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "MAGIC_NUMBER", b"\0\0\r\n")
     package = installed(tmp_path)
     assert "tokens.py" in run(AS_A_SERVICE, package)
+
+
+def test_an_installed_package_gives_back_the_bytes_that_were_shipped(tmp_path):
+    assert node_package.as_shipped(Disk(), str(installed(tmp_path))) == _node_package.content()
+
+
+def test_the_package_has_room_to_grow_within_what_agents_download():
+    assert 4 * len(_node_package.content()) < protocol.MAX_ANSWER

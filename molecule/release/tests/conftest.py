@@ -1,31 +1,64 @@
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import lab, released, trust, wait_for
+from harness.cluster import Cluster
 from harness.standby import new_token, write_join_file
 
 
-@pytest.fixture(scope="session")
-def old(cluster):
-    """A cluster as the released collection leaves it, in the middle of a rotation. x1 and x2 are in no inventory."""
-    cluster.collections = released.unpack(cluster.directory)
-    lab.up("x1", "x2")
-    cluster.play("site")
-    cluster.play("prepare", inventory=cluster.inventory_of(agent="x1 x2"))
-    join_token = new_token(cluster)
-    write_join_file("x1", urls="s2", token=join_token)
-    wait_for("x1 to be Ready", lambda: "x1" in cluster.ready_nodes(), 120)
+def saved(cluster):
+    """Returns a snapshot that holds the Secret `released`, and the token that opens it."""
     cluster.kubectl("create", "secret", "generic", "released", "--from-literal=word=hidden")
     snapshot, token = cluster.directory / "released.db", cluster.directory / "token"
     cluster.play("snapshot", keel_snapshot_dest=str(snapshot), keel_token_dest=str(token))
-    fingerprints = trust.fingerprints("s1", "s2", "s3", "a1", "x1")
-    cluster.play("rotate_ca", keel_rotation_id="released", keel_rotation_until="trust")
+    return {"snapshot": snapshot, "token": token.read_text()}
+
+
+def built_by_the_first_release(directory):
+    cluster = Cluster("first-release")
+    cluster.directory.rmdir()
+    cluster.directory = directory
+    cluster.use(server="o1")
+    cluster.collections = released.unpack(directory)
+    cluster.play("site")
+    found = types.SimpleNamespace(cluster=cluster, **saved(cluster))
+    cluster.collections = None
+    return found
+
+
+@pytest.fixture(scope="session")
+def old(cluster, tmp_path_factory):
+    """A cluster as the last release leaves it, with a setting of format 2, and x1, which is in no inventory.
+
+    Beside it, `first` is a cluster of one server that the first release has built.
+    """
+    lab.up("x1", "o1")
+    cluster.collections = collections = released.unpack(cluster.directory, released.SECOND)
+    cluster.variables["keel_vxlan_port"] = 4789
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(built_by_the_first_release, tmp_path_factory.mktemp("first"))
+        cluster.play("site")
+        cluster.play("prepare", inventory=cluster.inventory_of(agent="x1"))
+        join_token = new_token(cluster)
+        write_join_file("x1", urls="s2", token=join_token)
+        wait_for("x1 to be Ready", lambda: "x1" in cluster.ready_nodes(), 120)
+        cluster.pod("steady", "x1")
     cluster.collections = None
     return types.SimpleNamespace(
+        collections=collections,
+        first=first.result(),
         join_token=join_token,
-        snapshot=snapshot,
-        token=token.read_text(),
-        fingerprints=fingerprints,
         package=lab.ssh("x1", "readlink /usr/local/bin/kubekeel").stdout.strip(),
+        pod=cluster.get("pod", "steady")["status"]["containerStatuses"][0]["containerID"],
     )
+
+
+@pytest.fixture(scope="session")
+def backup(cluster, old):
+    """The last release takes this snapshot, for the tests that are marked slow."""
+    cluster.collections = old.collections
+    found = types.SimpleNamespace(fingerprints=trust.fingerprints("s1", "s2", "s3", "a1", "x1"), **saved(cluster))
+    cluster.collections = None
+    return found

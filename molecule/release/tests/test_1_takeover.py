@@ -1,25 +1,36 @@
-"""Today's collection takes over a cluster that the released one has built."""
+"""Today's collection takes over a cluster that the last release has built."""
 
-from harness import lab, probe, trust, wait_for
-from harness.cluster import PKI, changed, each, stored
+import pytest
+
+from harness import lab, packages, probe, trust, wait_for
+from harness.cluster import PKI, changed, etcdctl, stored
 from harness.standby import write_join_file
 
 LISTED = ("s1", "s2", "s3", "a1")
 
 
-def packages(*hosts):
-    """What the sync services run."""
-    ask = "tr '\\0' '\\n' </proc/$(systemctl show -P MainPID kubekeel-sync)/cmdline | grep pyz"
-    return {text.strip() for text in each(hosts, ask).values()}
+def vxlan_ports(*hosts):
+    return {stored(host, "trust.json")["settings"].get("vxlan_port") for host in hosts}
 
 
-def test_the_held_rotation_ends(cluster, old):
-    assert packages(*LISTED, "x1") == {old.package}
+def test_an_agent_that_is_ahead_of_its_servers_loses_no_setting(cluster, old):
+    assert packages.running(*LISTED, "x1") == {old.package}
+    cluster.play("site", "--limit", "a1")
+    assert packages.running("a1") != packages.running("s1")
+    assert vxlan_ports("a1") == {4789}
+
+
+@pytest.mark.slow
+def test_a_rotation_that_the_release_has_held_ends(cluster, old, backup):
+    cluster.collections = old.collections
+    cluster.play("rotate_ca", keel_rotation_id="released", keel_rotation_until="trust")
+    cluster.collections = None
+    assert packages.running(*LISTED, "x1") == {old.package}
     with probe.writing(cluster, "x1") as writes:
         assert "The rotation released is finished" in cluster.play("rotate_ca")
     assert writes.share <= 0.005
-    trust.assert_all_replaced(old.fingerprints, trust.fingerprints(*LISTED, "x1"))
-    (package,) = packages(*LISTED)
+    trust.assert_all_replaced(backup.fingerprints, trust.fingerprints(*LISTED, "x1"))
+    (package,) = packages.running(*LISTED)
     assert package != old.package
 
 
@@ -27,9 +38,13 @@ def test_site_converges_while_the_cluster_serves(cluster, old):
     with probe.writing(cluster, "x1") as writes:
         cluster.play("site")
     assert writes.failed == []
+    (package,) = packages.running(*LISTED)
+    assert package != old.package
+    assert vxlan_ports(*LISTED, "x1") == {4789}
     assert changed(cluster.play("site")) == set()
 
 
+@pytest.mark.slow
 def test_the_untouched_agent_renews_its_certificates(cluster, old):
     def serial():
         return lab.ssh("x1", f"openssl x509 -in {PKI}/kubelet.crt -noout -serial").stdout
@@ -38,13 +53,19 @@ def test_the_untouched_agent_renews_its_certificates(cluster, old):
     cluster.play("site", keel_cert_lifetime="30d")
     wait_for("its new certificate", lambda: serial() != before)
     assert stored("x1", "trust.json")["settings"]["cert_lifetime"] == 30 * 86400
-    assert packages("x1") == {old.package}
+    assert packages.running("x1") == {old.package}
     cluster.variables["keel_cert_lifetime"] = "30d"
 
 
+@pytest.mark.slow
 def test_the_old_join_token_admits_a_host_from_an_old_image(cluster, old):
+    lab.up("x2")
+    cluster.collections = old.collections
+    cluster.play("prepare", inventory=cluster.inventory_of(agent="x2"))
+    cluster.collections = None
     write_join_file("x2", urls="s3", token=old.join_token)
     wait_for("x2 to be Ready", lambda: "x2" in cluster.ready_nodes(), 120)
     cluster.check_network("releases", ["x1", "s1"], client="x2")
-    cluster.remove_pods()
     lab.off("x2")
+    cluster.kubectl("delete", "node", "x2")
+    wait_for("its name to be free", lambda: "x2" not in etcdctl("s1", "get --prefix --keys-only /kubekeel/members/"))

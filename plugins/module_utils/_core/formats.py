@@ -20,6 +20,7 @@ NEWEST = {
     "confirmation": 1,
     "directory": 2,
     "envelope": 1,
+    "following": 1,
     "identity": 2,
     "join-token": 1,
     "member": 2,

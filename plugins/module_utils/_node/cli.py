@@ -17,6 +17,7 @@ _COMMANDS = {
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
     "helm": "run Helm as an administrator (servers, with keel_charts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
+    "follow": "take the cluster's package now, and go back if it fails (agents)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data",
     "before-kubelet": "service: list the pods' name servers, and drop the checkpoints that a power cut has emptied",
@@ -25,6 +26,7 @@ _COMMANDS = {
     "serve": "service: the join server",
     "standby": f"service: join as {layout.JOIN_FILE} says",
     "sync": "service: follow the cluster's servers, pod routes and certificates",
+    "try-package": "service: switch to the cluster's package, and go back if it fails",
 }
 # These get the rest of the command line as it is.
 _TOOLS = ("kubectl", "etcdctl", "helm")
@@ -75,6 +77,12 @@ def _print_status() -> None:
     sys.exit(not works)
 
 
+def _own_package() -> str:
+    """Returns nothing for a copy that is not installed, and so may be gone after a power cut."""
+    path = os.path.join(layout.PACKAGES, os.path.basename(os.path.realpath(sys.argv[0])))
+    return path if os.path.exists(path) else ""
+
+
 def _check_etcd_data() -> None:
     from .._host.etcd import etcd_start
     from .._host.store import node_files
@@ -101,6 +109,14 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         _print_status()
     elif command == "kubeconfig":
         _print_kubeconfig()
+    elif command == "follow":
+        from .._steps.following import follower
+
+        print(f"This node runs {follower.at_once(Host(), _own_package())}.")
+    elif command == "try-package":
+        from .._steps.following import trial
+
+        trial.run(Host())
     elif command == "boot":
         from . import boot
 
@@ -112,7 +128,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
     elif command == "standby":
         from . import standby_client
 
-        standby_client.main(Host())
+        standby_client.main(Host(), _own_package() or os.readlink(layout.COMMAND))
     elif command == "sync":
         from . import sync
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import logging
 import socket
@@ -10,6 +11,7 @@ import ssl
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -23,9 +25,13 @@ from .._host.store import revisions
 from .._steps.cluster.join_requests import JoinRequests
 from .listener import FAILURE_SECONDS, Failures, Listener
 
+T = TypeVar("T")
+
 _LOG = logging.getLogger(__name__)
 _WORKERS = 16
 _MAX_LINE = 8190
+_BLOCK = 32 * 1024
+_JSON = "application/json"
 _STATUS = {
     protocol.MALFORMED: HTTPStatus.BAD_REQUEST,
     protocol.NAME_TAKEN: HTTPStatus.CONFLICT,
@@ -57,12 +63,32 @@ async def _body(request: web.BaseRequest) -> Request:
         raise RefusedError(protocol.MALFORMED, cause) from None
 
 
+async def _send(request: web.BaseRequest, status: int, kind: str, data: bytes) -> web.StreamResponse:
+    """It writes block by block, so that a client which does not read holds no copy of the package in memory."""
+    response = web.StreamResponse(status=status, headers={"Content-Type": kind, "Content-Length": str(len(data))})
+    response.force_close()
+    if request.transport and len(data) > _BLOCK:
+        request.transport.set_write_buffer_limits(_BLOCK)
+    with contextlib.suppress(ConnectionError):
+        await response.prepare(request)
+        for start in range(0, len(data), _BLOCK):
+            await response.write(data[start : start + _BLOCK])
+    return response
+
+
 class JoinServer:
     def __init__(self, requests: JoinRequests, context: Callable[[], ssl.SSLContext], machine: str) -> None:
         self._requests, self._machine = requests, machine
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._context = context
+        # Each comes with its content type.
+        self._gets: dict[str, tuple[str, Callable[[], bytes]]] = {
+            protocol.CA: ("application/x-pem-file", lambda: requests.authorities().encode()),
+            protocol.CLUSTER: (_JSON, lambda: formats.dumps(requests.cluster()).encode()),
+            protocol.PACKAGE_DIGEST: ("text/plain", lambda: f"{requests.package_digest()}\n".encode()),
+            protocol.PACKAGE: ("application/zip", requests.package),
+        }
         self._posts: dict[str, Callable[[Request], Answer]] = {
             protocol.BOOTSTRAP: requests.bootstrap,
             protocol.CERTIFICATES: requests.certificates,
@@ -87,41 +113,41 @@ class JoinServer:
         self._listener = Listener(server, self._context)
         await self._listener.serve(listening)
 
-    async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> str:
+    async def _work(self, address: tuple[str, int], work: Callable[[], T]) -> T:
+        self._listener.request_arrived(address)
+        return await asyncio.get_running_loop().run_in_executor(self._workers, work)
+
+    async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> tuple[str, bytes]:
         if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
             _LOG.warning("Refused a request from this server's own node")
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
         route = request.path
-        if route not in (protocol.CA, protocol.CLUSTER, *self._posts):
+        if route not in (*self._gets, *self._posts):
             raise RefusedError("no_route", "There is no such route.")
         if request.method != ("POST" if route in self._posts else "GET"):
             raise RefusedError("wrong_method", "The route does not take this method.")
-        if route == protocol.CA:
-            return self._requests.authorities()
-        work: Callable[[], Answer] = self._requests.cluster
-        body = None
-        if route in self._posts:
-            if self._failures.is_barred(address[0]):
-                raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
-            body = await _body(request)
-            work = functools.partial(self._posts[route], body)
-        self._listener.request_arrived(address)
-        answer = await asyncio.get_running_loop().run_in_executor(self._workers, work)
-        if body is not None:
-            self._failures.note_success(address[0])
-        if body is not None and route not in (protocol.CONFIRM, protocol.MEMBER):
+        if route in self._gets:
+            kind, work = self._gets[route]
+            # The health check asks for the CAs, and must not wait for workers that etcd holds up.
+            return kind, work() if route == protocol.CA else await self._work(address, work)
+        if self._failures.is_barred(address[0]):
+            raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
+        body = await _body(request)
+        answer = await self._work(address, functools.partial(self._posts[route], body))
+        self._failures.note_success(address[0])
+        if route not in (protocol.CONFIRM, protocol.MEMBER):
             client = ips.spelt(address[0])
             _LOG.info("Answered %s for %s from %s, with the %s's record", route, body.node.name, client, answer.source)
-        return formats.dumps(answer)
+        return _JSON, formats.dumps(answer).encode()
 
-    async def _handle(self, request: web.BaseRequest) -> web.Response:
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         address = request.transport.get_extra_info("peername") if request.transport else ("", 0)
-        status = HTTPStatus.OK
+        status, kind = HTTPStatus.OK, _JSON
         try:
-            text = await self._answer(request, address)
+            kind, data = await self._answer(request, address)
         except RefusedError as error:
             status = _STATUS.get(error.code, HTTPStatus.FORBIDDEN)
-            text = formats.dumps(Refusal(error.code, str(error)))
+            data = formats.dumps(Refusal(error.code, str(error))).encode()
             if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
                 self._failures.add(address[0])
                 _LOG.warning("Refused %s from %s: %s", request.path, ips.spelt(address[0]), error)
@@ -129,13 +155,8 @@ class JoinServer:
             if not isinstance(error, UnreachableError):
                 _LOG.error("%s", error)
             status = HTTPStatus.SERVICE_UNAVAILABLE
-            text = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error)))
-        is_pem = status == HTTPStatus.OK and request.path == protocol.CA
-        response = web.Response(
-            status=status, text=text, content_type="application/x-pem-file" if is_pem else "application/json"
-        )
-        response.force_close()
-        return response
+            data = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error))).encode()
+        return await _send(request, status, kind, data)
 
 
 @functools.lru_cache(maxsize=1)

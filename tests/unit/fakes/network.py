@@ -27,9 +27,13 @@ def _answer(server, route, body, headers):
     if headers[protocol.MACHINE_HEADER] == server.machine.host.system.machine():
         raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
     if route == protocol.CA:
-        return server.requests.authorities()
+        return server.requests.authorities().encode()
+    if route == protocol.PACKAGE_DIGEST:
+        return server.requests.package_digest().encode()
+    if route == protocol.PACKAGE:
+        return server.requests.package()
     handle = getattr(server.requests, route.rpartition("/")[2])
-    return formats.dumps(handle(formats.loads(Request, body, "The request")) if body else handle())
+    return formats.dumps(handle(formats.loads(Request, body, "The request")) if body else handle()).encode()
 
 
 class FakeNetwork:
@@ -124,7 +128,7 @@ class FakeNetwork:
             raise UnverifiedError(f"{parts.netloc} is not trusted")
         try:
             with world.running(server.machine):
-                return 200, _answer(server, route, body, headers).encode()
+                return 200, _answer(server, route, body, headers)
         except Killed:
             raise UnreachableError(f"{parts.netloc} did not answer") from None
         except KeelError as error:

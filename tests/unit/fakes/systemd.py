@@ -10,16 +10,19 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.systemd import Status
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot, sync
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import following, upkeep, watch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import following, package, upkeep, watch
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster.join_requests import JoinRequests
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.following import trial, trial_unit
 
 from . import etcd, kube
 
 BAD_FLAG = "--no-such-flag"
+# On an agent, nothing starts from a package with the first source, and no job takes a turn in one with the second.
+CRASHING_PACKAGE, IDLE_PACKAGE = "import no_such_library", "while True: pass"
 # Seconds from the start until it serves.
 _START_SECONDS = {units.DATASTORE: 1, units.APISERVER: 2}
 # These jobs of the sync service run unasked. A test takes the turns of the others itself.
-_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following)
+_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following, package.Package)
 
 
 class Service:
@@ -60,9 +63,28 @@ class Service:
         """A sync service that cannot read the node's state is started again."""
         try:
             with contextlib.suppress(KeelError, OSError), self.machine.world.running(self.machine, self):
-                for kind in _JOBS if self.machine.service(units.SYNC) is self else ():
+                for kind in _JOBS if self.machine.service(units.SYNC) is self and not self.is_idle else ():
                     if kind in self.jobs:
                         self.jobs[kind].attempt()
+        finally:
+            self.is_busy = False
+
+    @functools.cached_property
+    def is_idle(self):
+        return self.runs_source(IDLE_PACKAGE)
+
+    def runs_source(self, source):
+        packages = () if "token" in self.files else re.findall(rf"{layout.PACKAGES}/\w+\.pyz", self.text)
+        return any(source in self.machine.disk.read(path) for path in packages)
+
+    def try_package(self):
+        """The unit ends if this succeeds. After an error or a kill it is started again."""
+        running = self.machine.systemd.running
+        try:
+            with contextlib.suppress(KeelError, OSError), self.machine.world.running(self.machine, self):
+                if running.get(trial_unit.NAME) is self:
+                    trial.run(self.machine.host)
+                    del running[trial_unit.NAME]
         finally:
             self.is_busy = False
 
@@ -98,6 +120,8 @@ class FakeSystemd:
         try:
             if BAD_FLAG in text:
                 raise KeelError(f"unknown flag: {BAD_FLAG}")
+            if service.runs_source(CRASHING_PACKAGE):
+                raise KeelError("No module named 'no_such_library'")
             for program in re.findall(r'^ExecStart="(/opt/[^"]+)', text, re.MULTILINE):
                 if not machine.disk.exists(program):
                     raise KeelError(f"{program} exited, status=203/EXEC")
@@ -125,6 +149,9 @@ class FakeSystemd:
             with contextlib.suppress(KeelError):
                 kube.register(kubelet)
         sync, world = self.service(units.SYNC), self._machine.world
+        if (judge := self.running.get(trial_unit.NAME)) and not judge.is_busy:
+            judge.is_busy = True
+            world.in_background(judge.try_package)
         # While nothing is written anywhere it looks only once a minute, which keeps long waits cheap.
         if sync and not sync.is_busy and (world.now - sync.ready_at) % (60 if sync.saw == world.writes else 5) == 1:
             # An API server that starts beside it becomes ready without a write.

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import http.client
 import json
 import socket
@@ -21,6 +22,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node import join
 from builders import A1, DIRECTORY, NOW, PASSWORD, S1, SERVER_TOKEN, real_record
 
 PATIENCE = 10
+PACKAGE = bytes(range(256)) * 8000
 
 
 class JoinRequests:
@@ -32,6 +34,12 @@ class JoinRequests:
 
     def cluster(self):
         return Answer("datastore", real_record().public(), DIRECTORY)
+
+    def package_digest(self):
+        return hashlib.sha256(PACKAGE).hexdigest()
+
+    def package(self):
+        return PACKAGE
 
     def bootstrap(self, request):
         self.tokens.append(request.token)
@@ -103,6 +111,22 @@ def is_dropped(connection):
         return connection.recv(1) == b""
     except (ConnectionError, ssl.SSLError):
         return True
+
+
+def test_the_package_comes_whole_and_only_with_its_digest(server):
+    host = Host(system=SimpleNamespace(machine=lambda: "another"))
+    client = JoinClient(host, [f"https://127.0.0.1:{server.port}"], real_record().server_bundle())
+    assert client.package(client.package_digest()) == PACKAGE
+    with pytest.raises(UnreachableError, match="has another SHA-256"):
+        client.package("0" * 64)
+
+
+def test_a_client_that_leaves_during_a_download_leaves_no_traceback(server, caplog):
+    with server.connect() as connection:
+        connection.sendall(b"GET /v1/package HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 200"
+    assert server.send(b"GET /v1/package HTTP/1.1\r\nHost: x\r\n\r\n") == (200, PACKAGE)
+    assert "Traceback" not in caplog.text
 
 
 CHUNKED = "Transfer-Encoding: chunked"

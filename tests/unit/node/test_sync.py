@@ -11,7 +11,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import kube
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_lock, snapshots
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import sync
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import dns, following, upkeep, watch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import dns, following, package, upkeep, watch
 from builders import REPOSITORY
 from fakes import cluster as clusters
 
@@ -67,8 +67,8 @@ def test_each_role_gets_its_jobs():
     cluster = clusters.running(clusters.SPLIT)
     etcd, control_plane, agent = (set(Service(cluster[name]).jobs) for name in ("e1", "c1", "a1"))
     assert etcd == {upkeep.Watchdog, following.Following, upkeep.Connections, upkeep.Metrics, upkeep.Snapshots}
-    assert control_plane == set(sync.JOBS) - {upkeep.Snapshots}
-    assert agent == control_plane - {dns.Spreader}
+    assert control_plane == set(sync.JOBS) - {upkeep.Snapshots, package.Package}
+    assert agent == control_plane - {dns.Spreader} | {package.Package}
 
 
 def test_routes_follow_the_nodes_as_they_come_move_and_go(cluster, agent):

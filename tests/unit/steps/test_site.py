@@ -142,7 +142,7 @@ def test_a_standby_host_joins_from_its_file_and_deletes_the_token(single):
     prepare(machine, standby=True, settings={"kubernetes_version": "1.33.4"})
     assert prepare(machine, standby=True, settings={"kubernetes_version": "1.33.4"}).changes == ()
     machine.disk.put(layout.JOIN_FILE, f"url: {single['s1'].ip}\ntoken: {join_token(single)}\n")
-    standby_client.main(machine.host)
+    standby_client.main(machine.host, machine.disk.link_target(layout.COMMAND))
     single.settle()
     assert "a2" in single.ready_nodes()
     assert not machine.disk.exists(layout.JOIN_FILE)

@@ -15,12 +15,15 @@ CONFIRM = "/v1/confirm"
 MEMBER = "/v1/member"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
+# These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
+PACKAGE, PACKAGE_DIGEST = "/v1/package", "/v1/package.sha256"
 
 # Names the machine that asks, so that a join server can tell its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"
 
 MAX_REQUEST = 64 * 1024
-MAX_ANSWER = 4 * 1024 * 1024
+# Agents hold every later package to this limit too.
+MAX_ANSWER = 16 * 1024 * 1024
 
 # Refusals that say nothing about the request, so that another server may be tried.
 UNAVAILABLE, OWN_NODE, THROTTLED = PASSING = ("unavailable", "own_node", "throttled")

@@ -162,6 +162,10 @@ class Confirmation:
     generation: int
     # When the first of its certificates expires.
     expires: int = 0
+    # The SHA-256 of the package that it runs. A package that cannot follow the cluster's tells none.
+    package: str = ""
+    # The SHA-256 of the cluster's package, if the member has gone back from that.
+    failed_package: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import ipaddress
 
 from .. import ips, values
 from ..errors import RefusedError
-from ..model import protocol, roles, tokens
+from ..model import following, protocol, roles, tokens
 from ..model.protocol import Request
 from ..model.record import TOKEN, Record
 from ..model.state import Member, Peer, ServerList
@@ -25,6 +25,9 @@ def check_form(request: Request) -> None:
         raise RefusedError(protocol.MALFORMED, "The node's name, address or roles are not in their normal form.")
     if len(request.password) < _SHORTEST_PASSWORD:
         raise RefusedError(protocol.MALFORMED, f"The node password needs at least {_SHORTEST_PASSWORD} characters.")
+    packages = (request.confirmation.package, request.confirmation.failed_package)
+    if not all(following.is_digest(each) for each in packages if each):
+        raise RefusedError(protocol.MALFORMED, "A package is named by its SHA-256.")
 
 
 def is_server_token(secret: str, record: Record) -> bool:

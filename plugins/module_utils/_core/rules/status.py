@@ -36,6 +36,9 @@ class NodeStatus:
     etcd_version: str = ""
     api_version: str = ""
     cordoned: bool = False
+    # These are SHA-256 digests, as the node has confirmed them. A package that is too old to follow tells none.
+    package: str = "?"
+    failed_package: str = ""
     findings: tuple[Finding, ...] = ()
     # The inventory does not have it, so no playbook reaches it.
     is_unlisted: bool = False
@@ -79,6 +82,8 @@ class ClusterStatus:
     write_error: str = ""
     lock_holder: str = ""
     ignores_network_policies: bool = False
+    # This is the package that most servers run, if there is one.
+    package: str = ""
 
     @property
     def next_expiry(self) -> int:
@@ -157,6 +162,31 @@ def _other_versions(status: ClusterStatus, nodes: Sequence[NodeStatus]) -> Itera
     return (f"{part} is {version} on {_named(nodes)}" for (part, version), nodes in sorted(nodes_by_version.items()))
 
 
+def _other_packages(status: ClusterStatus) -> Iterator[str]:
+    others = [node for node in status.nodes if node.package not in ("?", status.package)]
+    if not status.package:
+        if any(node.package != "?" for node in status.nodes):
+            yield "Most servers do not run one package that agents can follow. Run site on them."
+        return
+    old = [node for node in others if not node.package and not roles.is_server(node.roles)]
+    failed = [node for node in others if node.failed_package == status.package]
+    if old:
+        yield (
+            f"Too old to follow the cluster's package: {_named(old)}. Their pods keep running. "
+            'Run site on them or, without SSH, take the step under "Agents follow" in CHANGELOG.md.'
+        )
+    if failed:
+        yield (
+            f"The cluster's package failed on {_named(failed)}, which went back and will try again. "
+            "`kubekeel status` there says why."
+        )
+    if rest := [node for node in others if node not in (*old, *failed)]:
+        yield (
+            f"Another package than the cluster's runs on {_named(rest)}. "
+            "If that lasts, run site on all hosts, or `kubekeel follow` on such an agent."
+        )
+
+
 def notices(status: ClusterStatus) -> Iterator[str]:
     """What needs attention while the cluster serves."""
     if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
@@ -168,6 +198,7 @@ def notices(status: ClusterStatus) -> Iterator[str]:
             f"Outside the inventory, where no playbook reaches: {versions}. "
             f"Replace those nodes from an image that is prepared with Kubernetes {status.kubernetes_version}."
         )
+    yield from _other_packages(status)
     if status.rotation_phase:
         yield f"The rotation {status.rotation_id} is not finished. If it has stopped, run it again, or roll it back."
     if cordoned := [node for node in status.nodes if node.cordoned]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..._core import formats, layout
 from ..._core.errors import KeelError, UnreachableError
+from ..._core.model import following
 from ..._core.model.record import TOKEN, Key, Record
 from ..._core.model.state import Confirmation, Member, Peer, ServerList, SnapshotNote
 from ..._core.model.tokens import JoinToken
@@ -105,6 +106,13 @@ class Datastore:
 
     def confirmations(self) -> dict[str, Confirmation]:
         return self._all(Confirmation, CONFIRMED)
+
+    def package(self, view: View) -> str:
+        """Returns the SHA-256 of the cluster's package, if it has one. What a restore has brought back is no vote."""
+        names = [server.name for server in view.server_list.servers]
+        found = _below(Confirmation, CONFIRMED, self.etcd.read(*(CONFIRMED + name for name in names)))
+        current = {name: each.package for name, each in found.items() if each.epoch == view.record.epoch}
+        return following.of_majority([current.get(name, "") for name in names])
 
     def join_tokens(self) -> dict[str, JoinToken]:
         return self._all(JoinToken, JOIN_TOKENS)

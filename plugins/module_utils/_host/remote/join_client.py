@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from http import HTTPStatus
 
 from ..._core import formats
 from ..._core.errors import KeelError, RefusedError, UnreachableError
-from ..._core.model import protocol
+from ..._core.model import following, protocol
 from ..._core.model.protocol import Answer, Refusal, Request
 from ..._core.pki import pki
 from ..host import Host
@@ -79,10 +80,10 @@ class JoinClient:
     def preferring(self, url: str) -> JoinClient:
         return replace(self, urls=list(dict.fromkeys([url, *self.urls])))
 
-    def _ask(self, url: str, route: str, request: Request | None) -> Answer:
+    def _fetch(self, url: str, route: str, request: Request | None = None) -> bytes:
         try:
             authorities = self.authorities or _pinned(self.host, url, self.pin)
-            data = _exchange(self.host, url, route, authorities, request)
+            return _exchange(self.host, url, route, authorities, request)
         except web.UnverifiedError as error:
             # A server whose own certificate has run out renews it shortly.
             if error.expired:
@@ -91,7 +92,32 @@ class JoinClient:
                 f"{error}: it cannot prove this cluster's CA. Nothing was sent to it. "
                 "If it belongs to another cluster now, remove it with remove_node or correct keel_join_url."
             ) from None
-        return _answer_in(url, data)
+
+    def package_digest(self) -> str:
+        """Returns nothing if the cluster has no package, or if the servers that answer do not know the route."""
+        reasons, is_answered = [], False
+        for url in self.urls:
+            try:
+                digest = self._fetch(url, protocol.PACKAGE_DIGEST).decode(errors="replace").strip()
+                return digest if following.is_digest(digest) else ""
+            except KeelError as error:
+                reasons.append(str(error))
+                is_answered |= isinstance(error, RefusedError)
+        if is_answered:
+            return ""
+        raise UnreachableError(", ".join(reasons) or "no other server is known")
+
+    def package(self, digest: str) -> bytes:
+        reasons = []
+        for url in self.urls:
+            try:
+                content = self._fetch(url, protocol.PACKAGE)
+                if hashlib.sha256(content).hexdigest() == digest:
+                    return content
+                reasons.append(f"what {url} sent has another SHA-256")
+            except KeelError as error:
+                reasons.append(str(error))
+        raise UnreachableError(f"No server gave the package {digest[:16]}: {', '.join(reasons)}")
 
     def ask(
         self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None
@@ -100,7 +126,7 @@ class JoinClient:
         reasons, from_disk, untrusted = [], [], []
         for url in self.urls:
             try:
-                answer = _validated(url, self._ask(url, route, request), validate)
+                answer = _validated(url, _answer_in(url, self._fetch(url, route, request)), validate)
             except UnreachableError as error:
                 reasons.append(str(error))
             except WrongPinError as error:

@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 # PEP 552: named by its source's hash, which zipimport does not check.
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
+# Appending changes the file, so this member keeps the bytes that the package's digest names, for agents to fetch.
+SHIPPED = "shipped"
 
 
 def _header(source: bytes) -> bytes:
@@ -17,7 +19,9 @@ def _header(source: bytes) -> bytes:
 
 def add(package: BinaryIO, final_path: str) -> None:
     """The source stays, and is what another version of Python runs."""
+    shipped = package.read()
     with zipfile.ZipFile(package, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(SHIPPED), shipped)
         for name in [name for name in archive.namelist() if name.endswith(".py")]:
             source = archive.read(name)
             code = compile(source, f"{final_path}/{name}", "exec", dont_inherit=True)

@@ -61,6 +61,8 @@ def _node_status(
         version=found["status"]["nodeInfo"]["kubeletVersion"] if found else "",
         generation=confirmed.generation,
         expires=confirmed.expires,
+        package=confirmed.package,
+        failed_package=confirmed.failed_package,
         cordoned=bool(found and found["spec"].get("unschedulable")),
     )
 
@@ -95,14 +97,14 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     choice = fetching.fetch(host, node_state)
     view, record = choice.answer, choice.answer.record
     known = {node.name: node for node in (*(each.node for each in surveyed), *view.server_list.servers)}
-    confirmed = {each.node.name: Confirmation(record.epoch, each.generation) for each in surveyed}
+    confirmed = {each.node.name: Confirmation(record.epoch, each.generation, package="?") for each in surveyed}
     members: list[EtcdMember] = []
-    nodes, note, unexported = None, None, False
+    nodes, note, unexported, package = None, None, False, ""
     if view.revision:
         with contextlib.suppress(UnreachableError), fetching.connected(host, node_state, view) as store:
             known = {name: member.node for name, member in store.members().items()}
             confirmed = {**confirmed, **store.confirmations()}
-            note, unexported = store.newest_snapshot(), store.is_token_unexported(record)
+            note, unexported, package = store.newest_snapshot(), store.is_token_unexported(record), store.package(view)
     with contextlib.suppress(NotYetError):
         members = fetching.etcd_members(host, view).probed(quorum=False)
     with contextlib.suppress(UnreachableError):
@@ -110,7 +112,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
             nodes = {node["metadata"]["name"]: node for node in host.kube.items(kube.NODES)}
 
     def row(name: str) -> NodeStatus:
-        found = _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0)))
+        found = _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0, package="?")))
         return _with_versions(host, found)
 
     rows = host.clock.in_parallel(row, sorted(known), 32)
@@ -130,6 +132,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         nodes=tuple(rows),
         newest_snapshot=note.taken if note else 0,
         token_unexported=unexported,
+        package=package,
         ignores_network_policies=nodes is not None and network_policies.are_ignored(host.kube, record.settings),
     )
     return _with_datastore(host, cluster, node_state, view)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
 
 from ..._core import layout
@@ -15,7 +16,7 @@ from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
-from ..._host.store import node_files, revisions
+from ..._host.store import node_files, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
 from . import pod_ranges
@@ -29,6 +30,8 @@ class JoinRequests:
     def __init__(self, host: Host) -> None:
         self._host, self._lock = host, threading.Lock()
         self._loaded: tuple[str, NodeState, Datastore] | None = None
+        # Every download shares one copy of the package, which is kept with its digest.
+        self._package = "", b""
 
     def load(self) -> tuple[NodeState, Datastore]:
         """Follows the node's config revision, and so its renewed certificates."""
@@ -59,6 +62,19 @@ class JoinRequests:
     def cluster(self) -> Answer:
         source, view = self._view()
         return Answer(source, view.record.public(), view.server_list)
+
+    def package_digest(self) -> str:
+        store = self.load()[1]
+        return store.package(store.view())
+
+    def package(self) -> bytes:
+        digest, (known, content) = self.package_digest(), self._package
+        if digest and digest != known:
+            content = node_package.as_shipped(self._host.disk, self.load()[0].config.package)
+            self._package = known, content = hashlib.sha256(content).hexdigest(), content
+        if not digest or digest != known:
+            raise UnreachableError("it does not run the package that most servers run")
+        return content
 
     def _check(self, request: Request) -> None:
         admission.check_form(request)

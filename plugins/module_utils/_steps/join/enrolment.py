@@ -28,7 +28,7 @@ from .terms import Access
 _FIRST_CONTACT_SECONDS = 20
 
 
-def _client(host: Host, access: Access) -> JoinClient:
+def client(host: Host, access: Access) -> JoinClient:
     if not access.token:
         raise KeelError("Joining needs a token. Give one from the join_token playbook, or run site.")
     pin = access.pin or tokens.parse(access.token).pin
@@ -49,7 +49,7 @@ class Contact:
     """It goes on with the server that has answered."""
 
     def __init__(self, host: Host, access: Access) -> None:
-        self._host, self._client = host, _client(host, access)
+        self._host, self._client = host, client(host, access)
         self._secret = tokens.parse(access.token).secret
         # The standby client has a loop of its own, and must not keep the node lock from a founder.
         self._seconds = 0 if access.origin == state.STANDBY else _FIRST_CONTACT_SECONDS

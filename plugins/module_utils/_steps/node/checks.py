@@ -14,7 +14,7 @@ from ..._host.linux import past
 from ..._host.remote import health
 from ..._host.remote.kube import RejectedError
 from ..._host.remote.web import UnverifiedError
-from ..._host.store import images, node_files, programs, revisions
+from ..._host.store import images, node_files, node_package, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Step
 from . import pod_resolvers, pod_start
@@ -201,6 +201,12 @@ def _unfinished(host: Host, node_state: NodeState) -> Iterator[str]:
         yield "a change of its configuration has not passed its health gate"
 
 
+def _package(host: Host, node_state: NodeState) -> Iterator[str]:
+    note = node_package.note(host.disk)
+    if note.failed and note.package == node_state.config.package:
+        yield f"it has gone back from the cluster's package: {note.problem}"
+
+
 def _restore(host: Host, node_state: NodeState) -> Iterator[str]:
     if node_files.restore_marker(host) is not None:
         yield "it holds a restore that is not finished"
@@ -240,6 +246,7 @@ CHECKS = (
     Check("starting a pod", pod_start.check, pod_start.REPAIR, needs=("services", "programs", "pod network", "CNI")),
     Check("outside names", pod_resolvers.check, pod_resolvers.REPAIR, is_warning=True),
     Check("configuration", _unfinished, "run site, or the playbook that was interrupted", is_warning=True),
+    Check("package", _package, "correct that, and run `kubekeel follow` there", is_warning=True),
     Check("restore", _restore, "run restore again", is_warning=True),
 )
 

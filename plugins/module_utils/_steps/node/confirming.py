@@ -14,7 +14,7 @@ from ..._core.model.record import SERVICE_ACCOUNT, TOKENS, UNTOKENS, Record
 from ..._core.model.state import Confirmation
 from ..._core.pki import node_certificates
 from ..._host.host import Host
-from ..._host.store import node_files, revisions
+from ..._host.store import node_files, node_package, revisions
 from . import converge
 
 _LONGEST_TOKEN = 16 * 1024
@@ -54,7 +54,13 @@ def now(host: Host) -> Confirmation:
         raise UnconfirmedError(
             f"The pods with UID {', '.join(pods)} still hold tokens of the outgoing key. Delete them, and run again."
         )
-    return Confirmation(*trust.version, node_certificates.first_expiry(node_state.node, trust, node_state.files))
+    package, note = node_state.config.package, node_package.note(host.disk)
+    return Confirmation(
+        *trust.version,
+        node_certificates.first_expiry(node_state.node, trust, node_state.files),
+        node_package.digest_of(host.disk, package),
+        note.failed if note.package == package else "",
+    )
 
 
 def soon(host: Host) -> Confirmation:

@@ -77,7 +77,7 @@ def of_node(found: Salvaged | None) -> Places:
         layout.RESTORE: STAGED_RESTORE,
         **({layout.ADOPTION: ("*",)} if found else {}),
         # Until its identity goes, an interrupted reset still knows what the host was.
-        layout.DATA: (*_STATE, _UNFINISHED, "node.json"),
+        layout.DATA: (*_STATE, "following.json", _UNFINISHED, "node.json"),
         f"{layout.CONFIG}/sets": ("[0-9]*",),
         layout.CONFIG: ("current", "last-good", "join.yaml", _UNFINISHED),
     }

@@ -15,6 +15,7 @@ from ..._host.linux import files, late_units, runtime, unit_links
 from ..._host.store import node_files
 from .. import on_node
 from ..executor import Action, Report, Step, change
+from ..following import trial_unit
 from ..restore import snapshot_moves
 from . import container_data, host_firewall, node_data, salvage, standby, uninstall
 from .salvage import Salvaged
@@ -24,6 +25,7 @@ _LISTED = 10
 
 def _stop_services(host: Host) -> None:
     """containerd is left running, or is started, since only it can tell what it holds."""
+    trial_unit.remove(host)
     for stage in reversed(units.STAGES):
         host.systemd.act("stop", [units.service(name) for name in stage if name != units.CONTAINERD])
     for name in units.EVERY:

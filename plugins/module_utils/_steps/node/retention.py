@@ -10,7 +10,7 @@ from ..._core import layout, values
 from ..._core.model import adoption
 from ..._host.host import Host
 from ..._host.linux import files
-from ..._host.store import aside, revisions, snapshots
+from ..._host.store import aside, node_package, revisions, snapshots
 from ..._host.store.node_files import NodeState
 
 _KEPT = 3
@@ -49,8 +49,11 @@ def _runtimes(host: Host, node_state: NodeState) -> Iterator[Path]:
 
 
 def _packages(host: Host, node_state: NodeState) -> list[Path]:
+    """Their age does not count, since any playbook or join server brings a package again."""
     named = "".join(node_state.files.values()) + host.disk.link_target(layout.COMMAND)
-    return [path for path in _old(host, host.disk.glob(layout.PACKAGES, "*.pyz")) if str(path) not in named]
+    named += node_package.note(host.disk).package
+    by_age = sorted(host.disk.glob(layout.PACKAGES, "*.pyz"), key=lambda path: host.disk.info(path).modified)
+    return [*(path for path in by_age[:-_KEPT] if str(path) not in named), *host.disk.glob(layout.PACKAGES, ".*.new")]
 
 
 def _set_aside(host: Host) -> Iterator[Path]:

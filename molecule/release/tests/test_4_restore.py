@@ -1,16 +1,20 @@
-"""What the released collection has stored opens whole."""
+"""What the last release has stored opens whole."""
 
 import base64
+
+import pytest
 
 from harness import trust
 from harness.cluster import changed, etcd_members
 
+pytestmark = pytest.mark.slow
 
-def test_the_old_snapshot_restores(cluster, old):
+
+def test_the_old_snapshot_restores(cluster, backup):
     cluster.kubectl("create", "secret", "generic", "later", "--from-literal=a=b")
-    cluster.play("restore", keel_snapshot=str(old.snapshot), keel_token=old.token, keel_confirm=cluster.name)
+    cluster.play("restore", keel_snapshot=str(backup.snapshot), keel_token=backup.token, keel_confirm=cluster.name)
     assert base64.b64decode(cluster.get("secret", "released")["data"]["word"]) == b"hidden"
     assert "later" not in cluster.kubectl("get", "secrets")
     assert set(etcd_members("s2")) == {"s1", "s2", "s3"}
-    assert trust.fingerprints("a1")["a1"] == old.fingerprints["a1"]
+    assert trust.fingerprints("a1")["a1"] == backup.fingerprints["a1"]
     assert changed(cluster.play("site")) == set()

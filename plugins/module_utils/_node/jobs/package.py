@@ -1,0 +1,30 @@
+"""The job that keeps an agent on the cluster's package."""
+
+from __future__ import annotations
+
+from ..._core.model.state import Peer
+from ..._host.store import node_package
+from ..._steps.following import follower
+from .job import Job
+
+# All agents together ask this often, which also spreads their downloads over time.
+_POLLS_A_SECOND, _SHORTEST_PAUSE = 4, 15
+
+
+class Package(Job):
+    title = "Following the cluster's package"
+
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return not node.is_server
+
+    def turn(self) -> None:
+        node_state = self._shared.node_state()
+        if not node_state.identity.complete:
+            return
+        try:
+            follower.turn(self._host, node_state)
+        finally:
+            pause = max(len(self._shared.nodes or ()) / _POLLS_A_SECOND, _SHORTEST_PAUSE)
+            is_awaited = node_package.note(self._host.disk).is_under_way
+            self.pause = self.pause_after_error = Job.pause if is_awaited else pause
