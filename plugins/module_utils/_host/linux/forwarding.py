@@ -6,15 +6,13 @@ the operator's own rules come before them.
 
 from __future__ import annotations
 
-import json
 import shlex
 import socket
 import struct
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from ..._core import ips, layout
-from . import commands
+from . import commands, nft
 from .disk import Disk
 
 _COMMENT = "kubekeel-pods"
@@ -40,23 +38,18 @@ def generation() -> bytes | None:
         return kernel.recv(4096)[24:28]
 
 
-def _listed(kind: str, *what: str) -> list[dict[str, Any]]:
-    output = commands.attempt("nft", "--json", "list", *what).stdout or '{"nftables": []}'
-    return [each[kind] for each in json.loads(output)["nftables"] if kind in each]
-
-
 def _chains(families: Collection[int], *policies: str) -> list[Chain]:
     wanted = ("inet", *(IN_NFT[family] for family in families))
     found = [
         (each["family"], each["table"], each["name"])
-        for each in _listed("chain", "chains")
+        for each in nft.listed("chain", "chains")
         if each.get("hook") == "forward" and each["family"] in wanted and each.get("policy") in policies
     ]
     return [chain for chain in found if chain not in _OF_IPTABLES]
 
 
 def _our_handles(chain: Chain) -> list[int]:
-    return [rule["handle"] for rule in _listed("rule", "chain", *chain) if rule.get("comment") == _COMMENT]
+    return [rule["handle"] for rule in nft.listed("rule", "chain", *chain) if rule.get("comment") == _COMMENT]
 
 
 def _iptables_rules(family: int) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from ..._core import layout
 from ..remote import web
-from . import commands
+from . import commands, nft
 
 _TABLES = {4: ("ip", "kube-proxy"), 6: ("ip6", "kube-proxy")}
 
@@ -19,13 +19,15 @@ def drop_emptied_chains() -> None:
     endpoint gets no traffic. That befalls an API server's own endpoint when it restarts just before kube-proxy.
     """
     for table in _TABLES.values():
-        rules = commands.attempt("nft", "list", "table", *table).stdout
-        for chain in re.findall(r"chain (endpoint-\S+) \{\s*\}", rules):
-            commands.attempt("nft", "delete", "chain", *table, chain)
+        objects = nft.listing("table", *table)
+        filled = {rule["chain"] for rule in nft.of_kind("rule", objects)}
+        for chain in (each["name"] for each in nft.of_kind("chain", objects)):
+            if chain.startswith("endpoint-") and chain not in filled:
+                commands.attempt("nft", "delete", "chain", *table, chain)
 
 
 def _has_rules(family: int) -> bool:
-    return "jump services" in commands.attempt("nft", "list", "chain", *_TABLES[family], "nat-prerouting").stdout
+    return {"jump": {"target": "services"}} in nft.statements("chain", *_TABLES[family], "nat-prerouting")
 
 
 def _has_written_rules(family: int) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from . import commands, forwarding
+from . import commands, forwarding, nft
 
 _CHAIN = re.compile(r"KUBE-\S+|CNI-(HOSTPORT|DN|SN)-\S+")
 _TABLES = [(family, "cni_hostport") for family in forwarding.IN_NFT.values()]
@@ -30,9 +30,8 @@ class LeftoverRules:
             (f"{program}-restore", "--wait", "5", "--noflush"): removal(commands.attempt(f"{program}-save").stdout)
             for program in _PROGRAMS
         }
-        listed = commands.attempt("nft", "list", "tables").stdout.splitlines()
-        tables = (f"table {family} {name}" for family, name in _TABLES)
-        found["nft", "-f", "-"] = "".join(f"delete {table}\n" for table in tables if table in listed)
+        listed = [(each["family"], each["name"]) for each in nft.listed("table", "tables")]
+        found["nft", "-f", "-"] = "".join(f"delete table {' '.join(each)}\n" for each in _TABLES if each in listed)
         return {command: text for command, text in found.items() if text}
 
     def exist(self) -> bool:

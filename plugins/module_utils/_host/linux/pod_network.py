@@ -16,7 +16,7 @@ from ..._core import ips, layout, values
 from ..._core.errors import KeelError
 from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import Peer
-from . import commands, dns_rules, files, forwarding, kernel, netlink, system
+from . import commands, dns_rules, files, forwarding, kernel, netlink, nft, system
 from .disk import Disk
 
 _DEVICE = layout.VXLAN_DEVICE
@@ -79,8 +79,8 @@ def device_fault() -> str:
 
 
 def masquerades(families: Collection[int]) -> bool:
-    tables = (commands.attempt("nft", "list", "table", forwarding.IN_NFT[each], _TABLE).stdout for each in families)
-    return all("masquerade" in table for table in tables)
+    tables = (nft.statements("table", forwarding.IN_NFT[each], _TABLE) for each in families)
+    return all(any("masquerade" in statement for statement in table) for table in tables)
 
 
 def own_addresses() -> list[str]:
