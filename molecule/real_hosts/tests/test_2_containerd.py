@@ -48,7 +48,7 @@ def test_a_setting_that_containerd_refuses_is_undone(cluster):
     )
 
 
-def test_emptied_files_of_an_image_are_named_and_written_again(cluster):
+def test_emptied_files_of_an_image_are_named_and_unpacked_again(cluster):
     # The sync service would mend them before status looks.
     lab.ssh("a1", "systemctl stop kubekeel-sync")
     lab.ssh("a1", "truncate -s 0 /var/lib/containerd/*overlayfs/snapshots/*/fs/bin/busybox")

@@ -4,7 +4,7 @@ import importlib
 from ipaddress import ip_address, ip_network
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import needs, units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Process, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
@@ -82,6 +82,8 @@ class FakePackages:
         return {name: "2.1.0" for name in names if name in self.present}
 
     def install(self, family, names, proxy):
+        if unknown := set(names) - {*needs.EVERY_PACKAGE, *family.more_packages}:
+            raise KeelError(f"Installing {', '.join(unknown)} failed.")
         with self._machine.disk.writing("/usr", grows=True):
             self.present.update(names)
             self._machine.disk.put(f"{layout.PACKAGED_PLUGINS[0]}/bridge")
@@ -90,22 +92,30 @@ class FakePackages:
 class FakeContainers:
     def __init__(self, machine):
         self._machine, self.imported, self.orphans_ended, self.signalled = machine, [], 0, []
-        self.sandbox_fault, self.mended = "", 0
+        self.sandbox_fault, self.mended, self.arrived = "", 0, {}
 
     def trial_fault(self, *, own_network):
         return self.sandbox_fault
 
     def mend_last_images(self, before):
         self.mended += 1
+        came = [image for image in self.imported if self.arrived[image] < before]
+        return self._unpack([image for image in came if self._machine.disk.read(f"/unpacked/{image}") != "whole"])
+
+    def _unpack(self, images):
+        for image in images:
+            self._machine.disk.put(f"/unpacked/{image}", "whole")
+        return sorted(images)
 
     def images(self):
         return set(self.imported)
 
     def import_archives(self, paths, names):
-        self.imported += [path.name for path in paths]
-        for image in self.imported:
-            self._machine.disk.put(f"/unpacked/{image}", "whole")
-        return {image: {f"/unpacked/{image}": len("whole")} for image in self.imported}
+        """An archive that names no image stands for one of its own name."""
+        for image in (each for each in names or [path.name for path in paths] if each not in self.imported):
+            self.imported.append(image)
+            self.arrived[image] = self._machine.world.now
+        return {image: {f"/unpacked/{image}": len("whole")} for image in self._unpack(self.imported)}
 
     def end_orphans(self):
         self.orphans_ended += 1
@@ -205,10 +215,10 @@ class FakeStorage:
         self._disk.create(path, self._bucket[url])
 
     def listed(self, name_prefix=""):
-        return [url for url in self._bucket if url.startswith(f"{self._url}/{name_prefix}")]
+        return [url for url in self._bucket if url.startswith(f"{self._url}/{name_prefix}") and url.endswith(".db")]
 
     def delete(self, url):
-        del self._bucket[url]
+        self._bucket.pop(url, None)
 
 
 class FakeS3:

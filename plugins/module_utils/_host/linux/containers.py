@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import time
 import uuid
 from collections.abc import Sequence
@@ -11,40 +10,27 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from . import commands, cri, files, kernel, layers, pod_network, runtime
+from . import commands, cri, ctr, files, kernel, layers, pod_network, runtime
 from .disk import Disk
 from .systemd import Systemd
 
-_PINNED = "io.cri-containerd.pinned"
-_VIEW = "kubekeel-view"
 # The metrics run the checks twice a minute, which is too often to start a pod.
 _TRIAL_HOLDS_SECONDS = 300
-# The kernel writes a file out within about half a minute, and unpacking a large image takes a few minutes.
-_UNSYNCED_SECONDS = 600
 _CGROUPS = Path("/sys/fs/cgroup")
-
-
-def _ctr(*arguments: str) -> tuple[str, ...]:
-    return runtime.ctr(Disk()), "--address", layout.CONTAINERD_SOCKET, "--namespace", "k8s.io", *arguments
 
 
 def _signal(task: str, signal: str) -> bool:
     """Whether it ran."""
-    return not commands.attempt(*_ctr("tasks", "kill", f"--signal=SIG{signal}", task)).returncode
+    return not commands.attempt(*ctr.command("tasks", "kill", f"--signal=SIG{signal}", task)).returncode
 
 
-def _listed(*filters: str) -> dict[str, str]:
-    """Each image's digest."""
-    rows = (line.split() for line in commands.run(*_ctr("images", "list", *filters)).splitlines()[1:])
-    return {row[0]: row[2] for row in rows if not row[0].startswith("sha256:")}
+def _named(*filters: str) -> dict[str, str]:
+    """The CRI lists each image by its id too."""
+    return {name: digest for name, digest in ctr.images(*filters).items() if not name.startswith("sha256:")}
 
 
-def _unpacked(snapshot: str, name: str = _VIEW) -> list[Path]:
-    """None for an image of another platform or snapshotter."""
-    commands.attempt(*_ctr("snapshots", "remove", name))
-    view = commands.attempt(*_ctr("snapshots", "view", "--mounts", name, snapshot))
-    commands.attempt(*_ctr("snapshots", "remove", name))
-    return [] if view.returncode else layers.folders(json.loads(view.stdout))
+def _sync() -> None:
+    commands.run("sync", "--file-system", runtime.root(Disk()), timeout=900)
 
 
 def _logged_error(subject: str) -> str:
@@ -79,39 +65,32 @@ class Containers:
         self._trial_holds_until = 0 if fault else time.monotonic() + _TRIAL_HOLDS_SECONDS
         return fault
 
-    def mend_last_images(self, before: float) -> None:
-        """Compares the layers that came last before that moment with their archives, and writes emptied files again.
+    def mend_last_images(self, before: float) -> list[str]:
+        """Checks the layers that came last before that moment, and returns the images that it has unpacked again.
 
         `ctr images import` does not sync what it unpacks, and neither does a pull by containerd 1.6.
         """
-        blobs = layers.Blobs(runtime.root(Disk()))
-        stacks = dict(stack for digest in set(_listed().values()) for stack in blobs.images(digest))
-        times = {each: each.stat().st_mtime for archives in stacks.values() for each in archives if each.exists()}
-        last = max((each for each in times.values() if each < before), default=0)
-        unsure = {archive for archive, came in times.items() if last - _UNSYNCED_SECONDS < came <= last}
-        views = (zip(stacks[each], _unpacked(each, f"{_VIEW}-2")) for each in stacks if unsure & set(stacks[each]))
-        for archive, folder in {pair for view in views for pair in view if pair[0] in unsure}:
-            layers.mend(archive, folder)
+        found = layers.Layers("recovery")
+        found.mend(found.last_before(before))
+        if found.mended:
+            _sync()
+        return sorted(found.mended & self.images())
 
     def images(self) -> set[str]:
-        return set(_listed())
+        return set(_named())
 
     def import_archives(self, paths: Sequence[Path], names: Sequence[str]) -> dict[str, dict[str, int]]:
         """`names` are of the images in them. Returns every image that is then pinned, with some of its files' sizes."""
         before = self.images()
         for path in paths:
-            commands.run(*_ctr("images", "import", str(path)), timeout=900)
+            ctr.run("images", "import", str(path))
         # Kubelet must not collect them: there may be no registry to pull them from again.
         for image in (each for each in self.images() if each not in before or each in names):
-            commands.run(*_ctr("images", "label", image, f"{_PINNED}=pinned"))
-        root, found = runtime.root(Disk()), {}
-        for image, digest in _listed(f'labels."{_PINNED}"==pinned').items():
-            sizes = found[image] = dict[str, int]()
-            for snapshot, archives in layers.Blobs(root).images(digest):
-                for archive, folder in zip(archives, _unpacked(snapshot)):
-                    sizes.update(layers.mend(archive, folder))
-        commands.run("sync", "--file-system", root, timeout=900)
-        return found
+            ctr.run("images", "label", image, f"{ctr.PINNED}=pinned")
+        found, pinned = layers.Layers("import"), _named(ctr.IS_PINNED)
+        found.mend([layer for digest in pinned.values() for layer in found.of_image(digest)])
+        _sync()
+        return {image: found.samples(digest) for image, digest in pinned.items()}
 
     def end_orphans(self) -> None:
         """With another data directory containerd forgets its containers, and kubelet would start each a second time."""
@@ -138,9 +117,9 @@ class Containers:
 
     def signal_pod(self, name: str, signal: str = "") -> bool:
         """Whether a container of that pod runs. Without a `signal` it only looks."""
-        wanted = f'labels."io.kubernetes.pod.name"=="{name}",labels."io.cri-containerd.kind"==container'
-        listed = commands.attempt(*_ctr("containers", "list", "--quiet", wanted)).stdout.split()
-        tasks = (line.split() for line in commands.attempt(*_ctr("tasks", "list")).stdout.splitlines())
+        wanted = f'labels."io.kubernetes.pod.name"=="{name}",{ctr.CRI_KIND}==container'
+        listed = commands.attempt(*ctr.command("containers", "list", "--quiet", wanted)).stdout.split()
+        tasks = (line.split() for line in commands.attempt(*ctr.command("tasks", "list")).stdout.splitlines())
         running = [row[0] for row in tasks if row[0] in listed and row[-1] == "RUNNING"]
         for each in running if signal else ():
             _signal(each, signal)

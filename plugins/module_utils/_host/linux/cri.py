@@ -1,4 +1,4 @@
-"""The four calls to containerd's CRI that try a pod's sandbox. Agents have no library for gRPC, and may lack crictl."""
+"""The calls to containerd's CRI that try and remove a sandbox. Agents have no library for gRPC, and may lack crictl."""
 
 from __future__ import annotations
 
@@ -84,12 +84,21 @@ def _trials() -> list[str]:
     return [next(_leading(each)).decode() for each in _leading(listed or b"")]
 
 
+def remove_container(container: str) -> None:
+    _call("RemoveContainer", _field(1, container))
+
+
+def remove_sandbox(sandbox: str) -> None:
+    """Its containers go with it."""
+    _call("StopPodSandbox", _field(1, sandbox))
+    _call("RemovePodSandbox", _field(1, sandbox))
+
+
 def remove_trials() -> list[str]:
     """Returns the ids of those that stay. Kubelet, or another check, may be removing the same ones."""
     found = _trials()
     for _ in range(3):
         for sandbox in found:
-            _call("StopPodSandbox", _field(1, sandbox))
-            _call("RemovePodSandbox", _field(1, sandbox))
+            remove_sandbox(sandbox)
         found = found and [each for each in _trials() if each in found]
     return found

@@ -1,73 +1,237 @@
-"""An image's unpacked layers, compared with the archives that they came from.
+"""Finds unpacked layers whose files are cut short, and has containerd unpack them again.
 
 containerd records a layer as unpacked before its files are on the disk. After a power cut they are empty, and neither
-another import nor a pull unpacks them again.
+another import nor a pull unpacks a layer whose snapshot is still there.
 """
 
 from __future__ import annotations
 
+import calendar
 import contextlib
 import hashlib
 import json
-import shutil
+import os
+import stat
+import subprocess
 import tarfile
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..._core.components import units
+from ..._core.errors import KeelError
+from . import commands, cri, ctr
+from .systemd import Systemd
+
 _SAMPLES = 3
+# The kernel writes a file out within about half a minute, and unpacking a large image takes a few minutes.
+_UNSYNCED_SECONDS = 600
+_ATTEMPTS = 3
+_KUBELET_WAITS_SECONDS = 600
+_OURS = "kubekeel-"
+_KEEPS_SNAPSHOTS = "containerd.io/gc.ref.snapshot.overlayfs"
 
 
-class Blobs:
-    """containerd's content store, whose files it does sync."""
+@dataclass(frozen=True)
+class Layer:
+    # The digests of its image, of that image's configuration and of its archive.
+    image: str
+    config: str
+    archive: str
+    # The snapshot that holds it, above the layers before it.
+    snapshot: str
+    depth: int
 
-    def __init__(self, root: str) -> None:
-        self._folder = Path(root, "io.containerd.content.v1.content/blobs")
 
-    def path(self, digest: str) -> Path:
-        return self._folder.joinpath(*digest.split(":"))
+def _layers(image: str, digest: str, held: Collection[str]) -> Iterator[Layer]:
+    """A snapshot is named by the chain id of the OCI image specification."""
 
-    def _document(self, digest: str) -> dict[str, Any]:
-        """Empty for another platform's, which is not here, and for one that is damaged."""
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            return dict(json.loads(self.path(digest).read_bytes()))
+    def document(name: str) -> dict[str, Any]:
+        # Those of other platforms are not held, and a damaged one must not keep the other images from being mended.
+        with contextlib.suppress(ValueError, KeelError):
+            return dict(json.loads(ctr.run("content", "get", name))) if name in held else {}
         return {}
 
-    def images(self, digest: str) -> Iterator[tuple[str, list[Path]]]:
-        """For each platform: the name of the snapshot of all its layers, and those, the lowest first."""
-        document = self._document(digest)
-        for each in document.get("manifests", ()):
-            yield from self.images(each["digest"])
-        config = self._document(document["config"]["digest"]) if "config" in document else {}
-        chain = ""
-        for layer in config.get("rootfs", {}).get("diff_ids") or ():
-            chain = f"sha256:{hashlib.sha256(f'{chain} {layer}'.encode()).hexdigest()}" if chain else layer
-        if chain:
-            yield chain, [self.path(each["digest"]) for each in document["layers"]]
+    manifest, chain = document(digest), ""
+    for each in manifest.get("manifests", ()):
+        yield from _layers(image, each["digest"], held)
+    config = manifest.get("config", {}).get("digest", "")
+    unpacked = document(config).get("rootfs", {}).get("diff_ids") or ()
+    for depth, (archive, content) in enumerate(zip(manifest.get("layers", ()), unpacked), 1):
+        chain = f"sha256:{hashlib.sha256(f'{chain} {content}'.encode()).hexdigest()}" if chain else content
+        yield Layer(image, config, archive["digest"], chain, depth)
 
 
-def folders(mounts: list[dict[str, Any]]) -> list[Path]:
-    """Of a snapshot's view, the lowest first."""
-    mount = {name.lower(): value for name, value in mounts[0].items()}
-    lower = [each.removeprefix("lowerdir=") for each in mount["options"] if each.startswith("lowerdir=")]
-    return [Path(each) for each in (lower[0].split(":")[::-1] if lower else [mount["source"]])]
+def _sizes(archive: str) -> dict[str, int]:
+    """An archive that is gone, or is compressed with zstd, has no files to compare."""
+    words, sizes = ctr.command("content", "get", archive), {}
+    with (
+        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader,
+        contextlib.suppress(tarfile.TarError),
+        tarfile.open(fileobj=reader.stdout, mode="r|*", bufsize=1 << 18) as members,
+    ):
+        # Of two entries with one name, the later one is unpacked.
+        sizes = {str(Path(each.name.lstrip("/"))): each.size if each.isreg() else 0 for each in members}
+    return sizes
 
 
-def mend(archive: Path, folder: Path) -> dict[str, int]:
-    """Writes each file that is cut short again, in its place. Returns the sizes of the largest few, by path."""
-    sizes, folder = {}, folder.resolve()
-    # One whose archive is gone, or is compressed with zstd, is left as it is.
-    with contextlib.suppress(FileNotFoundError, tarfile.TarError), tarfile.open(archive, "r|*") as members:
-        for member in (each for each in members if each.isreg() and each.size):
-            path = folder / member.name.lstrip("/")
+def _folder(layer: Layer, key: str) -> Path | None:
+    """A snapshotter that does not keep each layer in a directory of its own gives None.
+
+    A view would do, but one that the garbage collector takes first stays listed as a child of its parent for good.
+    """
+    done = commands.attempt(*ctr.command("snapshots", "prepare", "--mounts", key, layer.snapshot))
+    commands.attempt(*ctr.command("snapshots", "remove", key))
+    if done.returncode:
+        return None
+    mount = {name.lower(): value for name, value in json.loads(done.stdout)[0].items()}
+    options = dict(each.partition("=")[::2] for each in mount["options"])
+    folders = options["lowerdir"].split(":") if "lowerdir" in options else []
+    return Path(folders[0]).resolve() if len(folders) == layer.depth else None
+
+
+def compared(folder: Path, sizes: dict[str, int]) -> dict[str, int] | None:
+    """Returns the sizes of the largest few files by their paths, or None if any file is cut short."""
+    found = {}
+    for name, size in sizes.items():
+        with contextlib.suppress(OSError):
+            path = folder / name
+            info = path.lstat()
             # An image's link may lead anywhere on the host.
-            if path.resolve() != path or not path.is_file():
-                continue
-            content = members.extractfile(member)
-            if path.stat().st_size != member.size and content is not None:
-                mode = path.stat().st_mode
-                with path.open("wb") as stream:
-                    shutil.copyfileobj(content, stream)
-                path.chmod(mode)
-            sizes[str(path)] = member.size
-    return dict(sorted(sizes.items(), key=lambda each: -each[1])[:_SAMPLES])
+            if size and stat.S_ISREG(info.st_mode) and path.resolve() == path:
+                if info.st_size < size:
+                    return None
+                found[str(path)] = size
+    return dict(sorted(found.items(), key=lambda each: -each[1])[:_SAMPLES])
+
+
+def _parents() -> dict[str, str]:
+    """Lists every snapshot. Columns are cut at their headings, since a key may hold a space."""
+    head, *lines = ctr.run("snapshots", "list").splitlines()
+    parent, kind = head.index("PARENT"), head.index("KIND")
+    return {line[:parent].strip(): line[parent:kind].strip() for line in lines}
+
+
+def _with_all_above(snapshot: str, parents: dict[str, str]) -> list[str]:
+    """containerd removes no snapshot that has a child, so children come first."""
+    children = (key for key, parent in parents.items() if parent == snapshot)
+    return [*(each for key in children for each in _with_all_above(key, parents)), snapshot]
+
+
+@contextlib.contextmanager
+def _without_kubelet() -> Iterator[None]:
+    """Kubelet replaces a container within a second, on the same layer. A timer starts it if this process is killed."""
+    kubelet, timer = units.service(units.KUBELET), f"{_OURS}resume-kubelet-{os.getpid()}"
+    running = [unit for unit, status in Systemd().statuses([kubelet]).items() if status.active]
+    if running:
+        commands.run(
+            "systemd-run", f"--unit={timer}", f"--on-active={_KUBELET_WAITS_SECONDS}", "systemctl", "start", kubelet
+        )
+    try:
+        Systemd().act("stop", running)
+        yield
+    finally:
+        Systemd().act("start", running)
+        Systemd().act("stop", [f"{timer}.timer"])
+
+
+def _remove_containers(keys: Collection[str]) -> bool:
+    """A container's snapshot has its id. Returns whether all have gone."""
+    sandboxes = ctr.names("containers", f"{ctr.CRI_KIND}==sandbox")
+    for key in (each for each in ctr.names("containers") if each in keys):
+        (cri.remove_sandbox if key in sandboxes else cri.remove_container)(key)
+    return not set(keys) & set(ctr.names("containers"))
+
+
+def _made_at(snapshot: str) -> float:
+    with contextlib.suppress(KeelError):
+        made = json.loads(ctr.run("snapshots", "info", snapshot))["Created"]
+        return calendar.timegm(time.strptime(made[:19], "%Y-%m-%dT%H:%M:%S"))
+    # Kubelet may collect an image at any time.
+    return 0
+
+
+class Layers:
+    """The layers of the images that containerd has unpacked."""
+
+    def __init__(self, user: str) -> None:
+        """`user` keeps two processes' snapshots apart, and lets each remove the one that it left when killed."""
+        self._key = _OURS + user
+        commands.attempt(*ctr.command("snapshots", "remove", self._key))
+        self._held, self._names, present = set(ctr.names("content")), ctr.images(), _parents()
+        found = (layer for image in set(self._names.values()) for layer in _layers(image, image, self._held))
+        self._all = sorted((each for each in found if each.snapshot in present), key=lambda each: each.depth)
+        self._samples: dict[str, dict[str, int]] = {}
+        # The names of the images that were unpacked again.
+        self.mended: set[str] = set()
+
+    def of_image(self, digest: str) -> list[Layer]:
+        return [each for each in self._all if each.image == digest]
+
+    def last_before(self, moment: float) -> list[Layer]:
+        times = {snapshot: _made_at(snapshot) for snapshot in {each.snapshot for each in self._all}}
+        last = max((each for each in times.values() if each < moment), default=0)
+        return [each for each in self._all if last - _UNSYNCED_SECONDS < times[each.snapshot] <= last]
+
+    def _above(self, layer: Layer) -> list[str]:
+        """Returns the snapshots that must go with the layer's, and refuses if one of them could not be made again."""
+        keys, pods = _with_all_above(layer.snapshot, _parents()), ctr.names("containers", ctr.CRI_KIND)
+        without_archive = {each.snapshot for each in self._all if each.archive not in self._held}
+        for key in keys:
+            # A pull that was cut off leaves the snapshots `extract-*`, and layers that no image has yet.
+            if key in without_archive or not (key in pods or key.startswith(("sha256:", "extract-", _OURS))):
+                raise KeelError(
+                    f"the snapshot {key} needs it, and is neither a pod's nor a layer whose archive is here"
+                )
+        return keys
+
+    def _remove(self, layer: Layer) -> bool:
+        """Removal by name fails on a child that is long gone, and garbage collection spares what a pull has leased."""
+        keys = self._above(layer)
+        if not _remove_containers(keys):
+            return False
+        for key in keys:
+            commands.attempt(*ctr.command("snapshots", "remove", key))
+        for config in {each.config for each in self._all if each.snapshot == layer.snapshot}:
+            ctr.run("content", "label", config, f"{_KEEPS_SNAPSHOTS}=")
+        # The end of a lease is ctr's way to collect garbage and wait for that.
+        commands.attempt(*ctr.command("leases", "create", "--id", self._key))
+        ctr.run("leases", "delete", "--sync", self._key)
+        return layer.snapshot not in _parents()
+
+    def _unpack_again(self, layer: Layer) -> None:
+        images = {each.image for each in self._all if each.snapshot == layer.snapshot}
+        # This refuses before kubelet is stopped for nothing.
+        self._above(layer)
+        try:
+            with _without_kubelet():
+                # A container that was being made when kubelet stopped may still appear.
+                if not any(self._remove(layer) for _ in range(_ATTEMPTS)):
+                    raise KeelError(f"containerd keeps the snapshot {layer.snapshot}, or a container on it")
+        finally:
+            # This also puts the labels back that keep the images' snapshots.
+            for image in images:
+                ctr.run("snapshots", "unpack", image)
+        self.mended |= {name for name, image in self._names.items() if image in images}
+
+    def mend(self, layers: list[Layer]) -> None:
+        """The containers on a damaged layer end, and kubelet starts them again. One failure stops no other layer."""
+        problems, checked = [], {each.snapshot: each for each in sorted(layers, key=lambda each: each.depth)}
+        for layer in checked.values():
+            sizes, folder = _sizes(layer.archive), _folder(layer, self._key)
+            if folder and compared(folder, sizes) is None:
+                try:
+                    self._unpack_again(layer)
+                except (KeelError, OSError) as error:
+                    name = min(name for name, image in self._names.items() if image == layer.image)
+                    problems.append(f"{name} has a damaged layer, which cannot be unpacked again: {error}.")
+                folder = _folder(layer, self._key)
+            self._samples[layer.snapshot] = (folder and compared(folder, sizes)) or {}
+        if problems:
+            raise KeelError(f"{' '.join(problems)} Remove what needs the layer, with ctr, and run site.")
+
+    def samples(self, digest: str) -> dict[str, int]:
+        """Returns the sizes of a few of a mended image's files, by which later damage shows at little cost."""
+        return {path: size for each in self.of_image(digest) for path, size in self._samples[each.snapshot].items()}

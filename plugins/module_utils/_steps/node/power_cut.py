@@ -69,8 +69,8 @@ class Recovery:
             with node_lock.held(host, seconds=_LOCK_SECONDS):
                 images.import_archives(host, images.new_archives(host))
         self._done_for = started
-        host.containers.mend_last_images(started)
-        return [f"Imported {', '.join(lost)} again"] if lost else []
+        done = {"Imported": lost, "Unpacked": host.containers.mend_last_images(started)}
+        return [f"{verb} {', '.join(names)} again" for verb, names in done.items() if names]
 
     def turn(self) -> list[str]:
         return [*_drop(self._host, emptied_cni_files(self._host)), *self._images()]

@@ -1,0 +1,33 @@
+"""containerd's command, in the namespace of Kubernetes."""
+
+from __future__ import annotations
+
+from ..._core import layout
+from . import commands, runtime
+from .disk import Disk
+
+NAMESPACE = "k8s.io"
+PINNED = "io.cri-containerd.pinned"
+IS_PINNED, CRI_KIND = f'labels."{PINNED}"==pinned', 'labels."io.cri-containerd.kind"'
+_SECONDS = 900
+
+
+def command(*arguments: str) -> tuple[str, ...]:
+    return runtime.ctr(Disk()), "--address", layout.CONTAINERD_SOCKET, "--namespace", NAMESPACE, *arguments
+
+
+def run(*arguments: str, seconds: float = _SECONDS) -> str:
+    return commands.run(*command(*arguments), timeout=seconds)
+
+
+def names(kind: str, *filters: str) -> list[str]:
+    return run(kind, "list", "--quiet", *filters, seconds=60).split()
+
+
+def rows(kind: str, *filters: str, seconds: float = _SECONDS) -> list[list[str]]:
+    return [line.split() for line in run(kind, "list", *filters, seconds=seconds).splitlines()[1:]]
+
+
+def images(*filters: str) -> dict[str, str]:
+    """Returns each image's digest, by its name."""
+    return {row[0]: row[2] for row in rows("images", *filters, seconds=60)}
