@@ -1,12 +1,19 @@
 """What the steps rely on in each adapter. Each case takes a server's `Host` and a `Place` on it.
 
 The unit tests run them on the fakes, and the scenario `default` on a real server, with the standard library alone.
+A case's name starts with that of its adapter in `Host`. It leaves the server as it was.
 """
 
+import base64
 import contextlib
 import hashlib
+import importlib
+import inspect
+import io
 import json
-from dataclasses import dataclass
+import re
+import tarfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 LOCAL_ETCD = [("127.0.0.1", 2379)]
@@ -22,6 +29,17 @@ class Place:
     # No host has it.
     free_ip: str = ""
     etcd_version: str = ""
+    # The mirror and the store of `stand_ins` answer here.
+    url: str = ""
+    # The path of Helm's program.
+    helm: str = ""
+    # The kind of firewall that is on, if any.
+    firewall: str = ""
+
+
+def product(host, name):
+    """Imports a module of the collection or, on a server, of the node package."""
+    return importlib.import_module(f"{type(host).__module__.partition('._host')[0]}.{name}")
 
 
 @contextlib.contextmanager
@@ -311,5 +329,215 @@ def system_knows_its_name_and_address(host, place):
     assert (place.ip, system.device_of(place.ip)) in [(each.ip, each.device) for each in system.addresses()]
 
 
-_ADAPTERS = ("disk_", "clock_", "systemd_", "etcd_", "kube_", "network_", "system_")
-CASES = {name: case for name, case in globals().items() if name.startswith(_ADAPTERS)}
+def packages_lists_what_is_installed_and_fails_on_what_no_source_has(host, place):
+    family = product(host, "_core.distributions.debian").FAMILY
+    direct = product(host, "_core.components.proxy").Proxy()
+    host.packages.install(family, ["containerd"], direct)
+    with raises("KeelError"):
+        host.packages.install(family, ["kubekeel-none"], direct)
+    ((name, version),) = host.packages.installed(family, ["containerd", "kubekeel-none"]).items()
+    assert (name, bool(re.match(r"\d+\.\d+\.\d+", version))) == ("containerd", True)
+    assert not {"containerd", "python3-cryptography"} & set(host.packages.absent())
+
+
+def _tar(files):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()
+
+
+@contextlib.contextmanager
+def _imported(host, place, *tags):
+    """Yields the names of images with one lower layer, their samples, and a function that imports them again."""
+    tag_of, files, manifest = {f"contract.local/image:{tag}": tag for tag in tags}, {}, []
+    names = list(tag_of)
+    for name, tag in tag_of.items():
+        layers = {"base.tar": _tar({"base": b"whole"}), f"{tag}.tar": _tar({tag: b"whole"})}
+        rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(x).hexdigest()}" for x in layers.values()]}
+        architecture = {"x86_64": "amd64", "aarch64": "arm64"}[host.system.architecture()]
+        config = {"os": "linux", "architecture": architecture, "rootfs": rootfs}
+        files.update({**layers, f"{tag}.json": json.dumps(config).encode()})
+        manifest.append({"Config": f"{tag}.json", "RepoTags": [name], "Layers": list(layers)})
+    with host.disk.open(path := Path(place.folder, "images.tar"), "wb") as stream:
+        stream.write(_tar({**files, "manifest.json": json.dumps(manifest).encode()}))
+
+    def import_them():
+        return host.containers.import_archives([path], names)
+
+    yield names, import_them(), import_them
+    images = host.container_store.contents().images
+    digests = {each.digest for each in images if each.name in names}
+    host.container_store.remove_images([each.name for each in images if each.digest in digests])
+    assert not set(names) & host.containers.images()
+
+
+def containers_make_an_image_whole_again(host, place):
+    containers, disk = host.containers, host.disk
+
+    def empty(samples):
+        for path in (path for name in names for path in samples[name]):
+            disk.create(path, "")
+
+    def texts(samples):
+        return {(disk.read(path), size) for name in names for path, size in samples[name].items()}
+
+    with _imported(host, place, "one", "two") as (names, first, import_them):
+        assert set(names) <= containers.images()
+        empty(first)
+        samples = import_them()
+        assert texts(samples) == {("whole", 5)}
+        empty(samples)
+        assert containers.mend_last_images(0) == []
+        assert containers.mend_last_images(host.clock.now() + 1) == names
+        assert containers.mend_last_images(host.clock.now() + 1) == []
+
+
+def containers_start_a_trial_and_find_no_pod_that_is_not_there(host, place):
+    containers = host.containers
+    assert containers.trial_fault(own_network=True) == ""
+    assert (containers.signal_pod("contract-none"), containers.end_sandbox("contract-none")) == (False, False)
+
+
+def container_store_tells_when_an_image_came_and_that_it_has_a_source(host, place):
+    before = host.clock.now()
+    with _imported(host, place, "three") as (names, _, _):
+        contents = host.container_store.contents()
+        (image,) = (each for each in contents.images if each.name in names)
+        assert (image.has_source, before - 1 <= image.arrived <= host.clock.now()) == (True, True)
+        assert (contents.namespaces, contents.other_containers) == ((), {})
+
+
+def downloads_install_a_binary_or_nothing(host, place):
+    binary, direct = product(host, "_core.components.needs").Binary, product(host, "_core.components.proxy").Proxy()
+    published, missing = binary("kubernetes", "0.0.1", "kubectl"), binary("kubernetes", "0.0.2", "kubectl")
+    host.downloads.install([published], "amd64", place.url, direct)
+    with raises("KeelError"):
+        host.downloads.install([missing], "amd64", place.url, direct)
+    folders = [Path(each.path).parent for each in (published, missing)]
+    assert [host.disk.glob(folder, "*") for folder in folders] == [[Path(published.path)], []]
+    for folder in filter(host.disk.exists, folders):
+        host.disk.remove_tree(folder)
+
+
+def s3_lists_snapshots_from_the_oldest_and_gives_them_back(host, place):
+    keys, root = product(host, "_host.remote.s3").Keys, Path(place.folder)
+    settings = product(host, "_core.model.settings").NodeSettings(s3_url="s3://bucket/prod", s3_endpoint=place.url)
+    with raises("KeelError"):
+        host.s3.storage(settings, keys("access", ""))
+    storage, urls = host.s3.storage(settings, keys("access", "secret")), []
+    for name in ("b.db", "a.db", "a.db.token"):
+        host.disk.create(root / name, name)
+        urls.append(storage.upload(root / name))
+    assert urls[0] == "s3://bucket/prod/b.db"
+    assert (storage.listed(), storage.listed("a")) == (urls[:2], urls[1:2])
+    storage.download(urls[0], root / "back")
+    assert host.disk.read(root / "back") == "b.db"
+    for url in (*urls, urls[0]):
+        storage.delete(url)
+    assert storage.listed() == []
+    with raises("KeelError"):
+        storage.download(urls[0], root / "none")
+
+
+def pod_network_is_whole_once_it_is_up_and_keeps_the_routes_that_it_is_given(host, place):
+    network, shared = host.pod_network, product(host, "_host.store.node_files").require(host).trust.settings
+    own, spare = [host.kube.node(place.name)["spec"]["podCIDR"]], "10.42.250.0/24"
+    network.set_switches([4])
+    network.bring_up(place.ip, own, shared)
+    assert (list(network.switched_off([4])), network.device_fault(), network.masquerades([4])) == ([], "", True)
+    assert (network.lacks_addresses(own), network.lacks_addresses([spare])) == (False, True)
+    assert (network.masquerades([6]), network.proxy_has_lost_its_rules([4])) == (False, False)
+    assert (list(network.dropping([4])), network.sandboxes_outside(own)) == ([], {})
+    assert network.unreached([spare]) == {spare}
+    network.route({spare: place.ip}, set())
+    assert (spare in network.routed(), network.unreached([spare])) == (True, set())
+    assert place.ip in [ip for _, ip in network.next_nodes(4)]
+    network.route({}, {spare})
+    assert (spare in network.routed(), network.unreached([spare])) == (False, {spare})
+
+
+def inspection_gives_text_files_with_the_units_logs(host, place):
+    outputs = host.inspection.outputs()
+    assert "logs/sync.txt" in outputs
+    assert {(Path(name).suffix, Path(name).is_absolute(), type(text)) for name, text in outputs.items()} == {
+        (".txt", False, str)
+    }
+
+
+def firewall_lists_a_rule_as_it_was_given_and_stamps_the_change(host, place):
+    firewall, rule = host.firewall, ("allow", "from", "192.0.2.9", "to", "any", "port", "9", "proto", "tcp")
+    stamp = firewall.stamp()
+    assert (firewall.kind(), firewall.stamp()) == (place.firewall, stamp)
+    if place.firewall:
+        before = firewall.listing(place.firewall).ours
+        firewall.change(place.firewall, [rule], ())
+        assert (firewall.listing(place.firewall).ours, firewall.stamp() != stamp) == (before | {rule}, True)
+        firewall.change(place.firewall, (), [rule])
+        assert firewall.listing(place.firewall).ours == before
+
+
+def kubeadm_shows_units_and_asks_with_the_certificates_that_it_is_given(host, place):
+    def given(authority, leaf):
+        pki = f"{CURRENT}/pki"
+        return host.disk.read(f"{pki}/{authority}.crt"), "".join(
+            host.disk.read(f"{pki}/{leaf}.{kind}") for kind in ("crt", "key")
+        )
+
+    kubeadm = host.kubeadm
+    assert "ActiveState=inactive" in kubeadm.unit("contract-none.service").splitlines()
+    assert kubeadm.output("ls", place.folder, "/contract-none") == ""
+    api = kubeadm.api(f"https://{place.ip}:6443", *given("server-ca", "kubelet"))
+    assert api.node(place.name)["metadata"]["name"] == place.name
+    assert f"https://{place.ip}:2380" in kubeadm.etcd_peers(*given("etcd-server-ca", "etcd-client"))
+
+
+_CHART = {
+    "Chart.yaml": "{apiVersion: v2, name: contract, version: 2.0.0}",
+    "templates/all.yaml": (
+        '{{ if .Values.broken }}{{ fail "broken" }}{{ end }}{{ range .Values.objects }}\n---\n{{ toYaml . }}{{ end }}'
+    ),
+}
+
+
+def helm_keeps_each_revision_and_rolls_back_as_a_new_one(host, place):
+    def chart(**values):
+        files = {name: base64.b64encode(text.encode()).decode() for name, text in _CHART.items()}
+        return product(host, "_core.inputs.charts").Chart("contract", "contract", values=values, files=files)
+
+    held = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "contract-chart"}}
+    first, second = (chart(objects=[{**held, "data": {"is": word}}]) for word in ("first", "second"))
+    with host.helm.session(place.helm, {}) as helm:
+        assert helm.metadata(first) == {}
+        path = helm.fetch(first, "")
+        helm.install(first, path, create_namespace=False)
+        assert helm.next_manifest(second, path) == second.values["objects"]
+        helm.install(second, path, create_namespace=False)
+        with raises("KeelError"):
+            helm.install(replace(second, values={"broken": True}), path, create_namespace=False)
+        assert (helm.values(first), helm.manifest(first, 1)) == (second.values, first.values["objects"])
+        helm.roll_back(first, 1)
+        found = helm.metadata(first)
+        assert (found["status"], found["revision"], found["version"]) == ("deployed", 3, "2.0.0")
+        assert found["labels"]["kubekeel.cluster/chart"] == first.digest
+        assert (helm.revisions(first), helm.deployed_revision(first)) == ([1, 2, 3], 3)
+        assert helm.values(first) == first.values
+        helm.uninstall(first)
+        assert helm.metadata(first) == {}
+
+
+def leftover_rules_are_gone_once_they_are_removed(host, place):
+    assert host.leftover_rules.exist()
+    for _ in range(2):
+        host.leftover_rules.remove()
+        assert not host.leftover_rules.exist()
+
+
+CASES = {
+    name: case
+    for name, case in globals().items()
+    if inspect.isfunction(case) and list(inspect.signature(case).parameters) == ["host", "place"]
+}

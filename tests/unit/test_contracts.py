@@ -1,4 +1,4 @@
-"""The fakes keep the adapters' contract. So do the real disk and clock; the scenario `default` tries the rest."""
+"""The fakes keep the adapters' contract. So do the real disk, clock and S3; the scenario `default` tries the rest."""
 
 import inspect
 
@@ -6,21 +6,44 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import NodeSettings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.s3 import Keys
+from contracts import stand_ins
 from contracts.cases import CASES, Place
 from fakes import cluster as clusters
 from fakes.disk import Directory
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_the_fakes(name):
+def named_after(adapter):
+    return [name for name in CASES if name.startswith(f"{adapter}_")]
+
+
+def run_on_fakes(name, firewall=""):
     server = clusters.running()["s1"]
     server.disk.put("/tmp/contract", Directory())
-    CASES[name](server.host, Place("/tmp/contract", "s1", server.ip, "192.0.2.250", "3.5.26"))
+    server.host.downloads.lacking.add("0.0.2")
+    server.host.firewall.is_on = bool(firewall)
+    CASES[name](server.host, Place("/tmp/contract", "s1", server.ip, "192.0.2.250", "3.5.26", firewall=firewall))
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("disk_", "clock_"))])
-def test_the_real_disk_and_clock(name, tmp_path):
-    CASES[name](Host(), Place(str(tmp_path)))
+@pytest.mark.parametrize("adapter", vars(Host()))
+def test_each_adapter_has_a_contract(adapter):
+    assert any(f"host.{adapter}" in inspect.getsource(CASES[name]) for name in named_after(adapter))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_fakes(name):
+    run_on_fakes(name)
+
+
+@pytest.mark.parametrize("name", named_after("firewall"))
+def test_the_fakes_with_ufw(name):
+    run_on_fakes(name, "ufw")
+
+
+@pytest.mark.parametrize("name", [name for adapter in ("disk", "clock", "s3") for name in named_after(adapter)])
+def test_the_real_adapters_that_need_no_server(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"})
+    with stand_ins.serving() as url:
+        CASES[name](Host(), Place(str(tmp_path), url=url))
 
 
 def adapters(host):

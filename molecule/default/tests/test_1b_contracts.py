@@ -1,28 +1,47 @@
-"""The real adapters keep the contract that the unit tests' fakes keep."""
+"""The real adapters keep the contract that the unit tests' fakes keep, and what no fake has works too."""
 
-import runpy
+import json
+import shlex
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import lab
+from harness import contracts, lab
 from harness.cluster import stored
 
-CONTRACT = lab.CHECKOUT / "tests/contracts/cases.py"
-RUN = """
-import sys, tempfile
-sys.path.insert(0, "/usr/local/bin/kubekeel")
-from kubekeel._host.host import Host
-with tempfile.TemporaryDirectory(dir="/var/lib") as folder:
-    CASES[{name!r}](Host(), Place(folder, "s1", {ip!r}, "192.168.77.249", {etcd!r}))
+HELM = "/var/lib/contract-helm"
+LEFTOVERS = "iptables -N KUBE-FIREWALL; iptables -A INPUT -j KUBE-FIREWALL; nft add table ip cni_hostport"
+PROXY_RULES = """
+table ip kube-proxy {
+    chain endpoint-A-default/web/tcp/http__10.42.0.5/80 { meta l4proto tcp dnat to 10.42.0.5:80; }
+    chain endpoint-B-default/web/tcp/http__10.42.0.6/80 { }
+    chain services { }
+}
 """
+
+
+def apart(script):
+    """In a network namespace of its own, the running kubelet and kube-proxy neither lose rules nor put any back."""
+    return f"unshare --net sh -ec {shlex.quote(script)}"
 
 
 @pytest.fixture(scope="module")
 def server(cluster):
-    return {"ip": lab.addr("s1"), "etcd": stored("s1", "trust.json")["versions"]["etcd"]}
+    (helm,) = Path(json.loads(lab.vars_file().read_text())["keel_artifacts_dir"]).glob("helm/*/*/helm")
+    with helm.open("rb") as program:
+        subprocess.run([lab.LAB, "ssh", "s1", f"install /dev/stdin {HELM}"], stdin=program, check=True)
+    version = stored("s1", "trust.json")["versions"]["etcd"]
+    yield {"ip": lab.addr("s1"), "free_ip": "192.168.77.249", "etcd_version": version, "helm": HELM}
+    lab.ssh("s1", f"rm {HELM}")
 
 
-@pytest.mark.parametrize("name", runpy.run_path(str(CONTRACT))["CASES"])
+@pytest.mark.parametrize("name", contracts.CASES)
 def test_the_real_adapters(server, name):
-    done = lab.ssh("s1", "python3 -", stdin=CONTRACT.read_text() + RUN.format(name=name, **server), check=False)
-    assert done.returncode == 0, done.stderr
+    python = apart(f"{LEFTOVERS}; python3 -") if name.startswith("leftover_rules_") else "python3 -"
+    contracts.check("s1", name, python, **server)
+
+
+def test_only_an_endpoints_empty_chain_goes_before_kube_proxy_starts(cluster):
+    left = lab.ssh("s1", apart("nft -f -; kubekeel before-proxy; nft list ruleset"), stdin=PROXY_RULES).stdout
+    assert [name in left for name in ("endpoint-A", "endpoint-B", "chain services")] == [True, False, True]

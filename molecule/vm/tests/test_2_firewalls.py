@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import lab, wait_for
+from harness import contracts, lab, wait_for
 
 UFW = "ufw allow 22/tcp && ufw --force enable"
 
@@ -19,6 +19,12 @@ def test_an_operator_who_says_no_is_given_the_rules(cluster):
     output = " ".join(cluster.play("site", "--check", keel_open_firewall=False).split())
     assert f"ufw allow from {lab.addr('s1')} to any port 8472 proto udp" in output
     assert "kubekeel" not in lab.ssh("v1", "ufw show added").stdout
+
+
+def test_the_adapter_keeps_its_contract_with_ufw(cluster):
+    # With keel_open_firewall off, the sync service leaves the rules alone meanwhile.
+    for case in (each for each in contracts.CASES if each.startswith("firewall_")):
+        contracts.check("v1", case, firewall="ufw")
 
 
 def test_ufw_and_the_reboot_playbook(cluster, works):

@@ -28,7 +28,7 @@ class FakeKubeadm:
         return None if disk.link_target(f"{layout.UNITS}/{name}.service") else self.services[name]
 
     def unit(self, name):
-        return self.units.get(name, "")
+        return self.units.get(name, "ActiveState=inactive\n")
 
     def output(self, *command):
         return self.outputs.get(command[-1], "")

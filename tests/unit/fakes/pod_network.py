@@ -1,6 +1,6 @@
 """A host's pod network. Only the real jobs of the sync service bring it up."""
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import ips, layout
 
 
 class FakePodNetwork:
@@ -36,7 +36,7 @@ class FakePodNetwork:
         return self.ranges != tuple(cidrs)
 
     def masquerades(self, families):
-        return self.has_nat
+        return self.has_nat and set(families) <= set(map(ips.family, self.ranges))
 
     def route(self, added, removed):
         self.routes = {cidr: ip for cidr, ip in {**self.routes, **added}.items() if cidr not in removed}
