@@ -2,15 +2,27 @@
 
 import contextlib
 import random
+import sys
 
 import greenlet
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.clock import Clock
 
 START = 1_800_000_000
+_QUESTIONS = ("is_", "_is_", "has_", "_has_", "was_", "_was_", "may_", "_may_")
 
 
 class Killed(BaseException):
     """Raised in a process that has been killed, whenever it tries to do anything."""
+
+
+def _asking():
+    """Returns the product's question that the caller is answering. What passing time causes is not its doing."""
+    frame = sys._getframe()
+    while frame and frame.f_code is not World._second.__code__:
+        if frame.f_code.co_name.startswith(_QUESTIONS) and "/module_utils/" in frame.f_code.co_filename:
+            return frame.f_code.co_name
+        frame = frame.f_back
+    return None
 
 
 class Process:
@@ -75,6 +87,7 @@ class World:
 
     def wrote(self, kind):
         """Any other process may get its turn here, except between plain writes to one disk."""
+        assert not _asking(), f"The question {_asking()} has changed something ({kind})."
         self.changed()
         if self.after_write:
             self.after_write(kind)

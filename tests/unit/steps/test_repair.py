@@ -134,6 +134,7 @@ def test_a_crashing_member_keeps_its_data_where_a_new_one_would_not_help(cluster
     with pytest.raises(KeelError, match="does not stay up"):
         cluster.run().site()
     assert cluster["s2"].disk.read(f"{layout.ETCD_DATA}/member/wal/0.wal") == "noise"
+    assert units.service(units.DATASTORE) in cluster["s2"].systemd.crashing, "It must keep trying to start."
 
 
 @pytest.mark.parametrize(

@@ -165,20 +165,18 @@ class _Update:
 
         self.host.clock.retry(attempt, UnreachableError, 30)
 
-    def _has_damaged_data(self, view: View) -> bool:
-        """Its etcd crashes with a proven configuration, the host is not to blame, and the others have quorum."""
-        host, node_state = self.host, self.node_state
-        if self.is_replaced or not node_state.identity.complete or not node_files.has_etcd_data(host):
-            return False
-        host.systemd.act("stop", [units.service(units.DATASTORE)])
-        is_damaged = etcd_member.host_is_sound(host, node_state) and etcd_member.others_have_quorum(
-            fetching.etcd_members(host, view), node_state.node
-        )
-        if not is_damaged:
-            host.systemd.act("start", [units.service(units.DATASTORE)])
-        return is_damaged
+    def _may_have_damaged_data(self) -> bool:
+        is_proven = self.node_state.identity.complete and not self.is_replaced
+        return self.admits and is_proven and node_files.has_etcd_data(self.host)
 
-    def _replace_member(self, choice: Choice[View]) -> Step:
+    def _replace_member(self, choice: Choice[View], crash: CrashError) -> Step:
+        """Its etcd crashes. The data is to blame only if the host is not, and goes only if the others have quorum."""
+        host, node_state, etcd = self.host, self.node_state, [units.service(units.DATASTORE)]
+        yield Action(lambda: host.systemd.act("stop", etcd))
+        members, is_sound = fetching.etcd_members(host, choice.answer), etcd_member.host_is_sound(host, node_state)
+        if not (is_sound and etcd_member.others_have_quorum(members, node_state.node)):
+            yield Action(lambda: host.systemd.act("start", etcd))
+            raise crash
         yield change("move", f"etcd's damaged data to {layout.ASIDE}", aside.move_etcd_data, self.host)
         return (yield from replace(self, node_state=node_files.require(self.host), is_replaced=True).run(choice))
 
@@ -204,9 +202,9 @@ class _Update:
         try:
             yield from self._converge(todo, tried)
         except CrashError as error:
-            if error.service != units.DATASTORE or not self.admits or not self._has_damaged_data(view):
+            if error.service != units.DATASTORE or not self._may_have_damaged_data():
                 raise
-            return (yield from self._replace_member(choice))
+            return (yield from self._replace_member(choice, error))
         if units.DATASTORE in todo.restart:
             yield Then(lambda: etcd_space.disarm(self.host, view))
         if unsaved:
