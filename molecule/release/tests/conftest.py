@@ -23,7 +23,7 @@ def built_by_the_first_release(directory):
     cluster.use(server="o1")
     cluster.collections = released.unpack(directory)
     cluster.play("site")
-    found = types.SimpleNamespace(cluster=cluster, **saved(cluster))
+    found = types.SimpleNamespace(cluster=cluster, collections=cluster.collections, **saved(cluster))
     cluster.collections = None
     return found
 

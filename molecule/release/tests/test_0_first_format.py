@@ -2,8 +2,11 @@
 
 import base64
 
-from harness import lab, wait_for
+import pytest
+
+from harness import lab, packages, wait_for
 from harness.cluster import changed, journal, stored
+from harness.standby import new_token, write_join_file
 
 
 def test_its_node_is_taken_over(old):
@@ -14,6 +17,24 @@ def test_its_node_is_taken_over(old):
     assert (after["cluster_id"], after["keys"]) == (before["cluster_id"], before["keys"])
     cluster.kubectl("create", "secret", "generic", "later", "--from-literal=a=b")
     assert cluster.get("secret", "released")
+
+
+@pytest.mark.slow
+def test_its_agent_without_ssh_is_named_and_brought_in(old):
+    cluster = old.first.cluster
+    lab.up("o2")
+    cluster.collections = old.first.collections
+    cluster.play("prepare", inventory=cluster.inventory_of(agent="o2"))
+    cluster.collections = None
+    write_join_file("o2", urls="o1", token=new_token(cluster))
+    wait_for("o2 to be Ready", lambda: "o2" in cluster.ready_nodes(), 120)
+    cluster.pod("steady", "o2")
+    assert "Too old to follow the cluster's package: o2." in " ".join(cluster.play("status").split())
+    packages.bring_in(cluster, "o2", "o1")
+    wait_for("o2 to run the cluster's package", lambda: packages.has_followed("o2", "o1"), 180)
+    wait_for("o2 to work", lambda: lab.ssh("o2", "kubekeel status"))
+    assert cluster.get("pod", "steady")["status"]["containerStatuses"][0]["restartCount"] == 0
+    lab.off("o2")
 
 
 def test_its_etcd_no_longer_starts_without_data(old):

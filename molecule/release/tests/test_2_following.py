@@ -1,12 +1,10 @@
 """An agent without SSH follows the cluster's package. The tests' own SSH only looks on."""
 
-import re
-import shlex
-
 import pytest
 
 from harness import lab, packages, wait_for
-from harness.cluster import BUSYBOX, journal
+from harness.cluster import journal
+from harness.packages import has_followed, is_on_trial
 from harness.standby import write_join_file
 
 # The servers run this package well, and x1 cannot even import it.
@@ -23,15 +21,6 @@ def assert_pod_is_untouched(cluster, old):
     assert cluster.kubectl("exec", "steady", "--", "echo", "alive") == "alive\n"
 
 
-def is_on_trial(host):
-    return lab.ssh(host, "test -e /etc/systemd/system/kubekeel-follow.service", check=False).returncode == 0
-
-
-def has_followed(host):
-    command = lab.ssh(host, "readlink /usr/local/bin/kubekeel").stdout.strip()
-    return packages.running(host, "s1") == {command} and not is_on_trial(host)
-
-
 def give_most_servers(cluster, code):
     cluster.collections = packages.altered(cluster.directory, code)
     task = {"kubekeel.cluster.join": {}}
@@ -45,10 +34,7 @@ def test_status_names_the_agent_that_is_too_old_and_its_pod_runs_on(cluster, old
 
 
 def test_the_changelogs_step_brings_it_in(cluster, old):
-    (step,) = re.findall(r"kubectl (debug node/NODE.*?)```", (lab.CHECKOUT / "CHANGELOG.md").read_text(), re.DOTALL)
-    for word, value in {"\\\n": "", "NODE": "x1", "SERVER": lab.addr("s3"), "=busybox": f"={BUSYBOX}"}.items():
-        step = step.replace(word, value)
-    cluster.kubectl(*shlex.split(step))
+    packages.bring_in(cluster, "x1", "s3")
     wait_for("x1 to run the cluster's package", lambda: has_followed("x1"), 120)
     assert_pod_is_untouched(cluster, old)
 

@@ -204,6 +204,18 @@ def test_a_server_that_cannot_prove_the_ca_gives_no_package(single):
     assert not single["a1"].disk.exists(NEW.path)
 
 
+def test_the_root_above_the_clusters_ca_proves_no_package(single):
+    machine, trust = single["a1"], single.state("a1").trust
+    NEW.give(single, "s1")
+    # To this agent, the servers now have their certificates from the root, as a sibling CA's holder could.
+    below = replace(trust.signer("client"), chain=trust.signer("server").public)
+    record = formats.dumps(replace(trust, keys={**trust.keys, "server": (below,)}))
+    revisions.switch(machine.host, {**revisions.read(machine.host), "trust.json": record})
+    assert fetching.fetch(machine.host, single.state("a1")).source == "join_server"
+    with pytest.raises(KeelError, match="cannot prove this cluster's CA"):
+        follower.at_once(machine.host, "")
+
+
 def answer_in_a_later_format(monkeypatch, reader):
     """Until it runs NEW, that machine finds every answer too new."""
     ask = reader.host.network.ask_join_server

@@ -10,14 +10,13 @@ from ..._core.components import render, units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError
 from ..._core.model.following import FAILED, PROVEN, TRYING, UNDOING, Following
-from ..._core.pki import node_certificates
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
 from ..._host.remote import health
-from ..._host.store import node_files, node_lock, node_package, revisions
-from .. import executor, fetching
+from ..._host.store import node_lock, node_package, revisions
+from .. import executor
 from ..executor import Step
-from ..node import converge, gate, target
+from ..node import converge, gate
 from ..node.gate import Gate
 from . import trial_unit
 
@@ -38,13 +37,9 @@ def _is_on_trial(host: Host, package: str) -> bool:
     return revisions.is_unverified(host) and _runs(host, package)
 
 
-def _switch(host: Host, package: str) -> None:
+def _switch(host: Host, old: str, new: str) -> None:
     """Only the package's path changes here. The new sync service then renders the files in its own way."""
-    node_state = node_files.require(host)
-    node, config = node_state.node, replace(node_state.config, package=package)
-    certificates = node_certificates.kept(node, node_state.trust, node_state.files)
-    revision = target.with_certificates(host, node, config, fetching.cached(node_state), certificates)
-    revisions.switch(host, revision.files, undoable=True)
+    revisions.switch(host, {name: text.replace(old, new) for name, text in revisions.read(host).items()}, undoable=True)
 
 
 def _restart_sync(host: Host) -> None:
@@ -65,10 +60,18 @@ def _await_proof(host: Host, package: str) -> None:
         host.clock.sleep(1)
 
 
+def _check_services(host: Host, note: Following) -> None:
+    revision = Revision(revisions.read(host))
+    # The sync service has rendered its own unit anew, and never restarts itself.
+    if host.systemd.statuses([_SYNC])[_SYNC].fingerprint != revision.fingerprint(units.SYNC):
+        _restart_sync(host)
+    Gate().wait(host, [name for name in note.watched if name in revision.units])
+
+
 def _try(host: Host, note: Following, package: str) -> None:
     with node_lock.held(host):
         if _runs(host, note.package):
-            _switch(host, package)
+            _switch(host, note.package, package)
         if _is_on_trial(host, package):
             # After a kill, the proof may be that of a sync service which was never restarted.
             node_package.save_note(host.disk, replace(note, stage=TRYING))
@@ -76,8 +79,7 @@ def _try(host: Host, note: Following, package: str) -> None:
     _await_proof(host, package)
     with node_lock.held(host):
         if _is_on_trial(host, package):
-            kept = Revision(revisions.read(host)).units
-            Gate().wait(host, [name for name in note.watched if name in kept])
+            _check_services(host, note)
             revisions.keep(host)
         if not _runs(host, package):
             node_package.save_note(host.disk, Following(note.package, note.settled))
