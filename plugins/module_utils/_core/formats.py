@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import json
 from collections.abc import Callable
@@ -45,9 +46,12 @@ class NewerFormatError(KeelError):
 def _plain(value: Any, keeps: Callable[[dataclasses.Field[Any], Any], bool]) -> Any:
     if isinstance(value, (str, int)):
         return value
+    if isinstance(value, enum.Enum):
+        return str(value)
     if dataclasses.is_dataclass(value):
+        shown = {name: getattr(value, name) for name in getattr(value, "SHOWN", ())}
         items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {field.name: _plain(item, keeps) for field, item in items if keeps(field, item)}
+        return {field.name: _plain(item, keeps) for field, item in items if keeps(field, item)} | shown
     if isinstance(value, dict):
         return {key: _plain(item, keeps) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -113,6 +117,8 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
         return value
     if kind is int and isinstance(value, int) and not isinstance(value, bool):
         return int(value)
+    if isinstance(kind, enum.EnumMeta) and value in map(str, kind):
+        return next(each for each in cast("Any", kind) if str(each) == value)
     if isinstance(value, dict) and dataclasses.is_dataclass(kind):
         return _convert_fields(kind, value)
     if isinstance(value, (list, tuple)) and get_origin(kind) is tuple:

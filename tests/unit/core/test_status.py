@@ -1,10 +1,14 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.findings import Kind
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import status
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.status import State
 from builders import AGENT, DAY
 
-S1 = status.NodeStatus("s1", "192.0.2.1", ("etcd",), etcd="leader", join_server="ok", generation=4, expires=200 * DAY)
+S1 = status.NodeStatus(
+    "s1", "192.0.2.1", ("etcd",), etcd=State.LEADER, join_server=State.OK, generation=4, expires=200 * DAY
+)
 HEALTHY = status.ClusterStatus(
     "prod", "c1", 1, 4, "datastore", "1.34.3", "3.5.26", 1, "", "", 900 * DAY, 365 * DAY, (S1,)
 )
@@ -26,9 +30,14 @@ def test_a_healthy_cluster():
 @pytest.mark.parametrize(
     ("fields", "problem", "command"),
     [
-        ({"survivable_failures": -1, "nodes": (replace(S1, etcd="down"),)}, "etcd has no quorum", "start s1"),
-        ({"nodes": (replace(S1, etcd="down"),)}, "s1: etcd down", "-e keel_nodes=s1 -e keel_confirm=prod"),
+        ({"survivable_failures": -1, "nodes": (replace(S1, etcd=State.DOWN),)}, "etcd has no quorum", "start s1"),
+        ({"nodes": (replace(S1, etcd=State.DOWN),)}, "s1: etcd down", "-e keel_nodes=s1 -e keel_confirm=prod"),
         ({"nodes": (replace(S1, expires=DAY),)}, "s1 has not renewed its certificates", "renew_certs"),
+        (
+            {"nodes": (replace(S1, findings=(Kind.FULL_DISK.of(path="/var"),)),)},
+            "s1: the disk of /var is full",
+            "make room there, and run: ansible-playbook -i INVENTORY kubekeel.cluster.site",
+        ),
         ({"authorities_expire": DAY}, "a CA expires within 30 days", "rotate_ca"),
     ],
 )
@@ -38,8 +47,17 @@ def test_the_gravest_problem_comes_with_the_next_command(fields, problem, comman
     assert command in first[1]
 
 
+@pytest.mark.parametrize("state", State)
+def test_each_state_is_a_problem_unless_it_works_or_is_not_known(state):
+    is_well = state in (State.NONE, State.UNKNOWN, State.OK, State.LEADER, State.READY)
+    found = [problem for problem, _ in status.problems(replace(HEALTHY, nodes=(replace(S1, kubelet=state),)), 0)]
+    assert found == ([] if is_well else [f"s1: kubelet {state.value}"])
+
+
 def test_a_long_list_of_agents_is_cut_but_shows_the_faulty():
-    agents = [status.NodeStatus(f"a{n}", "", AGENT, kubelet="NotReady" if n == 49 else "Ready") for n in range(50)]
+    agents = [
+        status.NodeStatus(f"a{n}", "", AGENT, kubelet=State.NOT_READY if n == 49 else State.READY) for n in range(50)
+    ]
     lines = status.lines(replace(HEALTHY, nodes=(S1, *agents)), 0)
     assert lines[3].startswith("a49 ")
     assert "... and 30 more agents" in lines

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import roles
+from .findings import Finding
 from .kubeadm import Found
 from .settings import ClusterSettings, Versions, runtime_of, stated_ips
 from .state import Peer
@@ -66,15 +67,6 @@ class Obstacle:
 
     kind: str
     detail: str = ""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What one of a node's checks has found."""
-
-    problem: str
-    repair: str
-    is_warning: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..model import roles
-from ..model.survey import Absentee, Finding, Membership
-from .status import NodeStatus
-
-_ADMIT = "run site to admit it, or take it out of the inventory"
+from ..model.findings import Finding, Kind
+from ..model.survey import Absentee, Membership
+from .status import NodeStatus, State
 
 
 @dataclass(frozen=True)
@@ -22,22 +21,17 @@ class Inventory:
 
 
 def _outsider(name: str, ip: str, node_roles: tuple[str, ...], finding: Finding) -> NodeStatus:
-    etcd = "absent" if roles.ETCD in node_roles else ""
-    kubelet = "absent" if roles.runs_pods(node_roles) else ""
+    etcd = State.ABSENT if roles.ETCD in node_roles else State.NONE
+    kubelet = State.ABSENT if roles.runs_pods(node_roles) else State.NONE
     return NodeStatus(name, ip, node_roles, etcd=etcd, kubelet=kubelet, findings=(finding,), is_member=False)
 
 
 def _of_member(host: Absentee) -> Finding:
-    if host.silence:
-        return Finding(f"its checks were not run ({host.silence})", "look at its SSH, or its state", is_warning=True)
-    return Finding("its host is blank, as after a new installation", "run site")
+    return Kind.UNCHECKED.of(silence=host.silence, is_warning=True) if host.silence else Kind.WIPED.of()
 
 
 def _of_outsider(host: Absentee) -> Finding:
-    if host.silence:
-        problem = f"no member of the cluster is known by its name, and it did not answer ({host.silence})"
-        return Finding(problem, "start it, or take it out of the inventory")
-    return Finding("it is blank, and has not joined the cluster", _ADMIT)
+    return Kind.UNKNOWN_HOST.of(silence=host.silence) if host.silence else Kind.NOT_JOINED.of()
 
 
 def rows(members: Sequence[NodeStatus], inventory: Inventory) -> tuple[NodeStatus, ...]:
@@ -50,8 +44,7 @@ def rows(members: Sequence[NodeStatus], inventory: Inventory) -> tuple[NodeStatu
         if name in found:
             found[name] = replace(found[name], findings=each.findings)
         else:
-            gone = Finding("it is no longer a member of the cluster: it was removed, or its Node was deleted", _ADMIT)
-            found[name] = _outsider(name, each.node.ip, each.node.roles, gone)
+            found[name] = _outsider(name, each.node.ip, each.node.roles, Kind.REMOVED.of())
     for host in inventory.absent:
         names = [by_address.get(name, name) for name in host.names]
         name = next((name for name in names if name in found and name not in listed), "")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from .. import releases
 from ..model import roles
-from ..model.survey import Finding
+from ..model.findings import Finding
 from . import capacity
 from .capacity import Usage
 
@@ -20,16 +21,38 @@ UNENFORCED = (
 )
 
 
+class State(enum.Enum):
+    """How one part of a node is. Each value is the word that the table and a module's result have for it."""
+
+    # The node has no such part.
+    NONE = ""
+    UNKNOWN = "?"
+    OK, LEADER, READY = "ok", "leader", "Ready"
+    DOWN, ABSENT = "down", "absent"
+    LEARNER, NO_MEMBER, NO_QUORUM = "learner", "no member", "no quorum"
+    NOT_READY, SILENT = "NotReady", "silent"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def works(self) -> bool:
+        return self in (State.OK, State.LEADER, State.READY)
+
+    @property
+    def is_fault(self) -> bool:
+        return not self.works and self not in (State.NONE, State.UNKNOWN)
+
+
 @dataclass(frozen=True)
 class NodeStatus:
     name: str
     ip: str
     roles: tuple[str, ...]
-    # Each of these is empty where it does not apply to the node.
-    etcd: str = ""
-    api: str = ""
-    join_server: str = ""
-    kubelet: str = ""
+    etcd: State = State.NONE
+    api: State = State.NONE
+    join_server: State = State.NONE
+    kubelet: State = State.NONE
     version: str = ""
     generation: int = 0
     expires: int = 0
@@ -50,10 +73,13 @@ class NodeStatus:
         return [each for each in self.findings if not each.is_warning]
 
     @property
-    def faults(self) -> list[str]:
+    def faults(self) -> dict[str, State]:
         parts = {"etcd": self.etcd, "API server": self.api, "join server": self.join_server, "kubelet": self.kubelet}
-        well = ("", "ok", "leader", "Ready", "?")
-        return [f"{part} {word}" for part, word in parts.items() if self.is_member and word not in well]
+        return {part: state for part, state in parts.items() if self.is_member and state.is_fault}
+
+    @property
+    def faults_in_words(self) -> str:
+        return ", ".join(f"{part} {state}" for part, state in self.faults.items())
 
 
 @dataclass(frozen=True)
@@ -111,14 +137,14 @@ def _play(name: str) -> str:
 
 def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Iterator[tuple[str, str]]:
     if node.problems:
-        found = [*([", ".join(node.faults)] if node.faults else []), *(each.problem for each in node.problems)]
-        yield f"{node.name}: {'; '.join(found)}", node.problems[0].repair.replace("run site", f"run: {_play('site')}")
+        found = [*([node.faults_in_words] if node.faults else []), *(each.problem for each in node.problems)]
+        yield f"{node.name}: {'; '.join(found)}", node.problems[0].advice(site=f"run: {_play('site')}")
     elif node.faults:
         start = (
             "start it, and run `kubekeel status` there" if node.is_unlisted else f"start it and run: {_play('site')}"
         )
         removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
-        yield f"{node.name}: {', '.join(node.faults)}", f"{start}; if it is lost: {removal}"
+        yield f"{node.name}: {node.faults_in_words}", f"{start}; if it is lost: {removal}"
     # A node renews with a third of the lifetime left.
     elif node.expires and node.expires - now < status.cert_lifetime / 6:
         cure = "read `journalctl -u kubekeel-sync` there" if node.is_unlisted else _play("renew_certs")
@@ -128,7 +154,7 @@ def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Itera
 def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
     """Each problem with the next command, the gravest first."""
     if status.survivable_failures < 0:
-        down = ", ".join(node.name for node in status.nodes if node.etcd == "down")
+        down = ", ".join(node.name for node in status.nodes if node.etcd is State.DOWN)
         yield "etcd has no quorum", f"start {down or 'the etcd hosts'}, then run: {_play('site')}"
     for alarm in status.etcd_alarms:
         cure = f"{_play('defragment')}; if that is too little, {capacity.larger_quota(status.etcd_usage.size)}"
@@ -238,9 +264,7 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
             node.name,
             ",".join(node.roles),
             node.version,
-            node.etcd,
-            node.api,
-            node.kubelet,
+            *map(str, (node.etcd, node.api, node.kubelet)),
             str(node.generation or "?"),
             _days(node.expires, now),
         )

@@ -15,7 +15,7 @@ from ..._core.pki import pki
 from ..._core.rules import capacity, membership, roll_call, status
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.roll_call import Inventory
-from ..._core.rules.status import ClusterStatus, NodeStatus
+from ..._core.rules.status import ClusterStatus, NodeStatus, State
 from ..._host.etcd.datastore import LOCK, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
@@ -31,33 +31,42 @@ _WRITE_SECONDS = 5
 _RESTART_SECONDS = 60
 
 
-def _etcd_word(host: Host, node: Peer, members: Sequence[EtcdMember]) -> str:
+def _etcd_state(host: Host, node: Peer, members: Sequence[EtcdMember]) -> State:
     member = membership.find(members, node.name, node.peer_url)
     if member is not None and member.healthy:
-        return "leader" if member.leader else "ok"
+        return State.LEADER if member.leader else State.OK
     if member is not None and member.learner:
-        return "learner"
+        return State.LEARNER
     if member is None and members:
-        return "no member"
-    return "no quorum" if host.network.is_open(node.ip, layout.ETCD_PEER_PORT) else "down"
+        return State.NO_MEMBER
+    return State.NO_QUORUM if host.network.is_open(node.ip, layout.ETCD_PEER_PORT) else State.DOWN
+
+
+def _kubelet_state(host: Host, node: Peer, nodes: Mapping[str, Object] | None) -> State:
+    if nodes is None or node.name not in nodes:
+        return State.UNKNOWN if nodes is None else State.ABSENT
+    if not kube.is_ready(nodes[node.name]):
+        return State.NOT_READY
+    # A Node stays Ready for most of a minute after its host has died.
+    return State.READY if host.network.is_open(node.ip, layout.KUBELET_PORT) else State.SILENT
+
+
+def _up(answers: bool) -> State:
+    return State.OK if answers else State.DOWN
 
 
 def _node_status(
     host: Host, node: Peer, members: Sequence[EtcdMember], nodes: Mapping[str, Object] | None, confirmed: Confirmation
 ) -> NodeStatus:
     found = (nodes or {}).get(node.name)
-    kubelet = "?" if nodes is None else "absent" if found is None else "Ready" if kube.is_ready(found) else "NotReady"
-    # A Node stays Ready for most of a minute after its host has died.
-    if kubelet == "Ready" and not host.network.is_open(node.ip, layout.KUBELET_PORT):
-        kubelet = "silent"
     return NodeStatus(
         node.name,
         node.ip,
         node.roles,
-        etcd=_etcd_word(host, node, members) if node.has_etcd else "",
-        api=("ok" if health.api_is_ready(host, node.ip) else "down") if node.has_control_plane else "",
-        join_server=("ok" if host.network.is_open(node.ip, layout.JOIN_PORT) else "down") if node.is_server else "",
-        kubelet=kubelet if node.runs_pods else "",
+        etcd=_etcd_state(host, node, members) if node.has_etcd else State.NONE,
+        api=_up(health.api_is_ready(host, node.ip)) if node.has_control_plane else State.NONE,
+        join_server=_up(host.network.is_open(node.ip, layout.JOIN_PORT)) if node.is_server else State.NONE,
+        kubelet=_kubelet_state(host, node, nodes) if node.runs_pods else State.NONE,
         version=found["status"]["nodeInfo"]["kubeletVersion"] if found else "",
         generation=confirmed.generation,
         expires=confirmed.expires,
@@ -69,8 +78,8 @@ def _node_status(
 
 def _with_versions(host: Host, row: NodeStatus) -> NodeStatus:
     with contextlib.suppress(KeelError):
-        row = replace(row, etcd_version=host.etcd.version_at(row.ip) if row.etcd in ("ok", "leader") else "")
-        row = replace(row, api_version=host.kube.version_at(row.ip) if row.api == "ok" else "")
+        row = replace(row, etcd_version=host.etcd.version_at(row.ip) if row.etcd.works else "")
+        row = replace(row, api_version=host.kube.version_at(row.ip) if row.api.works else "")
     return row
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..._core import formats
 from ..._core.components.upcoming import Upcoming
 from ..._core.errors import KeelError, UnreachableError, refuse_all
+from ..._core.model import roles
 from ..._core.model.record import Record
 from ..._core.model.settings import Versions
 from ..._core.rules import upgrading
@@ -47,9 +48,9 @@ def begin(host: Host, target: Versions, listed: Collection[str]) -> Step:
         if record.versions == target:
             return
         down = [
-            f"{node.name} ({', '.join(node.faults)})"
+            f"{node.name} ({node.faults_in_words})"
             for node in cluster_info.observe(host, ()).nodes
-            if node.join_server and node.faults
+            if roles.is_server(node.roles) and node.faults
         ]
         if down:
             refuse_all([f"These servers are not healthy: {'; '.join(down)}. Run site, or remove them, first."])

@@ -10,7 +10,8 @@ from ..._core import layout
 from ..._core.components import needs, units
 from ..._core.distributions import supported
 from ..._core.model import roles, state, tokens
-from ..._core.model.survey import Finding, Installed, Membership, Survey
+from ..._core.model.findings import Finding, Kind
+from ..._core.model.survey import Installed, Membership, Survey
 from ..._core.rules import dropped_settings
 from ..._host.host import Host
 from ..._host.linux import past, pod_volumes, runtime
@@ -73,9 +74,7 @@ def _salvaged_membership(
     host: Host, found: Salvaged, offered_tokens: Sequence[str], *, with_checks: bool
 ) -> Membership:
     identity, node_state = found.identity, found.node_state
-    findings: tuple[Finding, ...] = (
-        (Finding(f"its state is damaged: {found.damage}", "run site"),) if found.damage else ()
-    )
+    findings: tuple[Finding, ...] = (Kind.DAMAGED_STATE.of(damage=found.damage),) if found.damage else ()
     if node_state is None:
         membership = Membership(identity.cluster_id, node=identity.node, origin=state.JOINED, epoch=identity.epoch)
         return replace(membership, findings=findings, damage=found.damage)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._core.model.findings import Kind
 from ..._host.host import Host
 from . import checks, salvage
 
@@ -13,7 +14,8 @@ def report(host: Host) -> tuple[list[str], bool]:
         return ["This host belongs to no cluster."], False
     node = found.identity.node
     if found.damage or found.node_state is None:
-        return [f"{node.label}: its state is damaged: {found.damage}. Next: run site."], False
+        damaged = Kind.DAMAGED_STATE.of(damage=found.damage)
+        return [f"{node.label}: {damaged.problem}. Next: {damaged.repair}."], False
     lines, works = [f"{node.label}, {', '.join(node.roles)}, in the cluster {found.node_state.trust.name}"], True
     for name, findings in checks.results(host, found.node_state).items():
         lines += [] if findings else [f"{'ok' if findings == [] else 'not tried':9} {name}"]

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 
 from ..._core import ips, layout
 from ..._core.components.services import kubelet
+from ..._core.model.findings import Finding, Kind
 from ..._core.rules import name_servers
 from ..._host.host import Host
 from ..._host.linux import facts, files
 from ..._host.store.node_files import NodeState
-
-REPAIR = "set keel_dns_servers, and run site"
 
 
 def _source(host: Host, node_state: NodeState) -> tuple[str, list[str]]:
@@ -40,7 +39,7 @@ def refresh(host: Host, node_state: NodeState) -> None:
         files.write(host.disk, layout.POD_RESOLV_CONF, text, 0o644)
 
 
-def check(host: Host, node_state: NodeState) -> Iterator[str]:
+def check(host: Host, node_state: NodeState) -> Iterator[Finding]:
     """A host may have no name server at all. One that has some must have one that its pods can use."""
     if not node_state.node.runs_pods:
         return
@@ -48,4 +47,4 @@ def check(host: Host, node_state: NodeState) -> Iterator[str]:
     families = node_state.trust.settings.families
     if not any(ips.family(each) in families and not ips.is_link_local_6(each) for each in usable):
         listed = usable or facts.resolvers(host, path)
-        yield from (f"its pods cannot use its name server {each} for outside names" for each in listed[:1])
+        yield from (Kind.BAD_NAME_SERVER.of(ip=each) for each in listed[:1])

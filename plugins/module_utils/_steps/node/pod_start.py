@@ -6,12 +6,11 @@ import contextlib
 from collections.abc import Iterator
 
 from ..._core.errors import KeelError
+from ..._core.model.findings import Finding, Kind
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.store.node_files import NodeState
 from . import power_cut
-
-REPAIR = "remove that cause; `journalctl -u kubekeel-containerd -u kubekeel-kubelet` there tells more"
 
 
 def _pressures(host: Host, name: str) -> list[str]:
@@ -22,14 +21,14 @@ def _pressures(host: Host, name: str) -> list[str]:
     return []
 
 
-def check(host: Host, node_state: NodeState) -> Iterator[str]:
+def check(host: Host, node_state: NodeState) -> Iterator[Finding]:
     if not node_state.node.runs_pods:
         return
     for pressure in _pressures(host, node_state.node.name):
-        yield f"its kubelet admits no pod under {pressure}, which by default ends five minutes after room is made"
+        yield Kind.PRESSURE.of(condition=pressure)
     # New pods start beside such a file. The pod that it belongs to never does again.
     for path in power_cut.emptied_cni_files(host)[:1]:
-        yield f"{path} has lost its content, which keeps a pod from starting"
+        yield Kind.EMPTIED_FILE.of(path=path)
     # Another network's plugin would look the pod up in the API, which knows nothing of it.
     if fault := host.containers.trial_fault(own_network=node_state.trust.settings.cni == "builtin"):
-        yield f"it cannot start a pod: {fault}"
+        yield Kind.NO_POD_STARTS.of(error=fault)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol
+from ..._core.model.findings import Kind
 from ..._core.model.protocol import Request
 from ..._core.rules import sources
 from ..._host.host import Host
@@ -17,36 +17,26 @@ from ..._host.store.node_files import NodeState
 from .. import fetching
 
 
-class Standing(enum.Enum):
-    """Each value says what is wrong."""
-
-    MEMBER = ""
-    UNKNOWN = "no join server says whether it is a member"
-    FORGOTTEN = "it is no longer a member of the cluster: it was removed, or its Node was deleted"
-    REPLACED = "the cluster has its name for a machine with another node password"
-    FOREIGN = "the servers that it knows cannot prove its cluster's CA, and may be of another cluster now"
-
-
-def _asked(node_state: NodeState, client: JoinClient) -> Standing:
+def _asked(node_state: NodeState, client: JoinClient) -> Kind | None:
+    """Returns what speaks against its membership. No answer does not."""
     try:
         client.ask(protocol.MEMBER, Request(node_state.node, node_files.password(client.host)))
     except WrongPinError:
-        return Standing.FOREIGN
+        return Kind.FOREIGN
     except RefusedError as error:
-        known = {protocol.UNKNOWN_NODE: Standing.FORGOTTEN, protocol.NAME_TAKEN: Standing.REPLACED}
-        return known.get(error.code, Standing.UNKNOWN)
+        return {protocol.UNKNOWN_NODE: Kind.FORGOTTEN, protocol.NAME_TAKEN: Kind.REPLACED}.get(error.code)
     except UnreachableError:
-        return Standing.UNKNOWN
-    return Standing.MEMBER
+        pass
+    return None
 
 
-def of(host: Host, node_state: NodeState, urls: Sequence[str] = ()) -> Standing:
+def of(host: Host, node_state: NodeState, urls: Sequence[str] = ()) -> Kind | None:
     return _asked(node_state, fetching.join_client(host, node_state, urls))
 
 
 def require_member(host: Host, node_state: NodeState, urls: Sequence[str]) -> None:
-    if (found := of(host, node_state, urls)) in (Standing.FORGOTTEN, Standing.REPLACED):
-        raise not_admitted(found.value)
+    if (found := of(host, node_state, urls)) and found in (Kind.FORGOTTEN, Kind.REPLACED):
+        raise not_admitted(found.problem)
 
 
 def not_admitted(found: str) -> KeelError:
@@ -65,4 +55,4 @@ def is_forgotten(host: Host, node_state: NodeState, urls: Sequence[str], pin: st
         sources.validate(node_state.identity, node_state.trust.version, answer.trust.cluster_id, answer.trust.version)
     except KeelError:
         return False
-    return _asked(node_state, replace(client, urls=[url])) is Standing.FORGOTTEN
+    return _asked(node_state, replace(client, urls=[url])) is Kind.FORGOTTEN

@@ -1,0 +1,119 @@
+"""What can be wrong with a node. Code decides by a finding's kind, and words it only to show it."""
+
+from __future__ import annotations
+
+import enum
+import string
+from dataclasses import dataclass, field
+
+_ADMIT = "{site} to admit it, or take it out of the inventory"
+_ADMIT_AGAIN = "{site} to admit it again, or take it out of the inventory"
+_NO_MEMBER = "it is no longer a member of the cluster: it was removed, or its Node was deleted"
+_RESUME = "{site}, or the playbook that was interrupted"
+_SYNC = "{site}, and read `journalctl -u kubekeel-sync` there"
+_RUNTIME = "remove that cause; `journalctl -u kubekeel-containerd -u kubekeel-kubelet` there tells more"
+
+
+class Kind(enum.Enum):
+    """Each has the words for its problem and, unless running site is enough, for its repair."""
+
+    DAMAGED_STATE = "its state is damaged: {damage}"
+    LOST_ADDRESS = "it no longer has its address {ip}"
+    FULL_DISK = "the disk of {path} is full", "make room there, and {site}"
+    DAMAGED_FILE = "{path} is missing or damaged"
+    ALTERED_FILES = "files of {path} are missing or changed: {names}"
+    FORGOTTEN = _NO_MEMBER, _ADMIT_AGAIN
+    REPLACED = "the cluster has its name for a machine with another node password", _ADMIT_AGAIN
+    FOREIGN = "the servers that it knows cannot prove its cluster's CA, and may be of another cluster now", _ADMIT_AGAIN
+    UNIT_STOPPED = "{unit} is stopped"
+    UNIT_CRASHES = "{unit} does not stay up"
+    UNIT_UNHEALTHY = "{unit} runs, and fails its health check"
+    LOST_IMAGES = "containerd has lost {images}"
+    NO_API = "it reaches no API server that is ready", "start a server, or open port {port} to it"
+    NO_JOIN_SERVER = (
+        "it reaches no join server, so it cannot renew its certificates or follow a rotation",
+        "open port {port} to it",
+    )
+    NO_NODE = "the cluster has no Node for it"
+    NO_POD_RANGE = "its Node has no part of the pod range {cidrs}, which may be used up"
+    KUBELET_REJECTED = "its kubelet is turned away: {error}"
+    API_UNTRUSTED = "its kubelet does not trust the API server: {error}"
+    SWITCH_OFF = "{switch} is off", _SYNC
+    DEVICE_FAULT = "{fault}", _SYNC
+    NO_NAT_RULE = "the pods' NAT rule is gone", _SYNC
+    DROPPING_CHAIN = "the chain {chain} drops the pods' traffic", _SYNC
+    NO_PROXY_RULES = "kube-proxy's rules are gone", _SYNC
+    NODE_UNREACHED = (
+        "the pod network ({port}/udp) carries no {traffic} between it and {ip}, although that host answers",
+        "open keel_vxlan_port (by default 8472/udp) between the nodes, and read `journalctl -u kubekeel-sync` on both",
+    )
+    SERVICE_SILENT = (
+        "the Service kubernetes ({ip}) does not answer from here",
+        "read `journalctl -u kubekeel-proxy` there",
+    )
+    DNS_SILENT = (
+        "the cluster's DNS ({ip}) does not answer from here",
+        "look at the pods of `kubectl -n kube-system describe deployment coredns`",
+    )
+    PODS_CUT_OFF = (
+        "its pods do not reach the cluster's DNS, although the host does ({ip})",
+        "look for a rule that drops forwarded packets in `nft list ruleset` there",
+    )
+    OTHER_NETWORK = "its new pods get the network of {path}", "move that file out of its directory"
+    PRESSURE = (
+        "its kubelet admits no pod under {condition}, which by default ends five minutes after room is made",
+        _RUNTIME,
+    )
+    EMPTIED_FILE = "{path} has lost its content, which keeps a pod from starting", _RUNTIME
+    NO_POD_STARTS = "it cannot start a pod: {error}", _RUNTIME
+    BAD_NAME_SERVER = "its pods cannot use its name server {ip} for outside names", "set keel_dns_servers, and {site}"
+    JOINING = "it has not finished joining", _RESUME
+    ON_TRIAL = "a change of its configuration has not passed its health gate", _RESUME
+    PACKAGE_FAILED = (
+        "it has gone back from the cluster's package: {error}",
+        "correct that, and run `kubekeel follow` there",
+    )
+    RESTORING = "it holds a restore that is not finished", "run restore again"
+    # The rest come from comparing the inventory with the cluster's members.
+    REMOVED = _NO_MEMBER, _ADMIT
+    UNCHECKED = "its checks were not run ({silence})", "look at its SSH, or its state"
+    WIPED = "its host is blank, as after a new installation"
+    NOT_JOINED = "it is blank, and has not joined the cluster", _ADMIT
+    UNKNOWN_HOST = (
+        "no member of the cluster is known by its name, and it did not answer ({silence})",
+        "start it, or take it out of the inventory",
+    )
+
+    def __init__(self, problem: str, repair: str = "") -> None:
+        self.problem, self.repair, self.is_for_site = problem, repair or "{site}", not repair
+        self.fields = {name for _, name, _, _ in string.Formatter().parse(problem + repair) if name} - {"site"}
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    def of(self, *, is_warning: bool = False, **fields: object) -> Finding:
+        return Finding(self, {name: str(value) for name, value in fields.items()}, is_warning)
+
+
+@dataclass(frozen=True)
+class Finding:
+    # A module's result has these words beside the fields. They are never read back.
+    SHOWN = ("problem", "repair")
+
+    kind: Kind
+    fields: dict[str, str] = field(default_factory=dict)
+    # The cluster serves all the same.
+    is_warning: bool = False
+
+    def __post_init__(self) -> None:
+        if set(self.fields) != self.kind.fields:
+            raise ValueError(f"a finding of the kind {self.kind} has the fields {sorted(self.kind.fields)}")
+
+    @property
+    def problem(self) -> str:
+        return self.kind.problem.format(**self.fields)
+
+    def advice(self, site: str = "run site") -> str:
+        return self.kind.repair.format(site=site, **self.fields)
+
+    repair = property(advice)
