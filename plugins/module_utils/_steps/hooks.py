@@ -5,9 +5,18 @@ The survey, `prepare` and `reset` import this on blank hosts, so an entry needs 
 
 from __future__ import annotations
 
+from .._core import layout
 from .._host.adoption import stash
-from .adoption import leftovers
+from .._host.host import Host
+from .adoption import leftovers, static_pods
+from .executor import Step
 
+# A reset deletes everything in these folders.
+FOLDERS = (layout.ADOPTION,)
+# Each lists files outside our folders that hold a server's key, and so go when the host ceases to be a server.
+KEY_FILES = (static_pods.kubeconfigs,)
+# Each lists the feature's files that are past their retention.
+EXPIRED = (leftovers.expired,)
 # Each tells whether another installer's containerd is being taken over, and so must not be masked.
 TAKES_OVER = (stash.is_under_way,)
 # Each gives the saved texts of a unit that the feature has masked, of which a reset puts the last back.
@@ -16,3 +25,10 @@ SAVED_UNITS = (leftovers.saved_units,)
 HARMLESS_ASIDE = (leftovers.is_harmless,)
 # Each is a step that deletes the feature's copies of retired keys.
 SWEEPS = (leftovers.sweep,)
+# Each is a step that brings the feature's files up to a server's config revision.
+_AFTER_RENDERING = (static_pods.refresh,)
+
+
+def after_rendering(host: Host) -> Step:
+    for step in _AFTER_RENDERING:
+        yield from step(host)

@@ -3,7 +3,7 @@
 import json
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import static_pods
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.adoption import static_pods
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import api_updates
 
 KUBECONFIG = """\

@@ -11,10 +11,10 @@ from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.store import node_lock, revisions
 from ..._host.store.node_files import NodeState
-from ..._steps import executor, fetching
+from ..._steps import executor, fetching, hooks
 from ..._steps.cluster import janitor, scrape_targets
 from ..._steps.join import agent
-from ..._steps.node import confirming, converge, host_firewall, retention, static_pods, target
+from ..._steps.node import confirming, converge, host_firewall, retention, target
 from .job import LOG, Job, Shared
 
 _LOCK_SECONDS = 5
@@ -28,7 +28,7 @@ def _follow_as_server(host: Host, node_state: NodeState, view: View) -> None:
     """It takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
     applied = replace(fetching.cached(node_state), server_list=view.server_list)
     converge.apply_in_background(host, target.of_server(host, node_state, applied), server=True)
-    executor.execute(static_pods.refresh(host))
+    executor.execute(hooks.after_rendering(host))
     if view.revision:
         with fetching.connected(host, node_state, view) as store:
             if store.member(node_state.node.name)[0] is not None:

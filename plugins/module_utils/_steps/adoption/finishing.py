@@ -20,11 +20,10 @@ from ..._host.store import aside, node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from ..node import retention, static_pods
 from ..restore import snapshot
 from ..retiring import scrubbing
 from ..rotation import reencryption
-from . import etcd_home, leftovers, proxy_fence
+from . import etcd_home, leftovers, proxy_fence, static_pods
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 # Kubespray's, which runs kubeadm.
@@ -132,7 +131,7 @@ def _earlier_copies(host: Host, node_state: NodeState) -> Report:
     """For the summary: what on this host still holds Secrets as kubeadm stored them."""
     disk, trust = host.disk, node_state.trust
     scheduled = snapshots.patterns_of_kind(trust, node_state.node.name, snapshot.SCHEDULED)
-    expiring = retention.of_adoption(host, node_state)
+    expiring = leftovers.expiring(host, node_state)
     ours = [*expiring, *files.matching(disk, layout.SNAPSHOTS, scheduled)]
     folders = [layout.SNAPSHOTS, *filter(None, (found.etcd_data for found in stash.every_saved(host).values()))]
     loose = [path for folder in folders for path in disk.glob(folder, "*") if path not in ours]

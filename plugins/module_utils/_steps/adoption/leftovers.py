@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.model import adoption
 from ..._core.model.kubeadm import Found
 from ..._core.rules import retirement
 from ..._host.adoption import stash
@@ -24,6 +25,20 @@ def is_harmless(disk: Disk, entry: Path) -> bool:
 
 def saved_units(disk: Disk, path: Path) -> list[str]:
     return [disk.read_file(each) for each in disk.glob(layout.ASIDE, f"{stash.KIND}-*{path}")]
+
+
+def expiring(host: Host, node_state: NodeState) -> list[Path]:
+    """The snapshots that `adopt` took, and kubeadm's encryption keys. An earlier attempt had another cluster id."""
+    start = snapshots.prefix(node_state.trust, node_state.node.name)
+    patterns = (f"{start}kubeadm_*.db", f"{start}adoption_*.db", f"{start}kubeadm_*.keys")
+    return files.matching(host.disk, layout.SNAPSHOTS, patterns) if node_state.trust.adoption.shared else []
+
+
+def expired(host: Host, node_state: NodeState) -> list[Path]:
+    """None of them stays, since their Secrets are in plain text or under a retired key."""
+    found = [] if node_state.trust.adoption.phase else expiring(host, node_state)
+    newest = max((host.disk.info(path).modified for path in found), default=0)
+    return found if host.clock.now() - newest > adoption.SNAPSHOT_DAYS * 86400 else []
 
 
 def _keep_encryption_file(host: Host, source: Path, target: Path) -> None:

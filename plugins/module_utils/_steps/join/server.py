@@ -25,10 +25,10 @@ from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import aside, node_files, revisions
 from ..._host.store.node_files import NodeState
-from .. import fetching, firewall, safety
+from .. import fetching, firewall, hooks, safety
 from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
-from ..node import confirming, converge, standing, static_pods, target
+from ..node import confirming, converge, standing, target
 from ..node.gate import CrashError, Gate
 from ..node.wanted import Wanted
 from . import changing, etcd_member
@@ -215,7 +215,7 @@ class _Update:
             yield Action(lambda: self.store.update(self._with_settings), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
-        yield Then(lambda: static_pods.refresh(self.host))
+        yield Then(lambda: hooks.after_rendering(self.host))
         yield Action(lambda: self._confirm(view))
         return False
 

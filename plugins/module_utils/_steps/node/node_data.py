@@ -11,7 +11,7 @@ from ..._host.host import Host
 from ..._host.linux import files, mounts
 from ..._host.linux.disk import Disk
 from ..._host.store import aside, snapshots
-from . import static_pods
+from .. import hooks
 from .salvage import Salvaged
 
 # Directories with the patterns of their entries. Each comes before the one that holds it.
@@ -75,7 +75,7 @@ def of_node(found: Salvaged | None) -> Places:
         layout.SNAPSHOTS: (),
         layout.ASIDE: (*aside.NAMES, _UNFINISHED) if found else (),
         layout.RESTORE: STAGED_RESTORE,
-        **({layout.ADOPTION: ("*",)} if found else {}),
+        **dict.fromkeys(hooks.FOLDERS if found else (), ("*",)),
         # Until its identity goes, an interrupted reset still knows what the host was.
         layout.DATA: (*_STATE, "following.json", _UNFINISHED, "node.json"),
         f"{layout.CONFIG}/sets": ("[0-9]*",),
@@ -91,10 +91,8 @@ def with_snapshots(disk: Disk, found: Salvaged | None) -> Places:
     return places
 
 
-def kubeconfigs(host: Host) -> list[Path]:
-    """Those that an adopted server has written for its static pods. Each holds an administrator's key."""
-    found = host.disk.glob(layout.KUBERNETES_CONFIG, "*.conf")
-    return [path for path in found if static_pods.is_ours(host, str(path))]
+def key_files(host: Host) -> list[Path]:
+    return [path for each in hooks.KEY_FILES for path in each(host)]
 
 
 def entries(disk: Disk, places: Places) -> list[Path]:

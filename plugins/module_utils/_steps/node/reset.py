@@ -105,7 +105,7 @@ def _take_down(host: Host, found: Salvaged) -> Step:
     if node.runs_pods:
         yield from _remove_pods(host, found)
     yield Action(lambda: _remove_units(host))
-    for path in node_data.kubeconfigs(host):
+    for path in node_data.key_files(host):
         yield change("delete", str(path), files.remove, host.disk, path)
 
 

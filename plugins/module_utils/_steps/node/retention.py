@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..._core import layout, values
-from ..._core.model import adoption
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.store import aside, node_package, revisions, snapshots
 from ..._host.store.node_files import NodeState
+from .. import hooks
 
 _KEPT = 3
 _YOUNG_SECONDS = 30 * 86400
@@ -72,20 +72,6 @@ def _snapshots(host: Host, node_state: NodeState) -> Iterator[Path]:
         yield from _old(host, files.matching(host.disk, layout.SNAPSHOTS, patterns))
 
 
-def of_adoption(host: Host, node_state: NodeState) -> list[Path]:
-    """The snapshots that `adopt` took, and kubeadm's encryption keys. An earlier attempt had another cluster id."""
-    start = snapshots.prefix(node_state.trust, node_state.node.name)
-    patterns = (f"{start}kubeadm_*.db", f"{start}adoption_*.db", f"{start}kubeadm_*.keys")
-    return files.matching(host.disk, layout.SNAPSHOTS, patterns) if node_state.trust.adoption.shared else []
-
-
-def _plain_snapshots(host: Host, node_state: NodeState) -> list[Path]:
-    """None of them stays, since their Secrets are in plain text or under a retired key."""
-    found = [] if node_state.trust.adoption.phase else of_adoption(host, node_state)
-    newest = max((host.disk.info(path).modified for path in found), default=0)
-    return found if host.clock.now() - newest > adoption.SNAPSHOT_DAYS * 86400 else []
-
-
 def expired(host: Host, node_state: NodeState) -> list[Path]:
     """Nothing, while a change may still be undone."""
     if revisions.is_unverified(host) or node_state.trust.rotation.step:
@@ -96,5 +82,5 @@ def expired(host: Host, node_state: NodeState) -> list[Path]:
         *_packages(host, node_state),
         *_set_aside(host),
         *_snapshots(host, node_state),
-        *_plain_snapshots(host, node_state),
+        *(path for each in hooks.EXPIRED for path in each(host, node_state)),
     ]

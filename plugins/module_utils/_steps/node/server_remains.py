@@ -48,7 +48,7 @@ def _remains(host: Host, node_state: NodeState) -> Iterator[Path]:
     yield from (path for path in files.matching(disk, layout.ASIDE, aside.NAMES) if not _is_harmless(disk, path))
     earlier = (path for path in disk.glob(f"{layout.CONFIG}/sets", "[0-9]*") if path.name != current)
     yield from (path for path in earlier if not _is_an_agents(disk, path))
-    yield from node_data.kubeconfigs(host)
+    yield from node_data.key_files(host)
 
 
 def _delete(disk: Disk, path: Path) -> None:

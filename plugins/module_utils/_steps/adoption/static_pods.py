@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..._core import layout
 from ..._core.pki.kubeconfig import encode
@@ -56,7 +57,10 @@ def take_over(host: Host, path: str, pods: Sequence[str]) -> Step:
         yield change("write", f"{path}, and restart {', '.join(pods)}", _write, host, path, text, pods)
 
 
+def kubeconfigs(host: Host) -> list[Path]:
+    return [path for path in host.disk.glob(layout.KUBERNETES_CONFIG, "*.conf") if is_ours(host, str(path))]
+
+
 def refresh(host: Host) -> Step:
-    for path in map(str, host.disk.glob(layout.KUBERNETES_CONFIG, "*.conf")):
-        if is_ours(host, path):
-            yield from take_over(host, path, host.disk.read(path).partition("\n")[0].removeprefix(_MARK).split())
+    for path in map(str, kubeconfigs(host)):
+        yield from take_over(host, path, host.disk.read(path).partition("\n")[0].removeprefix(_MARK).split())
