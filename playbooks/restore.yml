@@ -56,7 +56,7 @@
         rolespec_validate: false
       vars:
         node_resurvey: true
-        node_versions: "{{ lookup('kubekeel.cluster.run', 'staged').versions }}"
+        node_versions: "{{ lookup('kubekeel.cluster.run', 'staged_versions') }}"
 
 - name: Stop the servers
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable servers') }}"

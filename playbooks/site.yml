@@ -1,5 +1,6 @@
 ---
 # Create, grow, reconfigure and heal the cluster.
+# The role node reads the plays between the first and the last from this file, and so they set no variables.
 - name: Survey the hosts
   hosts: all
   strategy: linear
@@ -32,6 +33,7 @@
   strategy: linear
   gather_facts: false
   become: true
+  serial: 1
   tasks:
     - name: Found
       ansible.builtin.import_role:
@@ -48,10 +50,8 @@
     - name: Compare
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: _configure
+        tasks_from: _compare
         rolespec_validate: false
-      vars:
-        node_defer: true
 
 - name: Restart servers in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'pending servers') }}"
@@ -87,10 +87,8 @@
     - name: End
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
-        tasks_from: _restore
+        tasks_from: _end_restore
         rolespec_validate: false
-      vars:
-        node_restore_state: finished
 
 - name: Move the snapshots that must stay
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
@@ -110,31 +108,8 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Configure the cluster
+    - name: Configure the cluster, export the credentials, try the nodes and report
       ansible.builtin.import_role:
         name: kubekeel.cluster.cluster
-        tasks_from: _configure
+        tasks_from: _finish
         rolespec_validate: false
-
-    - name: Export the credentials
-      ansible.builtin.import_role:
-        name: kubekeel.cluster.cluster
-        tasks_from: _export
-        rolespec_validate: false
-      vars:
-        cluster_access: "{{ _cluster_config.access | default({}) }}"
-
-    - name: Try the nodes
-      ansible.builtin.import_role:
-        name: kubekeel.cluster.node
-        tasks_from: _check
-        rolespec_validate: false
-      when: lookup('kubekeel.cluster.run', 'is_untried')
-
-    - name: Report
-      ansible.builtin.import_role:
-        name: kubekeel.cluster.report
-        tasks_from: _summary
-        rolespec_validate: false
-      vars:
-        report_playbook: site

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ def _node(number: int) -> dict[str, Any]:
 
 
 def _surveyed(number: int) -> dict[str, Any]:
-    """As the survey registers it. The servers and every other agent have joined; the rest are blank."""
+    """The servers and every other agent have joined; the rest are blank."""
     node = _node(number)
     survey = {
         "hostname": node["name"],
@@ -47,15 +48,15 @@ def _surveyed(number: int) -> dict[str, Any]:
             **{"node": node, "origin": "joined", "complete": True, "serving": number < _SERVERS},
             "servers": [_node(each) for each in range(_SERVERS)],
         }
-    return {"host": {"name": node["name"], "roles": node["roles"], "survey": survey}}
+    return {"name": node["name"], "roles": node["roles"], "survey": survey}
 
 
 def _inventory(count: int) -> dict[str, Any]:
     def group(numbers: range) -> dict[str, Any]:
-        return {"hosts": {_node(number)["name"]: {"_survey_host": _surveyed(number)} for number in numbers}}
+        return {"hosts": {_node(number)["name"]: None for number in numbers}}
 
     # Nothing connects anywhere, not even by mistake.
-    shared = {"ansible_connection": "local", "_survey_excluded": {"results": []}}
+    shared = {"ansible_connection": "local"}
     return {"all": {"vars": shared}, "server": group(range(_SERVERS)), "agent": group(range(_SERVERS, count))}
 
 
@@ -71,18 +72,20 @@ def _playbook(count: int) -> list[dict[str, Any]]:
 
     site = yaml.safe_load((lab.CHECKOUT / "playbooks/site.yml").read_text())
     patterns = [each["hosts"] for each in site if each.get("hosts", "all") != "all"]
-    plan = {"kubekeel.cluster.plan": {"operation": "site"}, "run_once": True, "register": "_survey_plan"}
+    plan = {"kubekeel.cluster.plan": {"operation": "site"}, "run_once": True}
+    surveys = {"made_up_surveys": {"hosts": [_surveyed(number) for number in range(count)]}, "run_once": True}
     answers = check(
         f"{ask('excluded_servers')} | length == 0",
-        f"{ask('agent_names')} | length == {count - _SERVERS}",
-        f"{ask('marks')} | length == {count}",
-        f"{ask('coordinator')} in groups.server",
-        f"{ask('cluster_name')} == 'generated'",
+        f"{ask('names', 'reachable agents')} | length == {count - _SERVERS}",
+        f"{ask('names', 'reachable')} | length == {count}",
+        f"{ask('delegate')} in groups.server",
+        f"{ask('summary', 'site')}.cluster_name == 'generated'",
     )
     return [
+        play("Survey", "all", surveys),
         play("Plan", "all", plan, answers),
         *(play("Choose hosts as site does", pattern) for pattern in patterns),
-        play(_SETTINGS_PLAY, "all", check(f"{ask('settings')}.node_name == inventory_hostname", once=False)),
+        play(_SETTINGS_PLAY, "all", check(ask("is_among", "reachable"), once=False)),
         # The same task with none of our code in it shows how much of any growth is Ansible's own.
         play(_BARE_PLAY, "all", check("inventory_hostname is string", once=False)),
     ]
@@ -95,6 +98,10 @@ def measure(session: Session) -> None:
             inventory, playbook = Path(home, "inventory.json"), Path(home, "playbook.yml")
             inventory.write_text(json.dumps(_inventory(count)))
             playbook.write_text(yaml.safe_dump(_playbook(count)))
+            Path(home, "action_plugins").mkdir()
+            shutil.copy(
+                Path(__file__).with_name("planning_program.py"), Path(home, "action_plugins/made_up_surveys.py")
+            )
             environment = ["env", f"HOME={home}", f"ANSIBLE_COLLECTIONS_PATH={collections.strip()}"]
             command = [sys.executable, "-m", "ansible", "playbook", "-i", str(inventory), str(playbook)]
             run = timing.run([*environment, *command], session.log(f"planning-{count}"))

@@ -197,7 +197,7 @@
         tasks_from: _export
         rolespec_validate: false
       vars:
-        cluster_access: "{{ _cluster_config.access | default({}) }}"
+        _cluster_has_access: true
 
     - name: Try the nodes
       ansible.builtin.import_role:

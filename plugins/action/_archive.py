@@ -6,7 +6,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._action import Action, Result
-from ..plugin_utils._registered import Registered
 from ..plugin_utils.operations import diagnose
 
 
@@ -15,8 +14,9 @@ class ActionModule(Action):
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         self.validated({})
-        run = Registered(task_vars, self._templar)
+        run = self.run_of(task_vars)
         path = diagnose.destination(run.plan)
         if not self._task.check_mode:
             diagnose.write_archive(run, path)
+        run.state.put(diagnose.Archived(str(path)))
         return {"changed": True, "changes": [f"write {path} on the controller"], "dest": str(path)}

@@ -11,7 +11,8 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._core.errors import KeelError
 from ..plugin_utils import _questions
-from ..plugin_utils._registered import Registered
+from ..plugin_utils._run import Run
+from ..plugin_utils._run_state import RunState
 
 DOCUMENTATION = r"""
 name: run
@@ -19,22 +20,22 @@ short_description: Answer a question about the surveyed hosts and the plan
 version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
-  - For the collection's own playbooks and roles, after the role C(kubekeel.cluster.survey).
+  - Use it after the role C(kubekeel.cluster.survey).
 options:
   _terms:
     description:
-      - The question, which is C(settings), C(private_settings), C(manifests), C(coordinator), C(cluster_name),
-        C(agent_names), C(marks), C(node_names), C(phase), C(staged), C(upgrade_batch), C(memberships), C(leavers),
-        C(excluded_servers), C(summary) and a playbook, C(secret) and its name, or C(hosts) and the kind of hosts.
-      - Other questions that the roles ask are not public.
+      - C(hosts) and a kind of hosts gives a play's hosts. Some kinds are C(reachable), C(unreachable) and C(joined),
+        and a last word C(servers) or C(agents) narrows any of them.
+      - C(excluded_servers) gives the inventory's servers that are not in the play.
+      - The other questions that the roles ask are not public.
     type: list
-    elements: str
+    elements: raw
     required: true
 """
 
 EXAMPLES = r"""
-- name: Restart servers in turn
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'pending servers') }}"
+- name: Take the servers in turn
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined servers') }}"
   serial: 1
 """
 
@@ -46,8 +47,8 @@ _raw:
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
-    def run(self, terms: list[str], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[Any]:
+    def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[Any]:
         try:
-            return [_questions.answer(Registered(variables or {}, self._templar), [str(term) for term in terms])]
+            return [_questions.answer(Run(variables or {}, self._templar, RunState()), terms)]
         except KeelError as error:
             raise AnsibleLookupError(f"kubekeel.cluster.run: {error}") from None

@@ -10,8 +10,8 @@ version_added: 0.1.0
 author: The kubekeel.cluster developers
 description:
   - It decides between founding and joining, and fails with every problem of every host before anything is changed.
-  - It reads what M(kubekeel.cluster.survey) has registered as C(_survey_host) and, for servers outside the play,
-    as C(_survey_excluded). The role C(kubekeel.cluster.survey) holds the example's tasks.
+  - Before it, M(kubekeel.cluster.survey) must have run on the play's hosts and for the servers outside the play.
+    The role C(kubekeel.cluster.survey) holds the example's tasks.
   - It refuses the strategies C(free) and C(host_pinned).
 options:
   operation:
@@ -23,6 +23,11 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
+  keep:
+    description: Let the roles' entry points use this plan, in place of a survey of their own.
+    type: bool
+    default: false
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
 """
@@ -31,7 +36,6 @@ EXAMPLES = r"""
 - name: Survey the hosts
   kubekeel.cluster.survey:
     operation: site
-  register: _survey_host
 
 - name: Survey the servers outside this play
   kubekeel.cluster.survey:
@@ -40,13 +44,12 @@ EXAMPLES = r"""
   delegate_to: "{{ item }}"
   loop: "{{ lookup('kubekeel.cluster.run', 'excluded_servers') }}"
   run_once: true
-  register: _survey_excluded
 
 - name: Check the inventory and plan the run
   kubekeel.cluster.plan:
     operation: site
   run_once: true
-  register: _survey_plan
+  register: planned
 """
 
 RETURN = r"""

@@ -8,7 +8,9 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import KeelError
-from . import _node_package
+from . import _node_package, operations
+from ._run import Run
+from ._run_state import RunState
 
 Result = dict[str, Any]
 
@@ -22,8 +24,11 @@ class Action(ActionBase):  # type: ignore[misc]
         raise NotImplementedError
 
     def validated(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The task's arguments with their types and defaults, once Ansible has checked them against `options`."""
+        """Returns the task's arguments with their types and defaults, once Ansible has checked them."""
         return dict(self.validate_argument_spec(dict(options))[1])
+
+    def run_of(self, task_vars: dict[str, Any]) -> Run:
+        return Run(task_vars, self._templar, RunState())
 
     def require_lockstep(self) -> None:
         """The roles plan once for all hosts, and restart servers in turn, which needs hosts to wait for each other."""
@@ -64,9 +69,24 @@ class Action(ActionBase):  # type: ignore[misc]
         """On the host, for as long as the task runs."""
         return str(self._connection._shell.tmpdir or self._make_tmp_path()).rstrip("/")
 
+    def _act_for_role(self, name: str, task_vars: dict[str, Any]) -> Result:
+        def act(arguments: dict[str, Any]) -> Result:
+            self._task.args = arguments
+            return self.act(dict(arguments), task_vars)
+
+        self.require_lockstep()
+        # Ansible keeps the task for the next item of a loop.
+        written = self._task.args
+        try:
+            return operations.call_named(name).make(self.run_of(task_vars), act)
+        finally:
+            self._task.args = written
+
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         try:
+            if name := self._task.args.get("from_run"):
+                return self._act_for_role(name, task_vars or {})
             return self.act(dict(self._task.args), task_vars or {})
         except KeelError as error:
             return {"failed": True, "msg": str(error)}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import base64
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..module_utils._core import formats, limits, releases
 from ..module_utils._core.errors import KeelError
@@ -15,7 +15,7 @@ from ..module_utils._core.inputs.charts import Chart
 from ..module_utils._core.rules.planning import Plan
 from ..module_utils._host.remote import helm
 from . import _variables
-from ._registered import Registered
+from ._run import Run
 
 _NAME = f"{variables.PREFIX}charts"
 
@@ -49,7 +49,7 @@ def _with_files(chart: Chart) -> Chart:
     return replace(chart, files=files)
 
 
-def read(run: Registered, plan: Plan) -> list[Chart]:
+def read(run: Run, plan: Plan) -> list[Chart]:
     holder = plan.secret_holders.get("charts")
     raw, unread = _variables.read(run.templar, run.variables_of(holder), [_NAME]) if holder else ({}, [])
     if unread:
@@ -60,7 +60,7 @@ def read(run: Registered, plan: Plan) -> list[Chart]:
         raise KeelError(f"{_NAME} {error}") from None
 
 
-def examined(run: Registered, plan: Plan) -> tuple[Plan, list[str]]:
+def examined(run: Run, plan: Plan) -> tuple[Plan, list[str]]:
     """The plan, with Helm among the servers' binaries if there are charts; and what is wrong with those."""
     try:
         is_needed = bool(read(run, plan))
@@ -69,14 +69,12 @@ def examined(run: Registered, plan: Plan) -> tuple[Plan, list[str]]:
     return replace(plan, shared={"helm_version": releases.HELM, **plan.shared}) if is_needed else plan, []
 
 
-def arguments(run: Registered, server: str) -> dict[str, Any]:
-    """For `cluster_config` on that server."""
-    found = read(run, run.plan)
+def options(run: Run) -> dict[str, str]:
+    """Returns the options of `cluster_config`, as JSON text, which Ansible hides whole."""
+    found, names = read(run, run.plan), [variables.PREFIX + each for each in helm.SETTINGS]
     if not found:
         return {}
-    raw = _variables.read(run.templar, run.variables_of(server), [variables.PREFIX + each for each in helm.SETTINGS])[0]
+    raw = _variables.read(run.templar, run.variables_of(run.coordinator), names)[0]
     settings = {name.removeprefix(variables.PREFIX): value for name, value in raw.items()}
-    return {
-        "charts": formats.plain(found),
-        "settings": {**settings, "helm_version": run.plan.shared.get("helm_version")},
-    }
+    settings["helm_version"] = run.plan.shared.get("helm_version")
+    return {"charts": json.dumps(formats.plain(found)), "chart_settings": json.dumps(settings)}

@@ -12,7 +12,7 @@ from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules import dropped_settings
 from ..module_utils._core.rules.planning import Plan
 from . import _variables
-from ._registered import Registered
+from ._run import Run
 
 
 def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
@@ -21,10 +21,15 @@ def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
     return "" if variables.is_unset(value) else str(value)
 
 
-def cluster_secret(run: Registered, plan: Plan, name: str) -> str:
+def cluster_secret(run: Run, plan: Plan, name: str) -> str:
     """One of the cluster's secrets, on whichever host it is set. Empty if on none."""
     value, holder = secret_in(run.templar, run.variables, name), plan.secret_holders.get(name)
     return value if value or not holder else secret_in(run.templar, run.variables_of(holder), name)
+
+
+def secrets(run: Run, *names: str) -> dict[str, str | None]:
+    """Returns some of the cluster's secrets as a module's options."""
+    return {name: cluster_secret(run, run.plan, name) or None for name in names}
 
 
 def _compared(name: str, value: str) -> str:
@@ -39,7 +44,7 @@ def _compared(name: str, value: str) -> str:
 
 
 class Inventory:
-    def __init__(self, run: Registered, surveyed: Sequence[InventoryHost]) -> None:
+    def __init__(self, run: Run, surveyed: Sequence[InventoryHost]) -> None:
         self._templar, self._surveyed = run.templar, {host.name for host in surveyed}
         listed = roles.cluster_hosts(run.variables["groups"], surveyed[0].given) if surveyed else []
         self._sources = {name: run.variables_of(name) for name in sorted({*listed, *self._surveyed})}

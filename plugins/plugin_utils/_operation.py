@@ -12,11 +12,8 @@ from ..module_utils._core.model import adoption
 from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules import adopting, planning, preflight
 from ..module_utils._core.rules.planning import Draft, Plan
-from ._registered import Registered
-
-Selection = Callable[[Registered], list[InventoryHost]]
-# It takes the run, and then the lookup's other terms.
-Question = Callable[..., Any]
+from ._run import Run
+from ._selection import Selection
 
 PAST_KUBEADM = (adoption.ENCRYPTING, adoption.TIDYING)
 ANY_PHASE = (adoption.BEGUN, *PAST_KUBEADM)
@@ -42,17 +39,17 @@ class Operation:
     writes_files: ClassVar[bool] = False
     # It has work on every host, so one that is unreachable fails the run.
     needs_every_host: ClassVar[bool] = False
-    # What its steps register. With none of these there is nothing to sum up.
-    results: ClassVar[tuple[str, ...]] = ()
+    # Its calls keep results of these types. With none of them there is nothing to sum up.
+    results: ClassVar[tuple[type, ...]] = ()
     # Its summary tells which credentials were written.
     exports: ClassVar[bool] = False
     # It changes nothing, so check mode has the same summary.
     read_only: ClassVar[bool] = False
     # Its summary names the cluster.
     has_cluster: ClassVar[bool] = True
-    # What it adds to the lookup: kinds of `hosts`, and questions.
+    # It adds these kinds of hosts to the lookup, and these questions under their functions' names.
     selections: ClassVar[Mapping[str, Selection]] = {}
-    questions: ClassVar[Mapping[str, Question]] = {}
+    questions: ClassVar[tuple[Callable[[Run], Any], ...]] = ()
 
     def as_seen(self, host: InventoryHost) -> InventoryHost:
         damage = "" if self.takes_damaged_hosts else host.membership.damage
@@ -72,7 +69,7 @@ class Operation:
         refuse_all([*draft.problems, *planning.token_problems(server)])
         return draft.for_cluster_of(server)
 
-    def with_files(self, run: Registered, plan: Plan, loader: Any) -> Plan:
+    def with_files(self, run: Run, plan: Plan, loader: Any) -> Plan:
         """The plan, with what Ansible's `loader` must read from the controller's files once for the whole run."""
         return plan
 
@@ -102,17 +99,17 @@ class Operation:
         """Lines that are shown as they are, before the first change."""
         return []
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         """What stands now, and the next step."""
         return [RUN_STATUS]
 
-    def check_mode_notes(self, run: Registered) -> list[str]:
+    def check_mode_notes(self, run: Run) -> list[str]:
         return []
 
-    def unfinished(self, run: Registered) -> list[str]:
+    def unfinished(self, run: Run) -> list[str]:
         """Each line fails the run."""
         return []
 
-    def facts(self, run: Registered) -> dict[str, Any]:
+    def facts(self, run: Run) -> dict[str, Any]:
         """What a later job of a workflow may want to know. A true `failed` among them fails the run."""
         return {}

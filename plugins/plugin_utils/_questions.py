@@ -1,27 +1,89 @@
-"""Every question that the lookup `run` answers."""
+"""What the lookup `run` answers: the keywords of plays and tasks that depend on the run's state."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+import yaml
+
 from ..module_utils._core.errors import KeelError
-from . import _cluster_questions, _drain_questions, _host_questions, _node_questions, _summary, operations
-from ._operation import Question
-from ._registered import Registered
+from ..module_utils._core.model import roles
+from . import _planning, _selection, _snapshot_moves, _summary, _surveying, operations
+from ._run import Run
+from .operations.status import ClusterHealth
 
-_ALL: dict[str, Question] = {
-    **_host_questions.QUESTIONS,
-    **_node_questions.QUESTIONS,
-    **_cluster_questions.QUESTIONS,
-    **_drain_questions.QUESTIONS,
-    "summary": _summary.summary,
-    **{name: question for operation in operations.ALL.values() for name, question in operation.questions.items()},
-}
+_SITE = Path(__file__).parents[2] / "playbooks/site.yml"
 
 
-def answer(run: Registered, terms: Sequence[str]) -> Any:
+def names(run: Run, kind: str) -> list[str]:
+    return [host.name for host in _selection.selected(run, kind)]
+
+
+def hosts(run: Run, kind: str) -> list[str]:
+    """A play refuses an empty list."""
+    return names(run, kind) or ["!all"]
+
+
+def delegate(run: Run, kind: str = "") -> str:
+    """Returns the first host of that kind, or the coordinator. Where there is none, the call skips its task."""
+    return (next(iter(names(run, kind)), "") if kind else run.coordinator) or run.name
+
+
+def is_among(run: Run, kind: str) -> bool:
+    """Every host asks, so the others are looked at only for a host that would be chosen if it were alone."""
+    if not _selection.selected(run.alone(), kind):
+        return False
+    # Only servers are ever compared with each other.
+    return not roles.is_server(run.host.roles) or run.name in names(run, kind)
+
+
+def turns(run: Run, kind: str) -> list[str]:
+    """A server of that kind gets all such servers of the batch in their order. Any other host gets none."""
+    servers = f"{kind.removesuffix(' servers')} servers"
+    found = _selection.selected(run, servers) if _selection.selected(run.alone(), servers) else []
+    return [host.name for host in sorted(found, key=_selection.turn_order) if host.name in run.batch]
+
+
+def silence(run: Run) -> str:
+    return run.host.silence
+
+
+def has_kept_plan(run: Run, accepted: Sequence[str]) -> bool:
+    """Any other plan was made for work that has since been done, so it describes hosts as they no longer are."""
+    return _planning.is_shared(run) and run.planned.is_kept and run.planned.operation in accepted
+
+
+def can_report(run: Run, playbook: str) -> bool:
+    has_looked = run.planned.operation == "status" and run.has_result(ClusterHealth)
+    return _planning.is_shared(run) and (playbook != "status" or has_looked)
+
+
+def plays_of_site(_run: Run) -> list[dict[str, Any]]:
+    """Returns the plays between the survey and the finish, so that the role `node` follows the playbook's order."""
+    return [
+        {
+            "name": play["name"],
+            "kind": re.findall(r"'([^']*)'", play["hosts"])[-1],
+            "file": f"{task['ansible.builtin.import_role']['tasks_from']}.yml",
+            "in_turn": "serial" in play,
+        }
+        for play in yaml.safe_load(_SITE.read_bytes())[1:-1]
+        for task in play["tasks"]
+    ]
+
+
+_SHARED: tuple[Callable[..., Any], ...] = (
+    *(names, hosts, delegate, is_among, turns, silence, has_kept_plan, can_report, plays_of_site),
+    *(_surveying.excluded_servers, _snapshot_moves.snapshots_to_move, _summary.summary),
+)
+_ALL = {each.__name__: each for each in (*_SHARED, *(q for op in operations.ALL.values() for q in op.questions))}
+
+
+def answer(run: Run, terms: Sequence[Any]) -> Any:
     name, *arguments = terms or [""]
     if name not in _ALL:
         raise KeelError(f"There is no question {name!r}. See ansible-doc -t lookup kubekeel.cluster.run.")

@@ -1,20 +1,24 @@
-"""The kinds of hosts that several playbooks have plays for."""
+"""The kinds of hosts that plays and tasks are for. An operation adds its own kinds."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import roles
 from ..module_utils._core.model.survey import InventoryHost
-from ._operation import Selection
-from ._registered import Registered
+from ._run import Run
+
+Selection = Callable[[Run], list[InventoryHost]]
 
 
-def is_current(run: Registered, host: InventoryHost) -> bool:
+def is_current(run: Run, host: InventoryHost) -> bool:
     """It has finished joining, and no restore or removal has left it behind. An agent enrols anew to be a server."""
     is_left_behind = host.membership.epoch < run.plan.epoch or host.name in run.plan.returning
     return host.membership.complete and not is_left_behind and not host.becomes_server
 
 
-def joined(run: Registered) -> list[InventoryHost]:
+def joined(run: Run) -> list[InventoryHost]:
     return [host for host in run.reachable if is_current(run, host)]
 
 
@@ -26,14 +30,22 @@ def turn_order(host: InventoryHost) -> tuple[bool, bool]:
     return not host.has_lost_address, roles.CONTROL_PLANE not in host.roles
 
 
-def founder(run: Registered) -> list[InventoryHost]:
+def founder(run: Run) -> list[InventoryHost]:
     return [host for host in run.reachable if host.name == run.plan.founder]
 
 
-SHARED: dict[str, Selection] = {
+KINDS: dict[str, Selection] = {
     "reachable": lambda run: run.reachable,
     "unreachable": lambda run: [host for host in run.all if host.silence],
     "any": lambda run: run.any,
     "founder": founder,
     "joined": joined,
 }
+
+
+def selected(run: Run, kind: str) -> list[InventoryHost]:
+    """A last word `servers` or `agents` narrows any kind."""
+    name, _, narrowed = kind.partition(" ")
+    if name not in KINDS or narrowed not in ("", "servers", "agents"):
+        raise KeelError(f"There are no hosts of the kind {kind!r}. Use one of: {', '.join(sorted(KINDS))}.")
+    return [host for host in KINDS[name](run) if not narrowed or roles.is_server(host.roles) == (narrowed == "servers")]

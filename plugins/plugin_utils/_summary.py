@@ -2,49 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from ..module_utils._core.model import roles
-from ..module_utils._core.rules.status import UNEXPORTED
 from ..module_utils._core.rules.topology import names
 from . import _selection, operations
+from ._exports import Exported
+from ._founding import cluster_name
 from ._operation import Operation
-from ._registered import EXPORT, Registered
+from ._run import Run
 
 
-def _exported(export: Mapping[str, Any]) -> list[str]:
-    context = export.get("kubeconfig_context")
-    templates = {
-        # A kubeconfig that holds other clusters too keeps its current context.
-        "kubeconfig_dest": f"Use it: kubectl --kubeconfig {{0}}{' --context {1}' if context else ''} get nodes",
-        "server_token_dest": "The server token is in {}. Keep it safe: snapshots open only with it.",
-        "pinned_server_token_dest": "The pinned server token is in {}. It opens the whole cluster, and never expires.",
-        "join_token_dest": f"The join token {export.get('join_token_id', '')} is in {{}}.",
-    }
-    lines = [text.format(export[key], context) for key, text in templates.items() if key in export]
-    return [*lines, *([UNEXPORTED] if export.get("token_unexported") else [])]
-
-
-def _check_mode_lines(operation: Operation, run: Registered, export: Mapping[str, Any]) -> list[str]:
+def _check_mode_lines(operation: Operation, run: Run, export: Exported) -> list[str]:
     founder = run.plan.founder_label
     return [
         "This was a dry run, and nothing was changed. With --diff, each task lists what it would do.",
         *([f"{founder} would found the cluster."] if founder else []),
         *operation.check_mode_notes(run),
-        *(f"It would {change}." for change in export.get("changes", ())),
+        *(f"It would {change}." for change in export.changes),
         "Next: run it without --check.",
     ]
 
 
-def _failed(run: Registered) -> list[str]:
+def _failed(run: Run) -> list[str]:
     """The cluster's hosts that Ansible has dropped from the run."""
     dropped = set(run.variables["ansible_play_hosts_all"]) - set(run.variables["ansible_play_hosts"])
     cluster_hosts = roles.cluster_hosts(run.variables["groups"], run.plan.given) if dropped else []
     return [name for name in cluster_hosts if name in dropped]
 
 
-def _unanswered(run: Registered, failed: Collection[str]) -> list[str]:
+def _unanswered(run: Run, failed: Collection[str]) -> list[str]:
     """SSH's reasons name each host's address, so the first stands for all."""
     silent = [host for host in run.all if host.silence and host.name not in failed]
     if not silent:
@@ -55,7 +43,7 @@ def _unanswered(run: Registered, failed: Collection[str]) -> list[str]:
     ]
 
 
-def _left_out(operation: Operation, run: Registered) -> list[str]:
+def _left_out(operation: Operation, run: Run) -> list[str]:
     """A plan with an action, as that of `site`, takes blank hosts in."""
     is_for_nodes = operation.needs_every_host and operation.has_cluster and not run.plan.action
     outside = [host for host in run.reachable if is_for_nodes and not _selection.is_current(run, host)]
@@ -64,23 +52,23 @@ def _left_out(operation: Operation, run: Registered) -> list[str]:
     )
 
 
-def summary(run: Registered, playbook: str) -> dict[str, Any]:
+def summary(run: Run, playbook: str) -> dict[str, Any]:
     operation = operations.named(playbook)
     failed = _failed(run)
     failures = [f"SKIPPED: {', '.join(failed)} failed or did not answer; see above."] if failed else []
     failures += _unanswered(run, failed) if operation.needs_every_host else []
     lines, facts = [f"No step of {playbook} has run on these hosts, so there is nothing to report."], {}
-    if any(run.result(name) for name in operation.results):
-        export = run.result(EXPORT) if operation.exports else {}
-        failures = [*([str(export["msg"])] if export.get("msg") else []), *operation.unfinished(run), *failures]
+    if any(run.has_result(kind) for kind in operation.results):
+        export = run.result(Exported) if operation.exports else Exported()
+        failures = [*([export.msg] if export.msg else []), *operation.unfinished(run), *failures]
         facts = operation.facts(run)
         if run.check_mode and not operation.read_only:
             lines = _check_mode_lines(operation, run, export)
         else:
-            lines = [*operation.summary(run), *_left_out(operation, run), *_exported(export)]
+            lines = [*operation.summary(run), *_left_out(operation, run), *export.lines()]
     return {
         "playbook": playbook,
-        "cluster_name": run.cluster_name if operation.has_cluster else "",
+        "cluster_name": cluster_name(run) if operation.has_cluster else "",
         "kubernetes_version": run.plan.versions.kubernetes,
         "summary": [*lines, *failures],
         **facts,

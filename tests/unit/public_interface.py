@@ -17,10 +17,8 @@ from pathlib import Path
 from unittest import mock
 
 import yaml
-from ansible.errors import AnsibleLookupError
 from ansible.module_utils.basic import AnsibleModule
 from ansible.parsing.dataloader import DataLoader
-from ansible_collections.kubekeel.cluster.plugins.lookup.run import LookupModule
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
@@ -95,19 +93,6 @@ def variable_defaults():
 def variable_problems(name, value):
     # keel_s3_url is refused without its keys.
     return variables.from_host({"keel_s3_access_key": "id", "keel_s3_secret_key": "secret", name: value})[1]
-
-
-def is_question(terms):
-    """Nothing has been surveyed, so a real question may still miss one of Ansible's variables."""
-    try:
-        LookupModule().run(terms, {})
-    except (AnsibleLookupError, TypeError):
-        return False
-    except KeyError as error:
-        return error.args[0] not in " ".join(terms[1:]).split()
-    except IndexError:
-        pass
-    return True
 
 
 def is_command(word):

@@ -12,6 +12,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.playbook.task import Task
 from builders import REPOSITORY
+from test_role_specs import ENTRY_POINTS
 
 NAMES = {
     "module": sorted(path.stem for path in (REPOSITORY / "plugins/modules").glob("*.py")),
@@ -45,7 +46,7 @@ def test_every_page_renders(kind):
 
 def entry_point(steps):
     """The playbooks survey once, and so call the internal task file behind each entry point."""
-    return "main" if steps in ("_survey", "_summary") else steps.removeprefix("_")
+    return ENTRY_POINTS.get(steps, steps.removeprefix("_"))
 
 
 def test_every_entry_point_that_a_playbook_uses_is_described():

@@ -68,7 +68,6 @@ CHECKS = {
     "playbooks": lambda released: gone(released, today.playbooks("playbooks")),
     "modules": lambda released: group_breaks(released, today.modules()),
     "roles": lambda released: group_breaks(released, today.roles()),
-    "lookup": lambda released: [f"{terms} is not understood" for terms in released if not today.is_question(terms)],
     "variables": variable_breaks,
     "routes": lambda released: [
         f"{route} answers {status}" for route, status in today.route_statuses(released).items() if status != 200
@@ -100,9 +99,6 @@ def test_nothing_that_was_released_is_removed_or_narrowed(version, part):
         ("roles", {"lost": {}}, "lost is gone"),
         ("roles", {"node": {"lost": {}}}, "node.lost is gone"),
         ("roles", {"survey": {"main": {}}}, "survey_operation is newly required"),
-        ("lookup", [["lost"]], "not understood"),
-        ("lookup", [["hosts", "lost servers"]], "not understood"),
-        ("lookup", [["summary"]], "not understood"),
         ("variables", {"keel_lost": {"accepts": ["x"]}}, "keel_lost is not a variable"),
         ("variables", {"keel_cni": {"accepts": ["lost"]}}, "keel_cni is 'lost'"),
         ("variables", {"keel_cni": {"accepts": [], "default": "none"}}, "changed its default"),

@@ -1,11 +1,22 @@
 """Each role's argument specs agree with its task files, its defaults and what the playbooks give it."""
 
+import re
+
 import pytest
 import yaml
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import operations
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils._call import CALLS
 from builders import REPOSITORY
 
 ROLES = sorted(path.name for path in (REPOSITORY / "roles").iterdir())
+# Any other internal task file has the name of the entry point that runs it.
+ENTRY_POINTS = {
+    "_survey": "main",
+    "_summary": "main",
+    "_finish": "main",
+    "_compare": "configure",
+    "_end_restore": "main",
+}
 
 
 def specs(role):
@@ -56,10 +67,23 @@ def test_the_playbooks_call_roles_as_their_specs_say():
     calls = [task for play in plays() for task in play.get("tasks", ())]
     assert calls
     for task in calls:
-        call, given = task["ansible.builtin.import_role"], task.get("vars", {})
+        call = task["ansible.builtin.import_role"]
+        given = {name: value for name, value in task.get("vars", {}).items() if not name.startswith("_")}
         role = call["name"].rpartition(".")[2]
         assert call["tasks_from"].startswith("_"), "An entry point would survey again."
-        options = specs(role)["main" if role in ("survey", "report") else call["tasks_from"].removeprefix("_")]
+        options = specs(role)[ENTRY_POINTS.get(call["tasks_from"], call["tasks_from"].removeprefix("_"))]
         assert {given[name] for name in ("survey_operation", "report_playbook") if name in given} <= set(operations.ALL)
         assert {name for name, option in options.items() if option.get("required")} <= set(given) <= set(options), task
         assert all(value in options[name].get("choices", [value]) for name, value in given.items()), task
+
+
+def test_the_role_node_can_follow_every_play_of_site_between_the_first_and_the_last():
+    for play in yaml.safe_load((REPOSITORY / "playbooks/site.yml").read_text())[1:-1]:
+        (task,) = play["tasks"]
+        assert (task["ansible.builtin.import_role"]["name"], task.get("vars")) == ("kubekeel.cluster.node", None)
+        assert play.get("serial", 1) == 1
+
+
+def test_the_roles_name_every_call_and_no_other():
+    text = "".join(path.read_text() for path in REPOSITORY.glob("roles/*/tasks/*.yml"))
+    assert set(re.findall(r"from_run: (\w+)", text)) == set(CALLS)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ...module_utils._core import formats, ips, layout
+from ...module_utils._core import ips, layout
 from ...module_utils._core.components.services import kube_proxy
 from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.inputs.parsers import ADOPTION_PHASES
@@ -18,20 +18,27 @@ from ...module_utils._core.model.record import ETCD
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import adopting, planning, preflight
 from ...module_utils._core.rules.planning import Draft, Plan
+from .. import _inventory, _joining, _node_options
+from .._call import Options, call
 from .._operation import ANY_PHASE, PAST_KUBEADM, RUN_STATUS, Operation
-from .._registered import PLAN, Registered
+from .._run import Run
+from .._run_state import Surveyed
 
 # The actions of its plan. With none there is nothing to do.
 _FORWARD, _BACK = "adopt", "roll_back"
-# The result of a host's last step.
-_STEP = "_node_adoption"
+
+
+@dataclass(frozen=True)
+class EarlierCopies:
+    expiring: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
 
 def _last_phase(plan: Plan) -> str:
     return str(plan.given.get("adopt_until", ADOPTION_PHASES[-1]))
 
 
-def _hosts(phase: str, chosen: Callable[[InventoryHost, Registered], bool], run: Registered) -> list[InventoryHost]:
+def _hosts(phase: str, chosen: Callable[[InventoryHost, Run], bool], run: Run) -> list[InventoryHost]:
     """Those that are halfway through their turn come first, since they hold up the others'."""
     plan, is_back = run.plan, phase == _BACK
     is_due = is_back or ADOPTION_PHASES.index(phase) <= ADOPTION_PHASES.index(_last_phase(plan))
@@ -43,19 +50,19 @@ def _hosts(phase: str, chosen: Callable[[InventoryHost, Registered], bool], run:
     )
 
 
-def _is_coordinator(host: InventoryHost, run: Registered) -> bool:
+def _is_coordinator(host: InventoryHost, run: Run) -> bool:
     return host.name == run.plan.coordinator
 
 
-def _is_touched(host: InventoryHost, _run: Registered) -> bool:
+def _is_touched(host: InventoryHost, _run: Run) -> bool:
     return host.survey.kubeadm.is_under_way
 
 
-def _is_left(host: InventoryHost, _run: Registered) -> bool:
+def _is_left(host: InventoryHost, _run: Run) -> bool:
     return not host.membership.complete
 
 
-_KINDS: dict[str, tuple[str, Callable[[InventoryHost, Registered], bool]]] = {
+_KINDS: dict[str, tuple[str, Callable[[InventoryHost, Run], bool]]] = {
     "adoption_unprepared": ("record", _is_left),
     "adoption_expired": ("record", lambda host, _run: bool(host.survey.kubeadm.expired) and not host.joined),
     "adoption_recorder": ("record", _is_coordinator),
@@ -70,16 +77,42 @@ _KINDS: dict[str, tuple[str, Callable[[InventoryHost, Registered], bool]]] = {
 }
 
 
-def _cluster(run: Registered) -> dict[str, Any]:
+def _etcd_key_holder(run: Run) -> list[InventoryHost]:
+    """There is none if the host that writes the record has that key, or needs it no more."""
+    holder = None if run.host.joined or adopting.key_holder([run.host], ETCD) else adopting.key_holder(run.all, ETCD)
+    return [holder] if holder else []
+
+
+def _step(run: Run, state: str) -> dict[str, Any]:
+    return {"state": state, **_node_options.given(run.host, "health_timeout")}
+
+
+@call(EarlierCopies)
+def adoption_step(run: Run) -> Options:
+    return _step(run, run.option("node_adoption"))
+
+
+@call()
+def fetch_etcd_key(run: Run) -> Options:
+    return {"state": "etcd_key"} if _etcd_key_holder(run) else None
+
+
+@call()
+def adoption_record(run: Run) -> Options:
     servers = [planning.node(host, run.plan) for host in run.all if roles.is_server(host.roles)]
-    return {"shared": adopting.shared(run.all), "servers": formats.plain(servers)}
+    return {
+        **_step(run, "recorded"),
+        **_node_options.node(run),
+        **_inventory.secrets(run, "token"),
+        "cluster": {"shared": adopting.shared(run.all), "servers": servers},
+        "etcd_ca": _node_options.fetched(run).get("etcd_ca"),
+    }
 
 
-def _etcd_key_holder(run: Registered) -> str:
-    """Empty if the host that writes the record has that key, or needs it no more."""
-    own = run.require_host()
-    holder = None if own.joined or adopting.key_holder([own], ETCD) else adopting.key_holder(run.all, ETCD)
-    return holder.name if holder else ""
+@call()
+def adoption_turn(run: Run) -> Options:
+    node = {**_joining.towards_cluster(run), **_node_options.node(run), **_node_options.s3_keys(run, run.host)}
+    return {**node, "state": run.option("node_adoption"), "token": _node_options.token(run)}
 
 
 def _rollback_plan(draft: Draft, plan: Plan) -> Plan:
@@ -107,7 +140,7 @@ def _address_problems(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
     return preflight.by_host(hosts, check)
 
 
-def _earlier_copies(run: Registered) -> list[str]:
+def _earlier_copies(run: Run) -> list[str]:
     titles = {
         "expiring": (
             f"These hold Secrets as kubeadm stored them, or its keys for them. They are deleted in "
@@ -117,7 +150,9 @@ def _earlier_copies(run: Registered) -> list[str]:
     }
     lines = []
     for kind, title in titles.items():
-        paths = [f"  {host.name}: {path}" for host in run.all for path in run.of(host.name, _STEP).get(kind, ())]
+        paths = [
+            f"  {host.name}: {path}" for host in run.all for path in getattr(run.result(EarlierCopies, host.name), kind)
+        ]
         lines += [title, *paths] if paths else []
     return lines
 
@@ -125,9 +160,11 @@ def _earlier_copies(run: Registered) -> list[str]:
 class Adopt(Operation):
     installs = inspects_kubeadm = applies_manifests = writes_files = exports = True
     beside_adoption = ANY_PHASE
-    results = (PLAN,)
-    selections = {kind: functools.partial(_hosts, *rule) for kind, rule in _KINDS.items()}
-    questions = {"adoption_cluster": _cluster, "etcd_key_holder": _etcd_key_holder}
+    results = (Surveyed,)
+    selections = {
+        **{kind: functools.partial(_hosts, *rule) for kind, rule in _KINDS.items()},
+        "etcd_key_holder": _etcd_key_holder,
+    }
 
     def as_seen(self, host: InventoryHost) -> InventoryHost:
         """A node keeps its name, its addresses and its container runtime."""
@@ -180,7 +217,7 @@ class Adopt(Operation):
         is_inspected = plan.action == _FORWARD and all(host.survey.kubeadm.roles for host in hosts)
         return report.lines(hosts, plan.cluster_name, time.time()) if is_inspected else []
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         plan, name = run.plan, run.plan.cluster_name
         if plan.given.get("adopt_rollback"):
             kept = f"Packages, binaries and the snapshots in {layout.SNAPSHOTS} stay on the hosts."
@@ -197,7 +234,7 @@ class Adopt(Operation):
             f"{name} is adopted. Next: run rotate_ca, which ends every credential that kubeadm has made.",
         ]
 
-    def check_mode_notes(self, run: Registered) -> list[str]:
+    def check_mode_notes(self, run: Run) -> list[str]:
         doing = {_FORWARD: "It would adopt {}, as the report above says.", _BACK: "It would give {} back to kubeadm."}
         name = run.plan.cluster_name
         return (

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from .._operation import ANY_PHASE, RUN_STATUS, Operation
-from .._registered import Registered
+from dataclasses import dataclass, field
 
-_DEFRAGMENT = "_cluster_defragment"
+from .._call import Options, call, the_cluster
+from .._operation import ANY_PHASE, RUN_STATUS, Operation
+from .._run import Run
+
+
+@dataclass(frozen=True)
+class Defragmented:
+    members: dict[str, str] = field(default_factory=dict)
+
+
+@call(Defragmented, about=the_cluster)
+def defragment(_run: Run) -> Options:
+    return {}
 
 
 class Defragment(Operation):
     beside_adoption = ANY_PHASE
-    results = (_DEFRAGMENT,)
+    results = (Defragmented,)
 
-    def summary(self, run: Registered) -> list[str]:
-        members = run.result(_DEFRAGMENT)["members"]
+    def summary(self, run: Run) -> list[str]:
+        members = run.result(Defragmented).members
         return [*(f"etcd on {name} takes {usage}." for name, usage in members.items()), RUN_STATUS]
 
 

@@ -8,6 +8,7 @@ import json
 import tarfile
 import time
 import zlib
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,10 +18,25 @@ from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._host.linux import files
 from ...module_utils._host.linux.disk import Disk
 from .. import _secret_files
+from .._call import Options, call
 from .._operation import ANY_PHASE, Operation
-from .._registered import Registered
+from .._run import Run
 
-_GATHERED, _ARCHIVE = "_cluster_diagnosis", "_cluster_archive"
+
+@dataclass(frozen=True)
+class Gathered:
+    packed: str = ""
+    msg: str = "It did not answer"
+
+
+@dataclass(frozen=True)
+class Archived:
+    dest: str = ""
+
+
+@call(Gathered)
+def diagnose(_run: Run) -> Options:
+    return {}
 
 
 def destination(plan: Plan) -> Path:
@@ -28,16 +44,16 @@ def destination(plan: Plan) -> Path:
     return path / time.strftime("kubekeel-diagnose-%Y%m%dT%H%M%SZ.tar.gz", time.gmtime()) if path.is_dir() else path
 
 
-def _files_of(run: Registered, host: InventoryHost) -> dict[str, str]:
-    result = run.of(host.name, _GATHERED)
-    if "packed" not in result:
-        return {"unreachable.txt": f"{host.silence or result.get('msg', 'It did not answer')}\n"}
-    found: dict[str, str] = json.loads(zlib.decompress(base64.b64decode(result["packed"])))
+def _files_of(run: Run, host: InventoryHost) -> dict[str, str]:
+    result = run.result(Gathered, host.name)
+    if not result.packed:
+        return {"unreachable.txt": f"{host.silence or result.msg}\n"}
+    found: dict[str, str] = json.loads(zlib.decompress(base64.b64decode(result.packed)))
     # The names come from the host, and must not lead out of its directory.
     return {name: text for name, text in found.items() if ".." not in PurePosixPath(name).parts}
 
 
-def write_archive(run: Registered, path: Path) -> None:
+def write_archive(run: Run, path: Path) -> None:
     """A file that is there already is kept beside it."""
     try:
         written = files.beside(Disk(), path)
@@ -61,22 +77,22 @@ class Diagnose(Operation):
     beside_adoption = ANY_PHASE
     takes_damaged_hosts = True
     has_cluster = False
-    results = (_ARCHIVE,)
+    results = (Archived,)
 
     def plan(self, draft: Draft) -> Plan:
         """Neither a bad setting nor a missing cluster keeps anyone from looking."""
         draft.require_reachable_host()
         return draft.plan
 
-    def summary(self, run: Registered) -> list[str]:
-        missing = [host.name for host in run.all if "packed" not in run.of(host.name, _GATHERED)]
+    def summary(self, run: Run) -> list[str]:
+        missing = [host.name for host in run.all if not run.result(Gathered, host.name).packed]
         return [
-            f"The archive is {run.result(_ARCHIVE)['dest']}. It holds no key or token, but names and addresses.",
+            f"The archive is {run.result(Archived).dest}. It holds no key or token, but names and addresses.",
             *([f"It has nothing from {', '.join(missing)}."] if missing else []),
         ]
 
-    def facts(self, run: Registered) -> dict[str, Any]:
-        return {"archive": run.result(_ARCHIVE)["dest"]}
+    def facts(self, run: Run) -> dict[str, Any]:
+        return {"archive": run.result(Archived).dest}
 
 
 OPERATION = Diagnose()

@@ -8,29 +8,41 @@ from urllib.parse import quote
 
 from ...module_utils._core.inputs import table
 from ...module_utils._core.rules.planning import Draft, Plan
+from .. import _exports
+from .._call import Options, call, the_cluster
+from .._exports import Access, Exported
+from .._founding import cluster_name
 from .._operation import ANY_PHASE, Operation
-from .._registered import EXPORT, Registered
+from .._run import Run
 
 
-def _person(run: Registered) -> dict[str, Any]:
-    """Empty in every other playbook, which writes the administrator's."""
+def _person(run: Run) -> dict[str, Any]:
+    """It is empty in every other playbook, which writes the administrator's."""
     given = run.plan.given
-    if "kubeconfig_user" not in given or run.planned.get("operation") not in ("kubeconfig", "operate"):
+    if "kubeconfig_user" not in given or run.planned.operation not in ("kubeconfig", "operate"):
         return {}
     ttl = given.get("kubeconfig_ttl", table.default("kubeconfig_ttl"))
-    return {"user": given["kubeconfig_user"], "groups": given.get("kubeconfig_groups", []), "ttl": str(ttl)}
+    return {"user": given["kubeconfig_user"], "groups": given.get("kubeconfig_groups", []), "kubeconfig_ttl": str(ttl)}
 
 
-def _path(run: Registered) -> str:
+def _path(run: Run) -> str:
     suffix = f"-{quote(person['user'], safe='@')}" if (person := _person(run)) else ""
-    return str(run.plan.given.get("kubeconfig") or f"~/.kube/{run.cluster_name}{suffix}.kubeconfig")
+    return str(run.plan.given.get("kubeconfig") or f"~/.kube/{cluster_name(run)}{suffix}.kubeconfig")
+
+
+@call(Exported, about=the_cluster)
+def export(run: Run) -> Options:
+    if not run.coordinator:
+        return None
+    access = run.result(Access).access if run.flag("_cluster_has_access") else run.option("cluster_access")
+    kubeconfig = {"kubeconfig": True, "kubeconfig_dest": _path(run), "access": access or None}
+    return {**kubeconfig, **_person(run), **_exports.server_token(run)}
 
 
 class Kubeconfig(Operation):
     beside_adoption = ANY_PHASE
     writes_files = exports = True
-    results = (EXPORT,)
-    questions = {"kubeconfig_path": _path, "kubeconfig_person": _person}
+    results = (Exported,)
 
     def plan(self, draft: Draft) -> Plan:
         given = draft.plan.given
@@ -42,12 +54,12 @@ class Kubeconfig(Operation):
         ]
         return super().plan(replace(draft, problems=(*draft.problems, *problems)))
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         if not (person := _person(run)):
-            return [f"The kubeconfig of {run.cluster_name} is up to date."]
-        groups = ", ".join(person["groups"]) or "no group"
+            return [f"The kubeconfig of {cluster_name(run)} is up to date."]
+        groups, minutes = ", ".join(person["groups"]) or "no group", int(person["kubeconfig_ttl"]) // 60
         return [
-            f"The kubeconfig is for {person['user']}, in {groups}, and works for {int(person['ttl']) // 60} minutes. "
+            f"The kubeconfig is for {person['user']}, in {groups}, and works for {minutes} minutes. "
             "It has the rights that your role bindings give those names."
         ]
 

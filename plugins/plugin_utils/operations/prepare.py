@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.rules import planning, preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
+from .. import _node_options
+from .._call import Options, call
 from .._operation import ANY_PHASE, Operation
-from .._registered import PREPARED, Registered
+from .._run import Run
 
 
-def _roles_to_prepare(run: Registered) -> list[str]:
+@dataclass(frozen=True)
+class Prepared:
+    changed: bool = False
+
+
+@call(Prepared)
+def prepare(run: Run) -> Options:
     """A blank host on standby may be told to join in any role."""
-    host = run.require_host()
-    return ["server"] if run.flag("node_standby") and not host.joined else list(host.roles)
+    host, node, standby = run.host, _node_options.node(run), run.flag("node_standby")
+    return {
+        **node,
+        "roles": ["server"] if standby and not host.joined else host.roles,
+        "settings": {**node["settings"], **(run.option("node_versions") or {})},
+        "standby": standby,
+        "survey": None if run.flag("node_resurvey") else host.survey,
+    }
 
 
 class Prepare(Operation):
     beside_adoption = ANY_PHASE
     works_without_groups = installs = needs_every_host = takes_damaged_hosts = True
     has_cluster = False
-    results = (PREPARED,)
-    questions = {"roles_to_prepare": _roles_to_prepare}
+    results = (Prepared,)
 
     def plan(self, draft: Draft) -> Plan:
         draft.require_reachable_host()
@@ -32,7 +45,7 @@ class Prepare(Operation):
         refuse_all([*draft.problems, *planning.token_problems(server), *unsupported])
         return replace(plan, versions=server.membership.versions.overridden(plan.shared)) if server else plan
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         return [f"Prepared: {names(run.playing)}. Next: run site, or write /etc/kubekeel/join.yaml on a host."]
 
 

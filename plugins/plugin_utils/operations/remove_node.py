@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._core.errors import refuse_all
@@ -10,18 +11,22 @@ from ...module_utils._core.inputs import scopes
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import planning
 from ...module_utils._core.rules.planning import Draft, Plan
+from .._call import Options, call, the_cluster
 from .._operation import Operation
-from .._registered import Registered
+from .._run import Run
 from . import reset
 
-_REMOVAL = "_cluster_removal"
+
+@dataclass(frozen=True)
+class Removed:
+    nodes: tuple[str, ...] = ()
 
 
-def _leaving(run: Registered) -> list[InventoryHost]:
+def _leaving(run: Run) -> list[InventoryHost]:
     return [host for host in run.reachable if host.is_named(run.plan.given.get("nodes", ()))]
 
 
-def _nodes_to_remove(run: Registered) -> list[dict[str, Any]]:
+def _nodes_to_remove(run: Run) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     for word in run.plan.given.get("nodes", ()):
         host = next((host for host in run.all if host.is_named([word])), None)
@@ -34,11 +39,27 @@ def _nodes_to_remove(run: Registered) -> list[dict[str, Any]]:
     return found
 
 
+def _may_discard(run: Run) -> bool:
+    """A node outside the inventory has no variables, so only a value that all hosts have counts for it."""
+    named = ([host for host in run.all if host.is_named([word])] for word in run.plan.given.get("nodes", ()))
+    return all(host.given.get("drain_discard") for hosts in named for host in hosts or run.all)
+
+
+@call(Removed, about=the_cluster)
+def remove(run: Run) -> Options:
+    seen = {host.membership.node.name: {"filled_volumes": host.survey.filled_volumes} for host in run.reachable}
+    return {
+        "nodes": [{**each, **seen.get(each["name"], {})} for each in _nodes_to_remove(run)],
+        "state": run.option("cluster_removal_state"),
+        "drain_timeout": run.plan.given.get("drain_timeout"),
+        "drain_discard": _may_discard(run),
+    }
+
+
 class RemoveNode(Operation):
     takes_damaged_hosts = True
-    results = (_REMOVAL,)
+    results = (Removed,)
     selections = {"leaving": _leaving}
-    questions = {"leavers": _nodes_to_remove}
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         values, conflicts = super().variables(hosts)
@@ -60,8 +81,8 @@ class RemoveNode(Operation):
         refuse_all(problems)
         return plan
 
-    def summary(self, run: Registered) -> list[str]:
-        removed, cluster = ", ".join(run.result(_REMOVAL)["nodes"]), run.cluster_name
+    def summary(self, run: Run) -> list[str]:
+        removed, cluster = ", ".join(run.result(Removed).nodes), run.plan.cluster_name
         return [
             f"Removed from {cluster}: {removed}." if removed else f"{cluster} has none of those nodes.",
             *reset.what_stays(run, _leaving(run)),

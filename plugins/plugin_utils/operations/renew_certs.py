@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from ...module_utils._core.rules.topology import names
+from .._joining import Updated
 from .._operation import RUN_STATUS, Operation
-from .._registered import Registered
+from .._run import Run
 
 
 class RenewCerts(Operation):
     needs_every_host = True
-    results = ("_node_update",)
+    results = (Updated,)
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         return [f"Have new certificates: {names(run.playing_nodes)}. {RUN_STATUS}"]
 
 

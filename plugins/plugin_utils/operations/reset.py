@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.inputs import scopes
@@ -11,8 +12,14 @@ from ...module_utils._core.rules import preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
 from .. import _snapshot_moves
+from .._call import Options, call
 from .._operation import PAST_KUBEADM, Operation
-from .._registered import RESET, Registered
+from .._run import Run
+
+
+@dataclass(frozen=True)
+class Blanked:
+    kept_in_containerd: tuple[str, ...] = ()
 
 
 def _confirmation(host: InventoryHost, plan: Plan) -> str:
@@ -27,15 +34,25 @@ def _name_of(host: InventoryHost, hosts: Sequence[InventoryHost]) -> str:
     return next(filter(None, known), cluster_id)
 
 
-def _confirmation_for_module(run: Registered) -> str:
+def _confirmation_for_module(run: Run) -> str:
     """The plan has checked the name for a host that cannot."""
-    host = run.require_host()
+    host = run.host
     return host.membership.cluster_id if host.is_stranded else _confirmation(host, run.plan)
 
 
-def what_stays(run: Registered, hosts: Sequence[InventoryHost]) -> list[str]:
-    """For the summary. A failed move loses nothing, and the host is blank, so there is nothing to run again."""
-    kept = {host.name: run.of(host.name, RESET).get("kept_in_containerd") for host in hosts}
+@call()
+def leave(run: Run) -> Options:
+    return {"confirm": _confirmation_for_module(run), "state": "leaving"}
+
+
+@call(Blanked)
+def reset(run: Run) -> Options:
+    return {"confirm": _confirmation_for_module(run), "uninstall": run.plan.given.get("uninstall")}
+
+
+def what_stays(run: Run, hosts: Sequence[InventoryHost]) -> list[str]:
+    """A failed move loses nothing, and the host is blank, so there is nothing to run again."""
+    kept = {host.name: run.result(Blanked, host.name).kept_in_containerd for host in hosts}
     return [
         *_snapshot_moves.whereabouts(run),
         *_snapshot_moves.failures(run),
@@ -47,9 +64,8 @@ class Reset(Operation):
     beside_adoption = PAST_KUBEADM
     needs_every_host = takes_damaged_hosts = True
     has_cluster = False
-    results = (RESET,)
-    selections = {"parting": _snapshot_moves.parting}
-    questions = {"confirm": _confirmation_for_module, "snapshot_keeper": _snapshot_moves.keeper}
+    results = (Blanked,)
+    selections = {"parting": _snapshot_moves.parting, "snapshot_keeper": _snapshot_moves.keeper}
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         values, conflicts = super().variables(hosts)
@@ -69,7 +85,7 @@ class Reset(Operation):
         refuse_all([*draft.problems, *preflight.by_host(draft.reachable_in_run, check)])
         return draft.plan
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         done, kept = names(run.playing), what_stays(run, run.playing)
         if run.plan.given.get("uninstall"):
             return [f"Uninstalled from {done}. The distribution's packages and the audit log stay.", *kept]

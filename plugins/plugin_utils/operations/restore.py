@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.model import settings
@@ -11,49 +10,96 @@ from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, planning, restoring
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _selection
+from .. import _inventory, _node_options, _selection
+from .._call import Options, call
 from .._operation import PAST_KUBEADM, Operation
-from .._registered import Registered
-
-_RESTORE, _STAGED = "_node_restore", "_node_staged"
+from .._run import Run
 
 
-def _survivors(run: Registered) -> list[InventoryHost]:
+@dataclass(frozen=True, order=True)
+class Examined:
+    epoch: int = 0
+    revision: int = 0
+
+
+@dataclass(frozen=True)
+class Staged:
+    epoch: int = 0
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+def _survivors(run: Run) -> list[InventoryHost]:
     return [] if run.plan.founder else [host for host in run.reachable if host.membership.node.has_etcd]
 
 
-def _restoring(run: Registered) -> list[InventoryHost]:
-    def progress(host: InventoryHost) -> tuple[int, int]:
-        examined = run.of(host.name, _RESTORE)
-        return examined.get("epoch", 0), examined.get("revision", 0)
-
-    # Later steps register over the survivors' results, so the one that has staged is remembered by that.
-    staged = [host for host in _survivors(run) if run.of(host.name, _STAGED)]
-    return _selection.founder(run) or staged or sorted(_survivors(run), key=progress, reverse=True)[:1]
+def _restoring(run: Run) -> list[InventoryHost]:
+    # Later steps replace the survivors' results, so the one that has staged is remembered by that.
+    staged = [host for host in _survivors(run) if run.state.get(Staged, host.name)]
+    newest = sorted(_survivors(run), key=lambda host: run.result(Examined, host.name), reverse=True)
+    return _selection.founder(run) or staged or newest[:1]
 
 
-def _staged(run: Registered) -> Any:
-    return run.of(_restoring(run)[0].name, _STAGED)
+def _staged(run: Run) -> Staged:
+    return run.result(Staged, _restoring(run)[0].name)
 
 
-def _hosts_of_step(run: Registered, state: str) -> str:
+def _of_step(run: Run) -> list[InventoryHost]:
     kinds = {"examined": "survivors", "stopped": "reachable servers", "started": "restoring", "finished": "restored"}
-    if state not in kinds:
+    if (state := run.option("node_restore_state")) not in kinds:
         raise KeelError(f"node_restore_state is {state!r}. Use one of: {', '.join(kinds)}.")
-    return kinds[state]
+    return _selection.selected(run, kinds[state])
+
+
+def staged_versions(run: Run) -> dict[str, str]:
+    return _staged(run).versions
+
+
+@call()
+def install_etcd(run: Run) -> Options:
+    return {"roles": ["etcd"], "settings": planning.node_settings(run.host, run.plan), "survey": run.host.survey}
+
+
+@call(Staged)
+def stage(run: Run) -> Options:
+    plan = run.plan
+    return {
+        **_inventory.secrets(run, "token"),
+        **_node_options.s3_keys(run, run.host),
+        "state": "staged",
+        "snapshot": plan.given["snapshot"],
+        "settings": {**run.host.given, **plan.shared},
+        "confirm": plan.given.get("confirm"),
+        "cluster_id": plan.cluster_id,
+        "epoch": plan.epoch,
+        "nodes": [host.node_name for host in run.reachable],
+        "etcd_version": plan.versions.etcd,
+    }
+
+
+@call(Examined)
+def restore_step(run: Run) -> Options:
+    state = run.option("node_restore_state")
+    return {**_node_options.node(run), "state": state, "epoch": _staged(run).epoch if state == "stopped" else None}
+
+
+@call()
+def rejoin(run: Run) -> Options:
+    node = {**_node_options.node(run), **_node_options.given(run.host, "health_timeout")}
+    return {**node, "private_settings": None, "epoch": run.plan.epoch + 1}
 
 
 class Restore(Operation):
     beside_adoption = PAST_KUBEADM
     applies_manifests = writes_files = True
-    results = (_RESTORE, _STAGED)
+    results = (Examined, Staged)
     selections = {
         "survivors": _survivors,
         "restoring": _restoring,
         "restored": lambda run: [host for host in run.reachable if host.survey.restore],
         "rehearsing": lambda run: run.reachable if run.check_mode else [],
+        "of_restore_step": _of_step,
     }
-    questions = {"staged": _staged, "restore_step_hosts": _hosts_of_step}
+    questions = (staged_versions,)
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token",)
@@ -77,7 +123,7 @@ class Restore(Operation):
         dropped = dropped_settings.of_nodes(draft.reachable_in_run, dropped_settings.OF_SITE)
         return replace(plan, founder=chosen.name if chosen else "", warnings=dropped_settings.warnings(dropped))
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         return ["Next: once the restore has started, run site, which joins every other host."]
 
 

@@ -16,23 +16,26 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _controller_checks, _selection, _snapshot_moves
+from .. import _controller_checks, _founding, _selection, _snapshot_moves
+from .._cluster_config import ClusterConfigured
+from .._joining import Configured
 from .._operation import PAST_KUBEADM, Operation
-from .._registered import CONFIGURED, PREPARED, REFRESH, Registered
+from .._run import Run
+from .prepare import Prepared
 
 _LISTED = 10
 
 
-def _is_pending(run: Registered, host: InventoryHost) -> bool:
-    return planning.needs_directions(host, run.plan) or bool(run.of(host.name, REFRESH).get("pending"))
+def _is_pending(run: Run, host: InventoryHost) -> bool:
+    return planning.needs_directions(host, run.plan) or run.result(Configured, host.name).pending
 
 
-def _pending(run: Registered) -> list[InventoryHost]:
+def _pending(run: Run) -> list[InventoryHost]:
     found = [host for host in _selection.joined(run) if _is_pending(run, host)]
     return sorted(found, key=_selection.turn_order)
 
 
-def _joining(run: Registered) -> list[InventoryHost]:
+def _joining(run: Run) -> list[InventoryHost]:
     return [
         host
         for host in run.reachable
@@ -40,20 +43,11 @@ def _joining(run: Registered) -> list[InventoryHost]:
     ]
 
 
-def _shared_settings_check(run: Registered) -> dict[str, bool]:
-    """For the option `rehearsal` of `join`. Only a server saves the cluster-wide settings."""
-    return {"shared_settings": True} if run.plan.server_in_run else {}
-
-
-def _is_untried(run: Registered) -> bool:
+def _is_untried(run: Run, host: InventoryHost) -> bool:
     """The survey has tried the node, which stands if it found nothing and nothing has changed since."""
-    host = run.host
-    if host is None or host.silence:
-        return False
-    results = [run.variables.get(name) or {} for name in (PREPARED, REFRESH, CONFIGURED)]
-    is_touched = any(each.get("changed") or each.get("pending") for each in results)
+    is_touched = run.result(Prepared, host.name).changed or run.result(Configured, host.name) != Configured()
     is_settled = _selection.is_current(run, host) and not planning.needs_directions(host, run.plan)
-    return is_touched or bool(host.membership.findings) or not is_settled
+    return is_touched or run.result(ClusterConfigured).changed or bool(host.membership.findings) or not is_settled
 
 
 def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHost]) -> Plan:
@@ -110,9 +104,13 @@ class Site(Operation):
     beside_adoption = PAST_KUBEADM
     installs = applies_manifests = writes_files = needs_every_host = exports = True
     checks_nodes = takes_damaged_hosts = True
-    results = (PREPARED, REFRESH, CONFIGURED)
-    selections = {"pending": _pending, "joining": _joining}
-    questions = {"shared_settings_check": _shared_settings_check, "is_untried": _is_untried}
+    results = (Prepared, Configured, ClusterConfigured)
+    selections = {
+        "claimed": _founding.claimed,
+        "pending": _pending,
+        "joining": _joining,
+        "untried": lambda run: [host for host in run.reachable if _is_untried(run, host)],
+    }
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token", *scopes.AUTHORITY_SECRETS) if plan.action == topology.FOUND else ()
@@ -170,15 +168,15 @@ class Site(Operation):
         if plan.action == topology.FOUND:
             _controller_checks.check_authorities({name: secret(name) for name in self.secrets(plan)}, hosts, plan)
 
-    def unfinished(self, run: Registered) -> list[str]:
+    def unfinished(self, run: Run) -> list[str]:
         return _snapshot_moves.failures(run)
 
-    def summary(self, run: Registered) -> list[str]:
+    def summary(self, run: Run) -> list[str]:
         plan, done = run.plan, run.playing
         new = [host for host in done if not host.joined or host.name in plan.returning]
         needs_network = new and plan.shared.get("cni") == "none"
         return [
-            f"The cluster {run.cluster_name} runs Kubernetes {plan.versions.kubernetes}; "
+            f"The cluster {_founding.cluster_name(run)} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
             *_snapshot_moves.whereabouts(run),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._core import formats
@@ -10,13 +11,21 @@ from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.model import roles
 from ...module_utils._core.model.survey import Absentee, InventoryHost
 from ...module_utils._core.rules.planning import Draft, Plan
+from .._call import Options, call, the_cluster
 from .._operation import ANY_PHASE, Operation
-from .._registered import Registered
-
-_STATUS = "_cluster_status"
+from .._run import Run
 
 
-def _memberships(run: Registered) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class ClusterHealth:
+    healthy: bool = False
+    table: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    next_step: str = ""
+
+
+def _memberships(run: Run) -> list[dict[str, Any]]:
     memberships = (host.membership for host in run.reachable if host.joined)
     return [
         {"node": formats.plain(each.node), "generation": each.generation, "findings": formats.plain(each.findings)}
@@ -34,17 +43,21 @@ def absentees(hosts: Sequence[InventoryHost]) -> list[dict[str, Any]]:
     return found
 
 
-def _unasked(run: Registered) -> list[str]:
-    """Those outside --limit, by each name that may be their node's."""
+def _unasked(run: Run) -> list[str]:
+    """Returns the hosts outside --limit, by each name that may be their node's."""
     names = set(roles.cluster_hosts(run.variables["groups"], run.plan.given)) - {host.name for host in run.all}
     return sorted({each for name in map(str.lower, names) for each in (name, name.partition(".")[0])})
+
+
+@call(ClusterHealth, about=the_cluster)
+def look_at_cluster(run: Run) -> Options:
+    return {"surveyed": _memberships(run), "absent": absentees(run.all), "unasked": _unasked(run)}
 
 
 class Status(Operation):
     beside_adoption = ANY_PHASE
     read_only = checks_nodes = takes_damaged_hosts = True
-    results = (_STATUS,)
-    questions = {"memberships": _memberships, "absentees": lambda run: absentees(run.all), "unasked": _unasked}
+    results = (ClusterHealth,)
 
     def plan(self, draft: Draft) -> Plan:
         """A wrong keel_token does not keep anyone from looking."""
@@ -52,17 +65,17 @@ class Status(Operation):
         refuse_all(draft.problems)
         return draft.for_cluster_of(server)
 
-    def summary(self, run: Registered) -> list[str]:
-        status = run.result(_STATUS)
-        verdict = [*(f"PROBLEM: {each}" for each in status["problems"]), f"Next: {status['next_step']}"]
-        notices = [f"WARNING: {each}" for each in status["notices"]]
+    def summary(self, run: Run) -> list[str]:
+        status = run.result(ClusterHealth)
+        verdict = [*(f"PROBLEM: {each}" for each in status.problems), f"Next: {status.next_step}"]
+        notices = [f"WARNING: {each}" for each in status.notices]
         well = "The cluster serves, and needs attention." if notices else "The cluster is healthy."
-        return [*status["table"], *notices, *([well] if status["healthy"] else verdict)]
+        return [*status.table, *notices, *([well] if status.healthy else verdict)]
 
-    def facts(self, run: Registered) -> dict[str, Any]:
-        status = run.result(_STATUS)
-        found = {name: list(status[name]) for name in ("problems", "notices")}
-        return {"healthy": status["healthy"], **found, "failed": not status["healthy"]}
+    def facts(self, run: Run) -> dict[str, Any]:
+        status = run.result(ClusterHealth)
+        found = {"problems": list(status.problems), "notices": list(status.notices)}
+        return {"healthy": status.healthy, **found, "failed": not status.healthy}
 
 
 OPERATION = Status()

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, preflight, upgrading
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _selection
+from .. import _drains, _joining, _selection
+from .._call import Options, call, the_cluster
+from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
-from .._registered import UPGRADE, Registered
+from .._run import Run
 
 
-def _outdated(component: str, run: Registered) -> list[InventoryHost]:
+@dataclass(frozen=True)
+class Upgraded:
+    behind: tuple[str, ...] = ()
+
+
+def _outdated(component: str, run: Run) -> list[InventoryHost]:
     """A node whose last change has not passed its gate counts too."""
     target = run.plan.versions
-    if component == "kubelet" and run.of_cluster(UPGRADE).get("behind"):
+    if component == "kubelet" and run.result(Upgraded).behind:
         return []
     found = []
     for host in _selection.joined(run):
@@ -36,13 +43,38 @@ def _outdated(component: str, run: Registered) -> list[InventoryHost]:
     return found
 
 
-def _target_version(run: Registered, component: str) -> str:
-    return run.plan.versions.etcd if component == "etcd" else run.plan.versions.kubernetes
+def upgrade_batch(run: Run) -> int:
+    return int(run.plan.given.get("upgrade_batch", 1))
 
 
-def _target_runtime(run: Registered) -> dict[str, str]:
-    host = run.require_host()
-    return {**host.runtime, **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {})}
+@call(Upgraded, Rehearsal, about=the_cluster)
+def upgrade_cluster(run: Run) -> Options:
+    nodes = [host.node_name for host in run.reachable]
+    return {"state": run.option("cluster_upgrade_state"), "settings": run.plan.shared, "nodes": nodes}
+
+
+@call()
+def upgrade_node(run: Run) -> Options:
+    host, component, target = run.host, run.option("node_component"), run.plan.versions
+    return {
+        **_joining.towards_cluster(run),
+        "component": component,
+        "version": target.etcd if component == "etcd" else target.kubernetes,
+        "runtime": {
+            **host.runtime,
+            **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {}),
+        },
+    }
+
+
+@call()
+def before_kubelet(run: Run) -> Options:
+    return {**_drains.drain(run), "pods_only": True}
+
+
+@call()
+def after_kubelet(run: Run) -> Options:
+    return _drains.maintenance(run, "ended")
 
 
 def _dropped(draft: Draft, plan: Plan) -> list[str]:
@@ -56,13 +88,9 @@ def _dropped(draft: Draft, plan: Plan) -> list[str]:
 
 class Upgrade(Operation):
     installs = applies_manifests = needs_every_host = True
-    results = (UPGRADE,)
+    results = (Upgraded,)
     selections = {f"old_{each}": functools.partial(_outdated, each) for each in ("etcd", "control_plane", "kubelet")}
-    questions = {
-        "upgrade_batch": lambda run: int(run.plan.given.get("upgrade_batch", 1)),
-        "target_version": _target_version,
-        "target_runtime": _target_runtime,
-    }
+    questions = (upgrade_batch,)
 
     def plan(self, draft: Draft) -> Plan:
         plan = super().plan(draft)
@@ -73,8 +101,8 @@ class Upgrade(Operation):
         refuse_all([*problems, *([] if plan.given.get("confirm") == plan.cluster_name else _dropped(draft, plan))])
         return replace(plan, versions=target)
 
-    def summary(self, run: Registered) -> list[str]:
-        behind, target = ", ".join(run.result(UPGRADE)["behind"]), run.plan.versions
+    def summary(self, run: Run) -> list[str]:
+        behind, target = ", ".join(run.result(Upgraded).behind), run.plan.versions
         if behind:
             return [f"No kubelet was upgraded, because {behind} has not been. Next: run upgrade on all servers."]
         return [f"Kubernetes {target.kubernetes} and etcd {target.etcd} run on {names(run.playing_nodes)}.", RUN_STATUS]

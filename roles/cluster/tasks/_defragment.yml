@@ -1,6 +1,6 @@
 ---
 - name: Compact, and defragment the members in turn
   kubekeel.cluster.defragment:
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: defragment
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
   run_once: true # noqa: run-once[task]
-  register: _cluster_defragment

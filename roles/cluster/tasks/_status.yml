@@ -1,9 +1,6 @@
 ---
 - name: Look at the cluster
   kubekeel.cluster.cluster_info:
-    surveyed: "{{ lookup('kubekeel.cluster.run', 'memberships') }}"
-    absent: "{{ lookup('kubekeel.cluster.run', 'absentees') }}"
-    unasked: "{{ lookup('kubekeel.cluster.run', 'unasked') }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: look_at_cluster
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
   run_once: true # noqa: run-once[task]
-  register: _cluster_status

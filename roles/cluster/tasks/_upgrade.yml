@@ -1,9 +1,6 @@
 ---
 - name: Make sure that the upgrade is {{ cluster_upgrade_state }}
   kubekeel.cluster.upgrade:
-    state: "{{ cluster_upgrade_state }}"
-    settings: "{{ _survey_plan.plan.shared }}"
-    nodes: "{{ lookup('kubekeel.cluster.run', 'node_names') }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: upgrade_cluster
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
   run_once: true # noqa: run-once[task]
-  register: _cluster_upgrade

@@ -1,4 +1,4 @@
 ---
 - name: Try the node's services, pod network, a Service and DNS
   kubekeel.cluster.node_check:
-    health_timeout: "{{ _survey_host.host.given.health_timeout | default(omit) }}"
+    from_run: check

@@ -7,7 +7,7 @@
   vars:
     node_restore_state: examined
   when:
-    - not _node_entry.has_plan
+    - not lookup('kubekeel.cluster.run', 'has_kept_plan', ['restore'])
     - lookup('kubekeel.cluster.run', 'is_among', 'survivors')
 
 - name: Verify the snapshot

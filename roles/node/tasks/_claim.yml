@@ -1,5 +1,5 @@
 ---
 - name: Claim {{ node_claimed }}
   kubekeel.cluster.claim:
-    founder: "{{ _survey_plan.plan.founder_label }}"
+    from_run: claim
   delegate_to: "{{ node_claimed }}"

@@ -1,11 +1,5 @@
 ---
 # Plans _node_operation, unless the role survey has left a plan for one of _node_accepts.
-- name: Check the play, and look for a plan
-  kubekeel.cluster._entry_point:
-    accepts: "{{ _node_accepts }}"
-  run_once: true # noqa: run-once[task]
-  register: _node_entry
-
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey
@@ -13,11 +7,11 @@
     rolespec_validate: false
   vars:
     survey_operation: "{{ _node_operation }}"
-  when: not _node_entry.has_plan
+  when: not lookup('kubekeel.cluster.run', 'has_kept_plan', _node_accepts)
 
 - name: Go on without the hosts that are unreachable
   ansible.builtin.fail:
     msg: >-
-      {{ inventory_hostname }} did not answer ({{ _survey_host.host.silence }}), and was not changed.
+      {{ inventory_hostname }} did not answer ({{ lookup('kubekeel.cluster.run', 'silence') }}), and was not changed.
       Run again when it is back or, if it is lost, run remove_node.
   when: lookup('kubekeel.cluster.run', 'is_among', 'unreachable')

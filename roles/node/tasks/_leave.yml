@@ -1,5 +1,4 @@
 ---
 - name: Stop the API server
   kubekeel.cluster.reset:
-    confirm: "{{ lookup('kubekeel.cluster.run', 'confirm') or omit }}"
-    state: leaving
+    from_run: leave

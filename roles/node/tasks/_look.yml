@@ -2,4 +2,4 @@
 # Pods may have come to this node, or written to their volumes, since the survey.
 - name: See which emptyDir volumes hold something
   kubekeel.cluster.node_info:
-  register: _node_look
+    from_run: look

@@ -1,8 +1,5 @@
 ---
 - name: Maintain the node
-  vars:
-    _node_name: "{{ _survey_host.host.survey.membership.node.name }}"
-    _node_tasks: "{{ lookup('kubekeel.cluster.run', 'maintenance_tasks') }}"
   block:
     - name: Gather facts for the operator's tasks
       ansible.builtin.setup:
@@ -13,15 +10,8 @@
 
     - name: Drain the node, if the cluster can spare it
       kubekeel.cluster.maintenance:
-        node: "{{ _node_name }}"
-        state: started
-        tasks: "{{ _survey_plan.plan.tasks_digest }}"
-        batch: "{{ lookup('kubekeel.cluster.run', 'maintenance_batch') }}"
-        drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
-        drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
-        filled_volumes: "{{ _node_look.node.filled_volumes }}"
-      delegate_to: "{{ _survey_plan.plan.coordinator }}"
-      register: _node_maintenance
+        from_run: begin_maintenance
+      delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
 
     - name: Run the operator's tasks, while no other playbook starts services here
       block:
@@ -33,7 +23,7 @@
           changed_when: false
 
         - name: Run the operator's tasks
-          ansible.builtin.include_tasks: "{{ _node_tasks }}"
+          ansible.builtin.include_tasks: "{{ lookup('kubekeel.cluster.run', 'maintenance_tasks') }}"
 
       always:
         - name: Remove the mark
@@ -57,18 +47,15 @@
 
     - name: Wait until the cluster sees it healthy, and uncordon it
       kubekeel.cluster.maintenance:
-        node: "{{ _node_name }}"
-        state: ended
-        tasks: "{{ _survey_plan.plan.tasks_digest }}"
-        boot_id: "{{ _node_maintenance.boot_id if _node_reboot_required.stat.exists else '' }}"
-      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+        from_run: end_maintenance
+      delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
+      vars:
+        _node_has_rebooted: "{{ _node_reboot_required.stat.exists }}"
   rescue:
     - name: Release the cluster lock
       kubekeel.cluster.maintenance:
-        node: "{{ _node_name }}"
-        state: failed
-        tasks: "{{ _survey_plan.plan.tasks_digest }}"
-      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+        from_run: give_up_maintenance
+      delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
 
     - name: Stop
       ansible.builtin.fail:

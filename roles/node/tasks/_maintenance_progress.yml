@@ -1,7 +1,6 @@
 ---
 - name: Ask which nodes are done
   kubekeel.cluster.maintenance_progress:
-    tasks: "{{ _survey_plan.plan.tasks_digest }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: ask_progress
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
   run_once: true # noqa: run-once[task]
-  register: _node_progress

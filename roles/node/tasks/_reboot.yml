@@ -4,13 +4,8 @@
 
 - name: Drain the node, if the cluster can spare it
   kubekeel.cluster.maintenance:
-    node: "{{ _survey_host.host.survey.membership.node.name }}"
-    state: started
-    drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
-    drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
-    filled_volumes: "{{ _node_look.node.filled_volumes }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
-  register: _node_maintenance
+    from_run: before_reboot
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
 
 - name: Reboot
   ansible.builtin.reboot:
@@ -18,7 +13,5 @@
 
 - name: Wait until the node is healthy, and uncordon it
   kubekeel.cluster.maintenance:
-    node: "{{ _survey_host.host.survey.membership.node.name }}"
-    state: ended
-    boot_id: "{{ _node_maintenance.boot_id }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: after_reboot
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"

@@ -4,13 +4,8 @@
 
 - name: Drain the node
   kubekeel.cluster.maintenance:
-    node: "{{ _survey_host.host.survey.membership.node.name }}"
-    state: started
-    pods_only: true
-    drain_timeout: "{{ _survey_host.host.given.drain_timeout | default(omit) }}"
-    drain_discard: "{{ _survey_host.host.given.drain_discard | default(omit) }}"
-    filled_volumes: "{{ _node_look.node.filled_volumes }}"
-  delegate_to: "{{ _survey_plan.plan.coordinator }}"
+    from_run: before_kubelet
+  delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
 
 - name: Upgrade kubelet and kube-proxy
   block:
@@ -22,6 +17,5 @@
   always:
     - name: Wait until the node is Ready, and uncordon it
       kubekeel.cluster.maintenance:
-        node: "{{ _survey_host.host.survey.membership.node.name }}"
-        state: ended
-      delegate_to: "{{ _survey_plan.plan.coordinator }}"
+        from_run: after_kubelet
+      delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"

@@ -6,7 +6,7 @@
     _node_accepts: [site]
 
 - name: Apply the settings that need no restart
-  ansible.builtin.include_tasks: _configure.yml
+  ansible.builtin.include_tasks: _compare.yml
   when:
     - node_defer | bool
     - lookup('kubekeel.cluster.run', 'is_among', 'reachable')

@@ -9,7 +9,7 @@
 - name: Join
   ansible.builtin.include_tasks: _join.yml
   vars:
-    _node_kind: "{{ 'reachable' if _node_entry.has_plan else 'joining' }}"
+    _node_kind: "{{ 'reachable' if lookup('kubekeel.cluster.run', 'has_kept_plan', ['site']) else 'joining' }}"
   when: lookup('kubekeel.cluster.run', 'is_among', _node_kind)
 
 - name: Move the snapshots that must stay

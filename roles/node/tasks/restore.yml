@@ -9,13 +9,11 @@
   ansible.builtin.include_tasks: _choose_and_stage.yml
   when:
     - node_restore_state == 'stopped'
-    - not _node_entry.has_plan
+    - not lookup('kubekeel.cluster.run', 'has_kept_plan', ['restore'])
 
 - name: Take the step
   ansible.builtin.include_tasks:
     file: _restore.yml
     apply:
       any_errors_fatal: true
-  vars:
-    _node_kind: "{{ lookup('kubekeel.cluster.run', 'restore_step_hosts', node_restore_state) }}"
-  when: lookup('kubekeel.cluster.run', 'is_among', _node_kind)
+  when: lookup('kubekeel.cluster.run', 'is_among', 'of_restore_step')

@@ -2,7 +2,6 @@
 - name: Survey the hosts
   kubekeel.cluster.survey:
     operation: "{{ survey_operation }}"
-  register: _survey_host
 
 - name: Survey the servers outside this run
   kubekeel.cluster.survey:
@@ -13,12 +12,12 @@
   loop_control:
     loop_var: survey_server
   run_once: true # noqa: run-once[task]
-  register: _survey_excluded
 
 - name: Check the input and plan the run
   kubekeel.cluster.plan:
     operation: "{{ survey_operation }}"
     defer_refusal: true
+    keep: "{{ _survey_keep | default(false) }}"
   run_once: true # noqa: run-once[task]
   register: _survey_plan
 

@@ -1,8 +1,5 @@
 ---
-- name: Survey and plan
+- name: Survey, plan, and keep the plan for the other roles' entry points
   ansible.builtin.import_tasks: _survey.yml
-
-- name: Keep the plan for the other roles' entry points
-  ansible.builtin.set_fact:
-    _survey_kept: "{{ _survey_plan.id }}"
-  run_once: true # noqa: run-once[task]
+  vars:
+    _survey_keep: true

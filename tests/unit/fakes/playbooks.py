@@ -1,4 +1,4 @@
-"""The playbooks' order of steps, without Ansible. The plan and every step are the product's own."""
+"""The real playbooks on fake hosts. Only the action plugins' work with the controller's files is imitated."""
 
 import functools
 import hashlib
@@ -6,18 +6,25 @@ import io
 import types
 import zipfile
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import InventoryHost, Survey
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import planning
-from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _selection, operations
-from ansible_collections.kubekeel.cluster.plugins.plugin_utils.operations.status import absentees
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles, tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils import (
+    _planning,
+    _questions,
+    _run,
+    _surveying,
+    operations,
+)
+from builders import REPOSITORY
 
+from .engine import Engine, Failure
 from .world import Killed
 
 PACKAGE = f"{layout.PACKAGES}/0123456789abcdef.pyz"
+_GROUPS = {roles.ETCD: "etcd", roles.CONTROL_PLANE: "kube_control_plane", roles.WORKER: "kube_node"}
+_TEMPLAR = types.SimpleNamespace(template=lambda value: value)
 
 
 @functools.cache
@@ -34,281 +41,178 @@ def shipment(machine):
     return {"package": PACKAGE, "uploads": {PACKAGE: upload}}
 
 
-class Run:
-    """One `ansible-playbook`. It stops after the first play in which a host fails."""
+class RunState(dict):
+    def get(self, kind, about=""):
+        return super().get((kind, about))
+
+    def put(self, value, about=""):
+        self[type(value), about] = value
+
+
+class Run(Engine):
+    """One `ansible-playbook`. It raises the error of the first host that failed."""
 
     def __init__(self, world, inventory, after_task, *, check_mode=False, limit=None, **settings):
-        """`inventory` has each host's roles, in words."""
-        self.world, self.inventory, self.check_mode, self.limit = world, dict(inventory), check_mode, limit or inventory
-        self.token = settings.pop("token", None)
-        self.settings, self.killed = variables.normalise(settings), False
-        self.mentioned = tuple(name for name in settings if name not in self.settings)
+        """`inventory` has each host's roles, in words. `settings` are the variables, without `keel_`."""
+        super().__init__([name for name in inventory if name in (limit or inventory)])
+        self.world, self.check_mode, self.after_task, self.killed = world, check_mode, after_task, False
         self.changes, self.warnings = {name: [] for name in inventory}, []
-        self.after_task = after_task
+        # Each module's last result, and the file that is on its way between the controller and a host.
+        self.results, self._carried, self._state = {}, None, RunState()
+        keys = {"s3_access_key": "access", "s3_secret_key": "secret"} if settings.get("s3_url") else {}
+        self.settings = {
+            name: value for name, value in {**keys, **settings}.items() if (name, value) != ("token", None)
+        }
+        self._groups = {
+            name: [_GROUPS[role] for role in roles.expand(words.split())] for name, words in inventory.items()
+        }
 
     def kill(self):
         self.killed = True
         for process in self.world.processes:
             process.dead |= process.run is self
 
-    def task(self, name, module, **arguments):
+    def _execute(self, name, module, arguments, check_mode):
         machine = self.world.machines[name]
         if self.killed:
             raise Killed
         if not machine.is_on:
             raise KeelError(f"{name} is unreachable")
-        outcome = machine.module(module, check_mode=self.check_mode, run=self, **arguments)
+        outcome = machine.module(module, check_mode=check_mode, run=self, **arguments)
         self.changes[name] += map(str, outcome.changes)
         self.warnings += outcome.warnings
         if self.after_task:
             self.after_task(module, outcome)
-        return outcome.values
+        self.results[module] = outcome.values
+        return outcome
 
-    def _survey(self, name, kubeadm=False):
-        host = InventoryHost(name, roles.expand(self.inventory[name].split()), self.settings, in_run=name in self.limit)
-        if not self.world.machines[name].is_on:
-            return InventoryHost(name, host.roles, self.settings, silence="timed out", in_run=host.in_run)
-        node = self.task(name, "node_info", token=self.token, settings=self.settings, kubeadm=kubeadm)["node"]
-        survey = formats.build(Survey, node, "The survey")
-        return InventoryHost(
-            name, host.roles, self.settings, survey=survey, in_run=host.in_run, mentioned=self.mentioned
-        )
+    def task(self, name, module, **arguments):
+        return self._execute(name, module, arguments, self.check_mode).values
 
-    def _plan(self, operation):
-        surveyed = [
-            operations.named(operation).as_seen(self._survey(name, operation == "adopt")) for name in self.inventory
-        ]
-        self.plan = operations.named(operation).make_plan(surveyed)
-        self.surveyed = surveyed
-        self.hosts = [host for host in surveyed if host.in_run and not host.silence]
-        self.nodes = [each for each in self.hosts if _selection.is_current(self, each)]
+    def host_variables(self, host):
+        return self._by_host[host] if host else self._shared
 
-    def _play(self, hosts, work):
-        return self.world.together([functools.partial(work, host) for host in hosts])
+    def lookup(self, variables, terms):
+        return _questions.answer(_run.Run(variables, _TEMPLAR, self._state), terms)
 
-    def _on_coordinator(self, module, **arguments):
-        return self.task(self.plan.coordinator, module, **arguments)
+    def together(self, jobs):
+        return self.world.together(jobs) if jobs[1:] else jobs[0]()
 
-    def _settings(self, host):
-        return planning.node_settings(host, self.plan)
+    def _as_action_plugin(self, machine, module, given):
+        if module == "prepare":
+            return {**given, "shipment": shipment(machine)}
+        if module == "credentials":
+            digest = given.get("token") and tokens.digest(tokens.parse(given["token"]).secret)
+            return {
+                **given,
+                "kubeconfig": False,
+                "token_digest": digest,
+                "token_is_known": "server_token_dest" in given,
+            }
+        if module == "snapshot" and "dest" in given:
+            return {**given, "handover": "/tmp"}
+        if (module, given.get("state")) == ("snapshot_move", "offered"):
+            return {**given, "transit": "/tmp"}
+        if (module, given.get("state")) in (("restore", "staged"), ("snapshot_move", "received")) and self._carried:
+            machine.disk.put("/tmp/snapshot", self._carried.get(given.get("offer", {}).get("name")))
+            return {**given, "upload" if module == "restore" else "transit": "/tmp/snapshot"}
+        return given
 
-    def _prepare(self, host, **versions):
-        files = shipment(self.world.machines[host.name])
-        self.task(host.name, "prepare", roles=host.roles, settings={**self._settings(host), **versions}, shipment=files)
+    def _module(self, module, task, target, given):
+        machine = self.world.machines[target]
+        try:
+            given = self._as_action_plugin(machine, module, given)
+            outcome = self._execute(target, module, given, task.get("check_mode", self.check_mode))
+        except (KeelError, OSError, Killed) as error:
+            if self.killed:
+                raise Killed from None
+            if task.get("failed_when", True):
+                raise Failure from error
+            return {"msg": str(error) or "killed"}
+        if "handover" in outcome.values:
+            data = machine.disk.node(outcome.values["handover"]).data
+            self._carried = {**(self._carried or {}), given.get("snapshot"): data}
+        return requests.result_of(outcome, diff=False)
 
-    def _join(self, host, **arguments):
-        return self.task(host.name, "join", **{"urls": list(self.plan.join_urls), **arguments})
+    def _node_info(self, target, asked):
+        if not self.world.machines[target].is_on:
+            raise _surveying.SilentError("timed out")
+        return self._module("node_info", {"failed_when": False}, target, asked)
 
-    def _configure(self, host, **arguments):
-        with_server = any(roles.is_server(each.roles) for each in self.nodes)
-        rehearsal = {"shared_settings": True} if with_server else None
-        settings = self._settings(host)
-        return self._join(
-            host, roles=host.roles, follow=True, settings=settings, exclusive=True, rehearsal=rehearsal, **arguments
-        )
+    def act(self, name, arguments, task, variables, target):
+        run = _run.Run(variables, _TEMPLAR, self._state)
+        if "from_run" in arguments:
+            return operations.call_named(arguments["from_run"]).make(
+                run, functools.partial(self._module, name, task, target)
+            )
+        if name == "survey":
+            operation, outside = (variables.render(arguments.get(each, "")) for each in ("operation", "host"))
+            node_info = functools.partial(self._node_info, target)
+            _surveying.survey(run, operations.named(operation), outside, node_info, lambda: self.world.now)
+        elif name == "plan":
+            self.hosts, operation = _planning.surveyed(run), variables.render(arguments["operation"])
+            self.plan = _planning.plan(run, operation, self.hosts, None, lambda _text: None, keep=False)[1]
+        elif name == "set_stats":
+            self.summary = variables.render(arguments["data"]["kubekeel"])
+        elif name == "assert" and not self.summary and not variables.holds(arguments["that"]):
+            raise Failure from KeelError(variables.render(arguments["fail_msg"]))
+        else:
+            assert name in ("assert", "debug"), name
+        return {}
 
-    def _configure_cluster(self):
-        nodes = [{"name": host.name, "roles": host.roles} for host in self.hosts if roles.runs_pods(host.roles)]
-        self._on_coordinator("cluster_config", nodes=nodes)
-
-    def _enrol(self, hosts):
-        agents = [host.name for host in hosts if not roles.is_server(host.roles)]
-        tokens = self._on_coordinator("credentials", server_token=True, join_token=bool(agents), nodes=agents)
-
-        def join(host):
-            token = tokens.get("join_token" if host.name in agents else "pinned_server_token")
-            urls = tokens.get("join_urls", list(self.plan.join_urls))
-            self._configure(host, token=token, urls=urls, epoch=self.plan.epoch)
-
-        self._play(hosts, join)
+    def play(self, playbook, **settings):
+        """A summary that fails only for a silent host, or for what `status` has seen, raises nothing."""
+        groups = {group: [name for name in self._groups if group in self._groups[name]] for group in _GROUPS.values()}
+        given = {f"keel_{name}": value for name, value in {**self.settings, **settings}.items()}
+        self._by_host, self.summary = {}, None
+        self._shared = {"groups": {"all": list(self._groups), **groups}, "ansible_check_mode": self.check_mode}
+        self._shared["hostvars"] = self._by_host
+        for name, own in self._groups.items():
+            self._by_host[name] = {**self._shared, **given, "inventory_hostname": name, "group_names": own}
+        self.playbook(REPOSITORY / f"playbooks/{playbook}.yml")
+        for error in self.failures.values():
+            raise error
+        if self.summary["failed"] and playbook != "status" and not any(host.silence for host in self.hosts):
+            raise KeelError("\n".join(self.summary["summary"]))
+        return self
 
     def site(self):
-        self._plan("site")
-        self._play(self.hosts, self._prepare)
-        for name in self.plan.claims:
-            self.task(name, "claim", founder=self.plan.founder_label)
-        for host in (each for each in self.hosts if each.name == self.plan.founder):
-            self.task(
-                host.name,
-                "bootstrap",
-                roles=host.roles,
-                settings=self._settings(host),
-                token=self.token,
-                whole_node=False,
-            )
-        compared = self._play(self.nodes, functools.partial(self._configure, defer=True))
-        pending = [
-            host
-            for host, values in zip(self.nodes, compared, strict=True)
-            if values["pending"] or planning.needs_directions(host, self.plan)
-        ]
-        for host in sorted(pending, key=_selection.turn_order):
-            if roles.is_server(host.roles):
-                self._configure(host)
-        joining = [
-            each for each in self.hosts if each not in self.nodes or (each in pending and each.roles == (roles.WORKER,))
-        ]
-        if joining:
-            self._enrol(joining)
-        for host in (each for each in self.hosts if each.survey.restore):
-            self.task(host.name, "restore", state="finished")
-        self._configure_cluster()
-        self._play(self.hosts, lambda host: self.task(host.name, "node_check"))
-        return self
-
-    def _turn(self, state, host):
-        is_agent = not roles.is_server(host.roles)
-        tokens = self._on_coordinator("credentials", server_token=True, join_token=is_agent, nodes=[host.node_name])
-        token = tokens["join_token" if is_agent else "pinned_server_token"]
-        node = {"roles": host.roles, "settings": self._settings(host)}
-        self.task(host.name, "adoption", state=state, token=token, urls=list(self.plan.join_urls), **node)
-
-    def _record(self, host, run):
-        questions = operations.named("adopt").questions
-        holder = questions["etcd_key_holder"](types.SimpleNamespace(**vars(run), require_host=lambda: host))
-        key = self.task(holder, "adoption", state="etcd_key") if holder else {}
-        node = {"roles": host.roles, "settings": self._settings(host)}
-        self.task(host.name, "adoption", state="recorded", cluster=questions["adoption_cluster"](run), **key, **node)
+        return self.play("site")
 
     def adopt(self):
-        self._plan("adopt")
-        run = types.SimpleNamespace(plan=self.plan, all=self.hosts, reachable=self.hosts, check_mode=self.check_mode)
-
-        def step(*states):
-            return lambda host: [self.task(host.name, "adoption", state=state) for state in states]
-
-        plays = [
-            *(("unprepared", self._prepare), ("expired", step("renewed"))),
-            ("recorder", functools.partial(self._record, run=run)),
-            ("servers", functools.partial(self._turn, "server")),
-            ("fencer", step("fenced")),
-            ("nodes", functools.partial(self._turn, "node")),
-            *(("finisher", step("committed")), ("finishing", self._join)),
-            *(("finisher", step("encrypted")), ("finishing", self._join)),
-            *(("finisher", lambda _host: self._configure_cluster()), ("finishing", step("retired"))),
-            *(("touched", step("node_undone")), ("touched servers", step("server_undone"))),
-            *(("forgetting", step("forgotten")), ("eraser", step("erased", "forgotten"))),
-        ]
-        for kind, work in plays:
-            chosen = operations.named("adopt").selections[f"adoption_{kind.split()[0]}"](run)
-            for host in sorted(chosen, key=lambda host: not roles.is_server(host.roles)):
-                if roles.is_server(host.roles) or " " not in kind:
-                    work(host)
-        return self
-
-    def status(self):
-        self._plan("status")
-        joined = [host for host in self.hosts if host.joined]
-        surveyed = [self.task(host.name, "node_info", checks=True, wait=True)["node"]["membership"] for host in joined]
-        return self._on_coordinator("cluster_info", surveyed=surveyed, absent=absentees(self.surveyed), unasked=[])
-
-    def reset(self):
-        self.settings = {**self.settings, "confirm": self.settings["cluster_name"]}
-        self._plan("reset")
-        self._play(self.hosts, self._reset)
-
-    def _reset(self, host, **arguments):
-        confirm = host.membership.cluster_id if host.is_stranded else self.settings["confirm"]
-        self.task(host.name, "reset", confirm=confirm, **arguments)
-
-    def rotate(self, **arguments):
-        self._plan("operate")
-        self.rotation = self._on_coordinator("ca_rotation", **arguments)
-        nodes = {host.name: host for host in self.nodes}
-        for _ in range(4):
-            waiting = [nodes[name] for name in self.rotation["waiting"] if name in nodes]
-            for host in (each for each in waiting if roles.is_server(each.roles)):
-                self._join(host)
-            self._play([each for each in waiting if not roles.is_server(each.roles)], self._join)
-            if self.rotation["waiting"]:
-                self.rotation = self._on_coordinator("ca_rotation", **arguments, start=False)
-        if self.rotation["waiting"]:
-            raise KeelError("The rotation is not finished.")
-        self._play(self.nodes, functools.partial(self._join, rehearsal=self.rotation.get("rehearsal")))
-        return self
-
-    def remove_node(self, *names):
-        self.settings = {**self.settings, "nodes": list(names), "confirm": self.settings["cluster_name"]}
-        self._plan("remove_node")
-        nodes = [{"name": name, "listed": True} for name in names]
-        leaving = [host for host in self.hosts if host.name in names]
-        self._on_coordinator("removal", nodes=nodes, state="drained")
-        for host in (each for each in leaving if roles.is_server(each.roles)):
-            self._reset(host, state="leaving")
-        self._on_coordinator("removal", nodes=nodes)
-        self._play(leaving, self._reset)
-        return self
+        return self.play("adopt")
 
     def upgrade(self):
-        self._plan("upgrade")
-        target, arguments = (
-            self.plan.versions,
-            {"settings": self.plan.shared, "nodes": [each.name for each in self.hosts]},
-        )
-        self._play(self.nodes, self._prepare)
-        self._on_coordinator("upgrade", state="started", **arguments)
-        for host in self.nodes:
-            now = host.membership
-            if now.node.has_etcd and (now.on_trial or now.running.etcd != target.etcd):
-                self._join(host, component="etcd", version=target.etcd)
-        for host in self.nodes:
-            now = host.membership
-            if now.node.is_server and (now.on_trial or now.running.kubernetes != target.kubernetes):
-                self._join(host, component="control_plane", version=target.kubernetes)
-        self.upgraded = self._on_coordinator("upgrade", state="recorded", **arguments)
-        for host in [] if self.upgraded["behind"] else self.nodes:
-            now = host.membership
-            if now.node.runs_pods and (
-                now.on_trial or (now.kubelet_version, now.runtime) != (target.kubernetes, host.runtime)
-            ):
-                self._on_coordinator("maintenance", node=host.name, state="started", pods_only=True)
-                self._join(host, component="kubelet", version=target.kubernetes, runtime=host.runtime)
-                self._on_coordinator("maintenance", node=host.name, state="ended")
-        self._play(self.nodes, functools.partial(self._join, rehearsal=self.upgraded.get("rehearsal")))
-        self._configure_cluster()
+        return self.play("upgrade")
+
+    def status(self):
+        return self.play("status").results["cluster_info"]
+
+    def reset(self):
+        return self.play("reset", confirm=self.settings["cluster_name"])
+
+    def remove_node(self, *names):
+        return self.play("remove_node", nodes=list(names), confirm=self.settings["cluster_name"])
+
+    def rotate(self, parts=None, new_token=None, **options):
+        """Several kinds of parts at once go through `rotate_ca`, as they would through the role."""
+        playbook = {("token",): "rotate_token", ("encryption",): "rotate_encryption_key"}.get(tuple(parts or ()))
+        given = {f"rotation_{name}": value for name, value in options.items()}
+        self.play(playbook or "rotate_ca", rotation_parts=None if playbook else parts, new_token=new_token, **given)
+        self.rotation = self.results["ca_rotation"]
+        if self.rotation["waiting"]:
+            raise KeelError("The rotation is not finished.")
         return self
 
     def snapshot(self):
         """Returns the file."""
-        self._plan("operate")
-        known = self._on_coordinator("credentials", server_token=True, token_is_known=True)["known_token_id"]
-        taken = self._on_coordinator("snapshot", handover="/tmp", known_token_id=known)
-        return self.world.machines[self.plan.coordinator].disk.node(taken["handover"]).data
+        return self.play("snapshot", snapshot_dest="/tmp/a.db", token_dest="/tmp/a.token")._carried[None]
 
     def restore(self, snapshot):
-        """From a file's content, a URL, `latest` or `survivor`."""
-        is_file = isinstance(snapshot, bytes)
-        source, confirm = "/a/file.db" if is_file else snapshot, self.settings["cluster_name"]
-        self.settings = {**self.settings, "snapshot": source, "confirm": confirm}
-        self._plan("restore")
-        able = [host for host in self.hosts if host.name == self.plan.founder or not self.plan.founder]
-        if not self.plan.founder:
-            able = [host for host in able if host.membership.node.has_etcd]
-            progress = {host.name: self.task(host.name, "restore", state="examined") for host in able}
-            able.sort(key=lambda host: (progress[host.name]["epoch"], progress[host.name]["revision"]), reverse=True)
-        first = able[0]
-        self._prepare(first)
-        self.world.machines[first.name].disk.put("/tmp/snapshot", snapshot)
-        staged = self.task(
-            first.name,
-            "restore",
-            state="staged",
-            snapshot=source,
-            upload="/tmp/snapshot" if is_file else "",
-            settings=self.settings,
-            confirm=confirm,
-            cluster_id=self.plan.cluster_id,
-            epoch=self.plan.epoch,
-            nodes=[host.name for host in self.hosts],
-            token=self.token,
-            s3_access_key="access",
-            s3_secret_key="secret",
-        )
-        self._play(self.hosts, functools.partial(self._prepare, **staged["versions"]))
-        servers = [host for host in self.hosts if roles.is_server(host.roles)]
-        self._play(servers, lambda host: self.task(host.name, "restore", state="stopped", epoch=staged["epoch"]))
-        self.task(first.name, "restore", state="started", roles=first.roles, settings=self._settings(first))
-        return self if self.check_mode else self.site()
+        """It restores a file's content, a URL, `latest` or `survivor`."""
+        self._carried = {None: snapshot} if isinstance(snapshot, bytes) else None
+        source = "/a/file.db" if self._carried else snapshot
+        return self.play("restore", snapshot=source, confirm=self.settings["cluster_name"])
 
 
 def killed_at(run, playbook, number, uncounted=()):

@@ -133,6 +133,38 @@ def test_two_roles_build_a_cluster_and_each_host_gets_only_its_own_secrets(blank
     assert [each for each in ("the-s3-secret", "the-join-token", "the-pinned-server-token") if each in output] == []
 
 
+def test_the_role_node_takes_the_steps_of_site_in_their_order(blank):
+    def steps(play):
+        for name in HOSTS:
+            blank.set(name, joined=name != "a1", restore="started" * (name == "s1"))
+        blank.run([play], keel_scheduler_args={"v": "2"})
+        calls = [call for call in blank.calls if call["module"] not in ("node_info", "node_check")]
+        tasks = itertools.groupby(calls, lambda call: (call["module"], call["arguments"].get("defer")))
+        return [(task, sorted(call["host"] for call in each)) for task, each in tasks]
+
+    of_site = steps({"import_playbook": "kubekeel.cluster.site"})
+    assert {"prepare", "join", "restore", "cluster_config"} <= {task[0] for task, _ in of_site}
+    assert steps(BOTH) == of_site
+
+
+def test_the_runs_state_holds_no_secret_and_ends_with_the_run(blank):
+    keys = {"keel_s3_url": "s3://bucket", "keel_s3_access_key": "id", "keel_s3_secret_key": "the-s3-secret"}
+    local, copy = blank.folder / "local", blank.folder / "copy"
+    last = {"command": f"cp -r {local} {copy}", "run_once": True}
+    blank.run(
+        [{**BOTH, "tasks": [last]}],
+        environment={"ANSIBLE_LOCAL_TEMP": str(local)},
+        keel_token="correct-horse-battery",
+        **keys,
+    )
+    held = b"".join(path.read_bytes() for path in copy.glob("*/kubekeel-*"))
+    assert b"s3://bucket" in held
+    assert [
+        each for each in (b"the-s3-secret", b"correct-horse", b"the-join-token", b"server-token") if each in held
+    ] == []
+    assert list(local.iterdir()) == []
+
+
 def test_servers_restart_in_turn_and_a_join_token_is_only_for_new_agents(cluster):
     cluster.set("s3")
     cluster.run([BOTH], keel_scheduler_args={"v": "2"})
@@ -228,7 +260,7 @@ def test_a_restore_step_stages_the_newest_survivor_before_it_stops_any(cluster):
 
 def test_the_documented_examples_run_as_written(cluster):
     plays = [{"hosts": "a1", "tasks": yaml.safe_load(module.EXAMPLES)} for module in (survey, plan)]
-    plays[1]["tasks"].append({"debug": {"msg": "planned for {{ _survey_plan.plan.cluster_name }}"}})
+    plays[1]["tasks"].append({"debug": {"msg": "planned for {{ planned.plan.cluster_name }}"}})
     assert "planned for prod" in cluster.run(plays)
 
 
@@ -248,20 +280,21 @@ def test_the_manuals_file_lookups_find_their_files_from_the_collections_playbook
     assert [line in json.dumps(founding["arguments"]) for line in lines] == [True] * len(examples)
 
 
-SURVEY = {"kubekeel.cluster.survey": {"operation": "site"}, "register": "_survey_host"}
+SURVEY = {"kubekeel.cluster.survey": {"operation": "site"}}
 PLAN = {"kubekeel.cluster.plan": {"operation": "site"}}
 
 
 def test_misuse_is_explained(cluster):
     misuses = [
-        ([PLAN], "No survey of a1 is registered as _survey_host"),
-        ([SURVEY, PLAN], "No survey of s1, s2, s3, outside this play"),
+        ([PLAN], "There is no survey of a1."),
+        ([SURVEY, PLAN], "There is no survey of s1, s2, s3, outside this play"),
         ([{"kubekeel.cluster.plan": {}}], "missing required arguments: operation"),
         ([{"kubekeel.cluster.survey": {"operation": "sight"}}], "There is no operation 'sight'"),
         (
             [{"kubekeel.cluster.survey": {"operation": "site", "host": "s1"}}],
             "must name the inventory host in delegate",
         ),
+        ([{"kubekeel.cluster.join": {"from_run": "mine"}}], "from_run is for the collection's own roles"),
         ([{"kubekeel.cluster.snapshot": {"destination": "x"}}], "Unsupported parameters"),
         ([{"debug": {"msg": "{{ lookup('kubekeel.cluster.run', 'hosts') }}"}}], "'hosts' comes: kind"),
     ]

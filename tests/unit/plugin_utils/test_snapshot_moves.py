@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state import Peer
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import (
@@ -11,8 +10,12 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.surve
     Membership,
     Survey,
 )
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.planning import Plan
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _snapshot_moves
-from ansible_collections.kubekeel.cluster.plugins.plugin_utils._registered import EXCLUDED, PLAN, SURVEY, Registered
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils._run import Run
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils._run_state import PlanIds, Planned, Surveyed
+from ansible_collections.kubekeel.cluster.plugins.plugin_utils._snapshot_moves import Held, Offered, Received
+from fakes.playbooks import RunState
 
 
 def server(name, kind="server", *, cluster_id="c1", serving=True, **fields):
@@ -21,15 +24,16 @@ def server(name, kind="server", *, cluster_id="c1", serving=True, **fields):
     return InventoryHost(name, roles.expand([kind]), survey=survey, **fields)
 
 
-def run_of(operation, hosts, **registered):
-    """As s1 sees it, which is the first of the hosts."""
-    shared = {
-        PLAN: {"id": 1, "operation": operation, "plan": {"given": {"nodes": ["s1", "s2"]}}},
-        EXCLUDED: {"results": [{"host": formats.plain(host)} for host in hosts if not host.in_run]},
-    }
-    by_host = {host.name: {**shared, SURVEY: {"host": formats.plain(host)}} if host.in_run else {} for host in hosts}
-    by_host["s1"].update(registered)
-    return Registered({**by_host["s1"], "hostvars": by_host, "groups": {"all": list(by_host)}}, None)
+def run_of(operation, hosts, results=()):
+    """Returns the run as s1 sees it. `results` are by their subject."""
+    state, outside = RunState(), tuple(host for host in hosts if not host.in_run)
+    state.put(Planned(operation, Plan(given={"nodes": ["s1", "s2"]}), outside), "1")
+    state.put(PlanIds({host.name: 1 for host in hosts if host.in_run}))
+    for host in hosts:
+        state.put(Surveyed(host), host.name)
+    for about, result in dict(results).items():
+        state.put(result, about)
+    return Run({"inventory_hostname": "s1"}, None, state)
 
 
 S1, S2, S3 = server("s1"), server("s2"), server("s3")
@@ -52,19 +56,18 @@ S1, S2, S3 = server("s1"), server("s2"), server("s3")
 def test_the_keeper_answers_and_is_still_a_server_after_the_run(operation, hosts, keeper):
     run = run_of(operation, hosts)
     assert "s1" in [host.name for host in _snapshot_moves.parting(run)]
-    assert _snapshot_moves.keeper(run) == keeper
+    assert "".join(host.name for host in _snapshot_moves.keeper(run)) == keeper
 
 
 def test_the_summary_says_where_each_snapshot_is():
-    receipts = {"a.db": {"sha256": "0"}, "b.db": {"is_shared": True}, "c.db": {"msg": "No room."}}
-    registered = {
-        "_node_snapshots": {"snapshots": [*receipts, "d.db"]},
-        "_node_snapshots_offered": {"results": [{"node_snapshot": "d.db", "msg": "Unreadable."}]},
-        "_node_snapshots_received": {
-            "results": [{"node_offer": {"name": name}, **receipt} for name, receipt in receipts.items()]
-        },
+    results = {
+        "s1": Held(("a.db", "b.db", "c.db", "d.db")),
+        "s1/a.db": Received(sha256="0"),
+        "s1/b.db": Received(is_shared=True),
+        "s1/c.db": Received(msg="No room."),
+        "s1/d.db": Offered(msg="Unreadable."),
     }
-    run = run_of("remove_node", [S1, S3], **registered)
+    run = run_of("remove_node", [S1, S3], results)
     assert [
         line.rpartition("/")[2] for line in (*_snapshot_moves.whereabouts(run), *_snapshot_moves.failures(run))
     ] == [
@@ -73,6 +76,6 @@ def test_the_summary_says_where_each_snapshot_is():
         "c.db stays on s1, since its move to s3 failed. No room.",
         "d.db stays on s1, since its move to s3 failed. Unreadable.",
     ]
-    alone = run_of("reset", [S1], _node_snapshots={"snapshots": ["a.db"]})
+    alone = run_of("reset", [S1], {"s1": Held(("a.db",))})
     assert "a.db stays on s1: no server" in _snapshot_moves.whereabouts(alone)[0]
     assert _snapshot_moves.failures(alone) == []

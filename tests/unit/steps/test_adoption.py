@@ -82,6 +82,9 @@ def test_a_killed_run_is_finished_by_the_next_or_rolled_back(number):
     before = theirs(cluster)
     killed_at(cluster, number)
     phases = {state.trust.adoption.phase for name in cluster.inventory if (state := cluster.state(name))}
+    if all(map(cluster.state, cluster.inventory)) and cluster.serving(units.DATASTORE):
+        # The datastore may be a phase ahead of every node's cache.
+        phases.add(cluster.record.adoption.phase)
     if number % 3 == 0 and phases <= {"begun"}:
         cluster.run(adopt_rollback=True).adopt()
         check_given_back(cluster, before)

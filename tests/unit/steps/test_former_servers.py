@@ -70,11 +70,11 @@ def demoted_by_the_release(cluster, monkeypatch):
 def test_a_server_that_becomes_an_agent_keeps_only_its_manual_snapshot_until_that_moves(cluster):
     path = take(cluster, "s1")
     with_a_past(cluster)
+    before, joined = cluster["s1"].disk.node(path), []
+    cluster.after_task = lambda module, _: module == "snapshot_move" and joined.append(server_files(cluster, "s1"))
     cluster.run().site()
-    assert server_files(cluster, "s1") == [path]
+    assert joined[0] == [path]
     assert not cluster["s1"].disk.exists("/etc/kubernetes/admin.conf")
-    before = cluster["s1"].disk.node(path)
-    move(cluster["s1"], cluster["s2"])
     after = cluster["s2"].disk.node(path)
     assert (after.data, after.modified, after.mode) == (before.data, int(before.modified), 0o600)
     assert server_files(cluster, "s1") == cluster["s1"].disk.glob(layout.SNAPSHOTS, "*") == []

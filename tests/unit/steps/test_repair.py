@@ -68,10 +68,13 @@ def test_the_only_server_is_rebuilt_from_its_own_disk(single, damage):
 
 def test_the_only_server_without_its_keys_is_told_a_way_that_works(single):
     secret, snapshot = single.create("Secret", "kept"), single.run().snapshot()
+    cluster_id = single.record.cluster_id
     single["s1"].disk.drop(layout.CONFIG)
     with pytest.raises(KeelError, match=r"Copy the newest snapshot .* reset the servers"):
         single.run().site()
-    single.run(limit=["s1"]).reset()
+    with pytest.raises(KeelError, match=f"set keel_confirm={cluster_id}"):
+        single.run(limit=["s1"]).reset()
+    single.run(limit=["s1"]).play("reset", confirm=cluster_id)
     single.run().restore(snapshot)
     assert single.api.get(secret)
 

@@ -5,7 +5,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 
 def test_the_record_moves_only_when_every_server_has(cluster):
     partial = cluster.run(kubernetes_version="1.34.3", limit=["s1", "s2"]).upgrade()
-    assert (partial.upgraded["behind"], cluster.record.versions.kubernetes) == (["s3"], "1.33.4")
+    assert (partial.results["upgrade"]["behind"], cluster.record.versions.kubernetes) == (["s3"], "1.33.4")
     assert cluster["s1"].disk.glob(layout.SNAPSHOTS, "*_upgrade_*.db")
     cluster.run(kubernetes_version="1.34.3").upgrade()
     assert cluster.record.versions.kubernetes == "1.34.3"

@@ -1,0 +1,50 @@
+"""A role's task names a call in the option `from_run`. The call gives the module's options, and keeps its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Optional
+
+from ..module_utils._core import formats
+from ._run import Run
+
+# An option that is None is left out. With None in place of the options, the task is skipped.
+Options = Optional[dict[str, Any]]
+Build = Callable[[Run], Options]
+
+
+def this_host(run: Run) -> str:
+    return run.name
+
+
+def the_cluster(_run: Run) -> str:
+    return ""
+
+
+@dataclass(frozen=True)
+class Call:
+    options: Build
+    # These dataclasses name the return values that the run's state keeps. Each of their fields has a default.
+    keeps: tuple[type, ...]
+    about: Callable[[Run], str]
+
+    def make(self, run: Run, module: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+        options = self.options(run)
+        given = {name: formats.plain(value) for name, value in (options or {}).items() if value is not None}
+        result = {"skipped": True} if options is None else module(given)
+        for kind in self.keeps:
+            run.state.put(formats.build(kind, result, "A module's result"), self.about(run))
+        return result
+
+
+CALLS: dict[str, Call] = {}
+
+
+def call(*keeps: type, about: Callable[[Run], str] = this_host) -> Callable[[Build], Build]:
+    def register(options: Build) -> Build:
+        if CALLS.setdefault(options.__name__, Call(options, keeps, about)).options is not options:
+            raise ValueError(f"There are two calls with the name {options.__name__}.")
+        return options
+
+    return register

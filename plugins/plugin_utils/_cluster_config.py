@@ -1,0 +1,33 @@
+"""The call that configures the cluster through its API."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from ..module_utils._core.components.labels_and_taints import LabelsAndTaints
+from ..module_utils._core.model import roles
+from . import _charts, _manifests
+from ._call import Options, call, the_cluster
+from ._exports import Access
+from ._run import Run
+
+
+@dataclass(frozen=True)
+class ClusterConfigured:
+    changed: bool = False
+
+
+@call(ClusterConfigured, Access, about=the_cluster)
+def configure_cluster(run: Run) -> Options:
+    if not run.coordinator:
+        return None
+    paths = run.plan.given.get("manifests")
+    nodes = [
+        LabelsAndTaints(
+            host.node_name, host.roles, host.given.get("node_labels", {}), host.given.get("node_taints", ())
+        )
+        for host in run.playing
+        if roles.runs_pods(host.roles)
+    ]
+    return {"nodes": nodes, "manifests": json.dumps(_manifests.read(paths)) if paths else None, **_charts.options(run)}

@@ -1,0 +1,55 @@
+"""What the module `credentials` has written on the controller."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..module_utils._core.rules.status import UNEXPORTED
+from . import _inventory
+from ._run import Run
+
+
+@dataclass(frozen=True)
+class Access:
+    """It shows whether the controller's kubeconfig is still good, which can spare the call to a server."""
+
+    access: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Exported:
+    kubeconfig_dest: str = ""
+    kubeconfig_context: str = ""
+    server_token_dest: str = ""
+    pinned_server_token_dest: str = ""
+    join_token_dest: str = ""
+    join_token_id: str = ""
+    join_urls: tuple[str, ...] = ()
+    known_token_id: str = ""
+    token_unexported: bool = False
+    changes: tuple[str, ...] = ()
+    # It says why the task failed, which its no_log hides.
+    msg: str = ""
+
+    def lines(self) -> list[str]:
+        # A kubeconfig that holds other clusters too keeps its current context.
+        context = f" --context {self.kubeconfig_context}" if self.kubeconfig_context else ""
+        pinned = self.pinned_server_token_dest
+        told = (
+            (self.kubeconfig_dest, f"Use it: kubectl --kubeconfig {self.kubeconfig_dest}{context} get nodes"),
+            (
+                self.server_token_dest,
+                f"The server token is in {self.server_token_dest}. Keep it safe: snapshots open only with it.",
+            ),
+            (pinned, f"The pinned server token is in {pinned}. It opens the whole cluster, and never expires."),
+            (self.join_token_dest, f"The join token {self.join_token_id} is in {self.join_token_dest}."),
+            (self.token_unexported, UNEXPORTED),
+        )
+        return [line for applies, line in told if applies]
+
+
+def server_token(run: Run) -> dict[str, Any]:
+    """Returns the options of `credentials` that export the token, or show that the operator holds it."""
+    destination = run.plan.given.get("token_dest")
+    return {"server_token": bool(destination), "server_token_dest": destination, **_inventory.secrets(run, "token")}

@@ -1,0 +1,103 @@
+"""Reads one host's variables, and surveys it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..module_utils._core import formats, ips
+from ..module_utils._core.errors import KeelError
+from ..module_utils._core.inputs import variables
+from ..module_utils._core.model import roles, tokens
+from ..module_utils._core.model.survey import InventoryHost, Survey
+from ..module_utils._core.rules import dropped_settings
+from . import _artifacts, _variables
+from ._operation import Operation
+from ._run import Run
+from ._run_state import Surveyed, SurveyedOutside
+
+
+class SilentError(Exception):
+    """The host cannot be reached, which is a result of the survey and no failure."""
+
+
+def _sources(settings: dict[str, Any], raw: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options from which a blank host tells what it would install."""
+    names = ("kubernetes_version", "etcd_version", "join_url", "mirror", "no_proxy")
+    found: dict[str, Any] = {"settings": {name: settings[name] for name in names if name in settings}}
+    if "mirror" in settings and raw.get("keel_http_proxy"):
+        found["private_settings"] = json.dumps({"http_proxy": raw["keel_http_proxy"]})
+    return found
+
+
+def _described(run: Run, operation: Operation, outside: str) -> tuple[InventoryHost, dict[str, Any]]:
+    """Returns the host as the inventory has it, and the options of `node_info`."""
+    name, source = outside or run.name, run.variables_of(outside) if outside else run.variables
+    raw, unread = _variables.read(run.templar, source, ["ansible_host", *filter(variables.is_read, source)])
+    settings, problems = variables.from_host(raw)
+    try:
+        node_roles = roles.from_groups(source["group_names"], run.variables["groups"], settings)
+    except KeelError as error:
+        node_roles, problems = roles.ALL, [*problems, str(error)]
+    if operation.works_without_groups and not roles.has_groups(run.variables["groups"], settings):
+        node_roles = roles.ALL
+    wanted = operation.surveyed_tokens
+    secrets = {each: str(raw[f"keel_{each}"]) for each in wanted if raw.get(f"keel_{each}") and not problems}
+    host = InventoryHost(
+        name,
+        node_roles,
+        settings,
+        (*unread, *problems),
+        in_run=not outside,
+        token_kind=("pinned" if tokens.parse(secrets["token"]).pin else "bare") if "token" in secrets else "",
+        aliases=tuple(dict.fromkeys(ips.spelt(str(each).lower()) for each in (name, raw.get("ansible_host", name)))),
+        # Another host's variables are evaluated as they are read, so those of a host outside the run are left alone.
+        foreign=() if outside else variables.foreign_in(source),
+        mentioned=dropped_settings.mentioned(raw, settings),
+    )
+    offered = secrets if "token" in secrets and roles.is_server(node_roles) else {}
+    asked: dict[str, Any] = {**offered, "checks": operation.checks_nodes and not outside, "wait": operation.read_only}
+    if operation.inspects_kubeadm:
+        asked["kubeadm"] = True
+    elif operation.installs and not problems:
+        asked.update(_sources(settings, raw))
+    return host, asked
+
+
+def _survey_in(result: dict[str, Any]) -> Survey:
+    if "node" not in result:
+        output = " ".join(str(result.get(key, "")).strip()[-400:] for key in ("msg", "module_stderr", "module_stdout"))
+        raise SilentError(
+            f"It cannot be surveyed: {output.strip()} The survey needs /usr/bin/python3, and root or sudo"
+        )
+    return formats.build(Survey, result["node"], "The survey")
+
+
+def survey(
+    run: Run,
+    operation: Operation,
+    outside: str,
+    node_info: Callable[[dict[str, Any]], dict[str, Any]],
+    now: Callable[[], float],
+) -> InventoryHost | None:
+    """Surveys the task's host, or the server `outside` the play. Returns None for a host in no group of the cluster."""
+    host, asked = _described(run, operation, outside)
+    if host.roles:
+        try:
+            found = _artifacts.with_versions(_survey_in(node_info(asked)), host.given)
+            host = replace(host, survey=found, clock_offset=found.time - int(now()))
+        except SilentError as error:
+            host = replace(host, silence=str(error))
+    seen = operation.as_seen(host) if host.roles else None
+    run.state.put(SurveyedOutside(seen) if outside else Surveyed(seen), host.name)
+    return seen
+
+
+def excluded_servers(run: Run) -> list[str]:
+    """Returns the inventory's servers that --limit, `hosts`, `serial` or an earlier failure keeps out of the survey."""
+    batch = dict.fromkeys(run.batch)
+    first = next(filter(None, (run.result(Surveyed, name).host for name in batch)), None)
+    servers = roles.server_hosts(run.variables["groups"], first.given) if first else []
+    return [name for name in servers if name not in batch]

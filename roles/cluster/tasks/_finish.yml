@@ -1,0 +1,23 @@
+---
+- name: Configure the cluster
+  ansible.builtin.import_tasks: _configure.yml
+
+- name: Export the credentials
+  ansible.builtin.import_tasks: _export.yml
+  vars:
+    _cluster_has_access: true
+
+- name: Try the nodes
+  ansible.builtin.import_role:
+    name: kubekeel.cluster.node
+    tasks_from: _check
+    rolespec_validate: false
+  when: lookup('kubekeel.cluster.run', 'is_among', 'untried')
+
+- name: Report
+  ansible.builtin.import_role:
+    name: kubekeel.cluster.report
+    tasks_from: _summary
+    rolespec_validate: false
+  vars:
+    report_playbook: site

@@ -1,2 +1,0 @@
----
-_node_private: "{{ lookup('kubekeel.cluster.run', 'private_settings') }}"
