@@ -17,7 +17,7 @@
         survey_operation: site
 
 - name: Prepare the hosts
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unprepared') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -42,7 +42,7 @@
         rolespec_validate: false
 
 - name: Compare the nodes with their settings
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'uncompared') }}"
   strategy: linear
   gather_facts: false
   become: true

@@ -3,39 +3,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from ..module_utils._core import formats
-from ..module_utils._core.components import needs
-from ..module_utils._core.components.needs import Binary, Shipment
-from ..module_utils._core.distributions import supported
+from ..module_utils._core.components.needs import Shipment
 from ..module_utils._core.errors import refuse_all
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles
-from ..module_utils._core.model.settings import Versions
 from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import preflight
 from ..modules.prepare import OPTIONS
-from ..plugin_utils import _artifacts, _node_package, _shipping
+from ..plugin_utils import _artifacts, _lacking, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
-
-
-def _artifacts_for(host: InventoryHost, versions: Versions, binaries: list[Binary]) -> dict[str, Path]:
-    root, architecture = _artifacts.root(host.given["artifacts_dir"]), needs.ARCHITECTURES[host.survey.architecture]
-    found = _artifacts.binaries(root, binaries, architecture)
-    if roles.runs_pods(host.roles):
-        found.update(_artifacts.images(root, architecture))
-        found.update(_artifacts.optional(root, needs.crictl(versions), architecture))
-    return {path: source for path, source in found.items() if path not in host.survey.installed.programs}
-
-
-def _is_set_up(host: InventoryHost, settings: dict[str, Any]) -> bool:
-    """But for its binaries."""
-    installed, package = host.survey.installed, _node_package.path()
-    has_packages = set(supported.to_install(host.survey.system, host.roles, settings)) <= set(installed.packages)
-    lacks_links = roles.runs_pods(host.roles) and (installed.lacks_plugins or installed.has_stray_runtime)
-    return has_packages and not lacks_links and installed.package == package and package in installed.programs
 
 
 class ActionModule(Action):
@@ -54,14 +33,12 @@ class ActionModule(Action):
         survey = _artifacts.with_versions(formats.build(Survey, node, "The survey"), given)
         host = InventoryHost("", roles.expand(options["roles"] or ["server"]), given, survey=survey)
         refuse_all(list(preflight.system(host)))
-        versions = (host.membership.versions if host.membership.cluster_name else survey.versions).overridden(given)
-        settings = {**given, **host.runtime, "kubernetes_version": versions.kubernetes, "etcd_version": versions.etcd}
-        present, package = survey.installed.programs, _node_package.path()
-        binaries = [each for each in needs.binaries(host.roles, versions, settings) if each.path not in present]
-        local = _artifacts_for(host, versions, binaries) if "artifacts_dir" in given else {}
-        if _is_set_up(host, settings) and not (binaries or local or options["standby"]):
+        lacking = _lacking.on(host)
+        if not (lacking.anything or options["standby"]):
             return {"changed": False, "changes": []}
-        shipment = Shipment(package, _shipping.ship(self, local, package=package not in present))
+        package, settings = _node_package.path(), lacking.settings
+        uploads = _shipping.ship(self, lacking.artifacts, package=package not in survey.installed.programs)
+        shipment = Shipment(package, uploads)
         return self.module(
             "prepare", {**arguments, "settings": settings, "shipment": formats.plain(shipment)}, task_vars
         )

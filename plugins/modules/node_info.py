@@ -47,6 +47,12 @@ options:
     description: The settings that may hold secrets, as JSON text. This module uses C(http_proxy).
     type: str
     version_added: 0.2.0
+  compare:
+    description:
+      - The C(roles), C(settings), C(private_settings) and S3 keys that the inventory gives
+        a node, as the JSON text of a mapping. It needs O(checks).
+    type: str
+    version_added: 0.2.0
 extends_documentation_fragment:
   - kubekeel.cluster.common
   - kubekeel.cluster.common.launcher
@@ -67,6 +73,11 @@ node:
   description: The survey. On a blank host, C(membership.cluster_id) is empty.
   returned: success
   type: dict
+up_to_date:
+  description: Whether M(kubekeel.cluster.join) would change nothing with the options in O(compare).
+  returned: with O(compare), on a node whose checks find nothing
+  type: bool
+  version_added: 0.2.0
 """
 
 from ..module_utils import _module
@@ -79,6 +90,7 @@ OPTIONS = {
     "kubeadm": {"type": "bool", "default": False},
     "settings": {"type": "dict", "default": {}},
     "private_settings": _module.SECRET,
+    "compare": _module.SECRET,
 }
 
 

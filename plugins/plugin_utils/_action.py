@@ -13,6 +13,8 @@ from ._run import Run
 from ._run_state import RunState
 
 Result = dict[str, Any]
+# Ansible imports this file before it forks, so the package is built once and not for each task of each host.
+_PACKAGE = _node_package.path()
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -46,7 +48,7 @@ class Action(ActionBase):  # type: ignore[misc]
         """A host that lacks this release's node package runs a copy that is gone when the task ends."""
 
         def call() -> Result:
-            given = {**arguments, "package": _node_package.path(), "package_upload": self._package_upload}
+            given = {**arguments, "package": _PACKAGE, "package_upload": self._package_upload}
             return dict(
                 self._execute_module(f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background)
             )

@@ -35,8 +35,10 @@ def node(run: Run) -> dict[str, Any]:
 
 def s3_keys(run: Run, host: InventoryHost) -> dict[str, Any]:
     """An agent is never sent them."""
-    names = ("s3_access_key", "s3_secret_key") if roles.is_server(host.roles) else ()
-    return {name: _inventory.secret_in(run.templar, run.variables, name) or None for name in names}
+    source = run.variables if roles.is_server(host.roles) else {}
+    return {
+        name: _inventory.secret_in(run.templar, source, name) or None for name in ("s3_access_key", "s3_secret_key")
+    }
 
 
 def fetched(run: Run) -> Any:

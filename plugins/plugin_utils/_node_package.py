@@ -30,6 +30,7 @@ def content() -> bytes:
     return stream.getvalue()
 
 
+@functools.cache
 def path() -> str:
     """A running service keeps its own file, whatever is installed beside it."""
     return f"{layout.PACKAGES}/{hashlib.sha256(content()).hexdigest()[:16]}.pyz"

@@ -25,6 +25,8 @@ class Operation:
     surveyed_tokens: ClassVar[tuple[str, ...]] = ("token",)
     # Its survey also runs each node's checks.
     checks_nodes: ClassVar[bool] = False
+    # Its survey also asks each node whether it has the inventory's settings.
+    compares_nodes: ClassVar[bool] = False
     # Its survey also reads what kubeadm runs.
     inspects_kubeadm: ClassVar[bool] = False
     # The phases of an unfinished adoption in which it may run.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,8 +13,8 @@ from ..module_utils._core.errors import KeelError
 from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost, Survey
-from ..module_utils._core.rules import dropped_settings
-from . import _artifacts, _variables
+from ..module_utils._core.rules import dropped_settings, planning
+from . import _artifacts, _lacking, _node_options, _variables
 from ._operation import Operation
 from ._run import Run
 from ._run_state import Surveyed, SurveyedOutside
@@ -63,7 +64,17 @@ def _described(run: Run, operation: Operation, outside: str) -> tuple[InventoryH
         asked["kubeadm"] = True
     elif operation.installs and not problems:
         asked.update(_sources(settings, raw))
+    if operation.compares_nodes and not (outside or host.problems):
+        options = {**_node_options.private(run, host), **_node_options.s3_keys(run, host)}
+        asked["compare"] = json.dumps({**options, "roles": host.roles, "settings": settings})
     return host, asked
+
+
+def _lacks_nothing(host: InventoryHost) -> bool:
+    # The plan reports a bad keel_artifacts_dir.
+    with contextlib.suppress(KeelError):
+        return not _lacking.on(replace(host, given=planning.own_settings(host))).anything
+    return False
 
 
 def _survey_in(result: dict[str, Any]) -> Survey:
@@ -86,8 +97,10 @@ def survey(
     host, asked = _described(run, operation, outside)
     if host.roles:
         try:
-            found = _artifacts.with_versions(_survey_in(node_info(asked)), host.given)
+            result = node_info(asked)
+            found = _artifacts.with_versions(_survey_in(result), host.given)
             host = replace(host, survey=found, clock_offset=found.time - int(now()))
+            host = replace(host, is_up_to_date=bool(result.get("up_to_date")) and _lacks_nothing(host))
         except SilentError as error:
             host = replace(host, silence=str(error))
     seen = operation.as_seen(host) if host.roles else None

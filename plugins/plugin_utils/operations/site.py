@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...module_utils._core import ips, layout
+from ...module_utils._core.components import needs
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.inputs import foreign, scopes
 from ...module_utils._core.model import roles, settings
@@ -24,6 +25,17 @@ from .._run import Run
 from .prepare import Prepared
 
 _LISTED = 10
+
+
+def _has_work(run: Run, host: InventoryHost) -> bool:
+    """The survey has compared the node with its own settings, which saves two calls if the plan gives it the same."""
+    if not (host.is_up_to_date and run.plan.whole and _selection.is_current(run, host)):
+        return True
+    planned, compared = planning.node_settings(host, run.plan), planning.own_settings(host)
+    # keel_charts adds Helm's version, which only decides a binary.
+    binaries = {each.path for each in needs.binaries(host.roles, run.plan.versions, planned)}
+    is_same = {**planned, "helm_version": None} == {**compared, "helm_version": None}
+    return not (is_same and binaries <= set(host.survey.installed.programs))
 
 
 def _is_pending(run: Run, host: InventoryHost) -> bool:
@@ -103,10 +115,12 @@ def _place(host: InventoryHost, plan: Plan) -> str:
 class Site(Operation):
     beside_adoption = PAST_KUBEADM
     installs = applies_manifests = writes_files = needs_every_host = exports = True
-    checks_nodes = takes_damaged_hosts = True
+    checks_nodes = compares_nodes = takes_damaged_hosts = True
     results = (Prepared, Configured, ClusterConfigured)
     selections = {
         "claimed": _founding.claimed,
+        "unprepared": lambda run: [host for host in run.reachable if _has_work(run, host)],
+        "uncompared": lambda run: [host for host in _selection.joined(run) if _has_work(run, host)],
         "pending": _pending,
         "joining": _joining,
         "untried": lambda run: [host for host in run.reachable if _is_untried(run, host)],

@@ -6,11 +6,11 @@ import io
 import types
 import zipfile
 
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles, tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import (
+    _node_package,
     _planning,
     _questions,
     _run,
@@ -22,7 +22,7 @@ from builders import REPOSITORY
 from .engine import Engine, Failure
 from .world import Killed
 
-PACKAGE = f"{layout.PACKAGES}/0123456789abcdef.pyz"
+PACKAGE = _node_package.path()
 _GROUPS = {roles.ETCD: "etcd", roles.CONTROL_PLANE: "kube_control_plane", roles.WORKER: "kube_node"}
 _TEMPLAR = types.SimpleNamespace(template=lambda value: value)
 

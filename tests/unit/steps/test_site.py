@@ -171,3 +171,30 @@ def test_nodes_renew_their_own_certificates(single):
     single.world.now += int(single.record.settings.cert_lifetime * 0.9)
     single.settle(70)
     assert all(single[name].file("pki/kubelet.crt") != before[name] for name in before)
+
+
+def modules_of(cluster, **settings):
+    called = []
+    cluster.after_task = lambda module, _outcome: called.append(module)
+    run = cluster.run(**settings).site()
+    return [module for module in called if module != "credentials"], run
+
+
+def test_a_run_with_nothing_to_do_calls_each_node_once(cluster):
+    assert modules_of(cluster)[0] == [*["node_info"] * 4, "cluster_config"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kubelet_args": {"v": "1"}},
+        {"tls_sans": "api.example.com"},
+        {"registry_auth": {"registry.example.com": {"username": "me", "password": "secret"}}},
+        {"s3_url": "s3://bucket"},
+    ],
+)
+def test_the_survey_passes_no_node_that_has_other_settings(single, settings):
+    called, run = modules_of(single, **settings)
+    assert "join" in called and run.changes["s1"]
+    single.settle()
+    assert "join" not in modules_of(single, **settings)[0]

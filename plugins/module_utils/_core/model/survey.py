@@ -177,6 +177,8 @@ class InventoryHost:
     foreign: tuple[str, ...] = ()
     # Our variables that it has and `given` lacks, because they are empty or secret.
     mentioned: tuple[str, ...] = ()
+    # The survey has found that `site` would change nothing here, as long as the plan keeps the host's own settings.
+    is_up_to_date: bool = False
 
     @property
     def membership(self) -> Membership:

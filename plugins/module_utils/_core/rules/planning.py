@@ -100,6 +100,11 @@ def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
 
 
+def own_settings(host: InventoryHost) -> dict[str, Any]:
+    """Returns the `node_settings` that a node gets from `site` unless another host's variables or state add to them."""
+    return node_settings(host, coordinated_by(host, Plan(topology.JOIN, families=host.membership.settings.families)))
+
+
 def _addresses(hosts: Sequence[InventoryHost]) -> tuple[str, ...]:
     """Where the hosts are or, while none has settled on an address, everywhere that they could be."""
 

@@ -1,12 +1,38 @@
 from __future__ import annotations
 
-from ..._core import formats
-from ..._core.model.survey import Survey
+from dataclasses import replace
+
+from ..._core import formats, values
+from ..._core.errors import KeelError
+from ..._core.inputs import variables
+from ..._core.model import roles
+from ..._core.model.survey import InventoryHost, Survey
 from ..._host.host import Host
-from ..._steps import on_node
+from ..._steps import executor, on_node
 from ..._steps.executor import Report, Step
-from ..._steps.node import node_info
+from ..._steps.node import maintenance_mark, node_info, standby
 from . import options
+
+
+def _is_up_to_date(host: Host, survey: Survey, params: options.Params) -> bool:
+    """It asks `join` in check mode. Whatever that cannot settle is left for a real call to do or to report."""
+    from ..._core.rules import planning, sources
+    from ..._steps.join.join import Join
+    from ..._steps.join.terms import Access, Terms
+
+    given = options.parsed(params, "compare", values.mapping)
+    try:
+        stated = InventoryHost("", roles.expand(given["roles"]), variables.normalise(given["settings"]), survey=survey)
+        if stated.has_moved or standby.is_installed(host):
+            return False
+        wanted = options.wanted({**given, "settings": planning.own_settings(stated)})
+        maintenance_mark.require_none(host)
+        join = Join(host, replace(wanted, package=params["package"]), Access(), Terms(defer=True, exclusive=True))
+        outcome = executor.execute(join.run(), check_mode=True)
+    except KeelError:
+        return False
+    is_settled = outcome.values.get("pending") is False and outcome.values.get("source", sources.DISK) != sources.DISK
+    return is_settled and not (outcome.changes or outcome.warnings)
 
 
 def step(host: Host, params: options.Params) -> Step:
@@ -20,3 +46,5 @@ def step(host: Host, params: options.Params) -> Step:
 
     survey = on_node.settled(host, look, lambda found: found.membership.works) if params["wait"] else look()
     yield Report({"node": formats.plain(survey)})
+    if params["compare"] and survey.membership.complete and not survey.membership.findings:
+        yield Report({"up_to_date": _is_up_to_date(host, survey, params)})

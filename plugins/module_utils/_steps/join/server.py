@@ -215,7 +215,7 @@ class _Update:
             yield Action(lambda: self.store.update(self._with_settings), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))
             yield Then(lambda: self._cache_saved_record(choice))
-        yield Then(lambda: hooks.after_rendering(self.host))
+        yield Then(lambda: hooks.after_rendering(self.host), lambda: hooks.after_rendering(self.host))
         yield Action(lambda: self._confirm(view))
         return False
 
