@@ -1,4 +1,4 @@
-"""Write the tables of docs/variables.md, and the roles' keel_* options, from the table of variables."""
+"""Write the tables of docs/variables.md, and the role node's keel_* options, from the table of variables."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from plugins.module_utils._core.inputs import table, variables  # noqa: E402
 from plugins.module_utils._core.inputs.variable import Scope, Secrecy, Variable  # noqa: E402
 
 PAGE = "docs/variables.md"
-SPECS = tuple(f"roles/{role}/meta/argument_specs.yml" for role in ("survey", "node", "cluster"))
+SPECS = "roles/node/meta/argument_specs.yml"
 _COLUMNS = 120
 
 
@@ -106,7 +106,7 @@ def argument_specs(text: str) -> str:
 def stale(root: Path) -> dict[str, str]:
     """The new text of each file that is not up to date, by its path below `root`."""
     found = {}
-    for name, generate in {PAGE: page, **dict.fromkeys(SPECS, argument_specs)}.items():
+    for name, generate in {PAGE: page, SPECS: argument_specs}.items():
         text = (root / name).read_text(encoding="utf-8")
         try:
             wanted = generate(text)
