@@ -232,8 +232,10 @@ def register(kubelet):
     api, key = Api(server_for(machine, kubelet.files.get, "kubelet")), f"/registry/minions/{machine.name}"
     status = {"nodeInfo": {"bootID": machine.boot_id, "kubeletVersion": f"v{kubelet.version}"}}
     status["addresses"] = [{"type": "InternalIP", "address": machine.ip}]
-    cidr = f"10.42.{machine.ip.rpartition('.')[2]}.0/24"
-    spec = {"podCIDR": cidr, "podCIDRs": [cidr]}
+    number = machine.ip.rpartition(".")[2]
+    ranges = {4: f"10.42.{number}.0/24", 6: f"fd00:42:0:{number}::/64"}
+    cidrs = [ranges[family] for family in kubelet.trust.settings.families]
+    spec = {"podCIDR": cidrs[0], "podCIDRs": cidrs}
     api.save(key, {"metadata": {"name": machine.name}, "spec": spec, **(api.load(key) or {}), "status": status})
     kubelet.registered = True
 
