@@ -19,6 +19,7 @@ def set_up(directory: Path) -> None:
     variables = {
         "ansible_ssh_args": shlex.join(ssh.OPTIONS),
         "keel_artifacts_dir": str(directory),
+        "keel_kubernetes_version": artifacts.KUBERNETES_VERSIONS[0],
         "keel_etcd_version": artifacts.ETCD_VERSION,
         "keel_pause_image": artifacts.PAUSE_IMAGE,
         "keel_coredns_image": artifacts.COREDNS_IMAGE,
@@ -33,8 +34,6 @@ def set_up(directory: Path) -> None:
             "imageGCLowThresholdPercent": 99,
         },
     }
-    if "KUBEKEEL_LAB_KUBERNETES" in os.environ:
-        variables["keel_kubernetes_version"] = artifacts.KUBERNETES_VERSIONS[0]
     write(VARS_FILE, json.dumps(variables, indent=2) + "\n")
 
 
