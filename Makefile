@@ -1,7 +1,7 @@
 # The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
 # Its own choice also leaves out the tests that are marked slow.
 ifndef SCENARIOS
-SCENARIOS = default rotation
+SCENARIOS = default rotation release
 ifeq ($(filter test-all,$(MAKECMDGOALS)),)
 scenarios: export PYTEST_ADDOPTS = -m "not slow"
 endif
@@ -14,18 +14,30 @@ BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
 
-.PHONY: archive check test test-all scenarios bench soak demo setup python
+CHECKS := check-steps check-others check-linters
+
+.PHONY: archive check $(CHECKS) test test-all scenarios bench soak demo setup python
+# Only the parts of `make check` may run side by side.
+ifeq ($(filter $(CHECKS),$(MAKECMDGOALS)),)
 .NOTPARALLEL:
+endif
 
 check: setup .venv/oldest .venv/awx .venv/galaxy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	ANSIBLE_COLLECTIONS_PATH="$$($(LAB) setup)" $(BIN)/ansible-lint
-	$(BIN)/pytest -n 2 tests/unit/steps --cov=plugins/module_utils/_steps --cov-report=term:skip-covered --cov-fail-under=85
+	$(MAKE) --jobs --keep-going --output-sync=target --no-print-directory $(CHECKS)
+
+check-steps:
+	$(BIN)/pytest -n 2 --dist worksteal -p step_coverage tests/unit/steps
+
+check-others:
 	$(BIN)/pytest -n 2 --dist worksteal tests/unit --ignore tests/unit/steps
 # Certificates and templates again, on the oldest libraries that a host has: Ubuntu 22.04's and RHEL 9's.
-	PYTHONPATH=.venv/oldest $(BIN)/pytest -n 2 tests/unit/core/test_pki.py tests/unit/core/test_delta.py
+	PYTHONPATH=.venv/oldest $(BIN)/pytest tests/unit/core/test_pki.py tests/unit/core/test_delta.py
+
+check-linters:
+	$(BIN)/mypy
+	ANSIBLE_COLLECTIONS_PATH="$$($(LAB) setup)" $(BIN)/python tools/lint.py
 
 .venv/oldest: Makefile | setup
 	$(BIN)/pip install --quiet --upgrade --no-deps --target $@ cryptography==3.4.8 jinja2==2.11.3 markupsafe==2.0.1

@@ -76,7 +76,10 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, choices=range(1, 10), default=1, help="how many labs run side by side")
     parser.add_argument("scenarios", nargs="+", metavar="SCENARIO")
     asked, began = parser.parse_args(), time.monotonic()
-    results = run_all(asked.scenarios, asked.jobs)
+    try:
+        results = run_all(asked.scenarios, asked.jobs)
+    except KeyboardInterrupt:
+        return 130
     print(f"\n{table(results, time.monotonic() - began)}")
     return 0 if all(each.passed for each in results) else 1
 
