@@ -13,7 +13,7 @@ from ..module_utils._core.model import roles
 from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import preflight
 from ..modules.prepare import OPTIONS
-from ..plugin_utils import _artifacts, _lacking, _node_package, _shipping
+from ..plugin_utils import _lacking, _node_package, _shipping
 from ..plugin_utils._action import Action, Result
 
 
@@ -30,7 +30,7 @@ class ActionModule(Action):
             if "node" not in result:
                 return result
             node = result["node"]
-        survey = _artifacts.with_versions(formats.build(Survey, node, "The survey"), given)
+        survey = formats.build(Survey, node, "The survey")
         host = InventoryHost("", roles.expand(options["roles"] or ["server"]), given, survey=survey)
         refuse_all(list(preflight.system(host)))
         lacking = _lacking.on(host)

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ansible import constants
 
 from ..module_utils._core import layout
 from ..module_utils._core.components.needs import Binary
 from ..module_utils._core.errors import KeelError, refuse_all
-from ..module_utils._core.model.settings import Versions
-from ..module_utils._core.model.survey import Survey
 from ..module_utils._host.linux import files
 from ..module_utils._host.linux.disk import Disk
 
@@ -31,15 +27,6 @@ def root(directory: str) -> Path:
 
 def _path(directory: Path, binary: Binary, architecture: str) -> Path:
     return directory / binary.product / f"v{binary.version}" / architecture / binary.name
-
-
-def with_versions(survey: Survey, settings: Mapping[str, Any]) -> Survey:
-    """The host does not see the directory, and so cannot tell which default it was made for."""
-    if "artifacts_dir" not in settings or ("join_url" in settings and survey.versions != Versions.chosen(settings)):
-        return survey
-    directory = Path(settings["artifacts_dir"]).expanduser()
-    versions = Versions.chosen(settings, lambda product, version: (directory / product / f"v{version}").is_dir())
-    return replace(survey, versions=versions)
 
 
 def optional(directory: Path, binary: Binary, architecture: str) -> dict[str, Path]:

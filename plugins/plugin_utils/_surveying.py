@@ -14,7 +14,7 @@ from ..module_utils._core.inputs import variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost, Survey
 from ..module_utils._core.rules import dropped_settings, planning
-from . import _artifacts, _lacking, _node_options, _variables
+from . import _lacking, _node_options, _variables
 from ._operation import Operation
 from ._run import Run
 from ._run_state import Surveyed, SurveyedOutside
@@ -98,7 +98,7 @@ def survey(
     if host.roles:
         try:
             result = node_info(asked)
-            found = _artifacts.with_versions(_survey_in(result), host.given)
+            found = _survey_in(result)
             host = replace(host, survey=found, clock_offset=found.time - int(now()))
             host = replace(host, is_up_to_date=bool(result.get("up_to_date")) and _lacks_nothing(host))
         except SilentError as error:

@@ -87,7 +87,8 @@ def agree(cluster, playbook, **variables):
 
 
 def test_site(cluster):
-    cluster.play("site", keel_kubernetes_version="1.33.4")
+    cluster.variables["keel_kubernetes_version"] = "1.33.4"
+    cluster.play("site")
     wait_for("the agent to settle", lambda: '"registered": true' in etcdctl("s1", "get /kubekeel/members/a1"))
     given = {"keel_tls_sans": "api.example.com", "keel_kube_proxy_args": "--v=1", "keel_audit_log": "no"}
     cluster.variables.update(given)

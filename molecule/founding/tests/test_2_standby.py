@@ -80,7 +80,8 @@ def test_another_inventory_joins_a_third_server_by_url(cluster):
     token = new_token(cluster, keel_join_token_role="server")
     elsewhere = {"inventory": cluster.inventory_of(server="s3"), "keel_join_url": "s2:9345"}
     assert "must carry that cluster's CA pin" in cluster.refused("site", keel_token=TOKEN, **elsewhere)
-    cluster.play("site", keel_token=token, **elsewhere)
+    # Without the lab's version, the host must ask the cluster for its own.
+    cluster.play("site", keel_token=token, keel_kubernetes_version="", **elsewhere)
     assert set(etcd_members("s3")) == {"s1", "s2", "s3"}
 
 

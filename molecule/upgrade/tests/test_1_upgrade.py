@@ -60,6 +60,8 @@ def start_workload(cluster):
 
 
 def test_only_upgrade_changes_versions_and_only_by_the_rules(cluster):
+    # This takes back the lab's own version.
+    cluster.variables["keel_kubernetes_version"] = ""
     cluster.play("site", keel_kubernetes_version=OLD)
     before = pids(*HOSTS)
     assert changed(cluster.play("site")) == set(), "this release's default is newer"

@@ -50,13 +50,7 @@ def of(kubernetes: str) -> Release:
     return next((each for each in TABLE if version_key(each.minor) >= minor), TABLE[-1])
 
 
-# This release's default, and then that of each earlier one.
-DEFAULTS = (of("1.36"), of("1.34"))
-
-
-def images(kind: str, kubernetes: str) -> list[str]:
-    """`coredns` or `pause`: that version's, and then those that were once the default for every version."""
-    return list(dict.fromkeys(getattr(each, f"{kind}_image") for each in (of(kubernetes), *DEFAULTS[1:])))
+DEFAULT = of("1.36")
 
 
 def end_of_life_warning(kubernetes: str, now: float) -> str:

@@ -5,23 +5,19 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import rele
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
 from builders import REPOSITORY
 
-RELEASED = {("kubernetes", "1.34.3"), ("etcd", "3.5.26")}
-
 
 @pytest.mark.parametrize(
-    ("stated", "held", "chosen"),
+    ("stated", "chosen"),
     [
-        ({}, set(), ("1.36.4", "3.5.35")),
-        ({}, RELEASED, ("1.34.3", "3.5.26")),
-        ({}, {*RELEASED, ("kubernetes", "1.36.4")}, ("1.36.4", "3.5.26")),
-        ({"kubernetes_version": "1.35.1"}, RELEASED, ("1.35.1", "3.5.26")),
-        ({"kubernetes_version": "1.33.9"}, set(), ("1.33.9", "3.5.26")),
-        ({"kubernetes_version": "1.40.0"}, set(), ("1.40.0", "3.6.14")),
-        ({"etcd_version": "3.5.16"}, RELEASED, ("1.34.3", "3.5.16")),
+        ({}, ("1.36.4", "3.5.35")),
+        ({"kubernetes_version": "1.35.1"}, ("1.35.1", "3.5.35")),
+        ({"kubernetes_version": "1.33.9"}, ("1.33.9", "3.5.26")),
+        ({"kubernetes_version": "1.40.0"}, ("1.40.0", "3.6.14")),
+        ({"etcd_version": "3.5.16"}, ("1.36.4", "3.5.16")),
     ],
 )
-def test_a_new_cluster_takes_the_newest_default_that_its_source_has(stated, held, chosen):
-    assert Versions.chosen(stated, lambda *version: version in held) == Versions(*chosen)
+def test_a_new_cluster_takes_the_stated_versions_or_those_that_go_with_them(stated, chosen):
+    assert Versions.chosen(stated) == Versions(*chosen)
 
 
 @pytest.mark.parametrize(

@@ -151,12 +151,9 @@ class FakeDownloads:
         # The source lacks these products, and these versions.
         self._machine, self.lacking = machine, {"crictl"}
 
-    def has(self, binary, architecture, mirror, proxy):
-        return not {binary.product, binary.version} & self.lacking
-
     def install(self, binaries, architecture, mirror, proxy, *, once=False):
         for binary in binaries:
-            if not self.has(binary, architecture, mirror, proxy):
+            if {binary.product, binary.version} & self.lacking:
                 raise KeelError(f"Downloading {binary.path} failed: Not Found.")
             with self._machine.disk.writing(binary.path, grows=True):
                 self._machine.disk.put(binary.path)

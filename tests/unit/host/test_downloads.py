@@ -92,11 +92,6 @@ def test_a_dropped_download_is_tried_again(mirror, url):
     assert (Path(KUBELET.path).read_text(), mirror.asked.count(url)) == ("new kubelet", 3)
 
 
-def test_a_mirror_tells_which_versions_it_has(mirror):
-    asked = (KUBELET, Binary("kubernetes", "1.36.4", "kubelet"), ETCD)
-    assert [downloads.Downloads().has(each, "arm64", mirror.url, Proxy()) for each in asked] == [True, False, True]
-
-
 def test_runc_is_found_in_its_signed_list_of_checksums(mirror):
     folder, runc = "/opencontainers/runc/releases/download/v1.3.6", Binary("runc", "1.3.6", "runc")
     listed = f"{'0' * 64}  runc.amd64\n{hashlib.sha256(b'runc').hexdigest()}  runc.arm64\n"

@@ -1,8 +1,6 @@
 """Hosts with a past, other systems and other versions."""
 
-import io
 import json
-import tarfile
 import tomllib
 
 import pytest
@@ -94,21 +92,29 @@ def test_another_system_is_taken_once_it_has_the_programs():
 
 
 @pytest.mark.parametrize(
-    ("lacking", "versions", "pause", "dns"),
+    ("stated", "versions", "pause", "dns"),
     [
-        (set(), ("1.36.4", "3.5.35"), "3.10.2", "1.14.2"),
-        ({"1.36.4", "3.5.35"}, ("1.34.3", "3.5.26"), "3.10.1", "1.12.1"),
+        (None, ("1.36.4", "3.5.35"), "3.10.2", "1.14.2"),
+        ("1.34.3", ("1.34.3", "3.5.26"), "3.10.1", "1.12.1"),
     ],
 )
-def test_a_mirror_gives_the_default_that_it_was_made_for(lacking, versions, pause, dns):
-    cluster = clusters.Cluster(clusters.SINGLE, kubernetes_version=None, mirror="http://mirror.example")
+def test_a_new_cluster_gets_what_goes_with_its_version(stated, versions, pause, dns):
+    cluster = clusters.Cluster(clusters.SINGLE, kubernetes_version=stated, mirror="http://mirror.example")
     for machine in cluster.world.machines.values():
-        machine.host.downloads.lacking = lacking
+        machine.host.downloads.lacking = set()
     cluster.run().site()
     assert (cluster.record.versions.kubernetes, cluster.record.versions.etcd) == versions
     assert cluster.record.settings.coredns_image.endswith(dns)
     assert cluster.state("a1").config.settings.pause_image.endswith(pause)
     assert cluster["a1"].disk.exists("/usr/local/bin/crictl")
+
+
+def test_a_mirror_without_the_default_is_an_error_and_no_reason_for_another_version():
+    cluster = clusters.Cluster(clusters.SINGLE, kubernetes_version=None, mirror="http://mirror.example")
+    for machine in cluster.world.machines.values():
+        machine.host.downloads.lacking = {"1.36.4", "3.5.35"}
+    with pytest.raises(KeelError, match=r"Downloading \S+v(1.36.4|3.5.35)"):
+        cluster.run().site()
 
 
 def test_a_cluster_keeps_its_versions_and_a_host_that_joins_it_from_outside_asks_for_them(single):
@@ -117,16 +123,11 @@ def test_a_cluster_keeps_its_versions_and_a_host_that_joins_it_from_outside_asks
     assert survey["versions"] == {"kubernetes": "1.33.4", "etcd": "3.5.26"}
 
 
-def test_an_upgrade_moves_the_pause_image_unless_the_archives_have_only_the_old_one():
-    cluster, stream = clusters.running(clusters.SINGLE, kubernetes_version="1.35.9"), io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as archive:
-        entry, manifest = tarfile.TarInfo("manifest.json"), b'[{"RepoTags": ["registry.k8s.io/pause:3.10.1"]}]'
-        entry.size = len(manifest)
-        archive.addfile(entry, io.BytesIO(manifest))
-    cluster["a1"].disk.put(f"{layout.IMAGES}/pause.tar", stream.getvalue())
+def test_an_upgrade_moves_the_pause_image():
+    cluster = clusters.running(clusters.SINGLE, kubernetes_version="1.35.9")
     cluster.settings["kubernetes_version"] = "1.36.4"
     cluster.run().upgrade()
-    assert [cluster.state(name).config.settings.pause_image[-6:] for name in ("s1", "a1")] == ["3.10.2", "3.10.1"]
+    assert [cluster.state(name).config.settings.pause_image[-6:] for name in ("s1", "a1")] == ["3.10.2", "3.10.2"]
     assert not any(cluster.run().site().changes.values())
 
 

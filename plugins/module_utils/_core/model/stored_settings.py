@@ -6,7 +6,7 @@ These are released formats, so each field is spelt out. A test tells which line 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,15 +36,10 @@ class Versions:
     etcd: str = table.default("etcd_version")
 
     @classmethod
-    def chosen(cls, variables: Mapping[str, Any], has: Callable[[str, str], bool] = lambda *_: True) -> Versions:
-        """For a new cluster. A source that `has` only an earlier release's default of a product gets that."""
-
-        def choice(product: str, *defaults: str) -> str:
-            stated = variables.get(f"{product}_version")
-            return stated or next((each for each in dict.fromkeys(defaults) if has(product, each)), defaults[0])
-
-        kubernetes = choice("kubernetes", *(each.kubernetes for each in releases.DEFAULTS))
-        return cls(kubernetes, choice("etcd", *(each.etcd for each in (releases.of(kubernetes), *releases.DEFAULTS))))
+    def chosen(cls, variables: Mapping[str, Any]) -> Versions:
+        """A new cluster gets the stated versions, or else the default one and the etcd that goes with it."""
+        kubernetes = variables.get("kubernetes_version") or releases.DEFAULT.kubernetes
+        return cls(kubernetes, variables.get("etcd_version") or releases.of(kubernetes).etcd)
 
     def overridden(self, variables: Mapping[str, Any]) -> Versions:
         return Versions(variables.get("kubernetes_version", self.kubernetes), variables.get("etcd_version", self.etcd))

@@ -90,15 +90,6 @@ def _unpack(archive: Path, url: str, members: Mapping[str, Binary]) -> None:
 
 
 class Downloads:
-    def has(self, binary: Binary, architecture: str, mirror: str, proxy: Proxy) -> bool:
-        """True unless the source says that it has not."""
-        url = upstream.published(binary, architecture, mirror).checksums_url
-        try:
-            _opener(url, proxy).open(url, timeout=5).close()
-        except (OSError, http.client.HTTPException) as error:
-            return not _is_refusal(error)
-        return True
-
     def install(
         self, binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy, *, once: bool = False
     ) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..._core import layout, releases
+from ..._core import layout
 from ..host import Host
 from ..linux import files
 
@@ -33,13 +33,6 @@ def _names_in(host: Host, archive: str) -> list[str]:
         except (tarfile.TarError, KeyError):
             return []
         return [name for image in (json.load(manifest) if manifest else ()) for name in image.get("RepoTags") or ()]
-
-
-def default(host: Host, kind: str, kubernetes: str) -> str:
-    """Archives that were made for an earlier release's default get that."""
-    images = releases.images(kind, kubernetes)
-    held = {name for archive in (_archives(host) if images[1:] else ()) for name in _names_in(host, archive)}
-    return next((image for image in images if image in held), images[0])
 
 
 def _is_cut_short(host: Host, path: str, size: int) -> bool:

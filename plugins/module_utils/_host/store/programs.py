@@ -49,7 +49,3 @@ def unlinked_plugins(disk: Disk) -> list[Path]:
     """The distribution's CNI plugins that containerd does not find. One that an add-on has installed stays."""
     packaged = {each.name: each for folder in layout.PACKAGED_PLUGINS for each in disk.glob(folder, "*")}
     return [path for name, path in packaged.items() if not disk.exists(f"{layout.CNI_PLUGINS}/{name}")]
-
-
-def has(disk: Disk, product: str, version: str) -> bool:
-    return bool(disk.glob(layout.program(product, version, ""), "[!.]*"))

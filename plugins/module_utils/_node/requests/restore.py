@@ -1,9 +1,9 @@
 from __future__ import annotations
 
+from ..._core import releases
 from ..._host.host import Host
 from ..._host.store import node_files
 from ..._steps.executor import Step
-from ..._steps.node import defaults
 from ..._steps.restore import restore
 from ..._steps.restore.request import StageRequest
 from . import options
@@ -11,7 +11,7 @@ from . import options
 
 def _installed_etcd(host: Host) -> str:
     node_state = node_files.load(host)
-    return (node_state.config.versions if node_state else defaults.installed(host, {})).etcd
+    return (node_state.config.versions if node_state else releases.DEFAULT).etcd
 
 
 def step(host: Host, params: options.Params) -> Step:

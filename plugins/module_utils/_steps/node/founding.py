@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._core import layout
+from ..._core import layout, releases
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import settings, tokens
@@ -19,11 +19,11 @@ from ..._host.etcd import datastore, etcd_start
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
-from ..._host.store import images, node_files
+from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from . import blank_host, converge, defaults, host_firewall, identity, target
+from . import blank_host, converge, host_firewall, identity, target
 from .gate import Gate
 from .wanted import Wanted
 
@@ -34,11 +34,11 @@ def _begin(host: Host, wanted: Wanted, token: str, authorities: Mapping[str, str
     keys = supplied.authorities(authorities, passphrase, now, {})
     if token:
         keys[TOKEN] = keygen.token_key(tokens.server_secret(token))
-    versions = defaults.installed(host, wanted.stated)
+    versions = settings.Versions.chosen(wanted.stated)
     unset = {
         "kubernetes_version": versions.kubernetes,
         "etcd_version": versions.etcd,
-        "coredns_image": images.default(host, "coredns", versions.kubernetes),
+        "coredns_image": releases.of(versions.kubernetes).coredns_image,
     }
     record = keygen.new_record({**unset, **wanted.stated}, keys, now)
     refuse_all(trial.problems(keys, [node], record.settings, now))

@@ -15,17 +15,16 @@ from ..._core.pki import node_certificates
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.linux import facts, runtime
-from ..._host.store import images
 from ..._host.store.node_files import NodeState
 from .wanted import Wanted
 
 
-def _pause_image(host: Host, config: NodeConfig, *, keep: bool) -> str:
+def _pause_image(config: NodeConfig, *, keep: bool) -> str:
     """Where none is set. Another default may be out of an air-gapped node's reach, so only an upgrade moves to it."""
     saved = config.settings.pause_image
     if keep and saved in [each.pause_image for each in releases.TABLE]:
         return saved
-    return images.default(host, "pause", config.kubelet_version)
+    return releases.of(config.kubelet_version).pause_image
 
 
 def node_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) -> NodeConfig:
@@ -35,7 +34,7 @@ def node_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) -> No
         config = config.upgraded(node, upgrade.component, upgrade.version)
         if upgrade.runtime is not None:
             is_carried = config.settings.pause_image == config.adopted.get("pause_image")
-            pause_image = config.settings.pause_image if is_carried else _pause_image(host, config, keep=False)
+            pause_image = config.settings.pause_image if is_carried else _pause_image(config, keep=False)
             moved = {"pause_image": pause_image, **upgrade.runtime}
             config = replace(config, settings=settings.overlay(config.settings, moved))
     if wanted.settings is None:
@@ -43,7 +42,7 @@ def node_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) -> No
     stated = {**config.settings.runtime, **carried.beneath(config.adopted, wanted.settings)}
     stated = {**stated, **dict.fromkeys(settings.RUNTIME, ""), **settings.runtime_of(stated)}
     if "pause_image" not in stated and node.runs_pods:
-        stated["pause_image"] = _pause_image(host, config, keep=bool(saved.package))
+        stated["pause_image"] = _pause_image(config, keep=bool(saved.package))
     return replace(
         config,
         settings=settings.for_node(node.roles, stated),
