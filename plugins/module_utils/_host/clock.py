@@ -1,5 +1,3 @@
-"""Time, waiting, and work that goes on meanwhile."""
-
 from __future__ import annotations
 
 import contextlib
@@ -46,7 +44,6 @@ class Clock:
             thread.join()
 
     def stamp(self) -> str:
-        """The present moment, for names."""
         return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.now()))
 
     def retry(
@@ -56,7 +53,7 @@ class Clock:
         seconds: float,
         pause: float = 0.25,
     ) -> T:
-        """Repeat `action` while it raises `passing`. At the deadline, its last error is the one raised."""
+        """Repeat `action` while it raises `passing`, and raise its last error at the deadline."""
         deadline = self.monotonic() + seconds
         while True:
             try:

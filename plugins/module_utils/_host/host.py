@@ -1,4 +1,4 @@
-"""All that a step may touch. A step is handed a `Host`, and reaches nothing past it."""
+"""A step is handed a `Host`, and reaches nothing past it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .remote.s3 import S3
 
 @dataclass(frozen=True)
 class Host:
-    """Each adapter is the real one unless another is given. None needs a library before it is used."""
+    """No adapter needs a library before it is used."""
 
     clock: Clock = field(default_factory=Clock)
     disk: Disk = field(default_factory=Disk)

@@ -1,5 +1,3 @@
-"""The ways to etcd: its keys, its membership, and its data outside any cluster."""
-
 from __future__ import annotations
 
 import contextlib
@@ -24,7 +22,7 @@ SCRATCH_PEER = "unix://peer:0"
 _SECONDS = 900
 # etcd takes a negative quota for none.
 _NO_QUOTA = -1
-# The kernel's struct flock: type, whence, start, length and process.
+# A struct flock holds type, whence, start, length and process.
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -42,7 +40,7 @@ def _try_lock(path: Path, held: contextlib.ExitStack) -> bool:
 
 
 def _is_locked(path: Path) -> bool:
-    """It only asks, since etcd ends if it cannot lock a segment that it has just begun."""
+    """Takes no lock, since etcd ends if it cannot lock a segment that it has just begun."""
     with path.open("rb") as stream:
         answer = fcntl.fcntl(stream, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
     return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
@@ -75,13 +73,13 @@ class EtcdAccess:
         return int(json.loads(_etcdutl(version, "status", str(database), "--write-out=json"))["revision"])
 
     def unpack(self, version: str, database: Path, target: Path, name: str, peer_url: str, *options: str) -> None:
-        """A new data directory for a cluster of this one member."""
+        """Makes a data directory for a cluster of this one member."""
         member = (f"--name={name}", f"--initial-cluster={name}={peer_url}", f"--initial-advertise-peer-urls={peer_url}")
         _etcdutl(version, "restore", str(database), f"--data-dir={target}", *member, *options)
 
     @contextlib.contextmanager
     def isolated(self, version: str, data: Path, name: str, folder: Path) -> Iterator[Etcd]:
-        """Serves `data` with no network, on a socket in `folder`. As a unit, so that a later run can stop it."""
+        """Serves `data` with no network, on a socket in `folder`. It is a unit, so a later run can stop it."""
         Systemd().act("stop", [SCRATCH_UNIT])
         commands.run(
             *("systemd-run", "--collect", f"--unit={SCRATCH_UNIT}", f"--working-directory={folder}"),

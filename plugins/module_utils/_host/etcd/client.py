@@ -1,4 +1,4 @@
-"""etcd's keys and leases, through `etcd3`. The library takes one endpoint; this tries several in turn."""
+"""`etcd3` takes one endpoint, so this client tries several in turn."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Endpoint = tuple[str, int]
 
 _SECONDS = 3
 _SCAN_SECONDS, _KEYS_AT_ONCE, _VALUES_AT_ONCE = 30, 2000, 32
-# How much padding is under way at once. More would keep the cluster's own writes waiting.
+# More padding at once would keep the cluster's own writes waiting.
 _PADDING_ENTRIES, _PADDING_BYTES = 64, 512_000
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
@@ -43,7 +43,7 @@ class Entry:
 
 
 def _library() -> tuple[Any, tuple[type[Exception], ...]]:
-    """Imported on first use: agents do not have it."""
+    """The import is late because agents lack the library."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     import etcd3
@@ -113,7 +113,7 @@ class Etcd:
         raise UnreachableError(", ".join(reasons) or "no etcd member is known")
 
     def read(self, *keys: str) -> dict[str, Entry]:
-        """One consistent view. A key that ends in "/" stands for all keys below it."""
+        """Reads at one revision. A key that ends in "/" stands for all keys below it."""
 
         def action(client: Any) -> dict[str, Entry]:
             gets = [
@@ -128,7 +128,7 @@ class Etcd:
         return self._call(action)
 
     def _keys(self) -> Iterator[bytes]:
-        """Page by page, each at the newest revision, so that no compaction can end the walk."""
+        """Reads each page at the newest revision, so that no compaction can end the walk."""
         request = _library()[0].etcdrpc.RangeRequest(key=b"\0", range_end=b"\0", limit=_KEYS_AT_ONCE, keys_only=True)
         while True:
             # `etcd3`'s own calls drop the limit.
@@ -139,7 +139,7 @@ class Etcd:
             request.key = page.kvs[-1].key + b"\0"
 
     def find(self, in_key: bytes, starts: tuple[bytes, ...]) -> list[str]:
-        """The keys that hold `in_key`, and whose values begin with one of `starts`."""
+        """Returns the keys that contain `in_key` and whose values begin with one of `starts`."""
 
         def among(keys: Sequence[bytes], client: Any) -> list[str]:
             with _patient(client, _SCAN_SECONDS):
@@ -175,9 +175,9 @@ class Etcd:
         return int(self._call(lambda client: client.lease(seconds).id))
 
     def keep_alive(self, lease: int) -> bool:
-        """False if etcd says that the lease has run out.
+        """Returns False if etcd says that the lease has run out.
 
-        Not through `etcd3`, whose streaming call can hang past its deadline when the member restarts.
+        It avoids `etcd3`, whose streaming call can hang past its deadline when the member restarts.
         """
         for host, port in list(self._endpoints):
             with contextlib.suppress(UnreachableError, NotYetError):

@@ -1,5 +1,3 @@
-"""The cluster lock: a lease in etcd that covers one disruptive step."""
-
 from __future__ import annotations
 
 import contextlib
@@ -24,7 +22,7 @@ class LostLockError(KeelError):
 
 
 class Lock:
-    """Once it is taken, it is kept alive until the end of its `with` block.
+    """A taken lock is kept alive until the end of its `with` block.
 
     A restart that has begun is finished even if the lease runs out meanwhile. The run then stops.
     """
@@ -46,7 +44,7 @@ class Lock:
         if entry is None:
             lease = self._etcd.grant(_LEASE_SECONDS)
             self._etcd.write({LOCK: self._holder}, unchanged={LOCK: 0}, lease=lease)
-            # Read back: a write whose answer was lost may still have won.
+            # A write whose answer was lost may still have won.
             entry = self._etcd.read(LOCK).get(LOCK)
             if entry is not None and entry.lease == lease:
                 return lease
@@ -91,7 +89,7 @@ class Lock:
 
 
 def release(etcd: Etcd, holder: str) -> bool:
-    """Whether `holder` still had it."""
+    """Returns whether `holder` still had the lock."""
     entry = etcd.read(LOCK).get(LOCK)
     if entry is None or entry.value != holder:
         return False

@@ -1,5 +1,3 @@
-"""What kubekeel keeps in etcd: the record, and plain keys beside it."""
-
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
@@ -37,14 +35,12 @@ _MAINTAINED_SECONDS = 86400
 
 @dataclass(frozen=True)
 class View:
-    """The record and the servers at one moment."""
-
     record: Record
     server_list: ServerList
     sealed: str = field(default="", repr=False)
-    # Of the record in etcd; 0 if it came from elsewhere.
+    # The record's revision in etcd is 0 if it came from elsewhere.
     revision: int = 0
-    # The addresses of servers that are about to join or move, for the hosts' firewalls. Only etcd tells them.
+    # Firewalls admit these addresses of servers about to join or move. Only etcd lists them.
     expected: tuple[str, ...] = ()
 
 
@@ -118,7 +114,7 @@ class Datastore:
         return self._all(JoinToken, JOIN_TOKENS)
 
     def member(self, name: str) -> tuple[Member | None, int]:
-        """The binding of `name`, and its revision."""
+        """Returns the member and its revision."""
         entries = self.etcd.read(MEMBERS + name)
         return _below(Member, MEMBERS, entries).get(name), max((each.revision for each in entries.values()), default=0)
 
@@ -131,7 +127,7 @@ class Datastore:
         self.etcd.write({JOIN_TOKENS + token.id: formats.dumps(token)})
 
     def bind(self, member: Member, revision: int, view: View) -> bool:
-        """Only while the record is as seen, so that no node enters behind a rotation's back."""
+        """Writes only if the record is unchanged, so that no node joins unseen by a rotation."""
         name = member.node.name
         values = {MEMBERS + name: formats.dumps(member), CONFIRMED + name: None}
         return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
@@ -144,7 +140,7 @@ class Datastore:
         self.etcd.write({EXPECTED + ip: ""}, lease=self.etcd.grant(_EXPECTED_SECONDS))
 
     def maintained(self, tasks: str) -> set[str]:
-        """The nodes on which an unfinished maintenance has run those tasks."""
+        """Returns the nodes on which an unfinished maintenance has run `tasks`."""
         return {key.removeprefix(MAINTAINED) for key, each in self.etcd.read(MAINTAINED).items() if each.value == tasks}
 
     def note_maintained(self, name: str, tasks: str) -> None:
@@ -172,7 +168,7 @@ class Datastore:
         return self._all(SnapshotNote, NEWEST_SNAPSHOT).get("")
 
     def is_token_unexported(self, record: Record) -> bool:
-        """Whether the token exists nowhere but on the servers. A key of its own, so that exporting changes no node."""
+        """Tells if only the servers have the token. The mark has its own key, so exporting changes no node."""
         token = record.keys[TOKEN][-1]
         return token.generated and not self.etcd.read(EXPORTED_TOKENS + token.id)
 

@@ -1,4 +1,4 @@
-"""What etcd may do while it has no data. It reads these settings only then."""
+"""etcd reads these settings only while it has no data."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def allow_joining(host: Host, identity: Identity, cluster: str) -> None:
 
 
 def require_data(host: Host, identity: Identity) -> None:
-    """Told of no cluster to found and of no member to ask, etcd cannot start empty."""
+    """etcd cannot start empty without a cluster to found or a member to ask."""
     files.write(host.disk, layout.ETCD_START, _alone(identity, "existing"))
 
 

@@ -1,4 +1,4 @@
-"""etcd's JSON gateway, on its client port, for what `etcd3` lacks or does badly."""
+"""etcd's JSON gateway covers what `etcd3` lacks or does badly."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _exchange(url: str, body: dict[str, Any] | None, seconds: float) -> tuple[in
 
 
 def metric(ip: str, name: str) -> float:
-    """One without labels; 0 if there is none."""
+    """Reads a metric without labels, or 0 if it is absent."""
     text = _exchange(f"{layout.url(ip, layout.ETCD_PORT)}/metrics", None, 5)[1].decode(errors="replace")
     return next((float(line.split()[1]) for line in text.splitlines() if line.startswith(f"{name} ")), 0)
 

@@ -1,4 +1,4 @@
-"""etcd's members and their upkeep, through its JSON gateway: `etcd3` has no calls for learners."""
+"""Membership uses etcd's JSON gateway, since `etcd3` has no calls for learners."""
 
 from __future__ import annotations
 
@@ -73,7 +73,6 @@ class Members:
         return list(self._call("maintenance/alarm", {"action": "GET"}).get("alarms", ()))
 
     def alarms(self) -> list[str]:
-        """Their kinds."""
         return sorted({each["alarm"] for each in self._alarms()})
 
     def disarm(self, kind: str) -> None:
@@ -87,11 +86,11 @@ class Members:
         return Usage(int(status["dbSize"]), int(status["dbSizeInUse"]), max(quota, 0))
 
     def log_index(self, member: EtcdMember) -> int:
-        """Of the last entry that the member knows to be committed."""
+        """Returns the last index that the member knows to be committed."""
         return int(ask(member.ip, "/v3/maintenance/status", {}, 3)["raftIndex"])
 
     def defragment(self, member: EtcdMember, seconds: int) -> None:
-        """It first forgets every earlier value, and waits until this member has."""
+        """Compacts first, and waits until this member has done so."""
         revision = ask(member.ip, "/v3/maintenance/status", {})["header"]["revision"]
         # etcd refuses if nothing was written since the last time.
         with contextlib.suppress(NotYetError):

@@ -15,7 +15,7 @@ from .client import Etcd
 
 @contextlib.contextmanager
 def serving(host: Host, version: str, database: Path) -> Iterator[tuple[Etcd, list[str]]]:
-    """Also gives the alarms that came with the data, which are disarmed."""
+    """Yields the etcd, and the alarms that came with the data, now disarmed."""
     folder, data = database.parent, database.parent / "scratch"
     host.systemd.act("stop", [SCRATCH_UNIT])
     files.remove(host.disk, data)

@@ -1,4 +1,4 @@
-"""How far etcd's members are with dropping retired data. It is noted in etcd, so that any run can go on."""
+"""A scrub of retired data notes its progress in etcd, so that any run can resume it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ..._core.rules import retirement
 from ..._core.rules.membership import EtcdMember
 from .client import Etcd
 
-# The generation of the record up to which every member is scrubbed.
+# Every member is scrubbed up to the record generation in this key.
 SCRUBBED = "/kubekeel/scrubbed"
-# Until then: below it the position in the log at which a scrub began, and below that each member that is done.
+# Keys below this hold the log index at which a scrub began and, below that, each finished member.
 SCRUBBING = "/kubekeel/scrubbing/"
 
 
@@ -35,7 +35,7 @@ class ScrubNotes:
         return self._generation > (int(entry.value) if entry else 0)
 
     def left(self, members: Sequence[EtcdMember]) -> list[EtcdMember]:
-        """By their ids, since a member that is new or replaced may have copied the log of one that is not done."""
+        """Members count by id, since a new or replaced one may have copied an unscrubbed log."""
         done = self.etcd.read(SCRUBBING)
         return [each for each in members if f"{self._key}/{each.id}" not in done] if self.is_open() else []
 

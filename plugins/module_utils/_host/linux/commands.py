@@ -1,5 +1,3 @@
-"""Running programs."""
-
 from __future__ import annotations
 
 import os
@@ -14,7 +12,7 @@ _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 def attempt(
     *argv: str, stdin: str = "", timeout: float = 60, env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Never through a shell. A program that is missing or too slow counts as one that failed."""
+    """Uses no shell. A program that is missing or too slow counts as one that failed."""
     environment = {**os.environ, "PATH": _PATH, "LC_ALL": "C.UTF-8", **(env or {})}
     try:
         return subprocess.run(

@@ -1,5 +1,3 @@
-"""What containerd stores, for a node that leaves a containerd in which others keep things too."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,5 +1,3 @@
-"""containerd's images and containers, and the network of their pods."""
-
 from __future__ import annotations
 
 import contextlib
@@ -20,7 +18,7 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def _signal(task: str, signal: str) -> bool:
-    """Whether it ran."""
+    """Returns whether the task was running."""
     return not commands.attempt(*ctr.command("tasks", "kill", f"--signal=SIG{signal}", task)).returncode
 
 
@@ -80,7 +78,7 @@ class Containers:
         return set(_named())
 
     def import_archives(self, paths: Sequence[Path], names: Sequence[str]) -> dict[str, dict[str, int]]:
-        """`names` are of the images in them. Returns every image that is then pinned, with some of its files' sizes."""
+        """Returns every pinned image, with some of its files' sizes. `names` are the archives' images."""
         before = self.images()
         for path in paths:
             ctr.run("images", "import", str(path))
@@ -100,7 +98,7 @@ class Containers:
         files.remove(Disk(), pod_network.LEASES)
 
     def end_sandbox(self, sandbox: str) -> bool:
-        """Whether it ran. Kubelet then starts its pod again, in a new one."""
+        """Returns whether the sandbox was running. Kubelet starts its pod again in a new one."""
         return _signal(sandbox, "KILL")
 
     def gather_strays(self) -> None:
@@ -116,7 +114,7 @@ class Containers:
                     twin.write_text(pid)
 
     def signal_pod(self, name: str, signal: str = "") -> bool:
-        """Whether a container of that pod runs. Without a `signal` it only looks."""
+        """Returns whether a container of the pod runs, and sends it `signal`, if any."""
         wanted = f'labels."io.kubernetes.pod.name"=="{name}",{ctr.CRI_KIND}==container'
         listed = commands.attempt(*ctr.command("containers", "list", "--quiet", wanted)).stdout.split()
         tasks = (line.split() for line in commands.attempt(*ctr.command("tasks", "list")).stdout.splitlines())

@@ -1,4 +1,4 @@
-"""The calls to containerd's CRI that try and remove a sandbox. Agents have no library for gRPC, and may lack crictl."""
+"""Calls containerd's CRI directly, since agents have no gRPC library and may lack crictl."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
 _END_STREAM, _END_HEADERS = 1, 4
 _SECONDS = 90
 _LABEL = "kubekeel.cluster/trial"
-# NamespaceOption.network, which is field 1 and a number, as NODE.
+# This sets NamespaceOption.network (field 1, a number) to NODE.
 _HOST_NETWORK = b"\x08\x02"
 
 
@@ -89,13 +89,13 @@ def remove_container(container: str) -> None:
 
 
 def remove_sandbox(sandbox: str) -> None:
-    """Its containers go with it."""
+    """The sandbox's containers go with it."""
     _call("StopPodSandbox", _field(1, sandbox))
     _call("RemovePodSandbox", _field(1, sandbox))
 
 
 def remove_trials() -> list[str]:
-    """Returns the ids of those that stay. Kubelet, or another check, may be removing the same ones."""
+    """Returns the ids of the trials that stay. Kubelet, or another check, may be removing the same ones."""
     found = _trials()
     for _ in range(3):
         for sandbox in found:

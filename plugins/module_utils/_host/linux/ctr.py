@@ -1,5 +1,3 @@
-"""containerd's command, in the namespace of Kubernetes."""
-
 from __future__ import annotations
 
 from ..._core import layout
@@ -29,5 +27,4 @@ def rows(kind: str, *filters: str, seconds: float = _SECONDS) -> list[list[str]]
 
 
 def images(*filters: str) -> dict[str, str]:
-    """Returns each image's digest, by its name."""
     return {row[0]: row[2] for row in rows("images", *filters, seconds=60)}

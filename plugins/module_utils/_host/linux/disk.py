@@ -1,4 +1,4 @@
-"""The host's file systems, one system call at a time. `files` builds on these."""
+"""Each method is one system call, and `files` builds on them."""
 
 from __future__ import annotations
 
@@ -40,7 +40,6 @@ class Disk:
         return self.read(path) if os.path.isfile(path) else ""
 
     def read_tree(self, root: Path) -> dict[str, str]:
-        """By relative path."""
         paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
         return {str(path.relative_to(root)): self.read(path) for path in paths}
 
@@ -54,11 +53,9 @@ class Disk:
         return os.path.isdir(path)
 
     def link_target(self, path: AnyPath) -> str:
-        """Empty if it is no link."""
         return os.readlink(path) if os.path.islink(path) else ""
 
     def link_made(self, path: AnyPath) -> float:
-        """When the link itself was made."""
         return os.lstat(path).st_mtime
 
     def resolve(self, path: AnyPath) -> Path:
@@ -75,7 +72,7 @@ class Disk:
         return shutil.disk_usage(path).free
 
     def mount_points(self) -> list[str]:
-        """With every link resolved, in the order in which they were mounted. Bind mounts are among them."""
+        """Lists them in mount order, with links resolved and bind mounts included."""
         escaped = (line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n") if line)
         return [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in escaped]
 
@@ -97,15 +94,15 @@ class Disk:
         os.link(source, target)
 
     def copy(self, source: AnyPath, target: AnyPath) -> None:
-        """One file, with its mode and time."""
+        """Keeps the file's mode and time."""
         shutil.copy2(source, target)
 
     def move(self, source: AnyPath, target: AnyPath) -> None:
-        """One file, also to another disk."""
+        """Moves one file, also to another disk."""
         shutil.move(source, target)
 
     def rename(self, source: AnyPath, target: AnyPath) -> None:
-        """In one step, and so only within one disk."""
+        """Renames atomically, and so only within one disk."""
         os.replace(source, target)
 
     def exchange(self, one: AnyPath, other: AnyPath) -> None:
@@ -137,16 +134,16 @@ class Disk:
         os.rmdir(path)
 
     def remove_tree(self, path: AnyPath) -> None:
-        """It would enter a mount: use `files.remove`."""
+        """This would enter a mount: use `files.remove`."""
         shutil.rmtree(path)
 
     def unmount(self, point: str) -> None:
-        """One that is busy stays."""
+        """A busy mount stays."""
         commands.attempt("umount", point)
 
     @contextlib.contextmanager
     def lock(self, path: AnyPath) -> Iterator[None]:
-        """Raises BlockingIOError if another holds it. It ends with the process, whose id the file holds."""
+        """Raises BlockingIOError if the lock is held. It ends with the process, whose id the file holds."""
         with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as stream:
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
             stream.truncate()

@@ -1,4 +1,4 @@
-"""The rules that turn look-ups to chosen pods of CoreDNS, before kube-proxy's rules see them."""
+"""These rules send look-ups to chosen CoreDNS pods before kube-proxy's rules see them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The files of CNI, containerd and kubelet that a power cut can empty, and that then keep pods from starting.
+"""Finds CNI, containerd and kubelet files that a power cut has emptied, which keeps pods from starting.
 
 Each program starts afresh without such a file, and fails on one that is empty. No pod's volume is looked into.
 """
@@ -15,7 +15,7 @@ from . import files
 from .disk import Disk
 
 _CNI_DATA = "/var/lib/cni"
-# The library's results, and what the plugins host-local, flannel and Multus keep for each pod.
+# The CNI library, host-local, flannel and Multus keep these for each pod.
 _OF_CNI = ("results/*", "networks/*/*", "flannel/*", "multus/*", "multus/results/*")
 CNI_CONFIGS = ("*.conf", "*.conflist", "*.json")
 _OF_KUBELET = (
@@ -23,7 +23,7 @@ _OF_KUBELET = (
     *("pods/*/volumes/kubernetes.io~csi/*/vol_data.json", "plugins/kubernetes.io/csi/*/*/vol_data.json"),
 )
 _METADATA, _OVERLAYS = "io.containerd.metadata.v1.bolt", "io.containerd.snapshotter.v1.overlayfs"
-# Each of these is of use only with the others.
+# Each of these folders is useless without the others.
 STORE = (_OVERLAYS, "io.containerd.content.v1.content", "io.containerd.grpc.v1.cri", _METADATA)
 _FIRST_PAGES = 8192
 

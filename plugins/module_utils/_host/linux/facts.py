@@ -1,5 +1,3 @@
-"""What follows from the host's addresses and files."""
-
 from __future__ import annotations
 
 import re
@@ -11,7 +9,7 @@ from ..._core.distributions.contents import RUNTIME_FOLDERS
 from ..host import Host
 
 _RESOLV_CONF = "/etc/resolv.conf"
-# A pod cannot reach a resolver on its node's loopback, so the files in which the usual ones list their servers follow.
+# A pod cannot reach its node's loopback, so the usual local resolvers' server lists follow.
 RESOLV_CONFS = (
     _RESOLV_CONF,
     "/run/systemd/resolve/resolv.conf",
@@ -26,7 +24,6 @@ def local_names(host: Host) -> set[str]:
 
 
 def lines(host: Host, path: str, *keywords: str) -> list[str]:
-    """Returns those lines of a resolv.conf that start with one of the keywords."""
     rows = (line.split() for line in host.disk.read_file(path).removeprefix("\ufeff").splitlines()) if path else ()
     return [" ".join(row) for row in rows if len(row) > 1 and row[0] in keywords]
 

@@ -1,4 +1,4 @@
-"""Writes that survive a power cut, and deletions that take nothing else along."""
+"""Writes here survive a power cut, and deletions take nothing else along."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def directory(disk: Disk, path: AnyPath, mode: int = 0o700) -> Path:
 
 
 def beside(disk: Disk, path: AnyPath) -> Path:
-    """Where a file is written before it takes the place of `path`."""
+    """Returns where a file is written before it replaces `path`."""
     target = Path(path)
     directory(disk, target.parent, 0o755)
     return target.with_name(f".{target.name}.new")
@@ -97,7 +97,7 @@ def _remove(disk: Disk, path: Path, mounted: Collection[str]) -> None:
 
 
 def remove(disk: Disk, *paths: AnyPath) -> None:
-    """It follows no link and enters no mount. A mount stays, and so do the directories that lead to it."""
+    """Follows no link and enters no mount. A mount stays, and so do the directories that lead to it."""
     present = [mounts.place_of(disk, path) for path in paths if disk.exists(path) or disk.link_target(path)]
     mounted = set(mounts.within(disk, *present)) if present else set()
     for path in present:
@@ -114,9 +114,9 @@ def matching(disk: Disk, folder: str, patterns: Iterable[str]) -> list[Path]:
 
 
 def clear(disk: Disk, folder: str, patterns: Iterable[str]) -> None:
-    """For a directory of ours, which may be a link or a mount that holds other files too.
+    """Deletes the matching entries in pattern order, and then the folder if it is plain and empty.
 
-    Only the entries that match go, in the order of the patterns. A plain directory that is then empty goes too.
+    The folder may be a link or a mount that holds other files too.
     """
     remove(disk, *matching(disk, folder, patterns))
     with contextlib.suppress(OSError):

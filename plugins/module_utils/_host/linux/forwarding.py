@@ -17,7 +17,7 @@ from .disk import Disk
 
 _COMMENT = "kubekeel-pods"
 _DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
-# Replies, and what a Service or a host port has addressed to a pod.
+# These match replies, and what a Service or host port sent to a pod.
 _STATES = "RELATED,ESTABLISHED,DNAT"
 IN_NFT = {4: "ip", 6: "ip6"}
 _IPTABLES = {4: "iptables", 6: "ip6tables"}
@@ -30,7 +30,7 @@ Chain = tuple[str, str, str]
 
 
 def generation() -> bytes | None:
-    """It changes with each change of nftables. None beside the legacy iptables, which has nothing like it."""
+    """Returns a value that changes with nftables, or None beside legacy iptables, which has no such value."""
     if any("filter" in Disk().read(f"/proc/net/{each}_tables_names").split() for each in IN_NFT.values()):
         return None
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as kernel:
@@ -66,13 +66,12 @@ def _dropping(families: Collection[int]) -> list[Chain]:
 
 
 def dropping(families: Collection[int]) -> list[str]:
-    """The chains that drop the pods' traffic."""
     of_iptables = [f"FORWARD of {_IPTABLES[family]}" for family in families if _iptables_drops(family)]
     return [*of_iptables, *(" ".join(chain) for chain in _dropping(families))]
 
 
 def _sources(pods: str) -> list[tuple[str, str]]:
-    """With their devices. Neighbour discovery on the bridge passes here too; no link-local packet leaves it."""
+    """Returns (device, range) pairs. The bridge's neighbour discovery passes here too, and never leaves it."""
     discovery = [(layout.BRIDGE_DEVICE, ips.LINK_LOCAL_6)] if ips.family(pods) == 6 else []
     return [*((device, pods) for device in _DEVICES), *discovery]
 
@@ -84,7 +83,7 @@ def _nft_matches(pods: str) -> list[str]:
 
 
 def let_through(cidrs: Sequence[str]) -> bool:
-    """Whether that was needed. The rules of one chain are added in one transaction."""
+    """Returns whether rules were missing. Each chain gets its rules in one transaction."""
     for_iptables = [pods for pods in cidrs if _iptables_drops(ips.family(pods))]
     chains = _dropping([ips.family(pods) for pods in cidrs])
     for pods in for_iptables:

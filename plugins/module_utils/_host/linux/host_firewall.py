@@ -1,4 +1,4 @@
-"""ufw and firewalld, through their own commands, so that the rules outlive a reload and a boot."""
+"""Uses ufw's and firewalld's own commands, so that rules outlive a reload and a boot."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _SECONDS = 300
 @dataclass(frozen=True)
 class Listing:
     ours: frozenset[Rule]
-    # Those that are to be neither added nor removed.
+    # These rules are neither added nor removed.
     theirs: frozenset[Rule] = frozenset()
-    # firewalld's, through which other hosts' packets may come.
+    # Other hosts' packets may come through these firewalld zones.
     zones: tuple[str, ...] = ()
 
 
@@ -47,7 +47,7 @@ def firewalld_listing(all_zones: str, default_zone: str) -> Listing:
 
 class HostFirewall:
     def kind(self) -> str:
-        """Of the one that is on, if any. It starts no program on a host that has neither."""
+        """Names the active firewall, if any. It starts no program on a host with neither."""
         disk = Disk()
         if disk.exists("/usr/sbin/ufw") and re.search(r"(?mi)^ENABLED=\W?yes", disk.read("/etc/ufw/ufw.conf")):
             return UFW
@@ -56,7 +56,7 @@ class HostFirewall:
         return FIREWALLD if is_on else ""
 
     def stamp(self) -> list[float]:
-        """It changes when the saved rules do. Listing them is too slow to do every few seconds."""
+        """The stamp changes when the saved rules do. Listing them is too slow to do every few seconds."""
         disk = Disk()
         paths = [*disk.glob("/etc/ufw", "user*.rules"), *disk.glob("/etc/firewalld", "**/*.xml")]
         return [disk.info(path).modified for path in (*paths, *disk.glob("/etc/firewalld", "*.conf"))]

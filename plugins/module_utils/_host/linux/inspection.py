@@ -1,5 +1,3 @@
-"""What the host's own tools say, for a bug report."""
-
 from __future__ import annotations
 
 from ..._core import layout

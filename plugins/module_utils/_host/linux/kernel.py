@@ -1,5 +1,3 @@
-"""The kernel's modules and switches that pods need."""
-
 from __future__ import annotations
 
 import contextlib
@@ -16,7 +14,7 @@ _SWITCHES = {
     4: ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"),
     6: (_FORWARDING_6, "net.bridge.bridge-nf-call-ip6tables"),
 }
-# So that `sysctl --system` keeps the switches. A minus passes over one whose module is not loaded yet.
+# This file makes `sysctl --system` keep the switches. A minus skips one whose module is not loaded.
 FILE = "/etc/sysctl.d/99-zz-kubekeel.conf"
 _DEVICES_6 = Path("/proc/sys/net/ipv6/conf")
 
@@ -38,7 +36,7 @@ def _noted_listeners() -> list[str]:
 
 
 def _present_listeners() -> list[str]:
-    """The host's own devices that take router advertisements. A pod's must never."""
+    """Returns the host's devices that take router advertisements. A pod's device must never."""
     with_address = {address.device for address in netlink.addresses()}
     return [
         folder.name
@@ -74,7 +72,7 @@ def set_switches(families: Collection[int]) -> None:
 
 def prepare(families: Collection[int]) -> None:
     for module in _MODULES:
-        # It may be built in, or belong to a container's host.
+        # The module may be built in, or belong to a container's host.
         commands.attempt("modprobe", module)
     set_switches(families)
 

@@ -1,5 +1,3 @@
-"""kube-proxy's rules in nftables."""
-
 from __future__ import annotations
 
 import re
@@ -31,7 +29,7 @@ def _has_rules(family: int) -> bool:
 
 
 def _has_written_rules(family: int) -> bool:
-    """Since its start, and in the mode nftables. In the mode iptables it notices a flush by itself."""
+    """Only nftables mode counts, since in iptables mode kube-proxy notices a flush itself."""
     url = f"http://{layout.LOOPBACK}:{layout.PROXY_METRICS_PORT}"
     if web.text_at(f"{url}/proxyMode") != "nftables":
         return False
@@ -40,5 +38,5 @@ def _has_written_rules(family: int) -> bool:
 
 
 def has_lost_its_rules(families: Collection[int]) -> bool:
-    """It would write them again only at the next change of a Service. Its first write may come between the looks."""
+    """kube-proxy rewrites its rules only when a Service changes. Its first write may come between the looks."""
     return any(not _has_rules(each) and _has_written_rules(each) and not _has_rules(each) for each in families)

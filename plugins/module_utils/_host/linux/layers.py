@@ -36,11 +36,11 @@ _KEEPS_SNAPSHOTS = "containerd.io/gc.ref.snapshot.overlayfs"
 
 @dataclass(frozen=True)
 class Layer:
-    # The digests of its image, of that image's configuration and of its archive.
+    # The next three fields are digests.
     image: str
     config: str
     archive: str
-    # The snapshot that holds it, above the layers before it.
+    # This snapshot holds the layer, above the earlier ones.
     snapshot: str
     depth: int
 
@@ -49,7 +49,7 @@ def _layers(image: str, digest: str, held: Collection[str]) -> Iterator[Layer]:
     """A snapshot is named by the chain id of the OCI image specification."""
 
     def document(name: str) -> dict[str, Any]:
-        # Those of other platforms are not held, and a damaged one must not keep the other images from being mended.
+        # Other platforms' documents are absent, and a damaged one must not stop other images from being mended.
         with contextlib.suppress(ValueError, KeelError):
             return dict(json.loads(ctr.run("content", "get", name))) if name in held else {}
         return {}
@@ -154,8 +154,6 @@ def _made_at(snapshot: str) -> float:
 
 
 class Layers:
-    """The layers of the images that containerd has unpacked."""
-
     def __init__(self, user: str) -> None:
         """`user` keeps two processes' snapshots apart, and lets each remove the one that it left when killed."""
         self._key = _OURS + user
@@ -164,7 +162,6 @@ class Layers:
         found = (layer for image in set(self._names.values()) for layer in _layers(image, image, self._held))
         self._all = sorted((each for each in found if each.snapshot in present), key=lambda each: each.depth)
         self._samples: dict[str, dict[str, int]] = {}
-        # The names of the images that were unpacked again.
         self.mended: set[str] = set()
 
     def of_image(self, digest: str) -> list[Layer]:

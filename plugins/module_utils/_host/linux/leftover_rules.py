@@ -1,4 +1,4 @@
-"""The firewall rules that kubelet, kube-proxy and the CNI plugins make for themselves, and never remove."""
+"""kubelet, kube-proxy and the CNI plugins never remove their own firewall rules."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PROGRAMS = ("iptables", "ip6tables")
 
 
 def removal(saved: str) -> str:
-    """From what iptables-save prints, the input for iptables-restore --noflush. Empty if there is nothing to remove."""
+    """Turns iptables-save's output into input for iptables-restore --noflush, or "" if nothing is to go."""
     found = []
     for table, body in re.findall(r"^\*(\S+)\n(.*?)^COMMIT", saved, re.MULTILINE | re.DOTALL):
         chains = [name for name in re.findall(r"^:(\S+)", body, re.MULTILINE) if _CHAIN.fullmatch(name)]
@@ -25,7 +25,7 @@ def removal(saved: str) -> str:
 
 class LeftoverRules:
     def _removals(self) -> dict[tuple[str, ...], str]:
-        """Commands, with their input."""
+        """Maps each command to its input."""
         found: dict[tuple[str, ...], str] = {
             (f"{program}-restore", "--wait", "5", "--noflush"): removal(commands.attempt(f"{program}-save").stdout)
             for program in _PROGRAMS

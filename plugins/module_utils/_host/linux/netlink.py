@@ -1,4 +1,4 @@
-"""The kernel's addresses, neighbours and routes. A bare host has no `ip` command, and the sync service asks often."""
+"""Asks the kernel directly: a bare host has no `ip` command, and the sync service asks often."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _GET_ADDRESSES, _GET_NEIGHBOURS, _DUMP = 22, 30, 0x301
 _IFA_ADDRESS, _IFA_LOCAL, _SCOPE_GLOBAL = 1, 2, 0
 _TEMPORARY, _DUPLICATE, _DEPRECATED, _STATIC = 0x01, 0x08, 0x20, 0x80
 _NDA_DST, _NDA_LLADDR, _PERMANENT = 1, 2, 0x80
-# RTF_LOCAL, RTF_CACHE and RTF_ANYCAST.
+# This is RTF_LOCAL | RTF_CACHE | RTF_ANYCAST.
 _NO_ROUTES = 0x81100000
 
 
@@ -29,7 +29,6 @@ def _parts(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:
 
 
 def _dump(request: int, family: int, header: str) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:
-    """Each entry's header and attributes."""
     size = struct.calcsize(header)
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
         kernel.send(struct.pack("IHHII", 16 + size, request, _DUMP, 1, 0) + bytes([family]).ljust(size, b"\0"))
@@ -52,7 +51,7 @@ def mtu(device: str) -> int:
 
 
 def addresses() -> list[Address]:
-    """The global ones. Of IPv6, the kernel lists the newest first; here the static and the oldest come first."""
+    """Returns the global addresses. For IPv6 the static and oldest come first, unlike in the kernel's list."""
     found: list[tuple[tuple[int, ...], Address]] = []
     for (prefix, flags, scope, index), attributes in _dump(_GET_ADDRESSES, socket.AF_UNSPEC, "xBBBI"):
         packed = attributes.get(_IFA_LOCAL, attributes.get(_IFA_ADDRESS, b""))
@@ -66,7 +65,7 @@ def addresses() -> list[Address]:
 
 
 def neighbours(device: str, family: int) -> list[tuple[str, str]]:
-    """The permanent entries' addresses and MAC addresses. The socket family AF_BRIDGE gives a tunnel's other ends."""
+    """Returns the permanent entries as (address, MAC). AF_BRIDGE gives a tunnel's other ends."""
     try:
         wanted = socket.if_nametoindex(device)
     except OSError:
@@ -97,12 +96,12 @@ def _routes_6() -> Iterator[Route]:
 
 
 def routes() -> list[Route]:
-    """Within a family, the preferred ones come first."""
+    """Within a family, the preferred routes come first."""
     return [*_routes_4(), *_routes_6()]
 
 
 def source_towards(ip: str) -> str:
-    """The address that the host would send from. Empty if it has no route."""
+    """Returns "" if the host has no route to `ip`."""
     family = socket.AF_INET6 if ips.family(ip) == 6 else socket.AF_INET
     with contextlib.suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as unused:
         unused.connect((ip, 53))

@@ -1,5 +1,3 @@
-"""Distribution packages, through the commands of the host's family."""
-
 from __future__ import annotations
 
 import importlib.util
@@ -30,7 +28,7 @@ def _when_free(family: Family, command: Sequence[str], env: Mapping[str, str]) -
 
 class Packages:
     def installed(self, family: Family, names: Sequence[str]) -> dict[str, str]:
-        """Those of `names` that are, or that another package provides, with that package's upstream version."""
+        """Maps each installed or provided name to its package's upstream version."""
         ours, found = {family.package_names.get(name, name): name for name in names}, {}
         for row in (line.split(" ", 2) for line in commands.attempt(*family.query).stdout.splitlines()):
             provided = [each.split()[0] for each in row[-1].split(",") if each] if row[0] == "installed" else []
@@ -38,7 +36,7 @@ class Packages:
         return found
 
     def absent(self) -> dict[str, str]:
-        """By package, those of its programs and libraries that are not there."""
+        """Maps each package to its missing programs and libraries."""
         found = {
             package: " and ".join(each for each in programs if not shutil.which(each, path=os.pathsep.join(folders)))
             for package, (folders, programs) in contents.PROGRAMS.items()

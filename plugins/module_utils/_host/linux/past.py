@@ -1,4 +1,4 @@
-"""What an earlier installer may have left on a host, and what an unusual one may lack. It only reads."""
+"""Finds what an earlier installer left and what an unusual host lacks, and changes nothing."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ _MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")
 
 
 def _objects(disk: Disk, path: Path) -> list[dict[str, Any]]:
-    """Returns the objects of a JSON file, at any depth."""
     found: list[dict[str, Any]] = []
     with contextlib.suppress(ValueError, RecursionError):
         json.loads(disk.read(path), object_hook=found.append)
@@ -36,7 +35,6 @@ def _adds_to_ours(disk: Disk, path: Path) -> bool:
 
 
 def cni_configs(disk: Disk) -> list[Path]:
-    """Returns the configuration files of other pod networks."""
     found = sorted(files.matching(disk, layout.CNI_CONFIGS, emptied.CNI_CONFIGS))
     others = (path for path in found if str(path) != layout.CNI_CONFIG and not disk.is_directory(path))
     return [path for path in others if not _adds_to_ours(disk, path)]

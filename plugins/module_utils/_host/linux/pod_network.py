@@ -1,4 +1,4 @@
-"""The built-in pod network on this host: a bridge for its pods, and VXLAN to the others'."""
+"""The built-in pod network bridges this host's pods, and reaches the others by VXLAN."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ _DEVICE = layout.VXLAN_DEVICE
 _TABLE = "kubekeel"
 _IFF_UP = 1
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
-# Under /run, so that addresses which a power cut left taken are free again.
+# A boot empties /run, which frees addresses that a power cut left taken.
 LEASES = "/run/kubekeel-ipam"
-# Marks our route to the Services.
+# This number marks our route to the Services.
 _ROUTE_PROTOCOL = "107"
 
 
 def _mac(ip: str) -> str:
-    """Derived from the node's address, so that nodes need to tell each other nothing more."""
+    """The MAC follows from the address, so nodes need not exchange it."""
     packed = ipaddress.ip_address(ip).packed
     return (b"\x0a\x6b" + packed if ips.family(ip) == 4 else b"\x0e" + hashlib.sha256(packed).digest()[:5]).hex(":")
 
@@ -84,12 +84,11 @@ def masquerades(families: Collection[int]) -> bool:
 
 
 def own_addresses() -> list[str]:
-    """This node's on the pod network."""
     return [address.ip for address in netlink.addresses() if address.device == _DEVICE]
 
 
 def lacks_addresses(cidrs: Collection[str]) -> bool:
-    """A device that was down has lost those of IPv6."""
+    """A device that was down has lost its IPv6 addresses."""
     return set(own_addresses()) != set(map(_gateway, cidrs))
 
 
@@ -103,7 +102,7 @@ def _turn_checksum_offload_off() -> None:
 def route_services(node: Peer, cidr: str) -> bool:
     """Without a default route, the host refuses a packet for a Service before kube-proxy's rules can turn it.
 
-    In a family that the host lacks, it sends from its address on the pod network. False while it has none.
+    In a family that the host lacks, it sends from its address on the pod network. Returns False while it has none.
     """
     family = ips.family(cidr)
     ip = ips.of_family((*node.ips, *own_addresses()), family)
@@ -116,7 +115,7 @@ def route_services(node: Peer, cidr: str) -> bool:
 def _make_device(ip: str, port: int, mtu: int) -> None:
     shown = commands.attempt("ip", "-details", "link", "show", "dev", _DEVICE).stdout
     if _mac(ip) not in shown or f" dstport {port} " not in shown:
-        # One that was made for an earlier address of this node, or another port, reaches nobody.
+        # A device made for an earlier address of this node, or another port, reaches nobody.
         commands.attempt("ip", "link", "del", _DEVICE)
         vxlan = f"type vxlan id 1 local {ip} dstport {port} nolearning"
         commands.run("ip", *f"link add {_DEVICE} address {_mac(ip)} mtu {mtu} {vxlan}".split())
@@ -143,7 +142,7 @@ def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings) -> None:
 
 
 def sandboxes_outside(cidrs: Collection[str]) -> dict[str, str]:
-    """By id, those that hold an address in none of these ranges, with that address."""
+    """Maps the id of each sandbox with an address outside `cidrs` to that address."""
     ranges = list(map(ipaddress.ip_network, cidrs))
     return {
         sandbox: lease.name
@@ -161,7 +160,7 @@ def _restore_bridge_address(cidr: str) -> None:
 
 
 def neighbours() -> dict[str, str]:
-    """For each other node: its addresses on the pod network, and the host's own. Empty where no tunnel leads there."""
+    """Maps other nodes' pod-network addresses to their hosts', or to "" where no tunnel leads there."""
     hosts = {mac: ip for ip, mac in netlink.neighbours(_DEVICE, socket.AF_BRIDGE)}
     return {gateway: hosts.get(mac, "") for gateway, mac in netlink.neighbours(_DEVICE, socket.AF_UNSPEC)}
 
@@ -171,7 +170,7 @@ def routed() -> set[str]:
 
 
 def unreached(cidrs: Collection[str]) -> set[str]:
-    """Those of the pod ranges that lack their route or its neighbour."""
+    """Returns the pod ranges that lack their route or its neighbour."""
     routes, gateways = routed(), neighbours()
     return {cidr for cidr in cidrs if cidr not in routes or not gateways.get(_gateway(cidr))}
 

@@ -1,5 +1,3 @@
-"""The adapter for this host's pod network: its kernel switches, devices, routes and rules, and probes through it."""
-
 from __future__ import annotations
 
 import ctypes
@@ -17,7 +15,7 @@ _PODS_TRIED = 5
 
 
 def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
-    """It moves the calling thread there for good. None if the pod has ended, or has no network yet."""
+    """Moves the calling thread into the namespace for good. None means that the pod has ended or has no network."""
     try:
         with namespace.open() as handle:
             has_entered = ctypes.CDLL(None).setns(handle.fileno(), _CLONE_NEWNET) == 0
@@ -49,13 +47,13 @@ class PodProbes:
     leave = staticmethod(dns_rules.end_flows)
 
     def next_nodes(self, family: int) -> list[tuple[str, str]]:
-        """Each one's address on the pod network and that of its host, in a ring that starts after this node."""
+        """Returns (pod-network address, host address) pairs, in a ring that starts after this node."""
         start = int(ipaddress.ip_address(ips.of_family(pod_network.own_addresses(), family) or 0))
         found = [each for each in pod_network.neighbours().items() if each[1] and ips.family(each[0]) == family]
         return sorted(found, key=lambda each: (int(ipaddress.ip_address(each[0])) - start) % (1 << 128))
 
     def has_cut_off_pods(self, server: str, name: str) -> bool:
-        """Asks from the networks of a few. One answer is enough: a policy may keep the others in."""
+        """Asks from the networks of a few pods. One answer is enough: a policy may keep the others in."""
         namespaces = sorted(Path(layout.NETWORK_NAMESPACES).glob("cni-*"))[:_PODS_TRIED]
         with ThreadPoolExecutor(_PODS_TRIED) as pool:
             answers = set(pool.map(lambda namespace: _resolves_in(namespace, server, name), namespaces))

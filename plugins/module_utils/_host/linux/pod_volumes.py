@@ -1,5 +1,3 @@
-"""The emptyDir volumes of this node's pods, as kubelet lays them out."""
-
 from __future__ import annotations
 
 from pathlib import Path
@@ -20,6 +18,6 @@ def _holds_a_file(disk: Disk, volume: Path) -> bool:
 
 
 def filled(disk: Disk) -> tuple[str, ...]:
-    """The volumes that hold something, as POD_UID/NAME."""
+    """Returns the non-empty emptyDir volumes, as POD_UID/NAME."""
     volumes = disk.glob(f"{layout.KUBELET_DATA}/pods", "*/volumes/kubernetes.io~empty-dir/*")
     return tuple(f"{each.parents[2].name}/{each.name}" for each in volumes if _holds_a_file(disk, each))

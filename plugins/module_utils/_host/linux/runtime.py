@@ -1,5 +1,3 @@
-"""The files from which containerd starts, and the unit that must not start it."""
-
 from __future__ import annotations
 
 import contextlib
@@ -22,13 +20,12 @@ def _texts(disk: Disk) -> dict[Path, str]:
 
 
 def drop_ins_digest(disk: Disk) -> str:
-    """Empty if there is none."""
     texts = list(_texts(disk).values())
     return hashlib.sha256(repr(texts).encode()).hexdigest()[:16] if texts else ""
 
 
 def drop_ins(disk: Disk) -> tuple[list[Config], list[str]]:
-    """In the order of their names, and what is wrong with those that are left out."""
+    """Returns the drop-ins in name order, and the faults of those left out."""
     found, problems = [], []
     for path, text in _texts(disk).items():
         try:
@@ -46,7 +43,7 @@ def merged_config(disk: Disk) -> str:
 
 
 def root_in(config: str) -> str:
-    """Its data directory. Most nodes name none, and so need no TOML library."""
+    """Most nodes name no data directory, and so need no TOML library."""
     with contextlib.suppress(ValueError):
         if "\nroot = " in f"\n{config}":
             return containerd_config.root(toml.loads(config))
@@ -54,14 +51,14 @@ def root_in(config: str) -> str:
 
 
 def root(disk: Disk) -> str:
-    """Of the containerd that runs or, after a boot, that would."""
+    """Returns the data directory of the containerd that runs or, after a boot, would."""
     with contextlib.suppress(ValueError):
         return root_in(disk.read(layout.CONTAINERD_CONFIG) or merged_config(disk))
     return layout.CONTAINERD_DATA
 
 
 def ctr(disk: Disk) -> str:
-    """The one that came with the node's containerd. Another installer may have left its own on the PATH."""
+    """Returns the ctr of the node's containerd. Another installer's may be on the PATH."""
     folder = disk.read(layout.current(containerd.PATH_FILE)).removeprefix("PATH=").partition(":")[0]
     return f"{folder or '/usr/bin'}/ctr"
 

@@ -16,12 +16,11 @@ _LABEL = 9345
 
 
 def prefer(ip: str, peers: Collection[str]) -> None:
-    """It changes nothing on a host that does so already."""
     of_ipv6 = [peer for peer in peers if ips.family(peer) == ips.family(ip) == 6]
     astray = [peer for peer in of_ipv6 if netlink.source_towards(peer) not in ("", ip)]
     if astray:
         lines = "".join(f"addrlabel add prefix {each}/128 label {_LABEL}\n" for each in (ip, *astray))
-        # One that has its label already is refused.
+        # An address that has its label already is refused.
         commands.attempt("ip", "-force", "-batch", "-", stdin=lines)
 
 

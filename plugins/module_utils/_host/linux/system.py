@@ -1,4 +1,4 @@
-"""Facts about the host, read with the standard library alone."""
+"""These facts need only the standard library."""
 
 from __future__ import annotations
 

@@ -1,5 +1,3 @@
-"""systemd's view of units, and its commands."""
-
 from __future__ import annotations
 
 import os
@@ -19,7 +17,7 @@ class Status:
     active: bool = False
     restarts: int = 0
     failed: bool = False
-    # From the environment of its main process.
+    # The fingerprint comes from the main process's environment.
     fingerprint: str = ""
 
 

@@ -1,5 +1,3 @@
-"""The links by which systemd finds our units, and starts them at boot."""
-
 from __future__ import annotations
 
 from pathlib import Path
@@ -36,7 +34,7 @@ def link(host: Host, unit: str) -> None:
 
 
 def add(host: Host, unit: str) -> None:
-    """So that it can be started. systemd finds a new unit by itself; a reload, which is slow, is for one it knows."""
+    """systemd finds a new unit by itself, so only a known one needs the slow reload."""
     known = host.disk.link_target(Path(layout.UNITS, unit))
     link(host, unit)
     if known:

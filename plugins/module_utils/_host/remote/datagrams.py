@@ -1,4 +1,4 @@
-"""The questions that a check asks without a connection. The survey has no library for them."""
+"""Speaks ping and DNS itself, since the survey has no library for them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 from ..._core import ips
 
-# An echo request with the id 0x6b65, and its checksum.
+# This echo request has the id 0x6b65, and its checksum.
 _ECHO = struct.pack("!BBHHH", 8, 0, 0xFFFF - 0x0800 - 0x6B65, 0x6B65, 0)
-# The kernel fills in the checksum of this one.
+# The kernel fills in the ICMPv6 checksum.
 _ECHO_6, _REPLY_6 = struct.pack("!BBHHH", 128, 0, 0, 0x6B65, 0), 129
 _RECURSION_DESIRED, _TYPE_A, _CLASS_IN = 0x100, 1, 1
 
@@ -47,7 +47,7 @@ def pings(ip: str) -> bool:
 
 
 def resolves(server: str, name: str, port: int = 53, seconds: float = 1.5) -> bool:
-    """Whether it knows the name, in whichever family."""
+    """Returns whether the server knows the name, in either family."""
     query_id = os.urandom(2)
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     query = query_id + struct.pack("!HH6x", _RECURSION_DESIRED, 1) + labels + struct.pack("!xHH", _TYPE_A, _CLASS_IN)

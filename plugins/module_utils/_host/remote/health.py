@@ -1,12 +1,10 @@
-"""Whether each of a node's services does its job."""
-
 from __future__ import annotations
 
 from ..._core import layout
 from ..._core.components import units
 from ..host import Host
 
-# These cannot be healthy while the rest of the cluster is down.
+# These services cannot be healthy while the rest of the cluster is down.
 NEED_CLUSTER = frozenset(name for name in units.EVERY if units.health(name).needs_cluster)
 
 

@@ -1,4 +1,4 @@
-"""Helm's command, as the cluster's administrator. It keeps nothing on the host, and no secret is in its arguments."""
+"""Runs Helm as the cluster's administrator. It keeps nothing on the host, and gets no secret as an argument."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from . import kube
 
 DIGEST_LABEL = "kubekeel.cluster/chart"
 _SECONDS = 300
-# The variables that say how charts are reached.
+# These variables say how charts are reached.
 SETTINGS = ("helm_version", "registry_auth", "registry_cas", "registry_mirrors", "http_proxy", "no_proxy")
 
 
@@ -58,7 +58,7 @@ class Session:
         words = (self._program, f"--namespace={chart.namespace}", *arguments)
         done = commands.attempt(*words, stdin=stdin, timeout=seconds, env=self._environment)
         if done.returncode:
-            # Its warnings come first.
+            # Helm's warnings come first.
             raise KeelError(commands.last_lines(charts.without_values(done.stderr, chart).split("Error: ", 1)[-1]))
         return done.stdout
 
@@ -66,7 +66,6 @@ class Session:
         return json.loads(self._run(chart, *command, chart.name, "--output=json"))
 
     def metadata(self, chart: Chart) -> dict[str, Any]:
-        """Of its newest revision. Empty if there is no such release."""
         listed = json.loads(self._run(chart, "list", "--max=0", "--output=json"))
         return dict(self._read(chart, "get", "metadata")) if any(each["name"] == chart.name for each in listed) else {}
 
@@ -77,12 +76,14 @@ class Session:
         return sorted(int(each["revision"]) for each in self._read(chart, "history"))
 
     def deployed_revision(self, chart: Chart) -> int:
-        """Or 0. A superseded revision need not have worked: a rollback that fails marks its predecessor so."""
+        """Returns 0 if there is none. A superseded revision need not have worked: a rollback that fails marks its
+        predecessor so.
+        """
         good = [each for each in self._read(chart, "history") if each["status"] == "deployed"]
         return max((int(each["revision"]) for each in good), default=0)
 
     def manifest(self, chart: Chart, revision: int) -> list[kube.Object]:
-        """Its objects, without its hooks and what is in `crds/`."""
+        """Leaves out hooks and what is in `crds/`."""
         return _objects(self._run(chart, "get", "manifest", chart.name, f"--revision={revision}"))
 
     def _pull(self, chart: Chart, url: str, version: str, folder: Path) -> None:
@@ -104,7 +105,7 @@ class Session:
         self._run(chart, "pull", url, *options)
 
     def fetch(self, chart: Chart, version: str) -> str:
-        """Returns its path."""
+        """Returns the chart's path."""
         folder = Path(tempfile.mkdtemp(dir=self._home))
         if chart.is_local:
             for name, content in chart.files.items():
@@ -132,11 +133,10 @@ class Session:
         return self._run(chart, *words, stdin=kube.as_yaml(chart.values))
 
     def next_manifest(self, chart: Chart, path: str) -> list[kube.Object]:
-        """What an upgrade would make of the release."""
         return _objects(json.loads(self._upgrade(chart, path, "--dry-run=server", "--output=json")).get("manifest", ""))
 
     def install(self, chart: Chart, path: str, *, create_namespace: bool) -> None:
-        """Or upgrade. Helm is not asked to undo a failure, because it would also delete what it has only adopted."""
+        """Also upgrades. Helm must not undo a failure, because it would delete what it has only adopted."""
         label = f"--labels={DIGEST_LABEL}={chart.digest}"
         self._upgrade(chart, path, "--install", f"--create-namespace={create_namespace}", label)
 

@@ -1,4 +1,4 @@
-"""The client side of the join protocol. No credential is sent before the server has proved its CA."""
+"""No credential is sent before the server has proved its CA."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _validated(url: str, answer: Answer, validate: Callable[[Answer], None] | No
 class JoinClient:
     host: Host
     urls: Sequence[str]
-    # The CAs that a joined node trusts, or the pin that a new one was given.
+    # A joined node has the CAs that it trusts, and a new node has a pin.
     authorities: str = ""
     pin: str = ""
 
@@ -122,7 +122,7 @@ class JoinClient:
     def ask(
         self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None
     ) -> tuple[str, Answer]:
-        """The first answer from a datastore or, failing that, the newest from a disk; and whose it is."""
+        """Returns a server's URL and answer: the first from a datastore, or else the newest from a disk."""
         reasons, from_disk, untrusted = [], [], []
         for url in self.urls:
             try:

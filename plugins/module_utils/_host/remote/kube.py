@@ -1,4 +1,4 @@
-"""The Kubernetes API, through the node's load balancer."""
+"""Requests go through the node's load balancer."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ class RejectedError(KeelError):
 
 
 def as_yaml(body: Object) -> str:
-    """JSON that can be read as YAML, which takes neither surrogate pairs nor every character as it is."""
+    """Returns JSON that is valid YAML, which forbids surrogate pairs and some raw characters."""
     text = json.dumps(body, ensure_ascii=False)
     return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def path_of(document: Object) -> str:
-    """Right for the kinds whose plural is the kind and an "s"."""
+    """Works only for kinds whose plural adds an "s"."""
     version, metadata = document["apiVersion"], document["metadata"]
     space = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
     return (
@@ -61,7 +61,7 @@ def is_ready(node: Object) -> bool:
 
 class Kube:
     def __init__(self, leaf: str = "admin", direct: tuple[str, ssl.SSLContext] | None = None) -> None:
-        """`direct` is another way than the load balancer: a server's URL, and the credentials for it."""
+        """`direct` bypasses the load balancer with a server's URL and its credentials."""
         self._leaf, self._direct = leaf, direct
         self._kept: web.Connection | None = None
 
@@ -71,7 +71,7 @@ class Kube:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Kube]:
-        """One connection for a thread's many requests. A server that stops meanwhile fails one of them."""
+        """Keeps one connection for a thread's requests. A server that stops meanwhile fails one of them."""
         api = Kube(self._leaf, self._direct)
         with contextlib.closing(self._connection()) as api._kept:
             yield api
@@ -111,7 +111,7 @@ class Kube:
     def send(
         self, method: str, path: str, body: Object | None = None, kind: str = "json", seconds: float = 15
     ) -> Object | None:
-        """None if there is no such object."""
+        """Returns None if there is no such object."""
         try:
             with self._open(method, path, body, kind, seconds) as response:
                 answer: Object = json.loads(response.read())
@@ -125,7 +125,6 @@ class Kube:
         return self.send("GET", path, seconds=seconds)
 
     def version_at(self, ip: str) -> str:
-        """Of one API server, past the load balancer."""
         with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", self._context()) as response:
             return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")
 

@@ -1,5 +1,3 @@
-"""Server-side apply, for objects of any kind."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -18,7 +16,7 @@ class UnknownKindError(KeelError):
 
 
 def _content(found: Object | None, document: Object) -> Any:
-    """Without what controllers may change between two looks."""
+    """Leaves out what controllers may change between two looks."""
     if found is None:
         return None
     metadata = found["metadata"]
@@ -37,7 +35,6 @@ def _fields(tree: Object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...
 
 
 def _owned(found: Object) -> set[tuple[str, tuple[str, ...]]]:
-    """Each field, with each of its managers."""
     entries = found.get("metadata", {}).get("managedFields", [])
     return {(each["manager"], field) for each in entries for field in _fields(each.get("fieldsV1", {}))}
 
@@ -48,10 +45,10 @@ def is_ours(found: Object, *path: str) -> bool:
 
 @dataclass(frozen=True)
 class Trial:
-    """What applying `document` would do, as the API server's own dry run tells."""
+    """Holds the result of the API server's dry run of `document`."""
 
     document: Object
-    # None if there is no such object yet.
+    # `before` is None for a new object.
     before: Object | None = None
     after: Object | None = None
 
@@ -61,7 +58,7 @@ class Trial:
 
     @property
     def editors(self) -> list[str]:
-        """The other managers whose values it would replace."""
+        """Returns the other managers whose values the apply would replace."""
         lost = _owned(self.before or {}) - _owned(self.after or {})
         return sorted({manager for manager, _ in lost} - {_MANAGER})
 
@@ -97,7 +94,7 @@ class Applier:
             before = self._api.get(self.path(document))
             return Trial(document, before, before and self._send(document, "&dryRun=All"))
         except UnknownKindError:
-            # An earlier object may be what defines it.
+            # An earlier object may define the kind.
             return Trial(document)
 
     def apply(self, document: Object) -> None:

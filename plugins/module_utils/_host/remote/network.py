@@ -1,5 +1,3 @@
-"""Probes of ports and services, and the exchange with a join server."""
-
 from __future__ import annotations
 
 import contextlib
@@ -61,7 +59,6 @@ class Network:
         return web.is_ok(url)
 
     def complaint(self, url: str) -> str:
-        """What a health check that fails has to say."""
         return web.complaint(url)
 
     def greets(self, path: str) -> bool:
@@ -75,7 +72,7 @@ class Network:
             return False
 
     def answers(self, ip: str) -> bool:
-        """To a ping or, since a firewall may drop those, on kubelet's port."""
+        """Tries a ping and, since a firewall may drop that, kubelet's port."""
         return datagrams.pings(ip) or not self.is_filtered(ip, layout.KUBELET_PORT, 1.5)
 
     def has_route(self, ip: str) -> bool:
@@ -85,7 +82,7 @@ class Network:
         return datagrams.resolves(server, name)
 
     def is_served_as(self, ip: str, port: int, name: str, authorities: str) -> bool:
-        """Whether something there holds a certificate of those CAs for that name."""
+        """Returns whether the port presents a certificate for `name` from those CAs."""
         try:
             with web.exchange("GET", f"{layout.url(ip, port)}/", web.trusting(authorities), server_name=name):
                 return True
@@ -93,14 +90,14 @@ class Network:
             return False
 
     def balancer_digest(self) -> str:
-        """The digest of the configuration that HAProxy runs; empty if it does not answer."""
+        """Returns the digest of HAProxy's running configuration, or "" without an answer."""
         return _ask_balancer("show info").partition("description: ")[2].partition("\n")[0]
 
     def balancer_statistics(self) -> str:
         return _ask_balancer("show stat -1 4 -1")
 
     def end_connections(self, ip: str, port: int) -> int:
-        """This host's, whichever process has them and whichever end is here. Returns how many there were."""
+        """Ends any process's connections, whichever end is here, and returns their number."""
         ends = ("dst", f"{ips.bracketed(ip)}:{port}", "or", "src", f"{ips.bracketed(ip)}:{port}")
         return len(
             commands.run(
@@ -111,7 +108,7 @@ class Network:
     def ask_join_server(
         self, url: str, route: str, authorities: str | None, body: bytes | None, headers: Mapping[str, str]
     ) -> tuple[int, bytes]:
-        """The status and the answer. Only with `authorities` is the server verified."""
+        """Returns status and body. The server is verified only with `authorities`."""
         context = web.unverified() if authorities is None else web.trusting(authorities)
         method, seconds = ("POST", 20) if body else ("GET", 8)
         name = layout.JOIN_SERVER_NAME

@@ -1,5 +1,3 @@
-"""Snapshots in S3-compatible storage."""
-
 from __future__ import annotations
 
 import contextlib
@@ -64,7 +62,7 @@ class Storage:
             client.download_file(*_split(url), str(path))
 
     def listed(self, name_prefix: str = "") -> list[str]:
-        """The URLs of the snapshots whose names start so, oldest first."""
+        """Returns the snapshots' URLs, oldest first."""
         bucket, prefix = _split(f"{self._settings.s3_url}/{name_prefix}")
         with self._client(f"Listing {self._settings.s3_url}") as client:
             pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, Delimiter="/")

@@ -1,4 +1,4 @@
-"""HTTP to the cluster's own services: direct, never through a proxy, and with bounded time."""
+"""HTTP to the cluster's own services uses no proxy, and always has a timeout."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from ..._core import layout
 from ..._core.errors import UnreachableError
 
-# ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10 on: a pinned intermediate is a trust anchor.
+# ssl.VERIFY_X509_PARTIAL_CHAIN (Python 3.10 on) makes a pinned intermediate a trust anchor.
 _PARTIAL_CHAIN = 0x80000
-# OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED.
+# This is OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED.
 _EXPIRED = 10
 
 
@@ -24,7 +24,7 @@ class UnverifiedError(UnreachableError):
 
 
 def unverified() -> ssl.SSLContext:
-    """For requests that carry no credential, and whose answer is not believed without proof."""
+    """Use this only to send no credential, and believe no answer without proof."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
@@ -49,7 +49,7 @@ def as_leaf(authorities: str, leaf: str) -> ssl.SSLContext:
 
 
 class Connection:
-    """It stays open between requests, and is made anew after one that has failed or was not read to its end."""
+    """Stays open between requests, and reconnects after one that failed or was not read to its end."""
 
     def __init__(self, url: str, context: ssl.SSLContext | None, server_name: str = "") -> None:
         self._parts, self._context, self._server_name = urlsplit(url), context, server_name
@@ -100,7 +100,6 @@ def exchange(
     seconds: float = 5,
     server_name: str = "",
 ) -> Iterator[http.client.HTTPResponse]:
-    """On a connection of its own."""
     parts = urlsplit(url)
     path = parts.path + (f"?{parts.query}" if parts.query else "")
     with (
@@ -116,14 +115,13 @@ def _for_health(url: str) -> ssl.SSLContext | None:
         return None
     context = unverified()
     if urlsplit(url).port in (layout.API_PORT, layout.API_BALANCER_PORT):
-        # A node whose files are damaged asks without.
+        # A node whose files are damaged asks anonymously.
         with contextlib.suppress(OSError):
             context.load_cert_chain(layout.current(layout.API_CLIENT_FILE))
     return context
 
 
 def is_ok(url: str, seconds: float = 2) -> bool:
-    """A health check."""
     try:
         with exchange("GET", url, _for_health(url), seconds=seconds) as response:
             return response.status == http.client.OK
@@ -132,7 +130,7 @@ def is_ok(url: str, seconds: float = 2) -> bool:
 
 
 def text_at(url: str) -> str:
-    """From a plain port on loopback. Empty if it does not answer."""
+    """Returns "" if the port does not answer."""
     try:
         with exchange("GET", url, None) as response:
             return response.read().decode(errors="replace")

@@ -25,7 +25,7 @@ def _new_path(host: Host, name: str) -> Path:
 
 
 def kind_and_time(path: Path) -> tuple[str, float]:
-    """From its name, since a move keeps a file's own time."""
+    """Reads the name, since a move keeps a file's own time."""
     kind, stamp, _ = path.name.rsplit("-", 2)
     return kind, calendar.timegm(time.strptime(stamp, "%Y%m%dT%H%M%SZ"))
 
@@ -39,7 +39,7 @@ def entries(host: Host, kind: str) -> list[Path]:
 
 
 def record_in(host: Host, folder: Path) -> Record | None:
-    """The public record that a config revision, or etcd's data, went with. None if it is missing or damaged."""
+    """Returns the public record of a config revision or of etcd's data, or None if missing or damaged."""
     with contextlib.suppress(KeelError):
         return formats.loads(Record, host.disk.read(folder / state.TRUST_FILE), state.TRUST_FILE)
     return None
@@ -59,7 +59,7 @@ def _copy_entry(disk: Disk, source: Path, target: Path) -> None:
 
 
 def _copy(disk: Disk, source: Path, target: Path) -> None:
-    """Whole and on the disk, or not at all."""
+    """Leaves a whole, synced copy or none."""
     try:
         _copy_entry(disk, disk.resolve(source), target)
         disk.sync(target.parent)
@@ -79,7 +79,7 @@ def _move(disk: Disk, source: Path, target: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
         _copy(disk, source, target)
-        # It loses its name first, so that no interruption leaves half of it to be taken for the whole.
+        # The source is renamed first, so that no interruption leaves half of it to be taken for the whole.
         nameless = files.beside(disk, source)
         files.remove(disk, nameless)
         disk.rename(source, nameless)
@@ -98,11 +98,11 @@ def move(host: Host, path: str) -> None:
 
 
 def move_etcd_data(host: Host) -> None:
-    """Also what is left of damaged data. The directory stays, since it may be a link or a disk of its own."""
+    """Moves damaged data too. The directory stays, since it may be a link or a disk of its own."""
     member = Path(layout.ETCD_DATA, "member")
     if host.disk.exists(member):
         entry = files.directory(host.disk, _new_path(host, "etcd"))
         if trust := host.disk.read(layout.current(state.TRUST_FILE)):
-            # It tells later whether a key in this data has been retired since.
+            # The record tells later whether a key in this data has been retired since.
             files.write(host.disk, entry / state.TRUST_FILE, trust)
         _move(host.disk, member, entry / member.name)

@@ -1,4 +1,4 @@
-"""Bytecode inside the node package. Python keeps none for a zip file, and compiles each import from one twice."""
+"""The package holds bytecode, since Python caches none for a zip file and compiles each import from one twice."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import marshal
 import zipfile
 from typing import BinaryIO
 
-# PEP 552: named by its source's hash, which zipimport does not check.
+# These PEP 552 flags mark a source hash that zipimport does not check.
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
 # Appending changes the file, so this member keeps the bytes that the package's digest names, for agents to fetch.
 SHIPPED = "shipped"

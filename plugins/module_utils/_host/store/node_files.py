@@ -1,5 +1,3 @@
-"""What this node's disk says about the node and its cluster."""
-
 from __future__ import annotations
 
 import contextlib
@@ -37,7 +35,7 @@ class NodeState:
 
     @functools.cached_property
     def trust(self) -> Record:
-        """The record without its secrets."""
+        """Returns the record without its secrets."""
         return formats.loads(Record, self._text(state.TRUST_FILE), layout.current(state.TRUST_FILE))
 
     @functools.cached_property
@@ -50,12 +48,12 @@ class NodeState:
 
     @property
     def tokens(self) -> list[str]:
-        """A server's token or, while it rotates, both. The newest comes first."""
+        """Returns a server's token or, while it rotates, both, the newest first."""
         return self.files.get(state.TOKEN_FILE, "").splitlines()[::-1]
 
 
 def load(host: Host) -> NodeState | None:
-    """None on a host that has neither founded nor joined."""
+    """Returns None on a host that has neither founded nor joined."""
     text = host.disk.read(layout.IDENTITY)
     return NodeState(formats.loads(Identity, text, layout.IDENTITY), revisions.read(host)) if text else None
 
@@ -94,7 +92,7 @@ def save_password(host: Host, secret: str) -> None:
 
 
 def password(host: Host, *, create: bool = False) -> str:
-    """Saved before it is first sent, so that an interrupted join still owns its name. A garbled one reads as empty."""
+    """The password is saved before it is sent, so an interrupted join keeps its name. A garbled one reads as empty."""
     saved = host.disk.read(layout.PASSWORD).strip()
     if tokens.is_generated(saved):
         return saved

@@ -1,4 +1,4 @@
-"""The node lock, which every writer on a node holds. A killed run leaves none behind."""
+"""Every writer on a node holds this lock. A killed run leaves none behind."""
 
 from __future__ import annotations
 

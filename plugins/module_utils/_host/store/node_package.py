@@ -1,5 +1,3 @@
-"""The node packages on this host, and the note of how an agent follows its cluster's."""
-
 from __future__ import annotations
 
 import contextlib

@@ -14,7 +14,7 @@ from ..host import Host
 from ..linux import files
 from . import aside
 
-# In each revision, as `sha256sum` writes it. One without it, from a format 1 release, is taken to be whole.
+# Each revision has this file, in `sha256sum` format. A format 1 revision lacks it, and counts as whole.
 _DIGESTS = ".sha256"
 
 
@@ -23,7 +23,7 @@ def _folder() -> Path:
 
 
 def _last_good() -> Path:
-    """A link to the revision to go back to. It exists from a gated switch until its gate has passed."""
+    """This link names the revision to go back to, from a gated switch until its gate has passed."""
     return Path(layout.CONFIG, "last-good")
 
 
@@ -53,7 +53,7 @@ def read(host: Host) -> dict[str, str]:
 
 
 def altered(host: Host) -> list[str]:
-    """The current revision's files that are gone, or no longer as they were written."""
+    """Returns the current revision's missing or changed files."""
     found = _read(host, layout.CURRENT)
     lines = set(found.get(_DIGESTS, "").splitlines()) - set(_digests(found).splitlines())
     return sorted(line.partition("  ")[2] or _DIGESTS for line in lines)
@@ -67,7 +67,7 @@ def accept(host: Host) -> None:
 
 
 def stored(host: Host) -> list[dict[str, str]]:
-    """Every revision on the disk, the newest first."""
+    """Returns the newest revision first."""
     return [_contents(host.disk.read_tree(root)) for root in sorted(_stored(host), key=lambda root: -int(root.name))]
 
 
@@ -82,7 +82,7 @@ def switch(host: Host, contents: Mapping[str, str], *, undoable: bool = False) -
     current = read(host)
     for relative, text in contents.items():
         if current.get(relative) == text:
-            # It is on the disk already, and keeps its time, by which systemd tells whether a unit has changed.
+            # An unchanged file keeps its time, by which systemd tells whether a unit has changed.
             disk.hard_link(layout.current(relative), f"{root}/{relative}")
         else:
             disk.create(f"{root}/{relative}", text, 0o644 if relative.startswith("units/") else 0o600)
@@ -104,7 +104,7 @@ def last_good(host: Host) -> dict[str, str]:
 
 
 def keep(host: Host, *, prune: bool = True) -> None:
-    """The current revision has passed its gate."""
+    """Call this once the current revision has passed its gate."""
     if is_unverified(host):
         host.disk.remove_file(_last_good())
         if prune:
@@ -112,7 +112,7 @@ def keep(host: Host, *, prune: bool = True) -> None:
 
 
 def _may_hold_other_keys(host: Host, root: Path) -> bool:
-    """Keys that the current revision lacks, and that the cluster has not retired."""
+    """Only keys that the current revision lacks and the cluster has not retired count."""
     if host.disk.read(root / state.TRUST_FILE) in ("", host.disk.read(layout.current(state.TRUST_FILE))):
         return False
     earlier, trust = aside.record_in(host, root), aside.record_in(host, Path(layout.CURRENT))

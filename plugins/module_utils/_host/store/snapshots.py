@@ -1,5 +1,3 @@
-"""Snapshots of etcd on this host's disk."""
-
 from __future__ import annotations
 
 import contextlib
@@ -14,7 +12,7 @@ from ..etcd.client import Etcd
 from ..linux import files, mounts
 from ..linux.disk import Disk
 
-# Snapshots, and the keys that some of them need.
+# Some snapshots need a .keys file.
 SUFFIXES = (".db", ".keys")
 _AUTOMATIC = ("scheduled", "upgrade", "adoption", "kubeadm", "aside")
 _STAMP = "????????T??????Z"
@@ -29,7 +27,7 @@ def is_database(disk: Disk, path: Path) -> bool:
 
 
 def _digest_if_whole(disk: Disk, path: Path) -> str:
-    """The file's SHA-256, or nothing. etcd ends a snapshot with that of all before it, so one pass gives both."""
+    """Returns the SHA-256, or "". etcd ends a snapshot with the hash of the rest, so one pass gives both."""
     left, digest = disk.info(path).size - _DIGEST, hashlib.sha256()
     with disk.open(path, "rb") as stream:
         while left > 0:
@@ -43,7 +41,7 @@ def _digest_if_whole(disk: Disk, path: Path) -> str:
 
 
 def check(disk: Disk, path: Path, name: str) -> str:
-    """Returns its SHA-256."""
+    """Returns the file's SHA-256."""
     if not is_database(disk, path):
         raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
     if not (digest := _digest_if_whole(disk, path)):
@@ -57,7 +55,7 @@ def prefix(record: Record, node_name: str) -> str:
 
 
 def suffix(record: Record) -> str:
-    """Tells a cluster from an earlier or another one of the same name."""
+    """The suffix tells a cluster from an earlier or another one of the same name."""
     return f"_{record.cluster_id[:8]}"
 
 
@@ -66,13 +64,13 @@ def name_of(record: Record, node_name: str, kind: str, stamp: str) -> str:
 
 
 def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
-    """This node's, in a directory that others may share. Those of format 1 have no suffix."""
+    """Matches only this node's snapshots, since the directory may be shared. Format 1 names have no suffix."""
     start = f"{prefix(record, node_name)}{kind}_{_STAMP}"
     return f"{start}{suffix(record)}.db", f"{start}.db"
 
 
 def token_path(record: Record, node_name: str, token: Key) -> Path:
-    """Where a token that the operator has never been given is kept for the snapshots that need it."""
+    """A token that was never exported is kept here for the snapshots that need it."""
     return Path(layout.SNAPSHOTS, f"{prefix(record, node_name)}token_{token.id[:16]}{suffix(record)}.keys")
 
 
@@ -86,12 +84,12 @@ def is_own_directory(disk: Disk) -> bool:
 
 
 def leaving_mark(name: str, node_name: str) -> Path:
-    """It lies beside a snapshot that is being moved. A server that can see it shares the directory."""
+    """The mark lies beside a snapshot that is being moved. A server that can see it shares the directory."""
     return Path(layout.SNAPSHOTS, f".{name}.{node_name}.leaving")
 
 
 def disposable(disk: Disk, record: Record, node_name: str) -> tuple[str, ...]:
-    """The patterns of what goes with a server: the snapshots that it took unasked, and unfinished files."""
+    """Returns patterns for what goes with a server: its automatic snapshots and unfinished files."""
     whole = tuple(pattern for kind in _AUTOMATIC for pattern in patterns_of_kind(record, node_name, kind))
     unfinished = tuple(f".{pattern}.new" for pattern in patterns_of_kind(record, node_name, "*"))
     if is_own_directory(disk):
@@ -102,7 +100,7 @@ def disposable(disk: Disk, record: Record, node_name: str) -> tuple[str, ...]:
 
 
 def lasting(cluster_id: str, cluster_name: str) -> tuple[str, ...]:
-    """The patterns of a cluster's manual snapshots from any node, of its rotations', and of tokens kept for them."""
+    """Returns patterns for a cluster's manual and rotation snapshots from any node, and their tokens."""
     end = cluster_id[:8]
     manual = f"*_manual_{_STAMP}_{end}.db", f"{cluster_name}_*_manual_{_STAMP}.db"
     return *manual, f"rotation-*_{end}.db", f"*_token_*_{end}.keys"
@@ -128,7 +126,7 @@ def newest(disk: Disk) -> Path | None:
 
 
 def write(disk: Disk, etcd: Etcd, path: Path) -> str:
-    """It has its name only once it is verified. Returns its SHA-256."""
+    """Returns the SHA-256. The file gets its name only once it is verified."""
     with files.replacing(disk, path, 0o600, f"A snapshot cannot be written to {path.parent}") as written:
         with disk.open(written, "wb") as stream:
             etcd.snapshot(stream, _SECONDS)
