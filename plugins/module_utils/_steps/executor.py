@@ -17,7 +17,7 @@ from .._host.clock import Clock
 
 @dataclass(frozen=True)
 class Report:
-    """Return values, which replace earlier ones of the same name, and warnings."""
+    """A report's values replace earlier ones of the same name."""
 
     values: dict[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
@@ -25,7 +25,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Action:
-    """Changes, and the call that makes them. It may return a `Report`. Waits and bookkeeping name no change."""
+    """`apply` makes the changes, and may return a `Report`. Waits and bookkeeping name no change."""
 
     apply: Callable[[], object]
     changes: Sequence[Change] = ()
@@ -37,7 +37,7 @@ def nothing() -> Step:
 
 @dataclass(frozen=True)
 class Then:
-    """A step that cannot be planned before the earlier changes are made. Check mode plans `expected` instead."""
+    """Defers a step until the earlier changes are made. Check mode plans `expected` instead."""
 
     step: Callable[[], Step]
     expected: Callable[[], Step] = nothing
@@ -59,7 +59,7 @@ def retrying(
     seconds: float,
     pause: float = 0.25,
 ) -> Step:
-    """As `Clock.retry`: the step is planned anew for each attempt."""
+    """The step is planned anew for each attempt."""
     deadline = clock.monotonic() + seconds
     while True:
         try:

@@ -1,5 +1,3 @@
-"""Get the record from the first source that answers."""
-
 from __future__ import annotations
 
 import contextlib
@@ -110,7 +108,7 @@ def return_values(node_state: NodeState, choice: Choice[View]) -> dict[str, Any]
 
 
 def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.AbstractContextManager[Datastore]:
-    """The datastore by any way that works, for a server that must write to it."""
+    """Tries the local etcd member, and then every other."""
     endpoints = [datastore.LOCAL] if node_state.node.has_etcd else []
     for server_list in (*(view.server_list for view in known), node_state.server_list):
         endpoints += [each for each in datastore.direct(server_list) if each[0] != node_state.node.ip]
@@ -119,7 +117,6 @@ def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.Abs
 
 @contextlib.contextmanager
 def cluster(host: Host, seconds: float = 20) -> Iterator[tuple[NodeState, Datastore, View]]:
-    """For the steps that act on the whole cluster, from any one server."""
     node_state = node_files.require_server(host)
     with connected(host, node_state) as store:
         try:

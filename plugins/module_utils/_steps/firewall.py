@@ -21,7 +21,7 @@ from .node import host_firewall
 
 ETCD_PORTS = (layout.ETCD_PORT, layout.ETCD_PEER_PORT)
 _THREADS = 64
-# Until each server's sync service has opened its firewall to a new one. A founder's may not have started yet.
+# The servers' sync services get this long to open their firewalls. A founder's may not have started yet.
 _OPENING_SECONDS = 60
 
 
@@ -77,14 +77,14 @@ def check_outbound(host: Host, node: Peer, server_list: ServerList) -> None:
 def _unreached_by(host: Host, member: EtcdMember) -> tuple[int, ...]:
     node_state = node_files.require(host)
     client = replace(fetching.join_client(host, node_state), urls=[layout.url(member.ip, layout.JOIN_PORT)])
-    # One whose join server is down, or of an earlier release, cannot tell.
+    # A member whose join server is down, or of an earlier release, cannot tell.
     with contextlib.suppress(UnreachableError, RefusedError):
         return client.ask(protocol.REACH, Request(node_state.node, node_files.password(host)))[1].unreached
     return ()
 
 
 def _etcd_problems(host: Host, node: Peer, members: Sequence[EtcdMember]) -> list[str]:
-    """Both ways. This host's etcd is stopped, so plain sockets stand in for it."""
+    """Tests both directions. This host's etcd is stopped, so plain sockets stand in for it."""
     problems = []
     with host.network.listening(node.ip, ETCD_PORTS):
         for member in (each for each in members if each.healthy):
@@ -108,7 +108,7 @@ def check_etcd(host: Host, node: Peer, store: Datastore, members: Sequence[EtcdM
 
 
 def blocked_kubelets(host: Host, server: Peer, nodes: Sequence[Peer]) -> tuple[str, ...]:
-    """Warnings: pods run all the same."""
+    """Returns only warnings, since pods run all the same."""
     targets = [(node, layout.KUBELET_PORT) for node in nodes] if server.has_control_plane else []
     return tuple(
         f"{server.label} cannot reach port {port} of {node.label}, so kubectl logs and exec fail there. "

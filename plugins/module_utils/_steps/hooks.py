@@ -1,4 +1,4 @@
-"""Where an optional feature joins the steps that every node takes. Any of these lists may be empty.
+"""Optional features join every node's steps here. Any of these lists may be empty.
 
 The survey, `prepare` and `reset` import this on blank hosts, so an entry needs only the standard library.
 """

@@ -1,5 +1,3 @@
-"""Conditions under which a step runs on a node."""
-
 from __future__ import annotations
 
 import contextlib
@@ -17,14 +15,13 @@ _SETTLE_SECONDS = 60
 
 
 def locked(host: Host, step: Step) -> Step:
-    """The step is planned and applied under the node lock."""
     with contextlib.ExitStack() as stack:
         yield Action(lambda: stack.enter_context(node_lock.held(host)))
         yield from step
 
 
 def once_joined(host: Host, step: Callable[[], Step], expected: Callable[[], Step] = nothing) -> Step:
-    """For a step that needs a cluster and its libraries, which an earlier task of the run may bring."""
+    """Defers a step that needs a cluster and its libraries, which an earlier task of the run may bring."""
     if node_files.has_joined(host):
         yield from step()
     else:
@@ -32,7 +29,7 @@ def once_joined(host: Host, step: Callable[[], Step], expected: Callable[[], Ste
 
 
 def settled(host: Host, look: Callable[[], T], is_well: Callable[[T], bool]) -> T:
-    """A look at the node that does not take a run's restarts for faults.
+    """Looks at the node without taking a run's restarts for faults.
 
     What is not well is looked at again once no run is at work here. During a rotation the API server or another node
     may be restarting too, so it then has a minute to get well.

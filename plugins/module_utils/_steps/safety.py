@@ -1,4 +1,4 @@
-"""The gates in front of taking a server down, for a restart, a reboot or for good."""
+"""These gates come before a server goes down, for a restart, a reboot or for good."""
 
 from __future__ import annotations
 

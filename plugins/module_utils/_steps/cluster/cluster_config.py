@@ -1,4 +1,4 @@
-"""Through the API: role bindings, the nodes' labels and taints, CoreDNS, and the operator's manifests and charts."""
+"""Apply role bindings, the nodes' labels and taints, CoreDNS, and the operator's manifests and charts."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def _has_webhooks(api: Kube) -> bool:
 
 
 def admit_administrators(host: Host) -> Step:
-    """The role bindings without which a kubeconfig is of no use. One that exists may be the operator's, and stays."""
+    """A role binding that exists may be the operator's, and stays."""
 
     def create() -> Step:
         for document in addons.access():
@@ -112,7 +112,7 @@ def run(
         yield from objects.apply(addons.access())
         # With another pod network, nothing can be Ready until that is installed.
         yield from _configure_nodes(host, wanted, ready=shared.cni == "builtin")
-        # After the nodes, so that the scheduler can spread its pods.
+        # CoreDNS comes after the nodes, so that the scheduler can spread its pods.
         yield from coredns.apply(shared.coredns_image)
         yield from scrape_targets.run(host, objects, shared, [member.node for member in members.values()])
         if charts is not None:

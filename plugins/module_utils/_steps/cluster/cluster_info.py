@@ -1,4 +1,4 @@
-"""The cluster as one server sees it. It changes nothing, and needs no quorum."""
+"""Report the cluster as one server sees it. This changes nothing, and needs no quorum."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from ..executor import Report, Step
 from . import etcd_space, network_policies, trial_write
 
 _WRITE_SECONDS = 5
-# For a node that a run is restarting.
+# A node that a run is restarting gets this long.
 _RESTART_SECONDS = 60
 
 
@@ -84,7 +84,6 @@ def _with_versions(host: Host, row: NodeStatus) -> NodeStatus:
 
 
 def _with_datastore(host: Host, cluster: ClusterStatus, node_state: NodeState, view: View) -> ClusterStatus:
-    """How full it is, and whether it takes a write."""
     members = fetching.etcd_members(host, view)
     with contextlib.suppress(NotYetError):
         usage = capacity.fullest(list(etcd_space.usages(members).values()))
@@ -101,7 +100,7 @@ def _with_datastore(host: Host, cluster: ClusterStatus, node_state: NodeState, v
 
 
 def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
-    """The members alone. The hosts that were `surveyed` stand in for them while etcd cannot be read."""
+    """Lists members only. The `surveyed` hosts stand in for them while etcd cannot be read."""
     node_state = node_files.require_server(host)
     choice = fetching.fetch(host, node_state)
     view, record = choice.answer, choice.answer.record

@@ -1,4 +1,4 @@
-"""The only step that hands secrets out."""
+"""This is the only step that hands secrets out."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from ..executor import Action, Report, Step, change
 @dataclass(frozen=True)
 class CredentialsRequest:
     kubeconfig: bool = False
-    # The administrators' certificates that the controller's file has, of this cluster or of others.
+    # The controller's file has these administrator certificates, of this cluster or of others.
     certificate: str = ""
-    # Whom the kubeconfig is for, if not the administrator.
+    # Without a user, the kubeconfig is the administrator's.
     user: str = ""
     groups: tuple[str, ...] = ()
     kubeconfig_ttl: int = 0
@@ -58,7 +58,7 @@ def _personal_kubeconfig(host: Host, view: View, request: CredentialsRequest) ->
 
 
 def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
-    """No secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
+    """Returns no secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
     return {
         "kubeconfig": _document(host, view, "", ""),
         "client_ca": view.record.signer(CLIENT).public,
@@ -78,7 +78,7 @@ def _document(host: Host, view: View, certificate: str, key: str, person: str = 
 
 
 def _note_export(host: Host, view: View, request: CredentialsRequest) -> Step:
-    """While the token rotates, the outgoing one says nothing about the new one."""
+    """While the token rotates, holding the outgoing token says nothing about the new one."""
     keys = view.record.keys[TOKEN]
     known = [keys[-1]] if request.token_is_known else tokens.held_by(keys, request.token_digest)
     unexported = False

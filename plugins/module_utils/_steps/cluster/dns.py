@@ -59,7 +59,7 @@ def _poll_rollout(api: Kube, left: set[str]) -> None:
 
 
 def _leave_lost_nodes(api: Kube, pods: list[Object], left: set[str]) -> None:
-    """A pod there would hold a rollout for five minutes. After a restore, even removed nodes look Ready at first.
+    """A pod on a lost node holds a rollout for five minutes. After a restore, even removed nodes look Ready at first.
 
     `left` gathers the nodes, so that pods which tolerate a lost one are deleted only once.
     """
@@ -102,7 +102,7 @@ class Dns:
             yield Report(warnings=[f"{' and '.join(stated)} has no effect: {reason}. Make that change there."])
 
     def _foreign(self, image: str) -> Step:
-        """It is the operator's, but for an image that the inventory has named."""
+        """An adopted CoreDNS is the operator's. Only an image that the inventory names is applied."""
         yield from self._without_effect(
             "an adopted CoreDNS is yours", "dns_upstreams", "dns_stub_zones", "dns_replicas"
         )

@@ -22,12 +22,10 @@ _MEASURE_SECONDS = 150
 
 @dataclass(frozen=True)
 class Drain:
-    """A node that is to be drained."""
-
     name: str
     # The operator has said that its pods and their data may go.
     discard: bool = False
-    # The emptyDir volumes that hold something, by a look at the node's disk. None if nobody could look.
+    # These emptyDir volumes hold something. None means that nobody could look at the node's disk.
     filled: Collection[str] | None = None
 
 
@@ -63,7 +61,7 @@ def _ask_kubelet(host: Host, name: str, keys: Collection[str]) -> tuple[set[str]
 
 
 def losses(host: Host, drain: Drain, *, ends_all: bool) -> list[str]:
-    """A line for each pod. With `ends_all` the node also shuts down or leaves, which ends pods without a controller."""
+    """Returns a line for each pod. With `ends_all` the node shuts down or leaves, which ends unmanaged pods too."""
     pods = [] if drain.discard else evictions.at_stake(draining.pods_on(host, drain.name), ends_all=ends_all)
     filled = pod_volumes.filled(host.disk) if node_files.require(host).node.name == drain.name else drain.filled
     unseen: Collection[str] = ()

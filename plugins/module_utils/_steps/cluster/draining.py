@@ -1,5 +1,3 @@
-"""Move a node's pods away, within their disruption budgets."""
-
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -16,7 +14,7 @@ from . import dns_pods
 T = TypeVar("T")
 
 _CORDONED = "kubekeel.cluster/cordoned"
-# As its value, this keeps every other playbook from lifting the cordon.
+# This value of the annotation keeps every other playbook from lifting the cordon.
 MAINTENANCE = "maintain"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 _NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
@@ -25,7 +23,7 @@ _PASSING_SECONDS = 60
 
 
 def pods_on(host: Host, name: str) -> list[Object]:
-    """An agent may ask for its own."""
+    """An agent may list only its own pods."""
     api = host.kube if node_files.require(host).node.is_server else host.kube.as_kubelet()
 
     def listed() -> list[Object]:

@@ -27,7 +27,7 @@ def is_full(host: Host, view: View) -> bool:
 
 
 def usages(members: Members) -> dict[str, Usage]:
-    """By name, of the members that answer."""
+    """Leaves out the members that do not answer."""
     found = {}
     for member in membership.voters(members.listed(quorum=False)):
         with contextlib.suppress(UnreachableError, NotYetError):
@@ -36,7 +36,7 @@ def usages(members: Members) -> dict[str, Usage]:
 
 
 def disarm(host: Host, view: View) -> Step:
-    """Only if every member that answers has room. One that is away raises the alarm again if it has none."""
+    """Disarms only if every member that answers has room. An absent member that has none raises the alarm again."""
     members = fetching.etcd_members(host, view)
     if is_full(host, view) and all(each.has_room for each in usages(members).values()):
         yield change("disarm", f"etcd's alarm {NO_SPACE}", members.disarm, NO_SPACE)
@@ -67,7 +67,7 @@ def _defragment(host: Host, members: Members, member: EtcdMember, lock: Lock | N
 
 
 def shrink_new_member(host: Host, view: View, node: Peer) -> Step:
-    """In a young cluster it replays the whole log, and so fills up with history that the others have given back."""
+    """In a young cluster a new member replays the whole log, and fills up with history that the others have freed."""
     members, retry = fetching.etcd_members(host, view), host.clock.retry
 
     def caught_up() -> tuple[EtcdMember, Usage]:
@@ -94,7 +94,7 @@ def _finish(host: Host, view: View) -> Step:
 
 
 def _in_turn(host: Host, members: Members, done: set[str]) -> Iterator[EtcdMember]:
-    """It looks again after each, since one that was down or behind may be back by then."""
+    """It probes again after each member, since one that was down or behind may be back by then."""
     while True:
         voters = membership.voters(host.clock.retry(members.probed, NotYetError, _PATIENCE_SECONDS))
         left = [each for each in voters if each.healthy and each.id not in done]
@@ -106,7 +106,7 @@ def _in_turn(host: Host, members: Members, done: set[str]) -> Iterator[EtcdMembe
 
 
 def defragment(host: Host) -> Step:
-    """A member answers nobody meanwhile, so each goes through the gate of a restart, and the leader last."""
+    """A member is silent while it is defragmented, so each passes the gate of a restart. The leader goes last."""
     with fetching.cluster(host) as (_, store, view), Lock(host.clock, store.etcd, "etcd is defragmented") as lock:
         members, is_locked = fetching.etcd_members(host, view), not is_full(host, view)
         done: set[str] = set()

@@ -1,4 +1,4 @@
-"""What a join server answers. HTTP is not its concern."""
+"""Answer a join server's requests, apart from HTTP."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class JoinRequests:
         return choice.source, choice.answer
 
     def authorities(self) -> str:
-        """Every server CA that a token may have pinned. This server's own certificate leads to each of them."""
+        """Returns every server CA that a token may have pinned. This server's certificate leads to each."""
         trust = self.load()[0].trust
         return "".join(key.public for key in (*trust.keys[SERVER], *trust.lineage))
 
@@ -201,14 +201,13 @@ class JoinRequests:
 
 
 def answers(host: Host, member: Member) -> bool:
-    """Whether the machine that holds a name still runs."""
     node = member.node
     ports = [layout.JOIN_PORT, layout.ETCD_PEER_PORT] if node.is_server else []
     return any(host.network.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
 
 
 def is_deleted(host: Host, member: Member) -> bool:
-    """Whether its Node was deleted, or never came."""
+    """A Node that did not register in time counts as deleted."""
     overdue = member.registered or host.clock.now() - member.since > REGISTRATION_SECONDS
     return member.node.runs_pods and overdue and host.kube.node(member.node.name, seconds=5) is None
 

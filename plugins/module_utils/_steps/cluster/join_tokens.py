@@ -19,7 +19,7 @@ def run(host: Host, revoke: str | None) -> Step:
     with fetching.cluster(host) as (_, store, _view):
         stored = store.join_tokens()
         if revoke is not None and revoke not in stored:
-            # Not echoed: it may be a whole token, given by mistake.
+            # The id is not echoed, since it may be a whole token, given by mistake.
             raise KeelError(
                 f"No join token has that id. Set keel_join_token_id to one of: {', '.join(stored) or 'none'}."
             )

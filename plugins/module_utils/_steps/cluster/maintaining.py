@@ -1,4 +1,4 @@
-"""How far `maintain` has come. The cluster keeps that, so that any controller can resume."""
+"""The cluster keeps the progress of `maintain`, so that any controller can resume."""
 
 from __future__ import annotations
 

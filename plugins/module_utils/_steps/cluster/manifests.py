@@ -1,5 +1,3 @@
-"""Apply our objects and the operator's."""
-
 from __future__ import annotations
 
 import contextlib
@@ -21,7 +19,8 @@ from ..executor import Action, Report, Step, retrying
 SECONDS = 180
 # A new CustomResourceDefinition is served within moments.
 _KIND_SECONDS = 20
-# It has the digest of each applied object that a controller will delete, so that a Job does not run at every `site`.
+# This keeps the digest of each applied object that a controller will delete, so that a Job does not run at every
+# `site`.
 _EXPIRING = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kubekeel-jobs", "namespace": "kube-system"}}
 
 
@@ -55,7 +54,7 @@ def _act(applier: Applier, trial: Trial, source: str, *, is_shown: bool = False)
 
 
 def apply(applier: Applier, document: Object) -> Step:
-    """One of ours, none of which holds a secret."""
+    """The diff is shown, since none of our objects holds a secret."""
     yield from _act(applier, applier.trial(document), "the inventory, or in keel_manifests", is_shown=True)
 
 
@@ -89,7 +88,7 @@ class Objects:
             yield Action(lambda: self._applier.apply({**_EXPIRING, "data": {**noted, **note}}))
 
     def offer_theirs(self) -> Step:
-        """Those that the API takes now. One of them may be what mends a webhook, or what a chart needs."""
+        """Applies what the API takes now, since an object may mend a webhook, or be needed by a chart."""
         for document in list(self._unapplied):
             with contextlib.suppress(KeelError):
                 yield from self._apply_theirs(document)

@@ -10,7 +10,7 @@ from ..._host.remote.kube import Kube, Object
 
 POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
 DAEMON_SETS = "/apis/apps/v1/daemonsets"
-# Their repositories' names end in these. A mirror may have joined the parts of a name with hyphens.
+# An enforcer's repository ends in one of these names. A mirror may have joined a name's parts with hyphens.
 _ENFORCERS = (
     *("kube-network-policies", "kube-router", "calico-node", "cilium"),
     *("antrea-agent-ubuntu", "antrea-agent-ubi", "antrea-ubuntu", "antrea-ubi"),
@@ -31,7 +31,7 @@ def _enforces(daemons: Object) -> bool:
 
 
 def are_ignored(api: Kube, settings: ClusterSettings) -> bool:
-    """Of another pod network nothing is known, nor while the API does not answer."""
+    """Returns False with another pod network, and while the API does not answer."""
     with contextlib.suppress(KeelError):
         if settings.cni == "builtin" and (api.get(f"{POLICIES}?limit=1", seconds=5) or {}).get("items"):
             return not any(map(_enforces, api.items(DAEMON_SETS)))

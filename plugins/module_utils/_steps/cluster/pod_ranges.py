@@ -1,5 +1,3 @@
-"""Whether the pods' range has a part left for one more node."""
-
 from __future__ import annotations
 
 import contextlib
@@ -15,7 +13,7 @@ from ..._host.store import node_files
 
 
 def _count_nodes(host: Host, but: str) -> int:
-    """From one item of the list, since a join must not cost more in a large cluster."""
+    """Fetches one item only, since a join must not cost more in a large cluster."""
     # The first nodes join before there is an API server.
     with contextlib.suppress(KeelError):
         page = host.kube.get(f"{kube.NODES}?limit=1", seconds=2) or {}

@@ -1,4 +1,4 @@
-"""The gates before and after a host's reboot or maintenance. The cluster lock spans both, since no process can."""
+"""Gate a host's reboot or maintenance. The cluster lock spans the time between the gates, since no process can."""
 
 from __future__ import annotations
 
@@ -23,13 +23,11 @@ _RETURN_SECONDS = 300
 
 @dataclass(frozen=True)
 class Purpose:
-    """Why a node is out of service."""
-
     playbook: str
     doing: str
     done: str
     lock_seconds: int
-    # The value of its cordon's annotation.
+    # The cordon's annotation gets this value.
     mark: str
 
 

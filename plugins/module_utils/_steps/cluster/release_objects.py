@@ -1,4 +1,4 @@
-"""A release's objects in the cluster, guarded from the ways in which Helm deletes more than it has made."""
+"""Guard a release's objects from the ways in which Helm deletes more than it has made."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
 @dataclass(frozen=True)
 class Earlier:
-    """What a release had, or could adopt, before Helm ran. Objects go by uid, so no clock decides what is new."""
+    """Holds what a release had, or could adopt, before Helm ran. Objects go by uid, so no clock decides what is new."""
 
     objects: dict[str, Object] = field(default_factory=dict)
     # Of an API group that did not answer, nothing is known to be new.
@@ -47,7 +47,7 @@ class ReleaseObjects:
                         yield {**item, "apiVersion": version, "kind": resource["kind"]}
 
     def survey(self) -> Earlier:
-        """Of every kind, since Helm cannot try out a chart whose CustomResourceDefinitions are not there yet."""
+        """Lists every kind, since Helm cannot try out a chart whose CustomResourceDefinitions are not there yet."""
         earlier = Earlier()
         with self._api.session() as api:
             for service in list(api.items(_API_SERVICES)):
@@ -67,7 +67,7 @@ class ReleaseObjects:
             return None
 
     def only_in(self, manifest: Iterable[Object], other: Iterable[Object]) -> list[Object]:
-        """As they are in the cluster. One that is not marked as the release's is someone else's, and is left out."""
+        """Returns the live objects, less any that is not marked as the release's."""
         others = {uid(each) for each in map(self._now, other) if each}
         found = {uid(each): each for each in map(self._now, manifest) if each and uid(each) not in others}
         return [each for each in found.values() if undoing.belongs_to(self._chart, each)]
@@ -78,7 +78,7 @@ class ReleaseObjects:
 
     @contextlib.contextmanager
     def held(self, objects: Sequence[Object]) -> Iterator[None]:
-        """Helm's upgrade and rollback leave these alone meanwhile. Its uninstall would not."""
+        """Helm's upgrade and rollback leave held objects alone. Its uninstall would not."""
         unguarded = [each for each in objects if not undoing.is_kept_by_policy(each)]
         try:
             for each in unguarded:

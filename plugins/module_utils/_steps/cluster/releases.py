@@ -1,5 +1,3 @@
-"""Bring Helm's releases in step with keel_charts, in their order."""
-
 from __future__ import annotations
 
 import contextlib
@@ -96,7 +94,7 @@ def _outcome(host: Host, helm: Session, chart: Chart, earlier: Earlier, last: in
 
 
 def _dropped(objects: ReleaseObjects, helm: Session, chart: Chart, path: str) -> list[Object]:
-    """What holds data and is not in the new revision. Helm would delete it before it knows whether that works."""
+    """Lists what holds data and is not in the new revision. Helm would delete it before it knows the outcome."""
     good = helm.deployed_revision(chart)
     dropped = objects.only_in(helm.manifest(chart, good), helm.next_manifest(chart, path)) if good else []
     return [each for each in dropped if undoing.holds_data(each) and not undoing.is_kept_by_policy(each)]
@@ -157,7 +155,6 @@ def _release(host: Host, helm: Session, chart: Chart) -> Step:
 
 
 def expected(wanted: Sequence[Chart]) -> Step:
-    """Where Helm cannot be asked yet."""
     yield from (_change(chart, {}, {}) for chart in wanted if chart.state != "absent")
 
 

@@ -27,11 +27,9 @@ from .drain_check import Drain
 @dataclass(frozen=True)
 class NodeToRemove:
     name: str
-    # Other names and addresses that it may be known by.
     aliases: tuple[str, ...] = ()
-    # It is an inventory host, so a cluster that does not know it is no sign of a typing error.
+    # A cluster that does not know an inventory host is no sign of a typing error.
     listed: bool = False
-    # As in `Drain`.
     filled: Collection[str] | None = None
 
 

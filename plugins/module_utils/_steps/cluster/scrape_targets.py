@@ -24,12 +24,12 @@ def run(host: Host, objects: manifests.Objects, shared: ClusterSettings, nodes: 
         lambda: list(host.kube.items(_SERVICES, labelSelector=scraping.LABEL)), UnreachableError, manifests.SECONDS
     )
     for name in sorted({each["metadata"]["name"] for each in listed} - {each["metadata"]["name"] for each in wanted}):
-        # Its Endpoints go with it.
+        # A Service's Endpoints go with it.
         yield change("delete", f"Service kube-system/{name}", host.kube.send, "DELETE", f"{_SERVICES}/{name}")
 
 
 def follow(host: Host, shared: ClusterSettings, nodes: Sequence[Peer]) -> None:
-    """For the sync service, since nodes also come and go without `site`."""
+    """The sync service calls this, since nodes also come and go without `site`."""
     for target in scraping.targets(shared):
         service, endpoints = scraping.objects(target, nodes)
         if host.kube.get(kube.path_of(service)) is not None:

@@ -1,4 +1,4 @@
-"""A write that goes as far as any other, and changes nothing."""
+"""Try a write that goes as far as any other, and changes nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _DOCUMENT = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _NAME
 
 def run(host: Host, store: Datastore) -> None:
     """Raises UnreachableError unless both the API server and etcd would take it."""
-    # A policy that turns it down is a cluster at work.
+    # A policy's refusal shows that the cluster works.
     with contextlib.suppress(RejectedError):
         path = f"{kube.path_of(_DOCUMENT)}?fieldManager={_NAME}&dryRun=All"
         host.kube.send("PATCH", path, _DOCUMENT, "apply-patch+yaml")

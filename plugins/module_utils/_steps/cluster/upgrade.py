@@ -1,4 +1,4 @@
-"""The cluster's side of an upgrade: its checks and snapshot before, and its record after the servers."""
+"""An upgrade's checks and snapshot come before the servers move, and its record after."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def begin(host: Host, target: Versions, listed: Collection[str]) -> Step:
 
 
 def _behind(host: Host, view: View, target: Versions) -> list[str]:
-    """Asked of the running servers, since --limit may have left some out."""
+    """Asks the running servers, since --limit may have left some out."""
     servers = view.server_list
     late = {each.name for each in servers.etcd if host.etcd.version_at(each.ip) != target.etcd}
     late |= {each.name for each in servers.control_plane if host.kube.version_at(each.ip) != target.kubernetes}

@@ -1,4 +1,4 @@
-"""The trial of a new package. The old package runs it, as a unit that outlives the sync service and a power cut."""
+"""The old package runs the new one's trial, as a unit that outlives the sync service and a power cut."""
 
 from __future__ import annotations
 
@@ -114,7 +114,7 @@ def _go_back(host: Host, note: Following, package: str) -> None:
             executor.execute(_restore_services(host, note))
         except KeelError as error:
             _LOG.warning("%s", error)
-    # Its first turn tells the cluster of the failure.
+    # The sync service's first turn tells the cluster of the failure.
     _restart_sync(host)
 
 

@@ -1,4 +1,4 @@
-"""The unit that runs the trial of a new package. It exists only until the trial has ended."""
+"""The unit that runs a new package's trial exists only until the trial has ended."""
 
 from __future__ import annotations
 

@@ -47,7 +47,7 @@ def _confirm(node_state: NodeState, client: JoinClient, confirmation: Confirmati
 
 
 def follow(host: Host, node_state: NodeState, view: View) -> None:
-    """For the sync service. The caller holds the node lock."""
+    """The caller, the sync service, holds the node lock."""
     node, client = node_state.node, fetching.join_client(host, node_state)
     certificates = node_certificates.kept(node, view.record, node_state.files)
     if _is_due(host, node_state, view.record):

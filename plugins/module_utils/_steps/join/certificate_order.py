@@ -1,4 +1,4 @@
-"""An agent's certificates, which a join server signs. Their keys never leave the agent."""
+"""A join server signs an agent's certificates. Their keys never leave the agent."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Order:
 
 
 def renewed(node_state: NodeState, client: JoinClient) -> tuple[View, dict[str, str]]:
-    """The node password is enough for this."""
+    """A renewal needs only the node password."""
     order = Order(client.host, node_state.node)
 
     def validate(answer: Answer) -> None:

@@ -73,7 +73,7 @@ def rebind(store: Datastore, node: Peer) -> None:
 
 
 def _give_up(host: Host, old: Peer, new: Peer, drain_seconds: int) -> Step:
-    """Behind the gates of a removal."""
+    """Giving up a role passes the gates of a removal."""
     lost = replace(old, roles=tuple(role for role in old.roles if role not in new.roles))
     loses_pods = old.runs_pods and not new.runs_pods
     if not lost.is_server and not loses_pods:
@@ -84,7 +84,7 @@ def _give_up(host: Host, old: Peer, new: Peer, drain_seconds: int) -> Step:
         if loses_pods:
             yield from _stop_pods(host, old, drain_seconds)
         if lost.is_server:
-            # Its clients move while its etcd still works.
+            # The API server's clients move while its etcd still works.
             yield from _switch_off(host, units.VIP, units.APISERVER)
         if lost.has_etcd:
             yield change("remove", f"{old.name} from etcd", removal.remove_from_etcd, host, view, old, lock)

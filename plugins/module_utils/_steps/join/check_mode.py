@@ -1,4 +1,4 @@
-"""What the records that a run is yet to write would change on this node."""
+"""Predict what the records that a run is yet to write would change on this node."""
 
 from __future__ import annotations
 

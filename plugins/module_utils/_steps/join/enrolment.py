@@ -1,4 +1,4 @@
-"""A host's way into the cluster: it verifies a join server against the pin, and shows its token."""
+"""A joining host verifies a join server against the pin, and then shows its token."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def client(host: Host, access: Access) -> JoinClient:
 
 
 class Contact:
-    """It goes on with the server that has answered."""
+    """A contact stays with the server that has answered."""
 
     def __init__(self, host: Host, access: Access) -> None:
         self._host, self._client = host, client(host, access)
@@ -86,7 +86,7 @@ class Contact:
 
 
 def run(host: Host, wanted: Wanted, access: Access, node: Peer | None, earlier: Identity | None) -> Step:
-    """For a blank host, or a `node` with an `earlier` identity. Returns the record that it was given."""
+    """Returns the record. A blank host has no `node` and no `earlier` identity."""
     if node is None:
         # What is wrong with its name or roles needs no wait for a server.
         blank_host.new_name(host, wanted)

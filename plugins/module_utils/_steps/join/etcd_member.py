@@ -36,7 +36,7 @@ def is_member(host: Host, node: Peer, members: Members) -> bool:
 
 
 def host_is_sound(host: Host, node_state: NodeState) -> bool:
-    """Whether a new member would fare better than one that crashes. Its etcd is stopped."""
+    """Tells whether a new member would fare better than the one that crashes. etcd must be stopped."""
     ports, version = set(catalog.BY_NAME[units.DATASTORE].ports), node_state.config.versions.etcd
     return (
         host.disk.exists(layout.program("etcd", version, "etcd"))
@@ -106,7 +106,7 @@ class _Joining:
             host.clock.sleep(0.2)
 
     def _stop_without_data(self) -> list[EtcdMember]:
-        """Its files were deleted while it ran, so it can never start again."""
+        """etcd's files were deleted while it ran, so it can never start again."""
         if membership.check_stop(self.members.probed(), self.identity.node.peer_url):
             raise KeelError(
                 f"Its etcd still runs, but its data in {layout.ETCD_DATA} is gone, and the cluster has no quorum "

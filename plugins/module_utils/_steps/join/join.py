@@ -1,4 +1,4 @@
-"""The `join` step, for the module and the standby client alike. It picks the way, and hands each step its part.
+"""Pick the way of joining, for the module and the standby client alike.
 
 The steps need libraries that a blank host gets from `prepare`, so each is imported when its turn has come.
 """
@@ -45,14 +45,14 @@ class Join:
     follow: Follow | None = None
 
     def _starts_anew(self, found: Salvaged) -> bool:
-        """After a restore. An agent keeps its identity, unless it has another address by now."""
+        """After a restore a server starts anew. An agent does so only if it has another address by now."""
         node, epoch = found.identity.node, self.access.epoch
         if node.is_server or found.node_state is None:
             return found.identity.epoch < epoch
         return found.node_state.trust.epoch < epoch and self.wanted.at_address(self.host, node) != node
 
     def _was_removed(self, node_state: NodeState | None) -> bool:
-        """Its keys may be out of date, and its etcd data is. An agent has neither, and only enrols again."""
+        """A removed server's keys and etcd data are out of date. An agent has neither, and only enrols again."""
         access = self.access
         if node_state is None or not (access.token and node_state.node.is_server and node_state.identity.complete):
             return False
@@ -80,7 +80,7 @@ class Join:
         return Then(step, lambda: blank_host.expected(self.host, "join", wanted, self.access.urls))
 
     def _enrol_again(self, earlier: Identity) -> Step:
-        """For a node that has lost its keys, or needs a server's. It keeps its etcd data."""
+        """A node that has lost its keys, or needs a server's, enrols again and keeps its etcd data."""
         yield Report({"pending": True}) if self.terms.defer else self._enrol(self._followed(earlier.node), earlier)
 
     def _carry_on(self, earlier: Identity, node_state: NodeState) -> Step:

@@ -20,7 +20,7 @@ def from_disk(host: Host, wanted: Wanted, node_state: NodeState) -> Step:
         config = formats.dumps(target.node_config(host, wanted, node_state.node, node_state.config))
         node_state = NodeState(node_state.identity, {**node_state.files, state.CONFIG_FILE: config})
     if revisions.read(host) != node_state.files:
-        # It is no revision to go back to.
+        # A damaged revision is nothing to go back to.
         yield Action(lambda: revisions.keep(host, prune=False))
         yield change("rebuild", layout.CURRENT, revisions.switch, host, node_state.files)
     if not node_files.is_saved(host, node_state.identity):

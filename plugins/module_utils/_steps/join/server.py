@@ -43,7 +43,6 @@ class _Update:
     admits: bool
     node_state: NodeState
     store: Datastore
-    # Its etcd member has been replaced in this call.
     is_replaced: bool = False
 
     def _with_settings(self, record: Record) -> Record:
@@ -68,7 +67,7 @@ class _Update:
             store.bind(Member(node, digest, int(self.host.clock.now())), revision, store.view())
 
     def _bind_new_password(self) -> None:
-        """The datastore first, so that a run that is killed between the two still finds the file missing."""
+        """Writes the datastore first, so that a run that is killed in between still finds the file missing."""
         secret = tokens.new_secret()
         member, revision = self.store.member(self.node_state.node.name)
         if member is not None:
@@ -88,7 +87,7 @@ class _Update:
         yield Action(lambda: retry(lambda: changing.rebind(self.store, node), UnreachableError, 30))
 
     def _take_place(self, view: View, revision: Revision) -> Step:
-        """Its name, its vote in etcd and its entry among the servers: whichever of them it lacks."""
+        """Gives the server whichever it lacks: its name, its vote in etcd, and its entry among the servers."""
         host, node, retry = self.host, self.node_state.node, self.host.clock.retry
         member, members = self.store.member(node.name)[0], fetching.etcd_members(host, view)
         is_listed = member is not None and node in view.server_list.servers
@@ -114,7 +113,7 @@ class _Update:
             yield Then(lambda: etcd_space.shrink_new_member(host, view, node))
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
-                # It has been without its etcd, and would wait up to two minutes before it tried again.
+                # The API server has been without its etcd, and would wait up to two minutes before it tried again.
                 yield change("restart", api, converge.restart, host, units.APISERVER, Gate(self.terms.health_seconds))
         if not is_listed:
             yield change(
@@ -170,7 +169,7 @@ class _Update:
         return self.admits and is_proven and node_files.has_etcd_data(self.host)
 
     def _replace_member(self, choice: Choice[View], crash: CrashError) -> Step:
-        """Its etcd crashes. The data is to blame only if the host is not, and goes only if the others have quorum."""
+        """A crashing etcd's data is to blame only if the host is not, and goes only if the others have quorum."""
         host, node_state, etcd = self.host, self.node_state, [units.service(units.DATASTORE)]
         yield Action(lambda: host.systemd.act("stop", etcd))
         members, is_sound = fetching.etcd_members(host, choice.answer), etcd_member.host_is_sound(host, node_state)
@@ -181,7 +180,6 @@ class _Update:
         return (yield from replace(self, node_state=node_files.require(self.host), is_replaced=True).run(choice))
 
     def run(self, choice: Choice[View]) -> Step:
-        """The datastore is at hand."""
         view = coming = choice.answer
         node, record = self.node_state.node, self._with_settings(view.record)
         unsaved = record != view.record
@@ -208,7 +206,7 @@ class _Update:
         if units.DATASTORE in todo.restart:
             yield Then(lambda: etcd_space.disarm(self.host, view))
         if unsaved:
-            # They have passed this node's gate. Other nodes may follow from here on.
+            # The settings have passed this node's gate, so other nodes may follow.
             saved = Change(
                 "update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n"
             )
@@ -258,7 +256,7 @@ class _Update:
 
 
 def _guard_etcd_data(host: Host, node_state: NodeState) -> Step:
-    """Before all else, and with no restart. Format 1 left a member free to join again without its data."""
+    """This comes first, with no restart. Format 1 left a member free to join again without its data."""
     identity = node_state.identity
     has_started = identity.node.has_etcd and (identity.complete or node_files.has_etcd_data(host))
     if has_started and not etcd_start.is_data_required(host, identity):

@@ -1,5 +1,3 @@
-"""What `join` is told besides what the host is to be. Each step is handed only the parts that it reads."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -10,8 +8,6 @@ from ..._core.model import state
 
 @dataclass(frozen=True)
 class Access:
-    """How a host gets into the cluster."""
-
     urls: tuple[str, ...] = ()
     token: str = field(default="", repr=False)
     pin: str = ""
@@ -22,8 +18,6 @@ class Access:
 
 @dataclass(frozen=True)
 class Terms:
-    """How a node that is in the cluster is brought up to date."""
-
     # The step reports `pending` instead of restarting a running service.
     defer: bool = False
     health_seconds: int = table.default("health_timeout")
@@ -35,7 +29,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Follow:
-    """It lets a node take the wanted roles and address, and says how to drain one that then runs no pods."""
+    """Lets a node take the wanted roles and address, with a drain if it then runs no pods."""
 
     drain_seconds: int
     drain_discard: bool

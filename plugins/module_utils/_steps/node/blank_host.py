@@ -1,4 +1,4 @@
-"""The node that a blank host is to become, and what it needs first. This works without any library."""
+"""Work out the node that a blank host is to become. This needs no library."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def first_changes(verb: str, node: Peer) -> tuple[Change, ...]:
 
 
 def expected(host: Host, verb: str, wanted: Wanted, urls: Sequence[str] = ()) -> Step:
-    """It has no keys yet to render its files with, and may lack every library."""
+    """A blank host has no keys yet to render its files with, and may lack every library."""
     knows_ranges = verb == "found" or "service_cidr" in wanted.stated
     node = founder(host, wanted, urls) if knows_ranges else new_node(host, wanted, None, urls)
     yield from first_changes(verb, node)

@@ -1,5 +1,3 @@
-"""Found a cluster on this host."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping

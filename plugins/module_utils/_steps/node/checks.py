@@ -1,4 +1,4 @@
-"""The one list of checks of a node. Each tries the function, and changes nothing."""
+"""Each check of a node tries the function, and changes nothing."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ _MOST_NAMED = 3
 class Check:
     name: str
     run: Callable[[Host, NodeState], Iterator[Finding]]
-    # The cluster serves all the same.
+    # The cluster serves in spite of a warning.
     is_warning: bool = False
-    # It is left out if one of these has failed, since it could only repeat that.
+    # A check is left out if one that it needs has failed, since it could only repeat that fault.
     needs: tuple[str, ...] = ()
 
 
@@ -86,7 +86,7 @@ def _join_servers(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def _node(host: Host, node_state: NodeState) -> Iterator[Finding]:
-    """The health check of the API needs no credential that it accepts, and this does."""
+    """Unlike the API's health check, this needs a credential that the API accepts."""
     if not node_state.node.runs_pods:
         return
     try:
@@ -109,7 +109,7 @@ def _api(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def _pod_network(host: Host, node_state: NodeState) -> Iterator[Finding]:
-    """Whether an operator's own rules let pods through is for the checks that send something."""
+    """The checks that send packets test the operator's own rules."""
     if not node_state.node.runs_pods:
         return
     network, shared = host.pod_network, node_state.trust.settings
@@ -133,7 +133,7 @@ def _may_be_a_node(host: Host, ip: str) -> bool:
 
 
 def _unreached_node(host: Host, family: int) -> str:
-    """The next one in the ring that is up, so that the work grows with the nodes and not with their square."""
+    """Tries only the next live node in the ring, so that the work grows with the nodes and not with their square."""
     for gateway, ip in host.pod_network.next_nodes(family)[:3]:
         if host.network.answers(gateway):
             break
@@ -160,7 +160,7 @@ def _service_address(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def _dns_servers(host: Host, node_state: NodeState) -> list[str]:
-    """One of each family, so these also tell whether Services of that family work."""
+    """Each family has a server, so these also tell whether that family's Services work."""
     shared = node_state.trust.settings
     is_ours = node_state.node.runs_pods and shared.kube_proxy and shared.cni == "builtin"
     return [server for server in shared.dns_ips if is_ours and host.network.has_route(server)]
@@ -184,7 +184,7 @@ def _pods(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def _other_network(host: Host, node_state: NodeState) -> Iterator[Finding]:
-    """containerd takes the first by name."""
+    """containerd takes the first CNI configuration by name."""
     if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
         earlier = (path for path in past.cni_configs(host.disk) if str(path) < layout.CNI_CONFIG)
         yield from (Kind.OTHER_NETWORK.of(path=path) for path in earlier)
@@ -233,7 +233,7 @@ CHECKS = (
 
 
 def results(host: Host, node_state: NodeState) -> dict[str, list[Finding] | None]:
-    """By check. None for one that was left out."""
+    """A check that was left out maps to None."""
     found: dict[str, list[Finding] | None] = {}
     for check in CHECKS:
         found[check.name] = None

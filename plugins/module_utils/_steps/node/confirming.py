@@ -1,4 +1,4 @@
-"""What a node may confirm: that its running services, and its pods' tokens, follow the record on its disk."""
+"""A node confirms that its running services, and its pods' tokens, follow the record on its disk."""
 
 from __future__ import annotations
 

@@ -20,11 +20,10 @@ _RETRY_SECONDS = 15
 
 @dataclass(frozen=True)
 class Plan:
-    # What may be deleted from the disk once containerd has stopped.
+    # These may be deleted once containerd has stopped.
     places: Places
-    # Describes what stays.
     kept: list[str]
-    # The node's images, if containerd also holds things of others. Otherwise its whole directory goes.
+    # The node's images are listed only if containerd also holds things of others. Otherwise its whole directory goes.
     images: list[str] | None = None
 
 

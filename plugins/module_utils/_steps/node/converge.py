@@ -123,7 +123,7 @@ def restart(host: Host, name: str, health_gate: Gate) -> None:
 
 
 def with_hung_services(host: Host, todo: Delta, *, has_cluster: bool) -> Delta:
-    """Also restarts those that run and fail their check. Some need the cluster to pass it."""
+    """Adds a restart of each service that runs and fails its check. Some need the cluster to pass it."""
     left = {*todo.start, *todo.restart, *(() if has_cluster else health.NEED_CLUSTER)}
     if units.DATASTORE in todo.start:
         left.add(units.APISERVER)
@@ -133,7 +133,7 @@ def with_hung_services(host: Host, todo: Delta, *, has_cluster: bool) -> Delta:
 
 
 def apply_in_background(host: Host, target: Revision, *, server: bool) -> None:
-    """For the sync service, which has no gate to offer and so leaves an unverified revision as it is."""
+    """The sync service has no gate to offer, and so leaves an unverified revision as it is."""
     observed = observe(host)
     enabled = [name for name, service in observed.services.items() if service.enabled]
     todo = delta.plan(observed, target).in_background(server=server, enabled=enabled)

@@ -1,4 +1,4 @@
-"""A host's logs and state for a bug report, without secrets. Whatever cannot be read is told, and the rest goes on."""
+"""Gather a host's logs and state for a bug report, without secrets. What cannot be read is noted, and skipped."""
 
 from __future__ import annotations
 

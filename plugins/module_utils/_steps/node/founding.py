@@ -1,4 +1,4 @@
-"""The first record, the first etcd member and the first join server. Each part can be done again."""
+"""Make the first record, etcd member and join server. Each part can be done again."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _store_record(host: Host, node_state: NodeState) -> Report:
 
 
 def start_first_member(host: Host, wanted: Wanted, node_state: NodeState, view: View) -> Step:
-    """Only the first stage of services: enough for other hosts to join."""
+    """Starts only the first stage of services, which is enough for other hosts to join."""
     if etcd_start.has_lost_data(host, node_state.identity):
         raise KeelError(etcd_start.LOST)
     yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
@@ -96,7 +96,7 @@ def run(host: Host, wanted: Wanted, token: str, authorities: Mapping[str, str], 
     if node_state.identity.complete:
         return
     yield from start_first_member(host, wanted, node_state, view)
-    # It takes the longest to start, and can do so while the run turns to the other hosts. `join` is its gate.
+    # The API server starts slowest, and can do so while the run turns to the other hosts. `join` is its gate.
     unit = units.service(units.APISERVER)
     if node_state.node.has_control_plane and not unit_links.is_enabled(host, unit):
         yield change("start", unit, _start, host, unit)

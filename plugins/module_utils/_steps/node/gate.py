@@ -1,4 +1,4 @@
-"""The health gate: wait until services that were started are healthy."""
+"""Wait until services that were started are healthy."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from ..._host.remote import health
 _CRASHES = 2
 # A service with no health check of its own must at least stay up this long.
 _SETTLE_SECONDS = 1.0
-# Between later looks at whether it has crashed.
 _ASK_SECONDS = 2.0
 # A service that something else has just started is not hung.
 _HUNG_SECONDS = 20
@@ -46,7 +45,7 @@ def reworded(error: KeelError, message: str) -> KeelError:
 @dataclass(frozen=True)
 class Gate:
     seconds: int = table.default("health_timeout")
-    # These need only run.
+    # These services need only run.
     lenient: Collection[str] = ()
 
     def wait(self, host: Host, names: Sequence[str]) -> None:

@@ -24,7 +24,7 @@ def _needs(node_state: NodeState, view: View | None = None, nodes: Collection[st
 
 
 def _difference(host: Host, kind: str, needs: Needs) -> tuple[set[Rule], set[Rule]]:
-    """What is missing, and which of ours is no longer needed."""
+    """Returns the missing rules, and our stale ones."""
     listing = host.firewall.listing(kind)
     wanted = openings.rules(kind, needs, listing.zones)
     return wanted - listing.ours - listing.theirs, set(listing.ours - wanted)
@@ -33,7 +33,7 @@ def _difference(host: Host, kind: str, needs: Needs) -> tuple[set[Rule], set[Rul
 def open_to_servers(
     host: Host, node_state: NodeState, settings: Mapping[str, Any] | None, view: View | None = None
 ) -> Step:
-    """What joining needs. The sync service adds the other nodes, and alone removes rules."""
+    """Opens what joining needs. The sync service adds the other nodes, and alone removes rules."""
     needs = _needs(node_state, view)
     yield Action(lambda: host.system.send_from(node_state.node.ip, needs.servers))
     may_open = node_state.config.settings.open_firewall if settings is None else settings.get("open_firewall", True)
@@ -51,14 +51,12 @@ def close(host: Host, found: Salvaged) -> Step:
 
 
 class Follower:
-    """For the sync service."""
-
     def __init__(self, host: Host) -> None:
         self._host = host
         self._followed: object = None
 
     def turn(self, node_state: NodeState, view: View, nodes: Collection[str] | None) -> bool:
-        """Whether it changed a rule. `nodes` are the Nodes' addresses, or None while they are not known."""
+        """Returns whether a rule changed. `nodes` are the Nodes' addresses, or None while they are not known."""
         firewall = self._host.firewall
         kind = firewall.kind() if node_state.config.settings.open_firewall else ""
         # A server learns only from etcd who is about to join.

@@ -1,4 +1,4 @@
-"""The moment at which a host becomes part of one cluster, and of no other."""
+"""Make a host part of one cluster, and of no other."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def record(
         aside.move_etcd_data(host)
     carried = view.record.carried.for_node(node.name, carried or _carried_before(host))
     config = target.node_config(host, wanted, node, NodeConfig(versions=view.record.versions, adopted=carried))
-    # What it had before is nothing to go back to.
+    # The earlier revision is nothing to go back to.
     revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)
     node_files.save_identity(host, Identity(node, view.record.cluster_id, view.record.epoch, origin))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ..._core.errors import KeelError
 from ..._host.host import Host
 
-# The role node puts it there for the length of those tasks. A reboot ends it too.
+# The role node keeps this file for the length of the operator's tasks. A reboot removes it too.
 PATH = "/run/kubekeel-maintenance"
-# As long as the cluster lock of a maintenance, so that one which was killed holds nothing up for good.
+# The mark lasts as long as a maintenance's cluster lock, so that a killed run holds nothing up for good.
 _SECONDS = 3600
 
 

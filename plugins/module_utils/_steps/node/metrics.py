@@ -1,4 +1,4 @@
-"""A node's checks and expiries, in Prometheus' text format."""
+"""Render a node's checks and expiries in Prometheus' text format."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import checks
 
 
 def _family(name: str, meaning: str, samples: Mapping[str, float]) -> Iterator[str]:
-    """`samples` are by their labels."""
+    """The keys of `samples` are labels."""
     yield f"# HELP kubekeel_{name} {meaning}\n"
     yield f"# TYPE kubekeel_{name} {'counter' if name.endswith('_total') else 'gauge'}\n"
     for labels, value in samples.items():

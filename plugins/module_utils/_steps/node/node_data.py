@@ -1,4 +1,4 @@
-"""What a node has put on its host's disks, by name, so that deleting it takes nothing else along."""
+"""Name what a node has put on its host's disks, so that deleting it takes nothing else along."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..._host.store import aside, snapshots
 from .. import hooks
 from .salvage import Salvaged
 
-# Directories with the patterns of their entries. Each comes before the one that holds it.
+# Each directory maps to the patterns of its entries, and comes before the directory that holds it.
 Places = dict[str, tuple[str, ...]]
 
 _UNFINISHED = ".*.new"
@@ -59,7 +59,7 @@ def _of_kubelet(disk: Disk, since: float) -> Places:
 
 
 def of_pods(disk: Disk, since: float) -> Places:
-    """Without containerd's data. What kubelet's directory held before the time `since` stays."""
+    """Leaves out containerd's data, and what kubelet's directory held before the time `since`."""
     return {
         f"{layout.KUBELET_DATA}/pods": _POD_UIDS,
         **_of_kubelet(disk, since),
@@ -84,7 +84,7 @@ def of_node(found: Salvaged | None) -> Places:
 
 
 def with_snapshots(disk: Disk, found: Salvaged | None) -> Places:
-    """As `of_node`, and the snapshots that the node took unasked."""
+    """Adds the automatic snapshots to `of_node`."""
     places, node_state = of_node(found), found.node_state if found else None
     if node_state is not None:
         places[layout.SNAPSHOTS] = snapshots.disposable(disk, node_state.trust, node_state.node.name)
@@ -100,14 +100,14 @@ def entries(disk: Disk, places: Places) -> list[Path]:
 
 
 def in_use(disk: Disk, places: Places) -> list[str]:
-    """The outermost directories that hold anything to delete."""
+    """Returns the outermost directories that hold anything to delete."""
     found = entries(disk, places)
     outermost = [folder for folder in places if str(Path(folder).parent) not in places]
     return [folder for folder in outermost if any(entry.is_relative_to(folder) for entry in found)]
 
 
 def unmount_pods(disk: Disk, places: Places) -> None:
-    """Only the mounts in what is to be deleted: another may be a disk of the operator's."""
+    """Unmounts only within what is to be deleted, since another mount may be the operator's disk."""
     namespaces = files.matching(disk, layout.NETWORK_NAMESPACES, ("cni-*",))
     doomed = [*entries(disk, places), *namespaces]
     for point in reversed(mounts.within(disk, *doomed)):

@@ -1,5 +1,3 @@
-"""A node's checks in words, with no controller."""
-
 from __future__ import annotations
 
 from ..._core.model.findings import Kind
@@ -8,7 +6,7 @@ from . import checks, salvage
 
 
 def report(host: Host) -> tuple[list[str], bool]:
-    """The lines, and whether the node works."""
+    """Returns the lines, and whether the node works."""
     found = salvage.examine(host)
     if found is None:
         return ["This host belongs to no cluster."], False

@@ -1,4 +1,4 @@
-"""The resolv.conf that kubelet hands to CoreDNS, and to other pods that use their node's name servers.
+"""Keep the resolv.conf that kubelet hands to CoreDNS, and to other pods that use their node's name servers.
 
 It is the host's, less the servers that lead back to CoreDNS. It lies outside the config revision, because it follows
 the host's file between playbooks, and kubelet reads it anew for each pod.

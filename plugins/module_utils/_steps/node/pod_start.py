@@ -1,4 +1,4 @@
-"""The check that a node can start a pod. A Node that cannot is Ready all the same."""
+"""A Node that cannot start a pod is Ready all the same."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import power_cut
 
 
 def _pressures(host: Host, name: str) -> list[str]:
-    """Under these, kubelet admits only critical pods. An API that does not answer is another check's to report."""
+    """Under pressure, kubelet admits only critical pods. Another check reports an API that does not answer."""
     with contextlib.suppress(KeelError):
         node = host.kube.as_kubelet().node(name, 3) or {}
         return [each for each in ("DiskPressure", "PIDPressure") if kube.condition(node, each).get("status") == "True"]
@@ -26,7 +26,7 @@ def check(host: Host, node_state: NodeState) -> Iterator[Finding]:
         return
     for pressure in _pressures(host, node_state.node.name):
         yield Kind.PRESSURE.of(condition=pressure)
-    # New pods start beside such a file. The pod that it belongs to never does again.
+    # New pods start in spite of an emptied file, but the pod that it belongs to never does again.
     for path in power_cut.emptied_cni_files(host)[:1]:
         yield Kind.EMPTIED_FILE.of(path=path)
     # Another network's plugin would look the pod up in the API, which knows nothing of it.

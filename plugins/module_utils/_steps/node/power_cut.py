@@ -1,4 +1,4 @@
-"""A node's recovery from the files that a power cut has emptied. Each function returns what it did, for the log."""
+"""Recover from the files that a power cut has emptied. Each function returns what it did, for the log."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def before_kubelet(host: Host) -> list[str]:
 
 
 def emptied_cni_files(host: Host) -> list[Path]:
-    """Returns those that no running containerd is writing at this moment."""
+    """Leaves out the files that containerd may be writing at this moment."""
     found = []
     for path in emptied.of_cni(host.disk):
         with contextlib.suppress(FileNotFoundError):
@@ -51,7 +51,7 @@ def emptied_cni_files(host: Host) -> list[Path]:
 
 
 class Recovery:
-    """The part that needs a running containerd, or that a node which was already stuck has missed."""
+    """Mends what needs a running containerd, and what a node that was already stuck has missed."""
 
     def __init__(self, host: Host) -> None:
         self._host = host

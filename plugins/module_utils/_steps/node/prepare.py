@@ -60,7 +60,7 @@ def _packages(host: Host, family: Family, request: PrepareRequest) -> Step:
 
 
 def _stray_runtime(host: Host) -> Step:
-    """On a host that is no node yet, it may be Docker's or another installer's. `site` refuses such a host."""
+    """On a host that is no node yet, containerd may be Docker's or another installer's. `site` refuses such a host."""
 
     def mask() -> None:
         host.systemd.act("stop", [runtime.STRAY_UNIT])
@@ -143,7 +143,7 @@ def _prepare(host: Host, request: PrepareRequest) -> Step:
     plugins = programs.unlinked_plugins(disk)
     if plugins and roles.runs_pods(request.roles):
         yield change("link", f"the CNI plugins in {layout.CNI_PLUGINS}", _link_plugins, disk, plugins)
-    # Last, so that the link tells that all the rest is done.
+    # The link comes last, and so shows that all the rest is done.
     if disk.link_target(layout.COMMAND) != request.shipment.package:
         yield change("link", layout.COMMAND, files.link, disk, layout.COMMAND, request.shipment.package)
     if request.standby and salvage.examine(host) is None:

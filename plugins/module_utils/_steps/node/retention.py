@@ -1,4 +1,4 @@
-"""What a node no longer needs. The newest of most kinds stay, however old they are, since they are the way back."""
+"""Find what a node no longer needs. The newest of most kinds stay, however old, since they are the way back."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _runtimes(host: Host, node_state: NodeState) -> Iterator[Path]:
 
 
 def _packages(host: Host, node_state: NodeState) -> list[Path]:
-    """Their age does not count, since any playbook or join server brings a package again."""
+    """A package's age does not count, since any playbook or join server brings it again."""
     named = "".join(node_state.files.values()) + host.disk.link_target(layout.COMMAND)
     named += node_package.note(host.disk).package
     by_age = sorted(host.disk.glob(layout.PACKAGES, "*.pyz"), key=lambda path: host.disk.info(path).modified)
@@ -73,7 +73,7 @@ def _snapshots(host: Host, node_state: NodeState) -> Iterator[Path]:
 
 
 def expired(host: Host, node_state: NodeState) -> list[Path]:
-    """Nothing, while a change may still be undone."""
+    """Nothing expires while a change may still be undone."""
     if revisions.is_unverified(host) or node_state.trust.rotation.step:
         return []
     return [

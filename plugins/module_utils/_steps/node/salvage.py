@@ -1,4 +1,4 @@
-"""What is left of a node's state when files are missing or damaged. It only reads."""
+"""Read what is left of a node's state when files are missing or damaged."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Salvaged:
     identity: Identity
-    # With stand-ins for what `site` writes anew. None if only the cluster can give back what is lost.
+    # Stand-ins replace what `site` writes anew. None means that only the cluster can give back what is lost.
     node_state: NodeState | None
-    # Empty if the state is whole.
     damage: str
 
 
@@ -43,7 +42,7 @@ def _in(files: dict[str, str], kind: type[T], name: str) -> T | None:
 
 
 def _identity(host: Host, files: dict[str, str]) -> Identity | None:
-    """Joining writes it before it enables a unit, and leaving disables them first, so those tell that it is lost."""
+    """Joining writes the identity before it enables a unit, and leaving disables units first, so they show its loss."""
     text = host.disk.read(layout.IDENTITY)
     if identity := _parsed(Identity, text, layout.IDENTITY):
         return identity
@@ -54,7 +53,7 @@ def _identity(host: Host, files: dict[str, str]) -> Identity | None:
 
 
 def _record(node: Peer, files: dict[str, str]) -> Record | None:
-    """A server needs all of it, and an agent its public part."""
+    """A server needs the whole record, and an agent its public part."""
     if not node.is_server:
         return _in(files, Record, state.TRUST_FILE)
     # A node has this library, and the survey of a blank host never comes here.
@@ -82,14 +81,14 @@ def _mended(node: Peer, files: dict[str, str]) -> dict[str, str] | None:
 
 
 def _looks_whole(node: Peer, files: dict[str, str]) -> bool:
-    """Without opening the sealed record, which is slow."""
+    """It does not open the sealed record, which is slow."""
     kinds = {state.TRUST_FILE: Record, state.CONFIG_FILE: NodeConfig, state.DIRECTORY_FILE: ServerList}
     has_secrets = all(files.get(name, "").endswith("\n") for name in (state.TOKEN_FILE, state.SEALED_FILE))
     return (has_secrets or not node.is_server) and all(_in(files, kind, name) for name, kind in kinds.items())
 
 
 def examine(host: Host) -> Salvaged | None:
-    """None on a blank host."""
+    """Returns None on a blank host."""
     files = revisions.read(host)
     identity = _identity(host, files)
     if identity is None:

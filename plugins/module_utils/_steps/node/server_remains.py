@@ -61,7 +61,7 @@ def _delete(disk: Disk, path: Path) -> None:
 
 
 def delete(host: Host, urls: Sequence[str] = ()) -> Step:
-    """For an agent that is up to date. Manual snapshots stay, until `snapshot_moves` has taken them to a server."""
+    """The agent must be up to date. Manual snapshots stay until `snapshot_moves` has taken them to a server."""
     node_state = node_files.require(host)
     if node_state.node.is_server or revisions.is_unverified(host) or not (found := list(_remains(host, node_state))):
         return

@@ -1,4 +1,4 @@
-"""The standby join client's units: they wait on a prepared host for join.yaml."""
+"""The standby join client's units wait on a prepared host for join.yaml."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def install(host: Host) -> None:
 
 
 def stop(host: Host, *, from_within: bool = False) -> bool:
-    """Whether there was a client. It has stopped on return, unless it is the client that calls.
+    """Returns whether there was a client. It has stopped on return, unless it is the caller.
 
     systemd forgets its units at the next reload, which a host that goes on to start its services has anyway.
     """

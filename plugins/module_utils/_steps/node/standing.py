@@ -1,4 +1,4 @@
-"""Whether the cluster still counts this node as a member. Only the join servers of other hosts can tell."""
+"""Only the join servers of other hosts can tell whether this node is still a member."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .. import fetching
 
 
 def _asked(node_state: NodeState, client: JoinClient) -> Kind | None:
-    """Returns what speaks against its membership. No answer does not."""
+    """Returns what speaks against the node's membership. Silence does not."""
     try:
         client.ask(protocol.MEMBER, Request(node_state.node, node_files.password(client.host)))
     except WrongPinError:
@@ -47,7 +47,7 @@ def not_admitted(found: str) -> KeelError:
 
 
 def is_forgotten(host: Host, node_state: NodeState, urls: Sequence[str], pin: str) -> bool:
-    """True only on the word of the node's own cluster. The `pin` is for one whose CA was replaced meanwhile."""
+    """Only the node's own cluster can say so. The `pin` is for a cluster whose CA was replaced meanwhile."""
     client = fetching.join_client(host, node_state, urls)
     client = replace(client, urls=list(urls or client.urls), authorities="", pin=pin) if pin else client
     try:

@@ -24,7 +24,7 @@ _PLACES = {
 
 
 def _links(disk: Disk) -> Iterator[str]:
-    """Those of an operator or an add-on lead elsewhere, or are no links."""
+    """An operator's or an add-on's commands lead elsewhere, or are no links."""
     for command in (layout.COMMAND, layout.CRICTL):
         yield from [command] if disk.link_target(command).startswith(f"{layout.PROGRAMS}/") else ()
     if disk.read(layout.CRICTL_CONFIG) == layout.CRICTL_SETTINGS:
@@ -37,7 +37,7 @@ def _plugins(disk: Disk) -> list[Path]:
 
 
 def _unmask(host: Host, unit: str) -> None:
-    """An operator's unit is as it was. The service of a package that came after its mask stays off."""
+    """An operator's unit is put back. The service of a package that came after its mask stays off."""
     disk, path = host.disk, Path(layout.UNITS, unit)
     theirs = path.with_name(f"{unit}.before-kubekeel")
     saved = [text for each in hooks.SAVED_UNITS for text in each(disk, path)]
@@ -63,7 +63,6 @@ def _delete_programs(disk: Disk) -> None:
 
 
 def _shared_with_others(host: Host) -> Step:
-    """What another installer's node would also use."""
     disk, family = host.disk, supported.family_of(host.system.name())
     if host.leftover_rules.exist():
         yield change("remove", "the firewall rules of Kubernetes and CNI", host.leftover_rules.remove)
@@ -82,5 +81,5 @@ def run(host: Host, *, was_node: bool) -> Step:
         yield from _shared_with_others(host)
     for path in _links(disk):
         yield change("delete", path, files.remove, disk, path)
-    # Last, so that an interrupted run still sees that the host was prepared.
+    # The programs go last, so that an interrupted run still sees that the host was prepared.
     yield change("delete", layout.PROGRAMS, _delete_programs, disk)

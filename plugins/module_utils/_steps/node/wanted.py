@@ -1,5 +1,3 @@
-"""What a host is asked to be: its roles, and the values that its files are rendered from."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
@@ -15,20 +13,20 @@ from ..._host.remote import s3
 
 @dataclass(frozen=True)
 class Upgrade:
-    # `etcd`, `control_plane` or `kubelet`.
+    # It is `etcd`, `control_plane` or `kubelet`.
     component: str
     version: str
-    # With `kubelet`: the variables of containerd's and runc's versions and the pause image, which then move too.
+    # With `kubelet`, these variables move containerd, runc and the pause image too.
     runtime: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Wanted:
-    # Normalised. None keeps those that the node has saved.
+    # The settings are normalised. None keeps the node's saved settings.
     settings: dict[str, Any] | None = field(default=None, repr=False)
     roles: tuple[str, ...] = ()
     s3_keys: s3.Keys = field(default_factory=s3.Keys)
-    # The node package of the release that renders the files. By default, the installed one.
+    # This node package renders the files. The default is the installed one.
     package: str = ""
     upgrade: Upgrade | None = None
     renew: bool = False

@@ -1,5 +1,3 @@
-"""What a restore is asked to stage."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -10,17 +8,17 @@ from ..._host.remote import s3
 
 @dataclass(frozen=True)
 class StageRequest:
-    # A path on the controller, an S3 URL, `latest` or `survivor`.
+    # It is a path on the controller, an S3 URL, `latest` or `survivor`.
     snapshot: str
     confirm: str
-    # The installed etcd that opens it.
+    # This installed etcd opens the snapshot.
     etcd_version: str
-    # Where the controller has put that path's content.
+    # The controller has put the snapshot's content here.
     upload: str = ""
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     s3_keys: s3.Keys = field(default_factory=s3.Keys)
     token: str = field(default="", repr=False)
-    # What the inventory's hosts remember.
+    # The inventory's hosts remember these values.
     cluster_id: str = ""
     latest_epoch: int = 0
     node_names: tuple[str, ...] = ()

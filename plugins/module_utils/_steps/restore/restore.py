@@ -1,4 +1,4 @@
-"""The steps of a restore, in their order. `site` does the rest.
+"""A restore takes these steps in order, and `site` does the rest.
 
 The host may be blank, and gets its libraries from `prepare`. So what needs them is imported when its turn has come.
 """
@@ -21,7 +21,6 @@ from .request import StageRequest
 
 
 def examine(host: Host) -> Step:
-    """How far this survivor has come."""
 
     def progress() -> Report:
         from . import source

@@ -44,7 +44,7 @@ def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
 
 
 def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
-    """Returns its SHA-256."""
+    """Returns the snapshot's SHA-256."""
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
     digest = snapshots.save(host.disk, store.etcd, path)
     # The note is only for `status`, and an etcd that is over its quota takes none.
@@ -96,7 +96,7 @@ def _scheduled(host: Host, node_state: NodeState) -> list[Path]:
 
 
 def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
-    """Never the new one, whatever the clock said when the others were taken."""
+    """The new snapshot never expires, whatever the clock said when the others were taken."""
     return [*(each for each in oldest_first if each != new), new][:-retention]
 
 
@@ -119,7 +119,7 @@ def run_scheduled(host: Host, node_state: NodeState) -> None:
             _check_may_leave(store, view)
             storage = _storage(host, node_state)
             new = storage.upload(path)
-            # Those of an earlier cluster with the same names may be the only way back to it.
+            # The snapshots of an earlier cluster with the same names may be the only way back to it.
             listed = storage.listed(f"{snapshots.prefix(trust, node_state.node.name)}{SCHEDULED}_")
             ours = [url for url in listed if url.endswith(f"{snapshots.suffix(trust)}.db")]
             for url in _expired(ours, new, settings.snapshot_retention):

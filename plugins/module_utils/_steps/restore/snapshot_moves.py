@@ -30,7 +30,7 @@ class Offer:
 
 
 def movable(host: Host, found: Salvaged | None) -> list[Path]:
-    """The snapshots that must not go with the node. On an agent, also those that an earlier cluster has left."""
+    """Lists the snapshots that must not go with the node. On an agent, an earlier cluster's are among them."""
     if found is None:
         return []
     disk, node, trust = host.disk, found.identity.node, found.node_state.trust if found.node_state else None
@@ -43,7 +43,7 @@ def movable(host: Host, found: Salvaged | None) -> list[Path]:
 
 
 def _keep_token(host: Host, node_state: NodeState) -> Step:
-    """Returns its file, if the operator may have no copy of the token. The snapshots would otherwise never open."""
+    """Returns the token's file, if the operator may have no copy. The snapshots would otherwise never open."""
     # This needs libraries that a blank host lacks.
     from .. import fetching
 

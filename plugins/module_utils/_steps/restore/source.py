@@ -18,7 +18,7 @@ from ..._host.remote import health
 from ..._host.store import node_files, snapshots
 from .request import StageRequest
 
-# The file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
+# A restore holds the file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
 _COPIES, _LOGS = 4, 256 << 20
 _SETTLE_SECONDS, _REPLAY_SECONDS = 2, 30
 
@@ -57,13 +57,13 @@ def _copy_member(host: Host, target: Path) -> None:
         host.systemd.act("start", [units.service(units.DATASTORE)])
         _copy_at_rest(host, database, target)
     elif health.is_healthy(host, units.DATASTORE) and len(node_state.server_list.etcd) == 1:
-        # It still runs, though nobody can reach it.
+        # etcd still runs, though nobody can reach it.
         with contextlib.closing(host.etcd.connect([datastore.LOCAL])) as etcd:
             snapshots.write(host.disk, etcd, target)
     elif host.network.is_open(layout.LOOPBACK, layout.ETCD_METRICS_PORT):
         _copy_at_rest(host, database, target)
     else:
-        # Its own unit cannot start without the address.
+        # etcd's own unit cannot start without the address.
         version, name = node_state.config.versions.etcd, node_state.node.name
         with host.etcd.isolated(version, Path(layout.ETCD_DATA), name, Path(layout.RESTORE)) as etcd:
             # Only a cluster's one member answers, once it has applied all of its log.
@@ -73,7 +73,7 @@ def _copy_member(host: Host, target: Path) -> None:
 
 
 def _fetch(host: Host, request: StageRequest, target: Path) -> str:
-    """Returns what to call it."""
+    """Returns the snapshot's name for messages."""
     url, local = request.snapshot, Path(request.upload) if request.upload else None
     if local is None and url == restoring.LATEST:
         local = snapshots.newest(host.disk)
@@ -95,7 +95,7 @@ def _fetch(host: Host, request: StageRequest, target: Path) -> str:
 
 
 def obtain(host: Host, request: StageRequest, target: Path) -> tuple[str, str]:
-    """Returns what to call it and, for a snapshot, its SHA-256."""
+    """Returns the source's name for messages and, for a snapshot, its SHA-256."""
     if request.snapshot == restoring.SURVIVOR:
         _copy_member(host, target)
         return "this host's etcd data", ""

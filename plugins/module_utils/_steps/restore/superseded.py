@@ -1,4 +1,4 @@
-"""A node that a restore or a removal has left behind: it stops, and its data is moved aside."""
+"""Stop a node that a restore or a removal has left behind, and move its data aside."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..executor import Action, Step, change
 
 
 def stop(host: Host) -> Action:
-    """For good: they do not come back at a reboot. Containers keep running."""
+    """The services stay off after a reboot. Containers keep running."""
     present = [unit for unit in map(units.service, units.EVERY) if unit_links.is_enabled(host, unit)]
 
     def apply() -> None:

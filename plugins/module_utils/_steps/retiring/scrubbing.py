@@ -31,7 +31,6 @@ _LEFT = "etcd's files on this host may still hold retired keys, and Secrets as t
 
 
 def left(host: Host, store: Datastore, view: View) -> list[EtcdMember]:
-    """The members that are still to be scrubbed."""
     notes = ScrubNotes(store.etcd, view.record)
     if not notes.is_open():
         return []
@@ -50,7 +49,7 @@ def _outgrow(host: Host, etcd: Etcd, members: Members, member: EtcdMember, horiz
     if behind < _MOST_ENTRIES:
         if wal.starts(host)[-1] <= horizon:
             etcd.pad(max(behind, 0), 0)
-            # A whole segment, so that every other member starts a new one too.
+            # A whole segment makes every other member start a new one too.
             etcd.pad(_SEGMENT_BYTES // _BULK_BYTES + 1, _BULK_BYTES)
         for _ in range(_MOST_ENTRIES // _ENTRIES_AT_ONCE):
             wal.drop_up_to(host, horizon)

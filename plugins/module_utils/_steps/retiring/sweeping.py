@@ -23,7 +23,7 @@ def _files_in(host: Host, entry: Path) -> list[Path]:
 
 
 def _drop(host: Host, entry: Path) -> None:
-    """Its record goes last, so that an interrupted run judges it the same again."""
+    """The entry's record goes last, so that an interrupted run judges it the same again."""
     files.remove(host.disk, *(path for path in host.disk.glob(entry, "*") if path.name != state.TRUST_FILE), entry)
 
 
@@ -35,7 +35,7 @@ def _config(host: Host, node_state: NodeState, entry: Path) -> Step:
     if is_stale if earlier is None else retirement.is_superseded(earlier, trust):
         yield change("delete", str(entry), _drop, host, entry)
     elif earlier is not None:
-        # A restore went back to before it. Snapshots from its time open with a token that may be nowhere else.
+        # A restore went back to before this entry. Snapshots from its time open with a token that may be nowhere else.
         token, kept = entry / state.TOKEN_FILE, entry / state.TRUST_FILE
         held = disk.read(token).splitlines()
         if (own := [each for each in held if each not in node_state.tokens]) != held:
@@ -59,7 +59,7 @@ def _save_as_snapshot(host: Host, database: Path, path: Path, moment: float) -> 
 
 
 def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
-    """After a restore it may be the only copy of the writes since the snapshot."""
+    """After a restore the entry may be the only copy of the writes since the snapshot."""
     database, disk = entry / "member/snap/db", host.disk
     if disk.exists(database) and snapshots.is_database(disk, database):
         path = snapshots.path_of(
@@ -72,7 +72,7 @@ def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
 
 
 def _abandoned_restore(host: Host, node_state: NodeState) -> Step:
-    """It was staged, with its token, and the cluster went on without it. `restore` would stage it anew."""
+    """Deletes a staged restore, with its token, that the cluster went on without. `restore` would stage it anew."""
     if node_state.trust.rotation.step == RETIRE and files.matching(host.disk, layout.RESTORE, STAGED_RESTORE):
         marker = node_files.restore_marker(host)
         if marker is None or sealing.header(marker.sealed).epoch != node_state.trust.epoch:

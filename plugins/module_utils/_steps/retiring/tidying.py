@@ -1,4 +1,4 @@
-"""What follows each update of a node, so that any playbook finishes what a killed run or an earlier release left."""
+"""This follows each update of a node, so that any playbook finishes what a killed run or an earlier release left."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOVES = (etcd_home,)
 
 
 def _view(host: Host, store: Datastore, node_state: NodeState) -> View | None:
-    """None without the datastore, of which the update has told, or if the node has yet to follow its record."""
+    """Returns None without the datastore, which the update has reported, or if the node is behind the record."""
     try:
         view = host.clock.retry(store.view, UnreachableError, 10)
     except UnreachableError:
@@ -42,7 +42,7 @@ def run(host: Host, update: Callable[[], Step], health_seconds: int, *, defer: b
             return
         own = [each for each in scrubbing.left(host, store, view) if each.peer_url == node_state.node.peer_url]
         if defer and (own or moves):
-            # Both pause the member, so servers take them in turn.
+            # A move and a scrub both pause the member, so servers take them in turn.
             yield Report({"pending": True})
             return
         for move in moves:

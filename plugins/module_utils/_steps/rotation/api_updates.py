@@ -1,4 +1,4 @@
-"""What a rotation must do through the API, once every member has confirmed a step."""
+"""A rotation makes these API calls once every member has confirmed a step."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _clear_token(api: Kube, secret: Object) -> None:
 
 
 def reissue_tokens(api: Kube, record: Record, reissued: list[str]) -> Step:
-    """Those that the outgoing key has signed. The controller manager fills in a token that is missing.
+    """Clears the tokens that the outgoing key has signed, and the controller manager fills them in again.
 
     `reissued` collects their names over all attempts.
     """
@@ -86,7 +86,6 @@ def _mounts_authority(pod: Object) -> bool:
 
 
 def pods_older_than(api: Kube, moment: int) -> list[str]:
-    """Running pods that mount the cluster's CA, and were made before `moment`."""
     found = []
     for pod in api.items("/api/v1/pods", fieldSelector="status.phase=Running"):
         created = calendar.timegm(time.strptime(pod["metadata"]["creationTimestamp"], "%Y-%m-%dT%H:%M:%SZ"))

@@ -1,4 +1,4 @@
-"""What must be done between the last confirmation of a rotation's step and the next step."""
+"""This work comes between the last confirmation of a rotation's step and the next step."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def snapshot(host: Host, store: Datastore, record: Record) -> Step:
 
 
 def _keep_unexported_token(host: Host, store: Datastore, record: Record) -> Step:
-    """The snapshots so far open only with it, and the operator has no copy. So it stays among them."""
+    """The snapshots so far open only with the old token, so it stays among them if the operator has no copy."""
     old, node = record.keys[parts.TOKEN][0], node_files.require(host).node
     path = snapshots.token_path(record, node.name, old)
     if store.is_token_unexported(replace(record, keys={parts.TOKEN: (old,)})) and not host.disk.exists(path):

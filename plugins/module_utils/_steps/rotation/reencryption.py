@@ -15,7 +15,7 @@ from ..._host.remote.kube import Kube, RejectedError
 from ..executor import Step, change
 
 _THREADS = 8
-# For an API server or a webhook that is away for a moment.
+# An API server or a webhook may be away for a moment.
 _PATIENCE_SECONDS = 30
 _LISTED = 10
 
@@ -30,12 +30,12 @@ _UNCHANGED = _Failure("the API server has not stored it anew. Delete it, and cre
 
 
 def secrets_in(etcd: Etcd, folder: bytes, starts: tuple[bytes, ...]) -> list[str]:
-    """Those whose stored value has one of the `starts`, as NAMESPACE/NAME."""
+    """Returns each Secret whose stored value has one of the `starts`, as NAMESPACE/NAME."""
     return ["/".join(key.split("/")[-2:]) for key in etcd.find(folder, starts)]
 
 
 def _rewrite(api: Kube, secret: str) -> _Failure:
-    """An update that changes nothing still stores it anew. Returns what to say if it turns out not to have."""
+    """An update that changes nothing still stores the Secret anew. Returns what to say if it did not."""
     namespace, _, name = secret.partition("/")
     path = kube.path_of({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}})
     try:
@@ -61,7 +61,7 @@ def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> Keel
 
 
 def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
-    """Returns only once etcd holds none under the outgoing key."""
+    """Returns only once etcd holds no Secret under the outgoing key."""
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
         shares = [left[first::_THREADS] for first in range(min(_THREADS, len(left)))]
@@ -89,5 +89,5 @@ def rewrite(host: Host, find: Callable[[], list[str]], held: str) -> Step:
 def run(host: Host, etcd: Etcd, record: Record) -> Step:
     starts = tuple(f"k8s:enc:secretbox:v1:{key_id}:".encode() for key_id in record.outgoing(ENCRYPTION))
     held = f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}"
-    # Whatever the API server's --etcd-prefix is, their keys end so.
+    # A Secret's key has this folder, whatever the API server's --etcd-prefix is.
     yield from rewrite(host, lambda: secrets_in(etcd, b"/secrets/", starts), held)

@@ -142,7 +142,7 @@ class _Rotation:
         ]
 
     def advance(self) -> Step:
-        """Until the rotation ends, holds, or waits for members."""
+        """Goes on until the rotation ends, holds, or waits for members."""
         host, patient = self.host, not self.request.start
         while True:
             view = self._view()
@@ -173,12 +173,12 @@ class _Rotation:
 
     def advance_and_tell(self) -> Step:
         yield from self.advance()
-        # Without it, the controller asks for the kubeconfig in a call of its own.
+        # Without this report, the controller asks for the kubeconfig in a call of its own.
         with contextlib.suppress(UnreachableError):
             yield Report({"access": credentials.access(self.host, self.store.view(), self.store)})
 
     def expected(self, saved: Record, record: Record) -> Step:
-        """The rest of the way from `record`, which no member has seen yet."""
+        """Predicts the rest of the way from `record`, which no member has seen yet."""
         upcoming = Upcoming(record.rotation.parts, self.request.until, self.request.rollback)
         changes = [_entering(record)] if record != saved else []
         while record.rotation.step and not rotation.is_held(record, self.request.until):

@@ -18,13 +18,13 @@ _PLAYBOOKS: dict[tuple[str, ...], str] = {(TOKEN,): "rotate_token", (ENCRYPTION,
 
 @dataclass(frozen=True)
 class RotationRequest:
-    # None are named: all CAs and the service-account key or, if a rotation of those is under way, its parts.
+    # No parts means all CAs and the service-account key or, if a rotation of those is under way, its parts.
     parts: tuple[str, ...] = ()
     id: str = ""
     until: str = ""
     rollback: bool = False
     skip: tuple[str, ...] = ()
-    # Begin a rotation if none is under way. Otherwise the members have had their turn, and are waited for.
+    # True begins a rotation if none is under way. False waits for the members, which have had their turn.
     start: bool = True
     authorities: Mapping[str, str] = field(default_factory=dict, repr=False)
     passphrase: str = field(default="", repr=False)
@@ -66,7 +66,7 @@ def check_resumes(request: RotationRequest, record: Record, now: float) -> None:
 
 
 def _cross_signed(new: Key, record: Record, nodes: Sequence[Peer], now: float) -> tuple[Key, list[str]]:
-    """The new server CA, signed by the present one if its holders would accept that, and warnings."""
+    """Returns the new server CA, signed by the present one if its holders would accept that, and warnings."""
     old = record.keys[SERVER][0]
     hold = (
         "The rotation will hold before sign until running pods have restarted, and join tokens from before it will "
@@ -86,7 +86,7 @@ def _cross_signed(new: Key, record: Record, nodes: Sequence[Peer], now: float) -
 
 
 def begun(request: RotationRequest, record: Record, now: float, nodes: Sequence[Peer] = ()) -> tuple[Record, list[str]]:
-    """The record with the new keys staged, and warnings. It is unchanged if there is nothing to replace."""
+    """Returns the record with the new keys staged, if there is anything to replace, and warnings."""
     from_operator = _supplied_keys(request, record, now)
     keys, warnings = {}, []
     for part in request.parts or ROTATED_BY_DEFAULT:
