@@ -6,17 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..module_utils._core.errors import KeelError, refuse_all
+from ..module_utils._core.adoption import adopting
+from ..module_utils._core.errors import refuse_all
 from ..module_utils._core.inputs import foreign, scopes
-from ..module_utils._core.model import adoption
 from ..module_utils._core.model.survey import InventoryHost
-from ..module_utils._core.rules import adopting, planning, preflight
+from ..module_utils._core.rules import planning, preflight
 from ..module_utils._core.rules.planning import Draft, Plan
 from ._run import Run
 from ._selection import Selection
 
-PAST_KUBEADM = (adoption.ENCRYPTING, adoption.TIDYING)
-ANY_PHASE = (adoption.BEGUN, *PAST_KUBEADM)
 RUN_STATUS = "Next: run status, which shows the cluster's health."
 
 
@@ -29,8 +27,6 @@ class Operation:
     compares_nodes: ClassVar[bool] = False
     # Its survey also reads what kubeadm runs.
     inspects_kubeadm: ClassVar[bool] = False
-    # The phases of an unfinished adoption in which it may run.
-    beside_adoption: ClassVar[tuple[str, ...]] = ()
     # It can work on a host whose state is damaged. To the others, such a host is as good as unreachable.
     takes_damaged_hosts: ClassVar[bool] = False
     # Whether an inventory with none of the cluster's groups is taken as a list of servers.
@@ -86,9 +82,7 @@ class Operation:
         self, hosts: Sequence[InventoryHost], problems: Sequence[str] = (), unsurveyed: Sequence[InventoryHost] = ()
     ) -> Plan:
         """`hosts` are those of the run and every server of the inventory. The other agents are `unsurveyed`."""
-        if adopting.phase(hosts) not in ("", *self.beside_adoption):
-            way_out = "Run adopt to its end or, before its phase finish, with keel_adopt_rollback=true."
-            raise KeelError.unchanged("An adoption is not finished.", way_out)
+        adopting.check_may_run(type(self).__module__.rpartition(".")[2], hosts)
         plan = self.plan(planning.draft(hosts, unsurveyed, self.variables([*hosts, *unsurveyed]), problems))
         ignored = preflight.by_host(hosts, lambda host: foreign.warnings(host.foreign)) if self.installs else []
         return replace(plan, warnings=(*plan.warnings, *ignored))

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._core import ips, layout
+from ...module_utils._core.adoption import adopting, report, section
 from ...module_utils._core.components.services import kube_proxy
 from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.inputs.parsers import ADOPTION_PHASES
-from ...module_utils._core.kubeadm import report
-from ...module_utils._core.model import adoption, roles
+from ...module_utils._core.model import roles
 from ...module_utils._core.model.record import ETCD
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import adopting, planning, preflight
+from ...module_utils._core.rules import planning, preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _inventory, _joining, _node_options
 from .._call import Options, call
-from .._operation import ANY_PHASE, PAST_KUBEADM, RUN_STATUS, Operation
+from .._operation import RUN_STATUS, Operation
 from .._run import Run
 from .._run_state import Surveyed
 
@@ -42,7 +42,7 @@ def _hosts(phase: str, chosen: Callable[[InventoryHost, Run], bool], run: Run) -
     """Those that are halfway through their turn come first, since they hold up the others'."""
     plan, is_back = run.plan, phase == _BACK
     is_due = is_back or ADOPTION_PHASES.index(phase) <= ADOPTION_PHASES.index(_last_phase(plan))
-    is_past = phase != "finish" and adopting.phase(run.all) in PAST_KUBEADM
+    is_past = phase != "finish" and adopting.phase(run.all) in adopting.PAST_KUBEADM
     if run.check_mode or plan.action != (_BACK if is_back else _FORWARD) or not is_due or is_past:
         return []
     return sorted(
@@ -117,7 +117,7 @@ def adoption_turn(run: Run) -> Options:
 
 def _rollback_plan(draft: Draft, plan: Plan) -> Plan:
     hosts = draft.hosts
-    if any(host.joined for host in hosts) and adopting.phase(hosts) != adoption.BEGUN:
+    if any(host.joined for host in hosts) and adopting.phase(hosts) != section.BEGUN:
         raise KeelError.unchanged(
             "The adoption has reached finish, or there was none, so there is no way back to kubeadm.",
             "Run adopt without keel_adopt_rollback. To go back to earlier data, run restore.",
@@ -144,7 +144,7 @@ def _earlier_copies(run: Run) -> list[str]:
     titles = {
         "expiring": (
             f"These hold Secrets as kubeadm stored them, or its keys for them. They are deleted in "
-            f"{adoption.SNAPSHOT_DAYS} days, and scheduled snapshots as newer ones replace them:"
+            f"{section.SNAPSHOT_DAYS} days, and scheduled snapshots as newer ones replace them:"
         ),
         "kept": "These may hold such Secrets too. They are yours, and stay until you delete them:",
     }
@@ -159,7 +159,6 @@ def _earlier_copies(run: Run) -> list[str]:
 
 class Adopt(Operation):
     installs = inspects_kubeadm = applies_manifests = writes_files = exports = True
-    beside_adoption = ANY_PHASE
     results = (Surveyed,)
     selections = {
         **{kind: functools.partial(_hosts, *rule) for kind, rule in _KINDS.items()},

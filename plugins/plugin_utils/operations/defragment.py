@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .._call import Options, call, the_cluster
-from .._operation import ANY_PHASE, RUN_STATUS, Operation
+from .._operation import RUN_STATUS, Operation
 from .._run import Run
 
 
@@ -20,7 +20,6 @@ def defragment(_run: Run) -> Options:
 
 
 class Defragment(Operation):
-    beside_adoption = ANY_PHASE
     results = (Defragmented,)
 
     def summary(self, run: Run) -> list[str]:

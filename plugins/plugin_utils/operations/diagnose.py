@@ -19,7 +19,7 @@ from ...module_utils._host.linux import files
 from ...module_utils._host.linux.disk import Disk
 from .. import _secret_files
 from .._call import Options, call
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -74,7 +74,6 @@ def write_archive(run: Run, path: Path) -> None:
 
 
 class Diagnose(Operation):
-    beside_adoption = ANY_PHASE
     takes_damaged_hosts = True
     has_cluster = False
     results = (Archived,)

@@ -12,7 +12,7 @@ from .. import _exports
 from .._call import Options, call, the_cluster
 from .._exports import Access, Exported
 from .._founding import cluster_name
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -40,7 +40,6 @@ def export(run: Run) -> Options:
 
 
 class Kubeconfig(Operation):
-    beside_adoption = ANY_PHASE
     writes_files = exports = True
     results = (Exported,)
 

@@ -10,7 +10,7 @@ from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
 from .. import _node_options
 from .._call import Options, call
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -33,7 +33,6 @@ def prepare(run: Run) -> Options:
 
 
 class Prepare(Operation):
-    beside_adoption = ANY_PHASE
     works_without_groups = installs = needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (Prepared,)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from ...module_utils._core.errors import refuse_all
 from ...module_utils._core.rules.planning import Draft, Plan
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 
 
 class Report(Operation):
-    beside_adoption = ANY_PHASE
     works_without_groups = True
 
     def plan(self, draft: Draft) -> Plan:

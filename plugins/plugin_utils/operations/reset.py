@@ -13,7 +13,7 @@ from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
 from .. import _snapshot_moves
 from .._call import Options, call
-from .._operation import PAST_KUBEADM, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -61,7 +61,6 @@ def what_stays(run: Run, hosts: Sequence[InventoryHost]) -> list[str]:
 
 
 class Reset(Operation):
-    beside_adoption = PAST_KUBEADM
     needs_every_host = takes_damaged_hosts = True
     has_cluster = False
     results = (Blanked,)

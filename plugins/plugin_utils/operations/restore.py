@@ -12,7 +12,7 @@ from ...module_utils._core.rules import dropped_settings, planning, restoring
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _inventory, _node_options, _selection
 from .._call import Options, call
-from .._operation import PAST_KUBEADM, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -89,7 +89,6 @@ def rejoin(run: Run) -> Options:
 
 
 class Restore(Operation):
-    beside_adoption = PAST_KUBEADM
     applies_manifests = writes_files = True
     results = (Examined, Staged)
     selections = {

@@ -20,7 +20,7 @@ from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _controller_checks, _founding, _selection, _snapshot_moves
 from .._cluster_config import ClusterConfigured
 from .._joining import Configured
-from .._operation import PAST_KUBEADM, Operation
+from .._operation import Operation
 from .._run import Run
 from .prepare import Prepared
 
@@ -113,7 +113,6 @@ def _place(host: InventoryHost, plan: Plan) -> str:
 
 
 class Site(Operation):
-    beside_adoption = PAST_KUBEADM
     installs = applies_manifests = writes_files = needs_every_host = exports = True
     checks_nodes = compares_nodes = takes_damaged_hosts = True
     results = (Prepared, Configured, ClusterConfigured)

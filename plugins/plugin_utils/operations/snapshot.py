@@ -11,7 +11,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from .. import _exports
 from .._call import Options, call, the_cluster
 from .._exports import Exported
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -75,7 +75,6 @@ def _listing(run: Run) -> list[str]:
 
 
 class Snapshot(Operation):
-    beside_adoption = ANY_PHASE
     writes_files = exports = True
     results = (Taken,)
     selections = {"servers_to_list": _servers_to_list}

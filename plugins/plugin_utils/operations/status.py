@@ -12,7 +12,7 @@ from ...module_utils._core.model import roles
 from ...module_utils._core.model.survey import Absentee, InventoryHost
 from ...module_utils._core.rules.planning import Draft, Plan
 from .._call import Options, call, the_cluster
-from .._operation import ANY_PHASE, Operation
+from .._operation import Operation
 from .._run import Run
 
 
@@ -55,7 +55,6 @@ def look_at_cluster(run: Run) -> Options:
 
 
 class Status(Operation):
-    beside_adoption = ANY_PHASE
     read_only = checks_nodes = takes_damaged_hosts = True
     results = (ClusterHealth,)
 

@@ -3,16 +3,16 @@
 import pytest
 import yaml
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import toml
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.containerd_config import CRI
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.kubeadm import (
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption import (
     carrier,
     containerd,
     control_plane,
     kube_proxy,
     programs,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.kubeadm.carrier import Carrier
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.kubeadm.programs import Program
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption.carrier import Carrier
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption.programs import Program
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.containerd_config import CRI
 
 FILES = "/etc/kubekeel/current/files"
 CA = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"

@@ -2,7 +2,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.adoption import Adoption
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption.section import Adoption
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import dns_detours
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.dns_detours import Pod
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import dns_rules

@@ -3,9 +3,9 @@ import re
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption import report
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.kubeadm import report
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.key import Key
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki.leaf import Leaf

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .adoption import Adoption
+from ..adoption.section import Adoption
 from .carried import Carried
 from .key import Key as Key
 from .stored_settings import IN_RECORD_2, ClusterSettings, Versions

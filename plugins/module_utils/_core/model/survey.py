@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..adoption.found import Found
 from . import roles
 from .findings import Finding
-from .kubeadm import Found
 from .settings import ClusterSettings, Versions, runtime_of, stated_ips
 from .state import Peer
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import formats, layout
+from ..._core.adoption.found import Found
 from ..._core.errors import KeelError
-from ..._core.model.kubeadm import Found
 from ..host import Host
 from ..linux import files
 from ..linux.disk import AnyPath, Disk

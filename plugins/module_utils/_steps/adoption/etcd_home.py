@@ -9,9 +9,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.adoption import section
 from ..._core.components import hardening, units
 from ..._core.errors import KeelError
-from ..._core.model import adoption
 from ..._core.rules.membership import NotYetError
 from ..._host.adoption import stash
 from ..._host.etcd.cluster_lock import Lock
@@ -42,7 +42,7 @@ def _is_within(host: Host, place: Path, folders: tuple[str, ...]) -> bool:
 def is_exposed(host: Host, node_state: NodeState) -> bool:
     """Until `finish` it stays where a rollback needs it."""
     state = node_state.trust.adoption
-    if not state.shared or state.phase == adoption.BEGUN or not host.disk.link_target(layout.ETCD_DATA):
+    if not state.shared or state.phase == section.BEGUN or not host.disk.link_target(layout.ETCD_DATA):
         return False
     theirs = (*_RESET_DELETES, *(found.etcd_data for found in stash.every_saved(host).values()))
     return node_files.has_etcd_data(host) and _is_within(host, host.disk.resolve(layout.ETCD_DATA), theirs)

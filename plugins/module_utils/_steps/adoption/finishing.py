@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.adoption import section
+from ..._core.adoption.found import Found
 from ..._core.errors import KeelError
-from ..._core.model import adoption
-from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
 from ..._host.adoption import stash
 from ..._host.etcd.datastore import Datastore, View
@@ -55,14 +55,14 @@ def _check_all_are_ours(host: Host, store: Datastore, view: View) -> None:
 
 def commit(host: Host) -> Step:
     # Later on, a killed run may have left etcd stopped, which the next update mends.
-    if node_files.require(host).trust.adoption.phase != adoption.BEGUN:
+    if node_files.require(host).trust.adoption.phase != section.BEGUN:
         return
     with fetching.cluster(host, 60) as (node_state, store, view):
-        if view.record.adoption.phase == adoption.BEGUN:
+        if view.record.adoption.phase == section.BEGUN:
             _check_all_are_ours(host, store, view)
             path = snapshot.new_path(host, node_state, "adoption")
             yield change("save", f"a snapshot: {path}", snapshot.take, host, node_state, store, path)
-            yield change("enter", "the phase finish", store.update, functools.partial(_entering, adoption.ENCRYPTING))
+            yield change("enter", "the phase finish", store.update, functools.partial(_entering, section.ENCRYPTING))
 
 
 def _end_tokens(host: Host) -> Step:
@@ -85,7 +85,7 @@ def _earlier_forms(record: Record) -> tuple[bytes, ...]:
 def encrypt(host: Host) -> Step:
     with fetching.cluster(host, 60) as (_, store, view):
         record, confirmed = view.record, store.confirmations()
-        if record.adoption.phase != adoption.ENCRYPTING:
+        if record.adoption.phase != section.ENCRYPTING:
             return
         versions = {name: (each.epoch, each.generation) for name, each in confirmed.items()}
         if late := [each.name for each in view.server_list.control_plane if versions.get(each.name) != record.version]:

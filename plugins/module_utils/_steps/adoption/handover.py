@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from ..._core import layout
+from ..._core.adoption.found import Found
 from ..._core.components import catalog, units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
-from ..._core.model.kubeadm import Found
 from ..._core.pki import node_certificates
 from ..._host.adoption import stash
 from ..._host.host import Host

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import ips, layout, values
+from ..._core.adoption import authorities, containerd, control_plane, kube_proxy, kubelet, programs
+from ..._core.adoption.carrier import Carrier
+from ..._core.adoption.found import Authority, Found
+from ..._core.adoption.programs import Program
 from ..._core.components import units
 from ..._core.errors import KeelError
 from ..._core.inputs import table
-from ..._core.kubeadm import authorities, containerd, control_plane, kube_proxy, kubelet, programs
-from ..._core.kubeadm.carrier import Carrier
-from ..._core.kubeadm.programs import Program
 from ..._core.model import roles
-from ..._core.model.kubeadm import Authority, Found
 from ..._core.model.record import CLIENT, ETCD, SERVER
 from ..._core.model.survey import Survey
 from ..._core.pki import pki

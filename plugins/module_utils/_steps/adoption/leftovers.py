@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
-from ..._core.model import adoption
-from ..._core.model.kubeadm import Found
+from ..._core.adoption import section
+from ..._core.adoption.found import Found
 from ..._core.rules import retirement
 from ..._host.adoption import stash
 from ..._host.host import Host
@@ -38,7 +38,7 @@ def expired(host: Host, node_state: NodeState) -> list[Path]:
     """None of them stays, since their Secrets are in plain text or under a retired key."""
     found = [] if node_state.trust.adoption.phase else expiring(host, node_state)
     newest = max((host.disk.info(path).modified for path in found), default=0)
-    return found if host.clock.now() - newest > adoption.SNAPSHOT_DAYS * 86400 else []
+    return found if host.clock.now() - newest > section.SNAPSHOT_DAYS * 86400 else []
 
 
 def _keep_encryption_file(host: Host, source: Path, target: Path) -> None:

@@ -7,17 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core import formats
+from ..._core.adoption import adopting, authorities, control_plane, section
+from ..._core.adoption.found import Found
+from ..._core.adoption.section import Adoption
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
-from ..._core.kubeadm import authorities, control_plane
-from ..._core.model import adoption, carried, settings, state, tokens
-from ..._core.model.adoption import Adoption
+from ..._core.model import carried, settings, state, tokens
 from ..._core.model.key import Key
-from ..._core.model.kubeadm import Found
 from ..._core.model.record import CLIENT, ETCD, SERVER, TOKEN, Record
 from ..._core.model.state import Peer, ServerList
 from ..._core.pki import keygen, pki, sealing, trial
-from ..._core.rules import adopting
 from ..._core.rules.membership import NotYetError
 from ..._host.adoption import stash
 from ..._host.etcd import datastore
@@ -73,9 +72,9 @@ def _record(host: Host, wanted: Wanted, found: Found, keys: Mapping[str, Key], s
         **{name: shared[name] for name in settings.FIXED},
     }
     state_of = Adoption(
-        adoption.BEGUN,
+        section.BEGUN,
         {name: value for name, value in shared.items() if name not in settings.FIXED},
-        adoption.for_any_node(found.variables),
+        section.for_any_node(found.variables),
         {found.node_name: found.variables},
         control_plane.providers(
             host.disk.read(found.encryption_file) if found.encryption_file else "", found.encryption_file

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.adoption import section
+from ..._core.adoption.found import Found
 from ..._core.components import addons, units
 from ..._core.errors import KeelError, UnreachableError
-from ..._core.model import adoption
-from ..._core.model.kubeadm import Found
 from ..._core.outcome import Change
 from ..._core.pki import sealing
 from ..._core.rules.membership import NotYetError
@@ -34,7 +34,7 @@ _OF_NODE = (units.SYNC, units.PROXY, units.KUBELET, units.CONTAINERD)
 def _is_possible(host: Host) -> bool:
     """False if the host has nothing to give back."""
     node_state = node_files.load(host)
-    if node_state is not None and (node_state.trust.adoption.phase != adoption.BEGUN or not stash.is_under_way(host)):
+    if node_state is not None and (node_state.trust.adoption.phase != section.BEGUN or not stash.is_under_way(host)):
         raise KeelError.unchanged("The adoption has reached finish, and cannot be rolled back.", "Run it to its end.")
     return node_state is not None
 

@@ -41,7 +41,7 @@ def _write(host: Host, path: str, text: str, pods: Sequence[str]) -> None:
 
 def _server_in(text: str, path: str) -> str:
     """Returns the server of the current context, or this host's own if the kubeconfig does not tell."""
-    from ..._core.kubeadm import programs
+    from ..._core.adoption import programs
 
     with contextlib.suppress(ValueError, LookupError, TypeError):
         found = programs.document(text, path)

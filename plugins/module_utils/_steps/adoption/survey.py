@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._core import layout
+from ..._core.adoption import section
+from ..._core.adoption.found import Found
 from ..._core.components import units
 from ..._core.components.services import kube_proxy
 from ..._core.errors import KeelError
-from ..._core.model import adoption
-from ..._core.model.kubeadm import Found
 from ..._core.model.survey import Survey
 from ..._host.adoption import stash
 from ..._host.host import Host
@@ -55,7 +55,7 @@ def _inspected(host: Host) -> Found:
     if lacking := [name for name in _LIBRARIES if name in host.packages.absent()]:
         problem = f"An inspection needs the packages {' and '.join(lacking)}, and installs nothing. Install them."
         return Found(is_present=True, problems=(problem,))
-    from ..._core.kubeadm import carrier
+    from ..._core.adoption import carrier
 
     found = current(host)
     variables, withheld = carrier.without_secrets(found.variables)
@@ -65,9 +65,9 @@ def _inspected(host: Host) -> Found:
 
 def added(host: Host, survey: Survey, node: Salvaged | None, *, inspects: bool) -> Survey:
     if node is not None and node.node_state is not None:
-        section = node.node_state.trust.adoption
-        phase = section.phase or (adoption.TIDYING if stash.is_under_way(host) else "")
-        membership = replace(survey.membership, adoption=phase, uses_ipvs=kube_proxy.uses_ipvs(section.for_nodes))
+        state = node.node_state.trust.adoption
+        phase = state.phase or (section.TIDYING if stash.is_under_way(host) else "")
+        membership = replace(survey.membership, adoption=phase, uses_ipvs=kube_proxy.uses_ipvs(state.for_nodes))
         survey = replace(survey, membership=membership)
     found = _inspected(host) if inspects else Found(is_present=node is None and _is_present(host))
     return replace(survey, kubeadm=found)

@@ -7,11 +7,11 @@ import functools
 from dataclasses import replace
 
 from ..._core import layout
+from ..._core.adoption.found import Found
 from ..._core.components import units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError
 from ..._core.model import settings
-from ..._core.model.kubeadm import Found
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
 from ..._host.adoption import stash

@@ -13,10 +13,10 @@ from cryptography.exceptions import UnsupportedAlgorithm
 
 from .. import layout
 from ..model.key import Key
-from ..model.kubeadm import Authority
 from ..model.record import ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT
 from ..pki import pki
 from .carrier import Carrier
+from .found import Authority
 from .programs import Program, Read
 
 # By component: the flag of each CA, and those of each certificate and its key.

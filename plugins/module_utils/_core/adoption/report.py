@@ -11,10 +11,11 @@ from typing import Any
 import yaml
 
 from ..inputs import table, variables
-from ..model import adoption, roles
+from ..model import roles
 from ..model.survey import InventoryHost
-from ..rules import adopting, preflight
+from ..rules import preflight
 from ..rules.topology import names
+from . import adopting, section
 
 _OF_ETCD = ("etcd_args",)
 _OF_CONTROL_PLANE = ("apiserver_args", "controller_manager_args", "scheduler_args", "audit_log", "audit_policy")
@@ -107,7 +108,7 @@ def lines(hosts: Sequence[InventoryHost], name: str, now: float) -> list[str]:
         "kubeadm's bootstrap tokens end. Copies of its kubeconfigs work until rotate_ca.",
         "Its keys and kubeconfigs on the hosts are moved aside. A script that reads them, as for backups, will fail.",
         "At finish, etcd's data leaves kubeadm's directory, where kubeadm or Kubespray could delete it.",
-        f"Your own snapshots of encrypted Secrets need kubeadm's keys, which go {adoption.SNAPSHOT_DAYS} days later.",
+        f"Your own snapshots of encrypted Secrets need kubeadm's keys, which go {section.SNAPSHOT_DAYS} days later.",
         *(["With one server, the API pauses at each of its restarts."] if len(servers) == 1 else []),
         *(
             []

@@ -9,14 +9,16 @@ from typing import Any
 from .. import layout, values
 from ..components import needs
 from ..components.services.apiserver import shared_api_names
+from ..errors import KeelError
 from ..inputs import table
-from ..model import adoption, roles, settings, state
+from ..model import roles, settings, state
 from ..model.record import ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
-from . import obstacles, preflight
-from .topology import names, servers
+from ..rules import obstacles, preflight
+from ..rules.topology import names, servers
+from . import section
 
 LABELS = {
     SERVER: "the cluster's CA",
@@ -24,6 +26,10 @@ LABELS = {
     ETCD: "etcd's CA",
     SERVICE_ACCOUNT: "the service-account key",
 }
+PAST_KUBEADM = (section.ENCRYPTING, section.TIDYING)
+# These operations may run beside an unfinished adoption: the first in any phase, the others once there is no way back.
+_IN_ANY_PHASE = ("adopt", "defragment", "diagnose", "kubeconfig", "prepare", "report", "snapshot", "status")
+_PAST_KUBEADM_ONLY = ("reset", "restore", "site")
 _OWN_PORTS = {layout.JOIN_PORT, layout.API_BALANCER_PORT, layout.ETCD_BALANCER_PORT}
 
 
@@ -32,7 +38,14 @@ def phase(hosts: Sequence[InventoryHost]) -> str:
     members = sorted((host.membership for host in hosts if host.joined), key=lambda each: (each.epoch, each.generation))
     if members and members[-1].adoption:
         return members[-1].adoption
-    return adoption.TIDYING if any(each.adoption for each in members) else ""
+    return section.TIDYING if any(each.adoption for each in members) else ""
+
+
+def check_may_run(operation: str, hosts: Sequence[InventoryHost]) -> None:
+    now = phase(hosts)
+    if now and operation not in _IN_ANY_PHASE and not (now in PAST_KUBEADM and operation in _PAST_KUBEADM_ONLY):
+        way_out = "Run adopt to its end or, before its phase finish, with keel_adopt_rollback=true."
+        raise KeelError.unchanged("An adoption is not finished.", way_out)
 
 
 def said(hosts: Sequence[InventoryHost]) -> dict[str, Any]:
@@ -185,7 +198,7 @@ def _unsupported(found: Versions, stated: Mapping[str, Any]) -> Iterator[str]:
 def problems(hosts: Sequence[InventoryHost], stated: Mapping[str, Any]) -> list[str]:
     found = preflight.by_host(hosts, lambda host: _host_problems(host, versions(hosts)))
     inspected = [host for host in hosts if host.survey.kubeadm.roles]
-    if phase(hosts) not in ("", adoption.BEGUN) or not inspected:
+    if phase(hosts) not in ("", section.BEGUN) or not inspected:
         return found
     cluster = settings.overlay(ClusterSettings(), shared(inspected))
     fixed = {name: value for name, value in stated.items() if name != "cluster_name"}

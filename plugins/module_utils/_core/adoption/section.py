@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .carried import Carried, Variables
-from .stored_settings import IN_RECORD_2
+from ..model.carried import Carried, Variables
+from ..model.stored_settings import IN_RECORD_2
 
 # There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
 BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
