@@ -1,4 +1,4 @@
-"""YAML and JSON that people write, read as Kubernetes' own tools read them, and within limits.
+"""Reads YAML and JSON as Kubernetes' own tools do, and within limits.
 
 Each function raises ValueError with the rest of a sentence. It never quotes the text, which may hold a secret.
 """
@@ -34,7 +34,7 @@ class _Composer(Composer):
         Composer.__init__(self)
         self._max_size, self._unique_keys = max_size, unique_keys
         self._size = self._depth = self._deepest = 0
-        # The size and the height of each finished node that has an anchor.
+        # Each finished node with an anchor has its size and height here.
         self._measures: dict[yaml.Node, tuple[int, int]] = {}
 
     def _grow(self, size: int, height: int) -> None:
@@ -155,7 +155,7 @@ def _parsed(text: str, max_size: int, unique_keys: bool, as_text: bool) -> list[
 def load_all(
     text: str, *, max_size: int = limits.MAX_SIZE, unique_keys: bool = False, as_text: bool = False
 ) -> list[Any]:
-    """The documents that are not empty, as JSON's types. Without `unique_keys` the last key wins, as in kubectl."""
+    """Returns the documents that are not empty. Without `unique_keys` the last key wins, as in kubectl."""
     limits.require(len(text), 0, max_size)
     # Files that were joined with `cat` have a byte order mark each.
     text = re.sub("(?m)^\ufeff", "", text)
@@ -175,7 +175,7 @@ def load_all(
 
 
 def load(text: str, *, max_size: int = limits.MAX_SIZE, as_text: bool = False) -> Any:
-    """The only document, or None. A second document or a repeated key would silently hide a part of the text."""
+    """Refuses a second document or a repeated key, which would silently hide a part of the text."""
     found = load_all(text, max_size=max_size, unique_keys=True, as_text=as_text)
     if len(found) > 1:
         raise ValueError("holds several documents, of which only one would count. Join them, without the `---`.")

@@ -1,4 +1,4 @@
-"""The errors that reach an operator. Each message names the cause and the way out."""
+"""Each error that reaches an operator names the cause and the way out."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 
 
 class Problem(str):
-    """One line of a refusal, with the inventory hosts that it is about."""
-
     hosts: tuple[str, ...] = ()
 
     @classmethod
@@ -18,13 +16,12 @@ class Problem(str):
 
 
 class KeelError(Exception):
-    """A refusal or failure that trying another source or server cannot mend."""
+    """Trying another source or server cannot mend this error."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(message)
-        # For a caller that knows better whether anything was changed.
+        # A caller that knows better whether anything was changed uses this text.
         self.explanation = message
-        # The inventory hosts at fault, where that is known.
         self.hosts: tuple[str, ...] = ()
 
     def about(self, hosts: Iterable[str]) -> KeelError:
@@ -33,7 +30,6 @@ class KeelError(Exception):
 
     @classmethod
     def unchanged(cls, found: str, way_out: str = "") -> KeelError:
-        """A refusal before the first change, which says so."""
         rest = f" {way_out}" if way_out[:1].strip() else way_out
         error = cls(f"{found} Nothing was changed.{rest}")
         error.explanation = found + rest

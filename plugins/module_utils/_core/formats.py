@@ -1,4 +1,4 @@
-"""Versioned JSON for frozen dataclasses: everything that is stored or sent goes through here."""
+"""Everything that is stored or sent goes through here, as versioned JSON of frozen dataclasses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .errors import KeelError
 
 T = TypeVar("T")
 
-# The newest format of each kind that is stored or sent. A dataclass names its kind in KIND.
+# A dataclass names its kind in KIND.
 NEWEST = {
     "answer": 2,
     "adoption": 1,
@@ -35,7 +35,7 @@ NEWEST = {
     "server": 2,
     "snapshot-note": 1,
 }
-# In a field's metadata: for each kind that holds the field, however deep, the format that added it.
+# This metadata key maps each kind that holds a field, however deep, to the format that added the field.
 SINCE = "since"
 
 
@@ -60,7 +60,6 @@ def _plain(value: Any, keeps: Callable[[dataclasses.Field[Any], Any], bool]) -> 
 
 
 def plain(value: Any) -> Any:
-    """`value` as lists, dictionaries and scalars."""
     return _plain(value, lambda _field, _item: True)
 
 

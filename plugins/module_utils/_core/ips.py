@@ -1,4 +1,4 @@
-"""Addresses and ranges of both families. A family is the number 4 or 6."""
+"""An address family is the number 4 or 6."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ LINK_LOCAL_6 = "fe80::/10"
 
 
 def family(word: str) -> int:
-    """Of an address or a range."""
     return 6 if ":" in word else 4
 
 
@@ -18,12 +17,11 @@ def other(one: int) -> int:
 
 
 def of_family(words: Iterable[str], wanted: int) -> str:
-    """The first. Empty if there is none."""
     return next((word for word in words if word and family(word) == wanted), "")
 
 
 def spelt(word: str) -> str:
-    """An address in its one spelling, and any other word as it is."""
+    """Gives an address its one spelling, and leaves any other word as it is."""
     try:
         parsed = ipaddress.ip_address(word.strip("[]"))
     except ValueError:
@@ -32,7 +30,6 @@ def spelt(word: str) -> str:
 
 
 def bracketed(host: str) -> str:
-    """As it stands before a port."""
     return f"[{host}]" if family(host) == 6 else host
 
 

@@ -1,5 +1,3 @@
-"""Where things are on a node: paths, ports and names."""
-
 from __future__ import annotations
 
 from . import ips
@@ -7,7 +5,7 @@ from . import ips
 CONFIG = "/etc/kubekeel"
 CURRENT = f"{CONFIG}/current"
 JOIN_FILE = f"{CONFIG}/join.yaml"
-# In a config revision: the certificate and key with which a node asks an API server for its health.
+# A node asks an API server for its health with this certificate and key of its config revision.
 API_CLIENT_FILE = "pki/api-client.pem"
 
 DATA = "/var/lib/kubekeel"
@@ -25,7 +23,7 @@ RESTORE = f"{DATA}/restore"
 RESTORE_MARKER = f"{RESTORE}/marker.json"
 ASIDE = f"{DATA}/aside"
 
-# While a host is being adopted: what was found on it, and kubeadm's files that are out of the way.
+# During an adoption, this folder holds what was found on the host and kubeadm's displaced files.
 ADOPTION = f"{DATA}/adoption"
 LOGS = "/var/log/kubekeel"
 KUBERNETES_CONFIG = "/etc/kubernetes"
@@ -43,7 +41,7 @@ NODE_LOCK = "/run/kubekeel.lock"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"
-# The host's name servers, less those that lead back to CoreDNS.
+# This file has the host's name servers, less those that lead back to CoreDNS.
 POD_RESOLV_CONF = "/run/kubekeel-resolv.conf"
 CONTAINERD_DATA = "/var/lib/containerd"
 CONTAINERD_STATE = "/run/containerd"
@@ -51,12 +49,11 @@ POD_LOGS = "/var/log/pods"
 CONTAINER_LOGS = "/var/log/containers"
 NETWORK_NAMESPACES = "/run/netns"
 CNI_PLUGINS = "/opt/cni/bin"
-# Where distributions put them.
 PACKAGED_PLUGINS = ("/usr/lib/cni", "/usr/libexec/cni")
 CNI_CONFIGS = "/etc/cni/net.d"
 CNI_CONFIG = f"{CNI_CONFIGS}/10-kubekeel.conflist"
 CONTAINERD_DROP_INS = "/etc/containerd/conf.d"
-# What containerd reads: the config revision's file, merged with the drop-ins at each start.
+# Each start of containerd merges the config revision's file and the drop-ins into this file.
 CONTAINERD_CONFIG = "/run/kubekeel-containerd.toml"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 CRICTL_SETTINGS = f"runtime-endpoint: unix://{CONTAINERD_SOCKET}\n"
@@ -78,19 +75,18 @@ CONTROLLER_MANAGER_PORT = 10257
 SCHEDULER_PORT = 10259
 
 VXLAN_DEVICE = "keel.vx"
-# The bytes that it adds to a packet, by the family of the nodes' addresses.
+# VXLAN adds this many bytes to a packet, by the family of the nodes' addresses.
 VXLAN_OVERHEAD = {4: 50, 6: 70}
 BRIDGE_DEVICE = "keel0"
 
 # Join servers are verified by this name, whatever address led to them. No node may take it.
 JOIN_SERVER_NAME = "join.kubekeel.invalid"
-# Every API server's certificate has it. Those of kubeadm lack the load balancer's address.
+# Every API server's certificate has this name, while kubeadm's lack the load balancer's address.
 API_NAME = "kubernetes"
 ADMIN_GROUP = "kubekeel:admins"
 
 
 def current(name: str) -> str:
-    """The path of a file in the node's current config revision."""
     return f"{CURRENT}/{name}"
 
 

@@ -1,5 +1,3 @@
-"""How large and how deep a value of the operator's may be."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -8,12 +6,12 @@ from typing import Any
 MAX_SIZE = 16 << 20
 # Ansible, Jinja and JSON's encoder all recurse, and give up a few hundred levels down.
 MAX_DEPTH = 100
-# What each value counts for beside its text, as its quotes and comma do in JSON.
+# Each value counts for this much beside its text, as its quotes and comma do in JSON.
 OVERHEAD = 3
 
 
 class LimitError(ValueError):
-    """Its text is the rest of a sentence that starts with the name of a file or a variable."""
+    """The message continues a sentence that starts with the name of a file or a variable."""
 
 
 def too_deep() -> LimitError:

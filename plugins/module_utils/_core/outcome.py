@@ -1,5 +1,3 @@
-"""What a step did or, in check mode, would do."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from typing import Any
 class Change:
     action: str
     target: str
-    # For the diff. Never a secret.
+    # A diff shows these, so they never hold a secret.
     before: str = ""
     after: str = ""
 

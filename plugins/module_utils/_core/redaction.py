@@ -1,12 +1,10 @@
-"""Takes secrets out of text that is to leave a host."""
-
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 
 _HIDDEN = "(hidden)"
-# A shorter one would match ordinary words.
+# A shorter secret would match ordinary words.
 _SHORTEST = 4
 _SHAPES = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)",
@@ -18,7 +16,7 @@ _FLAG = re.compile(r"(--[\w-]*(?:secret|password|token)=)\S+")
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    """Those that are known, and whatever has the shape of a key, a token or a login."""
+    """Hides the known secrets, and whatever has the shape of a key, a token or a login."""
     text = re.sub("|".join(_SHAPES), _HIDDEN, text, flags=re.DOTALL)
     for secret in sorted({each.strip() for each in secrets}, key=len, reverse=True):
         text = text.replace(secret, _HIDDEN) if len(secret) >= _SHORTEST else text

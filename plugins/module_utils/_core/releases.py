@@ -1,4 +1,4 @@
-"""What goes with each minor version of Kubernetes. docs/upgrading.md shows this table, and which of it has run."""
+"""docs/upgrading.md shows this table of versions, and which of them have run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Release:
     etcd: str
     coredns: str
     pause: str
-    # One that its makers list for this version of Kubernetes.
+    # containerd's makers list this version for this Kubernetes.
     containerd: str
     end_of_life: str
 
@@ -32,7 +32,7 @@ class Release:
 
 
 TABLE = (
-    # Those of 1.33 and 1.34 stay as they are: mirrors and artifacts directories were made for them. Before 3.5.26,
+    # The rows of 1.33 and 1.34 stay as they are: mirrors and artifacts directories were made for them. Before 3.5.26,
     # etcd stores a learner's promotion in a way that blocks the upgrade to 3.6.
     Release("1.33.4", "3.5.26", "1.12.1", "3.10.1", "2.1.9", "2026-06-28"),
     Release("1.34.3", "3.5.26", "1.12.1", "3.10.1", "2.1.9", "2026-10-27"),
@@ -45,7 +45,7 @@ HELM = "4.2.0"
 
 
 def of(kubernetes: str) -> Release:
-    """The newest, for a version that is later than the table."""
+    """A version that is later than the table gets the newest row."""
     minor = version_key(kubernetes)[:2]
     return next((each for each in TABLE if version_key(each.minor) >= minor), TABLE[-1])
 
@@ -54,7 +54,6 @@ DEFAULT = of("1.36")
 
 
 def end_of_life_warning(kubernetes: str, now: float) -> str:
-    """From 60 days before. Empty otherwise."""
     release = of(kubernetes)
     left = datetime.date.fromisoformat(release.end_of_life) - datetime.date.fromtimestamp(now)
     if not kubernetes.startswith(f"{release.minor}.") or left.days > 60:

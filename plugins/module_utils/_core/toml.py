@@ -1,4 +1,4 @@
-"""TOML. The standard library only reads it, and hosts that cannot get another package must be able to write it."""
+"""The standard library only reads TOML, and hosts that cannot get another package must be able to write it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ _DEEP_KEY = re.compile(rf"^[ \t[]*(?:{_KEY}[ \t]*\.[ \t]*){{{limits.MAX_DEPTH}}}
 
 
 def loads(text: str) -> dict[str, Any]:
-    """Raises ValueError."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:

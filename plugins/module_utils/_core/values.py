@@ -1,4 +1,4 @@
-"""Parsers for single values, as they arrive from YAML, INI, `-e` and surveys.
+"""Parses single values, as they arrive from YAML, INI, `-e` and surveys.
 
 Each returns plain data that it accepts again unchanged, or raises ValueError with the rest of a
 sentence that starts with the variable's name.
@@ -104,7 +104,7 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
-    """At any depth. A list is replaced whole."""
+    """Merges at any depth, and replaces a list whole."""
     found = dict(base)
     for key, value in extra.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
@@ -113,7 +113,7 @@ def merged(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def duration(value: Any) -> int:
-    """Seconds."""
+    """Returns seconds."""
     word = text(value).lower().replace(" ", "")
     if re.fullmatch(r"[0-9]{1,9}", word):
         return int(word)
@@ -192,7 +192,7 @@ def _one_of_each_family(parse: Callable[[Any], str], value: Any, what: str) -> l
 
 
 def node_addresses(value: Any) -> str:
-    """With a comma between two, as kubelet takes them."""
+    """Joins two addresses with a comma, as kubelet takes them."""
     return ",".join(_one_of_each_family(address, value, "address"))
 
 
@@ -207,7 +207,7 @@ def subject_name(value: Any) -> str:
 
 
 def cidrs(prefixes: Mapping[int, tuple[int, int]]) -> Callable[[Any], list[str]]:
-    """`prefixes` has the shortest and the longest for each family."""
+    """`prefixes` has the shortest and the longest prefix of each family."""
 
     def parse_one(value: Any) -> str:
         word = re.sub(r"[][]", "", text(value))
@@ -229,7 +229,6 @@ def cidrs(prefixes: Mapping[int, tuple[int, int]]) -> Callable[[Any], list[str]]
 
 
 def networks(value: Any) -> list[str]:
-    """Of any size."""
     return list_of(lambda each: str(ipaddress.ip_network(text(each), strict=False)))(value)
 
 
@@ -269,7 +268,7 @@ def image(value: Any) -> str:
 
 
 def _pairs(value: Any) -> list[tuple[str, Any]]:
-    """A mapping, or a list of NAME=VALUE. A name alone has the value None."""
+    """Takes a mapping, or a list of NAME=VALUE. A name alone has the value None."""
     value = from_json(value)
     if isinstance(value, Mapping):
         return [(text(key), item) for key, item in value.items()]
@@ -278,7 +277,7 @@ def _pairs(value: Any) -> list[tuple[str, Any]]:
 
 
 def flags(value: Any) -> dict[str, list[str]]:
-    """By name. A list repeats the flag."""
+    """A list repeats its flag."""
     if isinstance(from_json(value), str):
         # A flag's value may hold commas, so only a line break or the next "--" ends it.
         value = [item for item in re.split(r"[\r\n]+|[,\s]+(?=--)", value) if item.strip()]
@@ -316,7 +315,6 @@ def taint(value: Any) -> str:
 
 
 def is_object(document: Any) -> bool:
-    """Whether it has what names a Kubernetes object."""
     metadata = document.get("metadata") if isinstance(document, dict) else None
     if not isinstance(metadata, dict):
         return False

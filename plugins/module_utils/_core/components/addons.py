@@ -1,5 +1,3 @@
-"""The role bindings that every cluster gets."""
-
 from __future__ import annotations
 
 from typing import Any

@@ -1,5 +1,3 @@
-"""The API server's audit log."""
-
 from __future__ import annotations
 
 import json
@@ -44,12 +42,11 @@ DEFAULT_POLICY = json.dumps({**_HEADER, "omitStages": ["RequestReceived"], "rule
 
 
 def policy(value: Any) -> str:
-    """`check` looks at what the text holds."""
     return extra_files.content({**_HEADER, **value} if isinstance(value, dict) else value)
 
 
 def check(document: Any) -> None:
-    """Raises ValueError for a policy that is none, or in which the API server would pass over a misspelt key."""
+    """Also refuses a misspelt key, which the API server would pass over."""
     if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
         raise ValueError("has no rules. Give the policy itself, as a mapping or with lookup('file', PATH), not a path.")
     if document["rules"] and any(document.get(key) != value for key, value in _HEADER.items()):

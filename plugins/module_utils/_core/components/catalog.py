@@ -1,4 +1,4 @@
-"""The list of components, from which a node's units, files, certificates and needs follow."""
+"""A node's units, files, certificates and needs follow from this list."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .services import (
     vip,
 )
 
-# Imported by name, since Ansible ships with a module only the files that it finds in import statements.
+# Each is imported by name, since Ansible ships with a module only the files that it finds in import statements.
 COMPONENTS = (
     boot.COMPONENT,
     load_balancer.COMPONENT,

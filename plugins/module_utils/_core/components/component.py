@@ -1,5 +1,3 @@
-"""The description of one of a node's services. Each file in services/ has one."""
-
 from __future__ import annotations
 
 import enum
@@ -12,7 +10,6 @@ from ..model.stored_settings import ClusterSettings
 from ..pki.leaf import Leaf
 from .node_spec import NodeSpec
 
-# What a diff shows in place of a secret.
 HIDDEN = "(hidden)"
 
 
@@ -28,15 +25,15 @@ class Stage(enum.Enum):
 class HealthCheck:
     """With no field set, a service is healthy once systemd calls it active."""
 
-    # Healthy if this answers 200.
+    # The URL must answer 200.
     url: str = ""
-    # Healthy if a gRPC server answers on this Unix socket.
+    # A gRPC server must answer on this Unix socket.
     socket: str = ""
-    # Healthy if HAProxy's socket answers.
+    # HAProxy's socket must answer.
     balancer: bool = False
-    # It cannot be healthy while the rest of the cluster is down.
+    # The service cannot be healthy while the rest of the cluster is down.
     needs_cluster: bool = False
-    # It has no check, so it must stay up for a second.
+    # A service without a check must stay up for a second.
     must_settle: bool = False
 
 
@@ -44,46 +41,42 @@ class HealthCheck:
 class Unit:
     description: str
     command: tuple[str, ...]
-    # The names of the components that systemd starts before it.
     after: tuple[str, ...] = ()
-    # Files of the config revision that it reads only at its start.
+    # The service reads these files of the config revision only at its start.
     reads: tuple[str, ...] = ()
-    # Anything else whose change needs a restart.
     restart_on: tuple[str, ...] = ()
     directives: tuple[str, ...] = ()
-    # Their content counts only if it is among `reads`.
+    # Their content counts only if they are among `reads`.
     environment_files: tuple[str, ...] = ()
-    # A command that prepares or may refuse its start. A change of it is no reason to restart.
+    # This command prepares or may refuse the start. Changing it restarts nothing.
     check: tuple[str, ...] = ()
-    # Until it is killed, if not systemd's 90. That is no reason to restart either.
+    # systemd kills the service after this long, or after 90 seconds. Changing it restarts nothing.
     stop_seconds: int = 0
 
 
 @dataclass(frozen=True)
 class Component:
-    # Its unit is kubekeel-NAME.service.
+    # The unit is kubekeel-NAME.service.
     name: str
-    # Whether a node with these roles has its packages, binaries, ports, certificates and files.
+    # A node whose roles pass gets the packages, binaries, ports, certificates and files.
     runs_on: Callable[[Collection[str]], bool]
     stage: Stage
     unit: Callable[[NodeSpec], Unit]
     health: HealthCheck
-    # Whether such a node also has its unit. Turning it on later then needs nothing installed or signed.
+    # Only an enabled component has its unit. Enabling it later needs nothing installed or signed.
     enabled: Callable[[ClusterSettings], bool] = lambda _settings: True
-    # Whether its restart takes something from the whole cluster.
+    # A restart takes something from the whole cluster.
     disruptive: bool = False
-    # Its files by path in the config revision, from the spec and the node's certificate and key files.
+    # This makes the config revision's files, by path, from the spec and the node's certificates and keys.
     files: Callable[[NodeSpec, Mapping[str, str]], Mapping[str, str]] = lambda _spec, _certificates: {}
-    # Those of its files, other than keys, that no diff may show.
+    # No diff may show these files, or any key.
     secret_files: tuple[str, ...] = ()
-    # For those that a diff shows in part: what hides the rest.
+    # A diff shows these files with their secrets hidden.
     redactions: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
     leaves: Callable[[Peer, ClusterSettings], Sequence[Leaf]] = lambda _node, _settings: ()
     ports: tuple[int, ...] = ()
-    # More ports, if the node is a server.
     server_ports: tuple[int, ...] = ()
     packages: tuple[str, ...] = ()
-    # More packages, each with whether a node with these roles and variables needs it.
     optional_packages: Mapping[str, Callable[[Collection[str], Mapping[str, Any]], bool]] = field(default_factory=dict)
-    # By product, whose variable is keel_PRODUCT_version.
+    # The keys are products, whose variable is keel_PRODUCT_version.
     binaries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

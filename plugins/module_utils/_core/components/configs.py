@@ -1,5 +1,3 @@
-"""What the configuration files of several components share."""
-
 from __future__ import annotations
 
 import json
@@ -16,7 +14,6 @@ def as_json(document: Mapping[str, Any]) -> str:
 
 
 def kubeconfig(spec: NodeSpec, leaf: str) -> dict[str, str]:
-    """The file by which a client with that certificate reaches the API, through the load balancer."""
     server = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)
     cluster = {"server": server, "certificate-authority": current("pki/server-ca.crt")}
     if spec.record.carried.is_foreign:

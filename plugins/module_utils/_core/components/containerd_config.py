@@ -1,7 +1,7 @@
-"""containerd's configuration, from ours, the operator's and the host's drop-ins.
+"""Merges our containerd configuration with the operator's and the host's drop-ins.
 
-They are merged here, in version 2 of its format, which every containerd reads. containerd 1 would let an imported file
-replace a plugin's whole section, and version 2 would not merge one of version 3 with ours.
+The result is in version 2 of the format, which every containerd reads. containerd 1 would let an imported file replace
+a plugin's whole section, and version 2 would not merge one of version 3 with ours.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ Config = dict[str, Any]
 CRI = "io.containerd.grpc.v1.cri"
 _RUNTIME, _IMAGES = "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
 RUNC_SHIM = "io.containerd.runc.v2"
-# What kubelet and the checks rely on.
+# Kubelet and the checks rely on these settings.
 _FIXED = {
     ("state",): layout.CONTAINERD_STATE,
     ("grpc", "address"): layout.CONTAINERD_SOCKET,
@@ -27,7 +27,6 @@ _FIXED = {
 
 
 def _table(config: Config, *path: str) -> Config:
-    """Empty if there is none."""
     for name in path:
         config = config.get(name, {})
         if not isinstance(config, dict):
@@ -48,7 +47,7 @@ def _in_version_2(document: Config) -> Config:
     for name in ("cri", CRI, _RUNTIME):
         cri = values.merged(cri, _table(plugins, name))
         plugins.pop(name, None)
-    # The rest of that section stays, for containerd 2 alone.
+    # The rest of the images section stays, for containerd 2 alone.
     moves = (
         (images, "registry", ("registry",)),
         (images, "snapshotter", ("containerd", "snapshotter")),
@@ -65,7 +64,7 @@ def _in_version_2(document: Config) -> Config:
 
 
 def read(text: str) -> Config:
-    """Raises ValueError, with the rest of a sentence."""
+    """Raises ValueError with a message that lacks its subject."""
     try:
         document = toml.loads(text)
     except limits.LimitError:
@@ -98,7 +97,7 @@ def root(config: Mapping[str, Any]) -> str:
 
 
 def combined(*layers: Config) -> Config:
-    """A later one wins. Tools write drop-ins that repeat all of containerd's defaults, so ours come after those."""
+    """A later layer wins. Tools write drop-ins that repeat all of containerd's defaults, so ours come after those."""
     config: Config = {}
     for layer in copy.deepcopy(layers):
         config = values.merged(config, layer)

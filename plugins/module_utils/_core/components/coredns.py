@@ -1,5 +1,3 @@
-"""CoreDNS's objects."""
-
 from __future__ import annotations
 
 import hashlib
@@ -58,14 +56,13 @@ _COREFILE = """\
 @dataclass(frozen=True)
 class Spec:
     settings: ClusterSettings
-    # keel_dns_servers.
     node_servers: Sequence[str]
-    # Whether a node has a name server to offer. With no upstream at all, CoreDNS answers for the cluster alone.
+    # If no node has a name server and there is no upstream, CoreDNS answers for the cluster alone.
     node_resolves: bool
     port: int = PORT
-    # 0 leaves the count as it is.
+    # A count of 0 leaves the replicas as they are.
     replicas: int = REPLICAS
-    # The content of the operator's ConfigMap, if that takes the place of ours.
+    # The operator's ConfigMap has these files, if it takes the place of ours.
     their_files: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -142,7 +139,7 @@ def _pod(spec: Spec) -> Object:
         "serviceAccountName": "coredns",
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
-        # An image whose binary lacks that capability can then listen on 53 too.
+        # An image whose binary lacks NET_BIND_SERVICE can then listen on 53 too.
         "securityContext": {"sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": str(PORT)}]},
         "tolerations": [
             {"key": CONTROL_PLANE_ROLE, "operator": "Exists"},

@@ -1,4 +1,4 @@
-"""Where an operator's Corefile has CoreDNS listen. Only the heads of its server blocks say that."""
+"""Only the heads of a Corefile's server blocks say where CoreDNS listens."""
 
 from __future__ import annotations
 

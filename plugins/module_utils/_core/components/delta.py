@@ -1,4 +1,4 @@
-"""What separates a node from the config revision that it should run. Real runs and check mode share this plan."""
+"""Real runs and check mode share this plan, which takes a node to its config revision."""
 
 from __future__ import annotations
 
@@ -21,8 +21,6 @@ _REDACTIONS = {name: redact for each in catalog.COMPONENTS for name, redact in e
 
 @dataclass(frozen=True)
 class Service:
-    """A unit as systemd and its process show it."""
-
     running: bool = False
     fingerprint: str = ""
     enabled: bool = False
@@ -33,7 +31,7 @@ class Observed:
     files: Mapping[str, str]
     services: Mapping[str, Service]
     balancer_digest: str = ""
-    # Image archives that containerd has not imported.
+    # containerd has not imported these archives yet.
     new_images: tuple[str, ...] = ()
 
 
@@ -59,7 +57,7 @@ class Delta:
         return not (any(acts) or self.reload_balancer or self.files)
 
     def in_background(self, *, server: bool, enabled: Collection[str]) -> Delta:
-        """The part that the sync service may do: it starts nothing that an operator has stopped."""
+        """Returns the part that the sync service may do: it starts nothing that an operator has stopped."""
         barred = {units.SYNC, *(units.DISRUPTIVE if server else ())}
         start = tuple(name for name in self.start if name not in enabled and name not in barred)
         return replace(

@@ -1,4 +1,4 @@
-"""Files of the operator's that components read, such as an OIDC issuer's CA."""
+"""Components read these files of the operator's, such as an OIDC issuer's CA."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MENTION = re.compile(rf"{re.escape(layout.current(FOLDER))}/({_NAME})")
 
 
 def content(value: Any) -> str:
-    """Text as it is; a mapping as JSON, which components read as YAML."""
+    """A mapping becomes JSON, which components read as YAML."""
     text = json.dumps(values.mapping(value), indent=2) + "\n" if isinstance(value, Mapping) else value
     if not isinstance(text, str) or re.search(r"[\x00\ud800-\udfff]", text):
         raise ValueError("must be UTF-8 text or a mapping.")
@@ -39,7 +39,7 @@ def parse(value: Any) -> dict[str, str]:
 
 
 def named_by(texts: Iterable[str], files: Mapping[str, str]) -> list[str]:
-    """The names whose paths stand in `texts`, or in a file that they name."""
+    """Returns the files whose paths stand in `texts`, or in a file that they name."""
     found: set[str] = set()
     unread = list(texts)
     while unread:

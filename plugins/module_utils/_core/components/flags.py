@@ -1,5 +1,3 @@
-"""Command lines, and the flags that several components share."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +7,6 @@ from ..layout import current
 from .node_spec import NodeSpec
 
 FRONT_PROXY_USER = "front-proxy-client"
-# The files that the flags of `request_header` name.
 CLIENT_CAS = ("pki/client-ca.crt", "pki/front-proxy-ca.crt")
 
 
@@ -43,7 +40,7 @@ def controller(spec: NodeSpec, leaf: str) -> dict[str, object]:
         "kubeconfig": kubeconfig,
         "authentication-kubeconfig": kubeconfig,
         "authorization-kubeconfig": kubeconfig,
-        # With its CAs on disk it starts before any API server is up.
+        # With its CAs on disk, a controller starts before any API server is up.
         "authentication-skip-lookup": "true",
         **request_header(),
         "bind-address": spec.metrics_ip,

@@ -1,11 +1,11 @@
-"""What the services are denied: weak ciphers, most of the host, and a proxy."""
+"""Services are denied weak ciphers, most of the host, and a proxy."""
 
 from __future__ import annotations
 
 from .. import layout
 from . import proxy
 
-# For TLS 1.2. Those of 1.3 are all sound.
+# These are for TLS 1.2, since the ciphers of 1.3 are all sound.
 CIPHERS = tuple(
     f"TLS_ECDHE_{key}_WITH_{cipher}"
     for cipher in ("AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "CHACHA20_POLY1305_SHA256")
@@ -35,5 +35,5 @@ SANDBOXED = (
     "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK",
 )
 POWERLESS = (*SANDBOXED, "CapabilityBoundingSet=")
-# What those directives hide or make read-only.
+# The sandbox hides these paths or makes them read-only.
 SHIELDED = ("/home", "/root", "/run/user", "/tmp", "/var/tmp", "/usr", "/boot", "/etc")

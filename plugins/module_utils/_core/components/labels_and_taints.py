@@ -1,4 +1,4 @@
-"""A Node's labels and taints. Those that others have set are left alone."""
+"""Labels and taints that others have set are left alone."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..model import roles
 from ..model.state import Peer
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
-# Lists what we have set, so that what leaves the inventory also leaves the Node.
+# This annotation lists what we have set, so that what leaves the inventory also leaves the Node.
 _MANAGED = "kubekeel.cluster/managed"
 _ROLE_LABELS = {roles.CONTROL_PLANE: CONTROL_PLANE_ROLE, roles.ETCD: "node-role.kubernetes.io/etcd"}
 
@@ -37,7 +37,7 @@ def _slot(taint: dict[str, str]) -> str:
 
 
 def patch(wanted: LabelsAndTaints, node: dict[str, Any]) -> dict[str, Any]:
-    """A merge patch; empty if the Node is as wanted."""
+    """Returns a merge patch, which is empty if the Node is as wanted."""
     metadata = node["metadata"]
     labels = {**{_ROLE_LABELS[role]: "" for role in wanted.roles if role in _ROLE_LABELS}, **wanted.labels}
     taints = taints_of(Peer(wanted.name, "", wanted.roles), wanted.taints)

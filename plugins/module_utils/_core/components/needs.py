@@ -1,5 +1,3 @@
-"""What a node needs from its host: packages, binaries and free ports."""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
@@ -13,7 +11,6 @@ from . import catalog
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
-# What the node package itself uses, on every node.
 _BASE_PACKAGES = ("ca-certificates", "iproute2", "python3-cryptography", "python3-jinja2", "python3-yaml")
 EVERY_PACKAGE = tuple(
     sorted(
@@ -35,7 +32,7 @@ class Binary:
 
 @dataclass(frozen=True)
 class Upload:
-    """A file from the controller, in a temporary place on the host."""
+    """The controller has put this file in a temporary place on the host."""
 
     source: str
     sha256: str
@@ -43,9 +40,8 @@ class Upload:
 
 @dataclass(frozen=True)
 class Shipment:
-    # The path of this release's node package.
     package: str
-    # By the path that each is to have.
+    # The keys are the final paths.
     uploads: dict[str, Upload]
 
 
@@ -74,7 +70,7 @@ def helm(version: str) -> Binary:
 
 
 def crictl(versions: Versions) -> Binary:
-    """No node needs it, so it is installed only where the source of the other binaries has it."""
+    """No node needs crictl, so it is installed only where the source of the other binaries has it."""
     return Binary("crictl", f"{versions.kubernetes.rpartition('.')[0]}.0", "crictl")
 
 

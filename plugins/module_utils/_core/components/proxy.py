@@ -1,4 +1,4 @@
-"""An HTTP proxy for downloads and image pulls. No service that carries cluster traffic uses it."""
+"""Only downloads and image pulls use the HTTP proxy, and cluster traffic never does."""
 
 from __future__ import annotations
 
@@ -33,7 +33,6 @@ def exception(value: Any) -> str:
 @dataclass(frozen=True)
 class Proxy:
     url: str = field(default="", repr=False)
-    # Domains, addresses and ranges that are reached without it.
     exceptions: Sequence[str] = ()
 
     @classmethod

@@ -1,5 +1,3 @@
-"""Image registries: their mirrors, CAs and credentials, as containerd wants them."""
-
 from __future__ import annotations
 
 import re
@@ -20,7 +18,7 @@ _SERVED_BY = {"docker.io": "registry-1.docker.io", "index.docker.io": "registry-
 def _registry(value: Any) -> str:
     word = re.sub(r"^https?://", "", values.text(value).lower()).rstrip("/")
     if not re.fullmatch(r"([a-z0-9][-a-z0-9.]{0,252}|\[[0-9a-f:]+\])(:[0-9]{1,5})?", word):
-        # Not echoed: it may hold a password.
+        # The key is not echoed, since it may hold a password.
         raise ValueError("has a key that is not a registry. Write HOST or HOST:PORT, with no user or path.")
     return word
 
@@ -65,14 +63,14 @@ def credentials(value: Any) -> dict[str, dict[str, str]]:
 
 
 def places(reference: str, mirrors_of: Mapping[str, Sequence[str]]) -> list[str]:
-    """The URLs under which an oci:// reference is looked for, in containerd's order."""
+    """Returns the URLs to try for an oci:// reference, in containerd's order."""
     registry, _, path = reference.removeprefix("oci://").partition("/")
     urls = map(urlsplit, (*mirrors_of.get(registry.lower(), mirrors_of.get(_EVERY, ())), f"https://{registry}"))
     return [f"{url.scheme}://{url.netloc}{url.path.removeprefix('/v2')}/{path}" for url in urls]
 
 
 def files(mirrors_of: Mapping[str, tuple[str, ...]], authority_of: Mapping[str, str]) -> dict[str, str]:
-    """containerd reads these at each pull."""
+    """containerd reads these files at each pull."""
 
     def trust(registry: str) -> list[str]:
         return [f"ca = {quoted(layout.current(f'{FOLDER}/{registry}/ca.crt'))}"] if registry in authority_of else []

@@ -1,5 +1,3 @@
-"""The one renderer: a node's spec and certificates become its config revision."""
-
 from __future__ import annotations
 
 import hashlib
@@ -45,8 +43,6 @@ WantedBy=multi-user.target
 
 @dataclass(frozen=True)
 class Revision:
-    """Contents by path within the config revision."""
-
     files: dict[str, str]
 
     @property
@@ -70,7 +66,7 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
     inputs = [*unit.command, *directives.items(), *unit.restart_on, *(files[path] for path in unit.reads)]
     extra = config.settings.extra_files
     inputs += [config.salt, *(extra.get(each, "") for each in extra_files.named_by(map(str, inputs), extra))]
-    # Below the -997 of the best-protected pods. It is no reason to restart, and holds from the next start on.
+    # The score is below the -997 of the best-protected pods. It restarts nothing, and holds from the next start.
     directives.setdefault("OOMScoreAdjust", "-998")
     if unit.stop_seconds:
         directives["TimeoutStopSec"] = str(unit.stop_seconds)
@@ -87,7 +83,7 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
 
 
 def record_files(record: Record, sealed: str) -> dict[str, str]:
-    """A node's cache of the record. Only a server has it sealed."""
+    """Every node caches the public record, and only a server has it sealed."""
     return {state.TRUST_FILE: formats.dumps(record.public()), **({state.SEALED_FILE: sealed} if sealed else {})}
 
 

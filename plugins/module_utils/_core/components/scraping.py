@@ -1,5 +1,3 @@
-"""What keel_monitoring opens to Prometheus, and the Services that lead there."""
-
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
@@ -16,7 +14,7 @@ LABEL = "kubekeel.cluster/job"
 
 @dataclass(frozen=True)
 class Target:
-    # The names that the Kubernetes dashboards and alerts expect.
+    # The Kubernetes dashboards and alerts expect these job names.
     job: str
     port: int
     runs_on: Callable[[Collection[str]], bool]
@@ -37,7 +35,7 @@ def targets(shared: ClusterSettings) -> list[Target]:
 
 
 def objects(target: Target, nodes: Sequence[Peer]) -> list[Object]:
-    """Endpoints, since the Prometheus operator reads those by default. Kubernetes mirrors them as EndpointSlices."""
+    """The Prometheus operator reads Endpoints by default, and Kubernetes mirrors them as EndpointSlices."""
     metadata = {"name": f"{target.job}-metrics", "namespace": "kube-system", "labels": {LABEL: target.job}}
     ports = [{"name": f"{target.scheme}-metrics", "port": target.port, "protocol": "TCP"}]
     hosts = sorted((node for node in nodes if target.runs_on(node.roles)), key=lambda node: node.ip)

@@ -1,4 +1,4 @@
-"""Renders Jinja2 templates. They are Python strings because Ansible ships nothing else with a module."""
+"""Templates are Python strings because Ansible ships nothing else with a module."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 @functools.cache
 def _compiled(template: str) -> Any:
-    # Imported here, so that check mode works on a host that has no Jinja2 yet.
+    # The late import lets check mode work on a host that has no Jinja2 yet.
     import jinja2
 
     return jinja2.Template(template, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)

@@ -1,5 +1,3 @@
-"""A node's systemd units: their names, their order, and how each is checked."""
-
 from __future__ import annotations
 
 from dataclasses import replace
@@ -25,7 +23,7 @@ from .services import (
     vip,
 )
 
-# For the steps that treat one unit apart. A new component needs no such name.
+# Only a unit that some step treats apart needs a name here.
 BOOT = boot.COMPONENT.name
 BALANCER = load_balancer.COMPONENT.name
 CONTAINERD = containerd.COMPONENT.name
@@ -75,11 +73,10 @@ def of(spec: NodeSpec) -> dict[str, Unit]:
 
 
 def quote_path(word: str) -> str:
-    """One word of a directive that takes paths."""
     escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return f'"{escaped}"'
 
 
 def quote(word: str) -> str:
-    """One argument of ExecStart, which systemd passes on unchanged."""
+    """Quotes an argument of ExecStart so that systemd passes it on unchanged."""
     return quote_path(word).replace("$", "$$")

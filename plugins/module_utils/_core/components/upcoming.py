@@ -1,4 +1,4 @@
-"""For check mode: what a node would write and restart on its way through records that do not exist yet."""
+"""Check mode predicts what a node would write and restart for records that do not exist yet."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .render import Revision
 
 @dataclass(frozen=True)
 class Upcoming:
-    """A rotation or, without parts, one new record that changes no key."""
+    """With parts this is a rotation, and without them one new record that changes no key."""
 
     parts: tuple[str, ...] = ()
     until: str = ""

@@ -1,4 +1,4 @@
-"""Where upstream publishes each product. A mirror has the same paths."""
+"""A mirror has the same paths as upstream."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .needs import Binary
 class Published:
     url: str
     checksums_url: str
-    # The binary's path in that archive. Empty if the download is the binary itself.
+    # This is the binary's path in the archive, or empty if the download is the binary itself.
     member: str = ""
 
 

@@ -1,4 +1,4 @@
-"""What kubekeel uses of each package, for hosts whose packages it does not install."""
+"""A host that installs its own packages must have these parts of them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from .. import layout
 _SEARCHED = ("/usr/sbin", "/usr/bin", "/sbin", "/bin", "/usr/local/sbin", "/usr/local/bin")
 RUNTIME_FOLDERS = ("/usr/bin", "/usr/local/bin")
 
-# By package: the folders in which its programs may be, and those programs.
+# Each package has the folders to search, and the programs to find.
 PROGRAMS = {
     "conntrack": (_SEARCHED, ("conntrack",)),
     "containerd": (RUNTIME_FOLDERS, ("containerd", "containerd-shim-runc-v2", "ctr")),

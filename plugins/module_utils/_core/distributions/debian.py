@@ -1,5 +1,3 @@
-"""Debian and Ubuntu."""
-
 from __future__ import annotations
 
 from dataclasses import replace
@@ -15,7 +13,7 @@ FAMILY = Family(
         "--show",
         "--showformat=${db:Status-Status} ${source:Upstream-Version} ${Package},${Provides}\n",
     ),
-    # The first finishes an installation that was interrupted.
+    # dpkg first finishes an installation that was interrupted.
     before_install=(("dpkg", "--configure", "--pending"), (*_APT, "update")),
     install=(*_APT, "install", "--yes", "--no-install-recommends", "--no-remove"),
     # apt itself waits only for dpkg's lock, and not for those of its lists and its cache.
@@ -23,5 +21,5 @@ FAMILY = Family(
     environment={"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"},
     with_services=("containerd", "haproxy", "keepalived"),
 )
-# Its Python has no tomllib.
+# Ubuntu 22.04's Python has no tomllib.
 UBUNTU_22 = replace(FAMILY, systems=("ubuntu 22.04",), more_packages=("python3-tomli",))

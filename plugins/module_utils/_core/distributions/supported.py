@@ -1,5 +1,3 @@
-"""The distributions that a node may run."""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
@@ -18,7 +16,7 @@ def family_of(system: str) -> Family | None:
 
 
 def to_install(system: str, node_roles: Collection[str], variables: Mapping[str, Any]) -> tuple[str, ...]:
-    """The packages that are ours to install, whether or not they are there."""
+    """Includes the packages that are already installed."""
     family = family_of(system)
     if family is None or not node_roles or not variables.get("install_packages", True):
         return ()

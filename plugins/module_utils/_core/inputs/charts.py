@@ -1,5 +1,3 @@
-"""The entries of keel_charts."""
-
 from __future__ import annotations
 
 import base64
@@ -30,7 +28,7 @@ class Chart:
     state: str = "present"
     timeout: int = 300
     wait: bool = True
-    # Of a chart from the controller, in base64: a directory's by their paths, or an archive under the name ".".
+    # A local chart's files are in base64: a directory's by their paths, or an archive under the name ".".
     files: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -43,7 +41,7 @@ class Chart:
 
     @property
     def digest(self) -> str:
-        """Of the chart, without the values. A local one may move without changing."""
+        """The digest leaves out the values, and the path of a local chart, which may move without changing."""
         source = self.files or [self.repo, self.chart, self.version]
         return hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -142,7 +140,7 @@ def are_same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
 
 
 def outline(chart: str, wanted: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
-    """For a diff. Any value may be a secret, so it shows only which of them differ from the `earlier` ones."""
+    """Any value may be a secret, so a diff shows only which differ from the `earlier` ones."""
     before = dict(_leaves(earlier))
     lines = (
         f"{path}: {HIDDEN if before.get(path, value) == value else '(hidden, changed)'}\n"
@@ -152,7 +150,7 @@ def outline(chart: str, wanted: Mapping[str, Any], earlier: Mapping[str, Any]) -
 
 
 def without_values(text: str, chart: Chart) -> str:
-    """Helm's errors may quote them, also as a Secret's data has them."""
+    """Helm's errors may quote the values, also in base64 as a Secret has them."""
     words = {str(value) for value in _scalars(chart.values)} - {"", chart.name, chart.namespace}
     for word in sorted(words, key=len, reverse=True):
         encoded = base64.b64encode(word.encode(errors="replace")).decode()

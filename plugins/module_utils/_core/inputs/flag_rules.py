@@ -1,4 +1,4 @@
-"""The components' flags and kubelet's settings that would break what kubekeel depends on."""
+"""Refuses the flags and kubelet settings that would break what kubekeel depends on."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ _OFF = ("false", "f", "0")
 
 @dataclass(frozen=True)
 class _Rule:
-    # It takes the flag's values, in lower case, with lists split at their commas.
+    # The check gets the flag's values in lower case, with lists split at their commas.
     allows: Callable[[Sequence[str]], bool]
-    # The rest of a sentence that starts with the flag's name.
+    # The refusal continues a sentence that starts with the flag's name.
     refusal: str
 
 
@@ -113,7 +113,6 @@ KUBE_PROXY = {
     "healthz-bind-address": _bound_to(layout.PROXY_HEALTH_PORT),
     "metrics-bind-address": _bound_to(layout.PROXY_METRICS_PORT),
 }
-# By flag, and by its path in kubelet's configuration.
 _KUBELET = {
     ("port", "port"): _only(layout.KUBELET_PORT),
     ("healthz-port", "healthzPort"): _only(layout.KUBELET_HEALTH_PORT),

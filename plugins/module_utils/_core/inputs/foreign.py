@@ -1,10 +1,10 @@
-"""Other installers' variables, which have no effect here and must not be passed over in silence."""
+"""Other installers' variables have no effect here, and must not be passed over in silence."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-# By our variable, theirs. These cannot be changed once there is a cluster.
+# These settings cannot be changed once there is a cluster.
 _FIXED = {
     "pod_cidr": "kube_pods_subnet kube_pods_subnet_ipv6 cluster_cidr CLUSTER_CIDR rke2_cluster_cidr",
     "service_cidr": "kube_service_addresses kube_service_addresses_ipv6 service_cidr SERVICE_CIDR rke2_service_cidr",
@@ -49,7 +49,7 @@ _OTHERS = {
     "token": "token",
 }
 OURS = {theirs: ours for ours, names in {**_FIXED, **_OTHERS}.items() for theirs in names.split()}
-# These have no equivalent.
+# These variables have no equivalent.
 _NAMES = (
     *("container_manager", "cloud_provider", "dns_mode", "enable_nodelocaldns"),
     *("api_port", "extra_install_envs", "extra_service_envs", "systemd_dir", "user_kubectl"),
@@ -65,7 +65,6 @@ def is_foreign(name: str) -> bool:
 
 
 def unmatched(names: Iterable[str], ours: Collection[str]) -> tuple[str, ...]:
-    """Those of another installer, unless their equivalent is among `ours`."""
     return tuple(sorted(name for name in names if is_foreign(name) and OURS.get(name) not in ours))
 
 

@@ -1,5 +1,3 @@
-"""join.yaml: how a prepared host joins without SSH."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ from . import variables
 
 MAX_SIZE = 256 * 1024
 _SHORT_NAMES = {"url": "join_url", "urls": "join_url", "labels": "node_labels", "taints": "node_taints"}
-# Components read these as documents, in which a number is not text.
+# Components read these settings as documents, in which a number is not text.
 _TYPED = ("kubelet_config", "containerd_config", "audit_policy", "extra_files")
 
 

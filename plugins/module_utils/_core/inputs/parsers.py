@@ -1,4 +1,4 @@
-"""Parsers that only the table of variables uses. They keep the contract of those in values.py."""
+"""These parsers for the table of variables keep the contract of those in values.py."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import ips, values
 
-# The record's ROTATED_BY_DEFAULT, which cannot be imported: the record takes its defaults from the table.
+# This repeats the record's ROTATED_BY_DEFAULT, since the record takes its defaults from the table.
 ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
 ADOPTION_PHASES = ("inspect", "record", "servers", "nodes", "finish")
 _MAX_PEM = 1 << 20
@@ -51,7 +51,7 @@ def dns_servers(value: Any) -> list[str]:
 
 
 def resolver(value: Any) -> str:
-    """ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT."""
+    """Takes ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT."""
     word = values.text(value) if isinstance(value, str) else values.address(value)
     if not (found := re.fullmatch(r"(\[.+\]|[^:]+):([^:]*)", word)):
         return values.address(word)
@@ -68,7 +68,6 @@ def stub_zones(value: Any) -> dict[str, list[str]]:
 
 
 def subject(value: Any) -> str:
-    """A person's name, or a group's."""
     word = values.text(value)
     if word.startswith("system:"):
         raise ValueError(f"has {word}, which is Kubernetes' own. For an administrator, use the group kubekeel:admins.")

@@ -1,4 +1,4 @@
-"""Variables that belong to the cluster or to a run, not to a host. They count on whichever host they are set."""
+"""A variable of the cluster or of a run counts on whichever host it is set."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Agreed = tuple[dict[str, Any], dict[str, str]]
 
 
 def agreed(hosts: Sequence[InventoryHost], names: Iterable[str]) -> Agreed:
-    """The variables on which all hosts that set them agree, and the problem with each of the others."""
+    """Returns the variables on which all hosts that set them agree, and the problem with each of the others."""
     found: dict[str, Any] = {}
     problems: dict[str, str] = {}
     for name in names:

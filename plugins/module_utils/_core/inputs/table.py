@@ -1,4 +1,4 @@
-"""Every variable, under its heading in docs/variables.md. After a change, run `python tools/reference.py`."""
+"""This table is the source of docs/variables.md. After a change, run `python tools/reference.py`."""
 
 from __future__ import annotations
 
@@ -626,7 +626,7 @@ VARIABLES = {variable.name: variable for section in SECTIONS.values() for variab
 
 
 def default(name: str) -> Any:
-    """As `variables.normalise` would return it: seconds for a duration. None if the variable has no default."""
+    """Returns the default as `variables.normalise` would, such as seconds for a duration, or None."""
     return VARIABLES[name].default_value
 
 

@@ -1,4 +1,4 @@
-"""The one way in for input: every variable, from an inventory, a module argument or join.yaml."""
+"""Every variable comes in here, from an inventory, a module argument or join.yaml."""
 
 from __future__ import annotations
 
@@ -50,14 +50,13 @@ def _parse(raw: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]) 
 
 
 def normalise(raw: Mapping[str, Any], *, private: bool = False) -> dict[str, Any]:
-    """The `raw` settings, by name without the prefix, in their one spelling. Unset ones are left out."""
+    """Takes names without the prefix, gives each value its one spelling, and leaves unset ones out."""
     found, problems = _parse(raw, {**PARSERS, **(PRIVATE_PARSERS if private else {})})
     refuse_all(problems)
     return found
 
 
 def checked(raw: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """As `normalise`, with the problems returned."""
     return _parse(raw, PARSERS)
 
 
@@ -71,7 +70,7 @@ def _missing_files(found: Mapping[str, Any]) -> list[str]:
 
 
 def unreadable_files(found: Mapping[str, Any]) -> list[str]:
-    """What a component would stop at. The parsers cannot tell, because they also run on hosts without PyYAML."""
+    """The parsers cannot check these files, because they also run on hosts without PyYAML."""
     from .. import documents
 
     every, problems = settings.for_node(roles.ALL, found), []
@@ -91,7 +90,7 @@ def unreadable_files(found: Mapping[str, Any]) -> list[str]:
 
 
 def _meant(name: str) -> str:
-    """The variable of ours that `name` is, but for capitals or hyphens."""
+    """Returns our variable that `name` spells with capitals or hyphens."""
     plain = name.lower().replace("-", "_")
     ours = plain.removeprefix(PREFIX)
     return ours if ours != plain and not name.startswith(PREFIX) and (ours in PARSERS or ours in SECRET_PARSERS) else ""
@@ -102,14 +101,14 @@ def is_read(name: str) -> bool:
 
 
 def foreign_in(variables: Mapping[str, Any]) -> tuple[str, ...]:
-    """Their values need not have been evaluated: they may rest on another installer's defaults."""
+    """The values need not have been evaluated: they may rest on another installer's defaults."""
     names = [name for name in variables if name.startswith(PREFIX) or foreign.is_foreign(name)]
     stated = [name for name in names if not is_unset(variables[name])]
     return foreign.unmatched(stated, [name.removeprefix(PREFIX) for name in stated if name.startswith(PREFIX)])
 
 
 def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The settings and problems in a host's variables. Secrets are checked, and left out."""
+    """Secrets are checked, and left out of the result."""
     raw = {name[len(PREFIX) :]: value for name, value in variables.items() if name.startswith(PREFIX)}
     if is_unset(raw.get("node_ip")) and not is_unset(variables.get("ip")):
         raw["node_ip"] = variables["ip"]

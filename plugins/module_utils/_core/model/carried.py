@@ -1,4 +1,4 @@
-"""What a cluster carries over from the installer that built it. The defaults describe a cluster that we founded."""
+"""A cluster carries these facts over from the installer that built it. The defaults fit one that we founded."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ Variables = dict[str, Any]
 
 @dataclass(frozen=True, repr=False)
 class Carried:
-    # Another installer made CoreDNS and the API servers' certificates, so the first is the operator's.
+    # Another installer made the API servers' certificates and CoreDNS, which stays the operator's.
     is_foreign: bool = False
     # These cluster-wide variables hold beneath the inventory's.
     shared: Variables = field(default_factory=dict)
-    # It gives a node's variables, from the node's name and those that were found on the host.
+    # This gives a node's variables from its name and the variables found on its host.
     for_node: Callable[[str, Variables], Variables] = lambda _name, _found: {}
-    # That installer's API servers and kubelets still run, or may come back.
+    # The other installer's API servers and kubelets still run, or may come back.
     is_mixed: bool = False
     # Some Secrets may still be under these encryption providers.
     providers: Sequence[dict[str, Any]] = ()
-    # That installer's way of storing Secrets has ended, so copies from before then hold retired keys.
+    # The other installer's way of storing Secrets has ended, so older copies hold retired keys.
     has_retired_keys: bool = False
 
 

@@ -1,4 +1,4 @@
-"""What can be wrong with a node. Code decides by a finding's kind, and words it only to show it."""
+"""Code decides by a finding's kind, and words it only to show it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _RUNTIME = "remove that cause; `journalctl -u kubekeel-containerd -u kubekeel-ku
 
 
 class Kind(enum.Enum):
-    """Each has the words for its problem and, unless running site is enough, for its repair."""
+    """A kind has the words for its problem and, unless running site is enough, for its repair."""
 
     DAMAGED_STATE = "its state is damaged: {damage}"
     LOST_ADDRESS = "it no longer has its address {ip}"
@@ -102,7 +102,7 @@ class Finding:
 
     kind: Kind
     fields: dict[str, str] = field(default_factory=dict)
-    # The cluster serves all the same.
+    # The cluster still serves despite a warning.
     is_warning: bool = False
 
     def __post_init__(self) -> None:

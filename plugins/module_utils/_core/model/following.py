@@ -1,5 +1,3 @@
-"""Which node package is the cluster's, and how far an agent is with following it."""
-
 from __future__ import annotations
 
 import collections
@@ -26,17 +24,17 @@ class Following:
 
     KIND = "following"
 
-    # The path of the package that the agent ran when it wrote this.
+    # The agent ran the package at this path when it wrote the note.
     package: str = ""
     # The agent stays on that package for as long as the cluster's has this digest.
     settled: str = ""
-    # The digest of the package that is on trial, or that has failed.
+    # The package with this digest is on trial, or has failed.
     tried: str = ""
     stage: str = ""
-    # The services that were healthy before the trial, and must be healthy after it.
+    # These services were healthy before the trial, and must be healthy after it.
     watched: tuple[str, ...] = ()
     problem: str = ""
-    # After a failure, the next trial waits for this many seconds, until that time.
+    # After a failure, the next trial waits `pause` seconds, until `retry_at`.
     pause: int = 0
     retry_at: int = 0
 

@@ -1,5 +1,3 @@
-"""One key of the bootstrap record."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -7,17 +5,17 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Key:
-    """A CA, a service-account key, a Secret-encryption key or the server token."""
+    """A key is a CA, a service-account key, a Secret-encryption key or the server token."""
 
     id: str
     secret: str = field(default="", repr=False)
-    # A CA's certificate, or a service-account key's public half.
+    # This is a CA's certificate, or a service-account key's public half.
     public: str = ""
-    # The issuers of a supplied CA, up to its root.
+    # A supplied CA has its issuers here, up to the root.
     chain: str = ""
-    # A server CA, signed by the one before it.
+    # This is a server CA's certificate as signed by the previous CA.
     cross: str = ""
-    # A server token that no operator supplied.
+    # A server token is generated if no operator supplied it.
     generated: bool = False
 
     def without_secret(self) -> Key:

@@ -1,5 +1,3 @@
-"""The join protocol: its routes, messages and limits."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -18,14 +16,14 @@ EXPECT = "/v1/expect"
 # These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
 PACKAGE, PACKAGE_DIGEST = "/v1/package", "/v1/package.sha256"
 
-# Names the machine that asks, so that a join server can tell its own host behind a VIP.
+# This header lets a join server recognise its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"
 
 MAX_REQUEST = 64 * 1024
 # Agents hold every later package to this limit too.
 MAX_ANSWER = 16 * 1024 * 1024
 
-# Refusals that say nothing about the request, so that another server may be tried.
+# These refusals say nothing about the request, so another server may be tried.
 UNAVAILABLE, OWN_NODE, THROTTLED = PASSING = ("unavailable", "own_node", "throttled")
 MALFORMED, UNKNOWN_NODE, NAME_TAKEN = "malformed", "unknown_node", "name_taken"
 NO_RANGE = "no_range"
@@ -40,7 +38,6 @@ class Request:
     token: str = field(default="", repr=False)
     # A server asks to have its name bound, and not just for the record.
     enrol: bool = False
-    # By leaf name.
     signing_requests: dict[str, str] = field(default_factory=dict)
     confirmation: Confirmation = field(default_factory=lambda: Confirmation(0, 0))
 
@@ -49,15 +46,14 @@ class Request:
 class Answer:
     KIND = "answer"
 
-    # `datastore` or `disk`.
+    # The source is `datastore` or `disk`.
     source: str
     trust: Record
     directory: ServerList
-    # Only for a server.
+    # Only a server gets the sealed record.
     sealed: str = ""
-    # By leaf name.
     certificates: dict[str, str] = field(default_factory=dict)
-    # The asking server's etcd ports that this one cannot connect to.
+    # The answering server cannot connect to these etcd ports of the asking one.
     unreached: tuple[int, ...] = ()
 
 

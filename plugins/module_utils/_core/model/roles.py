@@ -1,5 +1,3 @@
-"""What a node does, and how inventory groups say so."""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
@@ -14,7 +12,6 @@ CONTROL_PLANE = "control_plane"
 WORKER = "worker"
 ALL = (ETCD, CONTROL_PLANE, WORKER)
 
-# The roles of the group that each variable names.
 _SIMPLE = {"server_group": ALL, "agent_group": (WORKER,)}
 _SPLIT = {"etcd_group": (ETCD,), "control_plane_group": (CONTROL_PLANE,), "node_group": (WORKER,)}
 GROUP_VARIABLES: dict[str, str] = {name: table.default(name) for name in table.names(Scope.GROUPS)}
@@ -41,14 +38,12 @@ def runs_pods(roles: Collection[str]) -> bool:
 
 
 def expand(words: Collection[str]) -> tuple[str, ...]:
-    """Roles in their fixed order, with `server` and `agent` spelt out."""
     return tuple(role for role in ALL if role in words or "server" in words or (role == WORKER and "agent" in words))
 
 
 def from_groups(
     host_groups: Collection[str], groups: Mapping[str, Collection[str]], variables: Mapping[str, Any]
 ) -> tuple[str, ...]:
-    """The roles of a host that is in `host_groups`; none if it is not part of the cluster."""
     names = {variable: variables.get(variable, default) for variable, default in GROUP_VARIABLES.items()}
     for variable in GROUP_VARIABLES:
         if names[variable] not in groups and names[variable] != GROUP_VARIABLES[variable]:

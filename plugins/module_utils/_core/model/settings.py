@@ -1,5 +1,3 @@
-"""From normalised variables to the settings that a node and the cluster store."""
-
 from __future__ import annotations
 
 import dataclasses
@@ -25,17 +23,15 @@ T = TypeVar("T")
 YEAR = 365 * 86400
 SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
 _FIXED_LABELS = {name: table.VARIABLES[name].label for name in table.names(Scope.FIXED)}
-# The shared settings that are chosen at founding, for good, with what messages call them.
+# These shared settings are fixed at founding.
 FIXED = {name: label for name, label in _FIXED_LABELS.items() if name in SHARED}
 
 
 def overlay(base: T, variables: Mapping[str, Any]) -> T:
-    """`base` with those of the normalised `variables` that it has a field for."""
     return formats.build(type(base), {**formats.plain(base), **variables}, "A setting")
 
 
 def read_by(node_roles: Collection[str]) -> set[str]:
-    """The variables that the components of such a node read."""
     running = {component.name for component in catalog.for_roles(node_roles)}
     return {
         name
@@ -45,7 +41,7 @@ def read_by(node_roles: Collection[str]) -> set[str]:
 
 
 def for_node(node_roles: Collection[str], variables: Mapping[str, Any]) -> NodeSettings:
-    """Without the settings of components that the node does not run, so that those never change it."""
+    """Leaves out the settings of components that the node does not run, so that they never change it."""
     read = read_by(node_roles)
     found = overlay(NodeSettings(), {name: value for name, value in variables.items() if name in read})
     named = found.files_named()
@@ -55,7 +51,7 @@ def for_node(node_roles: Collection[str], variables: Mapping[str, Any]) -> NodeS
 
 
 def private_for(node_roles: Collection[str], variables: Mapping[str, Any]) -> dict[str, Any]:
-    """The private settings that this node has a use for. Every node downloads through the proxy."""
+    """Includes the proxy on every node, since every node downloads through it."""
     node_settings = for_node(node_roles, variables)
     found = {**{name: getattr(node_settings, name) for name in PRIVATE}, "http_proxy": variables.get("http_proxy")}
     return {name: value for name, value in found.items() if value}
@@ -66,7 +62,6 @@ def _shown(value: Any) -> str:
 
 
 def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, Any]) -> list[str]:
-    """Where `variables` contradict what the cluster called `name` was founded with."""
     stored = {"cluster_name": name, **formats.plain(settings)}
     return [
         f"The {label} {_shown(variables[key])} differs from the cluster's {_shown(stored[key])}, "
@@ -77,7 +72,7 @@ def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, 
 
 
 def desired(record: Record, variables: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
-    """The shared settings after `variables`. If they are `whole`, what they leave out returns to its default."""
+    """If the variables are `whole`, a setting that they leave out returns to its default."""
     settings = record.settings
     refuse_all(disagreements(record.name, settings, variables))
     # A newer release's default image is a matter for `upgrade`.
@@ -88,5 +83,4 @@ def desired(record: Record, variables: Mapping[str, Any], *, whole: bool) -> Clu
 
 
 def stated_ips(variables: Mapping[str, Any]) -> tuple[str, ...]:
-    """Those of keel_node_ip."""
     return tuple(filter(None, variables.get("node_ip", "").split(",")))

@@ -1,5 +1,3 @@
-"""What a node stores about itself, and what the datastore stores about nodes."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -12,9 +10,9 @@ from .stored_settings import IN_NODE_CONFIG_2, PRIVATE, NodeSettings, Versions
 
 FOUNDED, JOINED, STANDBY, RESTORED, ADOPTED = "founded", "joined", "standby", "restored", "adopted"
 
-# Files of a node's config revision that hold state rather than a component's configuration.
+# These files of a config revision hold state rather than a component's configuration.
 CONFIG_FILE = "node-config.json"
-# A copy, from which a lost identity is rebuilt.
+# A lost identity is rebuilt from this copy.
 PEER_FILE = "node.json"
 TRUST_FILE = "trust.json"
 DIRECTORY_FILE = "directory.json"
@@ -32,7 +30,7 @@ class Peer:
     name: str
     ip: str
     roles: tuple[str, ...]
-    # Of the other family, in a dual-stack cluster. Nodes speak to each other by `ip`.
+    # A dual-stack node has an address of the other family too. Nodes speak to each other by `ip`.
     second_ip: str = field(default="", metadata=_IN_NODE_2)
 
     @property
@@ -73,7 +71,7 @@ class Peer:
 
 @dataclass(frozen=True)
 class Identity:
-    """Written once, under the node lock, when a host founds or joins."""
+    """A host writes its identity once, under the node lock, when it founds or joins."""
 
     KIND = "identity"
 
@@ -90,16 +88,15 @@ class NodeConfig:
 
     settings: NodeSettings = field(default_factory=NodeSettings)
     versions: Versions = field(default_factory=Versions)
-    # The node package that this node's services run.
     package: str = ""
     join_urls: tuple[str, ...] = ()
-    # Set while kubelet and kube-proxy are behind the node's control plane.
+    # This version is set while kubelet and kube-proxy are behind the node's control plane.
     held_kubelet: str = ""
-    # Part of the units' fingerprints, which anyone on the host can read, so that none gives a password away.
+    # Anyone on the host can read the units' fingerprints, so a salt keeps them from giving a password away.
     salt: str = field(default="", repr=False)
-    # A digest of containerd's drop-ins as `site` last saw them, so that no service restarts containerd for one.
+    # Only `site` updates this digest of containerd's drop-ins, so that no service restarts containerd for one.
     drop_ins: str = field(default="", metadata=IN_NODE_CONFIG_2)
-    # The variables that stand for what kubeadm had. The inventory's go over them.
+    # These variables stand for what kubeadm had. The inventory's go over them.
     adopted: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
 
     @property
@@ -117,7 +114,7 @@ class NodeConfig:
 
 @dataclass(frozen=True)
 class ServerList:
-    """The cluster's servers, in name order. An etcd host is listed once it votes."""
+    """The servers are in name order. An etcd host is listed once it votes."""
 
     KIND = "directory"
 
@@ -141,36 +138,36 @@ class ServerList:
 
 @dataclass(frozen=True)
 class Member:
-    """Binds a node name to the machine that knows the password."""
+    """A member binds a node name to the machine that knows the password."""
 
     KIND = "member"
 
     node: Peer
     password_digest: str
     since: int = 0
-    # Its Node has been seen, so a missing Node means that it was deleted.
+    # The member's Node has been seen, so a missing Node was deleted.
     registered: bool = False
 
 
 @dataclass(frozen=True)
 class Confirmation:
-    """The record that a member's running services use."""
+    """A member confirms the record that its running services use."""
 
     KIND = "confirmation"
 
     epoch: int
     generation: int
-    # When the first of its certificates expires.
+    # The member's first certificate expires at this time.
     expires: int = 0
-    # The SHA-256 of the package that it runs. A package that cannot follow the cluster's tells none.
+    # This is the SHA-256 of the running package. A package that cannot follow the cluster's tells none.
     package: str = ""
-    # The SHA-256 of the cluster's package, if the member has gone back from that.
+    # This is the SHA-256 of the cluster's package, if the member has gone back from it.
     failed_package: str = ""
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """The node settings that `prepare` was given, as defaults for join.yaml. An image holds no secret."""
+    """The settings that `prepare` was given are defaults for join.yaml. An image holds no secret."""
 
     KIND = "prepared"
 
@@ -191,8 +188,6 @@ class Claim:
 
 @dataclass(frozen=True)
 class SnapshotNote:
-    """The cluster's newest snapshot."""
-
     KIND = "snapshot-note"
 
     node: str

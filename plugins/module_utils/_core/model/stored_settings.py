@@ -1,7 +1,4 @@
-"""The settings that are kept: those of one node, and those that the whole cluster shares.
-
-These are released formats, so each field is spelt out. A test tells which line a new variable needs here.
-"""
+"""These are released formats, so each field is spelt out. A test tells which line a new variable needs here."""
 
 from __future__ import annotations
 
@@ -15,16 +12,13 @@ from ..components import extra_files
 from ..inputs import table
 from ..inputs.variable import Scope, Secrecy
 
-# A node's settings that may hold secrets.
 PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
-# The variables that choose upstream's container runtime.
 RUNTIME = ("containerd_version", "runc_version")
 IN_NODE_CONFIG_2 = {formats.SINCE: {"node-config": 2}}
 IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
 
 
 def runtime_of(variables: Mapping[str, Any]) -> dict[str, str]:
-    """Both of RUNTIME, or neither."""
     if not variables.get("containerd_version"):
         return {}
     return dict(zip(RUNTIME, (variables["containerd_version"], variables.get("runc_version") or releases.RUNC)))
@@ -57,14 +51,13 @@ class NodeSettings:
     kube_proxy_args: dict[str, tuple[str, ...]] = field(default_factory=dict)
     kubelet_config: dict[str, Any] = field(default_factory=dict)
     pause_image: str = table.default("pause_image")
-    # 0 takes none.
+    # An interval of 0 takes no snapshots.
     snapshot_interval: int = table.default("snapshot_interval")
     snapshot_retention: int = table.default("snapshot_retention")
     s3_url: str = ""
     s3_endpoint: str = ""
     s3_region: str = table.default("s3_region")
     audit_log: bool = table.default("audit_log")
-    # Empty for the default one.
     audit_policy: str = ""
     registry_mirrors: dict[str, tuple[str, ...]] = field(default_factory=dict)
     registry_cas: dict[str, str] = field(default_factory=dict)
@@ -72,7 +65,7 @@ class NodeSettings:
     http_proxy: str = field(default="", repr=False)
     registry_auth: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     extra_files: dict[str, str] = field(default_factory=dict, repr=False)
-    # Empty for the distribution's.
+    # An empty version means the distribution's.
     containerd_version: str = field(default="", metadata=IN_NODE_CONFIG_2)
     runc_version: str = field(default="", metadata=IN_NODE_CONFIG_2)
     containerd_config: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
@@ -85,11 +78,10 @@ class NodeSettings:
 
     @property
     def resolvers(self) -> tuple[str, ...]:
-        """Those of `dns_servers`."""
         return tuple(each for each in self.dns_servers if each != "none")
 
     def files_named(self) -> list[str]:
-        """The extra files that its components' settings name, whether or not `extra_files` has them."""
+        """Returns the extra files that the settings name, whether or not `extra_files` has them."""
         flags = [getattr(self, each.name) for each in dataclasses.fields(self) if each.name.endswith("_args")]
         return extra_files.named_by([repr(flags), repr(self.kubelet_config)], self.extra_files)
 
@@ -109,13 +101,13 @@ class ClusterSettings:
     vxlan_port: int = field(default=table.default("vxlan_port"), metadata=IN_RECORD_2)
     dns_upstreams: tuple[str, ...] = field(default=(), metadata=IN_RECORD_2)
     dns_stub_zones: dict[str, tuple[str, ...]] = field(default_factory=dict, metadata=IN_RECORD_2)
-    # 0 leaves the count to whoever has set it.
+    # A count of 0 leaves the replicas to whoever has set them.
     dns_replicas: int = field(default=0, metadata=IN_RECORD_2)
     monitoring: bool = field(default=table.default("monitoring"), metadata=IN_RECORD_2)
 
     @property
     def families(self) -> tuple[int, ...]:
-        """The first is that of the Service kubernetes, and of every Service that asks for none."""
+        """The first family is that of the Service kubernetes, and of every Service that asks for none."""
         return tuple(map(ips.family, self.service_cidr))
 
     @property

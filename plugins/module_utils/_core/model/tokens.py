@@ -1,5 +1,3 @@
-"""The server token, join tokens and node passwords."""
-
 from __future__ import annotations
 
 import base64
@@ -18,7 +16,7 @@ from .key import Key
 
 _PINNED = re.compile(r"keel1:([0-9a-f]{64}):(agent|server):(.+)")
 _JOIN_SECRET = re.compile(r"[0-9a-f]{12}\.[0-9a-f]{48}")
-# As `openssl rand -base64` and `base64` print a long value.
+# `openssl rand -base64` and `base64` wrap a long value.
 _WRAPPED = re.compile(r"[A-Za-z0-9+/]+(\s*\n\s*[A-Za-z0-9+/=]+)+")
 _JWT = re.compile(rb"(eyJ[-\w]+)\.[-\w]+\.[-\w]+")
 _SHORTEST, _LONGEST, _FEWEST_DISTINCT = 16, 1024, 8
@@ -26,7 +24,7 @@ _SHORTEST, _LONGEST, _FEWEST_DISTINCT = 16, 1024, 8
 
 @dataclass(frozen=True)
 class Token:
-    """A credential, and the pin of the CA that a server must prove before it is sent."""
+    """A server must prove the pinned CA before the secret is sent."""
 
     secret: str = field(repr=False)
     pin: str = ""
@@ -38,8 +36,6 @@ class Token:
 
 @dataclass(frozen=True)
 class JoinToken:
-    """What the datastore keeps of an agent's join token."""
-
     KIND = "join-token"
 
     id: str
@@ -47,7 +43,7 @@ class JoinToken:
     created: int
     expires: int = 0
     revoked: bool = False
-    # If there are any, it admits only these nodes, and may bind their names to new machines.
+    # A token with names admits only those nodes, and may bind their names to new machines.
     names: tuple[str, ...] = ()
 
     def state(self, now: float) -> str:
@@ -61,7 +57,6 @@ def new_secret() -> str:
 
 
 def is_generated(secret: str) -> bool:
-    """Whether it has the form of a `new_secret`."""
     return bool(re.fullmatch("[0-9a-f]{48}", secret))
 
 
@@ -75,7 +70,6 @@ def matches(secret: str, expected_digest: str) -> bool:
 
 
 def held_by(keys: Iterable[Key], token_digest: str) -> list[Key]:
-    """Those of a record's tokens that the holder of a token has."""
     return [key for key in keys if matches(key.secret, token_digest)]
 
 
@@ -129,12 +123,12 @@ def mint(pin: str, now: float, ttl: int, names: tuple[str, ...] = ()) -> tuple[T
 
 
 def join_token_id(secret: str) -> str:
-    """The public part of a join token's secret, or nothing if it is none."""
+    """Returns "" unless the secret is a join token's."""
     return secret.partition(".")[0] if _JOIN_SECRET.fullmatch(secret) else ""
 
 
 def signing_key_id(data: bytes) -> str:
-    """Of a service account's token. Empty for anything else."""
+    """Returns "" unless the data is a service account's token."""
     match = _JWT.fullmatch(data)
     with contextlib.suppress(ValueError):
         return str(json.loads(base64.urlsafe_b64decode(match[1] + b"==")).get("kid", "")) if match else ""

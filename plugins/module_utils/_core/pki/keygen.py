@@ -1,5 +1,3 @@
-"""New key material, for founding and for rotation."""
-
 from __future__ import annotations
 
 import base64
@@ -15,7 +13,7 @@ from . import pki
 
 
 def token_key(secret: str) -> Key:
-    """Its id is the salt that the token is stretched with."""
+    """The key's id is the salt that the token is stretched with."""
     return Key(secrets.token_hex(16), secret)
 
 

@@ -1,5 +1,3 @@
-"""The kubeconfig of the administrator, or of a person."""
-
 from __future__ import annotations
 
 import base64
@@ -15,7 +13,7 @@ def encode(pem: str) -> str:
 
 
 def document(record: Record, server_list: ServerList, certificate: str, key: str, person: str = "") -> dict[str, Any]:
-    """One context for the cluster's stable address or, if it has none, one for each API server."""
+    """Makes one context for the cluster's stable address or, without one, a context for each API server."""
     shared = record.settings
     stable = shared.api_endpoint or (shared.api_vip and layout.url(shared.api_vip, layout.API_PORT))
     servers = {f"{record.name}-{each.name}": layout.url(each.ip, layout.API_PORT) for each in server_list.control_plane}

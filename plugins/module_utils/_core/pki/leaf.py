@@ -1,5 +1,3 @@
-"""What one certificate of a node says."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass
@@ -13,7 +11,6 @@ class Leaf:
     authority: str
     common_name: str
     groups: tuple[str, ...] = ()
-    # The names that it serves under.
     hosts: tuple[str, ...] = ()
     client: bool = True
 

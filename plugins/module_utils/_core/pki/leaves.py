@@ -1,5 +1,3 @@
-"""Which certificates a node holds."""
-
 from __future__ import annotations
 
 from .. import layout

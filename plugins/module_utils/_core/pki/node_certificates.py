@@ -1,5 +1,3 @@
-"""A node's certificates and keys, as files of its config revision."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +17,7 @@ def key_file(leaf: Leaf) -> str:
 
 
 def due(node: Peer, record: Record, files: Mapping[str, str], now: float) -> list[Leaf]:
-    """The leaves that are missing, damaged, ageing, or no longer what the record asks for."""
+    """Returns the leaves that are missing, damaged, ageing, or no longer what the record asks for."""
     lifetime = record.settings.cert_lifetime
     return [
         leaf
@@ -43,7 +41,6 @@ def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float) -> str:
 
 
 def issue(wanted: Sequence[Leaf], record: Record, now: float) -> dict[str, str]:
-    """New keys and certificates, for a server, which holds the CAs."""
     files = {}
     for leaf in wanted:
         files[key_file(leaf)] = secret = pki.new_key()

@@ -1,5 +1,3 @@
-"""Keys and certificates."""
-
 from __future__ import annotations
 
 import base64
@@ -161,7 +159,7 @@ def new_authority(purpose: str, now: float, constraints: x509.NameConstraints | 
 
 
 def has_room(authority: Key, below: int) -> bool:
-    """Whether the path lengths of `authority` allow a chain of that many CAs `below` it."""
+    """Checks that the authority's path lengths allow that many CAs `below` it."""
     for depth, certificate in enumerate(certificates(authority.public + authority.chain)):
         limit = certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.path_length
         if limit is not None and limit < depth + below:
@@ -176,13 +174,13 @@ def cross_sign(new: Key, old: Key, now: float) -> str:
 
 
 def new_service_account_key() -> Key:
-    """RSA, because many outside verifiers of Kubernetes tokens take nothing else."""
+    """The key is RSA because many outside verifiers of Kubernetes tokens take nothing else."""
     return service_account_key(rsa.generate_private_key(public_exponent=65537, key_size=2048))
 
 
 def service_account_key(key: PrivateKey) -> Key:
     public = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
-    # The `kid` that the API server puts into tokens.
+    # The API server puts this id into tokens as `kid`.
     key_id = base64.urlsafe_b64encode(_key_digest(key.public_key())).decode().rstrip("=")
     return Key(key_id, key_pem(key), public.decode())
 
@@ -215,7 +213,7 @@ def issue(leaf: Leaf, key: PublicKey, authority: Key, now: float, lifetime: int)
 
 
 def renewed(pem: str, authority: Key, now: float) -> str:
-    """Another installer's certificate, as it is but for its time."""
+    """Issues another installer's certificate again, with a new validity."""
     old = certificates(pem)[0]
     builder = _builder(old.subject, public_key(old), now, now + YEAR)
     for each in old.extensions:
@@ -234,7 +232,7 @@ def is_pair(pem: str, secret: str) -> bool:
 
 
 def fits(pem: str, leaf: Leaf, authority: Key, now: float, lifetime: int) -> bool:
-    """Whether the certificate is the one that `issue` would make, and in the first two thirds of its life."""
+    """A certificate fits if `issue` would make it, and it is in the first two thirds of its life."""
     try:
         certificate = certificates(pem)[0]
     except (ValueError, IndexError):
@@ -256,7 +254,7 @@ def fits(pem: str, leaf: Leaf, authority: Key, now: float, lifetime: int) -> boo
 
 
 def signing_request(secret: str) -> str:
-    """It proves possession of the key. The server decides subject and names."""
+    """The request only proves possession of the key. The server decides subject and names."""
     builder = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([]))
     return builder.sign(load_key(secret), hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
 
@@ -273,7 +271,6 @@ def requested_key(pem: str) -> PublicKey:
 
 
 def describe(pem: str) -> str:
-    """Certificates as a diff shows them."""
     return "".join(
         f"{each.subject.rfc4514_string()}, issued by {each.issuer.rfc4514_string()}, "
         f"SHA-256 {each.fingerprint(hashes.SHA256()).hex()[:16]}\n"
@@ -282,7 +279,7 @@ def describe(pem: str) -> str:
 
 
 def with_pin(pem: str, wanted: str) -> str:
-    """The certificate in a stranger's `pem` whose key has the pin `wanted`, if there is one."""
+    """Returns the certificate with that pin from an untrusted `pem`, or "" if there is none."""
     for block in _CERTIFICATE.findall(pem):
         with contextlib.suppress(ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
             if pin(public_key(certificates(block)[0])) == wanted:

@@ -1,4 +1,4 @@
-"""The record as it is stored: AES-256-GCM under a data key, which each server token wraps."""
+"""The record is stored in AES-256-GCM under a data key, which each server token wraps."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Envelope:
 
 @functools.lru_cache(maxsize=8)
 def _wrapping_key(token: str, salt: str) -> bytes:
-    """Cached, so that a join server stretches its token once and not for each request."""
+    """The cache lets a join server stretch its token once, and not for each request."""
     return Scrypt(salt.encode(), length=32, n=2**15, r=8, p=1).derive(token.encode())
 
 

@@ -1,5 +1,3 @@
-"""An organisation's own CAs: PEM as people have it, checked before anything changes."""
-
 from __future__ import annotations
 
 import datetime
@@ -97,7 +95,7 @@ def _conflicts(keys: Mapping[str, Key], kept: Mapping[str, Key]) -> list[str]:
 
 
 def authorities(pems: Mapping[str, str], passphrase: str, now: float, kept: Mapping[str, Key]) -> dict[str, Key]:
-    """The supplied CAs by part. `kept` are the cluster's present CAs, which no other part may take over."""
+    """`kept` are the cluster's present CAs, which no other part may take over."""
     keys, problems = {}, []
     for part, pem in pems.items():
         try:

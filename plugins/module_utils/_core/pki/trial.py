@@ -1,4 +1,4 @@
-"""Whether a CA can issue what a cluster needs: trial certificates, verified in TLS handshakes in memory."""
+"""Tests whether a CA can issue what a cluster needs, by verifying trial certificates in TLS handshakes in memory."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..model.state import Peer
 from . import leaves, node_certificates, pki
 from .leaves import Leaf
 
-# OpenSSL's X509_V_FLAG_ and X509_V_ERR_ values, which the ssl module does not name.
+# The ssl module does not name these X509_V_FLAG_ and X509_V_ERR_ values of OpenSSL.
 _POLICY_CHECK, _PARTIAL_CHAIN, _NO_CHECK_TIME = 0x80, 0x80000, 0x200000
 _PURPOSE, _CRITICAL, _POLICY, _NOT_PERMITTED, _EXCLUDED, _WEAK_KEY, _WEAK_DIGEST = 26, 34, 43, 47, 48, 67, 68
 _REASONS = {
@@ -35,7 +35,7 @@ _REASONS = {
     _WEAK_DIGEST: "a signature in its chain uses a weak digest, such as SHA-1",
 }
 
-# The extensions that may be critical for Go's crypto/x509. OpenSSL takes these and a few more.
+# Go's crypto/x509 lets only these extensions be critical. OpenSSL takes a few more.
 _GO_CRITICAL = {
     ExtensionOID.BASIC_CONSTRAINTS,
     ExtensionOID.CERTIFICATE_POLICIES,
@@ -73,7 +73,7 @@ def _context(*, server: bool, security_level: int) -> ssl.SSLContext:
 
 
 class _Verifier:
-    """OpenSSL, which the standard library lets verify a certificate only in a handshake."""
+    """The standard library lets OpenSSL verify a certificate only in a handshake."""
 
     def __init__(self, now: float) -> None:
         self.now = now
@@ -83,7 +83,7 @@ class _Verifier:
         self.password = secrets.token_hex(32).encode()
         encryption = serialization.BestAvailableEncryption(self.password)
         self.secret = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
-        # For the server that judges a client. OpenSSL would add a CA from its bundle to it, so the issuer is another.
+        # The server that judges a client has another issuer, or OpenSSL would add a CA from its bundle to the chain.
         self.serving = pki.issue(_PROBE, self.public_key, pki.new_authority("trial", now), now, pki.BACKDATE)
 
     def _load(self, context: ssl.SSLContext, chain: str) -> None:
@@ -93,7 +93,7 @@ class _Verifier:
             context.load_cert_chain(file.name, password=self.password)
 
     def refusal(self, leaf: Leaf, signer: Key, trusted: Key, *, as_client: bool) -> ssl.SSLError | None:
-        """What a holder of the bundle of `trusted` says to the `leaf` that `signer` issues."""
+        """Returns the error that a holder of `trusted` finds in the `leaf` that `signer` issues."""
         issuing, trusting = (Record("", "", 0, 0, {leaf.authority: (key,)}) for key in (signer, trusted))
         chain = node_certificates.sign(leaf, self.public_key, issuing, self.now)
         # Level 2 is the default of current distributions. The presenter's is 0, so that the verifier gives the reason.
@@ -117,7 +117,7 @@ class _Verifier:
         return self.refusal(leaf, authority, authority, as_client=not leaf.hosts) is None
 
     def refused_hosts(self, hosts: Sequence[str], authority: Key) -> Iterator[str]:
-        """By halving, so that a thousand good names take a few handshakes."""
+        """Halves the list, so that a thousand good names take a few handshakes."""
         leaf = replace(_PROBE, hosts=tuple(hosts))
         if not hosts or (len(hosts) <= _NAMES_PER_TRIAL and self.accepts(leaf, authority)):
             return
@@ -144,7 +144,6 @@ def _name(certificate: x509.Certificate) -> str:
 
 
 def _subtrees(certificate: x509.Certificate) -> tuple[list[x509.GeneralName], list[x509.GeneralName]]:
-    """The permitted and the excluded."""
     try:
         constraints = certificate.extensions.get_extension_for_class(x509.NameConstraints).value
     except x509.ExtensionNotFound:
@@ -213,7 +212,7 @@ def _refused_by_go(part: str, chain: Sequence[x509.Certificate]) -> Iterator[str
 
 
 def _stand_in(certificate: x509.Certificate, now: float, *, subjects: bool) -> Key | None:
-    """A CA with only the certificate's constraints on subjects, or on hosts, since OpenSSL stops at its first error."""
+    """Makes a CA with only the constraints on subjects, or on hosts, since OpenSSL stops at its first error."""
     kinds = (x509.DirectoryName,) if subjects else (x509.DNSName, x509.IPAddress)
     permitted, excluded = ([each for each in trees if isinstance(each, kinds)] for trees in _subtrees(certificate))
     if not permitted and not excluded:
@@ -279,7 +278,7 @@ def _reasons(error: ssl.SSLError, chain: Sequence[x509.Certificate], *, as_clien
 
 
 def _needed(part: str, nodes: Sequence[Peer], settings: ClusterSettings) -> list[Leaf]:
-    """Without nodes, what every cluster needs whatever its nodes are called."""
+    """Without nodes, returns what every cluster needs whatever its nodes are called."""
     found = [leaves.ADMIN]
     for node in nodes or [Peer("", "", roles.ALL)]:
         found += [
@@ -291,7 +290,7 @@ def _needed(part: str, nodes: Sequence[Peer], settings: ClusterSettings) -> list
 
 
 def _restricts_nothing(key: Key) -> bool:
-    """Whether the CA is of the kind that `pki.new_authority` makes."""
+    """Recognises the kind of CA that `pki.new_authority` makes."""
     certificate = pki.certificates(key.public)[0]
     public = pki.public_key(certificate)
     extensions = {(type(each.value), each.critical) for each in certificate.extensions}
@@ -333,7 +332,6 @@ def _explanation(faults: Sequence[_Fault]) -> str:
 
 
 def problems(keys: Mapping[str, Key], nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> list[str]:
-    """One for each CA among `keys` whose certificates, for `nodes` or the administrator, would be refused."""
     found = []
     for part, key in keys.items():
         faults = _faults(part, key, key, nodes, settings, now) if part in AUTHORITIES else []
@@ -348,8 +346,8 @@ def problems(keys: Mapping[str, Key], nodes: Sequence[Peer], settings: ClusterSe
 
 
 def added_problems(record: Record, nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> list[str]:
-    """What new `nodes` or `settings` would break. A CA that fails as it is must not keep a cluster from changing."""
-    # Only name constraints depend on those, and a join server asks this for every new node.
+    """Returns only new problems: a CA that already fails must not keep a cluster from changing."""
+    # Only name constraints depend on nodes and settings, and a join server asks this for every new node.
     authorities = [
         (part, key)
         for part in AUTHORITIES
@@ -365,5 +363,5 @@ def added_problems(record: Record, nodes: Sequence[Peer], settings: ClusterSetti
 
 
 def cross_problem(new: Key, old: Key, nodes: Sequence[Peer], settings: ClusterSettings, now: float) -> str:
-    """Why a holder of the server CA `old` would refuse servers that present `new.cross`. Empty if it would not."""
+    """Says why a holder of the server CA `old` would refuse servers that present `new.cross`, if it would."""
     return _explanation(_faults(SERVER, new, old, nodes, settings, now))

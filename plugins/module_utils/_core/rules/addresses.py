@@ -1,5 +1,3 @@
-"""Choosing the addresses by which a node reaches, and is reached by, the others."""
-
 from __future__ import annotations
 
 import ipaddress
@@ -14,13 +12,11 @@ from ..model.survey import Address, Survey
 
 @dataclass(frozen=True)
 class Network:
-    """What is known of the cluster that a host is to be a node of."""
-
-    # Of its ranges. Empty if they are not known.
+    # The families of the cluster's ranges are empty while unknown.
     families: tuple[int, ...] = ()
-    # By which its nodes speak to each other. 0 if that is still open.
+    # Nodes speak to each other in this family, which is 0 while undecided.
     node_family: int = 0
-    # Addresses of servers. Those that the host has too, as behind a NAT of its own, do not count.
+    # A server's address does not count if the host has it too, as behind a NAT of its own.
     peers: Collection[str] = ()
     vip: str = ""
 
@@ -30,7 +26,7 @@ def _network(address: Address) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
 
 
 def _routed(survey: Survey, usable: Sequence[Address], destinations: Collection[tuple[str, str]]) -> list[Address]:
-    """The first address on the device of each route in `destinations`, as (destination, device)."""
+    """Returns the first address on the device of each (destination, device) in `destinations`."""
     found = []
     for route in survey.routes:
         if (route.destination, route.device) in destinations:
@@ -67,7 +63,7 @@ def _only(found: Sequence[Address]) -> str:
 
 
 def _one_in_each_network(usable: Sequence[Address]) -> list[Address]:
-    """With IPv6, a host often has several there, and any will do."""
+    """A host often has several IPv6 addresses in one network, and any will do."""
     kept = {_network(each) if ips.family(each.ip) == 6 else each.ip: each for each in reversed(usable)}
     return list(kept.values())
 
@@ -91,7 +87,7 @@ def _first(survey: Survey, network: Network) -> str:
 
 
 def _second(survey: Survey, network: Network, first: str) -> str:
-    """One that leads nowhere, as that of a bridge for virtual machines, is worse than none."""
+    """A second address that leads nowhere, as on a bridge for virtual machines, is worse than none."""
     family = ips.other(ips.family(first))
     usable = _usable(survey, network, family) if family in network.families else []
     device = next(address.device for address in survey.addresses if address.ip == first)
@@ -135,7 +131,7 @@ def _check_enough(survey: Survey, network: Network, chosen: Sequence[str], node_
 def choose(
     survey: Survey, network: Network, node_roles: Collection[str], stated: Sequence[str], earlier: Sequence[str] = ()
 ) -> tuple[str, ...]:
-    """One address or, for dual stack, one of each family. A node keeps those of its `earlier` ones that it has."""
+    """Returns one address, or one of each family. A node keeps the `earlier` addresses that it still has."""
     _check_stated(survey, network, stated)
     kept = [address.ip for address in survey.addresses if address.ip in earlier]
     first = stated[0] if stated else earlier[0] if earlier and earlier[0] in kept else _first(survey, network)

@@ -1,5 +1,3 @@
-"""Whom a join server lets in, and under which name."""
-
 from __future__ import annotations
 
 import ipaddress

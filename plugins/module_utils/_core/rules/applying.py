@@ -1,4 +1,4 @@
-"""What `kubectl apply` takes and a server-side apply would not, and what controllers do to applied objects."""
+"""A server-side apply refuses some of what `kubectl apply` takes, and controllers change applied objects."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from typing import Any
 
 Object = dict[str, Any]
 
-# `kubectl get` prints these.
+# `kubectl get` prints these fields.
 _SET_BY_THE_SERVER = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
-# The last is a line break in base64, which manifests have where a CA is to be injected.
+# "Cg==" is a line break in base64, which manifests have where a CA is to be injected.
 _PLACEHOLDERS: tuple[Any, ...] = (None, "", [], {}, "Cg==")
 
 
@@ -33,7 +33,7 @@ def cleaned(document: Object) -> Object:
 
 
 def without_placeholders(wanted: Any, live: Any) -> Any:
-    """Without the empty fields that have since been filled."""
+    """Leaves out the empty fields that have since been filled."""
     if isinstance(wanted, dict) and isinstance(live, dict):
         return {
             key: without_placeholders(value, live.get(key))
@@ -50,7 +50,7 @@ def without_placeholders(wanted: Any, live: Any) -> Any:
 
 
 def expires(document: Object) -> bool:
-    """Whether a controller deletes it once it has served its purpose."""
+    """A controller deletes some objects once they have served their purpose."""
     spec = document.get("spec")
     if isinstance(spec, dict) and {"ttlSecondsAfterFinished", "ttlStrategy"} & set(spec):
         return True

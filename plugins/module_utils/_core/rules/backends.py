@@ -1,4 +1,4 @@
-"""When the connections to a server behind the load balancer are to be ended.
+"""Decides when to end the connections to a server behind the load balancer.
 
 HAProxy sends no new connection to a server that fails its check, but leaves the open ones, and a kubelet has only one.
 It could end them itself. It would then also end the requests that a stopping server is finishing, and miss those of its
@@ -11,9 +11,9 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# HAProxy's words for a port that is closed, and for a request that got no answer.
+# HAProxy has these words for a closed port and for an unanswered request.
 _REFUSED, _NO_ANSWER = "L4CON", "L7TOUT"
-# Longer than an API server that is stopping fails its check before it closes its port.
+# A stopping API server fails its check for less than this before it closes its port.
 _PATIENCE_SECONDS = 3
 _REPEAT_SECONDS = 5
 
@@ -32,7 +32,7 @@ class Backend:
 
 
 def parse(statistics: str) -> list[Backend]:
-    """From HAProxy's `show stat`. A star marks a check that is under way."""
+    """Parses HAProxy's `show stat`, in which a star marks a check that is under way."""
     return [
         Backend(row["# pxname"], row["svname"], row["status"], row["check_status"].lstrip("* "))
         for row in csv.DictReader(statistics.splitlines())
@@ -41,7 +41,7 @@ def parse(statistics: str) -> list[Backend]:
 
 
 def pause(backends: Sequence[Backend]) -> float:
-    """Until the next look. The long one is shorter than a check that gets no answer."""
+    """Even the long pause between looks is shorter than a check that gets no answer."""
     return 2.5 if all(each.status == "UP" for each in backends) else 0.5
 
 
@@ -50,7 +50,7 @@ class SickServers:
         self._due: dict[tuple[str, str], float] = {}
 
     def to_leave(self, backends: Sequence[Backend], now: float) -> list[Backend]:
-        """Only while another server is up: without one, a watch on a sick server is better than none."""
+        """Leaves a sick server only while another is up, since a watch on it is better than none."""
         served = {each.proxy for each in backends if each.is_up}
         sick = [each for each in backends if each.proxy in served and not each.is_up and each.last_check != _REFUSED]
         earlier, self._due, found = self._due, {}, []

@@ -1,5 +1,3 @@
-"""How full etcd is."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -15,12 +13,12 @@ USABLE_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one member, in bytes."""
+    """Sizes are in bytes."""
 
-    # Of its file, which is what the quota limits.
+    # The quota limits this size of the member's file.
     size: int
     in_use: int
-    # 0 if it has none.
+    # A quota of 0 means none.
     quota: int
 
     @property

@@ -1,4 +1,4 @@
-"""How a node sends look-ups past a pod of CoreDNS that does not answer.
+"""A node sends look-ups past a pod of CoreDNS that does not answer.
 
 Kubernetes takes most of a minute to drop a dead node's pods from a Service, and never does while the API is down.
 """
@@ -24,11 +24,10 @@ class Pod:
     ip: str
     node: str
     udp_port: int
-    # 0 if the Service has no port for TCP.
+    # The port is 0 if the Service has none for TCP.
     tcp_port: int
 
 
-# The pods behind each of the Service's addresses.
 Routes = Mapping[str, Sequence[Pod]]
 
 

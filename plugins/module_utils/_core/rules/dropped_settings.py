@@ -1,4 +1,4 @@
-"""Stored settings that no variable states any more. A forgotten `-e` looks just like that, so none goes unasked."""
+"""A forgotten `-e` looks like a setting that is no longer wanted, so none is dropped unasked."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from ..model.state import NodeConfig, Peer
 from ..model.survey import InventoryHost
 from .topology import about, names
 
-# Left unset, `upgrade` moves these to the new version's.
+# `upgrade` moves these images to the new version's if they are unset.
 IMAGES = ("pause_image", "coredns_image")
-# Left unset, `site` takes these back to their defaults.
+# `site` takes these settings back to their defaults if they are unset.
 OF_SITE = frozenset(table.VARIABLES) - {*settings.RUNTIME, "coredns_image"}
 
 
@@ -28,7 +28,7 @@ def mentioned(raw: Mapping[str, Any], given: Collection[str]) -> tuple[str, ...]
 
 
 def _changed(node: Peer, config: NodeConfig, trust: Record, *, to_default: bool) -> tuple[str, ...]:
-    """The settings that differ from what the node would have without any variable."""
+    """Returns the settings that differ from what the node would have without any variable."""
     own = config.settings, settings.for_node(node.roles, config.adopted), NodeSettings()
     shared = trust.settings, settings.overlay(ClusterSettings(), trust.carried.shared), ClusterSettings()
     return tuple(
@@ -61,7 +61,7 @@ def _is_stated(name: str, host: InventoryHost) -> bool:
 
 
 def of_nodes(hosts: Sequence[InventoryHost], counted: Collection[str]) -> list[str]:
-    """A line for each setting. One that goes with a role that the host gives up is no loss."""
+    """A setting that goes with a role that the host gives up is no loss."""
     holders: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         dropped = [name for name in _needing_variables(host) if name in counted and not _is_stated(name, host)]
@@ -87,5 +87,4 @@ def problems(dropped: Sequence[str], way_out: str) -> list[str]:
 
 
 def warnings(dropped: Sequence[str]) -> tuple[str, ...]:
-    """For a run that keel_confirm lets remove them."""
     return tuple(f"Back to its default, since no variable states it: {line}." for line in dropped)

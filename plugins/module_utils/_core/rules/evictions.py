@@ -1,5 +1,3 @@
-"""What taking a node out of service does to each of its pods, and what that would lose for good."""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,7 +16,7 @@ def label(pod: Pod) -> str:
 
 
 def controller(pod: Pod) -> str:
-    """The kind of the owner that would replace the pod. Any other owner only takes the pod along when it is deleted."""
+    """Returns the kind of the owner that would replace the pod. Other owners only take it along when deleted."""
     return next((each["kind"] for each in pod["metadata"].get("ownerReferences", ()) if each.get("controller")), "")
 
 
@@ -29,7 +27,7 @@ def is_drained(pod: Pod) -> bool:
 
 
 def at_stake(pods: Sequence[Pod], *, ends_all: bool) -> list[Pod]:
-    """The pods that would end without anyone having allowed it. Unless `ends_all`, one without a controller stays."""
+    """Returns the pods that would end without consent. Unless `ends_all`, a pod without a controller stays."""
     return [
         pod
         for pod in pods
@@ -41,7 +39,7 @@ def at_stake(pods: Sequence[Pod], *, ends_all: bool) -> list[Pod]:
 
 
 def empty_dirs(pod: Pod) -> dict[str, str]:
-    """The names of the pod's emptyDir volumes that are on the disk, by their keys POD_UID/NAME."""
+    """Returns the names of the emptyDir volumes on disk, by POD_UID/NAME."""
     return {
         f"{pod['metadata']['uid']}/{volume['name']}": volume["name"]
         for volume in pod["spec"].get("volumes", ())

@@ -1,5 +1,3 @@
-"""Which of the things in a containerd are the node's, and which were put there by someone else."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -9,9 +7,9 @@ from dataclasses import dataclass, field
 class Image:
     name: str
     digest: str
-    # When its manifest first came to this host.
+    # The image's manifest first came to this host at this time.
     arrived: float
-    # It was pulled from a registry or imported from one of our archives, and so this is not its only copy.
+    # The image came from a registry or one of our archives, so this is not its only copy.
     has_source: bool
 
     @property
@@ -22,17 +20,17 @@ class Image:
 
 @dataclass(frozen=True)
 class Contents:
-    """What is in the namespace k8s.io, and the names of the other namespaces."""
+    """These are the contents of the namespace k8s.io, and the names of the other namespaces."""
 
     namespaces: tuple[str, ...] = ()
     pod_containers: tuple[str, ...] = ()
-    # The containers that no kubelet has made, each with the name of its image.
+    # This maps each container that no kubelet has made to its image's name.
     other_containers: dict[str, str] = field(default_factory=dict)
     images: tuple[Image, ...] = ()
 
 
 def images_of_node(contents: Contents, joined: float) -> list[str]:
-    """The names of the images that the node has fetched since it joined, and that only its pods use."""
+    """Returns the images that the node has fetched since it joined, and that only its pods use."""
     images = contents.images
     named = {image.digest for image in images if not image.is_id}
     if any(image.arrived < joined and image.digest not in named for image in images):
@@ -40,12 +38,12 @@ def images_of_node(contents: Contents, joined: float) -> list[str]:
         return []
     in_use = {image.digest for image in images if image.name in contents.other_containers.values()}
     later = (image for image in images if image.arrived >= joined and image.digest not in in_use)
-    # One that has only its id left was replaced by a newer one of its name.
+    # An image with only its id left was replaced by a newer one of its name.
     return [image.name for image in later if image.has_source or image.digest not in named]
 
 
 def of_others(contents: Contents, joined: float) -> list[str]:
-    """Describes what is not the node's. It is empty if all of containerd's data may go."""
+    """Describes what is not the node's. If there is nothing, all of containerd's data may go."""
     ours = set(images_of_node(contents, joined))
     counts = {
         "image(s)": len({image.digest for image in contents.images if image.name not in ours}),

@@ -1,4 +1,4 @@
-"""Decisions about etcd's members. None of them may cost the cluster its quorum."""
+"""No decision about etcd's members may cost the cluster its quorum."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class NotYetError(KeelError):
 @dataclass(frozen=True)
 class EtcdMember:
     id: str
-    # Empty until the member has started once.
+    # The name is empty until the member has started once.
     name: str
     peer_url: str
     learner: bool = False
@@ -49,7 +49,7 @@ def voters(members: Sequence[EtcdMember]) -> list[EtcdMember]:
 
 
 def survivable(members: Sequence[EtcdMember]) -> int:
-    """How many more members may fail. Negative without quorum."""
+    """Returns how many more members may fail, which is negative without quorum."""
     voting = voters(members)
     return sum(member.healthy for member in voting) - quorum(len(voting))
 
@@ -97,7 +97,6 @@ def check_remove(members: Sequence[EtcdMember], leaving: EtcdMember) -> None:
 
 
 def next_move(members: Sequence[EtcdMember], name: str, peer_url: str, *, has_data: bool) -> Move:
-    """The one change that brings this host closer to being a voting member."""
     entry = find(members, name, peer_url)
     if entry is not None:
         if entry.peer_url == peer_url and entry.learner and (has_data or not entry.name):

@@ -1,4 +1,4 @@
-"""Which name servers CoreDNS may ask. With itself among them, one look-up becomes thousands."""
+"""CoreDNS must never ask itself, or one look-up becomes thousands."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def address_of(server: str) -> str:
 
 
 def is_local(server: str) -> bool:
-    """In a pod, such an address is the pod itself."""
+    """In a pod, a local address is the pod itself."""
     address = ipaddress.ip_address(address_of(server))
     return address.is_loopback or address.is_unspecified
 
@@ -43,13 +43,11 @@ def _told_to_pods(own: NodeSettings, shared: ClusterSettings) -> list[str]:
 
 
 def for_pods(servers: Sequence[str], own: NodeSettings, shared: ClusterSettings) -> list[str]:
-    """Returns those of a node's name servers that a pod of CoreDNS may be given."""
     told = _told_to_pods(own, shared)
     return [each for each in servers if not leads_back(each, shared) and address_of(each) not in told]
 
 
 def refusals(shared: ClusterSettings, given: Iterable[Mapping[str, Sequence[str]]]) -> Iterator[str]:
-    """`given` are the hosts' variables."""
     asked = {
         "keel_dns_upstreams": shared.dns_upstreams,
         "keel_dns_stub_zones": [each for servers in shared.dns_stub_zones.values() for each in servers],

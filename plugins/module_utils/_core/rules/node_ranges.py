@@ -1,5 +1,3 @@
-"""How many nodes the pods' range has room for."""
-
 from __future__ import annotations
 
 import ipaddress
@@ -18,7 +16,7 @@ def _prefix(flags: Flags, family: int) -> int:
 
 
 def shortage(shared: ClusterSettings, flags: Flags, nodes: int) -> str:
-    """Why that many nodes do not fit; empty if they do. `flags` are the controller manager's.
+    """Says why that many nodes do not fit, if they do not. `flags` are the controller manager's.
 
     Another pod network may hand out addresses in its own way.
     """

@@ -1,5 +1,3 @@
-"""Which of the things that a survey has found would break this host's pods, and the way out of each."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -14,7 +12,6 @@ NO_MEMORY_CGROUP, NO_MODULE, NO_EXEC, DROP_IN = "no_memory_cgroup", "no_module",
 IPV6_OFF, UFW_WITHOUT_IPV6 = "ipv6_off", "ufw_without_ipv6"
 
 _STARTS_AT_BOOT = "{0} is enabled, and would start beside our services at the next boot. Run `systemctl disable {0}`."
-# With the obstacle's detail.
 _MESSAGES = {
     CNI_CONFIG: "{} is of another pod network, which containerd would use. Move it out of that directory.",
     DEVICE: "The device {} is of another pod network, whose rules may be left too. Reboot the host, which clears both.",

@@ -1,5 +1,3 @@
-"""What a node's own firewall must let in, and how ufw and firewalld spell that."""
-
 from __future__ import annotations
 
 import ipaddress
@@ -13,12 +11,11 @@ from ..model import roles
 from ..model.settings import ClusterSettings
 
 UFW, FIREWALLD = "ufw", "firewalld"
-# These tell our rules from the operator's. In firewalld, rules of this priority come after the operator's.
+# These marks tell our rules from the operator's. In firewalld, rules of this priority come after the operator's.
 COMMENT, PRIORITY = "kubekeel", 'priority="9345"'
 _VRRP_GROUPS = {4: "224.0.0.18", 6: "ff02::12"}
 _POD_DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
 
-# The arguments that add one rule.
 Rule = tuple[str, ...]
 
 
@@ -26,7 +23,7 @@ Rule = tuple[str, ...]
 class Needs:
     roles: tuple[str, ...]
     shared: ClusterSettings
-    # The addresses of servers, also of those that are about to join, and of the other nodes.
+    # The servers' addresses include those of servers that are about to join.
     servers: Collection[str]
     agents: Collection[str] = ()
 
@@ -43,13 +40,13 @@ def _ranges(addresses: Collection[str]) -> list[str]:
 def _vrrp_sources(needs: Needs) -> list[str]:
     vip = needs.shared.api_vip
     if ips.family(vip) == 6:
-        # Its packets come from link-local addresses, which no node tells the others.
+        # VRRP's packets come from link-local addresses, which no node tells the others.
         return [ips.LINK_LOCAL_6]
     return [each for each in sorted(needs.servers) if vip and ips.family(each) == 4]
 
 
 def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
-    """Protocol, ports and source. Clients, and hosts that are yet to join, may come from anywhere."""
+    """Yields protocol, ports and source. Clients, and hosts that are yet to join, may come from anywhere."""
     servers, builtin = sorted(needs.servers), needs.shared.cni == "builtin"
     if roles.is_server(needs.roles):
         yield "tcp", str(layout.JOIN_PORT), ""
@@ -68,7 +65,7 @@ def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
 
 
 def _for_ufw(needs: Needs) -> Iterator[str]:
-    """As `ufw show added` prints them."""
+    """Spells the rules as `ufw show added` prints them."""
     for protocol, ports, source in _ports(needs):
         if protocol == "vrrp":
             yield f"allow from {source} to {_VRRP_GROUPS[ips.family(source)]}"
@@ -112,7 +109,7 @@ def commands(kind: str, changed: Collection[Rule], *, remove: bool = False) -> l
     grouped: dict[tuple[str, str], list[str]] = {}
     for zone, option, value in sorted(changed):
         grouped.setdefault((zone, option), []).append(f"--{'remove' if remove else 'add'}-{option}={value}")
-    # No reload, which would drop the operator's rules that are not permanent. What runs changes last, and is read.
+    # A reload would drop the operator's rules that are not permanent. The running rules are read, so they change last.
     return [
         ("firewall-cmd", *lasting, *([f"--zone={zone}"] if zone else []), *options)
         for (zone, _), options in grouped.items()

@@ -1,4 +1,4 @@
-"""Which nodes could take a pod, as far as their own objects tell. Only the scheduler knows whether it fits there."""
+"""A node's object tells whether it could take a pod. Only the scheduler knows whether the pod fits."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ..components import coredns
 
 Object = dict[str, Any]
 
-# A controller takes these off a moment after their node is Ready and uncordoned.
+# A controller takes these taints off a moment after their node is Ready and uncordoned.
 _PASSING = (*coredns.LOST_NODE, "node.kubernetes.io/unschedulable")
 
 

@@ -1,5 +1,3 @@
-"""The plan of a run, and the rules that the operations share in making it."""
-
 from __future__ import annotations
 
 import contextlib
@@ -18,19 +16,18 @@ from ..model.survey import InventoryHost
 from . import addresses, name_servers, node_ranges, obstacles, preflight, topology, upgrading
 from .topology import about, names
 
-# The action of a plan, beside those that `topology` decides on.
 RESTORE = "restore"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Its size depends on the servers alone, since every host reads it."""
+    """Every host reads the plan, so its size depends on the servers alone."""
 
     action: str = ""
-    # Inventory hosts: the one that founds, and the server that answers for the cluster.
+    # The founder and the server that answers for the cluster go by their inventory names.
     founder: str = ""
     coordinator: str = ""
-    # The inventory's servers in the order of their node names, to be claimed for the founder.
+    # These inventory servers are claimed for the founder, in the order of their node names.
     claims: tuple[str, ...] = ()
     founder_label: str = ""
     cluster_name: str = ""
@@ -42,30 +39,26 @@ class Plan:
     whole: bool = True
     join_urls: tuple[str, ...] = ()
     server_addresses: tuple[str, ...] = ()
-    # Those of one agent, for a server that has no other server to reach.
+    # A server with no other server to reach goes by one agent's addresses.
     agent_addresses: tuple[str, ...] = ()
-    # The variables of an operation on the whole cluster.
     given: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    # For each of the cluster's secrets that is set, an inventory host that has it.
+    # This maps each cluster secret that is set to an inventory host that has it.
     secret_holders: dict[str, str] = field(default_factory=dict)
     # A reachable server of the cluster is among the run's hosts, and will save the cluster-wide settings.
     server_in_run: bool = False
     # A server has a new address, which agents may have no way to learn.
     server_has_moved: bool = False
-    # The inventory's servers that remember the cluster, and that it no longer lists.
+    # These inventory servers remember the cluster, which no longer lists them.
     returning: tuple[str, ...] = ()
-    # Stands for the content of keel_maintenance_tasks, with what that includes.
+    # The digest covers keel_maintenance_tasks and what that file includes.
     tasks_digest: str = ""
-    # Those of `addresses.Network`.
     families: tuple[int, ...] = ()
     node_family: int = 0
-    # That of `Membership`.
     uses_ipvs: bool = False
 
 
 def node(host: InventoryHost, plan: Plan) -> Peer:
-    """What the host is to be."""
     earlier, planned = host.membership.node.ips if host.joined else (), Peer(host.node_name, "", host.roles)
     if host.joined and not host.has_moved:
         return planned.at(earlier)
@@ -81,20 +74,19 @@ def node_ip(host: InventoryHost, plan: Plan) -> str:
 
 
 def needs_directions(host: InventoryHost, plan: Plan) -> bool:
-    """An agent that may know no server's present address. It is told once the servers have settled."""
+    """An agent may know no server's present address, and is then told once the servers have settled."""
     known = {server.ip for server in host.membership.servers}
     is_lost = bool(known and plan.server_addresses) and known.isdisjoint(plan.server_addresses)
     return not roles.is_server(host.roles) and (plan.server_has_moved or (is_lost and plan.whole))
 
 
 def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:
-    """The `settings` argument of the modules, for this host."""
     found = {**host.given, **host.runtime, **plan.shared}
     if plan.uses_ipvs:
         found = carried.beneath({"kube_proxy_args": {"proxy-mode": ["ipvs"]}}, found)
     if plan.action:
         found["node_name"] = host.node_name
-    # Otherwise the host chooses, once a join server has told it the cluster's families.
+    # Without families, the host chooses once a join server has told it the cluster's.
     if plan.action and plan.families:
         found["node_ip"] = ",".join(node(host, plan).ips)
     return {**found, "kubernetes_version": plan.versions.kubernetes, "etcd_version": plan.versions.etcd}
@@ -106,7 +98,7 @@ def own_settings(host: InventoryHost) -> dict[str, Any]:
 
 
 def _addresses(hosts: Sequence[InventoryHost]) -> tuple[str, ...]:
-    """Where the hosts are or, while none has settled on an address, everywhere that they could be."""
+    """Returns the hosts' addresses or, while none has settled on one, all that they could have."""
 
     def possible(host: InventoryHost) -> Iterator[str]:
         yield from host.stated_ips
@@ -128,7 +120,7 @@ def _families(hosts: Sequence[InventoryHost], shared: Mapping[str, Any], action:
 
 
 def _node_family(hosts: Sequence[InventoryHost], families: Sequence[int]) -> int:
-    """That of the nodes so far, else the one that keel_node_ip puts first."""
+    """Prefers the family of the nodes so far, and then the one that keel_node_ip puts first."""
     settled = (ips.family(host.membership.node.ip) for host in hosts if host.joined)
     stated = (ips.family(host.stated_ips[0]) for host in hosts if host.stated_ips)
     return next(settled, 0) or next((each for each in stated if each in families), 0)
@@ -146,8 +138,6 @@ def _range_problems(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> 
 
 
 def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
-    """What keeps the hosts from being nodes of the planned cluster."""
-
     def check(host: InventoryHost) -> Iterator[str]:
         if host.survey.kubeadm.is_present and not host.joined:
             yield "It is a node of a kubeadm cluster. To take that over, run the playbook adopt, first with --check."
@@ -203,7 +193,6 @@ def token_problems(server: InventoryHost | None) -> list[str]:
 
 
 def coordinated_by(server: InventoryHost, base: Plan) -> Plan:
-    """`base`, for the cluster that `server` belongs to."""
     membership = server.membership
     peers = dict.fromkeys((membership.node, *membership.servers))
     return replace(
@@ -235,15 +224,13 @@ def with_addresses(hosts: Sequence[InventoryHost], base: Plan, action: str) -> P
 
 @dataclass(frozen=True)
 class Draft:
-    """What every operation starts from."""
-
-    # Those of the run and every server of the inventory, by name.
+    # These are the run's hosts and every server of the inventory, sorted by name.
     hosts: tuple[InventoryHost, ...]
-    # It holds the variables, and nothing about the cluster yet.
+    # The plan holds the variables, and nothing about the cluster yet.
     plan: Plan
-    # Found so far. An operation refuses them together with its own.
+    # An operation refuses these problems together with its own.
     problems: tuple[str, ...]
-    # The agents that --limit leaves out, with only the variables that are not their own.
+    # The agents that --limit leaves out have only the variables that are not their own.
     unsurveyed: tuple[InventoryHost, ...] = ()
 
     @property

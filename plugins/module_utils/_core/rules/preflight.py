@@ -1,5 +1,3 @@
-"""Everything that can be known to go wrong before the first change."""
-
 from __future__ import annotations
 
 import ipaddress
@@ -24,7 +22,7 @@ _LEAST_MTU_OF_IPV6 = 1280
 def by_host(
     hosts: Sequence[InventoryHost], check: Callable[[InventoryHost], Iterator[str] | Sequence[str]]
 ) -> list[str]:
-    """One line for each problem, however many hosts have it."""
+    """Returns one line for each problem, however many hosts have it."""
     affected: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         for problem in check(host):
@@ -89,7 +87,7 @@ def joined(host: InventoryHost) -> Iterator[str]:
 
 
 def moves(hosts: Sequence[InventoryHost], servers: Sequence[Peer]) -> Iterator[str]:
-    """etcd takes a member's new address only with quorum. The only member is its own."""
+    """etcd takes a member's new address only with quorum, which a sole member always has."""
     size = sum(server.has_etcd for server in servers)
     moved = [host for host in hosts if host.membership.node.has_etcd and not host.silence and host.has_lost_address]
     if moved and size > 1 and size - len(moved) < membership.quorum(size):
@@ -101,7 +99,7 @@ def moves(hosts: Sequence[InventoryHost], servers: Sequence[Peer]) -> Iterator[s
 
 
 def cluster_name(hosts: Sequence[InventoryHost], name: str) -> list[str]:
-    """It never tells how to confirm: the inventory is more likely wrong about its hosts than about its name."""
+    """The message never tells how to confirm: the inventory is more likely wrong about its hosts than its name."""
     others = [host for host in hosts if host.membership.cluster_name and name not in ("", host.membership.cluster_name)]
     if not others:
         return []
@@ -201,7 +199,6 @@ def versions(running: Versions, settings: Mapping[str, Any], hosts: Sequence[Inv
 
 
 def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:
-    """Flags that are wrong only beside the cluster's other settings."""
     services, pods = ",".join(shared.service_cidr), ",".join(shared.pod_cidr)
     fixed = {("apiserver_args", "service-cluster-ip-range"): (services, "keel_service_cidr")}
     if shared.cni == "builtin":

@@ -1,5 +1,3 @@
-"""The decisions of a restore: where it runs, and what the restored record is."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -16,23 +14,23 @@ from .topology import names, servers
 
 LATEST, SURVIVOR = "latest", "survivor"
 STAGED, STARTED = "staged", "started"
-# More than etcd can write.
+# etcd cannot write this fast.
 _REVISIONS_PER_SECOND = 100_000
-# For a snapshot whose revision is ahead of the clock.
+# This bump is for a snapshot whose revision is ahead of the clock.
 _BLIND_BUMP = 10**9
-# What etcd takes a quota of 0 for.
+# etcd uses this quota when it is given 0.
 _QUOTA_OF_ETCD = 2 << 30
 
 
 @dataclass(frozen=True)
 class Marker:
-    """On the restoring host, from the moment that the snapshot is verified until the cluster works again."""
+    """The restoring host keeps the marker from the snapshot's verification until the cluster works again."""
 
     KIND = "restore-marker"
 
     source: str
     state: str
-    # The restored record.
+    # This is the restored record.
     sealed: str
 
 
@@ -41,7 +39,7 @@ def is_file(snapshot: str) -> bool:
 
 
 def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float) -> Record:
-    """A later epoch, with an etcd CA that no old server has, so that none can rejoin by itself."""
+    """Starts a later epoch, with an etcd CA that no old server has, so that none can rejoin by itself."""
     # A rotation's own snapshots are taken before its first change and after its last.
     if record.rotation.step == STAGE:
         record = rotation.roll_back(record)
@@ -89,7 +87,7 @@ def check_none_unfinished(hosts: Sequence[InventoryHost]) -> None:
 
 
 def choose_host(hosts: Sequence[InventoryHost], snapshot: str) -> InventoryHost | None:
-    """None if the survivors must first be compared."""
+    """Returns None if the survivors must first be compared."""
     limited = [host for host in servers(hosts) if not host.in_run and not host.silence]
     if limited:
         raise KeelError(f"A restore stops every server, and --limit leaves out {names(limited)}. Run it without.")

@@ -1,10 +1,10 @@
-"""Which copies hold a key that the cluster has retired. The public part of the record is enough to tell."""
+"""The public part of the record is enough to tell which copies hold a retired key."""
 
 from __future__ import annotations
 
 from ..model.record import RETIRE, UNTRUST, Record
 
-# Lower than the generation of any rotation's last step.
+# Any rotation's last step has a higher generation.
 _IN_THE_PAST = 1
 
 
@@ -30,7 +30,7 @@ def has_retired_since(earlier: Record | None, record: Record) -> bool:
 
 
 def is_superseded(earlier: Record, record: Record) -> bool:
-    """Whether each of its keys is either in `record` or retired. A restore may have gone back to before some."""
+    """Checks that each earlier key is in `record` or retired. A restore may have gone back to before some."""
     if earlier.cluster_id != record.cluster_id:
         return False
     is_ancestor = not earlier.rotation.step and set(earlier.finished_rotations) <= set(record.finished_rotations)

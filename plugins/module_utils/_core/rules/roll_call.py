@@ -1,4 +1,4 @@
-"""The inventory's hosts against the cluster's members, so that each host has a row in `status`, and a true cause."""
+"""Compares the inventory with the cluster's members, so that each host has a row in `status`, and a true cause."""
 
 from __future__ import annotations
 
@@ -13,10 +13,9 @@ from .status import NodeStatus, State
 
 @dataclass(frozen=True)
 class Inventory:
-    # What the hosts that belong to a cluster have told.
     surveyed: Sequence[Membership] = ()
     absent: Sequence[Absentee] = ()
-    # The names of the hosts that were not asked. None if nothing is known of the inventory as a whole.
+    # The names are None if nothing is known of the inventory as a whole.
     unasked: Collection[str] | None = None
 
 

@@ -1,4 +1,4 @@
-"""The steps of a rotation. Members are never more than one step apart, and adjacent steps trust each other."""
+"""In a rotation, members are never more than one step apart, and adjacent steps trust each other."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..model.record import (
 )
 from ..model.state import Confirmation, Peer
 
-# The step that follows, once every member has confirmed. After the last, the rotation is over.
+# The next step begins once every member has confirmed.
 _NEXT = {STAGE: TRUST, TRUST: SIGN, SIGN: TOKENS, TOKENS: RETIRE, UNSIGN: UNTOKENS, UNTOKENS: UNTRUST}
 # A rollback cannot wait for a member that holds the rotation, so each of these suits members a step behind too.
 _BACK = {STAGE: UNTRUST, TRUST: UNTRUST, SIGN: UNSIGN, TOKENS: UNSIGN}
@@ -53,12 +53,11 @@ def _enter(record: Record, step: str) -> Record:
 
 
 def next_step(record: Record) -> str:
-    """The step after the present one; empty at the end."""
     return _NEXT.get(record.rotation.step, "")
 
 
 def advance(record: Record) -> Record:
-    """One step on. The caller has seen that no member is `waiting`."""
+    """The caller must have seen that no member is `waiting`."""
     step = next_step(record)
     if step:
         return _enter(record, step)
@@ -79,7 +78,6 @@ def roll_back(record: Record) -> Record:
 
 
 def is_held(record: Record, until: str) -> bool:
-    """Whether the operator asked to stop at or before the present step."""
     forward = (STAGE, TRUST, SIGN, TOKENS)
     step = record.rotation.step
     return until in _HOLDS and step in forward and forward.index(step) >= forward.index(_HOLDS[until])
@@ -88,7 +86,6 @@ def is_held(record: Record, until: str) -> bool:
 def waiting(
     record: Record, members: Sequence[Peer], confirmed: Mapping[str, Confirmation], skipped: Collection[str] = ()
 ) -> list[str]:
-    """The members that have not confirmed the present step."""
     for member in members:
         if member.is_server and member.name in skipped:
             raise KeelError(

@@ -1,5 +1,3 @@
-"""Where a node gets the record from, and in which order."""
-
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
@@ -39,7 +37,7 @@ def order(node: Peer, *, joined: bool) -> tuple[str, ...]:
 
 
 def first(sources: Sequence[str], ask: Callable[[str], T]) -> Choice[T]:
-    """The first source that answers. Only an unreachable one is passed over; any other error stops."""
+    """Passes over only an unreachable source. Any other error stops the search."""
     passed: list[PassedOver] = []
     for source in sources:
         try:
@@ -67,6 +65,5 @@ def validate(identity: Identity, cached: tuple[int, int], cluster_id: str, versi
 
 
 def join_urls(server_list: ServerList, configured: Sequence[str], local_names: Collection[str]) -> list[str]:
-    """Every known server, then the configured URLs, but never this host itself."""
     known = [layout.url(server.ip, layout.JOIN_PORT) for server in server_list.servers]
     return [url for url in dict.fromkeys([*known, *configured]) if values.host_of(url) not in local_names]

@@ -1,5 +1,3 @@
-"""A cluster's health: the verdict, and a table for people."""
-
 from __future__ import annotations
 
 import enum
@@ -22,7 +20,7 @@ UNENFORCED = (
 
 
 class State(enum.Enum):
-    """How one part of a node is. Each value is the word that the table and a module's result have for it."""
+    """Each value is the word that the table and a module's result show."""
 
     # The node has no such part.
     NONE = ""
@@ -63,9 +61,9 @@ class NodeStatus:
     package: str = "?"
     failed_package: str = ""
     findings: tuple[Finding, ...] = ()
-    # The inventory does not have it, so no playbook reaches it.
+    # The inventory lacks the node, so no playbook reaches it.
     is_unlisted: bool = False
-    # False for a host that only the inventory has.
+    # A host that only the inventory has is no member.
     is_member: bool = True
 
     @property
@@ -91,20 +89,18 @@ class ClusterStatus:
     source: str
     kubernetes_version: str
     etcd_version: str
-    # Negative without quorum.
+    # The count is negative without quorum.
     survivable_failures: int
     rotation_phase: str
     rotation_id: str
     authorities_expire: int
     cert_lifetime: int
     nodes: tuple[NodeStatus, ...]
-    # When the newest snapshot was taken; 0 if none is known.
+    # The time is 0 if no snapshot is known.
     newest_snapshot: int = 0
     token_unexported: bool = False
-    # Of etcd's fullest member, in bytes.
     etcd_usage: Usage = field(default_factory=lambda: Usage(0, 0, 0))
     etcd_alarms: tuple[str, ...] = ()
-    # Why a trial write failed.
     write_error: str = ""
     lock_holder: str = ""
     ignores_network_policies: bool = False
@@ -121,7 +117,7 @@ def has_outage(status: ClusterStatus) -> bool:
 
 
 def lasting(earlier: ClusterStatus, later: ClusterStatus) -> ClusterStatus:
-    """Only the outages that both looks have found, for while a run restarts one node after another."""
+    """Keeps only the outages that both looks have found, since a run restarts one node after another."""
     well = {node.name: node for node in earlier.nodes if not node.faults}
     return replace(
         later,
@@ -152,7 +148,7 @@ def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Itera
 
 
 def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
-    """Each problem with the next command, the gravest first."""
+    """Yields each problem with the next command, the gravest first."""
     if status.survivable_failures < 0:
         down = ", ".join(node.name for node in status.nodes if node.etcd is State.DOWN)
         yield "etcd has no quorum", f"start {down or 'the etcd hosts'}, then run: {_play('site')}"
@@ -214,7 +210,6 @@ def _other_packages(status: ClusterStatus) -> Iterator[str]:
 
 
 def notices(status: ClusterStatus) -> Iterator[str]:
-    """What needs attention while the cluster serves."""
     if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
         yield f"etcd is near its quota: run defragment, or {capacity.larger_quota(status.etcd_usage.size)}."
     if versions := "; ".join(_other_versions(status, [node for node in status.nodes if not node.is_unlisted])):

@@ -1,5 +1,3 @@
-"""From the survey: is there a cluster and, if not, who founds it?"""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
@@ -16,7 +14,7 @@ FOUND, JOIN, JOIN_ELSEWHERE = "found", "join", "join_elsewhere"
 @dataclass(frozen=True)
 class Decision:
     action: str
-    # The founder, or the server with the newest record.
+    # The host is the founder, or the server with the newest record.
     host: InventoryHost | None = None
 
 
@@ -26,7 +24,6 @@ def names(hosts: Sequence[InventoryHost], most: int = 10) -> str:
 
 
 def about(hosts: Sequence[InventoryHost], text: str) -> str:
-    """A problem, which fails those hosts."""
     return Problem.of((host.name for host in hosts), text)
 
 
@@ -35,7 +32,6 @@ def servers(hosts: Sequence[InventoryHost]) -> list[InventoryHost]:
 
 
 def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -> InventoryHost | None:
-    """The best informed of the servers that belong to the inventory's one cluster."""
     clusters: dict[str, list[InventoryHost]] = {}
     for host in hosts:
         if host.joined:
@@ -68,7 +64,6 @@ def newest_server(hosts: Sequence[InventoryHost], avoid: Collection[str] = ()) -
 
 
 def outside_urls(hosts: Sequence[InventoryHost]) -> list[str]:
-    """The join URLs that lead to none of this inventory's servers."""
     inside: set[str] = set()
     for host in hosts:
         inside |= {host.given.get("api_vip", ""), values.host_of(host.given.get("api_endpoint", ""))}

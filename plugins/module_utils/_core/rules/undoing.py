@@ -1,5 +1,3 @@
-"""What becomes of a release's objects when its installation or upgrade fails."""
-
 from __future__ import annotations
 
 from typing import Any
@@ -11,7 +9,7 @@ Object = dict[str, Any]
 # Helm adopts, and so later deletes, only an object that has this label and names the release in its annotations.
 HELM_LABEL = "app.kubernetes.io/managed-by=Helm"
 POLICY = "helm.sh/resource-policy"
-# It tells a policy that we have set for a moment from the chart's or the operator's.
+# This annotation tells a policy that we have set for a moment from the chart's or the operator's.
 HELD = "kubekeel.cluster/held"
 _STORAGE = ("PersistentVolumeClaim", "PersistentVolume")
 
@@ -34,7 +32,7 @@ def is_kept_by_policy(found: Object) -> bool:
 
 
 def deletes_claims(found: Object) -> bool:
-    """Such a StatefulSet owns the claims of its pods, even those that are older than it is."""
+    """A StatefulSet with this policy owns the claims of its pods, even those that are older than it is."""
     retention = found["spec"].get("persistentVolumeClaimRetentionPolicy", {}) if found["kind"] == "StatefulSet" else {}
     return bool(retention.get("whenDeleted") == "Delete")
 
@@ -46,16 +44,16 @@ def may_delete(new: Object) -> bool:
 
 
 def holds_data(found: Object) -> bool:
-    """Whether a rollback could only make it again empty. Any custom resource may stand for a database."""
+    """A rollback could bring these objects back only empty. Any custom resource may stand for a database."""
     is_custom = "." in group(found) and not group(found).endswith(".k8s.io")
     return is_custom or found["kind"] in (*_STORAGE, "Namespace", "CustomResourceDefinition") or deletes_claims(found)
 
 
 def as_before(earlier: Object, found: Object) -> Object:
-    """The object to write back. Storage keeps its specification, which cannot be unbound or shrunk."""
+    """Storage keeps its specification, which cannot be unbound or shrunk."""
     marks = {part: earlier["metadata"].get(part) or {} for part in ("labels", "annotations")}
     if found["kind"] in _STORAGE:
-        # Controllers note in annotations that it is bound.
+        # Controllers note in annotations that storage is bound.
         return {**found, "metadata": {**found["metadata"], "labels": marks["labels"]}}
     status = {"status": found["status"]} if "status" in found else {}
     return {**earlier, **status, "metadata": {**found["metadata"], **marks}}

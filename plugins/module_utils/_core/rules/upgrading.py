@@ -1,5 +1,3 @@
-"""Which upgrades Kubernetes' and etcd's own rules allow."""
-
 from __future__ import annotations
 
 import re
@@ -14,7 +12,7 @@ from ..values import version_key
 MAX_KUBELET_SKEW = 3
 _NEEDS_CGROUP_V2 = (1, 35)
 _NEEDS_CONTAINERD_2 = (1, 38)
-# By minor version of etcd, the earliest release from which its upgrade guide goes to it.
+# etcd's upgrade guide goes to each minor version only from this release or later.
 _ETCD_STEPS = {"3.6": "3.5.32", "3.7": "3.6.11"}
 
 
@@ -40,7 +38,6 @@ def cluster(running: Versions, target: Versions) -> Iterator[str]:
 
 
 def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
-    """What a node that runs pods needs of its host for that version."""
     minor, survey = version_key(kubernetes)[:2], host.survey
     allowed = host.given.get("kubelet_config", {}).get("failCgroupV1") is False
     if minor >= _NEEDS_CGROUP_V2 and not survey.cgroup_v2 and not allowed:

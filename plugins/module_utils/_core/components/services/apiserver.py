@@ -1,5 +1,3 @@
-"""The Kubernetes API server."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -46,7 +44,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "profiling": "false",
         "tls-cipher-suites": ",".join(hardening.CIPHERS),
         **(audit.FLAGS if spec.config.settings.audit_log else {}),
-        # Long enough for every load balancer to see /readyz fail. Open watches would then hold it for a minute.
+        # The delay lets every load balancer see /readyz fail. Open watches would then hold it for a minute.
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
     }
@@ -106,14 +104,13 @@ def _unit(spec: NodeSpec) -> Unit:
             _ENCRYPTION_FILE,
             *((audit.POLICY_FILE,) if spec.config.settings.audit_log else ()),
         ),
-        # It rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
+        # The server rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
         restart_on=tuple(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)),
         directives=(*hardening.POWERLESS, *logs),
     )
 
 
 def shared_api_names(settings: ClusterSettings) -> tuple[str, ...]:
-    """The names that every API server answers to."""
     names = (
         "localhost",
         LOOPBACK,

@@ -1,4 +1,4 @@
-"""Kernel settings and, on a server, the reissue of expired certificates, before the other units start."""
+"""This unit applies kernel settings and reissues a server's expired certificates before the others start."""
 
 from __future__ import annotations
 

@@ -1,5 +1,3 @@
-"""containerd, with its registries and its HTTP proxy."""
-
 from __future__ import annotations
 
 import re
@@ -16,7 +14,7 @@ from ..node_spec import NodeSpec
 from ..proxy import Proxy
 
 CONFIG_FILE = "containerd.toml"
-# Its PATH starts with the folder of its own programs.
+# This file puts containerd's own programs first in its PATH.
 PATH_FILE = "containerd.env"
 _PROXY_FILE = "proxy.env"
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -24,7 +22,7 @@ _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 def _config(spec: NodeSpec) -> str:
     settings = spec.config.settings
-    # Otherwise containerd's usual place is left to operators and add-ons.
+    # Without registries, containerd's usual folder is left to operators and add-ons.
     has_registries = settings.registry_mirrors or settings.registry_cas
     logins = {registry: {"auth": login} for registry, login in settings.registry_auth.items()}
     cri = {
@@ -45,7 +43,6 @@ def _config(spec: NodeSpec) -> str:
 
 
 def _folders(spec: NodeSpec) -> list[str]:
-    """Those of containerd and of runc."""
     upstream = [
         layout.program(name.removesuffix("_version"), version, "").rstrip("/")
         for name, version in spec.config.settings.runtime.items()
@@ -54,7 +51,7 @@ def _folders(spec: NodeSpec) -> list[str]:
 
 
 def _proxy_environment(spec: NodeSpec) -> str:
-    """Network plugins inherit it, and some of them call the API."""
+    """Network plugins inherit this environment, and some of them call the API."""
     settings, shared = spec.config.settings, spec.record.settings
     inside = (*shared.pod_cidr, *shared.service_cidr, "svc", shared.cluster_domain)
     direct = (*inside, *spec.node.ips, shared.api_vip, values.host_of(shared.api_endpoint), *settings.no_proxy)

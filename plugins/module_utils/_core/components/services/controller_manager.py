@@ -1,5 +1,3 @@
-"""The Kubernetes controller manager."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -46,7 +44,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
 def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
     files = configs.kubeconfig(spec, "controller-manager")
     for part in (CLIENT, SERVER):
-        # It signs only from a file with exactly one certificate.
+        # The manager signs only from a file with exactly one certificate.
         files[f"pki/{part}-signer.crt"] = spec.record.signer(part).public
         files[f"pki/{part}-signer.key"] = spec.record.signer(part).secret
     return files

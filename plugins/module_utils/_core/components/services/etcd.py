@@ -1,5 +1,3 @@
-"""etcd, the datastore."""
-
 from __future__ import annotations
 
 from ... import ips, layout

@@ -1,4 +1,4 @@
-"""The join server. It runs on every server, so it also brings a server's access to etcd and the API."""
+"""The join server runs on every server, so it also brings a server's access to etcd and the API."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _unit(spec: NodeSpec) -> Unit:
     return Unit(
         "kubekeel join server",
         flags.node_package(spec, "serve"),
-        # It listens on IPv6 only if the node has such an address.
+        # The server listens on IPv6 only if the node has such an address.
         restart_on=spec.node.ips[1:],
         directives=hardening.POWERLESS,
     )

@@ -1,5 +1,3 @@
-"""kube-proxy."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -23,7 +21,7 @@ def uses_ipvs(variables: Mapping[str, Any]) -> bool:
 
 
 def _command(spec: NodeSpec) -> tuple[str, ...]:
-    """Flags rather than a file, beside which kube-proxy would ignore an operator's flags."""
+    """Beside a configuration file, kube-proxy would ignore an operator's flags."""
     ours = {
         "kubeconfig": current("kube-proxy.kubeconfig"),
         "hostname-override": spec.node.name,

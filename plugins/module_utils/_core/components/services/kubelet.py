@@ -1,5 +1,3 @@
-"""The kubelet."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""HAProxy on loopback, in front of the API servers and, on a server, of etcd's voting members."""
+"""HAProxy listens on loopback for the API servers and, on a server, for etcd's voting members."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ listen etcd
 
 
 def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
-    """Its description is a digest of what it loads, so a running HAProxy tells whether it needs a reload."""
+    """The description is a digest of what HAProxy loads, so a running one tells whether it needs a reload."""
     server_list = spec.server_list.including(spec.node)
     text = templates.render(
         _CONFIG,
@@ -100,7 +100,7 @@ def _unit(_spec: NodeSpec) -> Unit:
             "KillMode=mixed",
             "SuccessExitStatus=143",
         ),
-        # It ends at once, unless a worker hangs. The node has no API meanwhile.
+        # HAProxy ends at once, unless a worker hangs. The node has no API meanwhile.
         stop_seconds=5,
     )
 

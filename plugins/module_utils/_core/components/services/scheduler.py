@@ -1,5 +1,3 @@
-"""The Kubernetes scheduler."""
-
 from __future__ import annotations
 
 from ... import layout

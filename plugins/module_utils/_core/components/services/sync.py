@@ -1,4 +1,4 @@
-"""The sync service, which follows the cluster, renews certificates and takes scheduled snapshots."""
+"""The sync service follows the cluster, renews certificates and takes scheduled snapshots."""
 
 from __future__ import annotations
 

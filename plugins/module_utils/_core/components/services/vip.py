@@ -1,4 +1,4 @@
-"""keepalived, which keeps the API's virtual address on a host whose API server is ready."""
+"""keepalived keeps the API's virtual address on a host whose API server is ready."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
         "layout": layout,
         "node": spec.node,
         "facts": spec.facts,
-        # The kernel would otherwise send the host's own packets from it.
+        # The kernel would otherwise send the host's own packets from the virtual address.
         "vip": f"{vip}/128 preferred_lft 0" if is_ipv6 else f"{vip}/32",
         # With IPv6, VRRP speaks from the link-local address.
         "source": "" if is_ipv6 else ips.of_family(spec.node.ips, 4),
