@@ -29,6 +29,7 @@ class Secrecy(enum.Enum):
 
 @dataclass(frozen=True)
 class Variable:
+    # The name has no prefix.
     name: str
     parse: Callable[[Any], Any]
     scope: Scope

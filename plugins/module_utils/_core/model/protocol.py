@@ -38,6 +38,7 @@ class Request:
     token: str = field(default="", repr=False)
     # A server asks to have its name bound, and not just for the record.
     enrol: bool = False
+    # The keys are leaf names, as in the answer's certificates.
     signing_requests: dict[str, str] = field(default_factory=dict)
     confirmation: Confirmation = field(default_factory=lambda: Confirmation(0, 0))
 
