@@ -1,4 +1,4 @@
-"""The bootstrap record: what all servers share, and what it means for trust at this moment."""
+"""The bootstrap record holds what all servers share, and decides which keys are trusted."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ TOKEN = "token"
 ROTATED_BY_DEFAULT = (*AUTHORITIES, SERVICE_ACCOUNT)
 PARTS = (*ROTATED_BY_DEFAULT, ENCRYPTION, TOKEN)
 
-# A rotation's steps. `tokens` is the second half of the phase `sign`; the `un` steps roll back.
+# The step `tokens` is the second half of the phase `sign`, and the `un` steps roll back.
 STAGE, TRUST, SIGN, TOKENS, RETIRE = "stage", "trust", "sign", "tokens", "retire"
 UNSIGN, UNTOKENS, UNTRUST = "unsign", "untokens", "untrust"
 
@@ -27,9 +27,9 @@ class Rotation:
     id: str = ""
     parts: tuple[str, ...] = ()
     step: str = ""
-    # The generation at which this step began: members must confirm it or a later one.
+    # The step began at this generation, so members must confirm it or a later one.
     since: int = 0
-    # When every member was seen to trust the new CAs. Kept only if pods must restart before `sign`.
+    # Every member trusted the new CAs by this time. It is kept only if pods must restart before `sign`.
     trusted_at: int = 0
 
     @property
@@ -45,15 +45,15 @@ class Record:
     name: str
     epoch: int
     generation: int
-    # For each part its key and, while it rotates, the next one.
+    # Each part has its key and, while it rotates, the next one.
     keys: dict[str, tuple[Key, ...]]
     settings: ClusterSettings = field(default_factory=ClusterSettings)
     versions: Versions = field(default_factory=Versions)
-    # Retired server CAs, newest first, without their keys.
+    # Retired server CAs are kept newest first, without their keys.
     lineage: tuple[Key, ...] = ()
     rotation: Rotation = field(default_factory=Rotation)
     finished_rotations: tuple[str, ...] = ()
-    # Raised to make every kubelet restart, which is the only way to have it fetch new tokens for its pods.
+    # Raising this restarts every kubelet, which is the only way to have it fetch new tokens for its pods.
     pod_token_round: int = 0
     adoption: Adoption = field(default_factory=Adoption, metadata=IN_RECORD_2)
 
@@ -78,35 +78,34 @@ class Record:
         return self.keys[part][-1 if self.rotation.step in (SIGN, TOKENS) else 0]
 
     def outgoing(self, part: str) -> set[str]:
-        """The ids of the keys that are trusted, and sign nothing new."""
+        """Returns the ids of the keys that are trusted, and sign nothing new."""
         return {key.id for key in self.keys[part]} - {self.signer(part).id}
 
     def client_bundle(self, part: str) -> str:
-        """Authenticates clients and peers: no root, or any sibling CA could issue an administrator."""
+        """Leaves the root out, or any sibling CA could issue an administrator."""
         return "".join(key.public for key in self.trusted(part))
 
     def server_bundle(self, part: str = SERVER) -> str:
-        """Verifies servers. Some clients insist on a chain that ends at a root."""
+        """Includes the root, since some clients insist on a chain that ends at one."""
         keys = self.trusted(part)
         return "".join(dict.fromkeys([*(key.public for key in keys), *(key.chain for key in keys)]))
 
     def ancestry(self) -> tuple[Key, ...]:
-        """The signing server CA, then each one before it."""
+        """Returns the signing server CA, then each one before it."""
         signer, first = self.signer(SERVER), self.keys[SERVER][0]
         return (*((first,) if signer == first else (signer, first)), *self.lineage)
 
     def presented_chain(self) -> str:
-        """What follows a serving certificate, so that holders of any earlier CA can verify it."""
+        """This chain follows a serving certificate, so that holders of any earlier CA can verify it."""
         signer = self.signer(SERVER)
         return "".join(key.cross for key in self.ancestry()) + (signer.public + signer.chain if signer.chain else "")
 
     @property
     def pin(self) -> str:
-        """For new join tokens: a CA that verifies servers whether a rotation finishes or is rolled back."""
+        """New join tokens pin a CA that verifies servers whether a rotation finishes or is rolled back."""
         signer = self.signer(SERVER)
         return self.keys[SERVER][0].id if signer.cross else signer.id
 
     def public(self) -> Record:
-        """What agents, and anyone else, may know."""
         keys = {part: tuple(key.without_secret() for key in self.keys[part]) for part in ROTATED_BY_DEFAULT}
         return replace(self, keys=keys, adoption=self.adoption.public())

@@ -1,5 +1,3 @@
-"""What a host tells about itself before anything is decided."""
-
 from __future__ import annotations
 
 from collections.abc import Collection
@@ -18,9 +16,8 @@ class Address:
     ip: str
     prefix: int
     device: str
-    # `temporary`, `deprecated` or `link-local` if it is not to be chosen.
+    # An address that is `temporary`, `deprecated` or `link-local` is not to be chosen.
     drawback: str = ""
-    # Of its device.
     mtu: int = 1500
 
 
@@ -49,13 +46,13 @@ class Listener:
 @dataclass(frozen=True)
 class Installed:
     packages: tuple[str, ...] = ()
-    # Paths of binaries, image archives and node packages, without those that are damaged.
+    # These are the paths of the undamaged binaries, image archives and node packages.
     programs: tuple[str, ...] = ()
     package: str = ""
     containerd: str = ""
     # Some of the distribution's CNI plugins are not linked.
     lacks_plugins: bool = False
-    # By package, a program or library of it that is not there, whoever installed the rest.
+    # This maps a package to a missing program or library of it, whoever installed the rest.
     absent: dict[str, str] = field(default_factory=dict)
     # Something could start containerd's own service beside ours.
     has_stray_runtime: bool = False
@@ -63,7 +60,7 @@ class Installed:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """Something on a host that may break its pods. `rules/obstacles.py` has the kinds."""
+    """An obstacle may break a host's pods. `rules/obstacles.py` has the kinds."""
 
     kind: str
     detail: str = ""
@@ -71,7 +68,7 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Membership:
-    """The cluster as this node's disk remembers it. An empty id means a blank host."""
+    """A node's disk remembers this of the cluster. An empty id means a blank host."""
 
     cluster_id: str = ""
     cluster_name: str = ""
@@ -85,27 +82,24 @@ class Membership:
     settings: ClusterSettings = field(default_factory=ClusterSettings)
     versions: Versions = field(default_factory=Versions)
     servers: tuple[Peer, ...] = ()
-    # Its etcd has quorum, or its API server is ready.
+    # The node's etcd has quorum, or its API server is ready.
     serving: bool = False
     wrong_token: bool = False
-    # `versions` are the cluster's, and these the node's own.
+    # `versions` are the cluster's, and these are the node's own.
     running: Versions = field(default_factory=Versions)
     kubelet_version: str = ""
-    # Its configuration has not passed its health gate.
+    # The node's configuration has not passed its health gate.
     on_trial: bool = False
-    # Of its checks, if the survey has run them.
     findings: tuple[Finding, ...] = ()
-    # What is wrong with its state. If too little of that is left, `cluster_name` is empty.
+    # If the damage has left too little of the state, `cluster_name` is empty.
     damage: str = ""
-    # The versions of upstream's containerd and runc, by variable, if it runs those.
     runtime: dict[str, str] = field(default_factory=dict)
-    # The phase of an adoption that is not over.
     adoption: str = ""
     # An adopted kube-proxy runs in the mode ipvs, for which a new host needs a package.
     uses_ipvs: bool = False
-    # The node's and the cluster's stored settings that would be lost if no variable stated them. Only their names.
+    # The stored settings with these names would be lost if no variable stated them.
     customised: tuple[str, ...] = ()
-    # Those that are at their default, and would return to what an adoption has carried over.
+    # These settings are at their default, and would return to what an adoption has carried over.
     unadopted: tuple[str, ...] = ()
 
     @property
@@ -115,12 +109,12 @@ class Membership:
 
 @dataclass(frozen=True)
 class Absentee:
-    """An inventory host that has told of no cluster."""
+    """An absentee is an inventory host that has told of no cluster."""
 
-    # The node name that it has or would get, and then whatever else may lead to it.
+    # The node name comes first, and then whatever else may lead to the host.
     names: tuple[str, ...]
     roles: tuple[str, ...]
-    # Why it did not answer. Empty if it did, and is blank.
+    # This says why the host did not answer. It is empty for a blank host that did.
     silence: str = ""
 
 
@@ -134,48 +128,44 @@ class Survey:
     addresses: tuple[Address, ...] = ()
     routes: tuple[Route, ...] = ()
     listeners: tuple[Listener, ...] = ()
-    # Signs of another installer or container runtime.
+    # These processes are signs of another installer or container runtime.
     rivals: tuple[Process, ...] = ()
     installed: Installed = field(default_factory=Installed)
     membership: Membership = field(default_factory=Membership)
     cgroup_v2: bool = True
-    # When its newest snapshot was taken.
     newest_snapshot: int = 0
-    # It holds a snapshot, or a file with the keys of one.
+    # The host holds a snapshot, or a file with the keys of one.
     has_snapshots: bool = False
-    # The state of a restore that it holds.
     restore: str = ""
-    # Of a blank host: what it is to install if the cluster is not among the hosts.
+    # A blank host installs these versions if the cluster is not among the hosts.
     versions: Versions = field(default_factory=Versions)
     obstacles: tuple[Obstacle, ...] = ()
-    # `ufw` or `firewalld`, if one is on.
+    # This is `ufw` or `firewalld`, if one is on.
     firewall: str = ""
     kubeadm: Found = field(default_factory=Found)
-    # The emptyDir volumes of its pods that hold something, as POD_UID/NAME.
+    # Each emptyDir volume that holds something is listed as POD_UID/NAME.
     filled_volumes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class InventoryHost:
-    """An inventory host, with its variables and its survey."""
-
     name: str
     roles: tuple[str, ...]
     given: dict[str, Any] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
-    # Empty if it answered.
+    # This says why the host did not answer.
     silence: str = ""
     survey: Survey = field(default_factory=lambda: Survey("", "", ""))
-    # Seconds that its clock is ahead of the controller's.
+    # The host's clock is this many seconds ahead of the controller's.
     clock_offset: int = 0
     in_run: bool = True
-    # What kind of keel_token it has: none, `bare` or `pinned`.
+    # The host's keel_token is absent, `bare` or `pinned`.
     token_kind: str = ""
-    # Other names that lead to it: the one that SSH uses.
+    # SSH may know the host by another name.
     aliases: tuple[str, ...] = ()
-    # Other installers' variables that it has, without ours beside them.
+    # The host has these variables of other installers, without ours beside them.
     foreign: tuple[str, ...] = ()
-    # Our variables that it has and `given` lacks, because they are empty or secret.
+    # The host has these variables, which `given` lacks because they are empty or secret.
     mentioned: tuple[str, ...] = ()
     # The survey has found that `site` would change nothing here, as long as the plan keeps the host's own settings.
     is_up_to_date: bool = False
@@ -194,7 +184,7 @@ class InventoryHost:
 
     @property
     def is_stranded(self) -> bool:
-        """Too little of its state is left for it to go on without the cluster's help."""
+        """A stranded host has too little state left to go on without the cluster's help."""
         return self.joined and not self.membership.cluster_name
 
     @property
@@ -213,7 +203,6 @@ class InventoryHost:
 
     @property
     def runtime(self) -> dict[str, str]:
-        """The versions of upstream's containerd and runc that it is to run, if any."""
         return runtime_of({**self.membership.runtime, **self.given}) if roles.runs_pods(self.roles) else {}
 
     def is_named(self, words: Collection[str]) -> bool:
