@@ -59,7 +59,6 @@ def retrying(
     seconds: float,
     pause: float = 0.25,
 ) -> Step:
-    """The step is planned anew for each attempt."""
     deadline = clock.monotonic() + seconds
     while True:
         try:

@@ -108,7 +108,6 @@ def return_values(node_state: NodeState, choice: Choice[View]) -> dict[str, Any]
 
 
 def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.AbstractContextManager[Datastore]:
-    """Tries the local etcd member, and then every other."""
     endpoints = [datastore.LOCAL] if node_state.node.has_etcd else []
     for server_list in (*(view.server_list for view in known), node_state.server_list):
         endpoints += [each for each in datastore.direct(server_list) if each[0] != node_state.node.ip]

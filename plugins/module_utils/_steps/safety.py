@@ -1,5 +1,3 @@
-"""These gates come before a server goes down, for a restart, a reboot or for good."""
-
 from __future__ import annotations
 
 from collections.abc import Collection

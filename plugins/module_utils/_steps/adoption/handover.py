@@ -1,5 +1,3 @@
-"""Stopping kubeadm's components and starting ours, and the reverse."""
-
 from __future__ import annotations
 
 import contextlib
@@ -23,14 +21,14 @@ from ..node.gate import Gate
 from ..node.wanted import Wanted
 
 KUBELET, CONTAINERD, ETCD_UNIT = "kubelet.service", "containerd.service", "etcd.service"
-# By our name, in the order in which they are stopped.
+# The pods are stopped in this order.
 POD_NAMES = {
     units.SCHEDULER: "kube-scheduler",
     units.CONTROLLER_MANAGER: "kube-controller-manager",
     units.APISERVER: "kube-apiserver",
     units.DATASTORE: "etcd",
 }
-# These take nothing from kubeadm.
+# These units can run while kubeadm's components do.
 BESIDE = (units.BOOT, units.BALANCER, units.JOIN)
 
 
@@ -47,7 +45,6 @@ def is_out_of_the_way(host: Host, found: Found, name: str) -> bool:
 
 
 def has_begun(host: Host, found: Found) -> bool:
-    """With the control plane or etcd of this host."""
     return any(is_out_of_the_way(host, found, name) for name in server_units(found))
 
 
@@ -68,7 +65,7 @@ def is_listening(host: Host, name: str) -> bool:
 
 
 def end_pod(host: Host, found: Found, name: str) -> None:
-    """Its manifest is gone. A second signal would cut its last requests short, so kubelet has the first say."""
+    """Kubelet stops the pod first, since a second signal would cut its last requests short."""
     pod, signal = f"{POD_NAMES[name]}-{found.node_name}", host.containers.signal_pod
     if not signal(pod):
         return
@@ -81,7 +78,7 @@ def end_pod(host: Host, found: Found, name: str) -> None:
 
 
 def start_ours(host: Host, revision: Revision, names: Collection[str], seconds: int) -> Step:
-    """Only those units. One that runs already is for a later update, behind its gates."""
+    """A unit that runs already is left for a later update, which has the gates."""
     todo = converge.plan(host, revision)
     todo = replace(
         todo,
@@ -91,7 +88,7 @@ def start_ours(host: Host, revision: Revision, names: Collection[str], seconds: 
         reload_balancer=todo.reload_balancer and units.BALANCER in names,
     )
     yield converge.action(host, todo, Gate(seconds))
-    # A run that was killed may have started them, and not seen them healthy.
+    # A killed run may have started units, and not seen them healthy.
     yield Action(
         lambda: Gate(seconds).wait(host, [name for name in revision.units if name in names and name not in todo.start])
     )
@@ -114,7 +111,6 @@ def start_beside(host: Host, wanted: Wanted, seconds: int) -> Step:
 
 
 def stop_ours(host: Host, *names: str) -> None:
-    """In that order."""
     for unit in map(units.service, names):
         unit_links.disable(host, unit)
         host.systemd.act("stop", [unit])

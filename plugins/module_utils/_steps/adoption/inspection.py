@@ -31,7 +31,7 @@ from .handover import CONTAINERD, ETCD_UNIT, KUBELET, POD_NAMES
 _KUBECONFIGS = ("admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler")
 _CONTROL_PLANE = (units.APISERVER, units.CONTROLLER_MANAGER, units.SCHEDULER)
 _PROXY_CONFIGS = "*/volumes/kubernetes.io~configmap/kube-proxy/config.conf"
-# What a cluster that does not answer, or a credential that is damaged, raises.
+# A silent cluster or a damaged credential raises these.
 _NO_ANSWER = (KeelError, OSError, ValueError, LookupError)
 
 
@@ -40,17 +40,15 @@ class _Inspection:
         self._host, self._now = host, host.clock.now()
         self._carrier, self._found = Carrier(host.disk.read_file), Found(is_present=True)
         self._read = self._carrier.read
-        # By our name for the component.
         self._running: dict[str, Program] = {}
 
     def _note(self, **fields: Any) -> None:
-        """A mapping is added to the one that it has."""
         for name in (name for name, value in fields.items() if isinstance(value, dict)):
             fields[name] = {**getattr(self._found, name), **fields[name]}
         self._found = replace(self._found, **fields)
 
     def _unit(self, name: str) -> Program | None:
-        """One that neither runs nor is enabled is only installed."""
+        """A unit that neither runs nor is enabled does not count."""
         shown = self._host.kubeadm.unit(name)
         is_used = re.search(r"(?m)^(ActiveState=activ|UnitFileState=enabled)", shown)
         return programs.of_unit(name, shown, self._read) if is_used else None
@@ -67,7 +65,7 @@ class _Inspection:
                 pod = programs.document(self._read(path), path)
                 name, program = pod["metadata"]["name"], programs.of_pod(path, pod)
             except (ValueError, LookupError, TypeError):
-                # Kubelet passes over it too.
+                # Kubelet also skips a manifest that it cannot read.
                 continue
             if name not in components:
                 self._note(static_pods={name: tuple(programs.mounts_of(pod).values())})
@@ -117,7 +115,6 @@ class _Inspection:
             kube_proxy.carry(self._carrier, programs.document(self._read(path), path))
 
     def _identity(self, own: Program) -> None:
-        """The Node's name and addresses."""
         path = own.flag("kubeconfig")
         url, trusted, pem = authorities.client_of(
             programs.document(self._read(path), path or "kubelet.conf"), self._read
@@ -165,7 +162,7 @@ class _Inspection:
             self._note(ips=tuple(dict.fromkeys((ip, *present))))
 
     def _ask(self, found: Mapping[str, Authority]) -> None:
-        """With a certificate of its own, since kubeadm's may have expired."""
+        """It signs a certificate of its own, since kubeadm's may have expired."""
 
         def credentials(part: str) -> tuple[str, str]:
             key, signer = pki.new_key(), authorities.key_of(self._read, found[part])

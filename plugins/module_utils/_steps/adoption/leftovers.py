@@ -1,5 +1,3 @@
-"""What stays of kubeadm on an adopted host, and when it goes."""
-
 from __future__ import annotations
 
 from pathlib import Path
@@ -28,14 +26,14 @@ def saved_units(disk: Disk, path: Path) -> list[str]:
 
 
 def expiring(host: Host, node_state: NodeState) -> list[Path]:
-    """The snapshots that `adopt` took, and kubeadm's encryption keys. An earlier attempt had another cluster id."""
+    """Lists the snapshots that `adopt` took, and kubeadm's encryption keys, under this cluster id only."""
     start = snapshots.prefix(node_state.trust, node_state.node.name)
     patterns = (f"{start}kubeadm_*.db", f"{start}adoption_*.db", f"{start}kubeadm_*.keys")
     return files.matching(host.disk, layout.SNAPSHOTS, patterns) if node_state.trust.adoption.shared else []
 
 
 def expired(host: Host, node_state: NodeState) -> list[Path]:
-    """None of them stays, since their Secrets are in plain text or under a retired key."""
+    """All the files expire together, since their Secrets are in plain text or under a retired key."""
     found = [] if node_state.trust.adoption.phase else expiring(host, node_state)
     newest = max((host.disk.info(path).modified for path in found), default=0)
     return found if host.clock.now() - newest > section.SNAPSHOT_DAYS * 86400 else []

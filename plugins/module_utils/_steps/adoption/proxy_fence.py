@@ -58,7 +58,6 @@ def _label(api: kube.Kube, name: str, value: str | None) -> None:
 
 
 def mark(host: Host, *, is_ours: bool) -> None:
-    """This host's Node."""
     patiently(host, lambda: _label(host.kube.as_kubelet(), node_files.require(host).node.name, "" if is_ours else None))
 
 
@@ -68,7 +67,6 @@ def unmark_all(host: Host) -> None:
 
 
 def remove(host: Host) -> Step:
-    """The DaemonSet itself, once every node runs ours."""
     if patiently(host, lambda: host.kube.get(_PATH)) is not None:
         yield change("delete", "the DaemonSet kube-proxy", patiently, host, lambda: host.kube.send("DELETE", _PATH))
     yield Action(lambda: unmark_all(host))

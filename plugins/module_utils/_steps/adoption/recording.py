@@ -1,5 +1,3 @@
-"""The phase `record`: kubeadm's keys and settings become the bootstrap record."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -33,7 +31,7 @@ from . import handover, rollback, survey
 
 
 def renew(host: Host) -> Step:
-    """In their places, where etcd and the API server read them again. Until then nobody could talk to those."""
+    """Renews certificates in place, where etcd and the API server reread them. Until then neither can be reached."""
     found, read = survey.adoptable(host), host.disk.read
 
     def sign(path: str, part: str) -> None:
@@ -50,7 +48,6 @@ def renew(host: Host) -> Step:
 
 
 def etcd_key(host: Host) -> Step:
-    """For a control-plane host that lacks it."""
     yield Report({"etcd_ca": host.disk.read(survey.adoptable(host).authorities[ETCD].key_path)})
 
 
@@ -105,7 +102,7 @@ def _store(host: Host, servers: Sequence[Peer]) -> Report:
 
 
 def run(host: Host, wanted: Wanted, cluster: Mapping[str, Any], token: str, etcd_secret: str, seconds: int) -> Step:
-    """The join server starts last, and so tells that all of this is done."""
+    """The join server starts last, so its unit shows that this phase is done."""
     servers = formats.build(ServerList, cluster, "The option cluster").servers
     found = survey.adoptable(host)
     if unit_links.is_enabled(host, units.service(units.JOIN)):

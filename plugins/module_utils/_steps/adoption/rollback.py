@@ -1,5 +1,3 @@
-"""Give a host, and then the cluster, back to kubeadm."""
-
 from __future__ import annotations
 
 import contextlib
@@ -32,7 +30,6 @@ _OF_NODE = (units.SYNC, units.PROXY, units.KUBELET, units.CONTAINERD)
 
 
 def _is_possible(host: Host) -> bool:
-    """False if the host has nothing to give back."""
     node_state = node_files.load(host)
     if node_state is not None and (node_state.trust.adoption.phase != section.BEGUN or not stash.is_under_way(host)):
         raise KeelError.unchanged("The adoption has reached finish, and cannot be rolled back.", "Run it to its end.")
@@ -127,7 +124,7 @@ def server(host: Host, seconds: int) -> Step:
     if not handover.has_begun(host, found):
         return
     if not all(each.active for each in host.systemd.statuses(ours).values()):
-        # It is away already, and the cluster may have no etcd to give a lock.
+        # The server is down already, and the cluster may have no etcd to give a lock.
         yield from give_back_server(host, found, seconds)
         return
     with (
@@ -146,7 +143,7 @@ def _delete_bindings(host: Host) -> None:
 
 
 def erase(host: Host) -> Step:
-    """What the adoption has put in the cluster. Every other host has forgotten it."""
+    """Deletes what the adoption put in the cluster, once every other host has forgotten it."""
     if not _is_possible(host):
         return
     # Our load balancer starts once the record is written, and the API was not touched before.
@@ -174,13 +171,13 @@ def _forget(host: Host) -> None:
     handover.stop_ours(host, *reversed(handover.BESIDE))
     late_units.remove(host)
     files.remove(host.disk, kernel.FILE)
-    # As of a blank host, so that etcd's data and the snapshot stay.
+    # The host is treated as blank, so that etcd's data and the snapshot stay.
     node_data.delete(host.disk, node_data.of_node(None))
     files.remove(host.disk, layout.ADOPTION)
 
 
 def forget(host: Host) -> Step:
-    """Its identity and our last services. Packages and binaries stay."""
+    """Packages and binaries stay."""
     if _is_possible(host):
         if handover.has_begun(host, stash.saved(host)) or stash.is_masked(host, handover.KUBELET):
             raise KeelError.unchanged(

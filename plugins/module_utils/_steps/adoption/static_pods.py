@@ -1,4 +1,4 @@
-"""The kubeconfigs that an adopted server's own static pods mount, as kube-vip does. They follow the node's."""
+"""Keep the kubeconfigs of an adopted server's own static pods, such as kube-vip, in step with the node's."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _text(host: Host, server: str, pods: Sequence[str]) -> str:
 
 
 def _write(host: Host, path: str, text: str, pods: Sequence[str]) -> None:
-    """In its place, since a pod's mount holds on to the file. A pod reads it only at its start."""
+    """Writes in place, since a pod's mount holds on to the file. A pod reads it only at its start."""
     host.disk.create(path, text)
     for pod in pods:
         host.containers.signal_pod(pod, "TERM")

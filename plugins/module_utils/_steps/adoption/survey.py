@@ -1,4 +1,4 @@
-"""kubeadm's part of a host's survey. Only an inspection needs more than the standard library."""
+"""Survey kubeadm on this host. Only an inspection needs more than the standard library."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def _is_between(host: Host, found: Found) -> bool:
 
 
 def _inspected(host: Host) -> Found:
-    """With no secret."""
+    """The result holds no secret."""
     if lacking := [name for name in _LIBRARIES if name in host.packages.absent()]:
         problem = f"An inspection needs the packages {' and '.join(lacking)}, and installs nothing. Install them."
         return Found(is_present=True, problems=(problem,))

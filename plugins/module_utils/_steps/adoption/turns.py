@@ -1,5 +1,3 @@
-"""The phases `servers` and `nodes`, on one host. A turn that fails gives back what it has taken."""
-
 from __future__ import annotations
 
 import contextlib
@@ -48,7 +46,7 @@ def _enrolled(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
 
 
 def _take_etcd_data(host: Host, found: Found) -> None:
-    """It stays where it is. Our etcd has no capability by which root could enter another user's directory."""
+    """The data stays in place. Our etcd has no capability by which root could enter another user's directory."""
     if not host.disk.link_target(layout.ETCD_DATA):
         with contextlib.suppress(FileNotFoundError):
             host.disk.remove_empty_directory(layout.ETCD_DATA)
@@ -94,7 +92,7 @@ def _with_server(found: Found, record: Record) -> Record:
 def server(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
     found, _ = yield from _enrolled(host, wanted, access, seconds)
     if handover.is_out_of_the_way(host, found, handover.server_units(found)[-1]):
-        # It is away already, and the cluster may have no etcd to give a lock.
+        # The server is down already, and the cluster may have no etcd to give a lock.
         yield from _swap(host, wanted, found, seconds)
     else:
         with (
@@ -110,7 +108,7 @@ def server(host: Host, wanted: Wanted, access: Access, seconds: int) -> Step:
 
 
 def _take_runtime(host: Host) -> None:
-    # It tells our containerd that the running containers are of its own data directory.
+    # This file tells our containerd that the running containers are of its own data directory.
     files.write(host.disk, layout.CONTAINERD_CONFIG, runtime.merged_config(host.disk))
     for unit in (handover.KUBELET, handover.CONTAINERD):
         stash.mask(host, unit)

@@ -1,5 +1,3 @@
-"""Apply role bindings, the nodes' labels and taints, CoreDNS, and the operator's manifests and charts."""
-
 from __future__ import annotations
 
 import contextlib

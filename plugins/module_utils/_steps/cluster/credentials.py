@@ -26,7 +26,6 @@ class CredentialsRequest:
     kubeconfig: bool = False
     # The controller's file has these administrator certificates, of this cluster or of others.
     certificate: str = ""
-    # Without a user, the kubeconfig is the administrator's.
     user: str = ""
     groups: tuple[str, ...] = ()
     kubeconfig_ttl: int = 0

@@ -23,7 +23,6 @@ DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 PODS = "/api/v1/namespaces/kube-system/pods"
 SELECTOR = "k8s-app=kube-dns"
 _RELIED_ON, _SPREADING = "kubekeel.cluster/relied-on", "kubekeel.cluster/spreading"
-# A playbook waits this long for a pod's replacement.
 _START_SECONDS = 60
 _FIRST_PAUSE, _LONGEST_PAUSE = 20, 3600
 
@@ -32,7 +31,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 20, 3600
 class _Attempt:
     """An attempt is noted on the pod that stays, so that a pod which fits nowhere else is not evicted for ever."""
 
-    # This is a digest of where the pods were, and could have been.
     layout: str = ""
     at: float = 0
     pause: float = 0

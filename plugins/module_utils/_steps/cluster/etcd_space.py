@@ -27,7 +27,6 @@ def is_full(host: Host, view: View) -> bool:
 
 
 def usages(members: Members) -> dict[str, Usage]:
-    """Leaves out the members that do not answer."""
     found = {}
     for member in membership.voters(members.listed(quorum=False)):
         with contextlib.suppress(UnreachableError, NotYetError):

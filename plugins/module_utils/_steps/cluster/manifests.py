@@ -19,8 +19,7 @@ from ..executor import Action, Report, Step, retrying
 SECONDS = 180
 # A new CustomResourceDefinition is served within moments.
 _KIND_SECONDS = 20
-# This keeps the digest of each applied object that a controller will delete, so that a Job does not run at every
-# `site`.
+# This keeps the digests of applied objects that a controller will delete, so that a Job does not run at every `site`.
 _EXPIRING = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kubekeel-jobs", "namespace": "kube-system"}}
 
 

@@ -27,7 +27,6 @@ class Purpose:
     doing: str
     done: str
     lock_seconds: int
-    # The cordon's annotation gets this value.
     mark: str
 
 

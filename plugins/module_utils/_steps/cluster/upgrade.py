@@ -1,5 +1,3 @@
-"""An upgrade's checks and snapshot come before the servers move, and its record after."""
-
 from __future__ import annotations
 
 from collections.abc import Collection

@@ -46,8 +46,6 @@ def client(host: Host, access: Access) -> JoinClient:
 
 
 class Contact:
-    """A contact stays with the server that has answered."""
-
     def __init__(self, host: Host, access: Access) -> None:
         self._host, self._client = host, client(host, access)
         self._secret = tokens.parse(access.token).secret

@@ -1,5 +1,3 @@
-"""Work out the node that a blank host is to become. This needs no library."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,3 @@
-"""The versions that a host installs where none is set and no cluster is in sight."""
-
 from __future__ import annotations
 
 import contextlib

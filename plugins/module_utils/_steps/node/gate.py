@@ -1,5 +1,3 @@
-"""Wait until services that were started are healthy."""
-
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence

@@ -24,7 +24,6 @@ def _needs(node_state: NodeState, view: View | None = None, nodes: Collection[st
 
 
 def _difference(host: Host, kind: str, needs: Needs) -> tuple[set[Rule], set[Rule]]:
-    """Returns the missing rules, and our stale ones."""
     listing = host.firewall.listing(kind)
     wanted = openings.rules(kind, needs, listing.zones)
     return wanted - listing.ours - listing.theirs, set(listing.ours - wanted)

@@ -1,5 +1,3 @@
-"""Make a host part of one cluster, and of no other."""
-
 from __future__ import annotations
 
 import contextlib

@@ -1,5 +1,3 @@
-"""Render a node's checks and expiries in Prometheus' text format."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
@@ -14,7 +12,6 @@ from . import checks
 
 
 def _family(name: str, meaning: str, samples: Mapping[str, float]) -> Iterator[str]:
-    """The keys of `samples` are labels."""
     yield f"# HELP kubekeel_{name} {meaning}\n"
     yield f"# TYPE kubekeel_{name} {'counter' if name.endswith('_total') else 'gauge'}\n"
     for labels, value in samples.items():

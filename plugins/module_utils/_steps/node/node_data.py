@@ -84,7 +84,6 @@ def of_node(found: Salvaged | None) -> Places:
 
 
 def with_snapshots(disk: Disk, found: Salvaged | None) -> Places:
-    """Adds the automatic snapshots to `of_node`."""
     places, node_state = of_node(found), found.node_state if found else None
     if node_state is not None:
         places[layout.SNAPSHOTS] = snapshots.disposable(disk, node_state.trust, node_state.node.name)
@@ -100,7 +99,6 @@ def entries(disk: Disk, places: Places) -> list[Path]:
 
 
 def in_use(disk: Disk, places: Places) -> list[str]:
-    """Returns the outermost directories that hold anything to delete."""
     found = entries(disk, places)
     outermost = [folder for folder in places if str(Path(folder).parent) not in places]
     return [folder for folder in outermost if any(entry.is_relative_to(folder) for entry in found)]

@@ -6,7 +6,6 @@ from . import checks, salvage
 
 
 def report(host: Host) -> tuple[list[str], bool]:
-    """Returns the lines, and whether the node works."""
     found = salvage.examine(host)
     if found is None:
         return ["This host belongs to no cluster."], False

@@ -41,7 +41,6 @@ def before_kubelet(host: Host) -> list[str]:
 
 
 def emptied_cni_files(host: Host) -> list[Path]:
-    """Leaves out the files that containerd may be writing at this moment."""
     found = []
     for path in emptied.of_cni(host.disk):
         with contextlib.suppress(FileNotFoundError):

@@ -1,5 +1,3 @@
-"""Read what is left of a node's state when files are missing or damaged."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass
@@ -88,7 +86,6 @@ def _looks_whole(node: Peer, files: dict[str, str]) -> bool:
 
 
 def examine(host: Host) -> Salvaged | None:
-    """Returns None on a blank host."""
     files = revisions.read(host)
     identity = _identity(host, files)
     if identity is None:

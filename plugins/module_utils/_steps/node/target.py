@@ -1,5 +1,3 @@
-"""The config revision that a node should run."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -20,7 +18,7 @@ from .wanted import Wanted
 
 
 def _pause_image(config: NodeConfig, *, keep: bool) -> str:
-    """Where none is set. Another default may be out of an air-gapped node's reach, so only an upgrade moves to it."""
+    """A new default may be out of an air-gapped node's reach, so only an upgrade moves to it."""
     saved = config.settings.pause_image
     if keep and saved in [each.pause_image for each in releases.TABLE]:
         return saved

@@ -11,7 +11,6 @@ class StageRequest:
     # It is a path on the controller, an S3 URL, `latest` or `survivor`.
     snapshot: str
     confirm: str
-    # This installed etcd opens the snapshot.
     etcd_version: str
     # The controller has put the snapshot's content here.
     upload: str = ""

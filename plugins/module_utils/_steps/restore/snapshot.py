@@ -44,7 +44,6 @@ def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
 
 
 def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
-    """Returns the snapshot's SHA-256."""
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
     digest = snapshots.save(host.disk, store.etcd, path)
     # The note is only for `status`, and an etcd that is over its quota takes none.

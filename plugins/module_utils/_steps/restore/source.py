@@ -73,7 +73,6 @@ def _copy_member(host: Host, target: Path) -> None:
 
 
 def _fetch(host: Host, request: StageRequest, target: Path) -> str:
-    """Returns the snapshot's name for messages."""
     url, local = request.snapshot, Path(request.upload) if request.upload else None
     if local is None and url == restoring.LATEST:
         local = snapshots.newest(host.disk)

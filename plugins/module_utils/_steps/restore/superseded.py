@@ -1,5 +1,3 @@
-"""Stop a node that a restore or a removal has left behind, and move its data aside."""
-
 from __future__ import annotations
 
 from ..._core import layout

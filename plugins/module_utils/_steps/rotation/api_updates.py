@@ -1,5 +1,3 @@
-"""A rotation makes these API calls once every member has confirmed a step."""
-
 from __future__ import annotations
 
 import base64

@@ -1,5 +1,3 @@
-"""This work comes between the last confirmation of a rotation's step and the next step."""
-
 from __future__ import annotations
 
 from dataclasses import replace

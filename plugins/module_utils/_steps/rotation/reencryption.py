@@ -61,7 +61,6 @@ def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> Keel
 
 
 def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
-    """Returns only once etcd holds no Secret under the outgoing key."""
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
         shares = [left[first::_THREADS] for first in range(min(_THREADS, len(left)))]

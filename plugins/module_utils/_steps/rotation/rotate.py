@@ -142,7 +142,6 @@ class _Rotation:
         ]
 
     def advance(self) -> Step:
-        """Goes on until the rotation ends, holds, or waits for members."""
         host, patient = self.host, not self.request.start
         while True:
             view = self._view()
