@@ -26,10 +26,10 @@ from ..executor import Action, Report, Step, change
 from ..node import converge
 from ..node.gate import Gate
 
-# kubeadm clears the first even where etcd's data was elsewhere.
+# kubeadm clears /var/lib/etcd even where etcd's data was elsewhere.
 _RESET_DELETES = ("/var/lib/etcd", "/var/lib/etcd-events", layout.KUBERNETES_CONFIG, layout.KUBELET_DATA)
 _NAME = "kubekeel-etcd"
-# Before the switch it is, or leads to, the new place. Afterwards it is the link to the old one.
+# Before the switch this path is, or leads to, the new place. Afterwards it is the link to the old place.
 _OTHER = Path(layout.DATA, ".etcd.new")
 # etcd sets 128 MB aside for its log.
 _ROOM = 256 << 20
@@ -40,7 +40,7 @@ def _is_within(host: Host, place: Path, folders: tuple[str, ...]) -> bool:
 
 
 def is_exposed(host: Host, node_state: NodeState) -> bool:
-    """Until `finish` it stays where a rollback needs it."""
+    """Until `finish` the data stays where a rollback needs it."""
     state = node_state.trust.adoption
     if not state.shared or state.phase == section.BEGUN or not host.disk.link_target(layout.ETCD_DATA):
         return False
@@ -49,7 +49,7 @@ def is_exposed(host: Host, node_state: NodeState) -> bool:
 
 
 def _new_place(host: Host, old: Path) -> Path:
-    """On the same disk, if a part of that is out of a reset's reach."""
+    """The data stays on its disk if a part of that disk is out of a reset's reach."""
     disk, beside = host.disk, old.with_name(_NAME)
     own_disk = mounts.holding(disk, str(old))
     is_usable = own_disk == mounts.holding(disk, str(beside)) != mounts.holding(disk, layout.DATA)
@@ -59,7 +59,6 @@ def _new_place(host: Host, old: Path) -> Path:
 
 
 def change_of_disk(host: Host, old: Path) -> str:
-    """What to tell the operator if the data cannot stay on its disk."""
     old_disk, new_disk = (mounts.holding(host.disk, str(path)) for path in (old, _new_place(host, old).parent))
     if old_disk == new_disk:
         return ""
@@ -84,7 +83,7 @@ def _fill(host: Host, old: Path, new: Path, *, is_copied: bool) -> None:
 
 
 def _drop_other(host: Host) -> None:
-    """What a move has left: before the switch the copy, and afterwards the original."""
+    """A move leaves the copy behind before the switch, and the original afterwards."""
     disk = host.disk
     if disk.exists(_OTHER) and disk.resolve(_OTHER) != disk.resolve(layout.ETCD_DATA):
         files.remove(disk, _OTHER / "member")

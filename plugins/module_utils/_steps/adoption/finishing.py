@@ -1,4 +1,4 @@
-"""The phase `finish`, from which there is no way back: Secrets are encrypted, and kubeadm's credentials end."""
+"""The phase `finish` encrypts Secrets and ends kubeadm's credentials. It cannot be undone."""
 
 from __future__ import annotations
 
@@ -26,11 +26,11 @@ from ..rotation import reencryption
 from . import etcd_home, leftovers, proxy_fence, static_pods
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
-# Kubespray's, which runs kubeadm.
+# Kubespray's timer runs kubeadm.
 _RENEWAL_TIMER = "k8s-certs-renew.timer"
-# The copies of etcd's data that `kubeadm upgrade` and Kubespray make.
+# `kubeadm upgrade` and Kubespray copy etcd's data here.
 _BACKUPS = ((f"{layout.KUBERNETES_CONFIG}/tmp", "kubeadm-backup-etcd-*"), ("/var/backups", "etcd-*"))
-# How a value starts that is in plain text: as protobuf, or as JSON.
+# A value in plain text is protobuf or JSON.
 _PLAIN = (b"k8s\x00", b"{")
 
 
@@ -98,7 +98,7 @@ def encrypt(host: Host) -> Step:
 
 
 def _check_etcd_is_done(host: Host, node_state: NodeState) -> None:
-    """An update only warns if it must leave either for later."""
+    """An update only warns if it must put off the scrub or the move."""
     with fetching.cluster(host, 60) as (_, store, view):
         if scrubbing.left(host, store, view) or etcd_home.is_exposed(host, node_state):
             raise KeelError(
@@ -128,7 +128,6 @@ def _put_credentials_aside(host: Host, node_state: NodeState, found: Found) -> S
 
 
 def _earlier_copies(host: Host, node_state: NodeState) -> Report:
-    """For the summary: what on this host still holds Secrets as kubeadm stored them."""
     disk, trust = host.disk, node_state.trust
     scheduled = snapshots.patterns_of_kind(trust, node_state.node.name, snapshot.SCHEDULED)
     expiring = leftovers.expiring(host, node_state)
@@ -143,7 +142,6 @@ def _earlier_copies(host: Host, node_state: NodeState) -> Report:
 
 
 def retire(host: Host) -> Step:
-    """kubeadm's credentials on this host."""
     node_state = node_files.require(host)
     if stash.is_under_way(host):
         if node_state.trust.adoption.phase:
