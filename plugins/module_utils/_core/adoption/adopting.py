@@ -1,5 +1,3 @@
-"""Whether the inspected hosts are one whole kubeadm cluster that can be taken over, and what it is."""
-
 from __future__ import annotations
 
 import contextlib
@@ -34,7 +32,7 @@ _OWN_PORTS = {layout.JOIN_PORT, layout.API_BALANCER_PORT, layout.ETCD_BALANCER_P
 
 
 def phase(hosts: Sequence[InventoryHost]) -> str:
-    """Of an adoption that is not over, as the best informed host has it."""
+    """Returns the phase of an unfinished adoption, as the best informed host has it."""
     members = sorted((host.membership for host in hosts if host.joined), key=lambda each: (each.epoch, each.generation))
     if members and members[-1].adoption:
         return members[-1].adoption
@@ -49,7 +47,6 @@ def check_may_run(operation: str, hosts: Sequence[InventoryHost]) -> None:
 
 
 def said(hosts: Sequence[InventoryHost]) -> dict[str, Any]:
-    """What the hosts say of the cluster."""
     return {name: value for host in reversed(hosts) for name, value in host.survey.kubeadm.cluster.items()}
 
 
@@ -59,7 +56,7 @@ def versions(hosts: Sequence[InventoryHost]) -> Versions:
 
 
 def _endpoint(hosts: Sequence[InventoryHost], own_names: set[str]) -> str:
-    """Not one server's own, nor a proxy's on each host."""
+    """Passes over a server's own address, and a proxy on each host."""
     for host in hosts:
         with contextlib.suppress(ValueError):
             url = values.server_url(443)(host.survey.kubeadm.api_endpoint)
@@ -69,7 +66,6 @@ def _endpoint(hosts: Sequence[InventoryHost], own_names: set[str]) -> str:
 
 
 def shared(hosts: Sequence[InventoryHost]) -> dict[str, Any]:
-    """The cluster-wide variables, the fixed ones among them."""
     found = {name: value for name, value in said(hosts).items() if name in settings.FIXED}
     with_api = [host.survey.kubeadm for host in hosts if roles.CONTROL_PLANE in host.survey.kubeadm.roles]
     own = {word for each in with_api for word in (each.node_name, *each.ips)}
@@ -91,7 +87,7 @@ def key_holder(hosts: Sequence[InventoryHost], *parts: str) -> InventoryHost | N
 
 
 def coordinator(hosts: Sequence[InventoryHost]) -> InventoryHost | None:
-    """The host that writes the record, or has."""
+    """Returns the host that writes, or wrote, the record."""
     joined = [host for host in hosts if host.membership.node.has_control_plane]
     first = min(joined, key=lambda host: (host.membership.origin != state.ADOPTED, host.node_name), default=None)
     return first or key_holder(hosts, SERVER, FRONT_PROXY, SERVICE_ACCOUNT)

@@ -1,5 +1,3 @@
-"""kubeadm's CAs, its service-account key and its certificates."""
-
 from __future__ import annotations
 
 import base64
@@ -19,7 +17,6 @@ from .carrier import Carrier
 from .found import Authority
 from .programs import Program, Read
 
-# By component: the flag of each CA, and those of each certificate and its key.
 _CAS = {
     "apiserver": {SERVER: "client-ca-file", FRONT_PROXY: "requestheader-client-ca-file", ETCD: "etcd-cafile"},
     "etcd": {ETCD: "trusted-ca-file"},
@@ -92,7 +89,7 @@ def of(carrier: Carrier, running: Mapping[str, Program], now: float) -> dict[str
 
 
 def leaves(running: Mapping[str, Program]) -> Iterator[tuple[str, str, str]]:
-    """Each one's CA, its path and its key's."""
+    """Yields each certificate's CA, its path and its key's path."""
     for name in (each for each in _LEAVES if each in running):
         yield from ((part, running[name].file(own), running[name].file(key)) for part, own, key in _LEAVES[name])
 
@@ -123,7 +120,7 @@ def key_of(read: Read, authority: Authority) -> Key:
 
 
 def with_secret(read: Read, authority: Authority, secret: str) -> Key:
-    """For a CA whose key is on another host."""
+    """Loads a CA whose key comes from another host."""
     return key_of(lambda path: read(path) if path else secret, replace(authority, key_path=""))
 
 
@@ -135,7 +132,7 @@ def names_in(pem: str) -> list[str]:
 
 
 def client_of(kubeconfig: Mapping[str, list[Mapping[str, Mapping[str, str]]]], read: Read) -> tuple[str, str, str]:
-    """Its server, its CAs, and its certificate with the key."""
+    """Returns the server, the CAs, and the certificate with its key."""
 
     def content(section: Mapping[str, str], name: str) -> str:
         return base64.b64decode(section.get(f"{name}-data", "")).decode() or read(section.get(name, ""))

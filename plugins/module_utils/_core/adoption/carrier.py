@@ -1,4 +1,4 @@
-"""Collects the variables that stand for a host's kubeadm settings, and the files that those name."""
+"""A Carrier collects the variables and files that stand for a host's kubeadm settings."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..inputs import variables as inputs
 from .programs import Program, Read
 
 _PATH = re.compile(r"(?<![\w:/.-])[\w./-]*[./][\w./-]*\w")
-# These are the host's, and its packages keep them up to date.
+# The host's packages keep these folders up to date.
 _SYSTEM = ("/etc/ssl/certs/", "/etc/pki/tls/", "/usr/share/", "/etc/ca-certificates/")
 # A file is shown only if it is certificates, or of a kind of Kubernetes' that holds no credential.
 _CERTIFICATES = re.compile(r"(\s*-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----)+\s*")
@@ -27,14 +27,14 @@ class Carrier:
         self.variables: dict[str, Any] = {}
         self.problems: list[str] = []
         self.notes: list[str] = []
-        # The path that each of the host's files has with us. It starts with those that we make ourselves.
+        # This maps each of the host's files to our path for it.
         self.places: dict[str, str] = {}
 
     def refuse(self, program: Program, what: str, way_out: str) -> None:
         self.problems.append(f"{program.source} {what}, which cannot be carried over. {way_out}")
 
     def _place(self, program: Program, path: str) -> str:
-        """Where the file is with us. Empty if the path names none that we can hold."""
+        """Returns our path for the file, or "" if we cannot hold it."""
         on_host = program.on_host(posixpath.normpath(path))
         text = self.read(on_host) if on_host and not on_host.startswith(_SYSTEM) else ""
         if on_host in self.places or not text:
@@ -63,7 +63,7 @@ class Carrier:
     def flags(
         self, variable: str, program: Program, managed: Collection[str], usual: Mapping[str, Collection[str]]
     ) -> dict[str, list[str]]:
-        """All but those that we set in our own way, and those whose value is one of their `usual` ones."""
+        """Carries every flag that we do not manage and whose value is not `usual`."""
         found = self.variables[variable] = {}
         for name, given in program.flags.items():
             if name in managed or (len(given) == 1 and given[0].lower() in map(str.lower, usual.get(name, ()))):
@@ -78,7 +78,7 @@ class Carrier:
         return found
 
     def checked(self) -> dict[str, Any]:
-        """In their one spelling. What an inventory could not say is refused."""
+        """Normalises the variables, and refuses what an inventory could not say."""
         found = {}
         for name, value in self.variables.items():
             try:
@@ -93,7 +93,7 @@ def _holds_secret(text: str) -> bool:
 
 
 def without_secrets(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """And the names of what is left out. The rest is whole in itself."""
+    """Returns the variables that hold no secret, and the names of the rest."""
     files = variables.get("extra_files", {})
     hidden = {name for name in files if any(_holds_secret(files[each]) for each in _closure(name, files))}
     found, withheld = dict(variables), [f"keel_extra_files: {name}" for name in sorted(hidden)]

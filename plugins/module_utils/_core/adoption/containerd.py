@@ -1,5 +1,3 @@
-"""containerd's configuration, registries and proxy, as our variables."""
-
 from __future__ import annotations
 
 import posixpath
@@ -14,13 +12,13 @@ from .carrier import Carrier
 from .kubelet import differing
 from .programs import Program
 
-# A directory's files, by relative path.
+# A ReadTree returns a directory's files by relative path.
 ReadTree = Callable[[str], Mapping[str, str]]
 _HUB = ("https://docker.io", "https://registry-1.docker.io")
 
 
 class _Registries:
-    """Raises LookupError at what our variables cannot say."""
+    """Its methods raise LookupError at what our variables cannot say."""
 
     def __init__(self, carrier: Carrier) -> None:
         self._read = carrier.read
@@ -71,7 +69,7 @@ class _Registries:
 
 
 def _carry_registries(carrier: Carrier, section: Mapping[str, Any], read_tree: ReadTree) -> bool:
-    """Whether our variables say all of it."""
+    """Returns whether our variables say all of the section."""
     found, folders = _Registries(carrier), list(filter(None, section.get("config_path", "").split(":")))
     carrier.variables.update(registry_mirrors={}, registry_cas={}, registry_auth={})
     try:

@@ -1,5 +1,3 @@
-"""The flags of kubeadm's API server, controller manager, scheduler and etcd, as our variables."""
-
 from __future__ import annotations
 
 import hashlib
@@ -61,7 +59,7 @@ _PLAIN: dict[str, Any] = {"identity": {}}
 
 
 def providers(text: str, path: str) -> tuple[dict[str, Any], ...]:
-    """Those of Secrets. Raises ValueError, with a sentence."""
+    """Returns the encryption providers of Secrets, or raises ValueError."""
     if not path:
         return (_PLAIN,)
     rules = programs.document(text, path).get("resources") or []
@@ -80,7 +78,7 @@ def providers(text: str, path: str) -> tuple[dict[str, Any], ...]:
 
 
 def _encryption(carrier: Carrier, api: Program) -> str:
-    """In words, with a digest by which the servers' keys are compared."""
+    """Describes the encryption, with a digest by which the servers' keys are compared."""
     path = api.file("encryption-provider-config")
     try:
         found = providers(carrier.read(path), path)
@@ -114,7 +112,7 @@ def _apiserver(carrier: Carrier, api: Program, domain: str) -> None:
 
 
 def carry(carrier: Carrier, running: Mapping[str, Program], domain: str) -> dict[str, Any]:
-    """Returns what they say of the cluster."""
+    """Returns what the programs say of the cluster."""
     api, manager = running["apiserver"], running["controller-manager"]
     _apiserver(carrier, api, domain)
     carried = carrier.flags("controller_manager_args", manager, _OF_CONTROLLER_MANAGER, _USUAL_OF_CONTROLLERS)

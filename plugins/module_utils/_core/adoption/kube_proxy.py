@@ -1,5 +1,3 @@
-"""kube-proxy's configuration file, as flags."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
@@ -56,7 +54,7 @@ _FLAGS = {
     },
 }
 _OURS = ("apiVersion", "kind", "mode", "bindAddress", "hostnameOverride", "clientConnection.kubeconfig", "winkernel")
-# For these a zero is a value, and null the default.
+# For these settings zero is a value, and null means the default.
 _MAY_BE_ZERO = ("maxPerCore", ".min", "WaitTimeout", "EstablishedTimeout", "NodePorts", "oomScoreAdj", "masqueradeBit")
 
 

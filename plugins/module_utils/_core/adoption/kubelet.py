@@ -1,5 +1,3 @@
-"""kubelet's flags and configuration, as our variables."""
-
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
@@ -20,7 +18,7 @@ _OUR_SETTINGS = (
     *("apiVersion", "kind", "cgroupDriver", "containerRuntimeEndpoint", "clusterDomain", "kubeletCgroups"),
     *("tlsCertFile", "tlsPrivateKeyFile", "rotateCertificates", "serverTLSBootstrap"),
 )
-# What we would set anyway, and the zeros that kubeadm writes for "the default".
+# We would set these anyway, and kubeadm writes zeros for "the default".
 _USUAL = {
     "authentication": {"anonymous": {"enabled": False}, "webhook": {"enabled": True}},
     "authorization": {"mode": "Webhook"},
@@ -36,7 +34,6 @@ _RESOLV_CONFS = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 
 
 def differing(settings: Mapping[str, Any], usual: Mapping[str, Any], empty: tuple[Any, ...] = ()) -> dict[str, Any]:
-    """At any depth."""
     found = {}
     for name, value in settings.items():
         is_table = isinstance(value, dict) and isinstance(usual.get(name, {}), dict)

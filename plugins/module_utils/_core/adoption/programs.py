@@ -1,5 +1,3 @@
-"""How a component is started: by a static pod's manifest, or by a systemd unit."""
-
 from __future__ import annotations
 
 import posixpath
@@ -11,7 +9,7 @@ from typing import Any
 
 import yaml
 
-# A file's text by its path on the host. Empty if there is no regular file.
+# A Read returns the text of a host's file, or "" if there is no regular file.
 Read = Callable[[str], str]
 
 _ASSIGNMENT = re.compile(r"""^[ \t]*(\w+)=("(?:[^"\\]|\\.)*"|'[^']*'|(?:[^\n\\]|\\.)*)""", re.MULTILINE | re.DOTALL)
@@ -19,12 +17,12 @@ _ASSIGNMENT = re.compile(r"""^[ \t]*(\w+)=("(?:[^"\\]|\\.)*"|'[^']*'|(?:[^\n\\]|
 
 @dataclass(frozen=True)
 class Program:
-    # A manifest's path or a unit's name.
+    # The source is a manifest's path or a unit's name.
     source: str
     executable: str
     flags: dict[str, list[str]]
     environment: Mapping[str, str] = field(default_factory=dict)
-    # Only a pod has these. The mounts are the host's paths by those in the pod.
+    # Only a pod has an image and mounts, which map its paths to the host's.
     image: str = ""
     mounts: Mapping[str, str] | None = None
 
@@ -32,7 +30,7 @@ class Program:
         return self.flags.get(name, [default])[-1]
 
     def on_host(self, path: str) -> str:
-        """Empty for what is only in a pod's image."""
+        """Returns "" for a path that is only in a pod's image."""
         if self.mounts is None or not path:
             return path
         inside = max((each for each in self.mounts if f"{path}/".startswith(f"{each}/")), key=len, default="")
@@ -43,7 +41,7 @@ class Program:
 
 
 def document(text: str, path: str) -> dict[str, Any]:
-    """Raises ValueError, with a sentence. The parser's own would quote the file."""
+    """Raises its own ValueError, since the parser's would quote the file."""
     try:
         found = yaml.safe_load(text.removeprefix("\ufeff"))
     except yaml.YAMLError:
@@ -93,7 +91,7 @@ def _environment(shown: str, read: Read) -> dict[str, str]:
 
 
 def of_unit(name: str, shown: str, read: Read) -> Program | None:
-    """`shown` is from `systemctl show`. So a service that keeps crashing can be read too."""
+    """Reads the output of `systemctl show`, which a service that keeps crashing has too."""
     command = re.search(r"(?m)^ExecStart=\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_errors", shown)
     if command is None:
         return None
@@ -106,7 +104,6 @@ def of_unit(name: str, shown: str, read: Read) -> Program | None:
 
 
 def version_in(text: str) -> str:
-    """The first in a program's output or an image's tag."""
     found = re.search(r"[0-9]+\.[0-9]+\.[0-9]+", text)
     return found[0] if found else ""
 

@@ -1,5 +1,3 @@
-"""What an inspection has found, for the operator."""
-
 from __future__ import annotations
 
 import collections
@@ -48,7 +46,7 @@ def _reads(host: InventoryHost, name: str) -> bool:
 
 
 def inventory(hosts: Sequence[InventoryHost], shared: Mapping[str, Any]) -> str:
-    """A second inventory file. The most common value of a variable is that of all hosts."""
+    """Returns an inventory file, in which a variable's most common value is set for all hosts."""
     common = {f"keel_{name}": value for name, value in shared.items() if _is_variable(name, value)}
     own: dict[str, dict[str, Any]] = {}
     for name in table.VARIABLES:

@@ -1,5 +1,3 @@
-"""What the record keeps of a cluster that kubeadm has built."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -9,9 +7,9 @@ from typing import Any
 from ..model.carried import Carried, Variables
 from ..model.stored_settings import IN_RECORD_2
 
-# There is a way back while it has `BEGUN`. `TIDYING` is only ever a host's, whose kubeadm files are still there.
+# `BEGUN` can still be rolled back. `TIDYING` describes only a host whose kubeadm files are still there.
 BEGUN, ENCRYPTING, TIDYING = "begun", "encrypting", "tidying"
-# For how long after `finish` the snapshots from before it stay.
+# Snapshots from before `finish` stay for this long after it.
 SNAPSHOT_DAYS = 7
 
 _FOR_ANY_NODE = ("kubelet_config", "kube_proxy_args", "pause_image", "registry_mirrors", "registry_cas")
@@ -42,15 +40,15 @@ def for_any_node(variables: Mapping[str, Any]) -> Variables:
 
 @dataclass(frozen=True)
 class Adoption:
-    # Empty once it is over.
+    # The phase is empty once the adoption is over.
     phase: str = field(default="", metadata=IN_RECORD_2)
-    # Cluster-wide variables. Empty if, and only if, the cluster was not adopted.
+    # These cluster-wide variables are empty exactly if the cluster was not adopted.
     shared: dict[str, Any] = field(default_factory=dict, metadata=IN_RECORD_2)
-    # The variables that a new node starts from. Anyone may read them.
+    # A new node starts from these variables. Anyone may read them.
     for_nodes: dict[str, Any] = field(default_factory=dict, metadata=IN_RECORD_2)
-    # Each server's, by its name.
+    # This holds each server's variables by its name.
     servers: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False, metadata=IN_RECORD_2)
-    # The API server's encryption providers, with their keys, for as long as a Secret may be under one.
+    # These encryption providers and their keys stay while a Secret may be under one.
     providers: tuple[dict[str, Any], ...] = field(default=(), repr=False, metadata=IN_RECORD_2)
 
     def public(self) -> Adoption:

@@ -28,7 +28,7 @@ def _config(spec: NodeSpec) -> str:
     cri = {
         "sandbox_image": settings.pause_image,
         "restrict_oom_score_adj": spec.facts.in_container,
-        # Without it, a power cut after a pull leaves empty files in an image that containerd takes for whole.
+        # Without a sync, a power cut after a pull leaves empty files in an image that containerd takes for whole.
         "image_pull_with_sync_fs": True,
         "cni": {"bin_dir": layout.CNI_PLUGINS},
         "registry": {
