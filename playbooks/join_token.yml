@@ -1,5 +1,4 @@
 ---
-# Create, list or revoke join tokens.
 - name: Survey the hosts
   hosts: all
   strategy: linear

@@ -1,5 +1,4 @@
 ---
-# Reboot the nodes, one at a time.
 - name: Survey the hosts
   hosts: all
   strategy: linear

@@ -1,5 +1,5 @@
 ---
-# Take keel_nodes out of the cluster. Needs keel_confirm.
+# Take keel_nodes out of the cluster, given keel_confirm.
 - name: Survey the hosts
   hosts: all
   strategy: linear

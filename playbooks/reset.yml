@@ -1,5 +1,5 @@
 ---
-# Make the hosts blank again. Needs keel_confirm.
+# Make the hosts blank again, given keel_confirm.
 - name: Survey the hosts
   hosts: all
   strategy: linear

@@ -1,5 +1,5 @@
 ---
-# Restore the cluster from keel_snapshot. Needs keel_confirm.
+# Restore the cluster from keel_snapshot, given keel_confirm.
 - name: Survey the hosts
   hosts: all
   strategy: linear

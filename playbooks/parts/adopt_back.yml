@@ -1,5 +1,5 @@
 ---
-# The rollback of an adoption. Without keel_adopt_rollback these plays have no hosts.
+# Without keel_adopt_rollback these plays have no hosts.
 - name: Give the agents back
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_touched agents') }}"
   strategy: linear

@@ -1,5 +1,5 @@
 ---
-# The phases of an adoption. A play whose phase is done, or is not to be reached, has no hosts.
+# A play whose phase is done, or is not to be reached, has no hosts.
 - name: Prepare the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'adoption_unprepared') }}"
   strategy: linear

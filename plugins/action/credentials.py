@@ -19,7 +19,7 @@ _SECRETS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
 
 
 def _answered(arguments: dict[str, Any], access: Any, path: Path) -> _kubeconfig.Update | None:
-    """The file as it stands, if the module would have nothing to tell and nothing to note."""
+    """Returns the unchanged file if the module would have nothing to tell or note."""
     if not access or any(map(arguments.get, ("user", "server_token", "join_token"))):
         return None
     if access["token_unexported"] and (arguments.get("token_is_known") or arguments.get("token_digest")):

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0 or later (see LICENSE)
-"""Ship the node package and the controller's artifacts: only those that the host lacks."""
+"""Ship only what the host lacks of the node package and the controller's artifacts."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from ..plugin_utils._action import Action, Result
 
 class ActionModule(Action):
     def _fetch(self, result: Result, target: Path) -> None:
-        """A good file there gives way only to a whole one, and a file that is no snapshot is kept beside it."""
+        """Only a whole snapshot replaces the target. A target that is no snapshot is kept beside it."""
         written = files.beside(Disk(), target)
         try:
             Disk().create(written, "")

@@ -1,6 +1,4 @@
 # GNU General Public License v3.0 or later (see LICENSE)
-"""Read one host's variables, and survey it."""
-
 from __future__ import annotations
 
 import time

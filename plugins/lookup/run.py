@@ -1,6 +1,4 @@
 # GNU General Public License v3.0 or later (see LICENSE)
-"""The roles' view of a playbook run."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping

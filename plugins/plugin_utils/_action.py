@@ -1,5 +1,3 @@
-"""What the collection's action plugins share."""
-
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -68,7 +66,7 @@ class Action(ActionBase):  # type: ignore[misc]
         return self._package_upload
 
     def temporary_directory(self) -> str:
-        """On the host, for as long as the task runs."""
+        """The directory is on the host, and lasts as long as the task."""
         return str(self._connection._shell.tmpdir or self._make_tmp_path()).rstrip("/")
 
     def _act_for_role(self, name: str, task_vars: dict[str, Any]) -> Result:

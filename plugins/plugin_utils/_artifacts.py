@@ -1,5 +1,3 @@
-"""Binaries and image archives in keel_artifacts_dir, on the controller."""
-
 from __future__ import annotations
 
 import fcntl
@@ -35,7 +33,7 @@ def optional(directory: Path, binary: Binary, architecture: str) -> dict[str, Pa
 
 
 def binaries(directory: Path, wanted: Sequence[Binary], architecture: str) -> dict[str, Path]:
-    """By the path that each is to have on the node."""
+    """Maps each binary's path on the node to its local file."""
     found = {each.path: _path(directory, each, architecture) for each in wanted}
     missing = [str(path.relative_to(directory)) for path in found.values() if not path.is_file()]
     if missing:
@@ -72,7 +70,7 @@ def _sha256(path: Path) -> str:
 
 
 def checksum(path: Path) -> str:
-    """Checked against NAME.sha256, if that lies beside it."""
+    """Also checks the file against a NAME.sha256 beside it."""
     found, published = _sha256(path), path.with_name(f"{path.name}.sha256")
     if published.exists() and published.read_text(errors="replace").lower().split()[:1] != [found]:
         raise KeelError(

@@ -1,4 +1,4 @@
-"""keel_charts, with the files of those that are on the controller. Values may be secret, so no plan holds them."""
+"""Reads keel_charts and its local files. Values may be secret, so no plan holds them."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def read(run: Run, plan: Plan) -> list[Chart]:
 
 
 def examined(run: Run, plan: Plan) -> tuple[Plan, list[str]]:
-    """The plan, with Helm among the servers' binaries if there are charts; and what is wrong with those."""
+    """Returns the plan, with Helm added if there are charts, and the charts' problems."""
     try:
         is_needed = bool(read(run, plan))
     except KeelError as error:

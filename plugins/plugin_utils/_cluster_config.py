@@ -1,5 +1,3 @@
-"""The call that configures the cluster through its API."""
-
 from __future__ import annotations
 
 import json

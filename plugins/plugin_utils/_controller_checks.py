@@ -1,5 +1,3 @@
-"""The part of the preflight that looks at the controller's files."""
-
 from __future__ import annotations
 
 import os
@@ -59,7 +57,7 @@ def artifacts(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
 
 
 def check_authorities(secrets: Mapping[str, str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
-    """The CAs that a new cluster is given, against all of its nodes."""
+    """Checks a new cluster's supplied CAs against all of its nodes."""
     pems, now = {part: secrets[f"{part}_ca"] for part in AUTHORITIES if secrets[f"{part}_ca"]}, time.time()
     if pems:
         keys = supplied.authorities(pems, secrets["ca_passphrase"], now, {})

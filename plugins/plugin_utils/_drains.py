@@ -1,5 +1,3 @@
-"""The calls around a drain, which `reboot`, `maintain` and `upgrade` share."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from . import _node_options, _selection
 from ._call import Options, call
 from ._run import Run
 
-# This is the kind of hosts that each playbook drains.
+# Each playbook drains this kind of hosts.
 _DRAINED = {"reboot": "joined", "maintain": "unmaintained", "upgrade": "old_kubelet"}
 
 

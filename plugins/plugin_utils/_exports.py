@@ -1,5 +1,3 @@
-"""What the module `credentials` has written on the controller."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ from ._run import Run
 
 @dataclass(frozen=True)
 class Access:
-    """It shows whether the controller's kubeconfig is still good, which can spare the call to a server."""
+    """Shows whether the controller's kubeconfig is still good, which can spare a call to a server."""
 
     access: dict[str, Any] = field(default_factory=dict)
 
@@ -29,7 +27,7 @@ class Exported:
     known_token_id: str = ""
     token_unexported: bool = False
     changes: tuple[str, ...] = ()
-    # It says why the task failed, which its no_log hides.
+    # The task's no_log hides this reason for its failure.
     msg: str = ""
 
     def lines(self) -> list[str]:

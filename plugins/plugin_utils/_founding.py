@@ -1,5 +1,3 @@
-"""The calls that found a cluster."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass

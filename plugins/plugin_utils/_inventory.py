@@ -1,4 +1,4 @@
-"""What the inventory says for the whole cluster, also on hosts that no task of this run sees."""
+"""Reads cluster-wide variables, also from hosts that no task of this run sees."""
 
 from __future__ import annotations
 
@@ -16,13 +16,12 @@ from ._run import Run
 
 
 def secret_in(templar: Any, source: Mapping[str, Any], name: str) -> str:
-    """Empty if it is unset."""
     value = _variables.read(templar, source, [variables.PREFIX + name])[0].get(variables.PREFIX + name)
     return "" if variables.is_unset(value) else str(value)
 
 
 def cluster_secret(run: Run, plan: Plan, name: str) -> str:
-    """One of the cluster's secrets, on whichever host it is set. Empty if on none."""
+    """Returns the secret from whichever host sets it, or ""."""
     value, holder = secret_in(run.templar, run.variables, name), plan.secret_holders.get(name)
     return value if value or not holder else secret_in(run.templar, run.variables_of(holder), name)
 
@@ -33,7 +32,7 @@ def secrets(run: Run, *names: str) -> dict[str, str | None]:
 
 
 def _compared(name: str, value: str) -> str:
-    """Empty for an agent's join token, which is that host's own."""
+    """Returns "" for an agent's join token, which is that host's own."""
     if name not in ("token", "new_token") or not value:
         return value.strip()
     try:
@@ -50,7 +49,7 @@ class Inventory:
         self._sources = {name: run.variables_of(name) for name in sorted({*listed, *self._surveyed})}
 
     def unsurveyed(self) -> list[InventoryHost]:
-        """The agents that --limit leaves out, with only those variables that are not their own."""
+        """Returns the agents that --limit leaves out, without their per-host variables."""
         names, found = [variables.PREFIX + name for name in (*scopes.CLUSTER, *scopes.RUN, "drain_timeout")], []
         for host, source in self._sources.items():
             if host not in self._surveyed:
@@ -74,7 +73,7 @@ class Inventory:
         return {name: host for name, host in firsts.items() if host}
 
     def secret_conflicts(self, names: Iterable[str]) -> list[str]:
-        """Only for the secrets that a run uses, since each host's value may be a look-up."""
+        """Pass only the secrets that the run uses, since each host's value may be a look-up."""
         problems = []
         for name in names:
             values = self._values(name)

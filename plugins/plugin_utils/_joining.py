@@ -1,5 +1,3 @@
-"""The calls that bring one node into the cluster, or up to date."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -26,7 +24,7 @@ class Updated:
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """In check mode, it describes the rest of a rotation or an upgrade."""
+    """Describes the rest of a rotation or an upgrade in check mode."""
 
     rehearsal: dict[str, Any] = field(default_factory=dict)
 

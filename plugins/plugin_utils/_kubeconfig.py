@@ -1,5 +1,3 @@
-"""A kubeconfig file on the controller: whose it is, and what a run makes of it."""
-
 from __future__ import annotations
 
 import contextlib
@@ -22,17 +20,17 @@ from ._kubeconfig_merge import CERTIFICATE, KEY, SECTIONS, Config, Entry, Merge,
 @dataclass(frozen=True)
 class Update:
     path: Path
-    # None if the file says all that already.
+    # The text is None if the file is up to date.
     text: str | None
-    # Whether the file holds something that the new text lacks, and that is not ours to lose.
+    # This is true if the new text drops something that is not ours to lose.
     keep_old: bool
-    # The context to name, where the current one leads to another cluster.
+    # This is set if the current context leads to another cluster.
     context: str
     warnings: list[str]
 
 
 def _entries(listed: Any, field: str) -> list[Entry]:
-    """Raises ValueError unless each has a name and a mapping."""
+    """Raises ValueError unless each entry has a name and a mapping."""
     if not isinstance(listed or [], list) or not all(isinstance(each, dict) for each in listed or []):
         raise ValueError
     found = [{**each, field: each.get(field) or {}} for each in listed or []]
@@ -42,7 +40,7 @@ def _entries(listed: Any, field: str) -> list[Entry]:
 
 
 def _read(path: Path) -> Config | None:
-    """None if the file holds something that is no kubeconfig."""
+    """Returns None if the file is no kubeconfig."""
     data = _secret_files.read_bytes(path)
     with contextlib.suppress(ValueError):
         found = documents.load(documents.decoded(data)) or {}
@@ -76,7 +74,7 @@ def _administrators_place(asked: Path) -> Path:
 
 
 def administrators(asked: Path) -> dict[str, str]:
-    """The file's encoded keys by their certificates, for each kubekeel cluster that it has."""
+    """Maps each kubekeel administrator's certificate in the file to its encoded key."""
     users = filter(is_administrator, (_read(_administrators_place(asked)) or {}).get("users", ()))
     pairs = ((pki.certificates(pem(each["user"], CERTIFICATE))[0], each["user"]) for each in users)
     found = {pki.certificate_pem(certificate): user for certificate, user in pairs}
@@ -84,7 +82,7 @@ def administrators(asked: Path) -> dict[str, str]:
 
 
 def if_current(asked: Path, access: Any, now: float) -> Update | None:
-    """None unless `access` shows that the administrator's file needs no change."""
+    """Returns None unless `access` shows that the administrator's file needs no change."""
     signer, document = Key("", public=str(access["client_ca"])), _plain(access["kubeconfig"])
     # Ansible masks a secret option's text wherever it occurs, and a short passphrase may occur in a certificate.
     with contextlib.suppress(ValueError):
@@ -96,7 +94,7 @@ def if_current(asked: Path, access: Any, now: float) -> Update | None:
 
 
 def _plain(document: Any) -> Config:
-    """A copy without Ansible's own types, which YAML cannot write."""
+    """Strips Ansible's own types, which YAML cannot write."""
     return dict(json.loads(json.dumps(document)))
 
 

@@ -21,7 +21,6 @@ _EXTENSION = "kubekeel"
 
 
 def pem(fields: Entry, name: str) -> str:
-    """Empty if the field is missing or damaged."""
     with contextlib.suppress(ValueError, TypeError):
         return base64.b64decode(fields.get(name, "")).decode()
     return ""
@@ -45,7 +44,7 @@ def common_name(user: Entry) -> str:
 
 
 def is_administrator(user: Entry) -> bool:
-    """Of any cluster that kubekeel runs."""
+    """Matches the administrator of any kubekeel cluster."""
     return any(each.subject == pki.subject(leaves.ADMIN) for each in _certificates(user["user"], CERTIFICATE)[:1])
 
 
@@ -71,7 +70,7 @@ class Merge:
         self._clusters, self._contexts, self._users = (self._config.setdefault(each, []) for each in SECTIONS)
         self._ours = self._our_clusters()
         self.users = self._our_users()
-        # Whether a credential or a CA is replaced that may be another cluster's.
+        # This is true if a replaced credential or CA may be another cluster's.
         self.displaces = False
         self.warnings: list[str] = []
 
@@ -80,7 +79,7 @@ class Merge:
         return {each.get("cluster") for each in contexts if each.get("user") == user.get("name")}
 
     def _our_clusters(self) -> list[Entry]:
-        """Those that we have written, under whatever name, and the copies that their owner has made of them."""
+        """Returns the entries that we wrote, under any name, and their owner's copies of them."""
         names = [each["name"] for each in self._wanted["clusters"]]
         candidates = [each for each in self._clusters if _note(each).get("cluster") in (None, self._cluster_name)]
         written = [each for each in candidates if _note(each) or each["name"] in names]
@@ -149,7 +148,7 @@ class Merge:
             each["user"] = {**(each["user"] if is_ours else {}), **wanted["user"]}
 
     def _is_untouched(self, context: Entry) -> bool:
-        """Whether the context and its cluster's address are just as we wrote them."""
+        """Tells if the context and its cluster's address are as we wrote them."""
         cluster = _named(self._ours, context["context"].get("cluster"))
         note = _note(cluster) if cluster else {}
         written = {"name": note.get("name"), "context": {"cluster": note.get("name"), "user": self.users[0]["name"]}}
@@ -191,7 +190,7 @@ class Merge:
                 self._ours.remove(entry)
 
     def _is_superseded(self, current: Entry, entries: dict[str, Entry], is_new: bool) -> bool:
-        """Whether the current context leads nowhere, or is only our earlier choice."""
+        """Tells if the current context leads nowhere, or is only our earlier choice."""
         if not current:
             return True
         user = _named(self._users, current["context"].get("user"))
@@ -206,7 +205,7 @@ class Merge:
         return current["name"] in down and self._is_untouched(current)
 
     def result(self) -> tuple[Config, str]:
-        """The whole kubeconfig, and a context that leads to our cluster if the current one does not."""
+        """Returns the kubeconfig, and a context for our cluster if the current one leads elsewhere."""
         is_new = not self.users
         self._update_users()
         entries = self._update_clusters()

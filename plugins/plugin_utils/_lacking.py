@@ -1,5 +1,3 @@
-"""What `prepare` would have to install on a host, as its survey shows."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass
@@ -34,7 +32,7 @@ def _artifacts_for(host: InventoryHost, versions: Versions, binaries: list[Binar
 
 
 def _is_set_up(host: InventoryHost, settings: dict[str, Any]) -> bool:
-    """Tells whether it has everything but its binaries."""
+    """Tells whether the host has everything but its binaries."""
     installed, package = host.survey.installed, _node_package.path()
     has_packages = set(supported.to_install(host.survey.system, host.roles, settings)) <= set(installed.packages)
     lacks_links = roles.runs_pods(host.roles) and (installed.lacks_plugins or installed.has_stray_runtime)

@@ -1,5 +1,3 @@
-"""The objects in keel_manifests, from files on the controller."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
@@ -36,7 +34,7 @@ def _objects(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def examine(paths: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
-    """The objects in their order, and each file's problem."""
+    """Returns the objects in order, and each file's problem."""
     found: list[dict[str, Any]] = []
     problems = []
     for word in paths:

@@ -1,4 +1,4 @@
-"""Options that several calls give a module on one host. Every host asks for them, so none looks at all hosts."""
+"""Every host asks for these options, so no function here looks at all hosts."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def node(run: Run) -> dict[str, Any]:
 
 
 def s3_keys(run: Run, host: InventoryHost) -> dict[str, Any]:
-    """An agent is never sent them."""
+    """An agent is never sent the keys."""
     source = run.variables if roles.is_server(host.roles) else {}
     return {
         name: _inventory.secret_in(run.templar, source, name) or None for name in ("s3_access_key", "s3_secret_key")

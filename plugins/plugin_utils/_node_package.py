@@ -1,4 +1,4 @@
-"""The node package: the code that a node's services run, as one reproducible zipapp."""
+"""Builds the code that a node's services run into one reproducible zipapp."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MAIN = b"from kubekeel._node.cli import main\n\nmain()\n"
 
 @functools.cache
 def content() -> bytes:
-    """Uncompressed and undated, so that every controller builds the same bytes."""
+    """The archive is uncompressed and undated, so every controller builds the same bytes."""
     root = Path(__file__).parents[1] / "module_utils"
     members = {"__main__.py": _MAIN, "kubekeel/__init__.py": b""}
     for package in _PACKAGES:

@@ -1,4 +1,4 @@
-"""What a file in operations/ may say about its playbook. The defaults suit any work on a cluster that exists."""
+"""Each file in operations/ describes its playbook. The defaults suit any work on an existing cluster."""
 
 from __future__ import annotations
 
@@ -19,33 +19,33 @@ RUN_STATUS = "Next: run status, which shows the cluster's health."
 
 
 class Operation:
-    # The tokens that a server compares with the cluster's during the survey.
+    # A server compares these tokens with the cluster's during the survey.
     surveyed_tokens: ClassVar[tuple[str, ...]] = ("token",)
-    # Its survey also runs each node's checks.
+    # The survey also runs each node's checks.
     checks_nodes: ClassVar[bool] = False
-    # Its survey also asks each node whether it has the inventory's settings.
+    # The survey also asks each node whether it has the inventory's settings.
     compares_nodes: ClassVar[bool] = False
-    # Its survey also reads what kubeadm runs.
+    # The survey also reads what kubeadm runs.
     inspects_kubeadm: ClassVar[bool] = False
-    # It can work on a host whose state is damaged. To the others, such a host is as good as unreachable.
+    # Without this, a host whose state is damaged counts as unreachable.
     takes_damaged_hosts: ClassVar[bool] = False
-    # Whether an inventory with none of the cluster's groups is taken as a list of servers.
+    # An inventory with none of the cluster's groups is taken as a list of servers.
     works_without_groups: ClassVar[bool] = False
     # These decide which of the controller's files are checked before the first change.
     installs: ClassVar[bool] = False
     applies_manifests: ClassVar[bool] = False
     writes_files: ClassVar[bool] = False
-    # It has work on every host, so one that is unreachable fails the run.
+    # An unreachable host fails the run.
     needs_every_host: ClassVar[bool] = False
-    # Its calls keep results of these types. With none of them there is nothing to sum up.
+    # Without a result of one of these types there is nothing to sum up.
     results: ClassVar[tuple[type, ...]] = ()
-    # Its summary tells which credentials were written.
+    # The summary tells which credentials were written.
     exports: ClassVar[bool] = False
-    # It changes nothing, so check mode has the same summary.
+    # A read-only operation has the same summary in check mode.
     read_only: ClassVar[bool] = False
-    # Its summary names the cluster.
+    # The summary names the cluster.
     has_cluster: ClassVar[bool] = True
-    # It adds these kinds of hosts to the lookup, and these questions under their functions' names.
+    # The lookup gains these kinds of hosts, and these questions under their functions' names.
     selections: ClassVar[Mapping[str, Selection]] = {}
     questions: ClassVar[tuple[Callable[[Run], Any], ...]] = ()
 
@@ -54,11 +54,10 @@ class Operation:
         return replace(host, silence=f"its state is damaged: {damage}; site rebuilds it") if damage else host
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
-        """The run's variables, from all of the cluster's hosts."""
         return scopes.of_run(hosts)
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:
-        """Those that the run uses, on which all hosts must therefore agree."""
+        """Names the secrets that the run uses, on which all hosts must agree."""
         return ()
 
     def plan(self, draft: Draft) -> Plan:
@@ -68,11 +67,11 @@ class Operation:
         return draft.for_cluster_of(server)
 
     def with_files(self, run: Run, plan: Plan, loader: Any) -> Plan:
-        """The plan, with what Ansible's `loader` must read from the controller's files once for the whole run."""
+        """Adds what Ansible's `loader` must read from the controller once for the whole run."""
         return plan
 
     def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
-        """In an operator's play that `serial` splits into batches."""
+        """Applies to an operator's play that `serial` splits into batches."""
         return []
 
     def check_secrets(self, secret: Callable[[str], str], hosts: Sequence[InventoryHost], plan: Plan) -> None:
@@ -88,15 +87,15 @@ class Operation:
         return replace(plan, warnings=(*plan.warnings, *ignored))
 
     def unconfirmed(self, plan: Plan) -> list[str]:
-        """What keeps a run from going ahead, but not a dry run."""
+        """Returns what stops a real run, but not a dry run."""
         return []
 
     def announcement(self, hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:
-        """Lines that are shown as they are, before the first change."""
+        """These lines are shown as they are, before the first change."""
         return []
 
     def summary(self, run: Run) -> list[str]:
-        """What stands now, and the next step."""
+        """Returns the present state and the next step."""
         return [RUN_STATUS]
 
     def check_mode_notes(self, run: Run) -> list[str]:
@@ -107,5 +106,5 @@ class Operation:
         return []
 
     def facts(self, run: Run) -> dict[str, Any]:
-        """What a later job of a workflow may want to know. A true `failed` among them fails the run."""
+        """Returns values for a workflow's later jobs. A true `failed` fails the run."""
         return {}

@@ -1,5 +1,3 @@
-"""Turns the surveys into one validated plan."""
-
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -1,5 +1,3 @@
-"""What the lookup `run` answers: the keywords of plays and tasks that depend on the run's state."""
-
 from __future__ import annotations
 
 import inspect

@@ -1,4 +1,4 @@
-"""A playbook run as one task sees it: the run's state, and Ansible's variables."""
+"""Shows one task the run's state and Ansible's variables."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Run:
 
     @functools.cached_property
     def surveyed(self) -> InventoryHost | None:
-        """The host of this task, or None if it is in no group of the cluster."""
+        """Returns None for a host in no group of the cluster."""
         return self.result(Surveyed, self.name).host
 
     @property
@@ -83,7 +83,7 @@ class Run:
 
     @functools.cached_property
     def all(self) -> list[InventoryHost]:
-        """The hosts of the play that the plan is for."""
+        """Returns the play's hosts that the plan is for."""
         names = (name for name, plan_id in self.plan_ids.items() if plan_id == self.plan_id)
         return [host for name in names if (host := self.result(Surveyed, name).host)]
 
@@ -109,7 +109,7 @@ class Run:
 
     @property
     def batch(self) -> list[str]:
-        """The play's hosts that have not failed, as far as `serial` lets them run now."""
+        """Returns the current `serial` batch, without failed hosts."""
         return [str(name) for name in self.variables["ansible_play_batch"]]
 
     @property

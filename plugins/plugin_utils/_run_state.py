@@ -1,4 +1,4 @@
-"""The one value that passes between the tasks of a playbook run: surveys, plans and what the modules have returned."""
+"""Surveys, plans and module results pass between a run's tasks only through this state."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Surveyed:
-    # It is None for a host that is in no group of the cluster.
+    # This is None for a host that is in no group of the cluster.
     host: InventoryHost | None = None
 
 
 @dataclass(frozen=True)
 class SurveyedOutside(Surveyed):
-    """The survey of a server that is not among the play's hosts."""
+    """The surveyed server is not among the play's hosts."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Planned:
     plan: Plan = field(default_factory=Plan)
     # These are the inventory's servers outside the play.
     outside: tuple[InventoryHost, ...] = ()
-    # The operator has made it with the role `survey`, for later entry points to use.
+    # The operator made this plan with the role `survey`, for later entry points to use.
     is_kept: bool = False
 
 

@@ -1,5 +1,3 @@
-"""Kubeconfigs and tokens as files on the controller."""
-
 from __future__ import annotations
 
 import itertools
@@ -40,7 +38,7 @@ def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
     try:
         files.directory(Disk(), path.parent)
         if kept is not None:
-            # Byte for byte, since it need not be text.
+            # The file need not be text.
             Disk().create(files.beside(Disk(), kept), "")
             shutil.copyfile(path, files.beside(Disk(), kept))
             files.commit(Disk(), files.beside(Disk(), kept), kept, 0o600)

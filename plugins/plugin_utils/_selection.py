@@ -1,4 +1,4 @@
-"""The kinds of hosts that plays and tasks are for. An operation adds its own kinds."""
+"""Plays and tasks select hosts by kind. An operation adds its own kinds."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Selection = Callable[[Run], list[InventoryHost]]
 
 
 def is_current(run: Run, host: InventoryHost) -> bool:
-    """It has finished joining, and no restore or removal has left it behind. An agent enrols anew to be a server."""
+    """A current host has joined, and no restore or removal has left it behind. An agent enrols anew to be a server."""
     is_left_behind = host.membership.epoch < run.plan.epoch or host.name in run.plan.returning
     return host.membership.complete and not is_left_behind and not host.becomes_server
 

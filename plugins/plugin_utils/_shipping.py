@@ -11,7 +11,7 @@ from ._action import Action
 
 
 def ship(action: Action, local: dict[str, Path], *, package: bool) -> dict[str, Upload]:
-    """By the path that each is to have on the host."""
+    """Returns the uploads by their final path on the host."""
     is_real, uploads = not action._task.check_mode, {}
     for index, (path, source) in enumerate(local.items()):
         digest = _artifacts.checksum(source)

@@ -1,4 +1,4 @@
-"""Which hosts hand their snapshots to a server, which server takes them, and where each snapshot is afterwards."""
+"""Moves the snapshots of departing servers to one that stays."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _is_site(run: Run) -> bool:
 
 
 def _gives_up(run: Run, host: InventoryHost) -> bool:
-    """It is no server once this run has ended."""
+    """Tells if the host is no server after this run."""
     if _is_site(run):
         return not roles.is_server(host.roles)
     return host.in_run if run.planned.operation == "reset" else host.is_named(run.plan.given.get("nodes", ()))
@@ -47,7 +47,7 @@ def parting(run: Run) -> list[InventoryHost]:
 
 
 def _keeper_for(run: Run, giver: InventoryHost) -> list[InventoryHost]:
-    """Returns at most one. An etcd host comes first, since `restore` looks for the latest snapshot on those."""
+    """Returns at most one host. An etcd host comes first, since `restore` looks for the latest snapshot on those."""
 
     def is_server(host: InventoryHost) -> bool:
         if _is_site(run):
@@ -95,7 +95,7 @@ def release(run: Run) -> Options:
 
 
 def _outcomes(run: Run) -> Iterator[tuple[str, bool]]:
-    """A line for each snapshot, and whether it is of a move that has failed."""
+    """Yields a line for each snapshot, and whether its move failed."""
     for host in parting(run):
         server = "".join(each.name for each in _keeper_for(run, host))
         for name in run.result(Held, host.name).snapshots:

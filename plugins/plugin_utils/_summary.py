@@ -1,5 +1,3 @@
-"""The closing lines of a run: what stands now, what was skipped, and the next step."""
-
 from __future__ import annotations
 
 from collections.abc import Collection
@@ -26,7 +24,7 @@ def _check_mode_lines(operation: Operation, run: Run, export: Exported) -> list[
 
 
 def _failed(run: Run) -> list[str]:
-    """The cluster's hosts that Ansible has dropped from the run."""
+    """Returns the cluster's hosts that Ansible has dropped."""
     dropped = set(run.variables["ansible_play_hosts_all"]) - set(run.variables["ansible_play_hosts"])
     cluster_hosts = roles.cluster_hosts(run.variables["groups"], run.plan.given) if dropped else []
     return [name for name in cluster_hosts if name in dropped]

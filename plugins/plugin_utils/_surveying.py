@@ -1,5 +1,3 @@
-"""Reads one host's variables, and surveys it."""
-
 from __future__ import annotations
 
 import contextlib

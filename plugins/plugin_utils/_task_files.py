@@ -1,4 +1,4 @@
-"""A digest of a file of tasks and of all that it takes from the controller, so that a correction counts as new work.
+"""Digests a task file and all that it takes from the controller, so that a correction counts as new work.
 
 What a task includes is certain only when it runs. So a name with an expression in it stands for every file that it
 could match: one file too many costs a repeated maintenance, and one too few leaves nodes with the faulty tasks.
@@ -32,7 +32,7 @@ _TEMPLATE_INCLUDE = re.compile(r"""\{%-?\s*(?:include|import|from|extends)\s+['"
 
 
 def _argument(arguments: Any, *options: str) -> str:
-    """From a mapping, from `option=value` pairs, or from the first word."""
+    """Reads a mapping, `option=value` pairs, or the first word."""
     if isinstance(arguments, Mapping):
         arguments = next((arguments[each] for each in options if each in arguments), "")
         if "cmd" not in options:
@@ -130,7 +130,7 @@ class _Walk:
 
 
 def digest(path: Path, loader: Any, variable: Callable[[str], Any]) -> str:
-    """It rests on content alone, so another checkout or controller resumes the same work."""
+    """The digest rests on content alone, so another checkout or controller resumes the same work."""
     walk = _Walk(path.parent, loader, variable)
     walk.add(path, is_yaml=True)
     contents = (files.sha256(Disk(), each) for each in walk.found if each.is_file())

@@ -1,5 +1,3 @@
-"""Reading a host's variables out of Ansible."""
-
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
@@ -11,7 +9,7 @@ from ..module_utils._core import limits
 
 
 def _plain(value: Any) -> Any:
-    """Without Ansible's own types, such as vaulted text."""
+    """Strips Ansible's own types, such as vaulted text."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -20,7 +18,7 @@ def _plain(value: Any) -> Any:
 
 
 def read(templar: Any, source: Mapping[str, Any], names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
-    """The values of those `names` that are set, and the problems in evaluating them."""
+    """Returns the values that are set, and the problems in evaluating them."""
     found, problems = {}, []
     for name in [name for name in names if name in source]:
         try:

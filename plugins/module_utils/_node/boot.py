@@ -27,7 +27,7 @@ def _reissue(host: Host) -> None:
     from .._steps import fetching
     from .._steps.node import target
 
-    # Whoever holds the lock is waiting for this service, and renews them itself.
+    # Whoever holds the lock is waiting for this service, and renews the certificates.
     with contextlib.suppress(node_lock.NodeBusyError), node_lock.held(host, seconds=0):
         node_state = node_files.require(host)
         revisions.switch(host, target.of_server(host, node_state, fetching.cached(node_state)).files)

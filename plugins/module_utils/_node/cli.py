@@ -1,4 +1,4 @@
-"""The `kubekeel` command on a node. Each service imports only what it uses: agents lack the servers' libraries."""
+"""Each service of the `kubekeel` command imports only what it uses: agents lack the servers' libraries."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _COMMANDS = {
     "sync": "service: follow the cluster's servers, pod routes and certificates",
     "try-package": "service: switch to the cluster's package, and go back if it fails",
 }
-# These get the rest of the command line as it is.
+# These tools get the rest of the command line as it is.
 _TOOLS = ("kubectl", "etcdctl", "helm")
 
 

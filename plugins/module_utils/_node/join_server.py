@@ -1,4 +1,4 @@
-"""The join server's HTTP side. Each connection carries one request."""
+"""Each connection to the join server carries one request."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ async def _body(request: web.BaseRequest) -> Request:
 
 
 async def _send(request: web.BaseRequest, status: int, kind: str, data: bytes) -> web.StreamResponse:
-    """It writes block by block, so that a client which does not read holds no copy of the package in memory."""
+    """Writes block by block, so that a client which does not read holds no copy of the package in memory."""
     response = web.StreamResponse(status=status, headers={"Content-Type": kind, "Content-Length": str(len(data))})
     response.force_close()
     if request.transport and len(data) > _BLOCK:
@@ -82,7 +82,7 @@ class JoinServer:
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._context = context
-        # Each comes with its content type.
+        # Each route has its content type.
         self._gets: dict[str, tuple[str, Callable[[], bytes]]] = {
             protocol.CA: ("application/x-pem-file", lambda: requests.authorities().encode()),
             protocol.CLUSTER: (_JSON, lambda: formats.dumps(requests.cluster()).encode()),

@@ -17,16 +17,16 @@ from .._core import ips
 
 MAX_CONNECTIONS = 1024
 MAX_PER_ADDRESS = 128
-# For an IPv6 /64, in which one host may take any address, and which a whole cluster may share.
+# One host may take any address in an IPv6 /64, and a whole cluster may share one.
 MAX_PER_NETWORK = 512
-# From the connection to the last byte of its request.
+# A client has this long from connecting to its request's last byte.
 READ_SECONDS = 10
-# From there to the end of the answer.
+# The answer then has this long.
 ANSWER_SECONDS = 30
 
 MAX_FAILURES = 20
 FAILURE_SECONDS = 60
-# Of one address's failures, so many count against its /64. A few hosts with a wrong token so bar no neighbour.
+# At most this many failures of one address count against its /64, so a few wrong tokens bar no neighbour.
 _MAX_SHARE = 5
 _MAX_TRACKED = 10000
 
@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 @functools.lru_cache(maxsize=2 * MAX_CONNECTIONS)
 def _network_of(ip: str) -> str:
-    """Empty for IPv4, which a socket of both families shows as IPv6."""
+    """Returns "" for IPv4, which a dual-stack socket shows as IPv6."""
     return str(ipaddress.ip_network((ip, 64), strict=False)) if ips.family(ips.spelt(ip)) == 6 else ""
 
 
@@ -49,7 +49,7 @@ def _note(table: collections.OrderedDict[str, T], key: str, first: T) -> T:
 
 
 class Failures:
-    """Refused credentials by client address and by its IPv6 network, over a sliding window."""
+    """Counts refused credentials by address and by IPv6 network, over a sliding window."""
 
     def __init__(self) -> None:
         self._times: collections.OrderedDict[str, collections.deque[float]] = collections.OrderedDict()
@@ -64,7 +64,7 @@ class Failures:
             _note(self._times, key, collections.deque(maxlen=MAX_FAILURES)).append(time.monotonic())
 
     def note_success(self, ip: str) -> None:
-        """From then on, the failures of its neighbours do not bar it."""
+        """From now on, its neighbours' failures do not bar this address."""
         _note(self._proven, ip, None)
 
     def is_barred(self, ip: str) -> bool:
@@ -109,7 +109,7 @@ class Listener:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _competing(self, ip: str) -> list[Address]:
-        """Those that fill the first limit that a new connection would pass."""
+        """Returns the connections that fill the first limit a new one would exceed."""
         network = _network_of(ip)
         groups = (
             ([address for address in self._open if address[0] == ip], MAX_PER_ADDRESS),

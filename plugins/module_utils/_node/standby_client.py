@@ -1,4 +1,4 @@
-"""The standby join client: retries until the host is in, or until another writer has given it an identity."""
+"""Retries the join until the host is in, or another writer has given it an identity."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _PAUSE_SECONDS = 5
 
 
 def _join(host: Host) -> Join:
-    """Read for each attempt, so that a corrected file needs no restart."""
+    """Reads the file for each attempt, so that a correction needs no restart."""
     host.disk.set_mode(layout.JOIN_FILE, 0o600)
     with host.disk.open(layout.JOIN_FILE, "rb") as stream:
         asked = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
@@ -45,13 +45,13 @@ def _attempt(host: Host, package: str) -> None:
             node_package.save_note(host.disk, Following(package))
             values = executor.execute(_join(host).under_lock()).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])
-            # The node password does its work from here on.
+            # The node password replaces the token from here on.
             files.remove(host.disk, layout.JOIN_FILE)
         standby.retire(host, from_within=True)
 
 
 def _clusters_package(host: Host, tried: set[str]) -> str:
-    """Installs it on a blank host, and returns its path. Returns nothing if it was tried, or cannot be had now."""
+    """Installs the cluster's package on a blank host. Returns its path, or "" if it was tried or is unavailable."""
     client = enrolment.client(host, _join(host).access)
     with contextlib.suppress(UnreachableError):
         digest = client.package_digest()

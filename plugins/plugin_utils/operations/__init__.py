@@ -1,4 +1,4 @@
-"""The controller's side of each playbook. The file NAME.py holds the operation NAME, as `OPERATION`."""
+"""The file NAME.py holds the controller's side of the playbook NAME, as `OPERATION`."""
 
 from __future__ import annotations
 

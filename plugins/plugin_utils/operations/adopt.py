@@ -24,7 +24,7 @@ from .._operation import RUN_STATUS, Operation
 from .._run import Run
 from .._run_state import Surveyed
 
-# The actions of its plan. With none there is nothing to do.
+# A plan with neither action has nothing to do.
 _FORWARD, _BACK = "adopt", "roll_back"
 
 
@@ -39,7 +39,7 @@ def _last_phase(plan: Plan) -> str:
 
 
 def _hosts(phase: str, chosen: Callable[[InventoryHost, Run], bool], run: Run) -> list[InventoryHost]:
-    """Those that are halfway through their turn come first, since they hold up the others'."""
+    """Hosts halfway through their turn come first, since they hold up the others'."""
     plan, is_back = run.plan, phase == _BACK
     is_due = is_back or ADOPTION_PHASES.index(phase) <= ADOPTION_PHASES.index(_last_phase(plan))
     is_past = phase != "finish" and adopting.phase(run.all) in adopting.PAST_KUBEADM
@@ -78,7 +78,7 @@ _KINDS: dict[str, tuple[str, Callable[[InventoryHost, Run], bool]]] = {
 
 
 def _etcd_key_holder(run: Run) -> list[InventoryHost]:
-    """There is none if the host that writes the record has that key, or needs it no more."""
+    """Returns no host if the record's writer has etcd's CA key, or needs it no more."""
     holder = None if run.host.joined or adopting.key_holder([run.host], ETCD) else adopting.key_holder(run.all, ETCD)
     return [holder] if holder else []
 

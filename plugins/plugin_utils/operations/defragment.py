@@ -1,5 +1,3 @@
-"""Compact and defragment etcd."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field

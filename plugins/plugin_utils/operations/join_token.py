@@ -1,5 +1,3 @@
-"""Create, list or revoke join tokens."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass

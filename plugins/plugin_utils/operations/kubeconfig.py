@@ -17,7 +17,7 @@ from .._run import Run
 
 
 def _person(run: Run) -> dict[str, Any]:
-    """It is empty in every other playbook, which writes the administrator's."""
+    """Returns {} in the playbooks that write only the administrator's kubeconfig."""
     given = run.plan.given
     if "kubeconfig_user" not in given or run.planned.operation not in ("kubeconfig", "operate"):
         return {}

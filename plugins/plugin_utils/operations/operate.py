@@ -1,4 +1,4 @@
-"""Any work on a cluster that has no operation of its own, as in an operator's play."""
+"""This covers work that has no operation of its own, as in an operator's play."""
 
 from __future__ import annotations
 

@@ -1,5 +1,3 @@
-"""Reboot the nodes, one at a time."""
-
 from __future__ import annotations
 
 from ...module_utils._core.rules.topology import names

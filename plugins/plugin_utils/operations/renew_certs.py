@@ -1,5 +1,3 @@
-"""Replace every node's certificates and keys."""
-
 from __future__ import annotations
 
 from ...module_utils._core.rules.topology import names

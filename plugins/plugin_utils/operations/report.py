@@ -1,4 +1,4 @@
-"""A look at the hosts for a summary, when the run has left no plan. There may be no cluster."""
+"""Surveys for a summary when the run has left no plan. There may be no cluster."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ class Blanked:
 
 
 def _confirmation(host: InventoryHost, plan: Plan) -> str:
-    """The host's own comes before that of the run."""
+    """A host's own keel_confirm overrides the run's."""
     return str(host.given.get("confirm", plan.given.get("confirm", "")))
 
 

@@ -1,5 +1,3 @@
-"""Replace the server token."""
-
 from __future__ import annotations
 
 from ...module_utils._core.rules.planning import Plan

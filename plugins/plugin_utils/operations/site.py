@@ -75,7 +75,7 @@ def _founded_by(founder: InventoryHost, plan: Plan, hosts: Sequence[InventoryHos
 
 
 def _firewall_rules(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
-    """For the hosts whose firewall is on, and is not ours to change."""
+    """Covers the hosts whose firewall is on, and is not ours to change."""
     reachable = [host for host in hosts if not host.silence]
     closed = [host for host in reachable if host.survey.firewall and not host.given.get("open_firewall", True)]
     nodes = [planning.node(host, plan) for host in (reachable if closed else ())]

@@ -1,5 +1,3 @@
-"""Take a verified snapshot, or list those that exist."""
-
 from __future__ import annotations
 
 import time

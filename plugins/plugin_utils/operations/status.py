@@ -1,5 +1,3 @@
-"""Show the cluster's health."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,5 +1,5 @@
 ---
-# The task that writes them has no_log, which would hide its error.
+# The task that writes credentials has no_log, which would hide its error.
 - name: Check that the credentials were written
   ansible.builtin.assert:
     that: _cluster_export.msg is not defined

@@ -1,5 +1,5 @@
 ---
-# It checks all nodes at once, so that no node is touched before a refusal.
+# All nodes are checked at once, so that none is touched before a refusal.
 - name: Make sure that no drain loses a pod or its data
   kubekeel.cluster.drain_check:
     from_run: check_drains

@@ -1,5 +1,5 @@
 ---
-# Each has an include of its own, because a loop would go on after a refusal.
+# Each step has an include of its own, because a loop would go on after a refusal.
 - name: Claim the servers
   ansible.builtin.include_tasks: _claim.yml
   loop: "{{ lookup('kubekeel.cluster.run', 'names', 'claimed') }}"

@@ -1,4 +1,4 @@
-"""What an adoption asks of kubeadm's programs, before this host has a certificate of ours."""
+"""Asks kubeadm's programs, before this host has a certificate of ours."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..remote import web
 from ..remote.kube import Kube
 
 _PROPERTIES = "ExecStart,Environment,EnvironmentFiles,KillMode,RuntimeDirectory,UnitFileState,ActiveState"
-# OpenSSL's X509_V_FLAG_NO_CHECK_TIME.
+# This is OpenSSL's X509_V_FLAG_NO_CHECK_TIME.
 _EVEN_IF_EXPIRED = 0x200000
 
 
@@ -32,7 +32,7 @@ class Kubeadm:
         return commands.attempt("systemctl", "show", f"--property={_PROPERTIES}", "--", name).stdout
 
     def output(self, *command: str) -> str:
-        """Empty if it fails."""
+        """Returns "" if the command fails."""
         done = commands.attempt(*command)
         return "" if done.returncode else done.stdout
 
@@ -40,7 +40,6 @@ class Kubeadm:
         return Kube(direct=(url, _context(authorities, pem)))
 
     def etcd_peers(self, authorities: str, pem: str) -> list[str]:
-        """As this host's member has them."""
         url = f"{layout.url(layout.LOOPBACK, layout.ETCD_PORT)}/v3/cluster/member/list"
         with web.exchange("POST", url, _context(authorities, pem), body=b"{}") as response:
             return [each["peerURLs"][0] for each in json.loads(response.read()).get("members", ())]

@@ -1,4 +1,4 @@
-"""Binaries from the upstream releases or a mirror of them. None is installed before its checksum is right."""
+"""No binary is installed before its checksum is right."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ..linux.disk import Disk
 
 _DISK = Disk()
 _SECONDS = 60
-# Before each further attempt at a download.
+# These seconds pass before each retry.
 _PAUSES = (1, 2, 4, 8)
 _MAX_CHECKSUMS = 1 << 20
 _WAY_OUT = (
@@ -38,7 +38,7 @@ def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
 
 
 def _is_refusal(error: Exception) -> bool:
-    """Asking again would get the same answer."""
+    """A refusal is an answer that a retry would not change."""
     passing = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
     return isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code not in passing
 

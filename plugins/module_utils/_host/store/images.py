@@ -1,5 +1,3 @@
-"""The image archives on this host, and which of them containerd has imported."""
-
 from __future__ import annotations
 
 import json
@@ -26,7 +24,7 @@ def _archives(host: Host) -> list[str]:
 
 
 def _names_in(host: Host, archive: str) -> list[str]:
-    """As `docker save` and `ctr images export` list them."""
+    """Reads the list that `docker save` and `ctr images export` write."""
     with host.disk.open(Path(layout.IMAGES, archive), "rb") as stream:
         try:
             manifest = tarfile.TarFile.open(fileobj=stream).extractfile("manifest.json")
@@ -40,7 +38,7 @@ def _is_cut_short(host: Host, path: str, size: int) -> bool:
 
 
 def lost(host: Host) -> list[str]:
-    """The images that came from an archive, and that containerd no longer has whole. None while it does not answer."""
+    """Returns the imported images that containerd no longer has whole, or [] while it does not answer."""
     pinned = set(_stored(host, layout.PINNED_IMAGES))
     if not (pinned and _archives(host) and host.network.greets(layout.CONTAINERD_SOCKET)):
         return []
@@ -55,7 +53,7 @@ def new_archives(host: Host) -> tuple[str, ...]:
 
 
 def import_archives(host: Host, archives: Sequence[str]) -> None:
-    """They count as imported only once their files are on the disk."""
+    """Archives count as imported only once their files are on the disk."""
     names = [name for archive in archives for name in _names_in(host, archive)]
     samples = host.containers.import_archives([Path(layout.IMAGES, each) for each in archives], names)
     files.write(host.disk, layout.IMAGE_SAMPLES, json.dumps(samples))

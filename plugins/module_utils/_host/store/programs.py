@@ -1,5 +1,3 @@
-"""The binaries, image archives and node packages on this host, and whether each is still what was installed."""
-
 from __future__ import annotations
 
 import json
@@ -15,7 +13,7 @@ _PLACES = ((layout.PROGRAMS, "*/v*/[!.]*"), (layout.IMAGES, "[!.]*"), (layout.PA
 
 
 def _noted(disk: Disk) -> dict[str, Any]:
-    """Each file's size, time and digest when it was installed. Without them a file is taken to be whole."""
+    """Returns each file's size, time and digest at installation. A file without them counts as whole."""
     try:
         return dict(json.loads(disk.read(layout.INSTALLED)))
     except ValueError:
@@ -28,7 +26,7 @@ def _stamp(disk: Disk, path: str) -> list[float]:
 
 
 def note(disk: Disk, paths: Collection[str], digest: str = "") -> None:
-    """With the `digest` of the one file, that is not read again."""
+    """Pass a single file's `digest` to avoid reading it again."""
     if paths:
         kept = {path: each for path, each in _noted(disk).items() if disk.exists(path)}
         new = {path: [_stamp(disk, path), digest or files.sha256(disk, path)] for path in paths}
@@ -36,7 +34,7 @@ def note(disk: Disk, paths: Collection[str], digest: str = "") -> None:
 
 
 def whole(disk: Disk) -> set[str]:
-    """It reads a file only if that has been written to, since all of them take seconds."""
+    """Hashes only files that were written to, since hashing all takes seconds."""
     found, noted = {str(path) for folder, pattern in _PLACES for path in disk.glob(folder, pattern)}, _noted(disk)
     return found - {
         path
@@ -46,6 +44,6 @@ def whole(disk: Disk) -> set[str]:
 
 
 def unlinked_plugins(disk: Disk) -> list[Path]:
-    """The distribution's CNI plugins that containerd does not find. One that an add-on has installed stays."""
+    """Returns the distribution's CNI plugins that containerd does not find. An add-on's plugin stays."""
     packaged = {each.name: each for folder in layout.PACKAGED_PLUGINS for each in disk.glob(folder, "*")}
     return [path for name, path in packaged.items() if not disk.exists(f"{layout.CNI_PLUGINS}/{name}")]

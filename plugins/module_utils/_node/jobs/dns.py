@@ -18,7 +18,7 @@ from .watch import Watch
 
 _SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 _SERVICES = "/api/v1/namespaces/kube-system/services"
-# What each pod gets from all nodes together.
+# Each pod gets this many from all nodes together.
 _PROBES_A_SECOND = 200
 _THREADS = 16
 
@@ -52,7 +52,7 @@ class Endpoints(Watch[Object]):
 
 
 class Failover(PodJob):
-    """It needs no API, so it also works when the node that has died was the only server."""
+    """Failover needs no API, so it also works when the only server has died."""
 
     title = "Avoiding silent pods of CoreDNS"
     _applied: Routes | None = None
@@ -100,7 +100,7 @@ class Spreader(Job):
         return node.runs_pods and node.has_control_plane
 
     def _is_uneven(self) -> bool:
-        """The watches tell that much, so a cluster whose pods are spread gets no request."""
+        """Asks only the watches, so a cluster whose pods are spread gets no request."""
         spreads = (Counter(pod.node for pod in pods) for pods in self._shared.dns_routes.values())
         counts = ([each[name] for name in self._shared.nodes or ()] for each in spreads)
         return any(each and max(each) - min(each) > 1 for each in counts)

@@ -1,4 +1,4 @@
-"""The job that fetches the cluster's record and server list, and then takes the duties that need them in order."""
+"""This job fetches the cluster's record and server list, then runs the duties that need them in order."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from ..._steps.node import confirming, converge, host_firewall, retention, targe
 from .job import LOG, Job, Shared
 
 _LOCK_SECONDS = 5
-# For all agents together, as long as each still asks well within the time for which a rotation waits.
+# All agents share this rate, but each must ask well within the time for which a rotation waits.
 _POLLS_A_SECOND, _LONGEST_PAUSE = 20, 30
 _LONGEST_REST = 300
 _THINNING_SECONDS = 3600
 
 
 def _follow_as_server(host: Host, node_state: NodeState, view: View) -> None:
-    """It takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
+    """Takes only the server list from the cluster. Trust changes on a server go through a playbook's gates."""
     applied = replace(fetching.cached(node_state), server_list=view.server_list)
     converge.apply_in_background(host, target.of_server(host, node_state, applied), server=True)
     executor.execute(hooks.after_rendering(host))

@@ -1,5 +1,3 @@
-"""A job of the sync service, and what the jobs share."""
-
 from __future__ import annotations
 
 import abc
@@ -20,9 +18,9 @@ _REPAIRS = ("connections", "dns", "emptied_files", "forwarding", "kernel", "kube
 class Shared:
     def __init__(self, host: Host) -> None:
         self._host, self._read = host, (revisions.name(host), node_files.require(host))
-        # Each Node's address by its name, or None until the first list has come.
+        # This maps Node names to addresses, and is None until the first list has come.
         self.nodes: dict[str, str] | None = None
-        # These stay as they were last seen while the API is down.
+        # The routes stay as last seen while the API is down.
         self.dns_routes: Routes = {}
         self.pod_routes = PodRoutes(host, self._read[1])
         self.repairs = dict.fromkeys(_REPAIRS, 0)
@@ -43,7 +41,7 @@ class Shared:
 
 
 class Job(abc.ABC):
-    """Each has a thread, so that neither a large snapshot nor a cluster that is down holds up the others."""
+    """Each job has a thread, so that neither a large snapshot nor a cluster that is down holds up the others."""
 
     title: str
     # These are the seconds until the next turn. A turn may set them.

@@ -1,5 +1,3 @@
-"""The job that keeps an agent on the cluster's package."""
-
 from __future__ import annotations
 
 from ..._core.model.state import Peer

@@ -1,4 +1,4 @@
-"""The routes to the other nodes' pods. One job tells of the Nodes, and another asks for repairs."""
+"""Keeps the routes to other nodes' pods. One job reports the Nodes, and another asks for repairs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..._core.model.settings import ClusterSettings
 from ..._host.host import Host
 from ..._host.store.node_files import NodeState
 
-# A Node's pod ranges and its first address, either of which may be missing yet.
+# A Node's pod ranges or its first address may still be missing.
 Route = tuple[tuple[str, ...], str]
 
 
@@ -20,7 +20,7 @@ class PodRoutes:
         self._applied: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
         self._writing = threading.Lock()
-        # It is empty until this node has ranges on the built-in network.
+        # This is empty until this node has ranges on the built-in network.
         self.own_ranges: tuple[str, ...] = ()
 
     def follow(self, nodes: Mapping[str, Route]) -> None:

@@ -1,4 +1,4 @@
-"""The jobs that look after the node itself. They repair unasked what is local and harmless."""
+"""These jobs repair unasked only what is local and harmless."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Watchdog(Job):
 
 
 class Connections(Job):
-    """It ends the connections to a sick server. On that server itself, this also reaches pods and other clients."""
+    """Ends the connections to a sick server. On that server itself, this also reaches pods and other clients."""
 
     title = "Leaving sick servers"
 

@@ -1,5 +1,3 @@
-"""The jobs that follow the API's objects of one kind, with a list and then a watch."""
-
 from __future__ import annotations
 
 import abc
@@ -34,7 +32,7 @@ class Watch(PodJob, Generic[T]):
 
     @abc.abstractmethod
     def _publish(self) -> None:
-        """It is called after each change of what has been seen."""
+        """Runs after each change of the watched objects."""
 
     def _list(self) -> str:
         seen, revision = {}, ""

@@ -15,7 +15,7 @@ from . import options
 
 
 def _is_up_to_date(host: Host, survey: Survey, params: options.Params) -> bool:
-    """It asks `join` in check mode. Whatever that cannot settle is left for a real call to do or to report."""
+    """Asks `join` in check mode. Whatever that cannot settle is left for a real call to do or to report."""
     from ..._core.rules import planning, sources
     from ..._steps.join.join import Join
     from ..._steps.join.terms import Access, Terms
