@@ -1,4 +1,4 @@
-"""While a host is being adopted: what was found on it, and kubeadm's files and units that are out of the way."""
+"""Keeps what an adoption found on a host, and the kubeadm files and units that it moved away."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def saved(host: Host) -> Found:
 
 
 def every_saved(host: Host) -> dict[Path, Found]:
-    """By the folder with kubeadm's files: that of an adoption under way, and those that were moved aside."""
+    """Covers the adoption under way and those moved aside, by their folders."""
     folders = [Path(layout.ADOPTION), *aside.entries(host, KIND)]
     texts = {folder: host.disk.read(folder / Path(_FOUND).name) for folder in folders}
     return {folder: formats.loads(Found, text, str(folder)) for folder, text in texts.items() if text}
@@ -50,7 +50,7 @@ def _is_there(disk: Disk, path: AnyPath) -> bool:
 
 
 def _copy(disk: Disk, source: AnyPath, target: AnyPath) -> None:
-    """It takes the target's place whole, also on another disk."""
+    """Replaces the target whole, also on another disk."""
     if link := disk.link_target(source):
         files.link(disk, target, link)
         return
@@ -84,7 +84,7 @@ def is_masked(host: Host, unit: str) -> bool:
 
 
 def mask(host: Host, unit: str) -> None:
-    """It is stopped first: once its file is gone, systemd would end all of its processes."""
+    """The unit is stopped first: once its file is gone, systemd would end all of its processes."""
     host.systemd.act("stop", [unit])
     if host.systemd.statuses([unit])[unit].active:
         raise KeelError(f"{unit} does not stop. Stop it, and run again.")
@@ -95,7 +95,6 @@ def mask(host: Host, unit: str) -> None:
 
 
 def unmask(host: Host, unit: str) -> None:
-    """And start it."""
     path = f"{layout.UNITS}/{unit}"
     if is_masked(host, unit) or not host.disk.exists(path):
         files.unlink(host.disk, path)
