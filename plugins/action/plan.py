@@ -1,6 +1,4 @@
 # GNU General Public License v3.0 or later (see LICENSE)
-"""Turn the surveys into one validated plan. It runs once, on the controller."""
-
 from __future__ import annotations
 
 from typing import Any

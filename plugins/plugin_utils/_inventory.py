@@ -27,7 +27,6 @@ def cluster_secret(run: Run, plan: Plan, name: str) -> str:
 
 
 def secrets(run: Run, *names: str) -> dict[str, str | None]:
-    """Returns some of the cluster's secrets as a module's options."""
     return {name: cluster_secret(run, run.plan, name) or None for name in names}
 
 

@@ -25,7 +25,6 @@ class Operation:
     checks_nodes: ClassVar[bool] = False
     # The survey also asks each node whether it has the inventory's settings.
     compares_nodes: ClassVar[bool] = False
-    # The survey also reads what kubeadm runs.
     inspects_kubeadm: ClassVar[bool] = False
     # Without this, a host whose state is damaged counts as unreachable.
     takes_damaged_hosts: ClassVar[bool] = False
@@ -43,7 +42,6 @@ class Operation:
     exports: ClassVar[bool] = False
     # A read-only operation has the same summary in check mode.
     read_only: ClassVar[bool] = False
-    # The summary names the cluster.
     has_cluster: ClassVar[bool] = True
     # The lookup gains these kinds of hosts, and these questions under their functions' names.
     selections: ClassVar[Mapping[str, Selection]] = {}

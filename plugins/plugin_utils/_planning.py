@@ -38,7 +38,7 @@ def _checked(
     plan = operation.with_files(run, plan, loader)
     plan, problems = _charts.examined(run, plan) if operation.installs or operation.applies_manifests else (plan, [])
     problems += inventory.secret_conflicts(["charts"] if operation.applies_manifests else ())
-    # These depend on the plan's versions and founder.
+    # The checks below depend on the plan's versions and founder.
     if announcement := operation.announcement(hosts, plan):
         show("\n".join(announcement))
     problems += _controller_checks.artifacts(hosts, plan) if operation.installs else []
@@ -61,5 +61,4 @@ def plan(
 
 
 def is_shared(run: Run) -> bool:
-    """Tells whether all hosts of the play follow one plan."""
     return bool(run.planned.operation) and all(run.plan_ids.get(name) == run.plan_id for name in run.batch)

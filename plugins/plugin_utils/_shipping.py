@@ -1,5 +1,3 @@
-"""Copy the node package and artifacts to a host, for the module `prepare` to install."""
-
 from __future__ import annotations
 
 import hashlib

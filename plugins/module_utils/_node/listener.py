@@ -73,8 +73,6 @@ class Failures:
 
 
 class _Socket(socket.socket):
-    """Tells when the event loop has closed it."""
-
     on_close: Callable[[], None] | None = None
 
     def close(self) -> None:
@@ -84,7 +82,7 @@ class _Socket(socket.socket):
 
 
 class Listener:
-    """When it is full, the oldest connection that has sent no whole request makes room for the new one."""
+    """At a limit, the oldest connection that has sent no whole request makes room for the new one."""
 
     def __init__(self, protocol: Callable[[], Any], context: Callable[[], ssl.SSLContext]) -> None:
         self._protocol, self._context = protocol, context

@@ -1,5 +1,3 @@
-"""Take over a running kubeadm cluster, or give it back."""
-
 from __future__ import annotations
 
 import functools

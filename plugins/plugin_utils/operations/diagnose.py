@@ -1,5 +1,3 @@
-"""Fetch every host's logs and state, for a bug report."""
-
 from __future__ import annotations
 
 import base64

@@ -1,5 +1,3 @@
-"""Write a kubeconfig, the administrator's or a person's, and the server token."""
-
 from __future__ import annotations
 
 from dataclasses import replace

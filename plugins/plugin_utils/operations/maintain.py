@@ -1,5 +1,3 @@
-"""Run the operator's tasks on each node, while it is out of service."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, replace

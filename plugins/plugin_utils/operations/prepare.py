@@ -1,5 +1,3 @@
-"""Install packages and binaries, with or without a cluster."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, replace

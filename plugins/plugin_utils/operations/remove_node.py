@@ -1,5 +1,3 @@
-"""Take the nodes in keel_nodes out of the cluster."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,5 +1,3 @@
-"""Restore the cluster from a snapshot, or from a surviving etcd member."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
@@ -33,7 +31,7 @@ def _survivors(run: Run) -> list[InventoryHost]:
 
 
 def _restoring(run: Run) -> list[InventoryHost]:
-    # Later steps replace the survivors' results, so the one that has staged is remembered by that.
+    # Later steps replace the survivors' results, so `Staged` marks the chosen host.
     staged = [host for host in _survivors(run) if run.state.get(Staged, host.name)]
     newest = sorted(_survivors(run), key=lambda host: run.result(Examined, host.name), reverse=True)
     return _selection.founder(run) or staged or newest[:1]
@@ -118,7 +116,7 @@ class Restore(Operation):
         shared = settings.overlay(memberships[0].settings if memberships else ClusterSettings(), plan.shared)
         refuse_all([*draft.problems, *planning.host_problems(hosts, plan, shared)])
         chosen = restoring.choose_host(hosts, snapshot)
-        # Its keel_confirm also counts for the site that ends it, by when the servers have forgotten these.
+        # keel_confirm also covers the closing site run, by when the servers have forgotten these settings.
         dropped = dropped_settings.of_nodes(draft.reachable_in_run, dropped_settings.OF_SITE)
         return replace(plan, founder=chosen.name if chosen else "", warnings=dropped_settings.warnings(dropped))
 

@@ -5,7 +5,7 @@ from .rotation import Rotation
 
 
 class RotateToken(Rotation):
-    # Either may be the cluster's, when an interrupted rotation is resumed.
+    # Either token may be the cluster's when a rotation is resumed.
     surveyed_tokens = ("token", "new_token")
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:

@@ -1,5 +1,3 @@
-"""Create, grow, reconfigure and heal the cluster."""
-
 from __future__ import annotations
 
 import functools

@@ -1,5 +1,3 @@
-"""Move the cluster to other versions of Kubernetes, etcd and containerd."""
-
 from __future__ import annotations
 
 import functools

@@ -78,7 +78,7 @@ class Lock:
         return entry
 
     def check(self) -> None:
-        """Call it just before anything that the lock guards."""
+        """Call this just before anything that the lock guards."""
         self._entry()
 
     def leave_for(self, seconds: int) -> None:

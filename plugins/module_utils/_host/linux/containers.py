@@ -82,7 +82,7 @@ class Containers:
         before = self.images()
         for path in paths:
             ctr.run("images", "import", str(path))
-        # Kubelet must not collect them: there may be no registry to pull them from again.
+        # Kubelet must not collect these images: there may be no registry to pull them from again.
         for image in (each for each in self.images() if each not in before or each in names):
             ctr.run("images", "label", image, f"{ctr.PINNED}=pinned")
         found, pinned = layers.Layers("import"), _named(ctr.IS_PINNED)

@@ -71,7 +71,7 @@ def run_trial(uid: str, *, own_network: bool) -> bool:
     namespaces = _field(2, _field(1, b"" if own_network else _HOST_NETWORK))
     config = (
         _field(1, _field(1, "kubekeel-trial"), _field(2, uid), _field(3, "kube-system")),
-        # Without a name server of its own it would need the host to have a resolv.conf.
+        # Without a name server of its own the sandbox would need the host's resolv.conf.
         _field(4, _field(1, layout.LOOPBACK)),
         _field(6, _field(1, _LABEL), _field(2, "true")),
         _field(8, _field(1, "/kubepods.slice"), namespaces),

@@ -24,7 +24,7 @@ def sha256(disk: Disk, path: AnyPath) -> str:
 
 
 def directory(disk: Disk, path: AnyPath, mode: int = 0o700) -> Path:
-    """Create it with `mode`, whatever the umask. Missing parents are open to all, unless they are ours alone."""
+    """Applies `mode` whatever the umask. Missing parents are open to all, unless they are ours alone."""
     found = Path(path)
     if disk.is_directory(found):
         return found

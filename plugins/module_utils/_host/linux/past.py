@@ -91,7 +91,7 @@ def _ipv6(host: Host) -> Iterator[Obstacle]:
     disk = host.disk
     if disk.exists("/proc/sys/net/ipv4") and not disk.exists("/proc/sys/net/ipv6"):
         yield Obstacle(obstacles.IPV6_OFF, "its kernel or the boot option ipv6.disable")
-    # New devices, such as ours, start with the default.
+    # New devices, such as ours, start with the `default` switch.
     off = [each for each in ("all", "default") if disk.read(f"/proc/sys/net/ipv6/conf/{each}/disable_ipv6") == "1\n"]
     yield from (Obstacle(obstacles.IPV6_OFF, f"net.ipv6.conf.{each}.disable_ipv6") for each in off[:1])
     if re.search(r"(?mi)^IPV6=\W?no", disk.read("/etc/default/ufw")) and host.firewall.kind() == openings.UFW:

@@ -50,7 +50,7 @@ class Systemd:
 
     def watchdog(self, seconds: int) -> Callable[[], None]:
         """Returns what this service must call that often, or systemd starts it again."""
-        # The programs that it runs must not speak for it.
+        # The service's child programs must not notify systemd.
         path = os.environ.pop("NOTIFY_SOCKET", "")
 
         def feed() -> None:

@@ -119,7 +119,7 @@ def path_of(name: str) -> Path:
 
 
 def newest(disk: Disk) -> Path | None:
-    # The schedule may delete one between the listing and the look at its time.
+    # The schedule may delete a snapshot after it was listed.
     with contextlib.suppress(FileNotFoundError):
         return max(disk.glob(layout.SNAPSHOTS, "[!.]*.db"), key=lambda path: disk.info(path).modified, default=None)
     return newest(disk)

@@ -10,7 +10,7 @@ from . import options
 
 
 def _chosen(host: Host, params: options.Params) -> Step:
-    # These need libraries that a host gets from `prepare`.
+    # These steps need libraries that a host gets from `prepare`.
     from ..._steps.adoption import finishing, proxy_fence, recording, rollback, turns
 
     seconds = options.seconds(params, "health_timeout")
