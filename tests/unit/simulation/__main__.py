@@ -1,6 +1,7 @@
 """Runs many seeds. `make soak SEEDS=1 ARGS='--first 7'` repeats one, and shows what it did."""
 
 import argparse
+import logging
 import multiprocessing
 import sys
 import traceback
@@ -28,6 +29,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=100_000)
     parser.add_argument("--processes", type=int, help="by default, one for each core")
     asked, failed = parser.parse_args(), []
+    if asked.seeds > 1:
+        # The sync services log every fault that they meet, which would bury the results.
+        logging.disable()
     with multiprocessing.Pool(asked.processes) as pool:
         results = pool.imap(attempt, range(asked.first, asked.first + asked.seeds))
         for count, (seed, log, error) in enumerate(results, 1):
