@@ -29,26 +29,30 @@ def built_by_the_first_release(directory):
 
 
 @pytest.fixture(scope="session")
-def old(cluster, tmp_path_factory):
-    """A cluster as the last release leaves it, with a setting of format 2, and x1, which is in no inventory.
+def first(request, tmp_path_factory):
+    """The first release builds a cluster of one server, while the last one builds `old`."""
+    lab.up("o1", "x1")
+    with ThreadPoolExecutor() as pool:
+        building = pool.submit(built_by_the_first_release, tmp_path_factory.mktemp("first"))
+        request.getfixturevalue("old")
+    return building.result()
 
-    Beside it, `first` is a cluster of one server that the first release has built.
-    """
-    lab.up("x1", "o1")
+
+@pytest.fixture(scope="session")
+def old(cluster):
+    """The last release builds a cluster with a setting of format 2, and with x1, which is in no inventory."""
+    lab.up("x1")
     cluster.collections = collections = released.unpack(cluster.directory, released.SECOND)
     cluster.variables["keel_vxlan_port"] = 4789
-    with ThreadPoolExecutor() as pool:
-        first = pool.submit(built_by_the_first_release, tmp_path_factory.mktemp("first"))
-        cluster.play("site")
-        cluster.play("prepare", inventory=cluster.inventory_of(agent="x1"))
-        join_token = new_token(cluster)
-        write_join_file("x1", urls="s2", token=join_token)
-        wait_for("x1 to be Ready", lambda: "x1" in cluster.ready_nodes(), 120)
-        cluster.pod("steady", "x1")
+    cluster.play("site")
+    cluster.play("prepare", inventory=cluster.inventory_of(agent="x1"))
+    join_token = new_token(cluster)
+    write_join_file("x1", urls="s2", token=join_token)
+    wait_for("x1 to be Ready", lambda: "x1" in cluster.ready_nodes(), 120)
+    cluster.pod("steady", "x1")
     cluster.collections = None
     return types.SimpleNamespace(
         collections=collections,
-        first=first.result(),
         join_token=join_token,
         package=lab.ssh("x1", "readlink /usr/local/bin/kubekeel").stdout.strip(),
         pod=cluster.get("pod", "steady")["status"]["containerStatuses"][0]["containerID"],

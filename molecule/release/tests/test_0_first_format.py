@@ -9,8 +9,8 @@ from harness.cluster import changed, journal, stored
 from harness.standby import new_token, write_join_file
 
 
-def test_its_node_is_taken_over(old):
-    cluster, before = old.first.cluster, stored("o1", "trust.json")
+def test_its_node_is_taken_over(first):
+    cluster, before = first.cluster, stored("o1", "trust.json")
     assert before["format"] == stored("o1", "node-config.json")["format"] == 1
     assert changed(cluster.play("site")) == {"o1"}
     after = stored("o1", "trust.json")
@@ -20,10 +20,10 @@ def test_its_node_is_taken_over(old):
 
 
 @pytest.mark.slow
-def test_its_agent_without_ssh_is_named_and_brought_in(old):
-    cluster = old.first.cluster
+def test_its_agent_without_ssh_is_named_and_brought_in(first):
+    cluster = first.cluster
     lab.up("o2")
-    cluster.collections = old.first.collections
+    cluster.collections = first.collections
     cluster.play("prepare", inventory=cluster.inventory_of(agent="o2"))
     cluster.collections = None
     write_join_file("o2", urls="o1", token=new_token(cluster))
@@ -37,17 +37,15 @@ def test_its_agent_without_ssh_is_named_and_brought_in(old):
     lab.off("o2")
 
 
-def test_its_etcd_no_longer_starts_without_data(old):
+def test_its_etcd_no_longer_starts_without_data(first):
     lab.ssh("o1", "systemctl kill -s KILL kubekeel-apiserver; systemctl stop kubekeel-apiserver kubekeel-etcd")
     lab.ssh("o1", "rm -r /var/lib/kubekeel/etcd; systemctl start kubekeel-etcd", check=False)
     wait_for("its refusal", lambda: "has lost its data" in journal("o1", "etcd"))
 
 
-def test_its_snapshot_restores(old):
-    cluster = old.first.cluster
-    cluster.play(
-        "restore", keel_snapshot=str(old.first.snapshot), keel_token=old.first.token, keel_confirm=cluster.name
-    )
+def test_its_snapshot_restores(first):
+    cluster = first.cluster
+    cluster.play("restore", keel_snapshot=str(first.snapshot), keel_token=first.token, keel_confirm=cluster.name)
     assert base64.b64decode(cluster.get("secret", "released")["data"]["word"]) == b"hidden"
     assert "later" not in cluster.kubectl("get", "secrets")
     lab.off("o1")
