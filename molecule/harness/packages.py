@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import lab
 from .cluster import BUSYBOX, each
+from .waiting import wait_for
 
 
 def running(*hosts):
@@ -30,7 +31,9 @@ def bring_in(cluster, host, server):
     (step,) = re.findall(r"kubectl (debug node/NODE.*?)```", (lab.CHECKOUT / "CHANGELOG.md").read_text(), re.DOTALL)
     for word, value in {"\\\n": "", "NODE": host, "SERVER": lab.addr(server), "=busybox": f"={BUSYBOX}"}.items():
         step = step.replace(word, value)
-    print(cluster.kubectl(*shlex.split(step)))
+    (pod,) = re.findall(r"debugging pod (\S+)", cluster.kubectl(*shlex.split(step)))
+    wait_for("the step to tell its outcome", lambda: "This node runs" in cluster.kubectl("logs", pod), 240)
+    cluster.kubectl("delete", "pod", pod, "--wait=false")
 
 
 def altered(directory, code):
