@@ -309,7 +309,7 @@ def network_tells_a_closed_port_from_a_dead_host(host, place):
 
 def network_verifies_a_join_server(host, place):
     def ask(authorities, machine="another"):
-        headers = {"Kubekeel-Machine": machine, "Kubekeel-Formats": ""}
+        headers = {"Kubekeel-Machine": machine}
         status, data = host.network.ask_join_server(
             f"https://{place.ip}:9345", "/v1/cluster", authorities, None, headers
         )
