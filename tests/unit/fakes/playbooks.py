@@ -160,10 +160,11 @@ class Run(Engine):
             assert name in ("assert", "debug"), name
         return {}
 
-    def play(self, playbook, **settings):
+    def play(self, playbook, role_options=(), **settings):
         """A summary that fails only for a silent host, or for what `status` has seen, raises nothing."""
         groups = {group: [name for name in self._groups if group in self._groups[name]] for group in _GROUPS.values()}
         given = {f"keel_{name}": value for name, value in {**self.settings, **settings}.items()}
+        given.update(role_options)
         self._by_host, self.summary = {}, None
         self._shared = {"groups": {"all": list(self._groups), **groups}, "ansible_check_mode": self.check_mode}
         self._shared["hostvars"] = self._by_host
@@ -195,10 +196,10 @@ class Run(Engine):
         return self.play("remove_node", nodes=list(names), confirm=self.settings["cluster_name"])
 
     def rotate(self, parts=None, new_token=None, **options):
-        """Several kinds of parts at once go through `rotate_ca`, as they would through the role."""
-        playbook = {("token",): "rotate_token", ("encryption",): "rotate_encryption_key"}.get(tuple(parts or ()))
+        own = {("token",): "rotate_token", ("encryption",): "rotate_encryption_key"}.get(tuple(parts or ()))
         given = {f"rotation_{name}": value for name, value in options.items()}
-        self.play(playbook or "rotate_ca", rotation_parts=None if playbook else parts, new_token=new_token, **given)
+        # Unlike keel_rotation_parts, the role's option takes the token together with CAs.
+        self.play(own or "rotate_ca", {"cluster_rotation_parts": parts}, new_token=new_token, **given)
         self.rotation = self.results["ca_rotation"]
         if self.rotation["waiting"]:
             raise KeelError("The rotation is not finished.")

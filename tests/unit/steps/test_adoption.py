@@ -144,7 +144,7 @@ def test_no_member_stops_while_another_is_down(cluster):
 
 def test_finish_waits_for_a_node_that_kubeadm_still_runs(cluster):
     cluster.run(adopt_until="nodes").adopt()
-    cluster.etcd.write({"/registry/minions/late": json.dumps({"metadata": {"name": "late"}, "status": {}})})
+    cluster.etcd.write({"/registry/minions/late": json.dumps({"metadata": {"name": "late"}, "spec": {}, "status": {}})})
     with pytest.raises(KeelError, match="kubeadm still runs late"):
         cluster.run().adopt()
 
