@@ -21,14 +21,15 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.components import units
-from ..._core.errors import KeelError
+from ..._core.errors import KeelError, NotYetError
+from ..clock import Clock
 from . import commands, cri, ctr
 from .systemd import Systemd
 
 _SAMPLES = 3
 # The kernel writes a file out within about half a minute, and unpacking a large image takes a few minutes.
 _UNSYNCED_SECONDS = 600
-_ATTEMPTS = 3
+_REMOVAL_SECONDS = 30
 _KUBELET_WAITS_SECONDS = 600
 _OURS = "kubekeel-"
 _KEEPS_SNAPSHOTS = "containerd.io/gc.ref.snapshot.overlayfs"
@@ -137,12 +138,13 @@ def _without_kubelet() -> Iterator[None]:
         Systemd().act("stop", [f"{timer}.timer"])
 
 
-def _remove_containers(keys: Collection[str]) -> bool:
-    """A container's snapshot has its id. Returns whether all have gone."""
+def _remove_containers(keys: Collection[str]) -> None:
+    """A container's snapshot has its id."""
     sandboxes = ctr.names("containers", f"{ctr.CRI_KIND}==sandbox")
     for key in (each for each in ctr.names("containers") if each in keys):
         (cri.remove_sandbox if key in sandboxes else cri.remove_container)(key)
-    return not set(keys) & set(ctr.names("containers"))
+    if staying := set(keys) & set(ctr.names("containers")):
+        raise NotYetError(f"containerd does not remove the container {min(staying)}, which uses it")
 
 
 def _made_at(snapshot: str) -> float:
@@ -184,11 +186,10 @@ class Layers:
                 )
         return keys
 
-    def _remove(self, layer: Layer) -> bool:
+    def _remove(self, layer: Layer) -> None:
         """Removal by name fails on a child that is long gone, and garbage collection spares what a pull has leased."""
         keys = self._above(layer)
-        if not _remove_containers(keys):
-            return False
+        _remove_containers(keys)
         for key in keys:
             commands.attempt(*ctr.command("snapshots", "remove", key))
         for config in {each.config for each in self._all if each.snapshot == layer.snapshot}:
@@ -196,7 +197,8 @@ class Layers:
         # The end of a lease is ctr's way to collect garbage and wait for that.
         commands.attempt(*ctr.command("leases", "create", "--id", self._key))
         ctr.run("leases", "delete", "--sync", self._key)
-        return layer.snapshot not in _parents()
+        if layer.snapshot in _parents():
+            raise NotYetError(f"containerd keeps the snapshot {layer.snapshot}")
 
     def _unpack_again(self, layer: Layer) -> None:
         images = {each.image for each in self._all if each.snapshot == layer.snapshot}
@@ -205,8 +207,7 @@ class Layers:
         try:
             with _without_kubelet():
                 # A container that was being made when kubelet stopped may still appear.
-                if not any(self._remove(layer) for _ in range(_ATTEMPTS)):
-                    raise KeelError(f"containerd keeps the snapshot {layer.snapshot}, or a container on it")
+                Clock().retry(lambda: self._remove(layer), NotYetError, _REMOVAL_SECONDS, pause=1)
         finally:
             # This also puts the labels back that keep the images' snapshots.
             for image in images:
