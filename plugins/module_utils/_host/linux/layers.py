@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.components import units
-from ..._core.errors import KeelError, NotYetError
+from ..._core.errors import KeelError, UnreachableError
 from ..clock import Clock
 from . import commands, cri, ctr
 from .systemd import Systemd
@@ -144,7 +144,7 @@ def _remove_containers(keys: Collection[str]) -> None:
     for key in (each for each in ctr.names("containers") if each in keys):
         (cri.remove_sandbox if key in sandboxes else cri.remove_container)(key)
     if staying := set(keys) & set(ctr.names("containers")):
-        raise NotYetError(f"containerd does not remove the container {min(staying)}, which uses it")
+        raise UnreachableError(f"containerd does not remove the container {min(staying)}, which uses it")
 
 
 def _made_at(snapshot: str) -> float:
@@ -198,7 +198,7 @@ class Layers:
         commands.attempt(*ctr.command("leases", "create", "--id", self._key))
         ctr.run("leases", "delete", "--sync", self._key)
         if layer.snapshot in _parents():
-            raise NotYetError(f"containerd keeps the snapshot {layer.snapshot}")
+            raise UnreachableError(f"containerd keeps the snapshot {layer.snapshot}")
 
     def _unpack_again(self, layer: Layer) -> None:
         images = {each.image for each in self._all if each.snapshot == layer.snapshot}
@@ -207,7 +207,7 @@ class Layers:
         try:
             with _without_kubelet():
                 # A container that was being made when kubelet stopped may still appear.
-                Clock().retry(lambda: self._remove(layer), NotYetError, _REMOVAL_SECONDS, pause=1)
+                Clock().retry(lambda: self._remove(layer), UnreachableError, _REMOVAL_SECONDS, pause=1)
         finally:
             # This also puts the labels back that keep the images' snapshots.
             for image in images:
