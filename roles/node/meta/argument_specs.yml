@@ -51,8 +51,7 @@ argument_specs:
         type: raw
       keel_kubernetes_version:
         description: >-
-          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else usually (see C(docs/installing.md))
-          C(1.36.4).
+          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else C(1.36.4).
         type: raw
       keel_etcd_version:
         description: >-

@@ -79,7 +79,7 @@ _CLUSTER = (
         Scope.CLUSTER,
         "1.33 or later. Only `upgrade` changes it",
         default=releases.DEFAULT.kubernetes,
-        if_unset="the cluster's, else [usually](installing.md#versions) {}",
+        if_unset="the cluster's, else {}",
         read_by=(*_CONTROL_PLANE, "kubelet", "proxy"),
     ),
     Variable(
