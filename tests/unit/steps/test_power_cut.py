@@ -94,4 +94,4 @@ def test_status_fails_while_kubelet_admits_no_pod(single, monkeypatch):
     kubelet = SimpleNamespace(node=lambda name, seconds: {"status": {"conditions": conditions}})
     monkeypatch.setattr(single["a1"].host.kube, "as_kubelet", lambda: kubelet)
     (problem,) = pod_start.check(single["a1"].host, single.state("a1"))
-    assert "DiskPressure" in problem
+    assert "DiskPressure" in problem.problem

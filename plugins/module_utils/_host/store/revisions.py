@@ -59,6 +59,10 @@ def altered(host: Host) -> list[str]:
     return sorted(line.partition("  ")[2] or _DIGESTS for line in lines)
 
 
+def has_digests(host: Host) -> bool:
+    return host.disk.exists(layout.current(_DIGESTS))
+
+
 def accept(host: Host) -> None:
     """The caller has found that the current revision is what the node should run."""
     found = _read(host, layout.CURRENT)

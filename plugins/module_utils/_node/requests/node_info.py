@@ -8,6 +8,7 @@ from ..._core.inputs import variables
 from ..._core.model import roles
 from ..._core.model.survey import InventoryHost, Survey
 from ..._host.host import Host
+from ..._host.store import revisions
 from ..._steps import executor, on_node
 from ..._steps.executor import Report, Step
 from ..._steps.node import maintenance_mark, node_info, standby
@@ -23,7 +24,8 @@ def _is_up_to_date(host: Host, survey: Survey, params: options.Params) -> bool:
     given = options.parsed(params, "compare", values.mapping)
     try:
         stated = InventoryHost("", roles.expand(given["roles"]), variables.normalise(given["settings"]), survey=survey)
-        if stated.has_moved or standby.is_installed(host):
+        # A real call mends the last two without naming a change.
+        if stated.has_moved or standby.is_installed(host) or not revisions.has_digests(host):
             return False
         wanted = options.wanted({**given, "settings": planning.own_settings(stated)})
         maintenance_mark.require_none(host)
