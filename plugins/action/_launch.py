@@ -12,5 +12,5 @@ class ActionModule(Action):
     _supports_async = True
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        name = str(self._task.resolved_action).rpartition(".")[2]
+        name = str(self._task.action).rpartition(".")[2]
         return self.module(name, arguments, task_vars, background=bool(self._task.async_val))
