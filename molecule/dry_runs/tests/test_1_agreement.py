@@ -46,24 +46,25 @@ def named(output):
     return found
 
 
-def assert_readable(output):
+def assert_readable(output, warning=""):
     """One server pauses the cluster when it restarts, and the operator is rightly warned of that."""
     warnings = re.findall(r"^\[(?:DEPRECATION )?WARNING\].*", output, re.MULTILINE)
-    assert [each for each in warnings if not re.search("only 1 member|one API server", each)] == []
+    others = [each for each in warnings if not re.search("only 1 member|one API server", each)]
+    assert [warning in each for each in others] == [True] * bool(warning), others
     # Each survey ends with the task that would carry a refusal: one line, however many hosts there are.
     surveys = output.count("Stop, if the run is refused]")
     assert len(re.findall(r"^skipping: \[", output, re.MULTILINE)) - surveys <= 5
     assert re.search("Next: |Use it: |is healthy|is in /|is copied", output.rpartition("Summary]")[2])
 
 
-def rehearse(cluster, playbook, **variables):
-    """Returns the dry run's output, and the names of what the real run changed on each host."""
+def rehearse(cluster, playbook, warning="", **variables):
+    """Returns the dry run's output, and what the real run changed on each host. That run must give the `warning`."""
     before = everything(cluster)
     told = cluster.play(playbook, "--check", "--diff", **variables)
     assert everything(cluster) == before
     done = cluster.play(playbook, **variables)
-    for output in (told, done):
-        assert_readable(output)
+    assert_readable(told)
+    assert_readable(done, warning)
     seen = {}
     for host, old in zip(HOSTS, before[0], strict=True):
         new = state(host)
@@ -135,7 +136,9 @@ def test_restore(cluster):
     cut.write_bytes(kept["snapshot"].read_bytes()[:-5000])
     # The snapshot is from before the token was replaced.
     assert "truncated" in cluster.refused("restore", "--check", keel_snapshot=str(cut), **given)
-    assert "kubekeel-etcd.service" in agree(cluster, "restore", keel_snapshot=str(kept["snapshot"]), **given)[1]
+    # The kubeconfig of the later CAs would open a later snapshot's cluster, and so is kept.
+    given |= {"keel_snapshot": str(kept["snapshot"]), "warning": "held something that this run has replaced"}
+    assert "kubekeel-etcd.service" in agree(cluster, "restore", **given)[1]
 
 
 def test_prepare_and_upgrade(cluster):
