@@ -1,12 +1,16 @@
 """A few hundred seeds of the simulation, and proof that it finds faults."""
 
 import functools
+import os
+import subprocess
+import sys
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import server
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
+from builders import REPOSITORY
 from fakes import memo
 from simulation import faults, story
 
@@ -31,6 +35,13 @@ def test_every_promise_holds(seed):
 
 def test_a_seed_always_tells_the_same_story():
     assert play(7) == play(7)
+
+
+def test_make_soak_runs_a_seed_by_itself():
+    environment = {**os.environ, "PYTHONPATH": "tests/unit:tests:molecule"}
+    command = [sys.executable, "-m", "simulation", "--seeds", "1", "--first", "36"]
+    done = subprocess.run(command, cwd=REPOSITORY, env=environment, capture_output=True, text=True)
+    assert "1 seeds, 0 failed" in done.stdout, done.stderr
 
 
 def find(broken_promise):

@@ -6,9 +6,11 @@ import multiprocessing
 import sys
 import traceback
 
-from fakes import memo
-
 import conftest  # noqa: F401
+
+# isort: split
+# conftest has made the collection importable.
+from fakes import memo
 
 from . import story
 
