@@ -39,7 +39,7 @@ def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, k
     assert revision("t1") > last_revision + 10**9
     assert set(etcd_members("t1")) == set(NEW)
     nodes = cluster.kubectl("get", "nodes", "-o", "name", on="t3", kubeconfig=kept.kubeconfig)
-    assert sorted(nodes.split()) == ["node/t1", "node/t2", "node/t3", "node/a1"]
+    assert sorted(nodes.split()) == ["node/a1", "node/t1", "node/t2", "node/t3"]
     assert trust.fingerprints("a1") == before
     cluster.check_network("elsewhere", ["t2"], client="a1")
 
