@@ -7,9 +7,6 @@ scenarios: export PYTEST_ADDOPTS = -m "not slow"
 endif
 endif
 
-# How many scenarios run side by side, each in a lab of its own.
-JOBS = 1
-
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
@@ -62,7 +59,7 @@ test-all: SCENARIOS = $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*
 test-all: test
 
 scenarios: setup
-	$(BIN)/python tools/scenarios.py --jobs $(JOBS) $(SCENARIOS)
+	$(BIN)/python tools/scenarios.py $(SCENARIOS)
 
 # Neither is a test: see docs/performance.md. `make bench ARGS=--help` lists the options.
 bench: setup

@@ -2,12 +2,10 @@
 
 import argparse
 import os
-import queue
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,45 +21,22 @@ class Result:
     seconds: float
 
 
-def run(scenario: str, slot: str, *, is_alone: bool) -> Result:
+def run(scenario: str) -> Result:
     """`lab down` stands for Molecule's two steps `destroy`, each of which would start Ansible to call it."""
     began = time.monotonic()
     test = ["--base-config", ".config/molecule/config.yml", "test", "--destroy=never", "--scenario-name", scenario]
     # Molecule would skip `create` if it found a state of its own from an earlier run.
-    with tempfile.TemporaryDirectory(prefix="kubekeel-molecule-") as state, tempfile.TemporaryFile("w+") as log:
-        environment = {**os.environ, "MOLECULE_EPHEMERAL_DIRECTORY": state, "KUBEKEEL_LAB_SLOT": slot}
-        output = None if is_alone else log
+    with tempfile.TemporaryDirectory(prefix="kubekeel-molecule-") as state:
+        environment = {**os.environ, "MOLECULE_EPHEMERAL_DIRECTORY": state}
 
         def succeeds(*command: str | Path) -> bool:
-            return not subprocess.call(command, cwd=CHECKOUT, env=environment, stdout=output, stderr=output)
+            return not subprocess.call(command, cwd=CHECKOUT, env=environment)
 
         try:
             passed = succeeds(LAB, "down") and succeeds(MOLECULE, *test)
         finally:
             is_down = succeeds(LAB, "down")
-        log.seek(0)
-        print(log.read(), end="", flush=True)
     return Result(scenario, passed and is_down, time.monotonic() - began)
-
-
-def run_all(scenarios: list[str], jobs: int) -> list[Result]:
-    own = os.environ.get("KUBEKEEL_LAB_SLOT", "")
-    if jobs == 1:
-        return [run(scenario, own, is_alone=True) for scenario in scenarios]
-    free: queue.SimpleQueue[str] = queue.SimpleQueue()
-    for number in range(jobs):
-        free.put(str(number + 1))
-
-    def run_in_a_free_slot(scenario: str) -> Result:
-        slot = free.get()
-        try:
-            print(f"Starting the scenario {scenario} in the lab's slot {slot}.", flush=True)
-            return run(scenario, slot, is_alone=False)
-        finally:
-            free.put(slot)
-
-    with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(run_in_a_free_slot, scenarios))
 
 
 def table(results: list[Result], seconds: float) -> str:
@@ -73,11 +48,10 @@ def table(results: list[Result], seconds: float) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, choices=range(1, 10), default=1, help="how many labs run side by side")
     parser.add_argument("scenarios", nargs="+", metavar="SCENARIO")
     asked, began = parser.parse_args(), time.monotonic()
     try:
-        results = run_all(asked.scenarios, asked.jobs)
+        results = [run(scenario) for scenario in asked.scenarios]
     except KeyboardInterrupt:
         return 130
     print(f"\n{table(results, time.monotonic() - began)}")

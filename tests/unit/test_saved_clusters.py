@@ -27,7 +27,7 @@ def root(tmp_path, monkeypatch):
     for name, place in {"CHECKOUT": ".", "VENV": ".venv", "VARS_FILE": "vars.json", "SAVED": "saved"}.items():
         monkeypatch.setattr(saved, name, tmp_path / place)
     monkeypatch.setattr(hosts, "HOSTS", tmp_path / "hosts")
-    put(tmp_path / "vars.json", '{"keel_artifacts_dir": "/a", "ansible_ssh_args": "one slot"}')
+    put(tmp_path / "vars.json", '{"keel_artifacts_dir": "/a", "ansible_ssh_args": "one way"}')
     put(tmp_path / "hosts/11/host.json", '{"name": "s1", "number": 11, "image": "/image-1"}')
     put(tmp_path / "plugins/modules/join.py", "old")
     return tmp_path
@@ -42,9 +42,9 @@ def root(tmp_path, monkeypatch):
         ("galaxy.yml", "", True),
         ("molecule/lab/host-init", "", True),
         (".venv/lib/python3.11/site-packages/ansible_core-2.21.0.dist-info/METADATA", "", True),
-        ("vars.json", '{"keel_artifacts_dir": "/b", "ansible_ssh_args": "one slot"}', True),
+        ("vars.json", '{"keel_artifacts_dir": "/b", "ansible_ssh_args": "one way"}', True),
         ("hosts/11/host.json", '{"name": "s1", "number": 11, "image": "/image-2"}', True),
-        ("vars.json", '{"keel_artifacts_dir": "/a", "ansible_ssh_args": "another slot"}', False),
+        ("vars.json", '{"keel_artifacts_dir": "/a", "ansible_ssh_args": "another way"}', False),
         ("plugins/modules/__pycache__/join.pyc", "", False),
         ("molecule/health/tests/test_1_network.py", "", False),
     ],

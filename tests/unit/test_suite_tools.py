@@ -41,9 +41,8 @@ def test_a_remembered_result_is_a_copy_and_follows_a_changed_argument():
     assert wrapped(given) == [{"a": 2}]
 
 
-@pytest.mark.parametrize("jobs", ["1", "2"])
 @pytest.mark.parametrize(("second", "word", "status"), [("good", "passed", 0), ("bad", "FAILED", 1)])
-def test_the_scenarios_go_on_after_a_failure_and_end_with_a_table(tmp_path, jobs, second, word, status):
+def test_the_scenarios_go_on_after_a_failure_and_end_with_a_table(tmp_path, second, word, status):
     programs = {"molecule/lab/lab": "echo >>downs", ".venv/bin/molecule": 'case "$*" in *bad) exit 3;; esac'}
     for name, script in programs.items():
         (tmp_path / name).parent.mkdir(parents=True)
@@ -51,7 +50,7 @@ def test_the_scenarios_go_on_after_a_failure_and_end_with_a_table(tmp_path, jobs
         (tmp_path / name).chmod(0o755)
     (tmp_path / "tools").mkdir()
     runner = shutil.copy(REPOSITORY / "tools/scenarios.py", tmp_path / "tools")
-    done = subprocess.run([sys.executable, runner, "--jobs", jobs, "a", second, "c"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, runner, "a", second, "c"], capture_output=True, text=True)
     rows = [line.split()[:2] for line in done.stdout.splitlines()[-4:-1]]
     assert (rows, done.returncode) == ([["a", "passed"], [second, word], ["c", "passed"]], status)
     assert len((tmp_path / "downs").read_text()) == 6

@@ -24,7 +24,7 @@ from . import (
     toolchain,
 )
 from .kubeadm import build
-from .layout import FAMILIES, MIRROR, MIRROR_URL, SLOT, VARS_FILE
+from .layout import FAMILIES, MIRROR, MIRROR_URL, VARS_FILE
 from .system import LabError, claim_home, say
 
 
@@ -113,8 +113,6 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         return
     if os.geteuid():
         raise LabError("the lab makes namespaces and mounts, so it needs root. Run it with sudo.")
-    if SLOT not in ("", *"123456789"):
-        raise LabError(f"KUBEKEEL_LAB_SLOT is {SLOT!r}. Set it to a digit from 1 to 9, or unset it.")
     claim_home()
     os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
     if arguments.command not in {"run", "ssh"}:

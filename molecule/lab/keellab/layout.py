@@ -10,9 +10,7 @@ VENV = CHECKOUT / ".venv"
 HOME = Path(os.environ.get("KUBEKEEL_LAB_HOME") or "/var/tmp/kubekeel-lab").resolve()
 CACHE = HOME / "cache"
 SAVED = HOME / "saved"
-# Labs in different slots run side by side, and share the caches and the saved clusters.
-SLOT = os.environ.get("KUBEKEEL_LAB_SLOT", "")
-STATE = HOME / f"state{SLOT}"
+STATE = HOME / "state"
 HOSTS = STATE / "hosts"
 HOSTS_FILE = STATE / "etc-hosts"
 VARS_FILE = STATE / "vars.json"

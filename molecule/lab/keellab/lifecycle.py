@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from . import artifacts, cgroups, controller, hosts, images, network, ssh, supervisor, toolchain, virtual
 from .hosts import Host
 from .kubeadm import build
-from .layout import HOME, MIRROR, SLOT, STATE
+from .layout import HOME, MIRROR, STATE
 from .system import LabError, call, locked
 
-_LOCK = HOME / f"lock{SLOT}"
+_LOCK = HOME / "lock"
 _MARK = STATE / "made-by-kubekeel-lab"
 
 
