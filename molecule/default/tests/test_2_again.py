@@ -93,8 +93,8 @@ def test_site_applies_any_text_and_warns_of_a_policy_that_nothing_enforces(clust
     policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
     text = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"title": title}}
     manifests = [str(cluster.file(json.dumps(each), ".json")) for each in (policy, text)]
-    output = " ".join(cluster.play("site", "--limit", "s1", keel_manifests=manifests, kube_version="1.30").split())
+    output = " ".join(cluster.play("site", "--limit", "s1", keel_manifests=manifests, dns_min_replicas=3).split())
     assert cluster.get("configmap", "nobody")["data"] == {"title": title}
     cluster.kubectl("delete", "networkpolicy,configmap", "nobody")
     assert "There are NetworkPolicies, and nothing enforces them" in output
-    assert "kube_version belongs to another installer" in output
+    assert "dns_min_replicas belongs to another installer" in output

@@ -65,6 +65,9 @@ class Faults:
         return len(serving) >= 3 and machine in serving
 
     def mend(self, everything=False):
+        # A machine writes as it boots, and a fault that struck then would never be mended.
+        if everything:
+            self._waiting = []
         for repair in list(self._repairs):
             when, kind, machine = repair
             if everything or when <= self._world.now:
@@ -75,5 +78,3 @@ class Faults:
                     machine.disk.full = False
                 elif not machine.is_on:
                     machine.power_on()
-        if everything:
-            self._waiting = []
