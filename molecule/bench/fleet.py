@@ -4,7 +4,7 @@ from harness import lab
 from harness.cluster import Cluster, changed
 
 from .results import FEW_AGENTS, MANY_AGENTS
-from .session import Session, last_ready
+from .session import Session, last_ready, ping_and_site
 from .timing import Timed
 
 SERVER = "s1"
@@ -44,9 +44,14 @@ def measure(session: Session, cluster: Cluster, repeat: int) -> None:
     cluster.use(server=SERVER, agent=" ".join(_AGENTS))
     session.play(cluster, "prepare-agents", cluster.file([_PREPARE]))
     joined: list[str] = []
+    times = {}
     for count in (FEW_AGENTS, MANY_AGENTS) * repeat:
         if joined:
             # They keep their binaries, and so are prepared and blank again.
             cluster.play("remove_node", keel_nodes=joined, keel_confirm=cluster.name)
         joined = _AGENTS[:count]
         _join(session, cluster, joined)
+        times[count] = ping_and_site(session, cluster)
+        if count == MANY_AGENTS:
+            for name, many, few in zip(("ping", "no-change"), times[count], times[FEW_AGENTS], strict=True):
+                session.results.add(f"{name}, each further agent", (many - few) / (MANY_AGENTS - FEW_AGENTS))

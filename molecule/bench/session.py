@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import lab
-from harness.cluster import Cluster
+from harness.cluster import Cluster, changed
 
 from . import timing
 from .results import Results
@@ -87,3 +87,11 @@ def last_ready(nodes: dict[str, Any], expected: Collection[str]) -> float:
     }
     assert set(ready) == set(expected), f"Ready are {sorted(ready)}, not {sorted(expected)}."
     return max(ready.values())
+
+
+def ping_and_site(session: Session, cluster: Cluster) -> tuple[float, float]:
+    """Returns the seconds of one ping task, and of a `site` that changes nothing."""
+    ping = cluster.file([{"hosts": "all", "gather_facts": False, "tasks": [{"ansible.builtin.ping": None}]}])
+    baseline, run = session.play(cluster, "ping", ping), session.play(cluster, "no-change", "site")
+    assert not changed(run.output), f"It changed something:\n{run.output}"
+    return baseline.seconds, run.seconds

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import lab, probe, trust
-from harness.cluster import Cluster, changed, each, pids, restarted
+from harness.cluster import Cluster, each, pids, restarted
 
 from . import failover, footprint, idle_agents
-from .session import AGENT, HOSTS, SERVERS, Session, blank_hosts, last_ready
+from .session import AGENT, HOSTS, SERVERS, Session, blank_hosts, last_ready, ping_and_site
 
 ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent", "failover", "idle-agents")
 _NEW_AGENT = "a2"
@@ -36,13 +36,12 @@ def _install(session: Session, cluster: Cluster) -> None:
 
 
 def _no_change(session: Session, cluster: Cluster) -> None:
-    ping = cluster.file([{"hosts": "all", "gather_facts": False, "tasks": [{"ansible.builtin.ping": None}]}])
     # The cluster is still busy for a moment after its install, which would slow whichever came first.
     cluster.play("site")
-    session.results.add("ping", session.play(cluster, "ping", ping).seconds)
-    run = session.play(cluster, "no-change", "site")
-    assert not changed(run.output), f"It changed something:\n{run.output}"
-    session.results.add("no-change site", run.seconds)
+    for _ in range(3):
+        ping, site = ping_and_site(session, cluster)
+        session.results.add("ping", ping)
+        session.results.add("no-change site", site)
 
 
 def _rotation(session: Session, cluster: Cluster, hosts: Sequence[str] = HOSTS, prefix: str = "") -> None:
