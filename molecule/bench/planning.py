@@ -20,6 +20,8 @@ from .session import Session
 
 _NETWORK = ipaddress.ip_network("198.18.0.0/15")
 _SERVERS = 3
+# The default range has no room for a thousand nodes.
+_POD_RANGE = "10.128.0.0/12"
 _SETTINGS_PLAY, _BARE_PLAY = "Every host's settings", "Every host's name"
 
 
@@ -46,6 +48,7 @@ def _surveyed(number: int) -> dict[str, Any]:
         survey["membership"] = {
             **{"cluster_id": "generated", "cluster_name": "generated", "epoch": 1, "generation": 1},
             **{"node": node, "origin": "joined", "complete": True, "serving": number < _SERVERS},
+            "settings": {"pod_cidr": [_POD_RANGE]},
             "servers": [_node(each) for each in range(_SERVERS)],
         }
     return {"name": node["name"], "roles": node["roles"], "survey": survey}

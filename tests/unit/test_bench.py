@@ -17,7 +17,7 @@ def results_of(samples):
     return results
 
 
-@pytest.mark.parametrize(("ours", "verdict"), [([4, 5, 100], MET), ([1, 5.1, 9], MISSED)])
+@pytest.mark.parametrize(("ours", "verdict"), [([3, 4, 100], MET), ([1, 4.1, 9], MISSED)])
 def test_medians_are_compared(ours, verdict):
     assert results_of({"no-change site": ours, "ping": [2, 50, 1]}).verdicts()["no-change site"] == verdict
 
