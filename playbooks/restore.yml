@@ -111,3 +111,5 @@
 - name: Join every other host
   ansible.builtin.import_playbook: site.yml
   when: not ansible_check_mode
+  vars:
+    _plays_are_skipped: "{{ ansible_check_mode }}"

@@ -23,7 +23,7 @@ def names(run: Run, kind: str) -> list[str]:
 
 def hosts(run: Run, kind: str) -> list[str]:
     """A play refuses an empty list."""
-    return names(run, kind) or ["!all"]
+    return ([] if run.flag("_plays_are_skipped") else names(run, kind)) or ["!all"]
 
 
 def delegate(run: Run, kind: str = "") -> str:

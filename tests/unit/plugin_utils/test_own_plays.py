@@ -258,6 +258,12 @@ def test_a_restore_step_stages_the_newest_survivor_before_it_stops_any(cluster):
     assert cluster.that_ran("restore", state="staged") == ["s2"]
 
 
+def test_a_dry_restore_gives_the_plays_of_site_no_hosts(cluster):
+    output = cluster.run([{"import_playbook": "kubekeel.cluster.restore"}], "--check", keel_snapshot="survivor")
+    assert "This was a dry run" in output
+    assert "TASK" not in output.rpartition("PLAY [Prepare the hosts]")[2]
+
+
 def test_the_documented_examples_run_as_written(cluster):
     plays = [{"hosts": "a1", "tasks": yaml.safe_load(module.EXAMPLES)} for module in (survey, plan)]
     plays[1]["tasks"].append({"debug": {"msg": "planned for {{ planned.plan.cluster_name }}"}})
