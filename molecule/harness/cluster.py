@@ -8,6 +8,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -121,7 +122,9 @@ class Cluster:
         return ["env", f"HOME={home}", *other, "ansible-playbook", *map(str, words)]
 
     def _run(self, playbook, options, variables):
+        began = time.monotonic()
         done = lab.run(*self.command(playbook, *options, **variables), check=False)
+        print(f"[{getattr(playbook, 'name', playbook)}: {time.monotonic() - began:.0f} s]", end=" ", flush=True)
         output = done.stdout + done.stderr
         assert "Traceback (most recent" not in output, output
         assert "fault in kubekeel" not in output, output
