@@ -1,9 +1,9 @@
 """What a fresh machine lacks: Debian tools, the virtualenv, and the checkout as a collection."""
 
 import hashlib
-import importlib.util
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,6 +43,11 @@ def ensure_machine_tools() -> None:
     _install(missing)
 
 
+def _python() -> str:
+    """The distribution's build of this version is optimised, and a fifth faster than a plain one such as pyenv's."""
+    return shutil.which(f"python3.{sys.version_info.minor}", path="/usr/bin") or os.path.realpath(sys.executable)
+
+
 def ensure_venv() -> None:
     requirements = CHECKOUT / "requirements-dev.txt"
     wanted = f"# {VENV}\n{requirements.read_text()}"  # a virtualenv does not survive a move
@@ -52,10 +57,14 @@ def ensure_venv() -> None:
             return
         if stamp.exists() and not stamp.read_text().startswith(f"# {VENV}\n"):
             shutil.rmtree(VENV / "lib")
-        if importlib.util.find_spec("ensurepip") is None:
+        if subprocess.call([_python(), "-c", "import ensurepip"], stderr=subprocess.DEVNULL):
             _install(["python3-venv"])
         say("installing requirements-dev.txt into .venv")
-        call(os.path.realpath(sys.executable), "-m", "venv", VENV)
+        python = _python()
+        # venv would keep the links to another interpreter.
+        for link in VENV.glob("bin/python*"):
+            link.unlink()
+        call(python, "-m", "venv", VENV)
         call(VENV / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", requirements)
         stamp.write_text(wanted)
 
