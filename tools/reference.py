@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
 import sys
 import textwrap
@@ -61,21 +62,15 @@ def _option(variable: Variable) -> str:
     if default := _default(variable):
         sentences.append(f"Default: {default}")
     text = _ansible_markup(". ".join(sentences) + ".")
-    indent = " " * 10
-    lines = [
-        f"      {variables.PREFIX}{variable.name}:",
-        "        description: >-",
-        *textwrap.wrap(
-            text,
-            _COLUMNS,
-            initial_indent=indent,
-            subsequent_indent=indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        ),
-        "        type: raw",
-    ]
-    return "".join(f"{line}\n" for line in lines)
+    description = textwrap.fill(
+        f"description: {json.dumps(text, ensure_ascii=False)}",
+        _COLUMNS,
+        initial_indent=" " * 8,
+        subsequent_indent=" " * 10,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return f"      {variables.PREFIX}{variable.name}:\n{description}\n        type: raw\n"
 
 
 def _block(key: str, indent: int) -> re.Pattern[str]:

@@ -20,8 +20,7 @@ from ..plugin_utils._action import Action, Result
 class ActionModule(Action):
     def _fetch(self, result: Result, target: Path) -> None:
         """Only a whole snapshot replaces the target. A target that is no snapshot is kept beside it."""
-        written = files.beside(Disk(), target)
-        try:
+        with files.replacing(Disk(), target, 0o600) as written:
             Disk().create(written, "")
             self._connection.fetch_file(result.pop("handover"), str(written))
             if files.sha256(Disk(), written) != result["sha256"]:
@@ -29,9 +28,6 @@ class ActionModule(Action):
             if target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target):
                 kept = target.rename(_secret_files.backup_path(target))
                 Display().warning(f"{target} held something other than a snapshot, which is now {kept}.")
-            files.commit(Disk(), written, target, 0o600)
-        finally:
-            written.unlink(missing_ok=True)
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         destination = self.validated(OPTIONS)["dest"]

@@ -6,19 +6,7 @@ from __future__ import annotations
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
-options: {}
-attributes:
-  check_mode:
-    description: Tells what a real run would change, and changes nothing.
-    support: full
-  diff_mode:
-    description: Shows changed configuration. Certificates appear as fingerprints, and keys by name only.
-    support: full
-notes:
-  - On the host it runs as root, with the distribution's C(/usr/bin/python3).
-"""
-
-    LAUNCHER = r"""
+author: The kubekeel.cluster developers
 options:
   package:
     description: Set by the action plugin, to the path of this release's node package, which holds the module's code.
@@ -32,6 +20,24 @@ options:
     description: Set by the collection's roles, to have the action plugin take the other options from the run's plan.
     type: str
     default: ""
+attributes:
+  check_mode:
+    description: Tells what a real run would change, and changes nothing.
+    support: full
+  diff_mode:
+    description: Shows changed configuration. Certificates appear as fingerprints, and keys by name only.
+    support: full
+notes:
+  - On the host it runs as root, with the distribution's C(/usr/bin/python3).
+"""
+
+    CONTROLLER = r"""
+author: The kubekeel.cluster developers
+options: {}
+attributes:
+  check_mode:
+    description: It changes no host, and works in check mode as in a real run.
+    support: full
 """
 
     NODE = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: adoption
 short_description: Take one step of adopting a kubeadm cluster
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - The playbook C(adopt) calls these in order. Each can be repeated.
   - In check mode it does nothing. M(kubekeel.cluster.node_info) tells what it would find.
@@ -45,10 +44,7 @@ options:
     description: How long services may take to be healthy.
     type: str
     default: 2m
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
-  - kubekeel.cluster.common.node
+extends_documentation_fragment: [kubekeel.cluster.common, kubekeel.cluster.common.node]
 """
 
 EXAMPLES = r"""

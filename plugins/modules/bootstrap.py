@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: bootstrap
 short_description: Found a cluster on a host
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Creates the CAs and keys, starts the first etcd member, stores the sealed record in it and starts the join server.
   - With O(whole_node) it also starts the rest of the node, and lets the administrator's kubeconfig in.
@@ -26,7 +25,6 @@ options:
     default: true
 extends_documentation_fragment:
   - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
   - kubekeel.cluster.common.node
   - kubekeel.cluster.common.authorities
 """

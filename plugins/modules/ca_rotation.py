@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: ca_rotation
 short_description: Move a rotation of CAs, keys or the token on
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. It moves the record through C(stage), C(trust), C(sign) and C(retire), as far as the
     members have confirmed, and returns those that are RV(waiting).
@@ -45,10 +44,7 @@ options:
   new_token:
     description: The next server token, for the part V(token). It is generated if not given.
     type: str
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
-  - kubekeel.cluster.common.authorities
+extends_documentation_fragment: [kubekeel.cluster.common, kubekeel.cluster.common.authorities]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: claim
 short_description: Claim a server for one founder
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Before founding, a run claims every server in the order of their names. A claim for another founder fails,
     so two runs with a server in common never found two clusters.
@@ -16,9 +15,7 @@ options:
     description: The founder's node name and address, as C(NAME (ADDRESS)).
     type: str
     required: true
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: cluster_config
 short_description: Configure the cluster through its API
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - On any server, it applies the role bindings and CoreDNS, and sets the nodes' labels and taints.
   - It returns when the nodes are Ready and CoreDNS is available.
@@ -54,9 +53,7 @@ options:
         C(registry_cas), C(registry_mirrors), C(http_proxy) and C(no_proxy).
     type: str
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: cluster_info
 short_description: Report the cluster's health
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. It changes nothing, and works with hosts down and without quorum.
 options:
@@ -31,9 +30,7 @@ options:
     type: list
     elements: str
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: credentials
 short_description: Get a kubeconfig or a token from a server
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - The only module that returns secrets. Its task must set C(no_log).
   - A secret with a destination is written to that file on the controller, with mode 0600, and is not returned.
@@ -88,9 +87,7 @@ options:
     description: Set by the action plugin, to the certificates in O(kubeconfig_dest).
     type: str
     default: ""
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,15 +7,12 @@ DOCUMENTATION = r"""
 module: defragment
 short_description: Compact and defragment etcd
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. It compacts etcd's history, and defragments the members in turn, each only if the others can
     spare it.
   - It disarms the alarm C(NOSPACE) if every member then has room, and fails if that alarm still holds.
 options: {}
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

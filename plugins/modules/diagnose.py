@@ -7,14 +7,11 @@ DOCUMENTATION = r"""
 module: diagnose
 short_description: Gather a host's logs and state, without secrets
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - Works on any host, also a blank or a broken one. It changes nothing.
   - The playbook C(diagnose) puts the results of all hosts into one archive.
 options: {}
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

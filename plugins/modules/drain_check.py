@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: drain_check
 short_description: Fail if draining some nodes would lose a pod or its data for good
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server, and changes nothing.
   - It names each pod that has no controller, and each C(emptyDir) on the disk that holds something.
@@ -33,9 +32,7 @@ options:
     description: The nodes are only drained, so that pods without a controller keep running.
     type: bool
     default: false
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

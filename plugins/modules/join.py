@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: join
 short_description: Join a cluster, or bring a node up to date
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - On a blank host, it verifies a join server against the pinned CA, enrols, and starts the node's services.
     An etcd host joins as a learner and is promoted.
@@ -85,10 +84,7 @@ options:
       - It is what M(kubekeel.cluster.ca_rotation) or M(kubekeel.cluster.upgrade) returns under that name.
       - "Or it is C({shared_settings: true}), if a server of the same run will save the cluster-wide O(settings)."
     type: dict
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
-  - kubekeel.cluster.common.node
+extends_documentation_fragment: [kubekeel.cluster.common, kubekeel.cluster.common.node]
 """
 
 EXAMPLES = r"""

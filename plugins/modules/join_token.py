@@ -7,16 +7,13 @@ DOCUMENTATION = r"""
 module: join_token
 short_description: List and revoke join tokens
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. M(kubekeel.cluster.credentials) creates join tokens.
 options:
   revoke:
     description: The id of a token to revoke. Nodes that have joined with it stay.
     type: str
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

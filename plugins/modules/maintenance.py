@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: maintenance
 short_description: Take a node out of service for a reboot, an upgrade or maintenance, and back
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server, before and after the node's reboot.
 options:
@@ -62,9 +61,7 @@ options:
     type: list
     elements: str
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: maintenance_progress
 short_description: Tell which nodes an unfinished maintenance has done
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. M(kubekeel.cluster.maintenance) notes each node, and the cluster keeps that for a day.
 options:
@@ -20,9 +19,7 @@ options:
     type: list
     elements: str
     default: []
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: node_check
 short_description: Wait until a node works
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - Tries the node's services, its way to the API, its pod network to one other node, a Service and DNS.
   - It fails with what is still wrong when the time is up. It changes nothing, and does nothing in check mode.
@@ -16,9 +15,7 @@ options:
     description: How long to wait.
     type: str
     default: 2m
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: node_info
 short_description: Survey a host
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Reports the host's system, addresses and installed parts, and the cluster that its disk remembers.
   - It changes nothing, and needs only Python's standard library.
@@ -53,9 +52,7 @@ options:
         a node, as the JSON text of a mapping. It needs O(checks).
     type: str
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: plan
 short_description: Turn the surveys into one validated plan
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - It decides between founding and joining, and fails with every problem of every host before anything is changed.
   - Before it, M(kubekeel.cluster.survey) must have run on the play's hosts and for the servers outside the play.
@@ -28,8 +27,7 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
+extends_documentation_fragment: [kubekeel.cluster.common.controller]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: prepare
 short_description: Install what a node needs
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Installs distribution packages, the Kubernetes and etcd binaries, image archives and the C(kubekeel) command.
   - It needs no cluster, gives the host no identity and restarts nothing.
@@ -37,9 +36,7 @@ options:
   shipment:
     description: Set by the action plugin, to the files that it has copied to the host.
     type: dict
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: removal
 short_description: Take nodes out of the cluster
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on a server that stays. It refuses if etcd would lose quorum, or the last ready API server would go.
   - It also refuses to lose a pod or its data, as M(kubekeel.cluster.drain_check) does, unless the node is dead.
@@ -55,9 +54,7 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: reset
 short_description: Make a node a blank host again
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Stops the node's services and pods, and deletes its identity, configuration, data and automatic snapshots.
   - Manual snapshots stay; see M(kubekeel.cluster.snapshot_move). So does what others keep in containerd.
@@ -27,9 +26,7 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

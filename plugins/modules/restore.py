@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: restore
 short_description: Take one step of a restore
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - The C(restore) playbook calls these in order, and C(site) then joins the other hosts.
 options:
@@ -52,10 +51,7 @@ options:
     description: Set by the action plugin, to where it has put the controller's file.
     type: str
     default: ""
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
-  - kubekeel.cluster.common.node
+extends_documentation_fragment: [kubekeel.cluster.common, kubekeel.cluster.common.node]
 """
 
 EXAMPLES = r"""

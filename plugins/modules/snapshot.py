@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: snapshot
 short_description: Take a verified snapshot of etcd
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. If the node has C(keel_s3_url), the snapshot is copied there too.
   - No copy leaves the host while a generated token has never been exported.
@@ -31,9 +30,7 @@ options:
     description: Set by the action plugin, to the directory that it fetches from.
     type: str
     default: ""
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

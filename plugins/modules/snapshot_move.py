@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: snapshot_move
 short_description: Move a manual snapshot to a server that stays
 version_added: 0.2.0
-author: The kubekeel.cluster developers
 description:
   - The steps by which a host that is reset, or is now an agent, hands its snapshots over through the controller.
   - A snapshot is deleted only when the server's copy has the same checksum and is on its disk.
@@ -37,9 +36,7 @@ options:
     description: Internal. Where the snapshot passes through Ansible's temporary directory on the host.
     type: str
     default: ""
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: survey
 short_description: Read an inventory host's variables and survey it
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - It normalises the host's C(keel_*) variables and runs
     M(kubekeel.cluster.node_info). A host that does not answer is a result, not a failure.
@@ -19,8 +18,7 @@ options:
   host:
     description: A server outside the run, which the task is delegated to.
     type: str
-extends_documentation_fragment:
-  - kubekeel.cluster.common
+extends_documentation_fragment: [kubekeel.cluster.common.controller]
 """
 
 EXAMPLES = r"""

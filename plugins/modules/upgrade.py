@@ -7,7 +7,6 @@ DOCUMENTATION = r"""
 module: upgrade
 short_description: Check and record an upgrade
 version_added: 0.1.0
-author: The kubekeel.cluster developers
 description:
   - Runs on any server. Between its two states, M(kubekeel.cluster.join) moves each server to the new versions.
 options:
@@ -27,9 +26,7 @@ options:
     type: list
     elements: str
     default: []
-extends_documentation_fragment:
-  - kubekeel.cluster.common
-  - kubekeel.cluster.common.launcher
+extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
 EXAMPLES = r"""

@@ -39,9 +39,9 @@ def write(path: Path, text: str, *, keep_old: bool) -> Path | None:
         files.directory(Disk(), path.parent)
         if kept is not None:
             # The file need not be text.
-            Disk().create(files.beside(Disk(), kept), "")
-            shutil.copyfile(path, files.beside(Disk(), kept))
-            files.commit(Disk(), files.beside(Disk(), kept), kept, 0o600)
+            with files.replacing(Disk(), kept, 0o600) as written:
+                Disk().create(written, "")
+                shutil.copyfile(path, written)
         files.write(Disk(), path, text)
     except OSError as error:
         raise KeelError(f"{path} cannot be written on the controller ({error.strerror}). Name another file.") from None

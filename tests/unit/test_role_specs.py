@@ -54,7 +54,7 @@ def test_every_entry_point_gathers_first_and_names_real_operations(role):
     for entry in specs(role):
         first = yaml.safe_load((REPOSITORY / "roles" / role / f"tasks/{entry}.yml").read_text())[0]
         assert first["ansible.builtin.import_tasks"] == "_gather.yml", entry
-        named = {first["vars"][f"_{role}_operation"], *first["vars"][f"_{role}_accepts"]}
+        named = {first["vars"][f"_{role}_operation"], *first["vars"].get(f"_{role}_accepts", ())}
         assert {name for name in named if "{{" not in name} <= set(operations.ALL), entry
 
 

@@ -54,17 +54,16 @@ def _files_of(run: Run, host: InventoryHost) -> dict[str, str]:
 def write_archive(run: Run, path: Path) -> None:
     """A file that is there already is kept beside it."""
     try:
-        written = files.beside(Disk(), path)
-        Disk().create(written, "")
-        with tarfile.open(written, "w:gz") as archive:
-            for host in run.all:
-                for name, text in _files_of(run, host).items():
-                    data, entry = text.encode(errors="replace"), tarfile.TarInfo(f"{host.name}/{name}")
-                    entry.size, entry.mtime = len(data), int(time.time())
-                    archive.addfile(entry, io.BytesIO(data))
-        if path.exists():
-            path.rename(_secret_files.backup_path(path))
-        files.commit(Disk(), written, path, 0o600)
+        with files.replacing(Disk(), path, 0o600) as written:
+            Disk().create(written, "")
+            with tarfile.open(written, "w:gz") as archive:
+                for host in run.all:
+                    for name, text in _files_of(run, host).items():
+                        data, entry = text.encode(errors="replace"), tarfile.TarInfo(f"{host.name}/{name}")
+                        entry.size, entry.mtime = len(data), int(time.time())
+                        archive.addfile(entry, io.BytesIO(data))
+            if path.exists():
+                path.rename(_secret_files.backup_path(path))
     except OSError as error:
         raise KeelError(
             f"{path} cannot be written on the controller ({error.strerror}). Name another in keel_diagnose_dest."

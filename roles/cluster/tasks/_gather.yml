@@ -1,5 +1,5 @@
 ---
-# Plans _cluster_operation, unless the role survey has left a plan for one of _cluster_accepts.
+# Plans _cluster_operation, unless the role survey has left a plan for it, or for one of _cluster_accepts if that is set.
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey
@@ -7,4 +7,4 @@
     rolespec_validate: false
   vars:
     survey_operation: "{{ _cluster_operation }}"
-  when: not lookup('kubekeel.cluster.run', 'has_kept_plan', _cluster_accepts)
+  when: not lookup('kubekeel.cluster.run', 'has_kept_plan', _cluster_accepts | default([_cluster_operation]))

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: diagnose
-    _cluster_accepts: [diagnose]
 
 - name: Gather
   ansible.builtin.import_tasks: _diagnose.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: join_token
-    _cluster_accepts: [join_token]
 
 - name: Manage the join tokens
   ansible.builtin.import_tasks: _join_token.yml

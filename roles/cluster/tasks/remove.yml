@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: remove_node
-    _cluster_accepts: [remove_node]
 
 - name: Remove
   ansible.builtin.import_tasks: _remove.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: status
-    _cluster_accepts: [status]
 
 - name: Look
   ansible.builtin.import_tasks: _status.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: upgrade
-    _cluster_accepts: [upgrade]
 
 - name: Check or record the upgrade
   ansible.builtin.import_tasks: _upgrade.yml

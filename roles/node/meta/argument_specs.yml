@@ -7,370 +7,288 @@ argument_specs:
       - Servers restart one at a time, and the first that fails ends the play.
     options:
       keel_server_group:
-        description: >-
-          The hosts with etcd, the control plane and pods. Default: C(server).
+        description: "The hosts with etcd, the control plane and pods. Default: C(server)."
         type: raw
       keel_agent_group:
-        description: >-
-          The hosts that only run pods. Default: C(agent).
+        description: "The hosts that only run pods. Default: C(agent)."
         type: raw
       keel_etcd_group:
-        description: >-
-          With split roles, the etcd hosts. Default: C(etcd).
+        description: "With split roles, the etcd hosts. Default: C(etcd)."
         type: raw
       keel_control_plane_group:
-        description: >-
-          With split roles, the control-plane hosts. Default: C(kube_control_plane).
+        description: "With split roles, the control-plane hosts. Default: C(kube_control_plane)."
         type: raw
       keel_node_group:
-        description: >-
-          With split roles, the workers. Default: C(kube_node).
+        description: "With split roles, the workers. Default: C(kube_node)."
         type: raw
       keel_cluster_name:
-        description: >-
-          Names the kubeconfig's contexts. It cannot be changed after founding. Default: generated.
+        description: "Names the kubeconfig's contexts. It cannot be changed after founding. Default: generated."
         type: raw
       keel_pod_cidr:
-        description: >-
-          The range of pods' addresses, or one of each family (see C(docs/installing.md)). Each node gets a /24, or a
-          /64. It cannot be changed after founding. Default: C(10.42.0.0/16).
+        description: "The range of pods' addresses, or one of each family (see C(docs/installing.md)). Each node gets a
+          /24, or a /64. It cannot be changed after founding. Default: C(10.42.0.0/16)."
         type: raw
       keel_service_cidr:
-        description: >-
-          The range of Services' addresses, in the families of C(keel_pod_cidr). It cannot be changed after founding.
-          Default: C(10.43.0.0/16).
+        description: "The range of Services' addresses, in the families of C(keel_pod_cidr). It cannot be changed after
+          founding. Default: C(10.43.0.0/16)."
         type: raw
       keel_cluster_domain:
-        description: >-
-          The DNS domain of Services. It cannot be changed after founding. Default: C(cluster.local).
+        description: "The DNS domain of Services. It cannot be changed after founding. Default: C(cluster.local)."
         type: raw
       keel_cni:
-        description: >-
-          With C(none), install a pod network after C(site), which then waits only for nodes to register. It cannot be
-          changed after founding. Default: C(builtin).
+        description: "With C(none), install a pod network after C(site), which then waits only for nodes to register. It
+          cannot be changed after founding. Default: C(builtin)."
         type: raw
       keel_kubernetes_version:
-        description: >-
-          1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else C(1.36.4).
+        description: "1.33 or later. Only C(upgrade) changes it. Default: the cluster's, else C(1.36.4)."
         type: raw
       keel_etcd_version:
-        description: >-
-          3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else by Kubernetes' version (see
-          C(docs/upgrading.md)), usually C(3.5.35).
+        description: "3.5.11 or later. Only C(upgrade) changes it. Default: the cluster's, else by Kubernetes' version
+          (see C(docs/upgrading.md)), usually C(3.5.35)."
         type: raw
       keel_vxlan_port:
-        description: >-
-          The UDP port of the built-in pod network. While it changes, pods do not reach those of other nodes. Default:
-          C(8472).
+        description: "The UDP port of the built-in pod network. While it changes, pods do not reach those of other
+          nodes. Default: C(8472)."
         type: raw
       keel_kube_proxy:
-        description: >-
-          Whether nodes run kube-proxy. Default: C(true).
+        description: "Whether nodes run kube-proxy. Default: C(true)."
         type: raw
       keel_api_vip:
-        description: >-
-          A virtual address for the API, of either family.
+        description: "A virtual address for the API, of either family."
         type: raw
       keel_api_endpoint:
-        description: >-
-          The URL or name by which clients reach the API.
+        description: "The URL or name by which clients reach the API."
         type: raw
       keel_manifests:
-        description: >-
-          Files and directories with objects to apply (see C(docs/settings.md)), in order.
+        description: "Files and directories with objects to apply (see C(docs/settings.md)), in order."
         type: raw
       keel_helm_version:
-        description: >-
-          4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: C(4.2.0).
+        description: "4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: C(4.2.0)."
         type: raw
       keel_dns_upstreams:
-        description: >-
-          Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional port.
-          Default: its node's name servers.
+        description: "Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional
+          port. Default: its node's name servers."
         type: raw
       keel_dns_stub_zones:
-        description: >-
-          A mapping of domains to the name servers that CoreDNS asks for them.
+        description: "A mapping of domains to the name servers that CoreDNS asks for them."
         type: raw
       keel_dns_replicas:
-        description: >-
-          How many pods CoreDNS has. Default: 2, or what an autoscaler has set.
+        description: "How many pods CoreDNS has. Default: 2, or what an autoscaler has set."
         type: raw
       keel_monitoring:
-        description: >-
-          Whether Prometheus can scrape (see C(docs/monitoring.md)) etcd, the scheduler, the controller manager,
-          kube-proxy and our checks. Default: C(false).
+        description: "Whether Prometheus can scrape (see C(docs/monitoring.md)) etcd, the scheduler, the controller
+          manager, kube-proxy and our checks. Default: C(false)."
         type: raw
       keel_tls_sans:
-        description: >-
-          More names and addresses for the API's certificate. API servers take them up without a restart.
+        description: "More names and addresses for the API's certificate. API servers take them up without a restart."
         type: raw
       keel_cert_lifetime:
-        description: >-
-          The lifetime of nodes' certificates; at least C(2m). Default: C(365d).
+        description: "The lifetime of nodes' certificates; at least C(2m). Default: C(365d)."
         type: raw
       keel_coredns_image:
-        description: >-
-          If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default: by Kubernetes' version
-          (see C(docs/upgrading.md)), usually C(registry.k8s.io/coredns/coredns:v1.14.2).
+        description: "If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default: by Kubernetes'
+          version (see C(docs/upgrading.md)), usually C(registry.k8s.io/coredns/coredns:v1.14.2)."
         type: raw
       keel_node_name:
-        description: >-
-          The Node's name, in lower case. Default: the hostname.
+        description: "The Node's name, in lower case. Default: the hostname."
         type: raw
       keel_node_ip:
-        description: >-
-          The node's address, or one of each family. Kubespray's C(ip) counts too. Default: chosen (see
-          C(docs/installing.md)).
+        description: "The node's address, or one of each family. Kubespray's C(ip) counts too. Default: chosen (see
+          C(docs/installing.md))."
         type: raw
       keel_join_url:
-        description: >-
-          Where to find servers that are not in the inventory. A list. Nothing depends on it after the first contact.
+        description: "Where to find servers that are not in the inventory. A list. Nothing depends on it after the first
+          contact."
         type: raw
       keel_node_labels:
-        description: >-
-          The Node's labels, as a mapping.
+        description: "The Node's labels, as a mapping."
         type: raw
       keel_node_taints:
-        description: >-
-          The Node's taints, as a list of C(KEY=VALUE:EFFECT).
+        description: "The Node's taints, as a list of C(KEY=VALUE:EFFECT)."
         type: raw
       keel_etcd_args:
-        description: >-
-          Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; those that we depend
-          on are refused.
+        description: "Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; those
+          that we depend on are refused."
         type: raw
       keel_apiserver_args:
-        description: >-
-          Extra flags for the API server, as in C(keel_etcd_args).
+        description: "Extra flags for the API server, as in C(keel_etcd_args)."
         type: raw
       keel_controller_manager_args:
-        description: >-
-          Extra flags for the controller manager, as in C(keel_etcd_args).
+        description: "Extra flags for the controller manager, as in C(keel_etcd_args)."
         type: raw
       keel_scheduler_args:
-        description: >-
-          Extra flags for the scheduler, as in C(keel_etcd_args).
+        description: "Extra flags for the scheduler, as in C(keel_etcd_args)."
         type: raw
       keel_kubelet_args:
-        description: >-
-          Extra flags for the kubelet, as in C(keel_etcd_args).
+        description: "Extra flags for the kubelet, as in C(keel_etcd_args)."
         type: raw
       keel_kube_proxy_args:
-        description: >-
-          Extra flags for kube-proxy, as in C(keel_etcd_args).
+        description: "Extra flags for kube-proxy, as in C(keel_etcd_args)."
         type: raw
       keel_kubelet_config:
-        description: >-
-          Merged over our KubeletConfiguration.
+        description: "Merged over our KubeletConfiguration."
         type: raw
       keel_audit_log:
-        description: >-
-          Whether API servers keep an audit log (see C(docs/settings.md)). Default: C(true).
+        description: "Whether API servers keep an audit log (see C(docs/settings.md)). Default: C(true)."
         type: raw
       keel_audit_policy:
-        description: >-
-          The audit policy, as a mapping or as text. Default: built in.
+        description: "The audit policy, as a mapping or as text. Default: built in."
         type: raw
       keel_registry_mirrors:
-        description: >-
-          A mapping of registries (see C(docs/settings.md)) to their mirrors' URLs.
+        description: "A mapping of registries (see C(docs/settings.md)) to their mirrors' URLs."
         type: raw
       keel_registry_cas:
-        description: >-
-          A mapping of registries and mirrors to their CAs, as PEM.
+        description: "A mapping of registries and mirrors to their CAs, as PEM."
         type: raw
       keel_no_proxy:
-        description: >-
-          Domains, addresses and ranges to reach without the proxy.
+        description: "Domains, addresses and ranges to reach without the proxy."
         type: raw
       keel_pause_image:
-        description: >-
-          The image of a pod's sandbox. If unset, C(upgrade) moves to the default. Default: by Kubernetes' version (see
-          C(docs/upgrading.md)), usually C(registry.k8s.io/pause:3.10.2).
+        description: "The image of a pod's sandbox. If unset, C(upgrade) moves to the default. Default: by Kubernetes'
+          version (see C(docs/upgrading.md)), usually C(registry.k8s.io/pause:3.10.2)."
         type: raw
       keel_containerd_version:
-        description: >-
-          Upstream's containerd (see C(docs/settings.md)), in place of a package. Only C(upgrade) changes it. Default:
-          the node's, else the package.
+        description: "Upstream's containerd (see C(docs/settings.md)), in place of a package. Only C(upgrade) changes
+          it. Default: the node's, else the package."
         type: raw
       keel_runc_version:
-        description: >-
-          Upstream's runc, which comes with C(keel_containerd_version). Only C(upgrade) changes it. Default: the node's,
-          else C(1.3.6).
+        description: "Upstream's runc, which comes with C(keel_containerd_version). Only C(upgrade) changes it. Default:
+          the node's, else C(1.3.6)."
         type: raw
       keel_dns_servers:
-        description: >-
-          The addresses at which pods look up outside names (see C(docs/installing.md)), or C(none). Default: the
-          host's.
+        description: "The addresses at which pods look up outside names (see C(docs/installing.md)), or C(none).
+          Default: the host's."
         type: raw
       keel_open_firewall:
-        description: >-
-          Whether to open the cluster's ports (see C(docs/installing.md)) in ufw or firewalld. If not, C(site) prints
-          rules. Default: C(true).
+        description: "Whether to open the cluster's ports (see C(docs/installing.md)) in ufw or firewalld. If not,
+          C(site) prints rules. Default: C(true)."
         type: raw
       keel_keep_adopted:
-        description: >-
-          Whether the settings that C(adopt) (see C(docs/adopting.md)) has carried over hold beneath the inventory's.
-          Set it for all hosts. Default: C(true).
+        description: "Whether the settings that C(adopt) (see C(docs/adopting.md)) has carried over hold beneath the
+          inventory's. Set it for all hosts. Default: C(true)."
         type: raw
       keel_install_packages:
-        description: >-
-          Set it to false if you install the packages yourself (see C(docs/installing.md)). Default: C(true).
+        description: "Set it to false if you install the packages yourself (see C(docs/installing.md)). Default:
+          C(true)."
         type: raw
       keel_artifacts_dir:
-        description: >-
-          Binaries and images (see C(docs/installing.md)) on the controller.
+        description: "Binaries and images (see C(docs/installing.md)) on the controller."
         type: raw
       keel_mirror:
-        description: >-
-          Another download host.
+        description: "Another download host."
         type: raw
       keel_snapshot_interval:
-        description: >-
-          The time between an etcd host's scheduled snapshots (see C(docs/recovery.md)), or C(never). Default: C(6h).
+        description: "The time between an etcd host's scheduled snapshots (see C(docs/recovery.md)), or C(never).
+          Default: C(6h)."
         type: raw
       keel_snapshot_retention:
-        description: >-
-          How many scheduled snapshots each host keeps. Default: C(12).
+        description: "How many scheduled snapshots each host keeps. Default: C(12)."
         type: raw
       keel_s3_url:
-        description: >-
-          C(s3://BUCKET/FOLDER), to copy snapshots to.
+        description: "C(s3://BUCKET/FOLDER), to copy snapshots to."
         type: raw
       keel_s3_endpoint:
-        description: >-
-          The URL of another S3 server. Default: AWS.
+        description: "The URL of another S3 server. Default: AWS."
         type: raw
       keel_s3_region:
-        description: >-
-          The bucket's region. Default: C(us-east-1).
+        description: "The bucket's region. Default: C(us-east-1)."
         type: raw
       keel_token_dest:
-        description: >-
-          A file to export the server token to. Earlier content is kept beside it.
+        description: "A file to export the server token to. Earlier content is kept beside it."
         type: raw
       keel_kubeconfig:
-        description: >-
-          Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in. Default:
-          C(~/.kube/CLUSTER_NAME.kubeconfig).
+        description: "Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in.
+          Default: C(~/.kube/CLUSTER_NAME.kubeconfig)."
         type: raw
       keel_kubeconfig_user:
-        description: >-
-          With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md)).
+        description: "With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md))."
         type: raw
       keel_kubeconfig_groups:
-        description: >-
-          That person's groups.
+        description: "That person's groups."
         type: raw
       keel_kubeconfig_ttl:
-        description: >-
-          How long that kubeconfig works. Default: C(8h).
+        description: "How long that kubeconfig works. Default: C(8h)."
         type: raw
       keel_confirm:
-        description: >-
-          Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). With it, C(site) removes the
-          settings that are no longer given (see C(docs/operations.md)). For C(reset), which also deletes a host's
-          automatic snapshots, each host may have its own.
+        description: "Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). With it, C(site)
+          removes the settings that are no longer given (see C(docs/operations.md)). For C(reset), which also deletes a
+          host's automatic snapshots, each host may have its own."
         type: raw
       keel_nodes:
-        description: >-
-          The nodes to remove, by inventory or node name.
+        description: "The nodes to remove, by inventory or node name."
         type: raw
       keel_drain_timeout:
-        description: >-
-          For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own. Default:
-          C(5m).
+        description: "For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own.
+          Default: C(5m)."
         type: raw
       keel_drain_discard:
-        description: >-
-          Whether a drain (see C(docs/operations.md)) of the node may lose C(emptyDir) data and pods without a
-          controller. Default: C(false).
+        description: "Whether a drain (see C(docs/operations.md)) of the node may lose C(emptyDir) data and pods without
+          a controller. Default: C(false)."
         type: raw
       keel_health_timeout:
-        description: >-
-          How long a node's services may take to be healthy, and the node to work at the end of C(site). Default: C(2m).
+        description: "How long a node's services may take to be healthy, and the node to work at the end of C(site).
+          Default: C(2m)."
         type: raw
       keel_join_token_action:
-        description: >-
-          C(create), C(list) or C(revoke). Default: C(create).
+        description: "C(create), C(list) or C(revoke). Default: C(create)."
         type: raw
       keel_join_token_dest:
-        description: >-
-          The file for a new token.
+        description: "The file for a new token."
         type: raw
       keel_join_token_role:
-        description: >-
-          C(agent) or C(server). Default: C(agent).
+        description: "C(agent) or C(server). Default: C(agent)."
         type: raw
       keel_join_token_ttl:
-        description: >-
-          A duration, or C(never). Default: C(24h).
+        description: "A duration, or C(never). Default: C(24h)."
         type: raw
       keel_join_token_id:
-        description: >-
-          The token to revoke.
+        description: "The token to revoke."
         type: raw
       keel_rotation_id:
-        description: >-
-          Names a rotation, so that a finished one is not repeated. Default: the time.
+        description: "Names a rotation, so that a finished one is not repeated. Default: the time."
         type: raw
       keel_rotation_parts:
-        description: >-
-          Any of C(server), C(client), C(front_proxy), C(etcd) and C(service_account). Default: all five.
+        description: "Any of C(server), C(client), C(front_proxy), C(etcd) and C(service_account). Default: all five."
         type: raw
       keel_rotation_until:
-        description: >-
-          Hold after C(stage), C(trust) or C(sign). Default: C(retire).
+        description: "Hold after C(stage), C(trust) or C(sign). Default: C(retire)."
         type: raw
       keel_rotation_rollback:
-        description: >-
-          Go back to the old keys. Default: C(false).
+        description: "Go back to the old keys. Default: C(false)."
         type: raw
       keel_rotation_skip:
-        description: >-
-          Agents, by node name, not to wait for.
+        description: "Agents, by node name, not to wait for."
         type: raw
       keel_snapshot_action:
-        description: >-
-          C(create), or C(list) what is on the hosts and in S3. Default: C(create).
+        description: "C(create), or C(list) what is on the hosts and in S3. Default: C(create)."
         type: raw
       keel_diagnose_dest:
-        description: >-
-          A file or directory for the archive of C(diagnose). Default: the working directory.
+        description: "A file or directory for the archive of C(diagnose). Default: the working directory."
         type: raw
       keel_snapshot_dest:
-        description: >-
-          A file or directory to fetch a snapshot to.
+        description: "A file or directory to fetch a snapshot to."
         type: raw
       keel_snapshot:
-        description: >-
-          What to restore: a path, an C(s3://) URL, C(latest) or C(survivor).
+        description: "What to restore: a path, an C(s3://) URL, C(latest) or C(survivor)."
         type: raw
       keel_adopt_until:
-        description: >-
-          Hold after C(inspect), C(record), C(servers) or C(nodes). Default: C(finish).
+        description: "Hold after C(inspect), C(record), C(servers) or C(nodes). Default: C(finish)."
         type: raw
       keel_adopt_rollback:
-        description: >-
-          Give the cluster back to kubeadm. Default: C(false).
+        description: "Give the cluster back to kubeadm. Default: C(false)."
         type: raw
       keel_upgrade_batch:
-        description: >-
-          How many kubelets are upgraded at once. Default: C(1).
+        description: "How many kubelets are upgraded at once. Default: C(1)."
         type: raw
       keel_maintenance_tasks:
-        description: >-
-          The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node.
+        description: "The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node."
         type: raw
       keel_maintenance_batch:
-        description: >-
-          How many agents are maintained at once. Default: C(1).
+        description: "How many agents are maintained at once. Default: C(1)."
         type: raw
       keel_uninstall:
-        description: >-
-          Whether a host that is made blank also loses what was installed (see C(docs/operations.md)). Default:
-          C(false).
+        description: "Whether a host that is made blank also loses what was installed (see C(docs/operations.md)).
+          Default: C(false)."
         type: raw
   prepare:
     short_description: Install packages and binaries

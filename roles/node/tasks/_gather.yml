@@ -1,5 +1,5 @@
 ---
-# Plans _node_operation, unless the role survey has left a plan for one of _node_accepts.
+# Plans _node_operation, unless the role survey has left a plan for it, or for one of _node_accepts if that is set.
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey
@@ -7,7 +7,7 @@
     rolespec_validate: false
   vars:
     survey_operation: "{{ _node_operation }}"
-  when: not lookup('kubekeel.cluster.run', 'has_kept_plan', _node_accepts)
+  when: not lookup('kubekeel.cluster.run', 'has_kept_plan', _node_accepts | default([_node_operation]))
 
 - name: Go on without the hosts that are unreachable
   ansible.builtin.fail:

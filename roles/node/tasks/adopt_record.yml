@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: adopt
-    _node_accepts: [adopt]
 
 - name: Record
   ansible.builtin.include_tasks: _adopt_record.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: adopt
-    _node_accepts: [adopt]
 
 - name: Take over
   ansible.builtin.include_tasks: _adopt_turn.yml

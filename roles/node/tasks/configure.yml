@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: site
-    _node_accepts: [site]
 
 - name: Apply the settings that need no restart
   ansible.builtin.include_tasks: _compare.yml

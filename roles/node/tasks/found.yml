@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: site
-    _node_accepts: [site]
 
 - name: Found the cluster, if there is none
   ansible.builtin.include_tasks:

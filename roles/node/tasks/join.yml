@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: site
-    _node_accepts: [site]
 
 # With a plan of their own, operators choose the hosts too.
 - name: Join

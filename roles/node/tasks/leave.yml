@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: remove_node
-    _node_accepts: [remove_node]
 
 - name: Leave
   ansible.builtin.include_tasks: _leave.yml

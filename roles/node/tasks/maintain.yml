@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: maintain
-    _node_accepts: [maintain]
 
 - name: Check the drains
   ansible.builtin.import_tasks: _check_drains.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: maintain
-    _node_accepts: [maintain]
 
 - name: End the maintenance
   ansible.builtin.import_tasks: _maintenance_finish.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: maintain
-    _node_accepts: [maintain]
 
 - name: Ask which nodes are done
   ansible.builtin.import_tasks: _maintenance_progress.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: restore
-    _node_accepts: [restore]
 
 - name: Tell what joining would do
   ansible.builtin.include_tasks: _rejoin.yml

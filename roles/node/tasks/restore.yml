@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: "{{ 'site' if node_restore_state == 'finished' else 'restore' }}"
-    _node_accepts: ["{{ _node_operation }}"]
 
 - name: Stop nothing before the snapshot is verified
   ansible.builtin.include_tasks: _choose_and_stage.yml

@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: restore
-    _node_accepts: [restore]
 
 - name: Stage
   ansible.builtin.import_tasks: _choose_and_stage.yml

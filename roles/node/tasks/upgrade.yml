@@ -3,7 +3,6 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _node_operation: upgrade
-    _node_accepts: [upgrade]
 
 - name: Upgrade
   ansible.builtin.import_tasks: _rolling.yml

@@ -61,7 +61,8 @@ def test_a_first_run_starts_the_nodes_units_and_a_second_does_nothing(node, expe
     files = rendered(node)
     assert sorted(delta.plan(EMPTY, files).start) == expected.split()
     again = delta.plan(running(files), rendered(node, files.files))
-    assert (again.is_empty, again.changes()) == (True, ())
+    assert not any((again.start, again.restart, again.stop, again.enable, again.images, again.reload_balancer))
+    assert (again.files, again.changes()) == ([], ())
 
 
 @pytest.mark.parametrize(

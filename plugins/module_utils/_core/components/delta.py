@@ -51,11 +51,6 @@ class Delta:
         after = self.target.files
         return sorted(name for name in {*self.before, *after} if self.before.get(name) != after.get(name))
 
-    @property
-    def is_empty(self) -> bool:
-        acts = (self.start, self.restart, self.stop, self.enable, self.images)
-        return not (any(acts) or self.reload_balancer or self.files)
-
     def in_background(self, *, server: bool, enabled: Collection[str]) -> Delta:
         """Returns the part that the sync service may do: it starts nothing that an operator has stopped."""
         barred = {units.SYNC, *(units.DISRUPTIVE if server else ())}
