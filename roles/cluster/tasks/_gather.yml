@@ -1,5 +1,5 @@
 ---
-# Plans _cluster_operation, unless the role survey has left a plan for it, or for one of _cluster_accepts if that is set.
+# Plans _cluster_operation, unless the role survey has left a plan for it, or for one of _cluster_accepts.
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey

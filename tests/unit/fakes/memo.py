@@ -9,6 +9,7 @@ import pickle
 from unittest import mock
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, ips, values
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption import programs
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import render
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
 
@@ -35,9 +36,10 @@ _REMEMBERING = [
     (module, name, remember(getattr(module, name)))
     for remember, module, names in (
         (by_value, formats, ("loads", "dumps")),
+        (by_value, programs, ("document",)),
         (by_value, render, ("render",)),
         (_listed, pki, ("certificates",)),
-        (functools.lru_cache(_SIZE), pki, ("signed_by", "subject")),
+        (functools.lru_cache(_SIZE), pki, ("load_key", "signed_by", "subject")),
         (functools.lru_cache(_SIZE), ips, ("nth",)),
         (functools.lru_cache(_SIZE), values, ("is_address",)),
     )

@@ -17,10 +17,10 @@ class Killed(BaseException):
 
 def _asking():
     """Returns the product's question that the caller is answering. What passing time causes is not its doing."""
-    frame = sys._getframe()
-    while frame and frame.f_code is not World._second.__code__:
-        if frame.f_code.co_name.startswith(_QUESTIONS) and "/module_utils/" in frame.f_code.co_filename:
-            return frame.f_code.co_name
+    frame, time_passes = sys._getframe(), World._second.__code__
+    while frame and (code := frame.f_code) is not time_passes:
+        if code.co_name.startswith(_QUESTIONS) and "/module_utils/" in code.co_filename:
+            return code.co_name
         frame = frame.f_back
     return None
 
