@@ -47,14 +47,15 @@ def now(host: Host) -> Confirmation:
     node_state = node_files.require(host)
     trust = node_state.trust
     stale = [name for name in converge.plan(host, Revision(node_state.files)).restart if name != units.SYNC]
+    package, note = node_state.config.package, node_package.note(host.disk)
     if stale or revisions.is_unverified(host):
-        raise UnconfirmedError("Its services have not all taken up its configuration. Run site.")
+        cure = "It is trying the cluster's package." if note.is_under_way else "Run site."
+        raise UnconfirmedError(f"Its services have not all taken up its configuration. {cure}")
     pods = _pods_with_old_tokens(host, trust)
     if pods:
         raise UnconfirmedError(
             f"The pods with UID {', '.join(pods)} still hold tokens of the outgoing key. Delete them, and run again."
         )
-    package, note = node_state.config.package, node_package.note(host.disk)
     return Confirmation(
         *trust.version,
         node_certificates.first_expiry(node_state.node, trust, node_state.files),
