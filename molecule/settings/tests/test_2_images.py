@@ -12,7 +12,8 @@ CTR = "ctr --namespace k8s.io images"
 def test_an_agent_joins_through_a_proxy_and_a_private_mirror(cluster, depot):
     lab.ssh("s1", "cat >/run/depot.crt", stdin=depot.ca)
     login = shlex.quote("{username}:{password}".format(**depot.login))
-    for name in ("pause:1", "busybox:1"):
+    coredns = cluster.get("deployment", "coredns", "-n", "kube-system")["spec"]["template"]["spec"]["containers"][0]
+    for name in ("pause:1", "busybox:1", coredns["image"].removeprefix("lab.local/")):
         lab.ssh("s1", f"{CTR} push --tlscacert /run/depot.crt --user {login} depot:5443/{name} lab.local/{name}")
     mirror = lab.mirror()[0]
     block("a1", "tcp dport { 5443, 8080 } drop")
@@ -28,6 +29,8 @@ def test_an_agent_joins_through_a_proxy_and_a_private_mirror(cluster, depot):
     output = cluster.play("site", "--limit", "a1", "-vvv", "--diff", **given)
     assert f"a1 joined as a1 at {lab.addr('a1')}" in output, "not the address of its default route"
     assert pids("s1") == before
+    on_a1 = ("pods", "-n", "kube-system", "--field-selector=spec.nodeName=a1,status.phase=Running")
+    assert [pod["spec"]["containers"][0]["image"] for pod in cluster.get(*on_a1)["items"]] == [coredns["image"]]
     cluster.check_network("pulled", ["a1"], client="s1")
     assert changed(cluster.play("site", "--limit", "a1", **given)) == set()
 
