@@ -99,12 +99,14 @@ def test_upgrade_moves_to_containerd_2_from_a_mirror(cluster):
         return {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in cluster.get("nodes")["items"]}
 
     wait_for("containerd 2", lambda: all(each.startswith("containerd://2.") for each in runtimes()))
-    lab.ssh("a1", "rm /usr/sbin/runc /usr/bin/containerd* /usr/bin/ctr")
+    lab.ssh("a1", "rm /usr/bin/containerd* /usr/bin/ctr")
     programs = "/var/lib/containerd/other/*overlayfs/snapshots/*/fs/bin/busybox"
     # The sync service mends images once after each start of containerd, and could get there before site.
     lab.ssh("a1", f"systemctl stop kubekeel-sync; truncate -s 0 {programs}")
     assert changed(cluster.play("site")) == {"a1"}
     assert lab.ssh("a1", f"find {programs} -empty").stdout == ""
+    # Until the repair replaced them, the pods from before the upgrade needed this one to be stopped.
+    lab.ssh("a1", "rm /usr/sbin/runc")
     assert runs_under_the_second_runtime(cluster, "on-2")
     assert changed(cluster.play("site")) == set()
 

@@ -228,7 +228,7 @@ class Layers:
                 folder = _folder(layer, self._key)
             self._samples[layer.snapshot] = (folder and compared(folder, sizes)) or {}
         if problems:
-            raise KeelError(f"{' '.join(problems)} Remove what needs the layer, with ctr, and run site.")
+            raise KeelError(f"{' '.join(problems)} Remove that with ctr or, if it is a pod's, reboot. Then run site.")
 
     def samples(self, digest: str) -> dict[str, int]:
         """Returns the sizes of a few of a mended image's files, by which later damage shows at little cost."""
