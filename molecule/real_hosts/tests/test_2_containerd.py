@@ -122,8 +122,7 @@ def test_containerd_2_keeps_another_namespace_and_nothing_of_the_pods(cluster):
         "keel_containerd_version": version_of(root, "containerd"),
         "keel_runc_version": version_of(root, "runc"),
     }
-    cluster.use(server="s1")
-    cluster.play("site", **versions)
+    cluster.play("site", "--limit", "s1", **versions)
     folder = f"/opt/kubekeel/containerd/v{versions['keel_containerd_version']}"
     lab.ssh("s1", f"{folder}/ctr namespaces create shop")
     assert "s1 keeps in containerd: the namespace shop." in cluster.play("reset", keel_confirm=cluster.name)
