@@ -70,7 +70,7 @@ def _nspawn(host: Host) -> list[str]:
         "--resolv-conf=off",
         "--timezone=off",
         "--link-journal=no",
-        "--console=passive",
+        "--console=read-only",  # systemd would block for good once a console that nobody reads is full
         f"--bind={host.disk}/containerd:/var/lib/containerd",  # overlays cannot be stacked on an overlay
         f"--bind-ro={HOSTS_FILE}:/etc/hosts",
         f"--bind-ro={ENTRY_POINT.with_name('host-init')}:/usr/local/sbin/lab-init",
