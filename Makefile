@@ -10,8 +10,6 @@ endif
 BIN := $(CURDIR)/.venv/bin
 LAB := molecule/lab/lab
 export PATH := $(BIN):$(PATH)
-# Container images often set this, and every test process would then compile the whole checkout again.
-unexport PYTHONDONTWRITEBYTECODE
 
 CHECKS := check-steps check-others check-linters
 
@@ -26,9 +24,8 @@ check: setup .venv/oldest .venv/awx .venv/galaxy
 	$(BIN)/ruff format --check
 	$(MAKE) --jobs --keep-going --output-sync=target --no-print-directory $(CHECKS)
 
-# The steps take a third of the time, and so one of three processes, which then builds each fake cluster only once.
 check-steps:
-	$(BIN)/pytest -p step_coverage tests/unit/steps
+	$(BIN)/pytest -n 2 --dist worksteal -p step_coverage tests/unit/steps
 
 check-others:
 	$(BIN)/pytest -n 2 --dist worksteal tests/unit --ignore tests/unit/steps
