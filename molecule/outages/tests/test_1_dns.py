@@ -155,6 +155,10 @@ def test_a_resolv_conf_that_comes_to_name_the_clusters_dns_starts_no_loop(cluste
     each(SERVERS, f"old=$(cat /etc/resolv.conf); printf '{own}%s\\noptions ndots:2\\n' \"$old\" >/etc/resolv.conf")
     wait_for("the nodes to follow", lambda: each(SERVERS, "grep ndots:2 /run/kubekeel-resolv.conf"))
     replace_pods(cluster)
+    new = {pod["status"]["podIP"] for pod in dns_pods(cluster)}
+    # The query is sent only once, and kube-proxy learns of the new pods a moment after they are ready.
+    rules = "nft list table ip kube-proxy"
+    wait_for("kube-proxy", lambda: set(re.findall(r"udp dnat to (\S+):53\b", lab.ssh("s1", rules).stdout)) == new)
     lab.ssh("s1", f"python3 - {ADDRESSES[0]}", stdin=ASK_ONCE)
     assert wait_for("the query to be counted", lambda: queries_for_outside(cluster)) == 1
 
