@@ -57,10 +57,10 @@ def ensure_venv() -> None:
             return
         if stamp.exists() and not stamp.read_text().startswith(f"# {VENV}\n"):
             shutil.rmtree(VENV / "lib")
-        if subprocess.call([_python(), "-c", "import ensurepip"], stderr=subprocess.DEVNULL):
+        python = _python()
+        if subprocess.call([python, "-c", "import ensurepip"], stderr=subprocess.DEVNULL):
             _install(["python3-venv"])
         say("installing requirements-dev.txt into .venv")
-        python = _python()
         # venv would keep the links to another interpreter.
         for link in VENV.glob("bin/python*"):
             link.unlink()

@@ -1,5 +1,6 @@
 ---
-# Plans _cluster_operation, unless the role survey has left a plan for it, or for one of _cluster_accepts.
+# Plans _cluster_operation, unless the role survey has left a plan for one of _cluster_accepts.
+# That list is by default the operation alone.
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey

@@ -1,5 +1,6 @@
 ---
-# Plans _node_operation, unless the role survey has left a plan for it, or for one of _node_accepts.
+# Plans _node_operation, unless the role survey has left a plan for one of _node_accepts.
+# That list is by default the operation alone.
 - name: Survey and plan
   ansible.builtin.include_role:
     name: kubekeel.cluster.survey
