@@ -14,7 +14,7 @@ ON_A_BLANK_HOST = """
 import importlib, sys, types
 sys.modules["ansible.module_utils.basic"] = types.SimpleNamespace(AnsibleModule=None)
 module = importlib.import_module("plugins.modules." + sys.argv[1])
-request = importlib.import_module("plugins.module_utils._node.requests." + sys.argv[1])
+request = importlib.import_module("plugins.module_utils._node.requests").handler(sys.argv[1])
 """
 DRY_RUN = """
 from plugins.module_utils._core import layout
@@ -26,7 +26,7 @@ layout.IDENTITY = layout.CLAIM = sys.argv[2]
 host = Host()
 host.system.addresses, host.system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
 params = {name: option.get("default") for name, option in module.OPTIONS.items()}
-step = request.step(host, {**params, "package": "", "roles": ["server"], "settings": {"node_name": "s1"}})
+step = request(host, {**params, "package": "", "roles": ["server"], "settings": {"node_name": "s1"}})
 print(*executor.execute(step, check_mode=True).changes, sep="\\n")
 """
 

@@ -1,4 +1,4 @@
-"""Answers the collection's modules. The file NAME.py turns the options of the module NAME into a step."""
+"""Answers the collection's modules. The function for_NAME turns the options of the module NAME into a step."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import socket
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,14 @@ from ..._host.host import Host
 from ..._steps import executor
 from .options import Params
 
+# A module that is not listed has a file of its own name.
+_SHARED_FILES = {
+    "node": "bootstrap claim diagnose node_check prepare reset",
+    "backups": "restore snapshot snapshot_move",
+    "cluster": "ca_rotation cluster_info defragment drain_check join_token maintenance maintenance_progress removal "
+    "upgrade",
+}
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -24,9 +33,13 @@ class Answer:
     warnings: tuple[str, ...] = ()
 
 
+def handler(module: str) -> Callable[[Host, Params], executor.Step]:
+    file = next((file for file, modules in _SHARED_FILES.items() if module in modules.split()), module)
+    return getattr(importlib.import_module(f"{__name__}.{file}"), f"for_{module}")  # type: ignore[no-any-return]
+
+
 def execute(host: Host, module: str, params: Params, *, check_mode: bool) -> Outcome:
-    step = importlib.import_module(f"{__name__}.{module}").step(host, params)
-    return executor.execute(step, check_mode=check_mode)
+    return executor.execute(handler(module)(host, params), check_mode=check_mode)
 
 
 def bare_tokens(params: Params) -> set[str]:

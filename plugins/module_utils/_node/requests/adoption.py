@@ -34,5 +34,5 @@ def _chosen(host: Host, params: options.Params) -> Step:
     yield from steps[params["state"]]()
 
 
-def step(host: Host, params: options.Params) -> Step:
+def for_adoption(host: Host, params: options.Params) -> Step:
     yield Then(lambda: on_node.locked(host, _chosen(host, params)))

@@ -14,7 +14,7 @@ from ..._steps.executor import Step
 from . import options
 
 
-def step(host: Host, params: options.Params) -> Step:
+def for_cluster_config(host: Host, params: options.Params) -> Step:
     theirs = options.parsed(params, "manifests", values.objects)
     wanted = options.parsed(params, "charts", charts.parse)
     settings = options.parsed(params, "chart_settings", lambda text: values.mapping(text or {}))

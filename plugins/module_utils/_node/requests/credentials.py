@@ -8,7 +8,7 @@ from ..._steps.executor import Step
 from . import options
 
 
-def step(host: Host, params: options.Params) -> Step:
+def for_credentials(host: Host, params: options.Params) -> Step:
     def hand_out() -> Step:
         from ..._steps.cluster import credentials
 

@@ -38,7 +38,7 @@ def _upcoming(host: Host, urls: tuple[str, ...], rehearsal: dict[str, Any]) -> S
         yield from check_mode.expected(host, urls, rehearsal)
 
 
-def step(host: Host, params: options.Params) -> Step:
+def for_join(host: Host, params: options.Params) -> Step:
     rehearsal = params["rehearsal"]
     follows_server = bool(rehearsal and rehearsal.get("shared_settings"))
     wanted = replace(options.wanted(params), package=params["package"], upgrade=_upgrade(params), renew=params["renew"])

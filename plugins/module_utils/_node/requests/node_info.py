@@ -37,7 +37,7 @@ def _is_up_to_date(host: Host, survey: Survey, params: options.Params) -> bool:
     return is_settled and not (outcome.changes or outcome.warnings)
 
 
-def step(host: Host, params: options.Params) -> Step:
+def for_node_info(host: Host, params: options.Params) -> Step:
     offered = [params[name] for name in ("token", "new_token") if params[name]]
     settings = options.settings(params)
 
