@@ -13,6 +13,12 @@ def test_a_server_that_stops_gracefully_keeps_its_connections():
     assert moments_of_leaving(["UP,L7OK", "UP 1/2,L7STS", *["DOWN,L7STS"] * 3, *["DOWN,L4CON"] * 20]) == []
 
 
+def test_a_server_that_is_starting_keeps_the_connections_of_hosts_that_see_it_ready_first():
+    restart = ["DOWN,L4CON"] * 2 + ["DOWN,L7STS"] * 10
+    assert moments_of_leaving(restart) == []
+    assert moments_of_leaving([*restart, "UP,L7OK", *["DOWN,L7STS"] * 4]) == [16]
+
+
 @pytest.mark.parametrize(("check", "moments"), [("L7STS", [3, 8]), ("* L6TOUT", [3, 8]), ("L7TOUT", [0, 5])])
 def test_one_that_keeps_failing_is_left(check, moments):
     assert moments_of_leaving([f"DOWN,{check}"] * 10) == moments

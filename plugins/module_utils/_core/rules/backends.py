@@ -48,11 +48,16 @@ def pause(backends: Sequence[Backend]) -> float:
 class SickServers:
     def __init__(self) -> None:
         self._due: dict[tuple[str, str], float] = {}
+        # These have closed their port and not been ready since. Their only connections are from hosts that have seen
+        # them become ready a moment before this one does.
+        self._starting: set[tuple[str, str]] = set()
 
     def to_leave(self, backends: Sequence[Backend], now: float) -> list[Backend]:
         """Leaves a sick server only while another is up, since a watch on it is better than none."""
         served = {each.proxy for each in backends if each.is_up}
-        sick = [each for each in backends if each.proxy in served and not each.is_up and each.last_check != _REFUSED]
+        down = {(each.proxy, each.server): each for each in backends if not each.is_up}
+        self._starting = {key for key, each in down.items() if key in self._starting or each.last_check == _REFUSED}
+        sick = [each for key, each in down.items() if each.proxy in served and key not in self._starting]
         earlier, self._due, found = self._due, {}, []
         for each in sick:
             # Two checks without an answer have taken their time already.
