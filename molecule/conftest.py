@@ -20,3 +20,11 @@ def depot():
     from harness import depot
 
     return depot.start()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    from harness import s3
+
+    with s3.serving(tmp_path_factory.mktemp("s3")) as store:
+        yield store

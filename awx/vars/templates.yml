@@ -243,10 +243,35 @@ job_templates:
     survey:
       - variable: restore_from
         question_name: Snapshot
-        question_description: The word latest or survivor, an s3:// URL, or the name of a file in the directory below.
+        question_description: The word latest or survivor, an s3:// URL, a path on a server, or a file's name in the directory below.
         type: text
         required: true
       - *confirm
+      - *deliver_host
+      - *deliver_dir
+
+  - playbook: verify_backup
+    description: Prove that a snapshot restores, without touching the cluster.
+    ask_limit: true
+    survey:
+      - &snapshot
+        variable: restore_from
+        question_name: Snapshot
+        question_description: The word latest, an s3:// URL, a path on a server, or a file's name in the directory below.
+        type: text
+        required: false
+        default: latest
+      - *deliver_host
+      - *deliver_dir
+
+  - playbook: recover
+    description: Bring a namespace, or what is missing from one, back from a snapshot.
+    survey:
+      - variable: keel_recover_namespace
+        question_name: Namespace
+        type: text
+        required: true
+      - *snapshot
       - *deliver_host
       - *deliver_dir
 

@@ -47,6 +47,14 @@ groups:
           severity: critical
         annotations:
           summary: "No etcd host has taken a snapshot for two intervals. Read the journal of kubekeel-sync."
+      - alert: KubekeelSnapshotCopyOld
+        expr: >-
+          time() - max(kubekeel_snapshot_copy_timestamp_seconds) > 2 * min(kubekeel_snapshot_interval_seconds > 0)
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "S3 has no verified snapshot from the last two intervals. Run status."
       - alert: KubekeelRecordBehind
         expr: kubekeel_record_generation != scalar(max(kubekeel_record_generation))
         for: 1h

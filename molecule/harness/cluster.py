@@ -90,6 +90,11 @@ def changed(output):
     return {host for host, count in counts.items() if int(count)}
 
 
+def words(output):
+    """Ansible may wrap a message."""
+    return " ".join(output.split())
+
+
 class Cluster:
     def __init__(self, scenario):
         self.directory = Path(tempfile.mkdtemp(prefix="kubekeel-test-"))
@@ -200,6 +205,11 @@ class Cluster:
     @property
     def name(self):
         return yaml.safe_load(self.kubeconfig.read_text())["users"][0]["name"].removesuffix("-admin")
+
+    @property
+    def token(self):
+        """The file to which playbooks write the server token by default."""
+        return self.kubeconfig.with_name(f"{self.name}.token")
 
     def ready_nodes(self, on=None):
         return {

@@ -12,7 +12,7 @@ from ansible.utils.display import Display
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import tokens
 from ..modules.credentials import OPTIONS
-from ..plugin_utils import _kubeconfig, _secret_files
+from ..plugin_utils import _kubeconfig, _secret_files, _token_files
 from ..plugin_utils._action import Action, Result
 
 _SECRETS = ("kubeconfig", "server_token", "pinned_server_token", "join_token")
@@ -25,6 +25,11 @@ def _answered(arguments: dict[str, Any], access: Any, path: Path) -> _kubeconfig
     if access["token_unexported"] and (arguments.get("token_is_known") or arguments.get("token_digest")):
         return None
     return _kubeconfig.if_current(path, access, time.time())
+
+
+def _has_token(path: Path, access: Any) -> bool:
+    mark = tokens.mark(_secret_files.read(path).removesuffix("\n"))
+    return bool(access) and not access["token_unexported"] and access.get("token_mark") == mark
 
 
 class ActionModule(Action):
@@ -42,24 +47,7 @@ class ActionModule(Action):
             Display().warning(f"{update.path} held something that this run has replaced. It is kept as {kept}.")
         return result
 
-    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        if not self._task.no_log:
-            raise KeelError("kubekeel.cluster.credentials handles secrets. Set no_log: true on its task.")
-        arguments = {name: value for name, value in self.validated(OPTIONS).items() if value is not None}
-        destinations = {name: arguments.pop(f"{name}_dest", "") for name in _SECRETS}
-        paths = {name: _secret_files.path_of(path) for name, path in destinations.items() if path}
-        access, token = arguments.pop("access", None), arguments.pop("token", None)
-        if token:
-            arguments["token_digest"] = tokens.digest(tokens.parse(str(token)).secret)
-        if "kubeconfig" in paths and (update := _answered(arguments, access, paths["kubeconfig"])):
-            unchanged = {"changed": False, "changes": [], "token_unexported": access["token_unexported"]}
-            return self._save_kubeconfig(unchanged, update)
-        person = arguments["user"].strip()
-        held = _kubeconfig.administrators(paths["kubeconfig"]) if "kubeconfig" in paths and not person else {}
-        result = self.module("credentials", {**arguments, "certificate": "".join(held)}, task_vars)
-        if result.get("failed"):
-            return result
-        written = result.get("server_token") if "server_token" in paths else None
+    def _save(self, result: Result, paths: dict[str, Path], person: str) -> None:
         for name, path in paths.items():
             result[f"{name}_dest"] = str(path)
             secret = result.pop(name, None)
@@ -68,8 +56,37 @@ class ActionModule(Action):
             elif secret is not None and f"{secret}\n" != _secret_files.read(path):
                 # An earlier server token still opens earlier snapshots.
                 self._write(result, path, f"{secret}\n", keep_old=True)
+
+    def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
+        if not self._task.no_log:
+            raise KeelError("kubekeel.cluster.credentials handles secrets. Set no_log: true on its task.")
+        arguments = {name: value for name, value in self.validated(OPTIONS).items() if value is not None}
+        destinations = {name: arguments.pop(f"{name}_dest", "") for name in _SECRETS}
+        paths = {name: _secret_files.path_of(path) for name, path in destinations.items() if path}
+        access, token = arguments.pop("access", None), arguments.pop("token", None)
+        default = arguments.pop("default_token_dest", "")
+        fallback = _secret_files.path_of(default) if default and not arguments["server_token"] else None
+        if token:
+            arguments["token_digest"] = tokens.digest(tokens.parse(str(token)).secret)
+        is_settled = fallback is None or token or _has_token(fallback, access)
+        if "kubeconfig" in paths and is_settled and (update := _answered(arguments, access, paths["kubeconfig"])):
+            unchanged = {"changed": False, "changes": [], "token_unexported": access["token_unexported"]}
+            unchanged.update({"server_token_dest": str(fallback)} if fallback and not token else {})
+            return self._save_kubeconfig(unchanged, update)
+        person = arguments["user"].strip()
+        held = _kubeconfig.administrators(paths["kubeconfig"]) if "kubeconfig" in paths and not person else {}
+        asked = {**arguments, "certificate": "".join(held), **({"server_token": True} if fallback else {})}
+        result = self.module("credentials", asked, task_vars)
+        if result.get("failed"):
+            return result
+        if fallback and (not token or result.get("token_unexported")):
+            paths = {"server_token": fallback, **paths}
+        written = result.get("server_token") if "server_token" in paths else None
+        self._save(result, paths, person)
+        for name in ("server_token", "pinned_server_token") if fallback else ():
+            result.pop(name, None)
         # Only now is the token safely in its file.
-        if result.get("token_unexported") and written:
+        if result.get("token_unexported") and written and not _token_files.is_in_job(task_vars):
             noted = self.module("credentials", {"token_digest": tokens.digest(written)}, task_vars)
             if noted.get("failed"):
                 return noted

@@ -23,9 +23,10 @@ class ActionModule(Action):
         with files.replacing(Disk(), target, 0o600) as written:
             Disk().create(written, "")
             self._connection.fetch_file(result.pop("handover"), str(written))
-            if files.sha256(Disk(), written) != result["sha256"]:
+            if files.sha256(Disk(), written) != result.pop("handover_sha256"):
                 raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
-            if target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target):
+            is_other = target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target)
+            if is_other and not snapshots.is_sealed(Disk(), target):
                 kept = target.rename(_secret_files.backup_path(target))
                 Display().warning(f"{target} held something other than a snapshot, which is now {kept}.")
 
@@ -37,7 +38,7 @@ class ActionModule(Action):
         result = self.module("snapshot", arguments, task_vars)
         if "handover" in result:
             target = _secret_files.path_of(destination)
-            target = target / Path(result["path"]).name if target.is_dir() else target
+            target = target / Path(result["handover"]).name if target.is_dir() else target
             try:
                 self._fetch(result, target)
             except OSError as error:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import hashlib
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from ..module_utils._core.errors import KeelError
 from ..modules.snapshot_move import OPTIONS
 from ..plugin_utils._action import Action, Result
 
+# Ansible imports this file before it forks, so every task of a run has the same key, and no file has it.
+_KEY = secrets.token_hex(24)
+
 
 def _on_controller(offer: dict[str, Any]) -> Path:
     """Only its owner may enter that directory, and Ansible deletes it when the run ends."""
@@ -23,7 +27,8 @@ def _on_controller(offer: dict[str, Any]) -> Path:
 
 class ActionModule(Action):
     def _offer(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
-        result = self.module("snapshot_move", {**arguments, "transit": self.temporary_directory()}, task_vars)
+        transit = {"transit": self.temporary_directory(), "transit_key": _KEY}
+        result = self.module("snapshot_move", {**arguments, **transit}, task_vars)
         if "handover" in result:
             self._connection.fetch_file(result.pop("handover"), str(_on_controller(result["offer"])))
         return result
@@ -34,7 +39,7 @@ class ActionModule(Action):
             self._transfer_file(str(local), upload)
         finally:
             local.unlink(missing_ok=True)
-        return self.module("snapshot_move", {**arguments, "transit": upload}, task_vars)
+        return self.module("snapshot_move", {**arguments, "transit": upload, "transit_key": _KEY}, task_vars)
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         options = self.validated(OPTIONS)

@@ -63,6 +63,53 @@ options:
     type: str
 """
 
+    SNAPSHOT = r"""
+options:
+  snapshot:
+    description:
+      - A file on the controller, a snapshot on this host, an C(s3://) URL or V(latest). To restore, also V(survivor).
+    type: str
+    default: latest
+  token:
+    description: The server token that the snapshot was taken under. By default, those of O(token_file) and of the host.
+    type: str
+  new_token:
+    description: Another server token to try, such as the one that has replaced O(token).
+    type: str
+    version_added: 0.2.0
+  token_file:
+    description: A file on the controller with the server token. The earlier tokens beside it are tried too.
+    type: path
+    version_added: 0.2.0
+  other_tokens:
+    description: Set by the action plugin, from O(token_file).
+    type: str
+    version_added: 0.2.0
+  cluster_id:
+    description: The cluster that the hosts belong to, if any. V(latest) is of that cluster.
+    type: str
+    default: ""
+  line:
+    description: The line of that cluster, as C(membership.line) of M(kubekeel.cluster.node_info) tells it.
+    type: int
+    default: 0
+    version_added: 0.2.0
+  tell_needs:
+    description: If the host lacks the programs of the snapshot's versions, return those in C(needs), and do not fail.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  upload:
+    description: Set by the action plugin, to where it has put the controller's file.
+    type: str
+    default: ""
+  modified:
+    description: Set by the action plugin, to the time of that file.
+    type: int
+    default: 0
+    version_added: 0.2.0
+"""
+
     AUTHORITIES = r"""
 options:
   server_ca:

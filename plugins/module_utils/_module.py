@@ -22,6 +22,15 @@ NODE_OPTIONS = {
     "roles": ROLES,
     **dict.fromkeys(("private_settings", "token", "s3_access_key", "s3_secret_key"), SECRET),
 }
+SNAPSHOT_OPTIONS = {
+    **NODE_OPTIONS,
+    "snapshot": {"type": "str", "default": "latest"},
+    **dict.fromkeys(("new_token", "other_tokens"), SECRET),
+    "token_file": {"type": "path", "no_log": False},
+    **{name: {"type": "str", "default": ""} for name in ("cluster_id", "upload")},
+    **{name: {"type": "int", "default": 0} for name in ("line", "modified")},
+    "tell_needs": {"type": "bool", "default": False},
+}
 HEALTH_TIMEOUT = {"type": "str", "default": "2m"}
 NODE_RULES = {"required_by": {"private_settings": "settings"}}
 LAUNCHER_OPTIONS = {name: {"type": "str", "default": ""} for name in ("package", "package_upload", "from_run")}

@@ -70,6 +70,12 @@ options:
       - The server token that the operator holds. If it is the cluster's newest, snapshots may leave the servers.
       - It stays on the controller.
     type: str
+  default_token_dest:
+    description:
+      - Without O(server_token_dest), write the server token to this file, unless O(token) is given.
+      - With O(token), it is written only if the cluster has a generated token that the operator has never had.
+    type: path
+    version_added: 0.2.0
   token_digest:
     description: Set by the action plugin, from O(token) or from the token that it has written.
     type: str
@@ -158,6 +164,7 @@ OPTIONS = {
     "token_digest": _module.SECRET,
     "token_is_known": _FLAG,
     **{f"{name}_dest": {"type": "path", "no_log": False} for name in _DESTINATIONS},
+    "default_token_dest": {"type": "path", "no_log": False},
     "ttl": {"type": "str", "default": "24h"},
     "nodes": {"type": "list", "elements": "str", "default": []},
     "access": {"type": "dict"},

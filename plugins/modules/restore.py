@@ -12,27 +12,17 @@ description:
 options:
   state:
     description:
+      - V(recalled) tells what this host knows of retired keys and revoked credentials. Its task needs C(no_log).
       - V(examined) tells how far a surviving etcd member has come.
       - V(staged) verifies the snapshot and the token on an etcd host, and prepares the data. It stops nothing.
       - V(stopped) stops a server that is not of O(epoch).
       - V(started) starts the staged data as the one member of a later epoch. Earlier data is moved aside.
       - V(finished) deletes what was staged.
     type: str
-    choices: [examined, staged, stopped, started, finished]
+    choices: [recalled, examined, staged, stopped, started, finished]
     required: true
-  snapshot:
-    description: A path on the controller, an C(s3://) URL, V(latest) or V(survivor).
-    type: str
-    default: latest
-  token:
-    description: The server token that the snapshot was taken under. By default, the one that the host holds.
-    type: str
   confirm:
     description: Must be the name of the snapshot's cluster.
-    type: str
-    default: ""
-  cluster_id:
-    description: The cluster that the hosts belong to, if any. A snapshot of another is refused.
     type: str
     default: ""
   epoch:
@@ -45,13 +35,26 @@ options:
     elements: str
     default: []
   etcd_version:
-    description: The installed etcd that reads the snapshot. By default the one of the node, else of this release.
+    description: The installed etcd that reads the snapshot. By default the one that the snapshot names.
     type: str
-  upload:
-    description: Set by the action plugin, to where it has put the controller's file.
+  memories:
+    description: The RV(memories) of all hosts in one list, as JSON text. What they know to have ended stays so.
     type: str
-    default: ""
-extends_documentation_fragment: [kubekeel.cluster.common, kubekeel.cluster.common.node]
+    version_added: 0.2.0
+  keeps_files:
+    description: The controller can keep a generated token, in case the snapshot's must be replaced.
+    type: bool
+    default: true
+    version_added: 0.2.0
+  examined:
+    description: Set by the action plugin in check mode, if it has checked the controller's file by itself.
+    type: bool
+    default: false
+    version_added: 0.2.0
+extends_documentation_fragment:
+  - kubekeel.cluster.common
+  - kubekeel.cluster.common.node
+  - kubekeel.cluster.common.snapshot
 """
 
 EXAMPLES = r"""
@@ -81,20 +84,38 @@ versions:
   description: The C(kubernetes_version) and C(etcd_version) that the snapshot needs.
   returned: with V(staged)
   type: dict
+settings:
+  description: The snapshot's cluster-wide settings.
+  returned: with V(staged)
+  type: dict
+  version_added: 0.2.0
+notes:
+  description: Which snapshot it is and how old, and what has become of its keys and tokens.
+  returned: with V(staged)
+  type: list
+  elements: str
+  version_added: 0.2.0
+memories:
+  description: What the host knows, with secrets.
+  returned: with V(recalled)
+  type: list
+  elements: dict
+  version_added: 0.2.0
 """
 
 from ..module_utils import _module
 
+_STATES = ["recalled", "examined", "staged", "stopped", "started", "finished"]
 OPTIONS = {
-    **_module.NODE_OPTIONS,
-    "state": {"type": "str", "choices": ["examined", "staged", "stopped", "started", "finished"], "required": True},
-    "snapshot": {"type": "str", "default": "latest"},
+    **_module.SNAPSHOT_OPTIONS,
+    "state": {"type": "str", "choices": _STATES, "required": True},
     "confirm": {"type": "str", "default": ""},
-    "cluster_id": {"type": "str", "default": ""},
     "epoch": {"type": "int", "default": 0},
     "nodes": {"type": "list", "elements": "str", "default": []},
     "etcd_version": {"type": "str"},
-    "upload": {"type": "str", "default": ""},
+    "memories": _module.SECRET,
+    "keeps_files": {"type": "bool", "default": True},
+    "examined": {"type": "bool", "default": False},
 }
 
 

@@ -9,12 +9,15 @@ short_description: Take a verified snapshot of etcd
 version_added: 0.1.0
 description:
   - Runs on any server. If the node has C(keel_s3_url), the snapshot is copied there too.
+  - A copy in S3 or on the controller is sealed in the format of C(age), with the server token as its passphrase.
   - No copy leaves the host while a generated token has never been exported.
 options:
   state:
-    description: V(listed) takes none, and tells which ones are on this host and in its S3 storage.
+    description:
+      - V(listed) takes none, and tells which ones are on this host and in its S3 storage.
+      - V(copied) takes and copies one only if S3 has no recent one of this host that opens with the present token.
     type: str
-    choices: [taken, listed]
+    choices: [taken, listed, copied]
     default: taken
     version_added: 0.2.0
   dest:
@@ -78,7 +81,7 @@ dest:
 from ..module_utils import _module
 
 OPTIONS = {
-    "state": {"type": "str", "choices": ["taken", "listed"], "default": "taken"},
+    "state": {"type": "str", "choices": ["taken", "listed", "copied"], "default": "taken"},
     "dest": {"type": "path"},
     "handover": {"type": "str", "default": ""},
     "known_token_id": {"type": "str", "default": "", "no_log": False},

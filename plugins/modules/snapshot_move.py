@@ -36,6 +36,9 @@ options:
     description: Internal. Where the snapshot passes through Ansible's temporary directory on the host.
     type: str
     default: ""
+  transit_key:
+    description: Internal. The snapshot is sealed with it on its way.
+    type: str
 extends_documentation_fragment: [kubekeel.cluster.common]
 """
 
@@ -78,6 +81,7 @@ OPTIONS = {
     "offer": {"type": "dict"},
     "sha256": {"type": "str", "default": ""},
     "transit": {"type": "str", "default": ""},
+    "transit_key": _module.SECRET,
 }
 _NEEDED = [("state", "offered", ["snapshot"]), ("state", "received", ["offer"]), ("state", "released", ["offer"])]
 

@@ -53,6 +53,12 @@ rehearsal:
   description: For M(kubekeel.cluster.join), which then tells what each node would write and restart.
   returned: in check mode, if the record would change
   type: dict
+snapshots:
+  description: Where the snapshot that this call has taken lies, in words.
+  returned: if it has taken one
+  type: list
+  elements: str
+  version_added: 0.2.0
 """
 
 from ..module_utils import _module

@@ -26,6 +26,7 @@ def the_cluster(_run: Run) -> str:
 class Call:
     options: Build
     # These dataclasses name the return values that the run's state keeps. Each of their fields has a default.
+    # A result replaces the earlier one, unless it has a method `after` that adds it to that.
     keeps: tuple[type, ...]
     about: Callable[[Run], str]
 
@@ -34,7 +35,10 @@ class Call:
         given = {name: formats.plain(value) for name, value in (options or {}).items() if value is not None}
         result = {"skipped": True} if options is None else module(given)
         for kind in self.keeps:
-            run.state.put(formats.build(kind, result, "A module's result"), self.about(run))
+            kept: Any = formats.build(kind, result, "A module's result")
+            if hasattr(kind, "after"):
+                kept = kept.after(run.result(kind, self.about(run)))
+            run.state.put(kept, self.about(run))
         return result
 
 

@@ -14,7 +14,7 @@ from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.pki import supplied, trial
 from ..module_utils._core.rules import planning, preflight
 from ..module_utils._core.rules.planning import Plan
-from . import _artifacts, _manifests, _secret_files
+from . import _artifacts, _manifests, _secret_files, _token_files
 from ._operation import Operation
 
 
@@ -35,6 +35,19 @@ def files(operation: Operation, run_variables: Mapping[str, Any]) -> list[str]:
     for name in ("kubeconfig", "token_dest", "join_token_dest") if operation.writes_files else ():
         problems += _unwritable(name, run_variables[name]) if name in run_variables else []
     return problems
+
+
+def token_file(name: str, variables: Mapping[str, Any], plan: Plan) -> list[str]:
+    """A token is generated only where it can be kept. `name` is the variable that would supply one."""
+    if not name or name in plan.secret_holders:
+        return []
+    if not _token_files.is_kept(variables, plan.given):
+        return [
+            f"This job's files end with it, so a generated token would be lost, and every snapshot with it. "
+            f"Set keel_{name} to one from openssl rand -hex 24, and keep that safe."
+        ]
+    default = _token_files.default(plan.given, plan.cluster_name or plan.shared.get("cluster_name", "CLUSTER_NAME"))
+    return [] if "token_dest" in plan.given else _unwritable("token_dest", default)
 
 
 def artifacts(hosts: Sequence[InventoryHost], plan: Plan) -> list[str]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..module_utils._core.rules.status import UNEXPORTED
-from . import _inventory
+from . import _inventory, _token_files
+from ._founding import cluster_name
 from ._run import Run
 
 
@@ -47,7 +48,13 @@ class Exported:
         return [line for applies, line in told if applies]
 
 
-def server_token(run: Run) -> dict[str, Any]:
+def server_token(run: Run, *, by_default: bool = True) -> dict[str, Any]:
     """Returns the options of `credentials` that export the token, or show that the operator holds it."""
     destination = run.plan.given.get("token_dest")
-    return {"server_token": bool(destination), "server_token_dest": destination, **_inventory.secrets(run, "token")}
+    by_default = by_default and _token_files.is_kept(run.variables, run.plan.given)
+    return {
+        "server_token": bool(destination),
+        "server_token_dest": destination,
+        "default_token_dest": _token_files.default(run.plan.given, cluster_name(run)) if by_default else None,
+        **_inventory.secrets(run, "token"),
+    }

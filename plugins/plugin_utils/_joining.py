@@ -3,6 +3,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..module_utils._core.rules import planning
 from . import _node_options, _selection
 from ._call import Options, call
 from ._run import Run
@@ -34,7 +35,9 @@ def towards_cluster(run: Run) -> dict[str, Any]:
 
 
 def _as_inventory_says(run: Run) -> dict[str, Any]:
+    kubelet = {"component": "kubelet", "version": run.plan.versions.kubernetes}
     return {
+        **(kubelet if planning.has_kubelet_of_the_past(run.host, run.plan) else {}),
         **towards_cluster(run),
         **_node_options.node(run),
         **_node_options.s3_keys(run, run.host),

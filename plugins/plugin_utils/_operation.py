@@ -58,6 +58,10 @@ class Operation:
         """Names the secrets that the run uses, on which all hosts must agree."""
         return ()
 
+    def token_variable(self, plan: Plan) -> str:
+        """Names the variable without which the run generates a server token, if there is one."""
+        return ""
+
     def plan(self, draft: Draft) -> Plan:
         """Refuses with all problems at once, those of the draft among them."""
         server = draft.newest_server()

@@ -42,6 +42,7 @@ def _checked(
     if announcement := operation.announcement(hosts, plan):
         show("\n".join(announcement))
     problems += _controller_checks.artifacts(hosts, plan) if operation.installs else []
+    problems += _controller_checks.token_file(operation.token_variable(plan), run.variables, plan)
     problems += [] if run.check_mode else operation.unconfirmed(plan)
     refuse_all([*problems, *inventory.secret_conflicts(operation.secrets(plan))])
     operation.check_secrets(lambda secret: _inventory.cluster_secret(run, plan, secret), hosts, plan)

@@ -236,6 +236,10 @@ def etcd_opens_its_snapshot_apart_from_the_cluster(host, place):
     assert hashlib.sha256(data[:-32]).digest() == data[-32:]
     record = etcd.read("/kubekeel/record")["/kubekeel/record"]
     assert host.etcd.revision_of(place.etcd_version, root / "file.db") >= record.revision
+    keys = host.etcd.keys_in(lambda offset, count: data[offset : offset + count], "/kubekeel/")
+    assert (keys.values["/kubekeel/record"], keys.revision >= record.revision) == (record.value, True)
+    for prefix in ("/kubekeel/members/", "/kubekeel/servers/"):
+        assert {key for key in keys.values if key.startswith(prefix)} == set(etcd.read(prefix))
     host.etcd.unpack(place.etcd_version, root / "file.db", root / "data", "copy", "unix://peer:0")
     with host.etcd.isolated(place.etcd_version, root / "data", "copy", root) as copy:
         assert host.clock.retry(copy.disarm, Exception, 30) == []
@@ -423,24 +427,45 @@ def downloads_install_a_binary_or_nothing(host, place):
         host.disk.remove_tree(folder)
 
 
-def s3_lists_snapshots_from_the_oldest_and_gives_them_back(host, place):
+def s3_lists_snapshots_and_gives_them_back(host, place):
     keys, root = product(host, "_host.remote.s3").Keys, Path(place.folder)
     settings = product(host, "_core.model.settings").NodeSettings(s3_url="s3://bucket/prod", s3_endpoint=place.url)
     with raises("KeelError"):
         host.s3.storage(settings, keys("access", ""))
-    storage, urls = host.s3.storage(settings, keys("access", "secret")), []
-    for name in ("b.db", "a.db", "a.db.token"):
-        host.disk.create(root / name, name)
-        urls.append(storage.upload(root / name))
-    assert urls[0] == "s3://bucket/prod/b.db"
-    assert (storage.listed(), storage.listed("a")) == (urls[:2], urls[1:2])
-    storage.download(urls[0], root / "back")
-    assert host.disk.read(root / "back") == "b.db"
+    storage = host.s3.storage(settings, keys("access", "secret"))
+    urls = [f"s3://bucket/prod/{name}" for name in ("a.db.age", "b.db", "b.db.token")]
+    for url in urls:
+        storage.upload(url, [b"of ", url.encode()])
+    assert [(each.place, each.size) for each in storage.listed()] == [(url, len(url) + 3) for url in urls[:2]]
+    assert (storage.size_of(urls[0]), storage.start_of(urls[0], 5)) == (len(urls[0]) + 3, b"of s3")
+    storage.download(urls[1], root / "back")
+    assert host.disk.read(root / "back") == f"of {urls[1]}"
     for url in (*urls, urls[0]):
         storage.delete(url)
     assert storage.listed() == []
     with raises("KeelError"):
         storage.download(urls[0], root / "none")
+
+
+def private_api_serves_a_snapshot_apart_from_the_cluster_and_its_folder_is_cleared(host, place):
+    root, lock = Path(place.folder), f"{place.folder}/lock"
+    record = product(host, "_steps.fetching").cached(product(host, "_host.store.node_files").require(host)).record
+    path, _ = _apply(host, "Secret", "contract", data={"word": "aGlkZGVu"})
+    with host.disk.open(root / "file.db", "wb") as stream:
+        host.etcd.connect(LOCAL_ETCD).snapshot(stream, 60)
+    with host.disk.lock(lock), host.private_api.clearing(root, ["file.db"], lock):
+        with (
+            product(host, "_host.etcd.scratch").serving(host, record.versions.etcd, root / "file.db", root),
+            host.private_api.serving(root, record, {}) as api,
+        ):
+            assert api.get(path)["data"] == {"word": "aGlkZGVu"}
+            listed = api.metadata_only().items(path.rpartition("/")[0])
+            assert "contract" in [each["metadata"]["name"] for each in listed]
+            assert "Secret" in [each.kind for each in product(host, "_host.remote.kube_kinds").stored(api)]
+            api.send("DELETE", path)
+        assert host.disk.exists(root / "file.db")
+    assert not host.disk.exists(root / "file.db")
+    assert host.kube.send("DELETE", path)
 
 
 def pod_network_is_whole_once_it_is_up_and_keeps_the_routes_that_it_is_given(host, place):

@@ -21,7 +21,7 @@ class _Store(http.server.BaseHTTPRequestHandler):
     def _listing(self, bucket, prefix):
         start = f"{bucket}/{prefix}"
         entries = (
-            f"<Contents><Key>{path[len(bucket) + 1 :]}</Key>"
+            f"<Contents><Key>{path[len(bucket) + 1 :]}</Key><Size>{len(self.server.files[path])}</Size>"
             f"<LastModified>2026-01-01T00:00:{second:02}Z</LastModified></Contents>"
             for second, path in enumerate(self.server.files)
             if path.startswith(start)

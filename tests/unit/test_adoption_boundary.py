@@ -62,7 +62,17 @@ def may_run(name, phase):
 
 
 def test_which_operations_run_beside_an_unfinished_adoption():
-    always = {"adopt", "defragment", "diagnose", "kubeconfig", "prepare", "report", "snapshot", "status"}
-    later = {*always, "reset", "restore", "site"}
+    always = {
+        "adopt",
+        "defragment",
+        "diagnose",
+        "kubeconfig",
+        "prepare",
+        "report",
+        "snapshot",
+        "status",
+        "verify_backup",
+    }
+    later = {*always, "recover", "reset", "restore", "site"}
     for phase, allowed in {"begun": always, "encrypting": later, "tidying": later, "": set(operations.ALL)}.items():
         assert {name for name in operations.ALL if may_run(name, phase)} == allowed, phase

@@ -30,6 +30,7 @@ SAMPLES = {
     "keel_kubeconfig_ttl": "2h",
     "keel_kubeconfig_user": "dev@example.com",
     "keel_kubernetes_version": "v1.34.3",
+    "keel_recover_namespace": "shop",
     "keel_nodes": "s1\r\na1\n",
     "keel_rotation_id": "2027-q1",
     "keel_rotation_skip": "a1, a2",
@@ -48,7 +49,8 @@ def all_questions(awx):
 def text_of(playbook):
     """A wrapper, with the parts that it imports."""
     text = (PROJECT / playbook).read_text()
-    return text + "".join((PROJECT / "playbooks" / part).read_text() for part in re.findall(r"parts/\w+\.yml", text))
+    parts = re.findall(r"import_playbook: ([\w/]+\.yml)", text)
+    return text + "".join(text_of((PROJECT / playbook).parent / part) for part in parts)
 
 
 def test_each_playbook_has_a_wrapper_and_a_template(awx):

@@ -67,9 +67,9 @@ def test_it_finds_a_member_that_may_start_without_its_data(monkeypatch):
 
 
 def test_it_finds_a_secret_that_counts_as_rewritten_after_a_404(monkeypatch):
-    def rewrite_and_believe_it(host, etcd, record, left):
+    def rewrite_and_believe_it(host, api, find, held, left):
         for secret in left:
-            reencryption._rewrite(host.kube, secret)
+            reencryption._rewrite(api, secret)
 
     monkeypatch.setattr(reencryption, "_rewrite_all", rewrite_and_believe_it)
     find("has dropped a key that is needed")

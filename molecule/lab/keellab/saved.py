@@ -78,6 +78,8 @@ def _save(inventory: Inventory, kubeconfig: Path, directory: Path) -> None:
         for part in _DISK_PARTS:
             (host.disk / part).rename(directory / host.name / part)
     write(directory / "kubeconfig", kubeconfig.read_text(), 0o600)
+    for token in kubeconfig.parent.glob("*.token"):
+        write(directory / token.name, token.read_text(), 0o600)
     # Otherwise a crash of the machine could leave the mark without the data.
     call("sync", "--file-system", directory)
     (directory / "complete").touch()
@@ -104,5 +106,7 @@ def boot(inventory: Inventory, kubeconfig: Path) -> None:
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda host: _copy_disk(host, directory), hosts.known()))
         write(kubeconfig, (directory / "kubeconfig").read_text(), 0o600)
+        for token in directory.glob("*.token"):
+            write(kubeconfig.with_name(token.name), token.read_text(), 0o600)
     lifecycle.on(hosts.known())
     installed.await_health(inventory, kubeconfig)

@@ -19,7 +19,9 @@ _PACKAGE_OF = {
     "nsenter": "util-linux",
     "ssh": "openssh-client",
     "systemd-nspawn": "systemd-container",
-    # The scenarios judge the cluster with these two.
+    # The scenarios judge the cluster with these.
+    "age": "age",
+    "script": "bsdutils",
     "curl": "curl",
     "openssl": "openssl",
 }

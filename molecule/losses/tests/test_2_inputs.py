@@ -45,11 +45,15 @@ def test_the_old_token_does_not_vouch_for_the_new_one(cluster, kept):
     cluster.play("kubeconfig", keel_token_dest=str(kept / "token"))
     old = (kept / "token").read_text()
     cluster.play("rotate_token", keel_token=old, keel_rotation_until="trust")
-    assert UNEXPORTED in cluster.play("site", keel_token=old)
-    assert UNEXPORTED in cluster.refused("snapshot", keel_token=old, keel_snapshot_dest=str(kept))
-    assert UNEXPORTED in cluster.play("rotate_token", keel_token=old)
-    new = lab.ssh("s1", "cat /etc/kubekeel/current/token").stdout
-    assert UNEXPORTED not in cluster.play("kubeconfig", keel_token=new)
+    new = lab.ssh("s1", "tail -n 1 /etc/kubekeel/current/token").stdout
+    assert cluster.token.read_text() == new != old
+    # An earlier release has written the new token nowhere, and a job of AWX cannot.
+    lab.ssh("s1", "kubekeel etcdctl del --prefix /kubekeel/exported-tokens/")
+    job = {"keel_token": old, "awx_job_id": 1}
+    assert UNEXPORTED in cluster.play("site", keel_token_dest=str(kept / "of-the-job"), **job)
+    assert UNEXPORTED in cluster.refused("snapshot", keel_snapshot_dest=str(kept), **job)
+    assert UNEXPORTED not in cluster.play("kubeconfig", keel_token=new, awx_job_id=1)
+    cluster.play("rotate_token", keel_token=old)
     assert UNEXPORTED not in cluster.play("status")
 
 

@@ -43,7 +43,7 @@ def test_volumes_and_other_files_outlive_a_reset(cluster):
     volume(cluster, "same-disk", "/srv/disk/volume")
     lab.ssh("s1", f"mkdir -p /srv/share {INSIDE}; echo theirs >/srv/share/file; mount --bind /srv/share {INSIDE}")
 
-    lasting = set(lab.ssh("s1", "find /srv/backups -name '*_manual_*' -o -name 'rotation-*'").stdout.split())
+    lasting = set(lab.ssh("s1", "find /srv/backups -name '*_manual_*' -o -name '*_rotation-*'").stdout.split())
     output = cluster.play("reset", keel_confirm="prod")
     assert lab.ssh("a1", "cat /srv/volume/file /srv/disk/volume/file").stdout == "precious\n" * 2
     assert left("a1", "/srv/disk", "/srv/config", "/srv/logs") == {

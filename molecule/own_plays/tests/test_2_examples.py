@@ -86,6 +86,8 @@ def test_a_snapshot_is_fetched_and_staged(cluster, example):
     cluster.module("s1", "credentials", server_token=True, server_token_dest=str(token))
     example("snapshot", "s1")
     assert (cluster.directory / "backups/monday.db").stat().st_size > 0
+    assert "changed=0" in example("verify_backup", "s1")
+    example("recover", "s1")
     assert "changed=0" in example("snapshot_move", "s1")
     assert "changed=1" in example("restore", "s1", server_token=token.read_text().strip())
     assert cluster.module("s1", "restore", state="finished")["changed"]

@@ -187,7 +187,13 @@ def test_a_delivered_snapshot_can_be_restored(jobs):
     kubectl("create configmap kept")
     job = jobs.launch("snapshot", **DELIVERY)
     copy, original = delivered(job), job.result["snapshot"]["path"]
-    assert lab.ssh(KEEPER, f"sha256sum <{copy}").stdout == lab.ssh(SERVER, f"sha256sum <{original}").stdout
+    assert (Path(copy).name, lab.ssh(KEEPER, f"head -c 18 {copy}").stdout) == (
+        f"{Path(original).name}.age",
+        "age-encryption.org",
+    )
+    assert jobs.launch("verify_backup", restore_from=Path(copy).name, **DELIVERY).result["backup"]["counts"]
+    kubectl("delete configmap kept")
+    jobs.launch("recover", keel_recover_namespace="default")
     kubectl("delete configmap kept")
     job = jobs.launch("restore", restore_from=Path(copy).name, keel_confirm=jobs.cluster_name, **DELIVERY)
     assert kubectl("get configmap kept -o name") == ["configmap/kept"]

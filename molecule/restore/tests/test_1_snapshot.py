@@ -3,7 +3,8 @@
 import shutil
 
 from harness import lab, leaks, wait_for
-from harness.cluster import journal, pids
+from harness.cluster import etcdctl, journal, pids
+from harness.s3 import unseal
 
 HOSTS = ("s1", "s2", "s3", "a1")
 
@@ -13,24 +14,28 @@ def scheduled(host):
 
 
 def test_nothing_leaves_the_servers_until_the_token_is_exported(cluster, s3, kept):
-    cluster.variables.update(s3.variables)
-    output = cluster.play("site", "-vvv", "--diff", keel_snapshot_interval="5s", keel_snapshot_retention=2)
+    """An earlier release has written the token nowhere, and a job of AWX cannot."""
+    etcdctl("s1", "del --prefix /kubekeel/exported-tokens/")
+    cluster.variables.update(s3.variables, awx_job_id=1)
+    output = cluster.refused("site", "-vvv", "--diff", keel_snapshot_interval="5s", keel_snapshot_retention=2)
     leaks.check(output, {s3.variables["keel_s3_secret_key"]})
     assert "The token has never been exported" in output
     assert "has never been exported" in cluster.refused("snapshot", keel_snapshot_dest=str(kept.snapshot))
     wait_for("the schedule's refusal", lambda: "has never been exported" in journal("s2", "sync"))
-    output = cluster.play("status")
+    wait_for("the check to fail", lambda: lab.ssh("s2", "kubekeel status", check=False).returncode)
+    output = cluster.refused("status")
     assert "The token has never been exported" in output
     assert "Newest snapshot: 0h 0m old" in output
     assert not kept.snapshot.exists()
     assert s3.objects() == []
+    del cluster.variables["awx_job_id"]
 
 
 def test_the_schedule_keeps_the_newest_here_and_in_s3(cluster, s3, kept):
     assert "never been exported" not in cluster.play("kubeconfig", keel_token_dest=str(kept.token))
 
     def copies():
-        return [key.removeprefix("etcd/") for key in s3.objects() if "_s2_" in key]
+        return [key.removeprefix("etcd/").removesuffix(".age") for key in s3.objects() if "_s2_" in key]
 
     first = wait_for("a copy in S3", copies, 90)[0]
     wait_for("the retention", lambda: first not in copies() and copies() == scheduled("s2") and len(copies()) == 2, 90)
@@ -43,7 +48,8 @@ def test_a_snapshot_is_fetched(cluster, s3, kept):
     shutil.copy(cluster.kubeconfig, kept.kubeconfig)
     cluster.play("snapshot", keel_snapshot_dest=str(kept.snapshot))
     assert kept.snapshot.stat().st_mode & 0o777 == 0o600
-    assert "totalKey" in lab.run("etcdctl", "snapshot", "status", kept.snapshot, "-w", "json").stdout
+    plain = unseal(kept.snapshot, kept.token.read_text(), cluster.directory / "plain.db")
+    assert "totalKey" in lab.run("etcdctl", "snapshot", "status", plain, "-w", "json").stdout
     assert sum("_manual_" in key for key in s3.objects()) == 1
 
 

@@ -4,7 +4,7 @@ import base64
 import json
 
 from harness import lab, trust, wait_for
-from harness.cluster import changed, etcd_members, etcdctl, stored
+from harness.cluster import changed, etcd_members, etcdctl, stored, words
 
 NEW = ("t1", "t2", "t3")
 
@@ -21,7 +21,8 @@ def assert_reads_back(cluster, on):
 def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, kept):
     name, before = cluster.name, trust.fingerprints("a1")
     cluster.play("rotate_ca", keel_rotation_parts="server,client")
-    assert not trust.fingerprints("a1")["a1"] & before["a1"]
+    rotated = trust.fingerprints("a1")
+    assert not rotated["a1"] & before["a1"]
     cluster.kubectl("create", "configmap", "after")
     last_revision = revision("s1")
     lab.off("s1", "s2", "s3")
@@ -32,15 +33,16 @@ def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, k
     assert "A restore on t1 is not finished" in cluster.refused("site")
     cluster.kill_when("the other hosts' turn", lambda output: "Join the cluster" in output, "restore", **given)
     epoch = stored("t1", "trust.json")["epoch"]
-    cluster.play("restore", **given)
+    assert "their successors from s3://backups/etcd/" in words(cluster.play("restore", **given))
     assert stored("t3", "trust.json")["epoch"] == epoch > 1
     assert_reads_back(cluster, "t2")
     assert "after" not in cluster.kubectl("get", "configmaps")
     assert revision("t1") > last_revision + 10**9
     assert set(etcd_members("t1")) == set(NEW)
-    nodes = cluster.kubectl("get", "nodes", "-o", "name", on="t3", kubeconfig=kept.kubeconfig)
+    assert cluster.kubectl("get", "nodes", on="t3", kubeconfig=kept.kubeconfig, check=False).returncode
+    nodes = cluster.kubectl("get", "nodes", "-o", "name", on="t3")
     assert sorted(nodes.split()) == ["node/a1", "node/t1", "node/t2", "node/t3"]
-    assert trust.fingerprints("a1") == before
+    assert trust.fingerprints("a1") == rotated
     cluster.check_network("elsewhere", ["t2"], client="a1")
 
 

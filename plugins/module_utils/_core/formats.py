@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 # A dataclass names its kind in KIND.
 NEWEST = {
-    "answer": 2,
+    "answer": 3,
     "adoption": 1,
     "claim": 1,
     "confirmation": 1,
@@ -25,15 +25,17 @@ NEWEST = {
     "identity": 2,
     "join-token": 1,
     "member": 2,
-    "node-config": 2,
+    "node-config": 3,
     "prepared": 1,
-    "record": 2,
+    "record": 3,
     "refusal": 1,
     "request": 2,
-    "restore-marker": 1,
+    "restore-marker": 2,
     "s3-keys": 1,
     "server": 2,
+    "snapshot-copies": 1,
     "snapshot-note": 1,
+    "snapshot-proof": 1,
 }
 # This metadata key maps each kind that holds a field, however deep, to the format that added the field.
 SINCE = "since"

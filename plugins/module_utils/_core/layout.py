@@ -21,6 +21,9 @@ PINNED_IMAGES = f"{DATA}/pinned-images.json"
 SNAPSHOTS = f"{DATA}/snapshots"
 RESTORE = f"{DATA}/restore"
 RESTORE_MARKER = f"{RESTORE}/marker.json"
+# A snapshot is opened here to be proved, or to recover a namespace from.
+DRILL = f"{DATA}/drill"
+COPIES_NOTE, PROOF_NOTE = f"{DATA}/snapshot-copies.json", f"{DATA}/snapshot-proof.json"
 ASIDE = f"{DATA}/aside"
 
 # During an adoption, this folder holds what was found on the host and kubeadm's displaced files.
@@ -38,6 +41,7 @@ CRICTL, CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 PYTHON = "/usr/bin/python3"
 
 NODE_LOCK = "/run/kubekeel.lock"
+COPIES_LOCK, DRILL_LOCK = "/run/kubekeel-copies.lock", "/run/kubekeel-drill.lock"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"

@@ -21,6 +21,7 @@ from .remote.downloads import Downloads
 from .remote.helm import Helm
 from .remote.kube import Kube
 from .remote.network import Network
+from .remote.private_api import PrivateApi
 from .remote.s3 import S3
 
 
@@ -46,3 +47,4 @@ class Host:
     helm: Helm = field(default_factory=Helm)
     leftover_rules: LeftoverRules = field(default_factory=LeftoverRules)
     container_store: ContainerStore = field(default_factory=ContainerStore)
+    private_api: PrivateApi = field(default_factory=PrivateApi)

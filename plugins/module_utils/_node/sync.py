@@ -6,7 +6,7 @@ import threading
 
 from .._core.errors import KeelError
 from .._host.host import Host
-from .jobs import dns, following, package, upkeep, watch
+from .jobs import backups, dns, following, package, upkeep, watch
 from .jobs.job import LOG, Job, Shared
 
 JOBS: tuple[type[Job], ...] = (
@@ -15,7 +15,9 @@ JOBS: tuple[type[Job], ...] = (
     package.Package,
     upkeep.Connections,
     upkeep.Metrics,
-    upkeep.Snapshots,
+    backups.Snapshots,
+    backups.Copies,
+    backups.Proofs,
     watch.Nodes,
     upkeep.PodNetwork,
     upkeep.PowerCut,

@@ -174,6 +174,9 @@ class Adopt(Operation):
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token",)
 
+    def token_variable(self, plan: Plan) -> str:
+        return "token" if plan.action == _FORWARD and not plan.cluster_id and _last_phase(plan) != "inspect" else ""
+
     def plan(self, draft: Draft) -> Plan:
         hosts, server = draft.hosts, draft.newest_server()
         coordinator, said = adopting.coordinator(hosts), adopting.said(hosts)

@@ -34,7 +34,7 @@ def export(run: Run) -> Options:
         return None
     access = run.result(Access).access if run.flag("_cluster_has_access") else run.option("cluster_access")
     kubeconfig = {"kubeconfig": True, "kubeconfig_dest": _path(run), "access": access or None}
-    return {**kubeconfig, **_person(run), **_exports.server_token(run)}
+    return {**kubeconfig, **_person(run), **_exports.server_token(run, by_default=not _person(run))}
 
 
 class Kubeconfig(Operation):

@@ -1,14 +1,17 @@
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ...module_utils._core import formats
 from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.model import settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import dropped_settings, planning, restoring
+from ...module_utils._core.rules import dropped_settings, planning, restoring, topology
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _inventory, _node_options, _selection
+from .. import _node_options, _opening, _selection, _token_files
 from .._call import Options, call
 from .._operation import Operation
 from .._run import Run
@@ -24,6 +27,8 @@ class Examined:
 class Staged:
     epoch: int = 0
     versions: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def _survivors(run: Run) -> list[InventoryHost]:
@@ -52,26 +57,51 @@ def staged_versions(run: Run) -> dict[str, str]:
     return _staged(run).versions
 
 
+def notes(run: Run) -> list[str]:
+    """Returns what a restore in this run has to say of its snapshot."""
+    return [note for host in topology.servers(run.all) for note in run.result(Staged, host.name).notes]
+
+
+def _witnesses(run: Run) -> list[InventoryHost]:
+    """Of the agents, only the best informed is asked."""
+    agents = [host for host in run.reachable if host.joined and not host.membership.node.is_server]
+    agents.sort(key=lambda host: (host.membership.epoch, host.membership.generation))
+    others = [host for host in run.reachable if host.membership.node.is_server or host.survey.snapshots]
+    return [] if run.check_mode else [*others, *(host for host in agents[-1:] if host not in others)]
+
+
 @call()
-def install_etcd(run: Run) -> Options:
-    return {"roles": ["etcd"], "settings": planning.node_settings(run.host, run.plan), "survey": run.host.survey}
+def recall(_run: Run) -> Options:
+    return {"state": "recalled"}
 
 
-@call(Staged)
+@call(Staged, _opening.Lacking)
 def stage(run: Run) -> Options:
-    plan = run.plan
+    plan, results = run.plan, _node_options.fetched(run).get("results", ())
+    if failure := next((each["msg"] for each in results if "memories" not in each and "msg" in each), ""):
+        raise KeelError.unchanged(
+            f"A host could not tell what has been revoked: {failure}", "Mend it, or take it out of the inventory."
+        )
     return {
-        **_inventory.secrets(run, "token"),
-        **_node_options.s3_keys(run, run.host),
+        **_opening.options(run),
         "state": "staged",
-        "snapshot": plan.given["snapshot"],
-        "settings": {**run.host.given, **plan.shared},
         "confirm": plan.given.get("confirm"),
-        "cluster_id": plan.cluster_id,
         "epoch": plan.epoch,
         "nodes": [host.node_name for host in run.reachable],
-        "etcd_version": plan.versions.etcd,
+        "memories": json.dumps([memory for each in results for memory in formats.plain(each.get("memories", ()))]),
+        "keeps_files": _token_files.is_kept(run.variables, plan.given),
     }
+
+
+@call()
+def check_hosts(run: Run) -> Options:
+    """Refuses now what site would refuse once the servers are stopped. It needs no module."""
+    staged, plan = run.result(Staged, run.name), run.plan
+    if staged.settings:
+        shared = settings.overlay(settings.overlay(ClusterSettings(), staged.settings), plan.shared)
+        plan = replace(plan, versions=plan.versions.overridden(staged.versions), families=shared.families)
+        refuse_all(planning.host_problems(run.all, plan, shared))
+    return None
 
 
 @call(Examined)
@@ -95,11 +125,12 @@ class Restore(Operation):
         "restored": lambda run: [host for host in run.reachable if host.survey.restore],
         "rehearsing": lambda run: run.reachable if run.check_mode else [],
         "of_restore_step": _of_step,
+        "witnesses": _witnesses,
     }
-    questions = (staged_versions,)
+    questions = (staged_versions, _opening.is_lacking)
 
     def secrets(self, plan: Plan) -> tuple[str, ...]:
-        return ("token",)
+        return _opening.SECRETS
 
     def plan(self, draft: Draft) -> Plan:
         hosts, server, snapshot = draft.hosts, draft.newest_server(), draft.plan.given.get("snapshot", "")
@@ -110,18 +141,22 @@ class Restore(Operation):
         plan = replace(
             planning.with_addresses(hosts, draft.plan, planning.RESTORE),
             cluster_id=memberships[0].cluster_id if memberships else "",
+            line=restoring.owner_of(hosts, "").line,
             epoch=max((each.epoch for each in memberships), default=0),
             versions=server.membership.versions if server else draft.plan.versions,
         )
         shared = settings.overlay(memberships[0].settings if memberships else ClusterSettings(), plan.shared)
         refuse_all([*draft.problems, *planning.host_problems(hosts, plan, shared)])
-        chosen = restoring.choose_host(hosts, snapshot)
+        chosen = restoring.choose_host(hosts, snapshot, _opening.holders(hosts, plan))
         # keel_confirm also covers the closing site run, by when the servers have forgotten these settings.
         dropped = dropped_settings.of_nodes(draft.reachable_in_run, dropped_settings.OF_SITE)
         return replace(plan, founder=chosen.name if chosen else "", warnings=dropped_settings.warnings(dropped))
 
     def summary(self, run: Run) -> list[str]:
-        return ["Next: once the restore has started, run site, which joins every other host."]
+        return [*notes(run), "Next: once the restore has started, run site, which joins every other host."]
+
+    def check_mode_notes(self, run: Run) -> list[str]:
+        return notes(run)
 
 
 OPERATION = Restore()

@@ -11,5 +11,8 @@ class RotateToken(Rotation):
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("new_token",)
 
+    def token_variable(self, plan: Plan) -> str:
+        return "" if plan.given.get("rotation_rollback") else "new_token"
+
 
 OPERATION = RotateToken()

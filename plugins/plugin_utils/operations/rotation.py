@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._core.inputs import scopes
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules.planning import Plan
-from .. import _inventory, _selection
+from .. import _inventory, _selection, _way_back
 from .._call import Options, call, the_cluster
 from .._exports import Access
 from .._joining import Rehearsal
@@ -25,7 +25,7 @@ class Rotated:
     notes: tuple[str, ...] = ()
 
 
-@call(Rotated, Access, Rehearsal, about=the_cluster)
+@call(Rotated, Access, Rehearsal, _way_back.WaysBack, about=the_cluster)
 def rotate(run: Run) -> Options:
     given, parts = run.plan.given, run.option("cluster_rotation_parts")
     return {
@@ -68,7 +68,7 @@ class Rotation(Operation):
 
     def summary(self, run: Run) -> list[str]:
         rotation = run.result(Rotated)
-        return [*rotation.notes, *([] if rotation.phase else [RUN_STATUS])]
+        return [*rotation.notes, *_way_back.lines(run), *([] if rotation.phase else [RUN_STATUS])]
 
     def check_mode_notes(self, run: Run) -> list[str]:
         return list(run.result(Rotated).notes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._core import ips, layout
 from ...module_utils._core.components import needs
-from ...module_utils._core.errors import refuse_all
+from ...module_utils._core.errors import KeelError, refuse_all
 from ...module_utils._core.inputs import foreign, scopes
 from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
@@ -15,11 +15,12 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _controller_checks, _founding, _selection, _snapshot_moves
+from .. import _backing_up, _controller_checks, _founding, _selection, _snapshot_moves
 from .._cluster_config import ClusterConfigured
 from .._joining import Configured
 from .._operation import Operation
 from .._run import Run
+from . import restore
 from .prepare import Prepared
 
 _LISTED = 10
@@ -28,6 +29,8 @@ _LISTED = 10
 def _has_work(run: Run, host: InventoryHost) -> bool:
     """The survey has compared the node with its own settings, which saves two calls if the plan gives it the same."""
     if not (host.is_up_to_date and run.plan.whole and _selection.is_current(run, host)):
+        return True
+    if planning.has_kubelet_of_the_past(host, run.plan):
         return True
     planned, compared = planning.node_settings(host, run.plan), planning.own_settings(host)
     # keel_charts adds Helm's version, which only decides a binary.
@@ -104,6 +107,11 @@ def _returning(draft: Draft, server: InventoryHost | None) -> tuple[str, ...]:
     return tuple(host.name for host in former if listed and host.membership.node.name not in listed)
 
 
+def _has_settled_version(hosts: Sequence[InventoryHost], plan: Plan) -> bool:
+    servers = [each for each in (host.membership for host in hosts) if each.node.is_server and each.epoch == plan.epoch]
+    return bool(servers) and all(each.running.kubernetes == plan.versions.kubernetes for each in servers)
+
+
 def _place(host: InventoryHost, plan: Plan) -> str:
     """A host that joins a cluster outside the inventory may choose for itself."""
     is_known = plan.families or len({ips.family(each.ip) for each in host.survey.addresses}) == 1
@@ -119,6 +127,7 @@ class Site(Operation):
         "unprepared": lambda run: [host for host in run.reachable if _has_work(run, host)],
         "uncompared": lambda run: [host for host in _selection.joined(run) if _has_work(run, host)],
         "pending": _pending,
+        "copying": _backing_up.copying,
         "joining": _joining,
         "untried": lambda run: [host for host in run.reachable if _is_untried(run, host)],
     }
@@ -126,13 +135,26 @@ class Site(Operation):
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token", *scopes.AUTHORITY_SECRETS) if plan.action == topology.FOUND else ()
 
+    def token_variable(self, plan: Plan) -> str:
+        return "token" if plan.action == topology.FOUND and not plan.cluster_id else ""
+
     def plan(self, draft: Draft) -> Plan:
+        if not any(host.survey.restore == restoring.STARTED for host in draft.hosts):
+            return self._plan(draft)
+        try:
+            return self._plan(replace(draft, plan=replace(draft.plan, is_restoring=True)))
+        except KeelError as error:
+            unfinished = "The restored data is in place, and the other hosts have not joined it. Then run site."
+            raise KeelError(f"{error.explanation}\n{unfinished}").about(error.hosts) from None
+
+    def _plan(self, draft: Draft) -> Plan:
         hosts = draft.hosts
         draft.require_reachable_host()
         restoring.check_none_unfinished(hosts)
         with draft.adding_problems():
             decision = topology.decide(hosts)
-        problems = [*draft.problems, *planning.token_problems(decision.host)]
+        # keel_token may be the snapshot's, which the restore has not brought back.
+        problems = [*draft.problems, *planning.token_problems(None if draft.plan.is_restoring else decision.host)]
         if decision.action == topology.FOUND and not any(host.joined for host in hosts):
             problems += preflight.by_host(hosts, lambda host: foreign.founding_problems(host.foreign))
         plan = planning.with_addresses(hosts, draft.plan, decision.action)
@@ -162,6 +184,7 @@ class Site(Operation):
             plan,
             server_has_moved=any(host.has_moved for host in topology.servers(draft.reachable_in_run)),
             server_in_run=any(host.joined for host in topology.servers(draft.reachable_in_run)),
+            has_settled_version=_has_settled_version(hosts, plan),
             returning=_returning(draft, decision.host),
             warnings=(
                 *dropped_settings.warnings(dropped),
@@ -180,17 +203,19 @@ class Site(Operation):
             _controller_checks.check_authorities({name: secret(name) for name in self.secrets(plan)}, hosts, plan)
 
     def unfinished(self, run: Run) -> list[str]:
-        return _snapshot_moves.failures(run)
+        return [*_snapshot_moves.failures(run), *_backing_up.failures(run)]
 
     def summary(self, run: Run) -> list[str]:
         plan, done = run.plan, run.playing
         new = [host for host in done if not host.joined or host.name in plan.returning]
         needs_network = new and plan.shared.get("cni") == "none"
         return [
+            *restore.notes(run),
             f"The cluster {_founding.cluster_name(run)} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
             *_snapshot_moves.whereabouts(run),
+            *_backing_up.whereabouts(run),
             *(
                 ["Next: install a pod network, unless keel_manifests or keel_charts holds one."]
                 if needs_network

@@ -40,7 +40,7 @@ def _servers_to_list(run: Run) -> list[InventoryHost]:
 
 @call(Exported, about=the_cluster)
 def export_token(run: Run) -> Options:
-    return _exports.server_token(run)
+    return _exports.server_token(run, by_default=not _is_listing(run))
 
 
 @call(Taken, about=the_cluster)
@@ -81,7 +81,11 @@ class Snapshot(Operation):
         if _is_listing(run):
             return _listing(run)
         snapshot = run.result(Taken)
-        copies = [f"It is copied to {each}." for each in (snapshot.url, snapshot.dest) if each]
+        copies = [
+            f"It is sealed with the server token, and copied to {each}."
+            for each in (snapshot.url, snapshot.dest)
+            if each
+        ]
         return [
             f"The snapshot is verified, and is on {snapshot.node_name} as {snapshot.path}.",
             *(copies or ["Next: keep a copy off the cluster, with keel_snapshot_dest or keel_s3_url."]),

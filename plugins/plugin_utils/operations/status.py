@@ -25,10 +25,8 @@ class ClusterHealth:
 
 def _memberships(run: Run) -> list[dict[str, Any]]:
     memberships = (host.membership for host in run.reachable if host.joined)
-    return [
-        {"node": formats.plain(each.node), "generation": each.generation, "findings": formats.plain(each.findings)}
-        for each in memberships
-    ]
+    told = ("node", "generation", "findings", "copied", "proved")
+    return [{name: formats.plain(getattr(each, name)) for name in told} for each in memberships]
 
 
 def absentees(hosts: Sequence[InventoryHost]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, preflight, upgrading
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _drains, _joining, _selection
+from .. import _drains, _joining, _selection, _way_back
 from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
@@ -45,7 +45,7 @@ def upgrade_batch(run: Run) -> int:
     return int(run.plan.given.get("upgrade_batch", 1))
 
 
-@call(Upgraded, Rehearsal, about=the_cluster)
+@call(Upgraded, Rehearsal, _way_back.WaysBack, about=the_cluster)
 def upgrade_cluster(run: Run) -> Options:
     nodes = [host.node_name for host in run.reachable]
     return {"state": run.option("cluster_upgrade_state"), "settings": run.plan.shared, "nodes": nodes}
@@ -103,7 +103,11 @@ class Upgrade(Operation):
         behind, target = ", ".join(run.result(Upgraded).behind), run.plan.versions
         if behind:
             return [f"No kubelet was upgraded, because {behind} has not been. Next: run upgrade on all servers."]
-        return [f"Kubernetes {target.kubernetes} and etcd {target.etcd} run on {names(run.playing_nodes)}.", RUN_STATUS]
+        return [
+            f"Kubernetes {target.kubernetes} and etcd {target.etcd} run on {names(run.playing_nodes)}.",
+            *_way_back.lines(run),
+            RUN_STATUS,
+        ]
 
 
 OPERATION = Upgrade()

@@ -14,6 +14,13 @@
     rolespec_validate: false
   when: lookup('kubekeel.cluster.run', 'is_among', 'untried')
 
+# The summary tells of a failure, after what the operator needs to use the cluster.
+- name: Make sure that S3 has a verified backup
+  kubekeel.cluster.snapshot:
+    from_run: back_up
+  when: lookup('kubekeel.cluster.run', 'is_among', 'copying')
+  failed_when: false
+
 - name: Report
   ansible.builtin.import_role:
     name: kubekeel.cluster.report

@@ -193,8 +193,12 @@ argument_specs:
       keel_s3_region:
         description: "The bucket's region. Default: C(us-east-1)."
         type: raw
+      keel_s3_ca:
+        description: "The CA of C(keel_s3_endpoint), as PEM. Default: the host's CAs."
+        type: raw
       keel_token_dest:
-        description: "A file to export the server token to. Earlier content is kept beside it."
+        description: "Where the server token (see C(docs/recovery.md)) is written. Earlier content is kept beside it.
+          Default: C(CLUSTER_NAME.token) beside C(keel_kubeconfig), unless C(keel_token) is set."
         type: raw
       keel_kubeconfig:
         description: "Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in.
@@ -269,7 +273,11 @@ argument_specs:
         description: "A file or directory to fetch a snapshot to."
         type: raw
       keel_snapshot:
-        description: "What to restore: a path, an C(s3://) URL, C(latest) or C(survivor)."
+        description: "What to open (see C(docs/recovery.md)): a path, an C(s3://) URL, C(latest) or, for C(restore),
+          C(survivor). Default: C(latest) for C(verify_backup)."
+        type: raw
+      keel_recover_namespace:
+        description: "The namespace that C(recover) brings back."
         type: raw
       keel_adopt_until:
         description: "Hold after C(inspect), C(record), C(servers) or C(nodes). Default: C(finish)."
@@ -378,6 +386,12 @@ argument_specs:
   rejoin:
     short_description: Tell what a restore would write and restart, and change nothing
     description: It acts on the hosts that would join the restored cluster.
+  verify_backup:
+    short_description: Prove that keel_snapshot restores
+    description: It acts on one etcd host of the play, which may be blank.
+  recover:
+    short_description: Bring keel_recover_namespace back from keel_snapshot
+    description: It acts on one etcd host of the play.
   upgrade:
     short_description: Move one part of a node to the plan's version
     description: It acts on the nodes that are behind, servers one at a time.

@@ -1,8 +1,33 @@
 ---
-- name: Install etcd, to read the snapshot with
+- name: Install etcd and the API server, to read the snapshot with
   kubekeel.cluster.prepare:
-    from_run: install_etcd
+    from_run: install_readers
+
+- name: Ask the hosts what has been retired or revoked
+  kubekeel.cluster.restore:
+    from_run: recall
+  delegate_to: "{{ node_witness }}"
+  loop: "{{ lookup('kubekeel.cluster.run', 'names', 'witnesses') }}"
+  loop_control:
+    loop_var: node_witness
+  no_log: true
+  failed_when: false
+  register: _node_secrets
 
 - name: Verify the snapshot, the token and the free disk
   kubekeel.cluster.restore:
     from_run: stage
+
+- name: Install the snapshot's versions of them
+  kubekeel.cluster.prepare:
+    from_run: install_readers
+  when: lookup('kubekeel.cluster.run', 'is_lacking')
+
+- name: Verify the snapshot with those
+  kubekeel.cluster.restore:
+    from_run: stage
+  when: lookup('kubekeel.cluster.run', 'is_lacking')
+
+- name: Check that the hosts suit the snapshot's settings
+  kubekeel.cluster.restore:
+    from_run: check_hosts

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.notes import Copies, Proof
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
@@ -107,6 +108,15 @@ STORED_2 = {
     "member": replace(STORED["member"], node=DUAL),
     "request": replace(STORED["request"], node=DUAL),
 }
+RECORD_3 = replace(RECORD, line=1700000000)
+STORED_3 = {
+    "node-config": replace(STORED["node-config"], settings=replace(NODE_SETTINGS, s3_ca="the store's CA")),
+    "trust": RECORD_3.public(),
+    "answer": replace(STORED["answer"], trust=RECORD_3.public()),
+    "restore-marker": replace(STORED["restore-marker"], notes=("The data is from a.db.",)),
+    "snapshot-copies": Copies("a store", 1700000000, ("a.db",), "It is full."),
+    "snapshot-proof": Proof(1700000000, 1700086400, "It is damaged."),
+}
 
 
 def fixture(name, number=1):
@@ -126,6 +136,12 @@ def test_format_1_opens(name):
 def test_format_2_opens(name):
     assert formats.loads(type(STORED_2[name]), fixture(f"{name}.json", 2), name) == STORED_2[name]
     assert json.loads(formats.dumps(STORED_2[name]))["format"] == 2
+
+
+@pytest.mark.parametrize("name", STORED_3)
+def test_format_3_opens(name):
+    assert formats.loads(type(STORED_3[name]), fixture(f"{name}.json", 3), name) == STORED_3[name]
+    assert json.loads(formats.dumps(STORED_3[name]))["format"] == formats.NEWEST[STORED_3[name].KIND]
 
 
 @pytest.mark.parametrize("name", STORED)

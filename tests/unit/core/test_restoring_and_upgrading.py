@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.latest import Owner
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Key
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import Versions
@@ -48,9 +49,9 @@ def test_a_snapshot_from_a_rotation(steps, step, client_keys):
 
 
 def test_which_host_restores():
-    hosts = [silent(host("s1", 1)), host("s2", 2), surveyed(host("s3", 3), newest_snapshot=9), host("s4", 4)]
+    hosts = [silent(host("s1", 1)), host("s2", 2), surveyed(host("s3", 3), snapshots={"b.db": 9}), host("s4", 4)]
     assert restoring.choose_host(hosts, "a.db").name == "s2"
-    assert restoring.choose_host(hosts, "latest").name == "s3"
+    assert restoring.choose_host(hosts, "latest", restoring.holders(hosts, "latest", Owner())).name == "s3"
     assert restoring.choose_host([*hosts[:3], surveyed(hosts[3], restore="staged")], "latest").name == "s4"
     with pytest.raises(KeelError, match="--limit leaves out s4"):
         restoring.choose_host([*hosts[:3], replace(hosts[3], in_run=False)], "a.db")

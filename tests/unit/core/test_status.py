@@ -21,7 +21,8 @@ def test_a_healthy_cluster():
         "NODE  ROLES  VERSION  ETCD    API  KUBELET  GENERATION  EXPIRY",
         "s1    etcd   -        leader  -    -        4           200d",
         "etcd survives 1 more failure(s)",
-        "Newest snapshot: none known",
+        "Newest snapshot: none known; in S3: none known",
+        "No backup is proved yet",
         "Next expiry: 200d",
         "Rotation: none",
     ]

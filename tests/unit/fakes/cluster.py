@@ -83,6 +83,12 @@ class Cluster:
     def lock_holder(self):
         return "".join(entry.value for entry in self.etcd.read(datastore.LOCK).values())
 
+    def forget_export(self):
+        """As in a cluster whose generated token an earlier release has written nowhere."""
+        self.etcd.write(dict.fromkeys(self.etcd.read(datastore.EXPORTED_TOKENS)))
+        self.world.token_files.clear()
+        return self
+
     def give_lock_to(self, holder):
         """As when its lease has run out, and another run has taken it."""
         for entry in self.etcd.read(datastore.LOCK).values():

@@ -148,12 +148,13 @@ class Engine:
 
     def _run(self, name, arguments, task, scope, hosts):
         """The first of the hosts runs the task for all."""
-        result = {"skipped": True}
+        result, results = {"skipped": True}, []
         for each in self._items(task, scope, hosts[0]):
             variables = self._variables(each, hosts[0])
             try:
                 result = self.act(name, arguments, task, variables, variables.render(task.get("delegate_to", hosts[0])))
+                results.append(result)
             except Failure as failure:
                 self.failures.update(dict.fromkeys(hosts, failure.__cause__))
         for host in hosts if "register" in task else ():
-            self._registered[host][task["register"]] = result
+            self._registered[host][task["register"]] = {"results": results} if "loop" in task else result

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.bolt import Keys
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import membership
@@ -67,7 +68,11 @@ class Data:
 
 
 def _load(disk, path):
-    index, keys, over_quota = json.JSONDecoder().raw_decode(disk.node(path).data[len(_HEADER) :].decode("latin-1"))[0]
+    return _state_in(disk.node(path).data)
+
+
+def _state_in(data):
+    index, keys, over_quota = json.JSONDecoder().raw_decode(data[len(_HEADER) :].decode("latin-1"))[0]
     return State(index, {key: Entry(*entry) for key, entry in keys.items()}, over_quota=over_quota)
 
 
@@ -412,6 +417,13 @@ class FakeEtcdAccess:
 
     def revision_of(self, version, database):
         return _load(self._machine.disk, database).index
+
+    def keys_in(self, read, prefix):
+        try:
+            state = _state_in(read(0, 1 << 30))
+        except ValueError:
+            raise KeelError("The database's pages are damaged.") from None
+        return Keys(state.index, {key: entry.value for key, entry in state.keys.items() if key.startswith(prefix)})
 
     def unpack(self, version, database, target, name, peer_url, *options):
         disk = self._machine.disk

@@ -4,10 +4,12 @@ import base64
 import contextlib
 import json
 import re
+import types
 from urllib.parse import parse_qs, unquote
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.services import apiserver
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import (
     Kube,
@@ -27,6 +29,8 @@ _KINDS = {
         "ConfigMap": True,
         "Endpoints": True,
         "Namespace": False,
+        "PersistentVolume": False,
+        "PersistentVolumeClaim": True,
         "Pod": True,
         "Secret": True,
         "Service": True,
@@ -55,8 +59,8 @@ def key_of(value):
 
 def datastore_of(server):
     """The etcd members behind that API server; none if it is not ready."""
-    if not server:
-        return []
+    if not server or hasattr(server, "isolated"):
+        return [server.isolated] if server else []
     port = layout.ETCD_PORT if f":{layout.ETCD_PORT}" in server.text else layout.ETCD_BALANCER_PORT
     members = etcd.reach(server.machine, (layout.LOOPBACK, port), server.files["pki/etcd-server-ca.crt"])
     return next((etcd.majority(each) for each in members if etcd.serves(each)), [])
@@ -182,6 +186,23 @@ class Api:
             raise RejectedError(409, "the API server answered with 409: the object has been modified")
         return found and self.save(key, _merged(found, body))
 
+    def _create(self, key, body, query):
+        if key in self._keys:
+            raise RejectedError(409, "the API server answered with 409: it already exists")
+        if REFUSED in body["metadata"].get("annotations", {}):
+            raise RejectedError(400, "the API server answered with 400: a webhook denied the request")
+        return body if "dryRun" in query else self.save(key, body)
+
+    def _resources(self, root):
+        kinds = dict(_KINDS.get(root, {}))
+        for key in (key for key in self._keys if key.startswith("/registry/customresourcedefinitions/")):
+            spec = self.load(key)["spec"]
+            kinds.update({spec["names"]["kind"]: True} if root == f"/apis/{spec['group']}/v1" else {})
+        return [
+            {"kind": each, "name": f"{each.lower()}s", "namespaced": at, "verbs": ["list"]}
+            for each, at in kinds.items()
+        ]
+
     def _revisions(self, prefix):
         """They stand for a list's revision, since the fake etcd keeps no history to watch."""
         return json.dumps({key: entry.revision for key, entry in self._keys.items() if key.startswith(prefix)})
@@ -201,14 +222,19 @@ class Api:
         path, _, query = url.partition("?")
         if path == "/version":
             return {"gitVersion": f"v{self._server.version}"}
+        if path == "/apis":
+            groups = (root.split("/")[2] for root in _KINDS if root.startswith("/apis/"))
+            return {"groups": [{"name": name, "versions": [{"version": "v1"}]} for name in groups]}
         if path.endswith("/proxy/stats/summary"):
             return self._volume_statistics(path.split("/")[4])
         space, plural, name, eviction = _PATH.fullmatch(unquote(path)).groups()
         if not plural:
-            kinds = _KINDS.get(path, {}).items()
-            return {"resources": [{"kind": each, "name": f"{each.lower()}s", "namespaced": at} for each, at in kinds]}
+            return {"resources": self._resources(path)}
         if plural == "leases":
             return self._lease(space, name)
+        has_space = space in (None, "default", "kube-system") or f"/registry/namespaces/{space}" in self._keys
+        if method == "POST" and not eviction:
+            return self._create(_key(space, plural, body["metadata"]["name"]), body, query) if has_space else None
         key = _key(space, plural, name)
         if not name:
             found = [self.load(each) for each in sorted(self._keys) if each.startswith(f"{key}/")]
@@ -217,7 +243,6 @@ class Api:
         if method == "GET":
             return self.load(key)
         if method == "PATCH":
-            has_space = space in (None, "default", "kube-system") or f"/registry/namespaces/{space}" in self._keys
             return self._change(key, body, kind, query) if has_space else None
         found = self.load(key)
         if eviction and found and BUDGETED in found["metadata"].get("annotations", {}):
@@ -271,3 +296,35 @@ class FakeKube(Kube):
     def watch(self, path, revision, seconds):
         """It tells what has changed so far, and ends."""
         return Api(server_for(self._machine, self._machine.file, self._leaf)).events(path, revision)
+
+
+class _PrivateKube(FakeKube):
+    def __init__(self, server):
+        self._server = server
+
+    def send(self, method, path, body=None, kind="json", seconds=15):
+        self._server.machine.world.check_alive()
+        return Api(self._server).answer(method, path, json.loads(json.dumps(body)), kind)
+
+
+class FakePrivateApi:
+    def __init__(self, machine):
+        self._machine = machine
+
+    @contextlib.contextmanager
+    def serving(self, folder, record, cluster_flags):
+        disk, version = self._machine.disk, record.versions.kubernetes
+        assert disk.exists(layout.program("kubernetes", version, "kube-apiserver"))
+        server = types.SimpleNamespace(machine=self._machine, trust=record, version=version)
+        server.files = {"encryption.json": apiserver.encryption(record)}
+        server.isolated = disk.node(f"{folder}/scratch/member/wal/0.wal").content
+        yield _PrivateKube(server)
+
+    @contextlib.contextmanager
+    def clearing(self, folder, entries, lock):
+        try:
+            yield
+        finally:
+            # systemd does this, also for a process that was killed.
+            for name in entries:
+                self._machine.disk.node(folder).pop(name, None)

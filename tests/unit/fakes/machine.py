@@ -16,10 +16,11 @@ from .container_store import FakeContainerStore
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
 from .helm import FakeHelm
-from .kube import FakeKube
+from .kube import FakeKube, FakePrivateApi
 from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
 from .pod_network import FakePodNetwork
+from .s3 import FakeS3
 from .systemd import FakeSystemd
 from .world import FakeClock
 
@@ -198,36 +199,6 @@ class FakeLeftoverRules:
         self.present = False
 
 
-class FakeStorage:
-    def __init__(self, machine, url):
-        self._disk, self._bucket, self._url = machine.disk, machine.world.bucket, url
-
-    def upload(self, path):
-        self._bucket[f"{self._url}/{path.name}"] = self._disk.node(path).data
-        return f"{self._url}/{path.name}"
-
-    def download(self, url, path):
-        if url not in self._bucket:
-            raise KeelError(f"Fetching {url} failed: Not Found.")
-        self._disk.create(path, self._bucket[url])
-
-    def listed(self, name_prefix=""):
-        return [url for url in self._bucket if url.startswith(f"{self._url}/{name_prefix}") and url.endswith(".db")]
-
-    def delete(self, url):
-        self._bucket.pop(url, None)
-
-
-class FakeS3:
-    def __init__(self, machine):
-        self._machine = machine
-
-    def storage(self, settings, keys):
-        if not keys.access or not keys.secret:
-            raise KeelError("S3 needs credentials.")
-        return FakeStorage(self._machine, settings.s3_url)
-
-
 def _with_defaults(options, arguments):
     assert set(arguments) <= set(options), set(arguments) - set(options)
     params = {name: arguments.get(name, option.get("default")) for name, option in options.items()}
@@ -265,6 +236,7 @@ class Machine:
             FakeHelm(),
             FakeLeftoverRules(),
             FakeContainerStore(self),
+            FakePrivateApi(self),
         )
         world.machines[name] = self
 

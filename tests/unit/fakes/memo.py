@@ -10,6 +10,7 @@ from unittest import mock
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, ips, values
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.adoption import programs
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups import age
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import render
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
 
@@ -52,4 +53,6 @@ def remembering():
     with contextlib.ExitStack() as patches:
         for each in _REMEMBERING:
             patches.enter_context(mock.patch.object(*each))
+        # Each sealed file has a salt of its own, so there is nothing to remember of its stretching.
+        patches.enter_context(mock.patch.object(age, "WORK", 1))
         yield

@@ -24,6 +24,7 @@ from .world import Killed
 
 PACKAGE = _node_package.path()
 _GROUPS = {roles.ETCD: "etcd", roles.CONTROL_PLANE: "kube_control_plane", roles.WORKER: "kube_node"}
+_FILE = "/a/file.db"
 _TEMPLAR = types.SimpleNamespace(template=lambda value: value)
 
 
@@ -103,19 +104,26 @@ class Run(Engine):
             return {**given, "shipment": shipment(machine)}
         if module == "credentials":
             digest = given.get("token") and tokens.digest(tokens.parse(given["token"]).secret)
+            is_written = "server_token_dest" in given or ("default_token_dest" in given and not digest)
             return {
                 **given,
                 "kubeconfig": False,
+                "server_token": given.get("server_token", False) or is_written,
                 "token_digest": digest,
-                "token_is_known": "server_token_dest" in given,
+                "token_is_known": is_written,
             }
         if module == "snapshot" and "dest" in given:
             return {**given, "handover": "/tmp"}
         if (module, given.get("state")) == ("snapshot_move", "offered"):
-            return {**given, "transit": "/tmp"}
-        if (module, given.get("state")) in (("restore", "staged"), ("snapshot_move", "received")) and self._carried:
-            machine.disk.put("/tmp/snapshot", self._carried.get(given.get("offer", {}).get("name")))
-            return {**given, "upload" if module == "restore" else "transit": "/tmp/snapshot"}
+            return {**given, "transit": "/tmp", "transit_key": "key"}
+        if (module, given.get("state")) == ("snapshot_move", "received"):
+            machine.disk.put("/tmp/snapshot", self._carried[given["offer"]["name"]])
+            return {**given, "transit": "/tmp/snapshot", "transit_key": "key"}
+        if "token_file" in given:
+            given = {**given, "other_tokens": "\n".join(reversed(self.world.token_files))}
+            if given["snapshot"] == _FILE:
+                machine.disk.put("/tmp/snapshot", self._carried[None])
+                given["upload"] = "/tmp/snapshot"
         return given
 
     def _module(self, module, task, target, given):
@@ -129,6 +137,10 @@ class Run(Engine):
             if task.get("failed_when", True):
                 raise Failure from error
             return {"msg": str(error) or "killed"}
+        if "default_token_dest" in given and outcome.values.get("token_unexported") and not given["token_is_known"]:
+            return self._module(module, task, target, {**given, "token": None})
+        if given.get("token_is_known") and not self.check_mode:
+            self.world.token_files[outcome.values["server_token"]] = None
         if "handover" in outcome.values:
             data = machine.disk.node(outcome.values["handover"]).data
             self._carried = {**(self._carried or {}), given.get("snapshot"): data}
@@ -209,11 +221,23 @@ class Run(Engine):
         """Returns the file."""
         return self.play("snapshot", snapshot_dest="/tmp/a.db", token_dest="/tmp/a.token")._carried[None]
 
-    def restore(self, snapshot):
-        """It restores a file's content, a URL, `latest` or `survivor`."""
+    def _opening(self, playbook, snapshot, **settings):
+        """`snapshot` is a file's content, a path on a server, a URL, `latest` or `survivor`."""
         self._carried = {None: snapshot} if isinstance(snapshot, bytes) else None
-        source = "/a/file.db" if self._carried else snapshot
-        return self.play("restore", snapshot=source, confirm=self.settings["cluster_name"])
+        return self.play(playbook, snapshot=_FILE if self._carried else snapshot, **settings)
+
+    def restore(self, snapshot):
+        return self._opening("restore", snapshot, confirm=self.settings["cluster_name"])
+
+    def verify_backup(self, snapshot="latest"):
+        return self._opening("verify_backup", snapshot).results["verify_backup"]
+
+    def recover(self, snapshot, namespace):
+        return self._opening("recover", snapshot, recover_namespace=namespace).results["recover"]
+
+    @property
+    def said(self):
+        return "\n".join(self.summary["summary"])
 
 
 def killed_at(run, playbook, number, uncounted=()):

@@ -45,7 +45,9 @@ class _Task(greenlet.greenlet):
 class World:
     def __init__(self, seed=0):
         self.now, self.random, self.machines = START, random.Random(seed), {}
-        self.writes, self.ids, self.bucket = 0, 0, {}
+        self.writes, self.ids, self.bucket, self.s3_fault = 0, 0, {}, ""
+        # The keys are the tokens in the controller's files, from the oldest.
+        self.token_files = {}
         # Called after each write with its kind, and after each second.
         self.after_write, self.after_second = None, None
         # What holds until the next write or second.

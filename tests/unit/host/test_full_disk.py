@@ -36,7 +36,10 @@ def test_an_etcd_that_dies_while_it_opens_a_snapshot_is_explained_by_its_log():
     )
     database = Path(layout.RESTORE, "snapshot.db")
     files.write(Disk(), database, "data")
-    with pytest.raises(KeelError, match=last_words) as caught, scratch_etcd.serving(host, "3.5.16", database):
+    with (
+        pytest.raises(KeelError, match=last_words) as caught,
+        scratch_etcd.serving(host, "3.5.16", database, database.parent),
+    ):
         raise UnreachableError("no connection, or no quorum")
     assert layout.RESTORE in str(caught.value)
     assert "quorum" not in str(caught.value)

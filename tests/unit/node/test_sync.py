@@ -11,7 +11,14 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import kube
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_lock, snapshots
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import sync
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import dns, following, package, upkeep, watch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import (
+    backups,
+    dns,
+    following,
+    package,
+    upkeep,
+    watch,
+)
 from builders import REPOSITORY
 from fakes import cluster as clusters
 
@@ -66,9 +73,17 @@ def test_a_job_reaches_the_world_only_through_its_host():
 def test_each_role_gets_its_jobs():
     cluster = clusters.running(clusters.SPLIT)
     etcd, control_plane, agent = (set(Service(cluster[name]).jobs) for name in ("e1", "c1", "a1"))
-    assert etcd == {upkeep.Watchdog, following.Following, upkeep.Connections, upkeep.Metrics, upkeep.Snapshots}
-    assert control_plane == set(sync.JOBS) - {upkeep.Snapshots, package.Package}
-    assert agent == control_plane - {dns.Spreader} | {package.Package}
+    assert etcd == {
+        upkeep.Watchdog,
+        following.Following,
+        upkeep.Connections,
+        upkeep.Metrics,
+        backups.Snapshots,
+        backups.Copies,
+        backups.Proofs,
+    }
+    assert control_plane == set(sync.JOBS) - {backups.Snapshots, backups.Proofs, package.Package}
+    assert agent == control_plane - {dns.Spreader, backups.Copies} | {package.Package}
 
 
 def test_routes_follow_the_nodes_as_they_come_move_and_go(cluster, agent):
@@ -195,11 +210,11 @@ def test_metrics_are_served_for_as_long_as_monitoring_is_on(cluster):
 def test_a_snapshot_is_taken_when_it_is_due(cluster):
     service, disk = Service(cluster["s1"]), cluster["s1"].disk
     cluster.world.now += cluster.state("s1").config.settings.snapshot_interval
-    service.turn(upkeep.Snapshots)
-    taken = snapshots.newest(disk)
+    service.turn(backups.Snapshots)
+    taken = snapshots.listed(disk)
     cluster.world.sleep(5)
-    service.turn(upkeep.Snapshots)
-    assert taken and snapshots.newest(disk) == taken
+    service.turn(backups.Snapshots)
+    assert taken and snapshots.listed(disk) == taken
 
 
 def test_the_watchdog_is_fed_well_before_it_runs_out(cluster, agent):

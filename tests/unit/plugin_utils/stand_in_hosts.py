@@ -66,7 +66,7 @@ _ANSWERS = {
     "maintenance": lambda *_: {"boot_id": "b1"},
     "snapshot": lambda host, _: {"node_name": host["hostname"], "path": "/snapshot.db"},
     "removal": lambda _, arguments: {"nodes": [node["name"] for node in arguments["nodes"]]},
-    "restore": lambda host, _: {"epoch": 2, "revision": host.get("revision", 0), "versions": {}},
+    "restore": lambda host, _: {"memories": [], "epoch": 2, "revision": host.get("revision", 0), "versions": {}},
     "ca_rotation": lambda *_: {"notes": [], "phase": "", "waiting": [], "rotation_id": "r1"},
     "upgrade": lambda *_: {"behind": []},
 }

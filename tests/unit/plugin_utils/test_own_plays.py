@@ -252,6 +252,7 @@ def test_a_restore_step_stages_the_newest_survivor_before_it_stops_any(cluster):
     cluster.run([{"tasks": [entry("node", "restore", node_restore_state="stopped")]}], keel_snapshot="survivor")
     assert [call["arguments"]["state"] for call in cluster.called("restore")] == [
         *["examined"] * 3,
+        *["recalled"] * 4,
         "staged",
         *["stopped"] * 3,
     ]

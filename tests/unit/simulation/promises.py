@@ -90,7 +90,8 @@ class Promises:
 
     @staticmethod
     def check_secrecy(module, said):
-        if module != "credentials":
+        # The action plugins refuse to return these without no_log.
+        if module != "credentials" and not (module == "restore" and set(said.values) == {"memories"}):
             assert TOKEN not in str(said) and "PRIVATE KEY" not in str(said), f"{module} has shown a secret."
 
     def check_agents_hold_no_secret(self):

@@ -27,7 +27,7 @@ def test_a_join_token_is_listed_without_its_secret_and_can_be_revoked(single):
 
 
 def test_no_snapshot_leaves_its_host_before_a_generated_token_is_exported():
-    server = running(SINGLE, token=None)["s1"]
+    server = running(SINGLE, token=None).forget_export()["s1"]
     with pytest.raises(KeelError, match="has never been exported"):
         server.module("snapshot", handover="/tmp")
     assert not server.module("credentials", server_token=True, token_is_known=True).values["token_unexported"]

@@ -91,7 +91,7 @@ def test_a_token_that_is_kept_for_snapshots_moves_with_them(cluster):
     ("token", "is_exported", "is_kept"), [(None, False, True), (None, True, False), (clusters.TOKEN, False, False)]
 )
 def test_a_snapshot_that_outlives_its_cluster_can_be_restored(token, is_exported, is_kept):
-    cluster = clusters.running(clusters.SINGLE, token=token)
+    cluster = clusters.running(clusters.SINGLE, token=token).forget_export()
     path, secret, machine = take(cluster, "s1"), cluster.state("s1").tokens[0], cluster["s1"]
     if is_exported:
         cluster.run().snapshot()
@@ -163,7 +163,12 @@ def test_a_reset_keeps_manual_snapshots_which_move_when_the_host_is_an_agent_of_
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("damage", "arrived damaged"), ("full", "cannot take it"), ("name", "another file"), ("agent", "is an agent")],
+    [
+        ("damage", "The copy is truncated or damaged"),
+        ("full", "cannot take it"),
+        ("name", "another file"),
+        ("agent", "is an agent"),
+    ],
 )
 def test_a_move_that_fails_loses_nothing(cluster, fault, message):
     path, keeper = take(cluster, "s1"), cluster["a1" if fault == "agent" else "s2"]

@@ -123,7 +123,7 @@ def test_a_dead_neighbour_is_not_blamed_on_the_pod_network(cluster):
 
 def test_a_node_whose_host_is_blank_by_now_is_not_blamed_on_the_pod_network(cluster):
     snapshot = cluster.run().snapshot()
-    cluster.run().remove_node("a1")
+    cluster.run().reset()
     del cluster.inventory["a1"]
     cluster.run().restore(snapshot)
     assert cluster.api.node("a1")

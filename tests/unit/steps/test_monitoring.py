@@ -28,6 +28,7 @@ def test_one_variable_opens_the_components_and_lists_their_nodes_until_it_is_off
 
 
 def test_the_metrics_show_a_fault_and_have_all_that_the_alerts_use(single):
+    single.run(s3_url="s3://bucket").site()
     single["s1"].host.pod_network.flush_rules()
     text = metrics.text(single["s1"].host, single.state("s1"), {"kernel": 2})
     assert re.findall(r'check="(.*?)".* 1$', text, re.MULTILINE) == ["pod network"]

@@ -50,7 +50,7 @@ class Cluster:
 
     def run(self, step="tokens"):
         host = Host(clock=FakeClock(World()), kube=self)
-        return list(map(str, executor.execute(reencryption.run(host, self, at(step))).changes))
+        return list(map(str, executor.execute(reencryption.run(host, host.kube, self, at(step))).changes))
 
 
 @pytest.fixture

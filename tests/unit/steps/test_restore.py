@@ -2,6 +2,7 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.backups import copies
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.restore import snapshot
 from fakes import etcd
 from fakes.cluster import SINGLE, Cluster, running
@@ -98,6 +99,7 @@ def test_the_schedule_keeps_the_new_one_and_those_of_an_earlier_cluster_even_ove
     cluster.world.now += cluster.state("s1").config.settings.snapshot_interval
     assert snapshot.is_due(server.host, cluster.state("s1"))
     snapshot.run_scheduled(server.host, cluster.state("s1"))
+    copies.copy_next(server.host, cluster.state("s1"))
     kept = [path.name for path in server.disk.glob(layout.SNAPSHOTS, "*")]
-    assert kept == [url.removeprefix("s3://bucket/") for url in bucket]
+    assert kept == [url.removeprefix("s3://bucket/").removesuffix(".age") for url in bucket]
     assert (len(kept), earlier_cluster in kept, from_the_future in kept) == (2, True, False)

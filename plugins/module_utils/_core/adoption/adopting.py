@@ -26,8 +26,18 @@ LABELS = {
 }
 PAST_KUBEADM = (section.ENCRYPTING, section.TIDYING)
 # These operations may run beside an unfinished adoption: the first in any phase, the others once there is no way back.
-_IN_ANY_PHASE = ("adopt", "defragment", "diagnose", "kubeconfig", "prepare", "report", "snapshot", "status")
-_PAST_KUBEADM_ONLY = ("reset", "restore", "site")
+_IN_ANY_PHASE = (
+    "adopt",
+    "defragment",
+    "diagnose",
+    "kubeconfig",
+    "prepare",
+    "report",
+    "snapshot",
+    "status",
+    "verify_backup",
+)
+_PAST_KUBEADM_ONLY = ("recover", "reset", "restore", "site")
 _OWN_PORTS = {layout.JOIN_PORT, layout.API_BALANCER_PORT, layout.ETCD_BALANCER_PORT}
 
 

@@ -62,7 +62,7 @@ def binaries(node_roles: Collection[str], versions: Versions, variables: Mapping
         for name in component.binaries.get(product, ())
     ]
     has_helm = "helm_version" in variables and roles.is_server(node_roles)
-    return [*found, *([helm(variables["helm_version"])] if has_helm else [])]
+    return [*dict.fromkeys(found), *([helm(variables["helm_version"])] if has_helm else [])]
 
 
 def helm(version: str) -> Binary:

@@ -35,14 +35,16 @@ def mirrors(value: Any) -> dict[str, list[str]]:
     }
 
 
+def authority(pem: Any, name: str = "the store") -> str:
+    if not isinstance(pem, str) or "-----BEGIN CERTIFICATE-----" not in pem:
+        raise ValueError(f"has no certificate for {name}. Give PEM text, as with lookup('file', PATH), not a path.")
+    if "PRIVATE KEY" in pem or len(pem) > _MAX_PEM:
+        raise ValueError(f"holds a private key, or more than 1 MiB, for {name}. Give only the CA's certificate.")
+    return "".join(f"{line.strip()}\n" for line in pem.removeprefix("\ufeff").splitlines())
+
+
 def authorities(value: Any) -> dict[str, str]:
-    found = {_registry(name): pem for name, pem in values.mapping(value).items()}
-    for name, pem in found.items():
-        if not isinstance(pem, str) or "-----BEGIN CERTIFICATE-----" not in pem:
-            raise ValueError(f"has no certificate for {name}. Give PEM text, as with lookup('file', PATH), not a path.")
-        if "PRIVATE KEY" in pem or len(pem) > _MAX_PEM:
-            raise ValueError(f"holds a private key, or more than 1 MiB, for {name}. Give only the CA's certificate.")
-    return {name: "".join(f"{line.strip()}\n" for line in pem.splitlines()) for name, pem in found.items()}
+    return {_registry(name): authority(pem, _registry(name)) for name, pem in values.mapping(value).items()}
 
 
 def credentials(value: Any) -> dict[str, dict[str, str]]:

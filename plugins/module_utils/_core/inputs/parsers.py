@@ -32,9 +32,26 @@ def lifetime(value: Any) -> int:
 
 
 def s3_url(value: Any) -> str:
-    word = values.text(value).rstrip("/")
-    if not re.fullmatch(r"s3://[A-Za-z0-9][-A-Za-z0-9._]+(/\S+)?", word):
+    """Some stores drop an empty name or a dot from a key when they store it, and not when they list it."""
+    scheme, _, path = values.text(value).partition("://")
+    names = [name for name in path.split("/") if name not in ("", ".")]
+    word = f"{scheme.lower()}://{'/'.join(names)}"
+    if not re.fullmatch(r"s3://[A-Za-z0-9][-A-Za-z0-9._]+(/\S+)?", word) or ".." in names:
         raise ValueError("must be s3://BUCKET or s3://BUCKET/FOLDER. Another server than AWS goes in keel_s3_endpoint.")
+    return word
+
+
+def snapshot(value: Any) -> str:
+    word = values.text(value)
+    if word.lower() in ("latest", "survivor"):
+        return word.lower()
+    return f"s3://{word[5:]}" if word.lower().startswith("s3://") else word
+
+
+def namespace(value: Any) -> str:
+    word = values.text(value)
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", word):
+        raise ValueError(f"is {word[:100]!r}. Name one namespace, in lower case.")
     return word
 
 

@@ -435,6 +435,15 @@ _NODES = (
         read_by=("sync",),
         servers_only=True,
     ),
+    Variable(
+        "s3_ca",
+        registries.authority,
+        Scope.NODE,
+        "The CA of `keel_s3_endpoint`, as PEM",
+        if_unset="the host's CAs",
+        read_by=("sync",),
+        servers_only=True,
+    ),
 )
 
 _SECRETS = (
@@ -458,7 +467,8 @@ _SECRETS = (
         "token_dest",
         values.text,
         Scope.RUN_FILE,
-        "A file to export the server token to. Earlier content is kept beside it",
+        "Where the [server token](recovery.md#the-token) is written. Earlier content is kept beside it",
+        if_unset="`CLUSTER_NAME.token` beside `keel_kubeconfig`, unless `keel_token` is set",
     ),
     Variable(
         "kubeconfig",
@@ -594,8 +604,13 @@ _OPERATIONS = (
     ),
     Variable("snapshot_dest", values.text, Scope.RUN_FILE, "A file or directory to fetch a snapshot to"),
     Variable(
-        "snapshot", values.text, Scope.RUN_FILE, "What to restore: a path, an `s3://` URL, `latest` or `survivor`"
+        "snapshot",
+        parsers.snapshot,
+        Scope.RUN_FILE,
+        "[What to open](recovery.md#naming-a-snapshot): a path, an `s3://` URL, `latest` or, for `restore`, `survivor`",
+        if_unset="`latest` for `verify_backup`",
     ),
+    Variable("recover_namespace", parsers.namespace, Scope.RUN, "The namespace that `recover` brings back"),
     Variable(
         "adopt_until",
         values.one_of(*parsers.ADOPTION_PHASES),

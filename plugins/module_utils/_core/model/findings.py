@@ -74,6 +74,12 @@ class Kind(enum.Enum):
         "correct that, and run `kubekeel follow` there",
     )
     RESTORING = "it holds a restore that is not finished", "run restore again"
+    OLD_SNAPSHOT = "it has taken no snapshot for {age}", "read `journalctl -u kubekeel-sync` there"
+    OLD_COPY = "no snapshot from the last {age} has a verified copy in {url}: {error}", "correct that, and {site}"
+    FAILED_PROOF = (
+        "its newest backup failed the daily proof: {error}",
+        "correct that, and run snapshot and verify_backup with --limit for that host",
+    )
     # The rest come from comparing the inventory with the cluster's members.
     REMOVED = _NO_MEMBER, _ADMIT
     UNCHECKED = "its checks were not run ({silence})", "look at its SSH, or its state"

@@ -8,7 +8,7 @@ from typing import Any
 from ..adoption.section import Adoption
 from .carried import Carried
 from .key import Key as Key
-from .stored_settings import IN_RECORD_2, ClusterSettings, Versions
+from .stored_settings import IN_RECORD_2, IN_RECORD_3, ClusterSettings, Versions
 
 SERVER, CLIENT, FRONT_PROXY, ETCD = AUTHORITIES = ("server", "client", "front_proxy", "etcd")
 SERVICE_ACCOUNT = "service_account"
@@ -56,6 +56,8 @@ class Record:
     # Raising this restarts every kubelet, which is the only way to have it fetch new tokens for its pods.
     pod_token_round: int = 0
     adoption: Adoption = field(default_factory=Adoption, metadata=IN_RECORD_2)
+    # This is the epoch in which the cluster was last restored on blank hosts, or 0.
+    line: int = field(default=0, metadata=IN_RECORD_3)
 
     @property
     def version(self) -> tuple[int, int]:

@@ -15,7 +15,9 @@ from ..inputs.variable import Scope, Secrecy
 PRIVATE = table.names(Scope.NODE, secrecy=Secrecy.PRIVATE)
 RUNTIME = ("containerd_version", "runc_version")
 IN_NODE_CONFIG_2 = {formats.SINCE: {"node-config": 2}}
+IN_NODE_CONFIG_3 = {formats.SINCE: {"node-config": 3}}
 IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
+IN_RECORD_3 = {formats.SINCE: {"record": 3, "answer": 3}}
 
 
 def runtime_of(variables: Mapping[str, Any]) -> dict[str, str]:
@@ -71,6 +73,7 @@ class NodeSettings:
     containerd_config: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
     dns_servers: tuple[str, ...] = field(default=(), metadata=IN_NODE_CONFIG_2)
     open_firewall: bool = field(default=table.default("open_firewall"), metadata=IN_NODE_CONFIG_2)
+    s3_ca: str = field(default="", metadata=IN_NODE_CONFIG_3)
 
     @property
     def runtime(self) -> dict[str, str]:

@@ -101,6 +101,10 @@ class Membership:
     customised: tuple[str, ...] = ()
     # These settings are at their default, and would return to what an adoption has carried over.
     unadopted: tuple[str, ...] = ()
+    line: int = 0
+    # These are the times of the server's newest snapshot with a copy in S3, and of its last proof of a backup.
+    copied: int = 0
+    proved: int = 0
 
     @property
     def works(self) -> bool:
@@ -133,7 +137,8 @@ class Survey:
     installed: Installed = field(default_factory=Installed)
     membership: Membership = field(default_factory=Membership)
     cgroup_v2: bool = True
-    newest_snapshot: int = 0
+    # This maps the names of the host's snapshots to the times of their files.
+    snapshots: dict[str, int] = field(default_factory=dict)
     # The host holds a snapshot, or a file with the keys of one.
     has_snapshots: bool = False
     restore: str = ""

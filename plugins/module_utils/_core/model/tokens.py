@@ -65,6 +65,11 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def mark(secret: str) -> str:
+    """Unlike the digest, this proves nothing to the cluster."""
+    return digest(f"mark of {secret}")
+
+
 def matches(secret: str, expected_digest: str) -> bool:
     return hmac.compare_digest(digest(secret), expected_digest)
 

@@ -24,7 +24,8 @@ class Plan:
     """Every host reads the plan, so its size depends on the servers alone."""
 
     action: str = ""
-    # The founder and the server that answers for the cluster go by their inventory names.
+    # The founder, or the host that opens a snapshot, and the server that answers for the cluster go by their
+    # inventory names.
     founder: str = ""
     coordinator: str = ""
     # These inventory servers are claimed for the founder, in the order of their node names.
@@ -33,6 +34,7 @@ class Plan:
     cluster_name: str = ""
     cluster_id: str = ""
     epoch: int = 0
+    line: int = 0
     versions: Versions = field(default_factory=Versions)
     shared: dict[str, Any] = field(default_factory=dict)
     # The inventory describes the whole cluster, so a shared setting that it leaves out returns to its default.
@@ -51,6 +53,10 @@ class Plan:
     server_has_moved: bool = False
     # These inventory servers remember the cluster, which no longer lists them.
     returning: tuple[str, ...] = ()
+    # A restore has started, and has not yet brought every node in.
+    is_restoring: bool = False
+    # Every API server that was asked runs the cluster's version.
+    has_settled_version: bool = False
     # The digest covers keel_maintenance_tasks and what that file includes.
     tasks_digest: str = ""
     families: tuple[int, ...] = ()
@@ -78,6 +84,14 @@ def needs_directions(host: InventoryHost, plan: Plan) -> bool:
     known = {server.ip for server in host.membership.servers}
     is_lost = bool(known and plan.server_addresses) and known.isdisjoint(plan.server_addresses)
     return not roles.is_server(host.roles) and (plan.server_has_moved or (is_lost and plan.whole))
+
+
+def has_kubelet_of_the_past(host: InventoryHost, plan: Plan) -> bool:
+    """A restore takes an agent to the snapshot's version. One that was off meanwhile is ahead of the API servers."""
+    if not (host.membership.cluster_name and plan.has_settled_version) or host.membership.node.is_server:
+        return False
+    running, wanted = map(values.version_key, (host.membership.kubelet_version, plan.versions.kubernetes))
+    return not roles.is_server(host.roles) and (running > wanted or (plan.is_restoring and running != wanted))
 
 
 def node_settings(host: InventoryHost, plan: Plan) -> dict[str, Any]:

@@ -1,13 +1,20 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from .. import layout
+from .. import formats, layout
+from ..backups import latest
+from ..backups.latest import Owner
+from ..backups.names import Snapshot, when
+from ..backups.names import read as read_name
 from ..errors import KeelError
-from ..model import roles
-from ..model.record import ETCD, RETIRE, STAGE, UNTRUST, Key, Record
-from ..model.settings import NodeSettings
+from ..model import roles, tokens
+from ..model.record import ETCD, STAGE, TOKEN, Key, Record
+from ..model.settings import NodeSettings, Versions, disagreements
 from ..model.survey import InventoryHost
 from . import capacity, rotation
 from .topology import names, servers
@@ -20,6 +27,7 @@ _REVISIONS_PER_SECOND = 100_000
 _BLIND_BUMP = 10**9
 # etcd uses this quota when it is given 0.
 _QUOTA_OF_ETCD = 2 << 30
+_LISTED = re.compile(rf"((?P<host>[^/\s]+): ?)?({re.escape(layout.SNAPSHOTS)}/)?(?P<name>[^/\s]+)")
 
 
 @dataclass(frozen=True)
@@ -32,22 +40,85 @@ class Marker:
     state: str
     # This is the restored record.
     sealed: str
+    # These lines tell which snapshot it is, and what has become of its trust.
+    notes: tuple[str, ...] = field(default=(), metadata={formats.SINCE: {KIND: 2}})
 
 
 def is_file(snapshot: str) -> bool:
     return snapshot not in (LATEST, SURVIVOR) and not snapshot.startswith("s3://")
 
 
-def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float) -> Record:
-    """Starts a later epoch, with an etcd CA that no old server has, so that none can rejoin by itself."""
-    # A rotation's own snapshots are taken before its first change and after its last.
-    if record.rotation.step == STAGE:
-        record = rotation.roll_back(record)
-    if record.rotation.step in (RETIRE, UNTRUST):
-        record = rotation.advance(record)
-    record = record.with_restored_sections()
+def on_server(snapshot: str, hosts: Sequence[InventoryHost]) -> list[InventoryHost]:
+    """Returns the hosts that have the snapshot, if it is named as `snapshot` lists it, or by its name alone."""
+    match = _LISTED.fullmatch(snapshot)
+    found = [host for host in hosts if match and match["name"] in host.survey.snapshots]
+    return sorted(found, key=lambda host: not (match and host.is_named([match["host"] or ""])))
+
+
+def may_be_on_server(snapshot: str) -> bool:
+    return bool(_LISTED.fullmatch(snapshot))
+
+
+def path_on_server(snapshot: str) -> str:
+    return _LISTED.sub(rf"{layout.SNAPSHOTS}/\g<name>", snapshot)
+
+
+def at_rest(record: Record, token: str) -> Record:
+    """A rotation's own snapshots are taken before its first change and after its last.
+
+    Whoever opens the first with the new `token` has that one in hand, and so it is the one that stays.
+    """
+    rested, newest = rotation.at_rest(record), record.keys[TOKEN][-1]
+    is_staged = record.rotation.step == STAGE and tokens.matches(token, tokens.digest(newest.secret))
+    return replace(rested, keys={**rested.keys, TOKEN: (newest,)}) if is_staged else rested
+
+
+def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float, line: int | None = None) -> Record:
+    """Starts a later epoch, with an etcd CA that no old server has, so that none can rejoin by itself.
+
+    `line` is that of the hosts. Blank hosts start a new one.
+    """
+    record = rotation.at_rest(record).with_restored_sections()
     epoch = max(int(now), record.epoch + 1, latest_epoch + 1)
-    return replace(record.changed(keys={**record.keys, ETCD: (etcd_authority,)}), epoch=epoch)
+    changed = record.changed(keys={**record.keys, ETCD: (etcd_authority,)})
+    return replace(changed, epoch=epoch, line=epoch if line is None else line)
+
+
+def version_problems(versions: Versions, stated: Mapping[str, Any]) -> list[str]:
+    problem = (
+        f"The snapshot is of Kubernetes {versions.kubernetes} and etcd {versions.etcd}. "
+        "Set keel_kubernetes_version and keel_etcd_version to those, or leave them unset."
+    )
+    return [] if versions.overridden(stated) == versions else [problem]
+
+
+def problems(record: Record, stated: Mapping[str, Any], cluster_id: str, confirm: str) -> list[str]:
+    """Compares a snapshot's record with the inventory's variables and the hosts' cluster."""
+    if stated.get("cluster_name", record.name) != record.name:
+        return [
+            f"The inventory and the snapshot disagree: keel_cluster_name is {stated['cluster_name']}, and the "
+            f"snapshot is of {record.name}. Use a snapshot of that cluster, or the inventory of this one."
+        ]
+    foreign = (
+        f"The snapshot is of {record.name}, and the hosts belong to another cluster. Use a snapshot of theirs, or "
+        "blank hosts. reset makes them blank, and deletes their data and their automatic snapshots."
+    )
+    return [
+        *disagreements(record.name, record.settings, stated),
+        *(unconfirmed(confirm, record.name) if cluster_id in ("", record.cluster_id) else [foreign]),
+        *version_problems(record.versions, stated),
+    ]
+
+
+def described(snapshot: Snapshot, versions: Versions, now: float) -> str:
+    of = f", of Kubernetes {versions.kubernetes} and etcd {versions.etcd}" if versions.etcd else ""
+    return f"The data is from {snapshot.place}, {when(snapshot.taken, now)}{of}."
+
+
+def told(record: Record, notes: Sequence[str]) -> dict[str, Any]:
+    """Returns what the controller learns of a snapshot."""
+    versions = {"kubernetes_version": record.versions.kubernetes, "etcd_version": record.versions.etcd}
+    return {"versions": versions, "settings": formats.plain(record.settings), "notes": list(notes)}
 
 
 def revision_bump(epoch: int, revision: int) -> int:
@@ -86,7 +157,38 @@ def check_none_unfinished(hosts: Sequence[InventoryHost]) -> None:
         )
 
 
-def choose_host(hosts: Sequence[InventoryHost], snapshot: str) -> InventoryHost | None:
+def owner_of(hosts: Sequence[InventoryHost], name: str) -> Owner:
+    """Hosts that an earlier restore has left behind may be of another line."""
+    members = [host.membership for host in hosts if host.joined]
+    newest = max(members, key=lambda each: (each.epoch, bool(each.cluster_name)), default=None)
+    return Owner(newest.cluster_id, newest.line, newest.cluster_name) if newest else Owner(name=name)
+
+
+def holders(hosts: Sequence[InventoryHost], snapshot: str, owner: Owner) -> list[InventoryHost]:
+    """Returns the hosts that have the snapshot or, for `latest`, the newest that is on any of them."""
+    if snapshot == LATEST:
+        held = [read_name(*each) for host in hosts for each in host.survey.snapshots.items()]
+        with contextlib.suppress(latest.NoSnapshotError):
+            return on_server(latest.choose(held, owner).place, hosts)
+    return on_server(snapshot, hosts)
+
+
+def reader_among(able: Sequence[InventoryHost], holding: Sequence[InventoryHost], snapshot: str) -> InventoryHost:
+    """Returns the host that opens the snapshot. `able` must not be empty."""
+    if found := [host for host in holding if host in able]:
+        return found[0]
+    # A server with S3 has copied its snapshot there.
+    if holding and not (snapshot == LATEST and "s3_url" in holding[0].given):
+        raise KeelError.unchanged(
+            f"The snapshot is in {layout.SNAPSHOTS} on {names(holding)}, which is no etcd host of this run.",
+            "Copy it to the controller, and set keel_snapshot to that file.",
+        )
+    return able[0]
+
+
+def choose_host(
+    hosts: Sequence[InventoryHost], snapshot: str, holding: Sequence[InventoryHost] = ()
+) -> InventoryHost | None:
     """Returns None if the survivors must first be compared."""
     limited = [host for host in servers(hosts) if not host.in_run and not host.silence]
     if limited:
@@ -100,7 +202,7 @@ def choose_host(hosts: Sequence[InventoryHost], snapshot: str) -> InventoryHost 
     if resumed:
         return resumed[0]
     if snapshot != SURVIVOR:
-        return max(able, key=lambda host: host.survey.newest_snapshot) if snapshot == LATEST else able[0]
+        return reader_among(able, holding, snapshot)
     serving = [host for host in able if host.membership.serving and not host.has_lost_address]
     if serving:
         raise KeelError.unchanged(

@@ -77,6 +77,12 @@ def roll_back(record: Record) -> Record:
     return _enter(record, _BACK[step]) if step in _BACK else record
 
 
+def at_rest(record: Record) -> Record:
+    """Ends a rotation that has not yet changed any node, or has no change left."""
+    record = roll_back(record) if record.rotation.step == STAGE else record
+    return advance(record) if record.rotation.step in (RETIRE, UNTRUST) else record
+
+
 def is_held(record: Record, until: str) -> bool:
     forward = (STAGE, TRUST, SIGN, TOKENS)
     step = record.rotation.step

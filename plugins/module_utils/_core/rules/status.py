@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from .. import releases
+from ..backups import names
 from ..model import roles
 from ..model.findings import Finding
+from ..values import version_key
 from . import capacity
 from .capacity import Usage
 
 _DAY = 86400
 _LISTED_AGENTS = 20
-UNEXPORTED = "The token has never been exported, and no snapshot opens without it. Run kubeconfig with keel_token_dest."
+UNEXPORTED = "The token has never been exported, and no snapshot opens without it. Run kubeconfig, which writes it."
 UNENFORCED = (
     "There are NetworkPolicies, and nothing enforces them: the built-in pod network lets every pod reach every other. "
     "Install examples/addons/network-policy.yml, or do not rely on them."
@@ -106,6 +108,9 @@ class ClusterStatus:
     ignores_network_policies: bool = False
     # This is the package that most servers run, if there is one.
     package: str = ""
+    # These times are 0 if no surveyed server knows of a copy in S3, or has proved a backup.
+    newest_copy: int = 0
+    proved: int = 0
 
     @property
     def next_expiry(self) -> int:
@@ -184,6 +189,11 @@ def _other_versions(status: ClusterStatus, nodes: Sequence[NodeStatus]) -> Itera
     return (f"{part} is {version} on {_named(nodes)}" for (part, version), nodes in sorted(nodes_by_version.items()))
 
 
+def _is_ahead(status: ClusterStatus, node: NodeStatus) -> bool:
+    running = [status.kubernetes_version, *(each.api_version for each in status.nodes if each.api_version)]
+    return bool(node.version) and version_key(node.version.lstrip("v")) > max(map(version_key, running))
+
+
 def _other_packages(status: ClusterStatus) -> Iterator[str]:
     others = [node for node in status.nodes if node.package not in ("?", status.package)]
     if not status.package:
@@ -212,7 +222,13 @@ def _other_packages(status: ClusterStatus) -> Iterator[str]:
 def notices(status: ClusterStatus) -> Iterator[str]:
     if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
         yield f"etcd is near its quota: run defragment, or {capacity.larger_quota(status.etcd_usage.size)}."
-    if versions := "; ".join(_other_versions(status, [node for node in status.nodes if not node.is_unlisted])):
+    listed = [node for node in status.nodes if not node.is_unlisted]
+    if ahead := [node for node in listed if _is_ahead(status, node)]:
+        yield (
+            f"kubelet is newer than the API servers on {_named(ahead)}, as after a restore. "
+            f"Run site, which takes it back to {status.kubernetes_version}."
+        )
+    if versions := "; ".join(_other_versions(status, [node for node in listed if node not in ahead])):
         yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
     if versions := "; ".join(_other_versions(status, [node for node in status.nodes if node.is_unlisted])):
         yield (
@@ -240,8 +256,7 @@ def _days(moment: int, now: float) -> str:
 
 
 def _age(moment: int, now: float) -> str:
-    hours, minutes = divmod(max(int(now - moment), 0) // 60, 60)
-    return f"{hours}h {minutes}m old" if moment else "none known"
+    return f"{names.span(now - moment)} old" if moment else "none known"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -277,7 +292,10 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
             if status.etcd_usage.size
             else []
         ),
-        f"Newest snapshot: {_age(status.newest_snapshot, now)}",
+        f"Newest snapshot: {_age(status.newest_snapshot, now)}; in S3: {_age(status.newest_copy, now)}",
+        f"A backup was last proved {names.span(now - status.proved)} ago"
+        if status.proved
+        else "No backup is proved yet",
         *([UNEXPORTED] if status.token_unexported else []),
         f"Next expiry: {_days(status.next_expiry, now)}",
         f"Rotation: {status.rotation_id}, in phase {status.rotation_phase}"

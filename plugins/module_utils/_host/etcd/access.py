@@ -10,14 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..._core import layout
-from ..linux import commands
+from ..._core.backups import bolt
+from ..linux import commands, private_units
 from ..linux.disk import Disk
-from ..linux.systemd import Systemd
 from . import gateway
 from .client import Endpoint, Etcd
 from .members import Members
 
-SCRATCH_UNIT = "kubekeel-restore.service"
 SCRATCH_PEER = "unix://peer:0"
 _SECONDS = 900
 # etcd takes a negative quota for none.
@@ -72,6 +71,10 @@ class EtcdAccess:
     def revision_of(self, version: str, database: Path) -> int:
         return int(json.loads(_etcdutl(version, "status", str(database), "--write-out=json"))["revision"])
 
+    def keys_in(self, read: bolt.Read, prefix: str) -> bolt.Keys:
+        """Reads a database's file, which must be at rest."""
+        return bolt.keys_below(read, prefix)
+
     def unpack(self, version: str, database: Path, target: Path, name: str, peer_url: str, *options: str) -> None:
         """Makes a data directory for a cluster of this one member."""
         member = (f"--name={name}", f"--initial-cluster={name}={peer_url}", f"--initial-advertise-peer-urls={peer_url}")
@@ -79,19 +82,15 @@ class EtcdAccess:
 
     @contextlib.contextmanager
     def isolated(self, version: str, data: Path, name: str, folder: Path) -> Iterator[Etcd]:
-        """Serves `data` with no network, on a socket in `folder`. It is a unit, so a later run can stop it."""
-        Systemd().act("stop", [SCRATCH_UNIT])
-        commands.run(
-            *("systemd-run", "--collect", f"--unit={SCRATCH_UNIT}", f"--working-directory={folder}"),
-            "--property=PrivateNetwork=yes",
+        """Serves `data` with no network, on a socket in `folder`."""
+        command = (
             *(layout.program("etcd", version, "etcd"), f"--name={name}", f"--data-dir={data}"),
             f"--listen-peer-urls={SCRATCH_PEER}",
             *("--listen-client-urls=unix://client:0", "--advertise-client-urls=unix://client:0"),
             f"--quota-backend-bytes={_NO_QUOTA}",
         )
-        etcd = Etcd([(f"unix:{folder}/client", 0)])
-        try:
+        with (
+            private_units.running(private_units.name(folder), folder, command),
+            contextlib.closing(Etcd([(f"unix:{folder}/client", 0)])) as etcd,
+        ):
             yield etcd
-        finally:
-            etcd.close()
-            Systemd().act("stop", [SCRATCH_UNIT])

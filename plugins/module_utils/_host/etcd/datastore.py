@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -15,6 +16,7 @@ from .client import Endpoint, Entry, Etcd
 
 T = TypeVar("T")
 
+OURS = "/kubekeel/"
 RECORD = "/kubekeel/record"
 SERVERS = "/kubekeel/servers/"
 MEMBERS = "/kubekeel/members/"
@@ -24,6 +26,8 @@ EXPECTED = "/kubekeel/expected/"
 MAINTAINED = "/kubekeel/maintained/"
 LOCK = "/kubekeel/lock"
 NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
+# This is written just before a snapshot, which thus knows its time under any name.
+SNAPSHOT_BEGUN = "/kubekeel/snapshot-begun"
 EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
 
 LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
@@ -161,8 +165,10 @@ class Datastore:
         unchanged = {} if revision is None else {MEMBERS + name: revision}
         self.etcd.write({prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}, unchanged=unchanged)
 
-    def note_snapshot(self, note: SnapshotNote) -> None:
-        self.etcd.write({NEWEST_SNAPSHOT: formats.dumps(note)})
+    def note_snapshot(self, key: str, note: SnapshotNote) -> None:
+        """An etcd that is over its quota takes no note, and a snapshot is good without one."""
+        with contextlib.suppress(UnreachableError):
+            self.etcd.write({key: formats.dumps(note)})
 
     def newest_snapshot(self) -> SnapshotNote | None:
         return self._all(SnapshotNote, NEWEST_SNAPSHOT).get("")

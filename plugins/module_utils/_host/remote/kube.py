@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import http.client
 import json
 import re
@@ -60,6 +61,8 @@ def is_ready(node: Object) -> bool:
 
 
 class Kube:
+    _accept = "application/json"
+
     def __init__(self, leaf: str = "admin", direct: tuple[str, ssl.SSLContext] | None = None) -> None:
         """`direct` bypasses the load balancer with a server's URL and its credentials."""
         self._leaf, self._direct = leaf, direct
@@ -72,9 +75,15 @@ class Kube:
     @contextlib.contextmanager
     def session(self) -> Iterator[Kube]:
         """Keeps one connection for a thread's requests. A server that stops meanwhile fails one of them."""
-        api = Kube(self._leaf, self._direct)
+        api = copy.copy(self)
         with contextlib.closing(self._connection()) as api._kept:
             yield api
+
+    def metadata_only(self) -> Kube:
+        """The API server still decodes and decrypts each object of a list, but sends only its metadata."""
+        api = copy.copy(self)
+        api._accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+        return api
 
     def as_kubelet(self) -> Kube:
         return Kube("kubelet")
@@ -91,7 +100,7 @@ class Kube:
         self, method: str, path: str, body: Object | None, kind: str, seconds: float
     ) -> Iterator[http.client.HTTPResponse]:
         data = None if body is None else as_yaml(body).encode()
-        headers = {"Content-Type": f"application/{kind}", "Accept": "application/json", "User-Agent": "kubekeel"}
+        headers = {"Content-Type": f"application/{kind}", "Accept": self._accept, "User-Agent": "kubekeel"}
         using = contextlib.nullcontext(self._kept) if self._kept else contextlib.closing(self._connection())
         with using as connection, connection.exchange(method, path, data, headers, seconds) as response:
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
@@ -137,7 +146,7 @@ class Kube:
     def pages(self, path: str, **query: str) -> Iterator[Object]:
         more = ""
         while True:
-            page = self.get(f"{path}?{urlencode({**query, 'limit': _PAGE, 'continue': more})}", 60) or {}
+            page = self.get(f"{path}?{urlencode({'limit': _PAGE, **query, 'continue': more})}", 60) or {}
             yield page
             more = page.get("metadata", {}).get("continue", "")
             if not more:

@@ -1,14 +1,23 @@
 from __future__ import annotations
 
+import base64
 import contextlib
+import hashlib
+import itertools
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..._core.errors import KeelError
+from ..._core.backups import names
+from ..._core.backups.names import Snapshot
+from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.settings import NodeSettings
+
+# S3 takes 10,000 parts, each but the last of at least 5 MiB.
+_PART_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -19,9 +28,34 @@ class Keys:
     secret: str = field(default="", repr=False)
 
 
-def _split(url: str) -> tuple[str, str]:
+def _object(url: str) -> dict[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
-    return bucket, key
+    return {"Bucket": bucket, "Key": key}
+
+
+def _parts(blocks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """A bucket with Object Lock wants each part's MD5, by which any store also finds damage on the way."""
+    part = bytearray()
+    for block in itertools.chain(blocks, [None]):
+        part += block or b""
+        if len(part) >= _PART_BYTES or (block is None and part):
+            digest = hashlib.md5(part, usedforsecurity=False).digest()
+            yield {"Body": bytes(part), "ContentMD5": base64.b64encode(digest).decode()}
+            part.clear()
+
+
+def _upload_parts(client: Any, target: dict[str, str], parts: Iterable[dict[str, Any]]) -> None:
+    upload = {**target, "UploadId": client.create_multipart_upload(**target)["UploadId"]}
+    try:
+        done = [
+            {"PartNumber": number, "ETag": client.upload_part(**upload, PartNumber=number, **part)["ETag"]}
+            for number, part in enumerate(parts, 1)
+        ]
+        client.complete_multipart_upload(**upload, MultipartUpload={"Parts": done})
+    except BaseException:
+        with contextlib.suppress(Exception):
+            client.abort_multipart_upload(**upload)
+        raise
 
 
 class Storage:
@@ -33,46 +67,69 @@ class Storage:
 
     @contextlib.contextmanager
     def _client(self, doing: str) -> Iterator[Any]:
+        """Raises `UnreachableError` if the store has given no answer."""
         import boto3
         from botocore import config, exceptions
 
         # Some stores refuse trailing checksums. An older boto3 sends none, and would refuse this as an argument.
         os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
-        limits = config.Config(connect_timeout=10, read_timeout=60, retries={"max_attempts": 2})
+        limits = config.Config(connect_timeout=10, read_timeout=60, retries={"total_max_attempts": 2})
         try:
-            yield boto3.session.Session().client(
-                "s3",
-                endpoint_url=self._settings.s3_endpoint or None,
-                region_name=self._settings.s3_region,
-                aws_access_key_id=self._keys.access,
-                aws_secret_access_key=self._keys.secret,
-                config=limits,
-            )
+            with tempfile.NamedTemporaryFile("w") as authority:
+                print(self._settings.s3_ca, file=authority, flush=True)
+                yield boto3.session.Session().client(
+                    "s3",
+                    endpoint_url=self._settings.s3_endpoint or None,
+                    region_name=self._settings.s3_region,
+                    aws_access_key_id=self._keys.access,
+                    aws_secret_access_key=self._keys.secret,
+                    verify=authority.name if self._settings.s3_ca else None,
+                    config=limits,
+                )
+        except exceptions.SSLError as error:
+            raise KeelError(f"{doing} failed: {error}. Set keel_s3_ca to the store's CA.") from None
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise UnreachableError(f"{doing} failed: {error}. Check the store, and keel_s3_endpoint.") from None
         except (exceptions.BotoCoreError, exceptions.ClientError, boto3.exceptions.Boto3Error) as error:
-            raise KeelError(f"{doing} failed: {error}. Check the URL, keel_s3_endpoint and the S3 keys.") from None
+            advice = "Check that the store has room, the URL, the S3 keys, and that keel_s3_endpoint names no bucket."
+            raise KeelError(f"{doing} failed: {error}. {advice}") from None
 
-    def upload(self, path: Path) -> str:
-        url = f"{self._settings.s3_url}/{path.name}"
+    def upload(self, url: str, blocks: Iterable[bytes]) -> None:
+        parts = _parts(blocks)
         with self._client(f"Copying the snapshot to {url}") as client:
-            client.upload_file(str(path), *_split(url))
-        return url
+            first = next(parts)
+            if len(first["Body"]) < _PART_BYTES:
+                client.put_object(**_object(url), **first)
+            else:
+                _upload_parts(client, _object(url), itertools.chain([first], parts))
 
     def download(self, url: str, path: Path) -> None:
         with self._client(f"Fetching {url}") as client:
-            client.download_file(*_split(url), str(path))
+            client.download_file(**_object(url), Filename=str(path))
 
-    def listed(self, name_prefix: str = "") -> list[str]:
-        """Returns the snapshots' URLs, oldest first."""
-        bucket, prefix = _split(f"{self._settings.s3_url}/{name_prefix}")
+    def start_of(self, url: str, count: int) -> bytes:
+        with self._client(f"Fetching {url}") as client:
+            return bytes(client.get_object(**_object(url), Range=f"bytes=0-{count - 1}")["Body"].read(count))
+
+    def size_of(self, url: str) -> int:
+        with self._client(f"Fetching {url}") as client:
+            return int(client.head_object(**_object(url))["ContentLength"])
+
+    def listed(self) -> list[Snapshot]:
+        """Returns the folder's snapshots, in the order of their names."""
+        bucket, prefix = _object(f"{self._settings.s3_url}/").values()
         with self._client(f"Listing {self._settings.s3_url}") as client:
             pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, Delimiter="/")
-            found = sorted((each["LastModified"], each["Key"]) for page in pages for each in page.get("Contents", []))
-        return [f"s3://{bucket}/{key}" for _, key in found if key.endswith(".db")]
+            return [
+                names.read(f"s3://{bucket}/{each['Key']}", each["LastModified"].timestamp(), each["Size"])
+                for page in pages
+                for each in page.get("Contents", [])
+                if each["Key"].endswith((names.PLAIN, names.SEALED))
+            ]
 
     def delete(self, url: str) -> None:
-        bucket, key = _split(url)
         with self._client(f"Deleting {url}") as client:
-            client.delete_object(Bucket=bucket, Key=key)
+            client.delete_object(**_object(url))
 
 
 class S3:

@@ -54,6 +54,8 @@ class Connection:
     def __init__(self, url: str, context: ssl.SSLContext | None, server_name: str = "") -> None:
         self._parts, self._context, self._server_name = urlsplit(url), context, server_name
         self._connection = http.client.HTTPConnection(self._parts.hostname or "", self._parts.port)
+        # These go with every request.
+        self.headers: dict[str, str] = {}
 
     def close(self) -> None:
         self._connection.close()
@@ -75,7 +77,7 @@ class Connection:
             if not self._connection.sock:
                 self._connect(seconds)
             self._connection.sock.settimeout(seconds)
-            self._connection.request(method, path, body, dict(headers))
+            self._connection.request(method, path, body, {**self.headers, **headers})
             yield (response := self._connection.getresponse())
             is_reusable = response.isclosed()
         except ssl.SSLCertVerificationError as error:

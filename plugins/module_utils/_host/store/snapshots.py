@@ -2,9 +2,13 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 from ..._core import layout
+from ..._core.backups import bolt, latest, names
+from ..._core.backups.names import Snapshot, prefix, suffix
 from ..._core.errors import KeelError
 from ..._core.model.key import Key
 from ..._core.model.record import Record
@@ -18,12 +22,24 @@ _AUTOMATIC = ("scheduled", "upgrade", "adoption", "kubeadm", "aside")
 _STAMP = "????????T??????Z"
 _DIGEST = 32
 _SECONDS = 900
-_BOLT_MAGIC = (0xED0CDAED).to_bytes(4, "little")
 
 
 def is_database(disk: Disk, path: Path) -> bool:
     with disk.open(path, "rb") as stream:
-        return stream.read(20)[16:] == _BOLT_MAGIC
+        return stream.read(20)[16:] == bolt.MAGIC
+
+
+def is_sealed(disk: Disk, path: Path) -> bool:
+    with disk.open(path, "rb") as stream:
+        return stream.read(len(names.AGE)) == names.AGE
+
+
+def reader(stream: BinaryIO) -> bolt.Read:
+    def read(offset: int, count: int) -> bytes:
+        stream.seek(offset)
+        return stream.read(count)
+
+    return read
 
 
 def _digest_if_whole(disk: Disk, path: Path) -> str:
@@ -40,33 +56,16 @@ def _digest_if_whole(disk: Disk, path: Path) -> str:
     return digest.hexdigest()
 
 
-def check(disk: Disk, path: Path, name: str) -> str:
-    """Returns the file's SHA-256."""
-    if not is_database(disk, path):
-        raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
-    if not (digest := _digest_if_whole(disk, path)):
-        raise KeelError(f"{name} is truncated or damaged: it fails its checksum. Copy it again, or use another.")
-    return digest
-
-
-def prefix(record: Record, node_name: str) -> str:
-    """The underscores, which no name can hold, keep one node's prefix from being the start of another's."""
-    return f"{record.name}_{node_name}_"
-
-
-def suffix(record: Record) -> str:
-    """The suffix tells a cluster from an earlier or another one of the same name."""
-    return f"_{record.cluster_id[:8]}"
-
-
-def name_of(record: Record, node_name: str, kind: str, stamp: str) -> str:
-    return f"{prefix(record, node_name)}{kind}_{stamp}{suffix(record)}"
-
-
 def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
     """Matches only this node's snapshots, since the directory may be shared. Format 1 names have no suffix."""
     start = f"{prefix(record, node_name)}{kind}_{_STAMP}"
-    return f"{start}{suffix(record)}.db", f"{start}.db"
+    return f"{start}*{suffix(record)}.db", f"{start}.db"
+
+
+def patterns_of_rotations(cluster_id: str) -> tuple[str, ...]:
+    """Matches those of any node. The second is for the names of format 2."""
+    end = f"_{cluster_id[: names.ID_LENGTH]}.db"
+    return f"*_{names.ROTATION}-*_{_STAMP}_*{end}", f"{names.ROTATION}-*{end}"
 
 
 def token_path(record: Record, node_name: str, token: Key) -> Path:
@@ -93,36 +92,48 @@ def disposable(disk: Disk, record: Record, node_name: str) -> tuple[str, ...]:
     whole = tuple(pattern for kind in _AUTOMATIC for pattern in patterns_of_kind(record, node_name, kind))
     unfinished = tuple(f".{pattern}.new" for pattern in patterns_of_kind(record, node_name, "*"))
     if is_own_directory(disk):
-        # These names do not tell which host has written the file.
-        whole += (f"rotation-*{suffix(record)}.db", "rotation-*-stage.db", "rotation-*-retire.db")
+        # In a shared directory, a rotation's snapshots may be another host's.
+        whole += (*patterns_of_rotations(record.cluster_id), "rotation-*-stage.db", "rotation-*-retire.db")
         unfinished = tuple(f".*{each}.new" for each in SUFFIXES)
     return *whole, f"{prefix(record, node_name)}kubeadm_*.keys", *unfinished, leaving_mark("*", node_name).name
 
 
 def lasting(cluster_id: str, cluster_name: str) -> tuple[str, ...]:
     """Returns patterns for a cluster's manual and rotation snapshots from any node, and their tokens."""
-    end = cluster_id[:8]
-    manual = f"*_manual_{_STAMP}_{end}.db", f"{cluster_name}_*_manual_{_STAMP}.db"
-    return *manual, f"rotation-*_{end}.db", f"*_token_*_{end}.keys"
+    end = cluster_id[: names.ID_LENGTH]
+    manual = f"*_manual_{_STAMP}*_{end}.db", f"{cluster_name}_*_manual_{_STAMP}.db"
+    return *manual, *patterns_of_rotations(cluster_id), f"*_token_*_{end}.keys"
 
 
-def hand_over(disk: Disk, path: Path, folder: str) -> str:
-    """Returns a copy in Ansible's temporary directory, which the SSH user can read."""
-    target = Path(folder, path.name)
-    disk.copy(path, target)
+def hand_over(disk: Disk, name: str, blocks: Iterable[bytes], folder: str) -> tuple[str, str]:
+    """Writes to Ansible's temporary directory, for the SSH user to read. Returns the path and its SHA-256."""
+    target, digest = Path(folder, name), hashlib.sha256()
+    disk.create(target, "")
+    with disk.open(target, "wb") as stream:
+        for block in blocks:
+            digest.update(block)
+            stream.write(block)
     disk.set_owner(target, disk.info(folder).owner)
-    return str(target)
+    return str(target), digest.hexdigest()
 
 
 def path_of(name: str) -> Path:
-    return Path(layout.SNAPSHOTS, f"{name}.db")
+    return Path(layout.SNAPSHOTS, name + names.PLAIN)
 
 
-def newest(disk: Disk) -> Path | None:
-    # The schedule may delete a snapshot after it was listed.
-    with contextlib.suppress(FileNotFoundError):
-        return max(disk.glob(layout.SNAPSHOTS, "[!.]*.db"), key=lambda path: disk.info(path).modified, default=None)
-    return newest(disk)
+def listed(disk: Disk) -> list[Snapshot]:
+    found = []
+    for path in files.matching(disk, layout.SNAPSHOTS, (f"[!.]*{end}" for end in (names.PLAIN, names.SEALED))):
+        # The schedule may delete a snapshot after it was listed.
+        with contextlib.suppress(FileNotFoundError):
+            info = disk.info(path)
+            found.append(names.read(str(path), info.modified, info.size))
+    return found
+
+
+def own(disk: Disk, record: Record, node_name: str) -> list[Snapshot]:
+    """Returns those that this node has taken of its line, from the newest."""
+    return [each for each in latest.of_line(listed(disk), record.cluster_id, record.line) if each.node == node_name]
 
 
 def write(disk: Disk, etcd: Etcd, path: Path) -> str:

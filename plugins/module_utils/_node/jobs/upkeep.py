@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..._core import ips, layout
 from ..._core.components import units
-from ..._core.model.state import Peer
 from ..._core.rules import backends
 from ..._host.host import Host
 from ..._steps.node import power_cut
-from ..._steps.restore import snapshot
 from .job import Job, PodJob, Shared
 
 if TYPE_CHECKING:
@@ -69,19 +67,6 @@ class Metrics(Job):
         elif self._server is not None:
             self._server.close()
             self._server = None
-
-
-class Snapshots(Job):
-    title, pause_after_error = "The scheduled snapshot", 30
-
-    @staticmethod
-    def runs_on(node: Peer) -> bool:
-        return node.has_etcd
-
-    def turn(self) -> None:
-        node_state = self._shared.node_state()
-        if snapshot.is_due(self._host, node_state):
-            snapshot.run_scheduled(self._host, node_state)
 
 
 class PodNetwork(PodJob):

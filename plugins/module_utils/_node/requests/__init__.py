@@ -20,10 +20,12 @@ from .options import Params
 
 # A module that is not listed has a file of its own name.
 _SHARED_FILES = {
-    "node": "bootstrap claim diagnose node_check prepare reset",
-    "backups": "restore snapshot snapshot_move",
-    "cluster": "ca_rotation cluster_info defragment drain_check join_token maintenance maintenance_progress removal "
-    "upgrade",
+    "node": ("bootstrap", "claim", "diagnose", "node_check", "prepare", "reset"),
+    "backups": ("recover", "restore", "snapshot", "snapshot_move", "verify_backup"),
+    "cluster": (
+        *("ca_rotation", "cluster_info", "defragment", "drain_check", "join_token"),
+        *("maintenance", "maintenance_progress", "removal", "upgrade"),
+    ),
 }
 
 
@@ -34,7 +36,7 @@ class Answer:
 
 
 def handler(module: str) -> Callable[[Host, Params], executor.Step]:
-    file = next((file for file, modules in _SHARED_FILES.items() if module in modules.split()), module)
+    file = next((file for file, modules in _SHARED_FILES.items() if module in modules), module)
     return getattr(importlib.import_module(f"{__name__}.{file}"), f"for_{module}")  # type: ignore[no-any-return]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..._core import layout
 from ..._core.adoption import section
 from ..._core.adoption.found import Found
+from ..._core.backups import names
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..._host.adoption import stash
@@ -60,7 +61,7 @@ def commit(host: Host) -> Step:
     with fetching.cluster(host, 60) as (node_state, store, view):
         if view.record.adoption.phase == section.BEGUN:
             _check_all_are_ours(host, store, view)
-            path = snapshot.new_path(host, node_state, "adoption")
+            path = snapshot.new_path(host, node_state, view.record, "adoption")
             yield change("save", f"a snapshot: {path}", snapshot.take, host, node_state, store, path)
             yield change("enter", "the phase finish", store.update, functools.partial(_entering, section.ENCRYPTING))
 
@@ -93,7 +94,7 @@ def encrypt(host: Host) -> Step:
         yield from _end_tokens(host)
         yield from proxy_fence.remove(host)
         left = functools.partial(reencryption.secrets_in, store.etcd, b"/registry/secrets/", _earlier_forms(record))
-        yield from reencryption.rewrite(host, left, "The adoption is held in phase finish")
+        yield from reencryption.rewrite(host, host.kube, left, "The adoption is held in phase finish")
         yield change("drop", "kubeadm's encryption providers", store.update, functools.partial(_entering, ""))
 
 
@@ -129,7 +130,7 @@ def _put_credentials_aside(host: Host, node_state: NodeState, found: Found) -> S
 
 def _earlier_copies(host: Host, node_state: NodeState) -> Report:
     disk, trust = host.disk, node_state.trust
-    scheduled = snapshots.patterns_of_kind(trust, node_state.node.name, snapshot.SCHEDULED)
+    scheduled = snapshots.patterns_of_kind(trust, node_state.node.name, names.SCHEDULED)
     expiring = leftovers.expiring(host, node_state)
     ours = [*expiring, *files.matching(disk, layout.SNAPSHOTS, scheduled)]
     folders = [layout.SNAPSHOTS, *filter(None, (found.etcd_data for found in stash.every_saved(host).values()))]

@@ -5,12 +5,13 @@ from pathlib import Path
 from ..._core import layout
 from ..._core.adoption import section
 from ..._core.adoption.found import Found
+from ..._core.backups import names
 from ..._core.rules import retirement
 from ..._host.adoption import stash
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.linux.disk import Disk
-from ..._host.store import aside, snapshots
+from ..._host.store import aside
 from ..._host.store.node_files import NodeState
 from ..executor import Step, change
 
@@ -27,7 +28,7 @@ def saved_units(disk: Disk, path: Path) -> list[str]:
 
 def expiring(host: Host, node_state: NodeState) -> list[Path]:
     """Lists the snapshots that `adopt` took, and kubeadm's encryption keys, under this cluster id only."""
-    start = snapshots.prefix(node_state.trust, node_state.node.name)
+    start = names.prefix(node_state.trust, node_state.node.name)
     patterns = (f"{start}kubeadm_*.db", f"{start}adoption_*.db", f"{start}kubeadm_*.keys")
     return files.matching(host.disk, layout.SNAPSHOTS, patterns) if node_state.trust.adoption.shared else []
 
@@ -50,7 +51,7 @@ def kubeadm_files(host: Host, node_state: NodeState, folder: Path, found: Found)
     disk, trust = host.disk, node_state.trust
     encryption = stash.place_in(folder, found.encryption_file)
     if found.encryption_file and trust.carried.has_retired_keys and disk.exists(encryption):
-        name = snapshots.name_of(trust, node_state.node.name, "kubeadm", host.clock.stamp())
+        name = names.short(trust, node_state.node.name, "kubeadm", host.clock.stamp())
         target = Path(layout.SNAPSHOTS, f"{name}.keys")
         yield change("move", f"kubeadm's encryption keys to {target}", _keep_encryption_file, host, encryption, target)
     # Whichever of these keys the cluster still uses is in its record.

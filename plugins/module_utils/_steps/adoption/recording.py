@@ -8,6 +8,7 @@ from ..._core import formats
 from ..._core.adoption import adopting, authorities, control_plane, section
 from ..._core.adoption.found import Found
 from ..._core.adoption.section import Adoption
+from ..._core.backups import names
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import carried, settings, state, tokens
@@ -26,7 +27,6 @@ from .. import fetching
 from ..executor import Action, Report, Step, change
 from ..node import blank_host, identity
 from ..node.wanted import Wanted
-from ..restore import snapshot
 from . import handover, rollback, survey
 
 
@@ -86,7 +86,7 @@ def _store(host: Host, servers: Sequence[Peer]) -> Report:
     with fetching.connected(host, node_state) as store:
         members = host.clock.retry(fetching.etcd_members(host, view).listed, NotYetError, 60, pause=1)
         refuse_all(adopting.member_problems(servers, [member.peer_url for member in members]))
-        path = snapshot.new_path(host, node_state, "kubeadm")
+        path = snapshots.path_of(names.short(view.record, node_state.node.name, "kubeadm", host.clock.stamp()))
         if not store.etcd.read(datastore.RECORD):
             snapshots.save(host.disk, store.etcd, path)
             store.create(node_state.sealed)

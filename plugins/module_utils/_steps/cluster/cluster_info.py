@@ -158,7 +158,12 @@ def _settled(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
 
 def run(host: Host, inventory: Inventory) -> Step:
     cluster, now = _settled(host, inventory.surveyed), host.clock.now()
-    cluster = replace(cluster, nodes=roll_call.rows(cluster.nodes, inventory))
+    cluster = replace(
+        cluster,
+        nodes=roll_call.rows(cluster.nodes, inventory),
+        newest_copy=max((each.copied for each in inventory.surveyed), default=0),
+        proved=max((each.proved for each in inventory.surveyed), default=0),
+    )
     problems = list(status.problems(cluster, now))
     values = {
         "cluster": formats.plain(cluster),

@@ -58,10 +58,13 @@ def _personal_kubeconfig(host: Host, view: View, request: CredentialsRequest) ->
 
 def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
     """Returns no secret, but enough for a controller to tell that its kubeconfig needs no call to `run`."""
+    token = view.record.keys[TOKEN][-1]
     return {
         "kubeconfig": _document(host, view, "", ""),
         "client_ca": view.record.signer(CLIENT).public,
         "token_unexported": store.is_token_unexported(view.record),
+        # A token that a person has chosen could be guessed from its digest.
+        "token_mark": tokens.mark(token.secret) if token.generated else "",
     }
 
 

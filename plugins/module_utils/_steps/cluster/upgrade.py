@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._core import formats
+from ..._core.backups import names
 from ..._core.components.upcoming import Upcoming
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.model import roles
@@ -52,8 +53,8 @@ def begin(host: Host, target: Versions, listed: Collection[str]) -> Step:
         ]
         if down:
             refuse_all([f"These servers are not healthy: {'; '.join(down)}. Run site, or remove them, first."])
-        path = snapshot.new_path(host, node_state, "upgrade")
-        yield change("save", f"a snapshot: {path}", snapshot.take, host, node_state, store, path)
+        path = snapshot.new_path(host, node_state, record, names.UPGRADE)
+        yield from snapshot.as_way_back(host, node_state, store, record, path)
 
 
 def _behind(host: Host, view: View, target: Versions) -> list[str]:

@@ -16,6 +16,7 @@ from ..._host.remote.kube import RejectedError
 from ..._host.remote.web import UnverifiedError
 from ..._host.store import images, node_files, node_package, programs, revisions
 from ..._host.store.node_files import NodeState
+from ..backups import ledger
 from ..executor import Action, Step
 from . import pod_resolvers, pod_start
 
@@ -31,6 +32,8 @@ class Check:
     is_warning: bool = False
     # A check is left out if one that it needs has failed, since it could only repeat that fault.
     needs: tuple[str, ...] = ()
+    # A fault that no work on the node can have caused fails `status`, but holds no playbook at its gate.
+    is_gate: bool = True
 
 
 def _address(host: Host, node_state: NodeState) -> Iterator[Finding]:
@@ -225,6 +228,7 @@ CHECKS = (
     Check("pods", _pods, needs=("DNS",)),
     Check("CNI", _other_network),
     Check("starting a pod", pod_start.check, needs=("services", "programs", "pod network", "CNI")),
+    Check("backups", ledger.check, is_gate=False),
     Check("outside names", pod_resolvers.check, is_warning=True),
     Check("configuration", _unfinished, is_warning=True),
     Check("package", _package, is_warning=True),
@@ -247,7 +251,8 @@ def findings(host: Host, node_state: NodeState) -> tuple[Finding, ...]:
 
 
 def _require_none(host: Host, seconds: int) -> None:
-    problems = [each for each in findings(host, node_files.require(host)) if not each.is_warning]
+    found = results(host, node_files.require(host))
+    problems = [each for check in CHECKS if check.is_gate and not check.is_warning for each in found[check.name] or ()]
     if problems:
         listed = "; ".join(each.problem for each in problems)
         # The fault may have come after this run's repairs.

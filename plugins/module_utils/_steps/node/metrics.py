@@ -6,8 +6,8 @@ from ..._core import layout
 from ..._core.model.record import AUTHORITIES
 from ..._core.pki import leaves, node_certificates, pki
 from ..._host.host import Host
-from ..._host.store import snapshots
 from ..._host.store.node_files import NodeState
+from ..backups import ledger
 from . import checks
 
 
@@ -20,10 +20,14 @@ def _family(name: str, meaning: str, samples: Mapping[str, float]) -> Iterator[s
 
 
 def _snapshots(host: Host, node_state: NodeState) -> Iterator[str]:
-    newest, interval = snapshots.newest(host.disk), node_state.config.settings.snapshot_interval
-    taken = host.disk.info(newest).modified if newest else 0
-    yield from _family("snapshot_timestamp_seconds", "When this host's newest snapshot was taken, or 0.", {"": taken})
-    yield from _family("snapshot_interval_seconds", "The time between scheduled snapshots, or 0.", {"": interval})
+    settings, proof = node_state.config.settings, ledger.proof(host)
+    copied = {"": ledger.copies(host, node_state).newest} if settings.s3_url else {}
+    taken = {"": ledger.newest_taken(host, node_state)}
+    yield from _family("snapshot_timestamp_seconds", "When this host's newest snapshot was taken, or 0.", taken)
+    yield from _family("snapshot_copy_timestamp_seconds", "When its newest one in S3 was taken, or 0.", copied)
+    yield from _family("snapshot_proof_timestamp_seconds", "When it last proved a backup, or 0.", {"": proof.proved})
+    interval = {"": settings.snapshot_interval}
+    yield from _family("snapshot_interval_seconds", "The time between scheduled snapshots, or 0.", interval)
 
 
 def text(host: Host, node_state: NodeState, repairs: Mapping[str, int]) -> str:

@@ -21,7 +21,8 @@ _UNFINISHED = ".*.new"
 ETCD = ("member", "unpacked", _UNFINISHED)
 # The UID of a static pod is a hash.
 _POD_UIDS = ("*-*-*-*-*", "[0-9a-f]" * 32)
-STAGED_RESTORE = ("marker.json", "*.db", "token", "scratch", "client:0", "peer:0", _UNFINISHED)
+STAGED_RESTORE = ("marker.json", "*.db", "token", "scratch", "api", "client:0", "peer:0", _UNFINISHED)
+DRILL = ("download.db", "snapshot.db", "scratch", "api", "client:0", "peer:0")
 _STATE = ("claim.json", "etcd.env", "images.json", "*-images.json", "image-samples.json", "password", "survivor.db")
 _KUBELET = (
     "*_state",
@@ -75,9 +76,10 @@ def of_node(found: Salvaged | None) -> Places:
         layout.SNAPSHOTS: (),
         layout.ASIDE: (*aside.NAMES, _UNFINISHED) if found else (),
         layout.RESTORE: STAGED_RESTORE,
+        layout.DRILL: DRILL,
         **dict.fromkeys(hooks.FOLDERS if found else (), ("*",)),
         # Until its identity goes, an interrupted reset still knows what the host was.
-        layout.DATA: (*_STATE, "following.json", _UNFINISHED, "node.json"),
+        layout.DATA: (*_STATE, "following.json", "snapshot-*.json", _UNFINISHED, "node.json"),
         f"{layout.CONFIG}/sets": ("[0-9]*",),
         layout.CONFIG: ("current", "last-good", "join.yaml", _UNFINISHED),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..._core import layout
@@ -19,6 +20,7 @@ from ..._host.remote import health
 from ..._host.store import node_files, programs, revisions, snapshots
 from ..._host.store.node_files import NodeState
 from ..adoption import survey as adoption
+from ..backups import ledger
 from . import checks, defaults, salvage
 from .salvage import Salvaged
 
@@ -67,6 +69,9 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         runtime=node_state.config.settings.runtime,
         customised=dropped_settings.customised(node, node_state.config, trust),
         unadopted=dropped_settings.unadopted(node, node_state.config, trust),
+        line=trust.line,
+        copied=ledger.copies(host, node_state).newest if node_state.config.settings.s3_url else 0,
+        proved=ledger.proof(host).proved,
     )
 
 
@@ -103,12 +108,12 @@ def survey(
         membership = _salvaged_membership(host, node, offered_tokens, with_checks=with_checks)
         found = replace(found, membership=membership, obstacles=past.of_any_host(host))
     found = adoption.added(host, found, node, inspects=with_kubeadm)
-    newest, marker = snapshots.newest(host.disk), node_files.restore_marker(host)
+    marker = node_files.restore_marker(host)
     return replace(
         found,
         time=int(host.clock.now()),
         cgroup_v2=host.disk.exists("/sys/fs/cgroup/cgroup.controllers"),
-        newest_snapshot=int(host.disk.info(newest).modified) if newest else 0,
+        snapshots={Path(each.place).name: each.taken for each in snapshots.listed(host.disk)},
         has_snapshots=bool(snapshots.stored(host.disk)),
         restore=marker.state if marker else "",
         firewall=host.firewall.kind(),

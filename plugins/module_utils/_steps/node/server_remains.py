@@ -38,7 +38,8 @@ def _remains(host: Host, node_state: NodeState) -> Iterator[Path]:
     disk, current = host.disk, Path(revisions.name(host)).name
     places = {
         layout.ETCD_DATA: node_data.ETCD,
-        layout.DATA: (Path(layout.ETCD_START).name, "survivor.db"),
+        layout.DATA: (Path(layout.ETCD_START).name, "survivor.db", "snapshot-*.json"),
+        layout.DRILL: node_data.DRILL,
         layout.SNAPSHOTS: snapshots.disposable(disk, node_state.trust, node_state.node.name),
         layout.ASIDE: (_UNFINISHED,),
         # A restore that is under way is about to make this host a server.

@@ -1,23 +1,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from ..._host.remote import s3
+from ..._core.backups.later import Memory
+from ..backups.request import Source
 
 
 @dataclass(frozen=True)
 class StageRequest:
-    # It is a path on the controller, an S3 URL, `latest` or `survivor`.
-    snapshot: str
+    source: Source
     confirm: str
-    etcd_version: str
-    # The controller has put the snapshot's content here.
-    upload: str = ""
-    settings: dict[str, Any] = field(default_factory=dict, repr=False)
-    s3_keys: s3.Keys = field(default_factory=s3.Keys)
-    token: str = field(default="", repr=False)
+    # This etcd opens the snapshot, in place of the one that the snapshot names.
+    etcd_version: str = ""
     # The inventory's hosts remember these values.
-    cluster_id: str = ""
     latest_epoch: int = 0
     node_names: tuple[str, ...] = ()
+    memories: tuple[Memory, ...] = field(default=(), repr=False)
+    # If the token must be replaced, this is the new one. Without it, one is generated if the operator can be given it.
+    new_token: str = field(default="", repr=False)
+    may_generate_token: bool = True

@@ -21,7 +21,6 @@ from .request import StageRequest
 
 
 def examine(host: Host) -> Step:
-
     def progress() -> Report:
         from . import source
 
@@ -35,7 +34,9 @@ def examine(host: Host) -> Step:
     return on_node.locked(host, step())
 
 
-def stage(host: Host, request: StageRequest) -> Step:
+def stage(host: Host, request: StageRequest, *, is_examined: bool = False) -> Step:
+    """In check mode, the controller may have examined its file by itself."""
+
     def step() -> Step:
         from . import staging
 
@@ -44,8 +45,15 @@ def stage(host: Host, request: StageRequest) -> Step:
     def expected() -> Step:
         if (node_state := node_files.load(host)) is not None:
             refuse_all(restoring.unconfirmed(request.confirm, node_state.trust.name))
-        yield Change("verify", request.snapshot)
+        yield Change("verify", request.source.snapshot)
         yield Report({"versions": {}, "epoch": 0})
+        if request.source.snapshot != restoring.SURVIVOR and not is_examined:
+            try:
+                from . import staging
+
+                yield from staging.expected(host, request)
+            except ImportError:
+                yield Report({"notes": ["The snapshot is not checked, since this host lacks libraries until prepare."]})
 
     yield Then(step, expected)
 

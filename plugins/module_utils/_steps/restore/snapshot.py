@@ -1,60 +1,79 @@
-"""Take a snapshot, copy it off the host, and thin out the scheduled ones."""
+"""Take a snapshot, hand it out, and thin out the scheduled ones."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
-from ..._core import formats, layout
-from ..._core.errors import KeelError, UnreachableError
+from ..._core import layout
+from ..._core.backups import age, latest, names, notes
+from ..._core.errors import KeelError
 from ..._core.model import state
-from ..._core.model.record import TOKEN
+from ..._core.model.record import Record
 from ..._core.model.state import SnapshotNote
-from ..._host.etcd.datastore import Datastore, View
+from ..._core.outcome import Change
+from ..._core.pki.sealing import WrongTokenError
+from ..._host.etcd import datastore
+from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.linux import files
-from ..._host.remote import s3
 from ..._host.store import node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..executor import Action, Report, Step, change
-
-T = TypeVar("T")
-
-SCHEDULED = "scheduled"
+from ..backups import copies, ledger
+from ..executor import Action, Report, Step, Then, change
 
 
-def _storage(host: Host, node_state: NodeState) -> s3.Storage:
-    text = node_state.files.get(state.S3_KEYS_FILE) or formats.dumps(s3.Keys())
-    return host.s3.storage(node_state.config.settings, formats.loads(s3.Keys, text, "The S3 keys"))
-
-
-def _check_may_leave(store: Datastore, view: View, known_token_id: str = "") -> None:
-    if view.record.keys[TOKEN][-1].id != known_token_id and store.is_token_unexported(view.record):
-        raise KeelError(
-            "No snapshot is copied off its host while the generated token has never been exported, since none opens "
-            "without it. Run snapshot or kubeconfig with keel_token_dest, and keep that file safe."
-        )
-
-
-def new_path(host: Host, node_state: NodeState, kind: str) -> Path:
-    return snapshots.path_of(snapshots.name_of(node_state.trust, node_state.node.name, kind, host.clock.stamp()))
+def new_path(host: Host, node_state: NodeState, record: Record, kind: str) -> Path:
+    return snapshots.path_of(names.full(record, node_state.node.name, kind, host.clock.stamp()))
 
 
 def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
+    store.note_snapshot(datastore.SNAPSHOT_BEGUN, note)
     digest = snapshots.save(host.disk, store.etcd, path)
-    # The note is only for `status`, and an etcd that is over its quota takes none.
-    with contextlib.suppress(UnreachableError):
-        store.note_snapshot(note)
+    store.note_snapshot(datastore.NEWEST_SNAPSHOT, note)
     return digest
+
+
+def _copy(host: Host, node_state: NodeState, path: Path, token: str) -> Report:
+    with copies.locked(host):
+        if path.name not in ledger.copies(host, node_state).copied:
+            copies.copy(host, node_state, path, token)
+    return Report({"url": copies.url_of(node_state, path.name)})
+
+
+def as_way_back(host: Host, node_state: NodeState, store: Datastore, record: Record, path: Path) -> Step:
+    """Saves the snapshot of an upgrade or a rotation. A store that is down holds neither up."""
+
+    def save() -> Report:
+        take(host, node_state, store, path)
+        told, warnings = f"{node_state.node.name}: {path}", []
+        try:
+            if node_state.config.settings.s3_url:
+                told += f", and {_copy(host, node_state, path, copies.passphrase(store, record)).values['url']}"
+        except copies.UnexportedError:
+            # The playbook exports a new token next, and the sync service then copies the snapshot.
+            told += ", and soon in S3"
+        except (KeelError, ImportError) as error:
+            warnings = [f"{error} The sync service tries again."]
+        return Report({"snapshots": [told]}, warnings)
+
+    yield change("save", f"a snapshot: {path}", save)
+
+
+def _hand_over(host: Host, path: Path, token: str, folder: str) -> Report:
+    with host.disk.open(path, "rb") as stream:
+        handover, digest = snapshots.hand_over(host.disk, f"{path.name}.age", age.sealed(stream, token), folder)
+    return Report({"handover": handover, "handover_sha256": digest})
 
 
 def run(host: Host, handover: str, known_token_id: str) -> Step:
     with fetching.cluster(host) as (node_state, store, view):
-        path, s3_url = new_path(host, node_state, "manual"), node_state.config.settings.s3_url
+        path = new_path(host, node_state, view.record, names.MANUAL)
+
+        def token() -> str:
+            return copies.passphrase(store, view.record, known_token_id)
 
         def save() -> Report:
             digest = take(host, node_state, store, path)
@@ -62,64 +81,104 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
 
         def upload() -> Report:
             try:
-                _check_may_leave(store, view, known_token_id)
-                return Report({"url": _storage(host, node_state).upload(path)})
+                return _copy(host, node_state, path, token())
             except KeelError as error:
-                raise KeelError(f"{error} The snapshot itself is saved, as {path}.") from None
+                raise KeelError(
+                    f"{error} The snapshot itself is saved, as {path}, and is copied once it can be."
+                ) from None
 
         if handover:
-            _check_may_leave(store, view, known_token_id)
+            token()
         yield change("save", f"a snapshot: {path}", save)
-        if s3_url:
-            yield change("copy", f"it to {s3_url}/{path.name}", upload)
-    if handover:
-        yield Action(lambda: Report({"handover": snapshots.hand_over(host.disk, path, handover)}))
+        if handover:
+            yield Action(lambda: _hand_over(host, path, token(), handover))
+        if node_state.config.settings.s3_url:
+            yield change("copy", f"it to {copies.url_of(node_state, path.name)}", upload)
+
+
+def _good_copy(host: Host, node_state: NodeState, token: str) -> str:
+    """Returns the URL of this node's newest copy, if that is recent and opens with the token."""
+    place, trust, noted = copies.storage(host, node_state), node_state.trust, ledger.copies(host, node_state)
+    found = latest.of_line(place.listed(), trust.cluster_id, trust.line)
+    for each in [each for each in found if each.name in noted.copied and each.epoch == trust.epoch][:1]:
+        if not notes.is_stale(each.taken, node_state.config.settings.snapshot_interval, host.clock.now()):
+            with contextlib.suppress(WrongTokenError, age.DamagedError):
+                age.unlocked(place.start_of(each.place, age.LONGEST_HEADER), [token])
+                return each.place
+    return ""
+
+
+def _ensure(host: Host, known_token_id: str, wanted: Change) -> Step:
+    with fetching.cluster(host) as (node_state, store, view):
+        token = copies.passphrase(store, view.record, known_token_id)
+        if url := _good_copy(host, node_state, token):
+            yield Report({"url": url})
+            return
+
+        def save() -> Report:
+            path = _take_scheduled(host, node_state, store, view.record)
+            return _copy(host, node_state, path, token)
+
+        yield Action(save, [wanted])
+
+
+def ensure_copy(host: Host, known_token_id: str) -> Step:
+    """Check mode cannot ask a store whose settings an earlier task is yet to apply."""
+    wanted, node_state = Change("copy", "a new snapshot to S3"), node_files.load(host)
+
+    def refuse() -> Step:
+        raise KeelError("This server has no keel_s3_url. Set that, and run site.")
+
+    if node_state is not None and node_state.config.settings.s3_url:
+        yield from _ensure(host, known_token_id, wanted)
+    else:
+        yield Then(refuse, lambda: (each for each in [wanted]))
 
 
 def listed(host: Host) -> Step:
     """It needs no quorum."""
-    node_state, disk = node_files.require_server(host), host.disk
-    found = [(path, disk.info(path)) for path in disk.glob(layout.SNAPSHOTS, "[!.]*.db")]
-    on_disk = [{"path": str(path), "size": info.size, "taken": int(info.modified)} for path, info in found]
+    node_state = node_files.require_server(host)
+    on_disk = [{"path": each.place, "size": each.size, "taken": each.taken} for each in snapshots.listed(host.disk)]
     yield Report({"snapshots": sorted(on_disk, key=lambda each: each["taken"]), "urls": []})
     if node_state.config.settings.s3_url:
         try:
-            yield Report({"urls": _storage(host, node_state).listed()})
+            found = sorted(copies.storage(host, node_state).listed(), key=lambda each: each.taken)
+            yield Report({"urls": [each.place for each in found]})
         except KeelError as error:
             yield Report({"s3_error": str(error)})
 
 
 def _scheduled(host: Host, node_state: NodeState) -> list[Path]:
-    patterns = snapshots.patterns_of_kind(node_state.trust, node_state.node.name, SCHEDULED)
-    return sorted(files.matching(host.disk, layout.SNAPSHOTS, patterns))
+    patterns = snapshots.patterns_of_kind(node_state.trust, node_state.node.name, names.SCHEDULED)
+    return files.matching(host.disk, layout.SNAPSHOTS, patterns)
 
 
-def _expired(oldest_first: Iterable[T], new: T, retention: int) -> list[T]:
-    """The new snapshot never expires, whatever the clock said when the others were taken."""
-    return [*(each for each in oldest_first if each != new), new][:-retention]
+def token_changed(host: Host) -> float:
+    """Returns when the node's token last changed. A file that stays the same keeps its time in each config revision."""
+    return host.disk.info(layout.current(state.TOKEN_FILE)).modified
 
 
 def is_due(host: Host, node_state: NodeState) -> bool:
+    """A new token makes one due at once, so that the newest snapshot opens with the token that the operator has."""
     interval = node_state.config.settings.snapshot_interval
-    last = max(host.disk.info(path).modified for path in (Path(layout.IDENTITY), *_scheduled(host, node_state)))
-    return node_state.node.has_etcd and bool(interval) and host.clock.now() - last >= interval
+    if not (node_state.node.has_etcd and interval):
+        return False
+    taken = max((host.disk.info(path).modified for path in _scheduled(host, node_state)), default=0)
+    has_new_token = 0 < taken < token_changed(host) <= host.clock.now() and not node_state.trust.rotation.step
+    return has_new_token or host.clock.now() - max(taken, host.disk.info(layout.IDENTITY).modified) >= interval
+
+
+def _take_scheduled(host: Host, node_state: NodeState, store: Datastore, record: Record) -> Path:
+    """An old snapshot goes only after a new one has been verified."""
+    path = new_path(host, node_state, record, names.SCHEDULED)
+    take(host, node_state, store, path)
+    own = [each for each in snapshots.own(host.disk, record, node_state.node.name) if each.cluster == record.name]
+    for old in copies.expired(own, path.name, node_state.config.settings.snapshot_retention):
+        host.disk.remove_file(old.place)
+    return path
 
 
 def run_scheduled(host: Host, node_state: NodeState) -> None:
-    """An old snapshot goes only after a new one has been verified in the same place."""
-    settings, trust = node_state.config.settings, node_state.trust
     with fetching.connected(host, node_state) as store:
         # A member without quorum would still give a snapshot, of data that may be stale.
-        view, path = store.view(), new_path(host, node_state, SCHEDULED)
-        take(host, node_state, store, path)
-        for old in _expired(_scheduled(host, node_state), path, settings.snapshot_retention):
-            host.disk.remove_file(old)
-        if settings.s3_url:
-            _check_may_leave(store, view)
-            storage = _storage(host, node_state)
-            new = storage.upload(path)
-            # The snapshots of an earlier cluster with the same names may be the only way back to it.
-            listed = storage.listed(f"{snapshots.prefix(trust, node_state.node.name)}{SCHEDULED}_")
-            ours = [url for url in listed if url.endswith(f"{snapshots.suffix(trust)}.db")]
-            for url in _expired(ours, new, settings.snapshot_retention):
-                storage.delete(url)
+        _take_scheduled(host, node_state, store, store.view().record)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..._core import formats, layout
@@ -18,15 +18,26 @@ from ..executor import Action, Report, Step, change
 from ..node import salvage
 from ..node.salvage import Salvaged
 
+_BLOCK = 1 << 20
+
 
 @dataclass(frozen=True)
 class Offer:
     name: str
     sha256: str
-    # `restore` takes the newest file for the latest snapshot, so a copy must keep its time.
+    # Not every name tells the snapshot's time, so a copy keeps that of the file.
     modified: int
     cluster_id: str
     node_name: str
+
+
+@dataclass(frozen=True)
+class Transit:
+    """A snapshot passes the controller sealed, under a key that only that run has."""
+
+    # This is a folder to hand it over in, or the file that has arrived.
+    path: str
+    key: str = field(repr=False)
 
 
 def movable(host: Host, found: Salvaged | None) -> list[Path]:
@@ -74,30 +85,46 @@ def _path(name: str) -> Path:
     return Path(layout.SNAPSHOTS, name)
 
 
-def offer(host: Host, name: str, handover: str) -> Step:
+def _hand_over(host: Host, path: Path, transit: Transit) -> Report:
+    from ..._core.backups import age
+
+    with host.disk.open(path, "rb") as stream:
+        return Report(
+            {"handover": snapshots.hand_over(host.disk, path.name, age.sealed(stream, transit.key), transit.path)[0]}
+        )
+
+
+def offer(host: Host, name: str, transit: Transit) -> Step:
     disk, path, found = host.disk, _path(name), salvage.examine(host)
     if found is None or path not in movable(host, found):
         raise KeelError(f"It has no snapshot {name} to move. Give one that is listed.")
     node_name = found.identity.node.name
     yield Action(lambda: disk.create(snapshots.leaving_mark(name, node_name), ""))
-    if handover:
-        yield Action(lambda: Report({"handover": snapshots.hand_over(disk, path, handover)}))
+    if transit.path:
+        yield Action(lambda: _hand_over(host, path, transit))
     made = Offer(name, files.sha256(disk, path), int(disk.info(path).modified), found.identity.cluster_id, node_name)
     yield Report({"offer": formats.plain(made)})
 
 
-def _place(host: Host, offered: Offer, upload: str, path: Path) -> None:
+def _place(host: Host, offered: Offer, upload: Transit, path: Path) -> None:
+    from ..._host.store import snapshot_contents
+
     disk = host.disk
     files.directory(disk, layout.SNAPSHOTS)
     with files.replacing(disk, path, 0o600, f"{path.parent} cannot take it") as written:
-        disk.move(upload, written)
+        disk.create(written, "")
+        with (
+            snapshot_contents.reading(disk, Path(upload.path), "The copy", [upload.key]) as (read, size),
+            disk.open(written, "wb") as target,
+        ):
+            for offset in range(0, size, _BLOCK):
+                target.write(read(offset, _BLOCK))
         if files.sha256(disk, written) != offered.sha256:
             raise KeelError("The copy arrived damaged. Run again.")
-        disk.set_owner(written, (0, 0))
         disk.set_modified(written, offered.modified)
 
 
-def _receive(host: Host, offered: Offer, upload: str) -> Step:
+def _receive(host: Host, offered: Offer, upload: Transit) -> Step:
     disk, path = host.disk, _path(offered.name)
     if node_files.require_server(host).identity.cluster_id != offered.cluster_id:
         raise KeelError(f"It belongs to another cluster than {offered.node_name}. Name a server of that one.")
@@ -112,7 +139,7 @@ def _receive(host: Host, offered: Offer, upload: str) -> Step:
     yield Report({"sha256": offered.sha256})
 
 
-def receive(host: Host, offered: Offer, upload: str) -> Step:
+def receive(host: Host, offered: Offer, upload: Transit) -> Step:
     return on_node.locked(host, _receive(host, offered, upload))
 
 

@@ -6,33 +6,25 @@ import contextlib
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.backups.names import Snapshot
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError
-from ..._core.model import settings
-from ..._core.model.settings import NodeSettings
 from ..._core.rules import restoring
 from ..._host.etcd import datastore
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.remote import health
-from ..._host.store import node_files, snapshots
-from .request import StageRequest
+from ..._host.store import node_files, snapshot_contents, snapshots
+from ..backups import opening
+from ..backups.opening import Opened
+from ..backups.request import Source
 
-# A restore holds the file, its unpacked copy, the prepared snapshot and the new member's data, with etcd's logs.
-_COPIES, _LOGS = 4, 256 << 20
 _SETTLE_SECONDS, _REPLAY_SECONDS = 2, 30
 
 
-def _check_room(host: Host, database: Path) -> None:
-    """The two directories may be on one disk, or each on its own."""
-    disk, size = host.disk, host.disk.info(database).size
-    needs = {layout.RESTORE: (_COPIES - 1) * size + _LOGS, layout.ETCD_DATA: size + _LOGS}
-    if len({disk.info(files.directory(disk, path)).device for path in needs}) == 1:
-        needs = {layout.RESTORE: _COPIES * size + _LOGS}
-    for path, needed in needs.items():
-        free = disk.free_bytes(path)
-        if free < needed:
-            raise KeelError(f"A restore needs {needed >> 20} MiB in {path}, and {free >> 20} MiB are free. Make room.")
+def _check_room(host: Host, size: int) -> None:
+    """A restore holds the file, its unpacked copy, the prepared snapshot and the new member's data."""
+    opening.check_room(host, {layout.RESTORE: 3 * size, layout.ETCD_DATA: size})
 
 
 def _copy_at_rest(host: Host, database: Path, target: Path) -> None:
@@ -52,7 +44,7 @@ def _copy_member(host: Host, target: Path) -> None:
     if not node_files.has_etcd_data(host):
         raise KeelError("It has no etcd data to recover from. Restore a snapshot instead.")
     node_state, database = node_files.require(host), Path(layout.ETCD_DATA, "member", "snap", "db")
-    _check_room(host, database)
+    _check_room(host, host.disk.info(database).size)
     if host.system.device_of(node_state.node.ip):
         host.systemd.act("start", [units.service(units.DATASTORE)])
         _copy_at_rest(host, database, target)
@@ -72,34 +64,24 @@ def _copy_member(host: Host, target: Path) -> None:
             _copy_at_rest(host, database, target)
 
 
-def _fetch(host: Host, request: StageRequest, target: Path) -> str:
-    url, local = request.snapshot, Path(request.upload) if request.upload else None
-    if local is None and url == restoring.LATEST:
-        local = snapshots.newest(host.disk)
-    if local is not None:
-        _check_room(host, local)
-        host.disk.copy(local, target)
-        return request.snapshot if request.upload else str(local)
-    node_settings = settings.overlay(NodeSettings(), request.settings)
-    if url == restoring.LATEST:
-        listed = host.s3.storage(node_settings, request.s3_keys).listed() if node_settings.s3_url else []
-        if not listed:
-            raise KeelError(
-                "No etcd host that answered has a snapshot, nor does keel_s3_url. Name a file in keel_snapshot."
-            )
-        url = listed[-1]
-    host.s3.storage(node_settings, request.s3_keys).download(url, target)
-    _check_room(host, target)
-    return url
+def _survivor(host: Host, source: Source, folder: Path) -> Opened:
+    path, name = folder / "snapshot.db", "this host's etcd data"
+    _copy_member(host, path)
+    with host.disk.open(path, "rb") as stream:
+        keys = host.etcd.keys_in(snapshots.reader(stream), datastore.OURS)
+    contents = snapshot_contents.unsealed(keys, name, opening.tokens_for(host, source))
+    return Opened(
+        Snapshot(f"the etcd data of {node_files.require(host).node.name}", int(host.clock.now())), path, contents
+    )
 
 
-def obtain(host: Host, request: StageRequest, target: Path) -> tuple[str, str]:
-    """Returns the source's name for messages and, for a snapshot, its SHA-256."""
-    if request.snapshot == restoring.SURVIVOR:
-        _copy_member(host, target)
-        return "this host's etcd data", ""
-    name = _fetch(host, request, target)
-    return name, snapshots.check(host.disk, target, name)
+def obtain(host: Host, source: Source, folder: Path) -> Opened:
+    if source.snapshot == restoring.SURVIVOR:
+        return _survivor(host, source, folder)
+    snapshot = opening.locate(host, source)
+    opening.tokens_for(host, source)
+    _check_room(host, snapshot.size)
+    return opening.fetch(host, source, snapshot, folder)
 
 
 def revision_of_member(host: Host) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..._core import layout
+from ..._core.backups import names
 from ..._core.model import state
 from ..._core.model.record import RETIRE
 from ..._core.pki import sealing
@@ -54,7 +55,6 @@ def _save_as_snapshot(host: Host, database: Path, path: Path, moment: float) -> 
         with disk.open(written, "r+b") as stream:
             stream.seek(disk.info(database).size)
             stream.write(bytes.fromhex(files.sha256(disk, database)))
-        # By its time, `restore` tells which snapshot is the latest.
         disk.set_modified(written, moment)
 
 
@@ -62,9 +62,7 @@ def _etcd_data(host: Host, node_state: NodeState, entry: Path) -> Step:
     """After a restore the entry may be the only copy of the writes since the snapshot."""
     database, disk = entry / "member/snap/db", host.disk
     if disk.exists(database) and snapshots.is_database(disk, database):
-        path = snapshots.path_of(
-            snapshots.name_of(node_state.trust, node_state.node.name, "aside", aside.stamp_of(entry))
-        )
+        path = snapshots.path_of(names.short(node_state.trust, node_state.node.name, "aside", aside.stamp_of(entry)))
         yield change(
             "save", f"{entry} as {path}", _save_as_snapshot, host, database, path, disk.info(database).modified
         )

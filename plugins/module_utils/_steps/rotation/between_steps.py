@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..._core.backups import names
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import record as parts
 from ..._core.model.record import Record
@@ -11,6 +12,7 @@ from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.store import node_files, snapshots
 from ..executor import Action, Report, Step, change, retrying
+from ..restore import snapshot as taking
 from . import api_updates, reencryption
 
 # Clients read their mounted token again after a minute.
@@ -18,10 +20,10 @@ _TOKEN_REREAD_SECONDS = 60
 
 
 def snapshot(host: Host, store: Datastore, record: Record) -> Step:
-    name = f"rotation-{record.epoch}-{record.rotation.since}-{record.rotation.step}{snapshots.suffix(record)}"
-    path = snapshots.path_of(name)
-    if not host.disk.exists(path):
-        yield change("save", str(path), snapshots.save, host.disk, store.etcd, path)
+    node_state, kind = node_files.require(host), f"{names.ROTATION}-{record.rotation.since}-{record.rotation.step}"
+    own = snapshots.own(host.disk, record, node_state.node.name)
+    if not any(each.epoch == record.epoch and f"_{kind}_" in each.name for each in own):
+        yield from taking.as_way_back(host, node_state, store, record, taking.new_path(host, node_state, record, kind))
 
 
 def _keep_unexported_token(host: Host, store: Datastore, record: Record) -> Step:
@@ -62,7 +64,7 @@ def run(host: Host, store: Datastore, view: View) -> Step:
     if step == parts.TRUST and parts.SERVER in rotating and not record.keys[parts.SERVER][-1].cross:
         yield from _hold_for_old_pods(host, store, view)
     if step in (parts.TOKENS, parts.UNTOKENS) and parts.ENCRYPTION in rotating:
-        yield from reencryption.run(host, store.etcd, record)
+        yield from reencryption.run(host, host.kube, store.etcd, record)
     if step in (parts.TOKENS, parts.UNTOKENS) and parts.SERVICE_ACCOUNT in rotating:
         yield from _reissue_tokens(host, record)
     if step in (parts.RETIRE, parts.UNTRUST) and rotating & {parts.CLIENT, parts.FRONT_PROXY}:

@@ -46,8 +46,8 @@ def _rewrite(api: Kube, secret: str) -> _Failure:
     return _UNCHANGED
 
 
-def _rewrite_each(host: Host, secrets: Sequence[str]) -> dict[str, _Failure]:
-    with host.kube.session() as api:
+def _rewrite_each(server: Kube, secrets: Sequence[str]) -> dict[str, _Failure]:
+    with server.session() as api:
         return {secret: _rewrite(api, secret) for secret in secrets}
 
 
@@ -60,11 +60,11 @@ def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> Keel
     )
 
 
-def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
+def _rewrite_all(host: Host, api: Kube, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:
         shares = [left[first::_THREADS] for first in range(min(_THREADS, len(left)))]
-        results = host.clock.in_parallel(functools.partial(_rewrite_each, host), shares, _THREADS)
+        results = host.clock.in_parallel(functools.partial(_rewrite_each, api), shares, _THREADS)
         failures = {secret: failure for each in results for secret, failure in each.items()}
         left = find()
         if len(left) < len(failures):
@@ -79,14 +79,14 @@ def _rewrite_all(host: Host, find: Callable[[], list[str]], held: str, left: lis
             host.clock.sleep(2)
 
 
-def rewrite(host: Host, find: Callable[[], list[str]], held: str) -> Step:
+def rewrite(host: Host, api: Kube, find: Callable[[], list[str]], held: str) -> Step:
     """`find` lists the Secrets that are left. `held` starts the message if some stay."""
     left = find()
-    yield change("rewrite", f"{len(left)} Secrets", _rewrite_all, host, find, held, left)
+    yield change("rewrite", f"{len(left)} Secrets", _rewrite_all, host, api, find, held, left)
 
 
-def run(host: Host, etcd: Etcd, record: Record) -> Step:
+def run(host: Host, api: Kube, etcd: Etcd, record: Record) -> Step:
     starts = tuple(f"k8s:enc:secretbox:v1:{key_id}:".encode() for key_id in record.outgoing(ENCRYPTION))
     held = f"The rotation {record.rotation.id} is held in phase {record.rotation.phase}"
     # A Secret's key has this folder, whatever the API server's --etcd-prefix is.
-    yield from rewrite(host, lambda: secrets_in(etcd, b"/secrets/", starts), held)
+    yield from rewrite(host, api, lambda: secrets_in(etcd, b"/secrets/", starts), held)

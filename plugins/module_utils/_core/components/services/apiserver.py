@@ -61,7 +61,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
     )
 
 
-def _encryption(record: Record) -> str:
+def encryption(record: Record) -> str:
     """The first key writes; all of them read."""
     ordered = dict.fromkeys((record.signer(ENCRYPTION), *record.trusted(ENCRYPTION)))
     provider = {"secretbox": {"keys": [{"name": key.id, "secret": key.secret} for key in ordered]}}
@@ -83,7 +83,7 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
         "pki/front-proxy-ca.crt": record.client_bundle(FRONT_PROXY),
         "pki/service-account.pub": record.client_bundle(SERVICE_ACCOUNT),
         "pki/service-account.key": record.signer(SERVICE_ACCOUNT).secret,
-        _ENCRYPTION_FILE: _encryption(record),
+        _ENCRYPTION_FILE: encryption(record),
         **({audit.POLICY_FILE: settings.audit_policy or audit.DEFAULT_POLICY} if settings.audit_log else {}),
     }
 

@@ -72,5 +72,6 @@ COMPONENT = Component(
     disruptive=True,
     leaves=_leaves,
     ports=(layout.ETCD_PORT, layout.ETCD_PEER_PORT, layout.ETCD_METRICS_PORT),
-    binaries={"etcd": ("etcd", "etcdctl", "etcdutl")},
+    # The API server is for opening snapshots.
+    binaries={"etcd": ("etcd", "etcdctl", "etcdutl"), "kubernetes": ("kube-apiserver",)},
 )

@@ -1,0 +1,104 @@
+"""Read a few keys from etcd's database file, which is bbolt's, without writing anything or starting an etcd.
+
+A snapshot's record names the etcd that can open it, and a dry run must not unpack it.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..errors import KeelError
+
+# It takes an offset and a count.
+Read = Callable[[int, int], bytes]
+
+MAGIC = bytes.fromhex("edda0ced")
+# A page begins with its id, flags, number of elements and number of further pages.
+_PAGE = struct.Struct("<QHHI")
+# A meta page goes on with the magic, version, page size, flags, root, sequence, free list, size and transaction.
+_META = struct.Struct("<IIIIQQQQQ")
+# A branch element has the key's position and size, and a page. A leaf element has flags, a position and two sizes.
+_BRANCH, _LEAF = struct.Struct("<IIQ"), struct.Struct("<IIII")
+_IS_BRANCH, _BUCKET_HEADER = 1, 16
+# etcd stores each value under its revision, and marks a deletion with one more byte.
+_REVISION_BYTES = 17
+_KEY_FIELD, _VALUE_FIELD, _VARINT_TYPE = 1, 5, 0
+
+
+@dataclass(frozen=True)
+class Keys:
+    revision: int
+    values: dict[str, str]
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while data[at] & 0x80:
+        value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
+    return value | data[at] << shift, at + 1
+
+
+def _fields(message: bytes) -> dict[int, bytes]:
+    """Returns a protocol buffer's fields of bytes."""
+    found, at = {}, 0
+    while at < len(message):
+        tag, at = _varint(message, at)
+        number, at = _varint(message, at)
+        if tag & 7 != _VARINT_TYPE:
+            found[tag >> 3], at = message[at : at + number], at + number
+    return found
+
+
+def _leaves(read: Read, page_size: int, start: int) -> Iterator[tuple[bytes, int, int]]:
+    """Yields each key below the page at `start`, with its value's offset and size. It reads the file in order."""
+    level = {start}
+    seen: set[int] = set()
+    while level := level - seen:
+        seen |= level
+        pages, level = sorted(level), set()
+        for page in pages:
+            _, flags, count, _ = _PAGE.unpack(read(page, _PAGE.size))
+            elements = read(page + _PAGE.size, count * _LEAF.size)
+            if flags & _IS_BRANCH:
+                level.update(child * page_size for _, _, child in _BRANCH.iter_unpack(elements))
+                continue
+            for number, (_, position, key_size, size) in enumerate(_LEAF.iter_unpack(elements)):
+                key = page + _PAGE.size + number * _LEAF.size + position
+                yield read(key, key_size), key + key_size, size
+
+
+def _revisions(read: Read) -> Iterator[tuple[bytes, int, int]]:
+    page_size = _META.unpack(read(_PAGE.size, _META.size))[2]
+    metas = [_META.unpack(read(page + _PAGE.size, _META.size)) for page in (0, page_size)]
+    for name, offset, _ in _leaves(read, page_size, max(metas, key=lambda meta: meta[-1])[4] * page_size):
+        if name == b"key":
+            # A small bucket has no page of its own.
+            root = int.from_bytes(read(offset, 8), "little")
+            yield from _leaves(read, page_size, root * page_size or offset + _BUCKET_HEADER)
+
+
+def _below(read: Read, prefix: bytes) -> Keys:
+    newest: dict[bytes, tuple[bytes, bytes]] = {}
+    last = b""
+    for revision, offset, size in _revisions(read):
+        last = max(last, revision)
+        # The key is the first field, after a tag and a length of one or two bytes.
+        if prefix in read(offset, min(size, len(prefix) + 3)):
+            fields = _fields(read(offset, size))
+            key, entry = fields[_KEY_FIELD], (revision, fields.get(_VALUE_FIELD, b""))
+            newest[key] = max(newest.get(key, entry), entry)
+    values = {
+        key.decode(errors="replace"): value.decode(errors="replace")
+        for key, (revision, value) in newest.items()
+        if len(revision) == _REVISION_BYTES and key.startswith(prefix)
+    }
+    return Keys(int.from_bytes(last[:8], "big"), values)
+
+
+def keys_below(read: Read, prefix: str) -> Keys:
+    try:
+        return _below(read, prefix.encode())
+    except (struct.error, LookupError, OverflowError, ValueError):
+        raise KeelError("The database's pages are damaged. Use another snapshot.") from None

@@ -1,0 +1,165 @@
+"""A restore brings data back, but no trust that is known to have ended since."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..model.record import (
+    CLIENT,
+    ENCRYPTION,
+    ETCD,
+    FRONT_PROXY,
+    PARTS,
+    SERVER,
+    SERVICE_ACCOUNT,
+    SIGN,
+    TOKEN,
+    Key,
+    Record,
+    Rotation,
+)
+from ..rules import rotation
+
+# Every restore makes a new CA for etcd.
+_WORDS = {
+    SERVER: "server CA",
+    CLIENT: "client CA",
+    FRONT_PROXY: "front-proxy CA",
+    SERVICE_ACCOUNT: "service-account key",
+    ENCRYPTION: "encryption key",
+    TOKEN: "server token",
+}
+
+
+@dataclass(frozen=True)
+class Memory:
+    """This is what a node or a snapshot knows of the cluster. An agent has only the record's public part."""
+
+    source: str
+    sealed: str = field(default="", repr=False)
+    trust: str = ""
+    tokens: tuple[str, ...] = field(default=(), repr=False)
+    # The rest comes only from etcd's data, at this revision. An etcd with quorum is ahead of any copy.
+    revision: int = 0
+    is_live: bool = False
+    join_tokens: tuple[str, ...] = ()
+    # This maps the members' names to the digests of their passwords.
+    members: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Witness:
+    memory: Memory
+    record: Record
+
+    @property
+    def order(self) -> tuple[int, int, bool, int]:
+        return (*self.record.version, self.memory.is_live, self.memory.revision)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    # These lines go into the summary.
+    notes: tuple[str, ...]
+    # Only these join tokens, and these members with these passwords, are still good. None stands for all.
+    join_tokens: Collection[str] | None
+    members: Mapping[str, str] | None
+
+
+def after(own: Witness, witnesses: Sequence[Witness]) -> list[Witness]:
+    """Returns those that know more than the snapshot, from the latest.
+
+    Two lines have no order, so hosts of another line than the snapshot's come first.
+    """
+    record = own.record
+    found = []
+    for each in (each for each in witnesses if each.record.cluster_id == record.cluster_id):
+        if each.record.line != record.line or each.order >= own.order:
+            found.append(each)
+        elif each.record.version == record.version:
+            # Its record is as good as the snapshot's, and its other data is older.
+            found.append(replace(each, memory=replace(each.memory, revision=0)))
+    return sorted(found, key=lambda each: (each.record.line != record.line, each.order), reverse=True)
+
+
+def retired(record: Record, later: Record) -> list[str]:
+    """Returns the parts in which `record` has a key that `later` has dropped."""
+    ids = {part: {key.id for key in keys} for part, keys in later.keys.items()}
+    return [part for part in _WORDS if part in ids and any(key.id not in ids[part] for key in record.keys[part])]
+
+
+def _listed(parts: Collection[str]) -> str:
+    return ", ".join(word for part, word in _WORDS.items() if part in parts)
+
+
+def _with_trust_of(record: Record, later: Record) -> Record:
+    taken = {name: getattr(later, name) for name in ("keys", "lineage", "rotation", "finished_rotations")}
+    return replace(record, generation=max(record.generation, later.generation), **taken)
+
+
+def _with_new_keys(record: Record, new: Mapping[str, Key]) -> Record:
+    """This ends a rotation, too, whose keys would be of no use beside the new ones."""
+    lineage = (record.signer(SERVER).without_secret(), *record.lineage) if SERVER in new else record.lineage
+    keys: dict[str, tuple[Key, ...]] = {part: (new.get(part) or record.signer(part),) for part in PARTS}
+    return replace(record, keys=keys, lineage=lineage, rotation=Rotation())
+
+
+def _trusted_again(what: str) -> str:
+    return (
+        f"No later copy of the datastore can be read, so the snapshot's {what} are trusted again. "
+        "Rotate, revoke or remove again any that you have ended since."
+    )
+
+
+def applied(
+    record: Record, witnesses: Sequence[Witness], closed: str, new_key: Callable[[str, Record], Key]
+) -> Outcome:
+    """`witnesses` come from `after`. `closed` names a later snapshot that no token at hand opens."""
+    notes, was = [], record
+    whole = next((each for each in witnesses if each.memory.sealed), None)
+    if whole is not None and (parts := retired(record, whole.record)):
+        record = _with_trust_of(record, rotation.at_rest(whole.record))
+        notes.append(
+            f"These stay retired, and their successors from {whole.memory.source} are in use: {_listed(parts)}."
+        )
+    is_blind = bool(closed) and record.keys[TOKEN] == was.keys[TOKEN]
+    lost, cause = [], ""
+    if is_blind:
+        lost, cause = (
+            list(_WORDS),
+            f"The later snapshot {closed} has another token, so any secret may have been retired",
+        )
+    elif witnesses and witnesses[0] is not whole:
+        lost, cause = (
+            retired(record, witnesses[0].record),
+            f"Only {witnesses[0].memory.source} knows of a later rotation",
+        )
+    if lost:
+        record = _with_new_keys(record, {part: new_key(part, record) for part in lost})
+        notes.append(
+            f"{cause}. These are therefore new: {_listed(lost)}. Hand out new kubeconfigs, restart the pods that "
+            "use the API, and run rotate_ca if you supply your own CAs."
+        )
+    if retired(was, record):
+        # A higher round restarts every kubelet, which then fetches new tokens for its pods.
+        rounds = [was.pod_token_round + 1, *(each.record.pod_token_round + 1 for each in witnesses)]
+        record = replace(record, pod_token_round=max(rounds))
+    data = next((each.memory for each in witnesses if each.memory.revision or each.memory.is_live), None)
+    if data is not None:
+        return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members)
+    unknown = "join tokens and nodes" if witnesses else "CAs, keys, token, join tokens and nodes"
+    return Outcome(record, (*notes, _trusted_again("nodes" if is_blind else unknown)), () if is_blind else None, None)
+
+
+def bridge(old: Record, new: Record) -> Record:
+    """Returns a record that reads what `old` has stored and writes as `new` does, like one in mid-rotation."""
+
+    def keys(part: str) -> tuple[Key, ...]:
+        return (*(key for key in old.keys[part] if key not in new.keys[part]), new.signer(part))
+
+    parts = [part for part in PARTS if part != ETCD]
+    return replace(
+        new, keys={**new.keys, **{part: keys(part) for part in parts}}, rotation=Rotation("restore", step=SIGN)
+    )

@@ -1,0 +1,76 @@
+"""Serve a snapshot beside the cluster, from an etcd and an API server that only this process can reach."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..._core import layout
+from ..._core.backups.names import Snapshot
+from ..._core.errors import KeelError
+from ..._core.model.record import Record
+from ..._core.model.settings import Versions
+from ..._host.etcd import scratch
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.remote.kube import Kube
+from ..node.node_data import DRILL
+from . import opening
+from .request import Source
+
+_WAIT_SECONDS = 600
+# It holds the plain file and etcd's copy of that, and leaves as much again for a running etcd on the same disk.
+_COPIES = 3
+
+
+class BusyError(KeelError):
+    """Another drill is under way on this host."""
+
+
+@dataclass(frozen=True)
+class Drill:
+    snapshot: Snapshot
+    record: Record
+    api: Kube
+
+
+@contextlib.contextmanager
+def _folder(host: Host) -> Iterator[Path]:
+    with contextlib.ExitStack() as held:
+
+        def lock() -> None:
+            try:
+                held.enter_context(host.disk.lock(layout.DRILL_LOCK))
+            except BlockingIOError:
+                raise BusyError("Another snapshot is still open on this host. Run again later.") from None
+
+        host.clock.retry(lock, BusyError, _WAIT_SECONDS, pause=1)
+        folder = files.directory(host.disk, layout.DRILL)
+        held.callback(files.clear, host.disk, layout.DRILL, DRILL)
+        held.enter_context(host.private_api.clearing(folder, DRILL, layout.DRILL_LOCK))
+        yield folder
+
+
+def clear_remains(host: Host) -> None:
+    """Only a power cut leaves any."""
+    if host.disk.exists(layout.DRILL):
+        with contextlib.suppress(BlockingIOError), host.disk.lock(layout.DRILL_LOCK):
+            files.clear(host.disk, layout.DRILL, DRILL)
+
+
+@contextlib.contextmanager
+def serving(host: Host, source: Source, snapshot: Snapshot) -> Iterator[Drill]:
+    """It leaves nothing behind, and so runs in check mode too."""
+    opening.require_programs(host, Versions(snapshot.kubernetes, snapshot.etcd))
+    with _folder(host) as folder:
+        opening.check_room(host, {layout.DRILL: _COPIES * snapshot.size})
+        opened = opening.fetch(host, source, snapshot, folder)
+        record, flags = opened.record, opening.node_settings(host, source).apiserver_args
+        opening.require_programs(host, record.versions)
+        with (
+            scratch.serving(host, record.versions.etcd, opened.path, folder),
+            host.private_api.serving(folder, record, flags) as api,
+        ):
+            yield Drill(opened.snapshot, record, api)
