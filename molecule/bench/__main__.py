@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import lab
 
-from . import fleet, join_server, kubeadm, large_data, planning, small_cluster
+from . import backups, fleet, join_server, kubeadm, large_data, planning, small_cluster
 from .results import ROWS, UNMEASURED
 from .session import Session, blank_hosts
 
@@ -53,6 +53,7 @@ def _measure(session: Session, repeat: int) -> None:
         ("kubeadm", ("install", "rotation", "split-rotation"), kubeadm.measure),
         ("etcd on hosts of its own", ("split-rotation",), small_cluster.measure_split),
         ("much data", large_data.ROWS, large_data.measure),
+        ("backups", backups.ROWS, backups.measure),
         ("planning", ("planning",), planning.measure),
     )
     for number in range(1, repeat + 1):

@@ -1,4 +1,4 @@
-"""Runs on a server, as `python3 - KIND FIRST END`: makes Secrets of 1 kB through the API, or values of 1 MB in etcd."""
+"""Runs on a server, as `python3 - KIND FIRST END`. It makes `secrets` of 1 kB, `configmaps` of 1 MB or `megabytes`."""
 
 import base64
 import http.client
@@ -12,14 +12,15 @@ PKI, THREADS = "/etc/kubekeel/current/pki", 8
 kind, numbers = sys.argv[1], range(*map(int, sys.argv[2:]))
 
 
-def secrets(share: range) -> None:
+def through_the_api(share: range) -> None:
     context = ssl.create_default_context(cafile=f"{PKI}/server-ca.crt")
     context.load_cert_chain(f"{PKI}/admin.crt", f"{PKI}/admin.key")
     connection = http.client.HTTPSConnection("127.0.0.1", 6443, context=context)
     for number in share:
-        metadata = {"name": f"secret-{number}", "labels": {"round": "first"}}
-        body = json.dumps({"metadata": metadata, "data": {"key": base64.b64encode(os.urandom(1000)).decode()}})
-        connection.request("POST", "/api/v1/namespaces/filled/secrets", body, {"Content-Type": "application/json"})
+        metadata = {"name": f"{kind}-{number}", "labels": {"round": "first"}}
+        size = 1000 if kind == "secrets" else 750_000
+        body = json.dumps({"metadata": metadata, "data": {"key": base64.b64encode(os.urandom(size)).decode()}})
+        connection.request("POST", f"/api/v1/namespaces/filled/{kind}", body, {"Content-Type": "application/json"})
         response = connection.getresponse()
         answer = response.read()
         assert response.status == http.HTTPStatus.CREATED, answer
@@ -34,8 +35,8 @@ def megabytes() -> None:
         client.put(f"/filled/{number}", os.urandom(10**6))
 
 
-if kind == "secrets":
+if kind != "megabytes":
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(secrets, (numbers[first::THREADS] for first in range(THREADS))))
+        list(pool.map(through_the_api, (numbers[first::THREADS] for first in range(THREADS))))
 else:
     megabytes()

@@ -27,13 +27,13 @@ sys.exit(module.returncode)
 """
 
 
-def _fill(kind: str, first: int, end: int) -> None:
+def fill(kind: str, first: int, end: int) -> None:
     program = Path(__file__).with_name("filling_program.py").read_text()
     lab.ssh(SERVER, f"python3 - {kind} {first} {end}", stdin=program, timeout=1800)
 
 
 @contextlib.contextmanager
-def _module_memory(session: Session, cluster: Cluster, name: str) -> Iterator[None]:
+def module_memory(session: Session, cluster: Cluster, name: str) -> Iterator[None]:
     lab.ssh(SERVER, "install /dev/stdin /usr/local/bin/measuring-python; : >/run/peaks", stdin=_MEASURING)
     cluster.variables["ansible_python_interpreter"] = "/usr/local/bin/measuring-python"
     yield
@@ -44,8 +44,8 @@ def _module_memory(session: Session, cluster: Cluster, name: str) -> Iterator[No
 def _secrets(session: Session, cluster: Cluster) -> None:
     cluster.kubectl("create", "namespace", "filled")
     for first, count in ((0, FEW_SECRETS), (FEW_SECRETS, MANY_SECRETS)):
-        _fill("secrets", first, count)
-        with _module_memory(session, cluster, f"module memory, {count} Secrets"):
+        fill("secrets", first, count)
+        with module_memory(session, cluster, f"module memory, {count} Secrets"):
             run = session.play(cluster, f"rotate-{count}", "rotate_encryption_key")
     # That task also scans etcd before and after the rewrite.
     rewrite = next(seconds for seconds, name in run.tasks() if "Move the rotation on" in name)
@@ -74,7 +74,7 @@ def _snapshot(session: Session, cluster: Cluster, megabytes: int) -> None:
     path, add = cluster.directory / "fetched.db", session.results.add
     tools = _etcds_tools(session, cluster)
     options = ("-e", f"keel_snapshot_dest={path} keel_snapshot={path} keel_confirm={cluster.name}")
-    with _module_memory(session, cluster, f"module memory, {megabytes} MB"):
+    with module_memory(session, cluster, f"module memory, {megabytes} MB"):
         fetch = session.play(cluster, f"snapshot-{megabytes}", "snapshot", *options, memory=True)
         restore = session.play(cluster, f"restore-{megabytes}", "restore", *options, memory=True)
     assert path.stat().st_size >= megabytes * 10**6
@@ -95,7 +95,7 @@ def _add_server(session: Session, cluster: Cluster, name: str) -> None:
     assert set(etcd_members(SERVER)) == {SERVER, SECOND}
 
 
-def _one_server(cluster: Cluster) -> None:
+def one_server(cluster: Cluster) -> None:
     cluster.use(server=SERVER)
     cluster.variables["keel_token"] = "the-token-of-the-benchmark"
     cluster.play("site")
@@ -104,17 +104,17 @@ def _one_server(cluster: Cluster) -> None:
 def measure(session: Session) -> None:
     if session.wants("secrets"):
         with session.attempt("secrets"), blank_hosts(SERVER) as cluster:
-            _one_server(cluster)
+            one_server(cluster)
             _secrets(session, cluster)
     if session.wants("snapshot", "add-server"):
         with blank_hosts(SERVER, SECOND) as cluster:
-            _one_server(cluster)
+            one_server(cluster)
             if session.wants("add-server"):
                 _add_server(session, cluster, "a server joins an empty cluster")
                 cluster.play("remove_node", keel_nodes=SECOND, keel_confirm=cluster.name)
                 cluster.use(server=SERVER)
             for first, megabytes in ((0, SMALL_DATA), (SMALL_DATA, LARGE_DATA)):
-                _fill("megabytes", first, megabytes)
+                fill("megabytes", first, megabytes)
                 if session.wants("snapshot"):
                     _snapshot(session, cluster, megabytes)
             if session.wants("add-server"):
