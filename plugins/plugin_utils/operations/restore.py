@@ -82,13 +82,14 @@ def stage(run: Run) -> Options:
         raise KeelError.unchanged(
             f"A host could not tell what has been revoked: {failure}", "Mend it, or take it out of the inventory."
         )
+    memories = [memory for each in results for memory in formats.plain(each.get("memories", ()))]
     return {
         **_opening.options(run),
         "state": "staged",
         "confirm": plan.given.get("confirm"),
         "epoch": plan.epoch,
         "nodes": [host.node_name for host in run.reachable],
-        "memories": json.dumps([memory for each in results for memory in formats.plain(each.get("memories", ()))]),
+        "memories": json.dumps(memories) if memories else None,
         "keeps_files": _token_files.is_kept(run.variables, plan.given),
     }
 

@@ -103,6 +103,14 @@ def test_a_failed_copy_is_repeated_and_status_fails_after_two_intervals(stored):
     assert {names.read(url).name for url in stored.world.bucket} == local
 
 
+def test_a_snapshot_reaches_the_controller_while_the_store_is_down(stored):
+    stored.world.s3_fault, run = "down", stored.run()
+    assert run.snapshot().startswith(names.AGE)
+    assert "is copied once it can be" in run.warnings[0]
+    with pytest.raises(KeelError, match="is copied once it can be"):
+        stored.run().play("snapshot")
+
+
 def test_status_fails_without_a_recent_snapshot_on_the_host(single):
     single.world.now += 13 * HOUR
     assert single.run().status()["problems"] == ["s1: it has taken no snapshot for 13h 0m"]

@@ -90,7 +90,7 @@ class Storage:
             raise KeelError(f"{doing} failed: {error}. Set keel_s3_ca to the store's CA.") from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
             raise UnreachableError(f"{doing} failed: {error}. Check the store, and keel_s3_endpoint.") from None
-        except (exceptions.BotoCoreError, exceptions.ClientError, boto3.exceptions.Boto3Error) as error:
+        except (exceptions.BotoCoreError, exceptions.ClientError, boto3.exceptions.Boto3Error, ValueError) as error:
             advice = "Check that the store has room, the URL, the S3 keys, and that keel_s3_endpoint names no bucket."
             raise KeelError(f"{doing} failed: {error}. {advice}") from None
 
@@ -104,8 +104,9 @@ class Storage:
                 _upload_parts(client, _object(url), itertools.chain([first], parts))
 
     def download(self, url: str, path: Path) -> None:
-        with self._client(f"Fetching {url}") as client:
-            client.download_file(**_object(url), Filename=str(path))
+        """It writes to no other name, so that a killed download leaves only a file that we know."""
+        with self._client(f"Fetching {url}") as client, path.open("wb") as stream:
+            client.download_fileobj(**_object(url), Fileobj=stream)
 
     def start_of(self, url: str, count: int) -> bytes:
         with self._client(f"Fetching {url}") as client:

@@ -56,10 +56,10 @@ def _digest_if_whole(disk: Disk, path: Path) -> str:
     return digest.hexdigest()
 
 
-def patterns_of_kind(record: Record, node_name: str, kind: str) -> tuple[str, ...]:
-    """Matches only this node's snapshots, since the directory may be shared. Format 1 names have no suffix."""
+def patterns_of_kind(record: Record, node_name: str, kind: str, line: object = "*") -> tuple[str, ...]:
+    """Matches only this node's snapshots, since the directory may be shared. The last two are earlier names."""
     start = f"{prefix(record, node_name)}{kind}_{_STAMP}"
-    return f"{start}*{suffix(record)}.db", f"{start}.db"
+    return f"{start}_line{line}-*{suffix(record)}.db", f"{start}{suffix(record)}.db", f"{start}.db"
 
 
 def patterns_of_rotations(cluster_id: str) -> tuple[str, ...]:
@@ -89,8 +89,9 @@ def leaving_mark(name: str, node_name: str) -> Path:
 
 def disposable(disk: Disk, record: Record, node_name: str) -> tuple[str, ...]:
     """Returns patterns for what goes with a server: its automatic snapshots and unfinished files."""
-    whole = tuple(pattern for kind in _AUTOMATIC for pattern in patterns_of_kind(record, node_name, kind))
-    unfinished = tuple(f".{pattern}.new" for pattern in patterns_of_kind(record, node_name, "*"))
+    line = "*" if is_own_directory(disk) else record.line
+    whole = tuple(pattern for kind in _AUTOMATIC for pattern in patterns_of_kind(record, node_name, kind, line))
+    unfinished = tuple(f".{pattern}.new" for pattern in patterns_of_kind(record, node_name, "*", line))
     if is_own_directory(disk):
         # In a shared directory, a rotation's snapshots may be another host's.
         whole += (*patterns_of_rotations(record.cluster_id), "rotation-*-stage.db", "rotation-*-retire.db")

@@ -67,7 +67,7 @@ def _set_aside(host: Host) -> Iterator[Path]:
 
 def _snapshots(host: Host, node_state: NodeState) -> Iterator[Path]:
     trust = node_state.trust
-    kinds = (snapshots.patterns_of_kind(trust, node_state.node.name, kind) for kind in ("upgrade", "aside"))
+    kinds = (snapshots.patterns_of_kind(trust, node_state.node.name, kind, trust.line) for kind in ("upgrade", "aside"))
     for patterns in (*kinds, snapshots.patterns_of_rotations(trust.cluster_id)):
         yield from _old(host, files.matching(host.disk, layout.SNAPSHOTS, patterns))
 

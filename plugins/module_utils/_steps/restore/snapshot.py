@@ -79,21 +79,21 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
             digest = take(host, node_state, store, path)
             return Report({"path": str(path), "node_name": node_state.node.name, "sha256": digest})
 
-        def upload() -> Report:
-            try:
-                return _copy(host, node_state, path, token())
-            except KeelError as error:
-                raise KeelError(
-                    f"{error} The snapshot itself is saved, as {path}, and is copied once it can be."
-                ) from None
-
         if handover:
             token()
         yield change("save", f"a snapshot: {path}", save)
         if handover:
             yield Action(lambda: _hand_over(host, path, token(), handover))
-        if node_state.config.settings.s3_url:
-            yield change("copy", f"it to {copies.url_of(node_state, path.name)}", upload)
+        try:
+            if node_state.config.settings.s3_url:
+                url = copies.url_of(node_state, path.name)
+                yield change("copy", f"it to {url}", lambda: _copy(host, node_state, path, token()))
+        except KeelError as error:
+            problem = f"{error} The snapshot itself is saved, as {path}, and is copied once it can be."
+            # A copy on the controller matters most while the store fails.
+            if not handover:
+                raise KeelError(problem) from None
+            yield Report(warnings=[problem])
 
 
 def _good_copy(host: Host, node_state: NodeState, token: str) -> str:
@@ -149,7 +149,8 @@ def listed(host: Host) -> Step:
 
 
 def _scheduled(host: Host, node_state: NodeState) -> list[Path]:
-    patterns = snapshots.patterns_of_kind(node_state.trust, node_state.node.name, names.SCHEDULED)
+    trust = node_state.trust
+    patterns = snapshots.patterns_of_kind(trust, node_state.node.name, names.SCHEDULED, trust.line)
     return files.matching(host.disk, layout.SNAPSHOTS, patterns)
 
 
