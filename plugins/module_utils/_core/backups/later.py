@@ -74,13 +74,8 @@ def after(own: Witness, witnesses: Sequence[Witness]) -> list[Witness]:
     Two lines have no order, so hosts of another line than the snapshot's come first.
     """
     record = own.record
-    found = []
-    for each in (each for each in witnesses if each.record.cluster_id == record.cluster_id):
-        if each.record.line != record.line or each.order >= own.order:
-            found.append(each)
-        elif each.record.version == record.version:
-            # Its record is as good as the snapshot's, and its other data is older.
-            found.append(replace(each, memory=replace(each.memory, revision=0)))
+    ours = (each for each in witnesses if each.record.cluster_id == record.cluster_id)
+    found = [each for each in ours if each.record.line != record.line or each.order > own.order]
     return sorted(found, key=lambda each: (each.record.line != record.line, each.order), reverse=True)
 
 
@@ -149,7 +144,9 @@ def applied(
     data = next((each.memory for each in witnesses if each.memory.revision or each.memory.is_live), None)
     if data is not None:
         return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members)
-    unknown = "join tokens and nodes" if witnesses else "CAs, keys, token, join tokens and nodes"
+    unknown = "join tokens and nodes"
+    if whole is None:
+        unknown = f"{'encryption key' if witnesses else 'CAs, keys'}, token, {unknown}"
     return Outcome(record, (*notes, _trusted_again("nodes" if is_blind else unknown)), () if is_blind else None, None)
 
 

@@ -84,7 +84,7 @@ def restored(record: Record, etcd_authority: Key, latest_epoch: int, now: float,
     return replace(changed, epoch=epoch, line=epoch if line is None else line)
 
 
-def version_problems(versions: Versions, stated: Mapping[str, Any]) -> list[str]:
+def _version_problems(versions: Versions, stated: Mapping[str, Any]) -> list[str]:
     problem = (
         f"The snapshot is of Kubernetes {versions.kubernetes} and etcd {versions.etcd}. "
         "Set keel_kubernetes_version and keel_etcd_version to those, or leave them unset."
@@ -106,13 +106,13 @@ def problems(record: Record, stated: Mapping[str, Any], cluster_id: str, confirm
     return [
         *disagreements(record.name, record.settings, stated),
         *(unconfirmed(confirm, record.name) if cluster_id in ("", record.cluster_id) else [foreign]),
-        *version_problems(record.versions, stated),
+        *_version_problems(record.versions, stated),
     ]
 
 
 def described(snapshot: Snapshot, versions: Versions, now: float) -> str:
-    of = f", of Kubernetes {versions.kubernetes} and etcd {versions.etcd}" if versions.etcd else ""
-    return f"The data is from {snapshot.place}, {when(snapshot.taken, now)}{of}."
+    of = f"of Kubernetes {versions.kubernetes} and etcd {versions.etcd}"
+    return f"The data is from {snapshot.place}, {when(snapshot.taken, now)}, {of}."
 
 
 def told(record: Record, notes: Sequence[str]) -> dict[str, Any]:

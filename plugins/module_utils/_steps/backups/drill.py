@@ -16,6 +16,7 @@ from ..._host.etcd import scratch
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.remote.kube import Kube
+from ..._host.store import snapshot_contents
 from ..node.node_data import DRILL
 from . import opening
 from .request import Source
@@ -48,6 +49,8 @@ def _folder(host: Host) -> Iterator[Path]:
 
         host.clock.retry(lock, BusyError, _WAIT_SECONDS, pause=1)
         folder = files.directory(host.disk, layout.DRILL)
+        # A blank host is left without even an empty folder.
+        held.callback(files.clear, host.disk, layout.DATA, ())
         held.callback(files.clear, host.disk, layout.DRILL, DRILL)
         held.enter_context(host.private_api.clearing(folder, DRILL, layout.DRILL_LOCK))
         yield folder
@@ -58,6 +61,17 @@ def clear_remains(host: Host) -> None:
     if host.disk.exists(layout.DRILL):
         with contextlib.suppress(BlockingIOError), host.disk.lock(layout.DRILL_LOCK):
             files.clear(host.disk, layout.DRILL, DRILL)
+
+
+def examined(host: Host, source: Source, snapshot: Snapshot) -> tuple[Snapshot, Record]:
+    """Checks a snapshot wherever it lies, and leaves nothing behind."""
+    if not snapshot.is_in_s3:
+        contents = opening.examine(host, source, snapshot)
+        return snapshot_contents.dated(snapshot, contents), contents.record
+    with _folder(host) as folder:
+        opening.check_room(host, {layout.DRILL: _COPIES * snapshot.size})
+        opened = opening.fetch(host, source, snapshot, folder)
+        return opened.snapshot, opened.record
 
 
 @contextlib.contextmanager

@@ -19,9 +19,9 @@ from ..._host.etcd.client import Etcd
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
-from ..._host.store import node_files, snapshot_contents, snapshots
+from ..._host.store import node_files, snapshots
 from .. import executor
-from ..backups import opening
+from ..backups import drill, opening
 from ..backups.opening import Opened
 from ..backups.request import LackingError
 from ..executor import Report, Step, change
@@ -146,14 +146,6 @@ def run(host: Host, request: StageRequest) -> Step:
 
 
 def expected(host: Host, request: StageRequest) -> Step:
-    """Opens a file that is on this host. Of one in S3, only the name can tell the versions."""
-    snapshot, now = opening.locate(host, request.source), host.clock.now()
-    if snapshot.is_in_s3:
-        versions = Versions(snapshot.kubernetes, snapshot.etcd)
-        refuse_all(restoring.version_problems(versions, request.source.settings) if versions.etcd else [])
-        yield Report({"notes": [restoring.described(snapshot, versions, now)]})
-        return
-    contents = opening.examine(host, request.source, snapshot)
-    _check(request, contents.record)
-    note = restoring.described(snapshot_contents.dated(snapshot, contents), contents.record.versions, now)
-    yield Report(restoring.told(contents.record, [note]))
+    snapshot, record = drill.examined(host, request.source, opening.locate(host, request.source))
+    _check(request, record)
+    yield Report(restoring.told(record, [restoring.described(snapshot, record.versions, host.clock.now())]))
