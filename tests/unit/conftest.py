@@ -20,6 +20,9 @@ sys.path.insert(0, str(_root))
 # For the processes that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_root), os.environ.get("PYTHONPATH")]))
 os.environ["ANSIBLE_COLLECTIONS_PATH"] = str(_root)
+# A playbook generates no token on a CI service's throw-away machine.
+for _name in ("CI_DISPOSABLE_ENVIRONMENT", "RUNNER_ENVIRONMENT"):
+    os.environ.pop(_name, None)
 
 # The fakes make many small objects and few cycles, so the default spends much time in collections that free nothing.
 gc.set_threshold(20_000, 20, 20)

@@ -47,9 +47,13 @@ def command(words: list[str]) -> list[str]:
     return [*network.enter(), "unshare", "--mount", "sh", "-c", script, str(HOSTS_FILE), *words]
 
 
+# A throw-away machine is where the lab belongs, but a playbook would generate no token on one.
+_OF_CI = ("CI_DISPOSABLE_ENVIRONMENT", "RUNNER_ENVIRONMENT")
+
+
 def environment(base: Mapping[str, str]) -> dict[str, str]:
     return {
         "ANSIBLE_COLLECTIONS_PATH": str(toolchain.collections_path()),
-        **base,
+        **{name: value for name, value in base.items() if name not in _OF_CI},
         "PATH": os.pathsep.join([str(VENV / "bin"), str(TOOLS), base["PATH"]]),
     }
