@@ -243,7 +243,7 @@ job_templates:
     survey:
       - variable: restore_from
         question_name: Snapshot
-        question_description: The word latest or survivor, an s3:// URL, a path on a server, or a file's name in the directory below.
+        question_description: latest, survivor, an s3:// URL, a path on a server, or a file in the directory below.
         type: text
         required: true
       - *confirm
@@ -257,7 +257,7 @@ job_templates:
       - &snapshot
         variable: restore_from
         question_name: Snapshot
-        question_description: The word latest, an s3:// URL, a path on a server, or a file's name in the directory below.
+        question_description: latest, an s3:// URL, a path on a server, or a file in the directory below.
         type: text
         required: false
         default: latest

@@ -9,10 +9,11 @@ import yaml
 
 from harness import lab
 from harness.cluster import Cluster, each, is_blank
+from harness.s3 import unseal
 
 from . import probe, schedule
 from .ledger import Backup, Ledger
-from .schedule import AGENT, Round, servers_of
+from .schedule import Round, servers_of
 
 # By component: a flag that is harmless to change, and a value to count up from.
 _FLAGS = {
@@ -46,7 +47,6 @@ class Operation:
 class _Snapshot:
     path: Path
     token: Path
-    hosts: tuple[str, ...]
     backup: Backup
 
 
@@ -83,7 +83,7 @@ class Operator:
             schedule.REMOVE: self._remove,
             schedule.RECONFIGURE: self._reconfigure,
             schedule.ROTATE: self._rotate,
-            schedule.SNAPSHOT: lambda _: self.snapshot(turn.number, turn.hosts),
+            schedule.SNAPSHOT: lambda _: self.snapshot(turn.number),
             schedule.RESTORE: self._restore,
         }
         return makers[turn.operation](turn)
@@ -128,15 +128,15 @@ class Operator:
 
         return Operation(playbook, variables, finish)
 
-    def snapshot(self, number: int, hosts: tuple[str, ...]) -> Operation:
+    def snapshot(self, number: int) -> Operation:
         path, token = (self._cluster.directory / f"round-{number}.{suffix}" for suffix in ("db", "token"))
         probe.read(self._ledger)
         owed = frozenset(self._ledger.owed)
 
         def finish() -> None:
             probe.read(self._ledger)
-            self._snapshot = _Snapshot(path, token, hosts, self._ledger.backup(owed))
-            lab.run("etcdutl", "snapshot", "status", path)
+            self._snapshot = _Snapshot(path, token, self._ledger.backup(owed))
+            lab.run("etcdutl", "snapshot", "status", unseal(path, token.read_text(), path.with_suffix(".plain")))
 
         return Operation("snapshot", {"keel_snapshot_dest": str(path), "keel_token_dest": str(token)}, finish)
 
@@ -149,9 +149,6 @@ class Operator:
         def finish() -> None:
             probe.read(self._ledger)
             self._ledger.restored(snapshot.backup, last_before)
-            # A restore only lists the agents that have left since the snapshot.
-            if AGENT in snapshot.hosts and AGENT not in turn.hosts:
-                self._cluster.play("remove_node", keel_nodes=AGENT, keel_confirm=name)
 
         given = {"keel_snapshot": str(snapshot.path), "keel_token": snapshot.token.read_text(), "keel_confirm": name}
         return Operation("restore", given, finish)

@@ -86,7 +86,7 @@ class Player:
         self._data = workload.create(self._cluster)
         probe.start(self._cluster, probe_seconds)
         probe.await_write(self.ledger)
-        snapshot = self._operator.snapshot(0, hosts)
+        snapshot = self._operator.snapshot(0)
         self._play(snapshot)
         snapshot.finish()
         self._judge_health(hosts)

@@ -3,15 +3,15 @@
 - name: Prepare the delivery
   import_playbook: begin.yml
   vars:
-    deliver_needed: "{{ restore_from | default('latest', true) | trim is not match('(latest|survivor)$|s3://|/var/lib/kubekeel/') }}"
+    deliver_needed: "{{ restore_from | default('') | trim is not match('(latest|survivor|)$|s3://|/var/lib/') }}"
 
 - name: Find the snapshot
   hosts: all
   gather_facts: false
   any_errors_fatal: true
   vars:
-    named: "{{ restore_from | default('latest', true) | trim }}"
-    is_file: "{{ named is not match('(latest|survivor)$|s3://|/var/lib/kubekeel/') }}"
+    named: "{{ restore_from | default('') | trim | default('latest', true) }}"
+    is_file: "{{ named is not match('(latest|survivor)$|s3://|/var/lib/') }}"
     # Below the outbox, so that it is not delivered back.
     fetched: "{{ outbox.path }}/fetched/{{ named | basename }}"
   tasks:

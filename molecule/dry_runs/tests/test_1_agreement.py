@@ -136,9 +136,7 @@ def test_restore(cluster):
     cut.write_bytes(kept["snapshot"].read_bytes()[:-5000])
     # The snapshot is from before the token was replaced.
     assert "truncated" in cluster.refused("restore", "--check", keel_snapshot=str(cut), **given)
-    # The kubeconfig of the later CAs would open a later snapshot's cluster, and so is kept.
-    given |= {"keel_snapshot": str(kept["snapshot"]), "warning": "held something that this run has replaced"}
-    assert "kubekeel-etcd.service" in agree(cluster, "restore", **given)[1]
+    assert "kubekeel-etcd.service" in agree(cluster, "restore", keel_snapshot=str(kept["snapshot"]), **given)[1]
 
 
 def test_prepare_and_upgrade(cluster):

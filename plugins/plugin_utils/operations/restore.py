@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._core import formats
 from ...module_utils._core.errors import KeelError, refuse_all
-from ...module_utils._core.model import settings
+from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, planning, restoring, topology
@@ -114,6 +114,13 @@ def restore_step(run: Run) -> Options:
 @call()
 def rejoin(run: Run) -> Options:
     node = {**_node_options.node(run), **_node_options.given(run.host, "health_timeout")}
+    version = _staged(run).versions.get("kubernetes_version", run.host.membership.kubelet_version)
+    if run.host.joined and not roles.is_server(run.host.roles):
+        node.update(
+            {"component": "kubelet", "version": version} if version != run.host.membership.kubelet_version else {}
+        )
+        # Without a server that remembers them, the cluster may get other CAs than the agent has.
+        node["renew"] = not run.plan.server_in_run
     return {**node, "private_settings": None, "epoch": run.plan.epoch + 1}
 
 
@@ -142,6 +149,7 @@ class Restore(Operation):
         plan = replace(
             planning.with_addresses(hosts, draft.plan, planning.RESTORE),
             cluster_id=memberships[0].cluster_id if memberships else "",
+            server_in_run=server is not None,
             line=restoring.owner_of(hosts, "").line,
             epoch=max((each.epoch for each in memberships), default=0),
             versions=server.membership.versions if server else draft.plan.versions,

@@ -80,6 +80,14 @@ def test_what_a_surviving_server_has_ended_stays_so(has_quorum):
     assert_works_with_its_keys(cluster)
 
 
+def test_an_agent_restarts_nothing_if_its_cas_stay_as_the_dry_run_says():
+    cluster, snapshot, _, _ = with_a_past()
+    kubelet = cluster["a1"].service("kubelet")
+    for run in (cluster.run(check_mode=True), cluster.run()):
+        assert [each for each in run.restore(snapshot).changes["a1"] if each.startswith("restart")] == []
+    assert cluster["a1"].service("kubelet") is kubelet
+
+
 def test_a_later_snapshot_in_s3_is_enough():
     lost, snapshot, _, token_id = with_a_past(**S3)
     cluster = elsewhere(lost, token_files=[NEXT])

@@ -137,10 +137,9 @@ def applied(
             f"{cause}. These are therefore new: {_listed(lost)}. Hand out new kubeconfigs, restart the pods that "
             "use the API, and run rotate_ca if you supply your own CAs."
         )
-    if retired(was, record):
-        # A higher round restarts every kubelet, which then fetches new tokens for its pods.
-        rounds = [was.pod_token_round + 1, *(each.record.pod_token_round + 1 for each in witnesses)]
-        record = replace(record, pod_token_round=max(rounds))
+    # A new round restarts every kubelet, which then fetches new tokens for its pods.
+    present = max(each.pod_token_round for each in (was, *(each.record for each in witnesses)))
+    record = replace(record, pod_token_round=present + (SERVICE_ACCOUNT in lost))
     data = next((each.memory for each in witnesses if each.memory.revision or each.memory.is_live), None)
     if data is not None:
         return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members)

@@ -138,6 +138,9 @@ def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refus
         contact = Contact(host, access)
         fetching.validate(node_state, contact.cluster)
         view, certificates = contact.enrol_agent(node_state.node)
+        if refusal is None and not _is_due(host, node_state, view.record):
+            # A restore has kept the CAs, so nothing needs to restart.
+            certificates = node_certificates.kept(node_state.node, view.record, node_state.files)
         yield again
         yield Report(fetching.return_values(node_state, Choice(sources.JOIN_SERVER, view)))
         yield from _Update(host, wanted, terms, access.urls, node_state, connected=True).files(view, certificates)
@@ -145,7 +148,7 @@ def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refus
     def expected() -> Step:
         yield from (again, Change("write", layout.CURRENT))
         for name in units.names(node_state.node, node_state.trust.settings):
-            if name in (units.KUBELET, units.PROXY):
+            if name in (units.KUBELET, units.PROXY) and (refusal or wanted.renew or wanted.upgrade):
                 yield Change("restart", units.service(name))
 
     yield Then(enrol, expected)
