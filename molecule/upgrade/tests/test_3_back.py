@@ -13,6 +13,8 @@ def test_every_node_gets_the_snapshots_versions(cluster):
     given = {"keel_snapshot": min("".join(found).split()), "keel_confirm": cluster.name}
     assert f"The snapshot is of Kubernetes {OLD}" in words(cluster.refused("restore", "--check", **given))
     cluster.variables.update(keel_kubernetes_version="", keel_etcd_version="")
+    # The reinstalled server needs the older etcd, which the lab's own artifacts have.
+    del cluster.variables["keel_artifacts_dir"]
     assert f"of Kubernetes {OLD}" in words(cluster.play("restore", **given))
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.get("nodes")["items"]} == {f"v{OLD}"}
     status = json.loads(lab.ssh("u3", "kubekeel etcdctl endpoint status -w json").stdout)
