@@ -36,7 +36,7 @@ def _prove_and_recover(session: Session, cluster: Cluster, megabytes: int) -> No
     note = (
         f"verify_backup took {proof.seconds:.0f} s and recover {recovery.seconds:.0f} s; longest gap {writes.gap:.2f} s"
     )
-    session.results.add(f"failed writes beside {megabytes} MB", len(writes.failed), note)
+    session.results.add("failed writes beside a proof", len(writes.failed), note)
 
 
 def measure(session: Session) -> None:

@@ -52,7 +52,7 @@ LINES = (
     Line("backups", "fetching, sealed", "s", "fetching, with a copy for the sealing", 1.15),
     _flat("backups", "sealing memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
     _flat("backups", "proof memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
-    Line("backups", f"failed writes beside {LARGE_DATA} MB", "", limit=0),
+    Line("backups", "failed writes beside a proof", "", limit=0),
     Line("add-server", f"a server joins {LARGE_DATA} MB", "s", "a server joins an empty cluster"),
     Line("idle-agents", "polls and checks, server CPU", "ms/s", "lease renewals, server CPU", 1),
     Line("idle-agents", "polls alone, server CPU", "ms/s", "lease renewals, server CPU"),
