@@ -41,7 +41,6 @@ CRICTL, CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 PYTHON = "/usr/bin/python3"
 
 NODE_LOCK = "/run/kubekeel.lock"
-COPIES_LOCK, DRILL_LOCK = "/run/kubekeel-copies.lock", "/run/kubekeel-drill.lock"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ..._core import formats, layout
+from ..._core import formats
 from ..._core.backups import age, latest, names
 from ..._core.backups.names import Snapshot
 from ..._core.errors import KeelError
@@ -20,12 +19,11 @@ from ..._host.remote import s3
 from ..._host.store import snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from . import ledger
+from . import ledger, locks
 
 _LOG = logging.getLogger(__name__)
 # An adoption's snapshots may hold Secrets in plain text, and soon expire.
 _KINDS = (names.SCHEDULED, names.MANUAL, names.UPGRADE, names.ROTATION)
-_LOCK_SECONDS = 900
 
 
 class UnexportedError(KeelError):
@@ -46,21 +44,6 @@ def passphrase(store: Datastore, record: Record, known_token_id: str = "") -> st
             "without it. Run kubeconfig from a controller that keeps its files."
         )
     return token.secret
-
-
-@contextlib.contextmanager
-def locked(host: Host) -> Iterator[None]:
-    """The sync service and a playbook must not copy the same snapshot at once."""
-    with contextlib.ExitStack() as held:
-
-        def take() -> None:
-            try:
-                held.enter_context(host.disk.lock(layout.COPIES_LOCK))
-            except BlockingIOError:
-                raise KeelError("Another copy to S3 does not end. Check the store's speed, and run again.") from None
-
-        host.clock.retry(take, KeelError, _LOCK_SECONDS, pause=1)
-        yield
 
 
 def _upload(host: Host, place: s3.Storage, path: Path, url: str, token: str) -> list[Snapshot]:
@@ -109,7 +92,7 @@ def url_of(node_state: NodeState, name: str) -> str:
 
 
 def copy(host: Host, node_state: NodeState, path: Path, token: str) -> str:
-    """Returns the copy's URL. The caller holds the lock."""
+    """Returns the copy's URL. The caller holds the lock for copying."""
     place, url = storage(host, node_state), url_of(node_state, path.name)
     listed = _upload(host, place, path, url, token)
     noted, present = ledger.copies(host, node_state), {each.name for each in snapshots.listed(host.disk)}
@@ -129,7 +112,7 @@ def pending(host: Host, node_state: NodeState) -> list[Snapshot]:
 
 def copy_next(host: Host, node_state: NodeState) -> None:
     """The sync service calls this again and again, and so repeats a copy until it is there."""
-    with locked(host):
+    with locks.held(host, locks.COPYING):
         noted = ledger.copies(host, node_state)
         ledger.save(host, noted)
         try:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ..._core import layout
 from ..._core.backups.names import Snapshot
-from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..._core.model.settings import Versions
 from ..._host.etcd import scratch
@@ -18,16 +17,11 @@ from ..._host.linux import files
 from ..._host.remote.kube import Kube
 from ..._host.store import snapshot_contents
 from ..node.node_data import DRILL
-from . import opening
+from . import locks, opening
 from .request import Source
 
-_WAIT_SECONDS = 600
 # It holds the plain file and etcd's copy of that, and leaves as much again for a running etcd on the same disk.
 _COPIES = 3
-
-
-class BusyError(KeelError):
-    """Another drill is under way on this host."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +33,19 @@ class Drill:
 
 @contextlib.contextmanager
 def _folder(host: Host) -> Iterator[Path]:
-    with contextlib.ExitStack() as held:
-
-        def lock() -> None:
-            try:
-                held.enter_context(host.disk.lock(layout.DRILL_LOCK))
-            except BlockingIOError:
-                raise BusyError("Another snapshot is still open on this host. Run again later.") from None
-
-        host.clock.retry(lock, BusyError, _WAIT_SECONDS, pause=1)
+    with locks.held(host, locks.DRILL), contextlib.ExitStack() as held:
         folder = files.directory(host.disk, layout.DRILL)
         # A blank host is left without even an empty folder.
         held.callback(files.clear, host.disk, layout.DATA, ())
         held.callback(files.clear, host.disk, layout.DRILL, DRILL)
-        held.enter_context(host.private_api.clearing(folder, DRILL, layout.DRILL_LOCK))
+        held.enter_context(host.private_api.clearing(folder, DRILL, locks.DRILL))
         yield folder
 
 
 def clear_remains(host: Host) -> None:
     """Only a power cut leaves any."""
     if host.disk.exists(layout.DRILL):
-        with contextlib.suppress(BlockingIOError), host.disk.lock(layout.DRILL_LOCK):
+        with contextlib.suppress(BlockingIOError), host.disk.lock(locks.DRILL):
             files.clear(host.disk, layout.DRILL, DRILL)
 
 

@@ -18,7 +18,7 @@ from ..._host.store import node_files, snapshots
 from ..._host.store.node_files import NodeState
 from ..executor import Action, Report, Step
 from ..restore import snapshot as taking
-from . import copies, drill, ledger, opening
+from . import copies, drill, ledger, locks, opening
 from .drill import Drill
 from .request import LackingError, Source
 
@@ -108,7 +108,7 @@ def daily(host: Host, node_state: NodeState) -> None:
     try:
         with drill.serving(host, source, opening.locate(host, source)) as served:
             _census(host, served)
-    except (UnreachableError, drill.BusyError, LackingError):
+    except (UnreachableError, locks.BusyError, LackingError):
         raise
     except (KeelError, OSError) as error:
         ledger.save(host, replace(noted, failed=int(now), error=str(error)))

@@ -20,7 +20,7 @@ from ..._host.linux import files
 from ..._host.store import node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
-from ..backups import copies, ledger
+from ..backups import copies, ledger, locks
 from ..executor import Action, Report, Step, Then, change
 
 
@@ -31,20 +31,22 @@ def new_path(host: Host, node_state: NodeState, record: Record, kind: str) -> Pa
 def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
     store.note_snapshot(datastore.SNAPSHOT_BEGUN, note)
-    digest = snapshots.save(host.disk, store.etcd, path)
+    # Two snapshots of one kind and second have the same name.
+    with locks.held(host, locks.TAKING):
+        digest = snapshots.save(host.disk, store.etcd, path)
     store.note_snapshot(datastore.NEWEST_SNAPSHOT, note)
     return digest
 
 
 def _copy(host: Host, node_state: NodeState, path: Path, token: str) -> Report:
-    with copies.locked(host):
+    with locks.held(host, locks.COPYING):
         if path.name not in ledger.copies(host, node_state).copied:
             copies.copy(host, node_state, path, token)
     return Report({"url": copies.url_of(node_state, path.name)})
 
 
 def as_way_back(host: Host, node_state: NodeState, store: Datastore, record: Record, path: Path) -> Step:
-    """Saves the snapshot of an upgrade or a rotation. A store that is down holds neither up."""
+    """Saves the snapshot of an upgrade or a rotation. A store that is down fails neither."""
 
     def save() -> Report:
         take(host, node_state, store, path)
