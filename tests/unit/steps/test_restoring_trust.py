@@ -142,6 +142,40 @@ def test_the_copy_of_the_snapshot_itself_is_nothing_later():
     assert "CAs, keys, token, join tokens and nodes are trusted again" in elsewhere(lost).run().restore(snapshot).said
 
 
+def with_a_drill():
+    production = running(SINGLE)
+    production.create("Secret", "kept")
+    production.create("Secret", "account", type="kubernetes.io/service-account-token")
+    drill, forked = elsewhere(production), production.record
+    drill.run().restore(production.run().snapshot())
+    production.world.now = drill.world.now + 10
+    return production, drill, forked
+
+
+def test_a_drills_hosts_bring_none_of_their_older_keys_into_a_newer_snapshot():
+    production, drill, _ = with_a_drill()
+    production.run().rotate(["client"])
+    token_id = production["s1"].module("credentials", join_token=True).values["join_token_id"]
+    drill.run().restore(production.run().snapshot())
+    assert (ids(drill.record), store(drill).join_token(token_id).revoked) == (ids(production.record), False)
+
+
+def test_a_drills_snapshot_brings_none_of_its_older_keys_into_production():
+    production, drill, _ = with_a_drill()
+    later = production.run().rotate(["client"]) and production.record
+    production.run().restore(drill.run().snapshot())
+    assert (ids(production.record), production.record.line) == (ids(later), 0)
+
+
+def test_what_either_line_has_retired_is_in_neither_form():
+    production, drill, forked = with_a_drill()
+    production.run().rotate(["client"], id="of-production")
+    drill.run().rotate([ENCRYPTION], id="of-the-drill", skip=["a1"])
+    assert "each had a rotation that the other lacks" in drill.run().restore(production.run().snapshot()).said
+    assert shared(drill.record, forked) == [part for part in ENDED if part not in ("client", ENCRYPTION)]
+    assert_works_with_its_keys(drill)
+
+
 def test_a_removed_node_stays_out():
     cluster = running("s1=server a1=agent a2=agent")
     snapshot = cluster.run().snapshot()

@@ -68,15 +68,30 @@ class Outcome:
     members: Mapping[str, str] | None
 
 
-def after(own: Witness, witnesses: Sequence[Witness]) -> list[Witness]:
-    """Returns those that know more than the snapshot, from the latest.
+def after(own: Witness, taken: int, witnesses: Sequence[Witness]) -> list[Witness]:
+    """Returns those that may know more than a snapshot of that time, from the latest.
 
-    Two lines have no order, so hosts of another line than the snapshot's come first.
+    Another line comes first. If it had forked off before the snapshot, as a drill does, its data says nothing of the
+    snapshot's nodes and join tokens.
     """
-    record = own.record
-    ours = (each for each in witnesses if each.record.cluster_id == record.cluster_id)
-    found = [each for each in ours if each.record.line != record.line or each.order > own.order]
-    return sorted(found, key=lambda each: (each.record.line != record.line, each.order), reverse=True)
+    line, found = own.record.line, []
+    for each in (each for each in witnesses if each.record.cluster_id == own.record.cluster_id):
+        if line < each.record.line <= taken:
+            found.append(replace(each, memory=replace(each.memory, revision=0, is_live=False)))
+        elif each.record.line != line or each.order > own.order:
+            found.append(each)
+    return sorted(
+        found, key=lambda each: (each.record.line != line, each.order, bool(each.memory.sealed)), reverse=True
+    )
+
+
+def _heads(witnesses: Sequence[Witness]) -> list[Witness]:
+    """Returns the latest of each line that has the secrets, and the latest of each line if that has none."""
+    lines = [
+        [each for each in witnesses if each.record.line == line] for line in {each.record.line for each in witnesses}
+    ]
+    whole = [each for line in lines for each in [each for each in line if each.memory.sealed][:1]]
+    return [*whole, *(line[0] for line in lines if not line[0].memory.sealed)]
 
 
 def retired(record: Record, later: Record) -> list[str]:
@@ -98,7 +113,8 @@ def _with_new_keys(record: Record, new: Mapping[str, Key]) -> Record:
     """This ends a rotation, too, whose keys would be of no use beside the new ones."""
     lineage = (record.signer(SERVER).without_secret(), *record.lineage) if SERVER in new else record.lineage
     keys: dict[str, tuple[Key, ...]] = {part: (new.get(part) or record.signer(part),) for part in PARTS}
-    return replace(record, keys=keys, lineage=lineage, rotation=Rotation())
+    finished = (*record.finished_rotations, f"restore-{next(iter(new.values())).id[:12]}")
+    return replace(record, keys=keys, lineage=lineage, rotation=Rotation(), finished_rotations=finished)
 
 
 def _trusted_again(what: str) -> str:
@@ -108,34 +124,38 @@ def _trusted_again(what: str) -> str:
     )
 
 
-def applied(
-    record: Record, witnesses: Sequence[Witness], closed: str, new_key: Callable[[str, Record], Key]
-) -> Outcome:
+def _heard(record: Record, witnesses: Sequence[Witness]) -> tuple[Record, list[str], dict[str, str]]:
+    """Returns the record with the successors that survive, notes on those, and the cause of each that is lost."""
+    notes, lost = [], {}
+    for witness in _heads(witnesses):
+        theirs, parts, source = rotation.at_rest(witness.record), retired(record, witness.record), witness.memory.source
+        own_past, their_past = set(record.finished_rotations), set(theirs.finished_rotations)
+        # A witness that has only missed a rotation lacks the keys because they are newer than its own.
+        if not parts or their_past < own_past:
+            continue
+        if witness.memory.sealed and own_past <= their_past:
+            record = _with_trust_of(record, theirs)
+            notes.append(f"These stay retired, and their successors from {source} are in use: {_listed(parts)}.")
+        elif witness.memory.sealed:
+            lost.update(
+                dict.fromkeys(parts, f"The snapshot and {source} have each had a rotation that the other lacks")
+            )
+        else:
+            lost.update(dict.fromkeys(parts, f"Only {source} knows of a later rotation"))
+    return record, notes, lost
+
+
+def applied(was: Record, witnesses: Sequence[Witness], closed: str, new_key: Callable[[str, Record], Key]) -> Outcome:
     """`witnesses` come from `after`. `closed` names a later snapshot that no token at hand opens."""
-    notes, was = [], record
-    whole = next((each for each in witnesses if each.memory.sealed), None)
-    if whole is not None and (parts := retired(record, whole.record)):
-        record = _with_trust_of(record, rotation.at_rest(whole.record))
-        notes.append(
-            f"These stay retired, and their successors from {whole.memory.source} are in use: {_listed(parts)}."
-        )
-    is_blind = bool(closed) and record.keys[TOKEN] == was.keys[TOKEN]
-    lost, cause = [], ""
-    if is_blind:
-        lost, cause = (
-            list(_WORDS),
-            f"The later snapshot {closed} has another token, so any secret may have been retired",
-        )
-    elif witnesses and witnesses[0] is not whole:
-        lost, cause = (
-            retired(record, witnesses[0].record),
-            f"Only {witnesses[0].memory.source} knows of a later rotation",
-        )
+    record, notes, lost = _heard(was, witnesses)
+    if is_blind := bool(closed) and record.keys[TOKEN] == was.keys[TOKEN]:
+        cause = f"The later snapshot {closed} has another token, so any secret may have been retired"
+        lost = dict.fromkeys(_WORDS, cause)
     if lost:
         record = _with_new_keys(record, {part: new_key(part, record) for part in lost})
         notes.append(
-            f"{cause}. These are therefore new: {_listed(lost)}. Hand out new kubeconfigs, restart the pods that "
-            "use the API, and run rotate_ca if you supply your own CAs."
+            f"{'. '.join(dict.fromkeys(lost.values()))}. These are therefore new: {_listed(lost)}. Hand out new "
+            "kubeconfigs, restart the pods that use the API, and run rotate_ca if you supply your own CAs."
         )
     # A new round restarts every kubelet, which then fetches new tokens for its pods.
     present = max(each.pod_token_round for each in (was, *(each.record for each in witnesses)))
@@ -144,8 +164,9 @@ def applied(
     if data is not None:
         return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members)
     unknown = "join tokens and nodes"
-    if whole is None:
-        unknown = f"{'encryption key' if witnesses else 'CAs, keys'}, token, {unknown}"
+    own_line = [each.memory for each in witnesses if each.record.line == was.line]
+    if not any(each.sealed for each in own_line):
+        unknown = f"{'encryption key' if own_line else 'CAs, keys'}, token, {unknown}"
     return Outcome(record, (*notes, _trusted_again("nodes" if is_blind else unknown)), () if is_blind else None, None)
 
 

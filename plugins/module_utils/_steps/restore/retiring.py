@@ -103,9 +103,9 @@ def decide(host: Host, request: StageRequest, opened: Opened) -> Outcome:
     for memory in request.memories:
         inquiry.hear(memory)
     own = Witness(Memory("", revision=keys.revision), opened.record)
-    if not any(each.memory.is_live for each in later.after(own, inquiry.witnesses)):
+    if not any(each.memory.is_live and each.record.line == own.record.line for each in inquiry.witnesses):
         inquiry.ask_s3()
-    witnesses = later.after(own, inquiry.witnesses)
+    witnesses = later.after(own, opened.snapshot.taken, inquiry.witnesses)
     record = restoring.at_rest(opened.record, opening.tokens_for(host, request.source)[0])
     outcome = later.applied(record, witnesses, inquiry.closed, lambda *of: _new_key(host, request, *of))
     return replace(outcome, notes=(*outcome.notes, *inquiry.notes))
