@@ -79,8 +79,7 @@ def test_remove_node_and_a_reset_of_some_servers_move_their_snapshots(cluster):
 
 def test_the_last_server_keeps_them_until_it_is_an_agent_of_the_restored_cluster(cluster):
     newest = described("s2", lab.ssh("s2", f"ls -t {SNAPSHOTS}/*").stdout.split()[0])
-    # The fifth file is the generated token, which an earlier release would not have exported.
-    lab.ssh("s2", "kubekeel etcdctl del --prefix /kubekeel/exported-tokens/")
+    # The fifth file is the generated token. Without quorum, the server cannot tell that it was exported.
     assert cluster.play("reset", keel_confirm="prod").count("stays on s2: no server") == 5
     cluster.variables["keel_token"] = lab.ssh("s2", f"cat {SNAPSHOTS}/*.keys").stdout
     assert (is_blank("s2"), holders(newest)) == (True, {"s2"})
