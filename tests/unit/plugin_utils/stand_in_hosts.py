@@ -67,6 +67,7 @@ _ANSWERS = {
     "snapshot": lambda host, _: {"node_name": host["hostname"], "path": "/snapshot.db"},
     "removal": lambda _, arguments: {"nodes": [node["name"] for node in arguments["nodes"]]},
     "restore": lambda host, _: {"memories": [], "epoch": 2, "revision": host.get("revision", 0), "versions": {}},
+    "verify_backup": lambda host, _: {"needs": host.get("needs", {})},
     "ca_rotation": lambda *_: {"notes": [], "phase": "", "waiting": [], "rotation_id": "r1"},
     "upgrade": lambda *_: {"behind": []},
 }

@@ -247,6 +247,17 @@ def test_a_report_looks_for_itself_and_claims_nothing_that_was_not_done(cluster)
     assert "The cluster is healthy." in output
 
 
+def test_one_etcd_host_opens_a_snapshot_and_does_so_again_if_it_lacked_the_programs(cluster):
+    name = "prod_s2_manual_20270115T080000Z_c1.db"
+    cluster.set("s2", joined=True, snapshots={name: 1}, needs={"etcd_version": "3.5.21"})
+    tasks = [entry("node", "verify_backup"), entry("node", "recover")]
+    cluster.run([{"tasks": tasks}], keel_snapshot="latest", keel_recover_namespace="shop")
+    opened = [(call["host"], call["arguments"]["tell_needs"]) for call in cluster.called("verify_backup")]
+    assert opened == [("s2", True), ("s2", False)]
+    assert cluster.called("prepare")[1]["arguments"]["settings"]["etcd_version"] == "3.5.21"
+    assert [call["host"] for call in cluster.called("recover", namespace="shop")] == ["s2"]
+
+
 def test_a_restore_step_stages_the_newest_survivor_before_it_stops_any(cluster):
     cluster.set("s2", joined=True, revision=9)
     cluster.run([{"tasks": [entry("node", "restore", node_restore_state="stopped")]}], keel_snapshot="survivor")
