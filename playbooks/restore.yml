@@ -42,6 +42,18 @@
         tasks_from: _stage
         rolespec_validate: false
 
+- name: Verify it with the programs of its own versions
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'lacking') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Stage
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _stage_again
+        rolespec_validate: false
+
 - name: Prepare the hosts for the snapshot's versions
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'reachable') }}"
   strategy: linear

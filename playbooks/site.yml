@@ -2,7 +2,7 @@
 # Create, grow, reconfigure and heal the cluster.
 # The role node reads the plays between the first and the last from this file, and so they set no variables.
 - name: Survey the hosts
-  hosts: all
+  hosts: "{{ '!all' if _plays_are_skipped | default(false) else 'all' }}"
   strategy: linear
   gather_facts: false
   become: true

@@ -29,6 +29,8 @@ class Call:
     # A result replaces the earlier one, unless it has a method `after` that adds it to that.
     keeps: tuple[type, ...]
     about: Callable[[Run], str]
+    # This may refuse to go on, once the result is kept.
+    check: Callable[[Run], None]
 
     def make(self, run: Run, module: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
         options = self.options(run)
@@ -39,15 +41,18 @@ class Call:
             if hasattr(kind, "after"):
                 kept = kept.after(run.result(kind, self.about(run)))
             run.state.put(kept, self.about(run))
+        self.check(run)
         return result
 
 
 CALLS: dict[str, Call] = {}
 
 
-def call(*keeps: type, about: Callable[[Run], str] = this_host) -> Callable[[Build], Build]:
+def call(
+    *keeps: type, about: Callable[[Run], str] = this_host, check: Callable[[Run], None] = lambda _run: None
+) -> Callable[[Build], Build]:
     def register(options: Build) -> Build:
-        if CALLS.setdefault(options.__name__, Call(options, keeps, about)).options is not options:
+        if CALLS.setdefault(options.__name__, Call(options, keeps, about, check)).options is not options:
             raise ValueError(f"There are two calls with the name {options.__name__}.")
         return options
 

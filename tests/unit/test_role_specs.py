@@ -16,6 +16,7 @@ ENTRY_POINTS = {
     "_finish": "main",
     "_compare": "configure",
     "_end_restore": "main",
+    "_stage_again": "stage",
 }
 
 

@@ -75,7 +75,16 @@ def recall(_run: Run) -> Options:
     return {"state": "recalled"}
 
 
-@call(Staged, _opening.Lacking)
+def _check_hosts(run: Run) -> None:
+    """Refuses now what site would refuse once the servers are stopped."""
+    staged, plan = run.result(Staged, run.name), run.plan
+    if staged.settings:
+        shared = settings.overlay(settings.overlay(ClusterSettings(), staged.settings), plan.shared)
+        plan = replace(plan, versions=plan.versions.overridden(staged.versions), families=shared.families)
+        refuse_all(planning.host_problems(run.all, plan, shared))
+
+
+@call(Staged, _opening.Lacking, check=_check_hosts)
 def stage(run: Run) -> Options:
     plan, results = run.plan, _node_options.fetched(run).get("results", ())
     if failure := next((each["msg"] for each in results if "memories" not in each and "msg" in each), ""):
@@ -92,17 +101,6 @@ def stage(run: Run) -> Options:
         "memories": json.dumps(memories) if memories else None,
         "keeps_files": _token_files.is_kept(run.variables, plan.given),
     }
-
-
-@call()
-def check_hosts(run: Run) -> Options:
-    """Refuses now what site would refuse once the servers are stopped. It needs no module."""
-    staged, plan = run.result(Staged, run.name), run.plan
-    if staged.settings:
-        shared = settings.overlay(settings.overlay(ClusterSettings(), staged.settings), plan.shared)
-        plan = replace(plan, versions=plan.versions.overridden(staged.versions), families=shared.families)
-        refuse_all(planning.host_problems(run.all, plan, shared))
-    return None
 
 
 @call(Examined)
@@ -130,6 +128,7 @@ class Restore(Operation):
     selections = {
         "survivors": _survivors,
         "restoring": _restoring,
+        "lacking": lambda run: [host for host in _restoring(run) if run.result(_opening.Lacking, host.name).needs],
         "restored": lambda run: [host for host in run.reachable if host.survey.restore],
         "rehearsing": lambda run: run.reachable if run.check_mode else [],
         "of_restore_step": _of_step,

@@ -16,3 +16,10 @@
     apply:
       any_errors_fatal: true
   when: lookup('kubekeel.cluster.run', 'is_among', 'restoring')
+
+- name: Verify it with the programs of its own versions
+  ansible.builtin.include_tasks:
+    file: _stage_again.yml
+    apply:
+      any_errors_fatal: true
+  when: lookup('kubekeel.cluster.run', 'is_lacking')

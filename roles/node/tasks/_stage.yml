@@ -17,17 +17,3 @@
 - name: Verify the snapshot, the token and the free disk
   kubekeel.cluster.restore:
     from_run: stage
-
-- name: Install the snapshot's versions of them
-  kubekeel.cluster.prepare:
-    from_run: install_readers
-  when: lookup('kubekeel.cluster.run', 'is_lacking')
-
-- name: Verify the snapshot with those
-  kubekeel.cluster.restore:
-    from_run: stage
-  when: lookup('kubekeel.cluster.run', 'is_lacking')
-
-- name: Check that the hosts suit the snapshot's settings
-  kubekeel.cluster.restore:
-    from_run: check_hosts

@@ -86,7 +86,7 @@ class Engine:
     def _play(self, play, scope):
         variables = self._variables(scope)
         pattern = variables.render(play["hosts"])
-        self._play_hosts = left = [name for name in (self._hosts if pattern == "all" else pattern) if name != "!all"]
+        self._play_hosts = left = [] if "!all" in pattern else self._hosts if pattern == "all" else list(pattern)
         sizes = variables.render(play.get("serial", "100%"))
         sizes = [len(left) if size == "100%" else size for size in (sizes if isinstance(sizes, list) else [sizes])]
         while left and not self._is_over:
