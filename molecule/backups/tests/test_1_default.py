@@ -70,14 +70,19 @@ def test_a_killed_proof_cleans_up(cluster):
     with cluster.started("verify_backup"):
         wait_for("its API server", lambda: lab.ssh("s1", "systemctl is-active kubekeel-drill-api"), 90, interval=0.1)
         lab.ssh("s1", "kill -KILL $(cat /run/kubekeel-drill.lock)")
-    wait_for("its units and files to go", lambda: lab.ssh("s1", DRILL).stdout == "", 30)
+
+    def is_gone():
+        assert lab.ssh("s1", DRILL).stdout == ""
+        return True
+
+    wait_for("its units and files to go", is_gone, 30)
 
 
 def test_a_blank_host_proves_it_with_what_the_controller_holds(cluster):
     lab.up("n1")
     output = words(cluster.play("verify_backup", inventory=cluster.inventory_of(server="n1")))
     assert "All 1 Secrets decrypt" in output
-    assert lab.ssh("n1", f"{DRILL}; ls -A /var/lib/kubekeel").stdout == ""
+    assert lab.ssh("n1", f"{DRILL}; test ! -e /var/lib/kubekeel").stdout == ""
     assert base64.b64decode(cluster.get("secret", "before")["data"]["word"]) == b"hidden"
 
 
