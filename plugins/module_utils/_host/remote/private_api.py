@@ -115,8 +115,10 @@ class PrivateApi:
         try:
             command = flags.command(program, _flags(folder, record, token), shared)
             # As `exec`, the unit has its network by the time that it counts as started.
-            properties = (f"BindsTo={etcd}", f"After={etcd}", "Type=exec", "KillSignal=SIGKILL")
-            with private_units.running(unit, folder, command, *properties):
+            properties = (f"BindsTo={etcd}", f"After={etcd}", "Type=exec")
+            # A unit whose kill counts as a failure can stay listed, if its control group is not empty at once.
+            stopping = ("KillSignal=SIGKILL", "SuccessExitStatus=SIGKILL")
+            with private_units.running(unit, folder, command, *properties, *stopping):
                 _wait(unit, token)
                 yield _Kube(unit, token)
         except UnreachableError as error:

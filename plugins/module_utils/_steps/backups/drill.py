@@ -13,7 +13,7 @@ from ..._core.model.record import Record
 from ..._core.model.settings import Versions
 from ..._host.etcd import scratch
 from ..._host.host import Host
-from ..._host.linux import files
+from ..._host.linux import files, private_units
 from ..._host.remote.kube import Kube
 from ..._host.store import snapshot_contents
 from ..node.node_data import DRILL
@@ -46,6 +46,8 @@ def clear_remains(host: Host) -> None:
     """Only a power cut leaves any."""
     if host.disk.exists(layout.DRILL):
         with contextlib.suppress(BlockingIOError), host.disk.lock(locks.DRILL):
+            # The guard of a drill that has just been killed cannot stop its units once the folder is gone.
+            host.systemd.act("stop", [private_units.name(Path(layout.DRILL))])
             files.clear(host.disk, layout.DRILL, DRILL)
 
 
