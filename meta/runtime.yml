@@ -20,4 +20,5 @@ plugin_routing:
     node_info: {action_plugin: kubekeel.cluster._launch}
     removal: {action_plugin: kubekeel.cluster._launch}
     reset: {action_plugin: kubekeel.cluster._launch}
+    revocation: {action_plugin: kubekeel.cluster._launch}
     upgrade: {action_plugin: kubekeel.cluster._launch}

@@ -53,6 +53,18 @@
         tasks_from: _remove
         rolespec_validate: false
 
+- name: Enforce the revocations
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'enforcing') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Enforce
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _enforce
+        rolespec_validate: false
+
 - name: Move the snapshots that must stay
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
   strategy: linear
@@ -83,6 +95,18 @@
   gather_facts: false
   become: true
   tasks:
+    - name: Clear
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _clear
+        rolespec_validate: false
+
+    - name: Verify
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _verify_revocations
+        rolespec_validate: false
+
     - name: Report
       ansible.builtin.import_role:
         name: kubekeel.cluster.report

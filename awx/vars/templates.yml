@@ -97,8 +97,14 @@ job_templates:
     description: Show the cluster's health, and fail if it is not healthy.
 
   - playbook: kubeconfig
-    description: Deliver a new kubeconfig for an administrator, or for the user that is named.
+    description: Deliver a new kubeconfig for an administrator or for the user that is named, or list those that work.
     survey:
+      - variable: keel_kubeconfig_action
+        question_name: Action
+        type: multiplechoice
+        required: false
+        choices: [create, list]
+        default: create
       - variable: keel_kubeconfig_user
         question_name: User
         question_description: Empty gives the administrator's kubeconfig.
@@ -116,9 +122,9 @@ job_templates:
         required: false
       - variable: deliver_host
         question_name: Host for the kubeconfig
-        question_description: Any host of the inventory. It need not be a node.
+        question_description: Any host of the inventory. It need not be a node. A list needs none.
         type: text
-        required: true
+        required: false
       - *deliver_dir
 
   - playbook: diagnose
@@ -159,6 +165,15 @@ job_templates:
         required: false
       - *deliver_host
       - *deliver_dir
+
+  - playbook: revoke
+    description: End credentials at once.
+    survey:
+      - variable: keel_revoke
+        question_name: Credentials to revoke
+        question_description: Ids, user:NAME or node:NAME, one on each line.
+        type: textarea
+        required: true
 
   - playbook: remove_node
     description: Take nodes out of the cluster.
@@ -230,6 +245,10 @@ job_templates:
   - playbook: rotate_encryption_key
     description: Replace the key that Secrets are encrypted with.
     survey: [*rotation_id, *rotation_rollback]
+
+  - playbook: rotate_all
+    description: Replace every CA and key, and move to the credential's new server token.
+    survey: [*rotation_id, *rotation_rollback, *rotation_skip, *deliver_host, *deliver_dir]
 
   - playbook: snapshot
     description: Take a verified snapshot, and deliver it if a host is named.

@@ -122,6 +122,11 @@ kubeconfig_context:
   description: A context of this cluster in that file, if its current context leads to another cluster; else empty.
   returned: with O(kubeconfig_dest)
   type: str
+credential_id:
+  description: The public id by which the kubeconfig's certificate is listed and revoked.
+  returned: with a kubeconfig, if the host was contacted
+  type: str
+  version_added: 0.2.0
 server_token:
   description: The server token. C(pinned_server_token) comes with it.
   returned: if asked for without a destination

@@ -20,6 +20,7 @@ class Access:
 class Exported:
     kubeconfig_dest: str = ""
     kubeconfig_context: str = ""
+    credential_id: str = ""
     server_token_dest: str = ""
     pinned_server_token_dest: str = ""
     join_token_dest: str = ""

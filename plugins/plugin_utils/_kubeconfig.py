@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..module_utils._core import documents
+from ..module_utils._core import documents, limits
 from ..module_utils._core.model.record import Key
 from ..module_utils._core.model.settings import YEAR
 from ..module_utils._core.pki import kubeconfig, leaves, pki
+from ..module_utils._core.revocation import credential
 from . import _secret_files
 from ._kubeconfig_merge import CERTIFICATE, KEY, SECTIONS, Config, Entry, Merge, common_name, is_administrator, pem
 
@@ -87,7 +88,8 @@ def if_current(asked: Path, access: Any, now: float) -> Update | None:
     # Ansible masks a secret option's text wherever it occurs, and a short passphrase may occur in a certificate.
     with contextlib.suppress(ValueError):
         for certificate in administrators(asked):
-            if pki.fits(certificate, leaves.ADMIN, signer, now, YEAR):
+            works = credential.id_of(pki.certificates(certificate)[0]) in access.get("administrators", ())
+            if works and pki.fits(certificate, leaves.ADMIN, signer, now, YEAR):
                 document["users"][0]["user"][CERTIFICATE] = kubeconfig.encode(certificate)
                 return found if (found := update(asked, document)).text is None else None
     return None
@@ -114,3 +116,28 @@ def update(asked: Path, document: Any, person: str = "") -> Update:
         warnings.append(f"{asked} holds someone else's credentials, and stays as it is. This kubeconfig is {path}.")
     text = None if config == held else documents.dump(config)
     return Update(path, text, held is None or merge.displaces, context, warnings)
+
+
+def _regular_file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path} on the controller")
+    if path.stat().st_size > limits.MAX_SIZE:
+        raise ValueError(f"{path} is too large for a kubeconfig")
+    return path
+
+
+def certificates_in(path: Path) -> str:
+    """Returns each user's certificate, and no key. Raises ValueError if there is none."""
+    config = _read(_regular_file(path))
+    if config is None or not config["users"]:
+        raise ValueError(f"{path} is no kubeconfig, or has no user")
+    found = []
+    for user in (each["user"] for each in config["users"]):
+        text = pem(user, CERTIFICATE)
+        if not text and (named := user.get("client-certificate")):
+            text = _secret_files.read(_regular_file(path.parent / str(named)))
+        with contextlib.suppress(ValueError):
+            found += pki.certificates(text)[:1]
+    if not found:
+        raise ValueError(f"{path} has no client certificate, and a token ends only where it was issued")
+    return "".join(map(pki.certificate_pem, found))

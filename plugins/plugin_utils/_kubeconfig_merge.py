@@ -45,7 +45,7 @@ def common_name(user: Entry) -> str:
 
 def is_administrator(user: Entry) -> bool:
     """Matches the administrator of any kubekeel cluster."""
-    return any(each.subject == pki.subject(leaves.ADMIN) for each in _certificates(user["user"], CERTIFICATE)[:1])
+    return any(pki.is_of(each, leaves.ADMIN) for each in _certificates(user["user"], CERTIFICATE)[:1])
 
 
 def _note(entry: Entry) -> dict[str, Any]:

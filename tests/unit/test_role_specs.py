@@ -17,6 +17,9 @@ ENTRY_POINTS = {
     "_compare": "configure",
     "_end_restore": "main",
     "_stage_again": "stage",
+    "_verify_revocations": "revoke",
+    "_clear": "remove",
+    "_enforce": "update",
 }
 
 

@@ -19,6 +19,7 @@ NEWEST = {
     "adoption": 1,
     "claim": 1,
     "confirmation": 1,
+    "credential": 1,
     "directory": 2,
     "envelope": 1,
     "following": 1,

@@ -41,6 +41,9 @@ CRICTL, CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 PYTHON = "/usr/bin/python3"
 
 NODE_LOCK = "/run/kubekeel.lock"
+# These files tell a server's API server and etcd what is revoked.
+REVOKED = "/run/kubekeel-revoked"
+AUTHORIZERS, ETCD_CRL = f"{REVOKED}/authorizers.json", f"{REVOKED}/etcd.crl"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"
@@ -86,7 +89,7 @@ BRIDGE_DEVICE = "keel0"
 JOIN_SERVER_NAME = "join.kubekeel.invalid"
 # Every API server's certificate has this name, while kubeadm's lack the load balancer's address.
 API_NAME = "kubernetes"
-ADMIN_GROUP = "kubekeel:admins"
+ADMIN_GROUP, SERVER_GROUP = "kubekeel:admins", "kubekeel:servers"
 
 
 def current(name: str) -> str:

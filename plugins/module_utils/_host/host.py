@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from .adoption.kubeadm import Kubeadm
 from .clock import Clock
 from .etcd.access import EtcdAccess
+from .linux.connections import Connections
 from .linux.container_store import ContainerStore
 from .linux.containers import Containers
 from .linux.disk import Disk
@@ -48,3 +49,4 @@ class Host:
     leftover_rules: LeftoverRules = field(default_factory=LeftoverRules)
     container_store: ContainerStore = field(default_factory=ContainerStore)
     private_api: PrivateApi = field(default_factory=PrivateApi)
+    connections: Connections = field(default_factory=Connections)

@@ -60,6 +60,30 @@ def before_containerd(host: Host) -> None:
     host.containers.gather_strays()
 
 
+def before_etcd(host: Host) -> None:
+    from .._host.etcd import etcd_start
+    from .._steps.revocation import lists
+
+    if etcd_start.has_lost_data(host, node_files.require(host).identity):
+        raise KeelError(etcd_start.LOST)
+    lists.before_etcd(host)
+
+
+def before_api_server(host: Host) -> None:
+    """Returns only once the datastore has told what is revoked."""
+    from .._core.rules.membership import NotYetError
+    from .._steps.revocation import lists
+
+    said = ""
+    while True:
+        try:
+            return lists.before_api_server(host)
+        except NotYetError as error:
+            if str(error) != said:
+                _LOG.warning("%s", said := str(error))
+        host.clock.sleep(0.3)
+
+
 def before_kubelet(host: Host) -> None:
     _recover(lambda: power_cut.before_kubelet(host))
     # Kubelet must start also on a node whose state is damaged. The sync service writes the file once that is mended.

@@ -19,17 +19,18 @@ _COMMANDS = {
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
     "follow": "take the cluster's package now, and go back if it fails (agents)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
-    "before-etcd": "service: refuse to start an etcd member that has lost its data",
+    "before-etcd": "service: refuse to start an etcd member that has lost its data, and list what is revoked",
     "before-kubelet": "service: list the pods' name servers, and drop the checkpoints that a power cut has emptied",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
     "standby": f"service: join as {layout.JOIN_FILE} says",
+    "start-apiserver": "service: learn what is revoked, and then become the API server",
     "sync": "service: follow the cluster's servers, pod routes and certificates",
     "try-package": "service: switch to the cluster's package, and go back if it fails",
 }
 # These tools get the rest of the command line as it is.
-_TOOLS = ("kubectl", "etcdctl", "helm")
+_TOOLS = ("kubectl", "etcdctl", "helm", "start-apiserver")
 
 
 def _tool(name: str, arguments: list[str]) -> None:
@@ -83,18 +84,17 @@ def _own_package() -> str:
     return path if os.path.exists(path) else ""
 
 
-def _check_etcd_data() -> None:
-    from .._host.etcd import etcd_start
-    from .._host.store import node_files
-
-    host = Host()
-    if etcd_start.has_lost_data(host, node_files.require(host).identity):
-        raise KeelError(etcd_start.LOST)
-
-
 def _dispatch(command: str, arguments: list[str]) -> None:
     if command == "before-etcd":
-        _check_etcd_data()
+        from . import boot
+
+        boot.before_etcd(Host())
+    elif command == "start-apiserver":
+        from . import boot
+
+        environment = dict(os.environ)
+        boot.before_api_server(Host())
+        os.execve(arguments[0], arguments, environment)
     elif command == "before-containerd":
         from . import boot
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import json
 import logging
 import socket
 import ssl
@@ -32,6 +33,13 @@ _WORKERS = 16
 _MAX_LINE = 8190
 _BLOCK = 32 * 1024
 _JSON = "application/json"
+_DENIED = json.dumps(
+    {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "status": {"allowed": False, "denied": True, "reason": "this certificate has been revoked"},
+    }
+).encode()
 _STATUS = {
     protocol.MALFORMED: HTTPStatus.BAD_REQUEST,
     protocol.NAME_TAKEN: HTTPStatus.CONFLICT,
@@ -122,6 +130,8 @@ class JoinServer:
             _LOG.warning("Refused a request from this server's own node")
             raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
         route = request.path
+        if (request.method, route) == ("POST", protocol.REVOKED):
+            return _JSON, _DENIED
         if route not in (*self._gets, *self._posts):
             raise RefusedError("no_route", "There is no such route.")
         if request.method != ("POST" if route in self._posts else "GET"):

@@ -6,12 +6,13 @@ import threading
 
 from .._core.errors import KeelError
 from .._host.host import Host
-from .jobs import backups, dns, following, package, upkeep, watch
+from .jobs import backups, dns, following, package, revocations, upkeep, watch
 from .jobs.job import LOG, Job, Shared
 
 JOBS: tuple[type[Job], ...] = (
     upkeep.Watchdog,
     following.Following,
+    revocations.Revocations,
     package.Package,
     upkeep.Connections,
     upkeep.Metrics,

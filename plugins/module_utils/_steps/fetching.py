@@ -107,11 +107,15 @@ def return_values(node_state: NodeState, choice: Choice[View]) -> dict[str, Any]
     }
 
 
-def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.AbstractContextManager[Datastore]:
-    endpoints = [datastore.LOCAL] if node_state.node.has_etcd else []
+def endpoints(node_state: NodeState, *known: View) -> list[Endpoint]:
+    found = [datastore.LOCAL] if node_state.node.has_etcd else []
     for server_list in (*(view.server_list for view in known), node_state.server_list):
-        endpoints += [each for each in datastore.direct(server_list) if each[0] != node_state.node.ip]
-    return through(host, node_state, endpoints)
+        found += [each for each in datastore.direct(server_list) if each[0] != node_state.node.ip]
+    return found
+
+
+def connected(host: Host, node_state: NodeState, *known: View) -> contextlib.AbstractContextManager[Datastore]:
+    return through(host, node_state, endpoints(node_state, *known))
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from ...module_utils._core.inputs import scopes
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import planning
 from ...module_utils._core.rules.planning import Draft, Plan
+from .. import _enforcing
 from .._call import Options, call, the_cluster
 from .._operation import Operation
 from .._run import Run
@@ -18,6 +19,11 @@ from . import reset
 @dataclass(frozen=True)
 class Removed:
     nodes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cleared:
+    exposed: tuple[str, ...] = ()
 
 
 def _leaving(run: Run) -> list[InventoryHost]:
@@ -54,6 +60,13 @@ def remove(run: Run) -> Options:
     }
 
 
+@call(Cleared, about=the_cluster)
+def clear_servers(run: Run) -> Options:
+    """A host whose reset has failed has left no result."""
+    blanked = (host for host in _leaving(run) if run.state.get(reset.Blanked, host.name))
+    return {"state": "cleared", "servers": [host.membership.node.name for host in blanked if host.joined]}
+
+
 class RemoveNode(Operation):
     takes_damaged_hosts = True
     results = (Removed,)
@@ -83,7 +96,12 @@ class RemoveNode(Operation):
         removed, cluster = ", ".join(run.result(Removed).nodes), run.plan.cluster_name
         return [
             f"Removed from {cluster}: {removed}." if removed else f"{cluster} has none of those nodes.",
+            *_enforcing.lines(run),
             *reset.what_stays(run, _leaving(run)),
+            *(
+                f"{server} was not reset, and knew every key. status fails until rotate_all has replaced them."
+                for server in run.result(Cleared).exposed
+            ),
             "Next: take them out of the inventory, or site adds them again.",
             "Clean any that did not answer with reset, which deletes its data and its automatic snapshots.",
         ]

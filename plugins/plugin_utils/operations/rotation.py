@@ -1,4 +1,4 @@
-"""Replace CAs and keys: the playbooks rotate_ca and rotate_encryption_key, and the rounds of rotate_token."""
+"""Replace CAs and keys: the playbooks rotate_ca and rotate_encryption_key, and the rounds of the other two."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._core.inputs import scopes
+from ...module_utils._core.model.record import PARTS
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules.planning import Plan
 from .. import _inventory, _selection, _way_back
@@ -27,7 +28,8 @@ class Rotated:
 
 @call(Rotated, Access, Rehearsal, _way_back.WaysBack, about=the_cluster)
 def rotate(run: Run) -> Options:
-    given, parts = run.plan.given, run.option("cluster_rotation_parts")
+    given = run.plan.given
+    parts = PARTS if run.planned.operation == "rotate_all" else run.option("cluster_rotation_parts")
     return {
         **{name: given.get(f"rotation_{name}") for name in ("id", "until", "rollback", "skip")},
         **_inventory.secrets(run, "new_token", *scopes.AUTHORITY_SECRETS),

@@ -53,6 +53,20 @@ argument_specs:
         description: What to replace. By default C(keel_rotation_parts).
         type: list
         elements: str
+  rotate_all:
+    short_description: Move a rotation of every secret on, as far as the members have confirmed
+    description: It acts for the whole cluster, whichever of its hosts the play has.
+    options:
+      cluster_rotation_start:
+        description: Begin a rotation if none is under way.
+        type: bool
+        default: false
+  revoke:
+    short_description: End the credentials in keel_revoke
+    description: It acts for the whole cluster, whichever of its hosts the play has.
+  credentials:
+    short_description: List the credentials that were issued to people, and still work
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   snapshot:
     short_description: Take a snapshot, and fetch it
     description: It acts for the whole cluster, whichever of its hosts the play has.

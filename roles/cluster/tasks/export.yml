@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: _gather.yml
   vars:
     _cluster_operation: kubeconfig
-    _cluster_accepts: [kubeconfig, operate, site, rotation, rotate_token]
+    _cluster_accepts: [kubeconfig, operate, site, rotation, rotate_token, rotate_all]
 
 - name: Export the credentials
   ansible.builtin.import_tasks: _export.yml

@@ -204,6 +204,14 @@ argument_specs:
         description: "Where the administrator's kubeconfig (see C(docs/operations.md)) is written, or merged in.
           Default: C(~/.kube/CLUSTER_NAME.kubeconfig)."
         type: raw
+      keel_kubeconfig_action:
+        description: "C(create), or C(list) for the credentials that still work (see C(docs/security.md)). Default:
+          C(create)."
+        type: raw
+      keel_revoke:
+        description: "What C(revoke) (see C(docs/security.md)) ends: kubeconfig paths, ids, C(user:NAME) and
+          C(node:NAME)."
+        type: raw
       keel_kubeconfig_user:
         description: "With it, the playbook C(kubeconfig) writes one for a person (see C(docs/operations.md))."
         type: raw

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import json
 import re
 import types
@@ -11,6 +12,9 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components.services import apiserver
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation import rules
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation.section import Revocation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import (
     Kube,
     RejectedError,
@@ -69,7 +73,26 @@ def datastore_of(server):
 def accepts(server, files, leaf):
     """An API server reloads its certificate and its client CA."""
     served = tls.verifies(server.machine.file("pki/apiserver.crt"), files("pki/server-ca.crt"))
-    return served and tls.verifies(files(f"pki/{leaf}.crt"), server.machine.file("pki/client-ca.crt"))
+    certificate = files(f"pki/{leaf}.crt")
+    return (
+        served
+        and tls.verifies(certificate, server.machine.file("pki/client-ca.crt"))
+        and not denies(server, certificate)
+    )
+
+
+def denies(server, certificate):
+    """The fake has no CEL. It asks the product's judge, which the scenario `revocation` holds against the real one."""
+    memo, machine = server.machine.world.memo, server.machine
+    if (server, "revoked") not in memo:
+        memo[server, "revoked"] = _revocations(machine.disk.read(f"{layout.REVOKED}/ended"))
+    revoked = memo[server, "revoked"]
+    return bool(revoked) and rules.denies(revoked, *pki.holder(pki.certificates(certificate)[0]))
+
+
+@functools.lru_cache(maxsize=64)
+def _revocations(text):
+    return [Revocation(*label.split(":", 1), at, 0, ()) for label, at in json.loads(text or "{}").items()]
 
 
 def server_for(machine, files, leaf):
@@ -222,6 +245,9 @@ class Api:
         path, _, query = url.partition("?")
         if path == "/version":
             return {"gitVersion": f"v{self._server.version}"}
+        if path.endswith("/subjectaccessreviews"):
+            witness = body["spec"]["groups"][0].rpartition(":")[2]
+            return {"status": {"denied": witness in self._server.machine.disk.read(layout.AUTHORIZERS)}}
         if path == "/apis":
             groups = (root.split("/")[2] for root in _KINDS if root.startswith("/apis/"))
             return {"groups": [{"name": name, "versions": [{"version": "v1"}]} for name in groups]}
@@ -266,15 +292,22 @@ def register(kubelet):
 
 
 class FakeKube(Kube):
-    def __init__(self, machine, leaf="admin"):
-        self._machine, self._leaf = machine, leaf
+    def __init__(self, machine, leaf="admin", ip=""):
+        self._machine, self._leaf, self._ip = machine, leaf, ip
+
+    def at(self, ip):
+        return FakeKube(self._machine, self._leaf, ip)
+
+    def _direct(self, ip):
+        other = self._machine.world.at(ip)
+        return self._machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)
 
     def send(self, method, path, body=None, kind="json", seconds=15):
         world = self._machine.world
         world.check_alive()
-        api = Api(server_for(self._machine, self._machine.file, self._leaf))
+        api = Api(self._direct(self._ip) if self._ip else server_for(self._machine, self._machine.file, self._leaf))
         answer = api.answer(method, path, json.loads(json.dumps(body)), kind)
-        if method != "GET" and "dryRun" not in path:
+        if method != "GET" and "dryRun" not in path and not path.endswith("reviews"):
             world.wrote("api")
         return answer
 
@@ -288,10 +321,7 @@ class FakeKube(Kube):
         return FakeKube(self._machine, "kube-proxy")
 
     def version_at(self, ip):
-        other = self._machine.world.at(ip)
-        return Api(self._machine.reaches(other, layout.API_PORT) and other.service(units.APISERVER)).answer(
-            "GET", "/version", None, ""
-        )["gitVersion"][1:]
+        return Api(self._direct(ip)).answer("GET", "/version", None, "")["gitVersion"][1:]
 
     def watch(self, path, revision, seconds):
         """It tells what has changed so far, and ends."""

@@ -12,6 +12,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_
 from ansible_collections.kubekeel.cluster.plugins.module_utils._module import LAUNCHER_OPTIONS
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests
 
+from .connections import FakeConnections
 from .container_store import FakeContainerStore
 from .disk import Directory, FakeDisk
 from .etcd import FakeEtcdAccess
@@ -237,6 +238,7 @@ class Machine:
             FakeLeftoverRules(),
             FakeContainerStore(self),
             FakePrivateApi(self),
+            FakeConnections(self),
         )
         world.machines[name] = self
 
@@ -271,6 +273,7 @@ class Machine:
     def power_off(self):
         self.is_on = False
         self.systemd.shut_down()
+        self.disk.node("/run").pop(layout.REVOKED.rpartition("/")[2], None)
         for process in self.world.processes:
             process.dead |= process.machine is self
         self.world.changed()

@@ -207,6 +207,9 @@ class Run(Engine):
     def remove_node(self, *names):
         return self.play("remove_node", nodes=list(names), confirm=self.settings["cluster_name"])
 
+    def revoke(self, *entries):
+        return self.play("revoke", revoke=list(entries))
+
     def rotate(self, parts=None, new_token=None, **options):
         own = {("token",): "rotate_token", ("encryption",): "rotate_encryption_key"}.get(tuple(parts or ()))
         given = {f"rotation_{name}": value for name, value in options.items()}

@@ -10,9 +10,16 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Record
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.systemd import Status
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot, sync
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import following, package, upkeep, watch
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import (
+    following,
+    package,
+    revocations,
+    upkeep,
+    watch,
+)
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster.join_requests import JoinRequests
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.following import trial, trial_unit
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.revocation import lists
 
 from . import etcd, kube
 
@@ -22,7 +29,7 @@ CRASHING_PACKAGE, IDLE_PACKAGE = "import no_such_library", "while True: pass"
 # Seconds from the start until it serves.
 _START_SECONDS = {units.DATASTORE: 1, units.APISERVER: 2}
 # These jobs of the sync service run unasked. A test takes the turns of the others itself.
-_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following, package.Package)
+_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following, revocations.Revocations, package.Package)
 
 
 class Service:
@@ -33,6 +40,8 @@ class Service:
         self.files = machine.disk.read_tree(layout.CURRENT)
         self.ready_at = machine.world.now + _START_SECONDS.get(name, 0)
         self.data, self.registered = None, False
+        # An API server's launcher waits for the datastore.
+        self.is_waiting = False
         # Of a sync service: whether a turn is under way, and how many writes the world had seen before the last.
         self.is_busy, self.saw = False, None
 
@@ -77,6 +86,15 @@ class Service:
         packages = () if "token" in self.files else re.findall(rf"{layout.PACKAGES}/\w+\.pyz", self.text)
         return any(source in self.machine.disk.read(path) for path in packages)
 
+    def launch(self):
+        try:
+            with contextlib.suppress(KeelError, OSError), self.machine.world.running(self.machine, self):
+                lists.before_api_server(self.machine.host)
+                self.is_waiting = False
+                self.machine.world.changed()
+        finally:
+            self.is_busy = False
+
     def try_package(self):
         """The unit ends if this succeeds. After an error or a kill it is started again."""
         running = self.machine.systemd.running
@@ -105,7 +123,7 @@ class FakeSystemd:
     def service(self, name):
         """Only one that is ready."""
         found = self.running.get(units.service(name))
-        return found if found and found.ready_at <= self._machine.world.now else None
+        return found if found and found.ready_at <= self._machine.world.now and not found.is_waiting else None
 
     def _definition(self, unit):
         if not self._loaded.get(unit):
@@ -122,11 +140,13 @@ class FakeSystemd:
                 raise KeelError(f"unknown flag: {BAD_FLAG}")
             if service.runs_source(CRASHING_PACKAGE):
                 raise KeelError("No module named 'no_such_library'")
-            for program in re.findall(r'^ExecStart="(/opt/[^"]+)', text, re.MULTILINE):
+            for program in re.findall(r'^(?:ExecStart=|  )"(/opt/kubekeel/\w+/v[^"]+)', text, re.MULTILINE):
                 if not machine.disk.exists(program):
                     raise KeelError(f"{program} exited, status=203/EXEC")
             if service.name == units.DATASTORE:
                 service.data = etcd.start(machine)
+                lists.before_etcd(machine.host)
+            service.is_waiting = '"start-apiserver"' in text
             if service.name == units.CONTAINERD:
                 boot.before_containerd(machine.host)
             if '"before-kubelet"' in text:
@@ -144,6 +164,9 @@ class FakeSystemd:
             self._restarts[unit] = self._restarts.get(unit, 0) + 1
             if unit == units.service(units.DATASTORE):
                 self._start(unit)
+        if (api := self.running.get(units.service(units.APISERVER))) and api.is_waiting and not api.is_busy:
+            api.is_busy = True
+            self._machine.world.in_background(api.launch)
         kubelet = self.service(units.KUBELET)
         if kubelet and not kubelet.registered:
             with contextlib.suppress(KeelError):

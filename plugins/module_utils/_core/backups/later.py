@@ -46,6 +46,8 @@ class Memory:
     join_tokens: tuple[str, ...] = ()
     # This maps the members' names to the digests of their passwords.
     members: dict[str, str] = field(default_factory=dict, repr=False)
+    # These are etcd's keys and values on the certificates that people have.
+    issued: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Outcome:
     # Only these join tokens, and these members with these passwords, are still good. None stands for all.
     join_tokens: Collection[str] | None
     members: Mapping[str, str] | None
+    issued: Mapping[str, str] = field(default_factory=dict)
 
 
 def after(own: Witness, taken: int, witnesses: Sequence[Witness]) -> list[Witness]:
@@ -162,11 +165,11 @@ def applied(was: Record, witnesses: Sequence[Witness], closed: str, new_key: Cal
     record = replace(record, pod_token_round=present + (SERVICE_ACCOUNT in lost))
     data = next((each.memory for each in witnesses if each.memory.revision or each.memory.is_live), None)
     if data is not None:
-        return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members)
+        return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members, data.issued)
     unknown = "join tokens and nodes"
     own_line = [each.memory for each in witnesses if each.record.line == was.line]
     if not any(each.sealed for each in own_line):
-        unknown = f"{'encryption key' if own_line else 'CAs, keys'}, token, {unknown}"
+        unknown = f"{'encryption key' if own_line else 'CAs, keys'}, token, kubeconfigs, {unknown}"
     return Outcome(record, (*notes, _trusted_again("nodes" if is_blind else unknown)), () if is_blind else None, None)
 
 

@@ -50,6 +50,8 @@ class Unit:
     environment_files: tuple[str, ...] = ()
     # This command prepares or may refuse the start. Changing it restarts nothing.
     check: tuple[str, ...] = ()
+    # This command gets `command` as its arguments, and becomes it. Changing it restarts nothing.
+    launcher: tuple[str, ...] = ()
     # systemd kills the service after this long, or after 90 seconds. Changing it restarts nothing.
     stop_seconds: int = 0
 

@@ -13,23 +13,32 @@ def as_json(document: Mapping[str, Any]) -> str:
     return json.dumps(document, indent=2, sort_keys=True) + "\n"
 
 
-def kubeconfig(spec: NodeSpec, leaf: str) -> dict[str, str]:
-    server = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)
+def _kubeconfig(server: str, server_name: str, name: str, user: Mapping[str, str]) -> str:
     cluster = {"server": server, "certificate-authority": current("pki/server-ca.crt")}
-    if spec.record.carried.is_foreign:
-        cluster["tls-server-name"] = layout.API_NAME
-    user = {"client-certificate": current(f"pki/{leaf}.crt"), "client-key": current(f"pki/{leaf}.key")}
-    text = as_json(
+    return as_json(
         {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "local", "cluster": cluster}],
-            "users": [{"name": leaf, "user": user}],
-            "contexts": [{"name": "local", "context": {"cluster": "local", "user": leaf}}],
+            "clusters": [
+                {"name": "local", "cluster": cluster | ({"tls-server-name": server_name} if server_name else {})}
+            ],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": name}}],
             "current-context": "local",
         }
     )
-    return {f"{leaf}.kubeconfig": text}
+
+
+def kubeconfig(spec: NodeSpec, leaf: str) -> dict[str, str]:
+    server = layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)
+    user = {"client-certificate": current(f"pki/{leaf}.crt"), "client-key": current(f"pki/{leaf}.key")}
+    server_name = layout.API_NAME if spec.record.carried.is_foreign else ""
+    return {f"{leaf}.kubeconfig": _kubeconfig(server, server_name, leaf, user)}
+
+
+def webhook(route: str) -> str:
+    """The join server is verified, or whatever took its port while it was down could answer in its place."""
+    return _kubeconfig(layout.url(layout.LOOPBACK, layout.JOIN_PORT) + route, layout.JOIN_SERVER_NAME, "nobody", {})
 
 
 def client_files(leaf: str) -> tuple[str, ...]:

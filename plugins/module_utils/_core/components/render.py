@@ -77,7 +77,7 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
         _UNIT,
         unit=unit,
         after=[units.service(other) for other in (units.BOOT, *unit.after) if other != name],
-        command=[units.quote(word) for word in unit.command],
+        command=[units.quote(word) for word in (*unit.launcher, *unit.command)],
         directives=directives,
     )
 

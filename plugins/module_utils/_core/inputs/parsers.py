@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .. import ips, values
+from .. import ips, layout, values
+from ..revocation import marks
 
 # This repeats the record's ROTATED_BY_DEFAULT, since the record takes its defaults from the table.
 ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
@@ -88,6 +89,8 @@ def subject(value: Any) -> str:
     word = values.text(value)
     if word.startswith("system:"):
         raise ValueError(f"has {word}, which is Kubernetes' own. For an administrator, use the group kubekeel:admins.")
+    if word.startswith(marks.PREFIXES) or word == layout.SERVER_GROUP:
+        raise ValueError(f"has {word}, which is kubekeel's own. For an administrator, use the group kubekeel:admins.")
     if not 0 < len(word.encode()) <= 64:
         raise ValueError("has a name that does not fit a certificate. Use from 1 to 64 bytes.")
     return word
@@ -95,7 +98,7 @@ def subject(value: Any) -> str:
 
 def short_life(value: Any) -> int:
     if not 60 <= (seconds := values.duration(value)) <= 365 * 86400:
-        raise ValueError(f"is {seconds} s. Use from 1m to 365d: a certificate cannot be revoked.")
+        raise ValueError(f"is {seconds} s. Use from 1m to 365d.")
     return seconds
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from .. import layout, releases, values
 from ..components import audit, containerd_config, extra_files, proxy, registries
 from ..model import tokens
+from ..revocation import asking
 from . import charts, flag_rules, parsers
 from .variable import Scope, Secrecy, Variable
 
@@ -476,6 +477,19 @@ _SECRETS = (
         Scope.RUN_FILE,
         "Where the administrator's [kubeconfig](operations.md#the-administrators-kubeconfig) is written, or merged in",
         if_unset="`~/.kube/CLUSTER_NAME.kubeconfig`",
+    ),
+    Variable(
+        "kubeconfig_action",
+        values.one_of("create", "list"),
+        Scope.RUN,
+        "`create`, or `list` for [the credentials that still work](security.md#see-who-has-access)",
+        default="create",
+    ),
+    Variable(
+        "revoke",
+        values.list_of(asking.entry),
+        Scope.RUN,
+        "What [`revoke`](security.md#revoke-a-credential) ends: kubeconfig paths, ids, `user:NAME` and `node:NAME`",
     ),
     Variable(
         "kubeconfig_user",

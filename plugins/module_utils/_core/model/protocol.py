@@ -13,6 +13,8 @@ CONFIRM = "/v1/confirm"
 MEMBER = "/v1/member"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
+# A server's own API server asks here about a revoked certificate, and only to get a refusal in words.
+REVOKED = "/v1/revoked"
 # These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
 PACKAGE, PACKAGE_DIGEST = "/v1/package", "/v1/package.sha256"
 
@@ -41,6 +43,8 @@ class Request:
     # The keys are leaf names, as in the answer's certificates.
     signing_requests: dict[str, str] = field(default_factory=dict)
     confirmation: Confirmation = field(default_factory=lambda: Confirmation(0, 0))
+    # An agent of an earlier release would renew a certificate with marks again and again.
+    takes_marks: bool = False
 
 
 @dataclass(frozen=True)

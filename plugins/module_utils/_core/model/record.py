@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..adoption.section import Adoption
+from ..revocation.section import Exposure, Revocation
 from .carried import Carried
 from .key import Key as Key
 from .stored_settings import IN_RECORD_2, IN_RECORD_3, ClusterSettings, Versions
@@ -58,6 +59,8 @@ class Record:
     adoption: Adoption = field(default_factory=Adoption, metadata=IN_RECORD_2)
     # This is the epoch in which the cluster was last restored on blank hosts, or 0.
     line: int = field(default=0, metadata=IN_RECORD_3)
+    revocations: tuple[Revocation, ...] = field(default=(), metadata=IN_RECORD_3)
+    exposures: tuple[Exposure, ...] = field(default=(), metadata=IN_RECORD_3)
 
     @property
     def version(self) -> tuple[int, int]:
@@ -110,4 +113,4 @@ class Record:
 
     def public(self) -> Record:
         keys = {part: tuple(key.without_secret() for key in self.keys[part]) for part in ROTATED_BY_DEFAULT}
-        return replace(self, keys=keys, adoption=self.adoption.public())
+        return replace(self, keys=keys, adoption=self.adoption.public(), revocations=(), exposures=())

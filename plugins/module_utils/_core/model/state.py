@@ -163,6 +163,10 @@ class Confirmation:
     package: str = ""
     # This is the SHA-256 of the cluster's package, if the member has gone back from it.
     failed_package: str = ""
+    # The member's certificates name their node, and as a server it enforces revocations. An earlier release's do not.
+    has_marks: bool = False
+    # These are the serial numbers of a server's certificates for etcd, in hexadecimal.
+    etcd_serials: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

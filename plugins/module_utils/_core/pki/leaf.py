@@ -13,6 +13,8 @@ class Leaf:
     groups: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     client: bool = True
+    # A node's client certificate is revoked by this name.
+    node: str = ""
 
 
 def host_names(node: Peer) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from .. import values
 from ..errors import KeelError
 from ..model.record import Key
 from ..model.settings import YEAR
+from ..revocation import marks
 from .leaf import Leaf
 
 PrivateKey = Union[rsa.RSAPrivateKey, ec.EllipticCurvePrivateKey]
@@ -190,6 +191,20 @@ def subject(leaf: Leaf) -> x509.Name:
     return x509.Name([*groups, x509.NameAttribute(NameOID.COMMON_NAME, leaf.common_name)])
 
 
+def holder(certificate: x509.Certificate) -> tuple[str, tuple[str, ...]]:
+    """Returns the user and the groups, as an API server reads them."""
+    users, groups = (
+        [str(each.value) for each in certificate.subject.get_attributes_for_oid(oid)]
+        for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)
+    )
+    return "".join(users[-1:]), tuple(groups)
+
+
+def is_of(certificate: x509.Certificate, leaf: Leaf) -> bool:
+    user, groups = holder(certificate)
+    return (user, tuple(group for group in groups if not marks.varies(group))) == (leaf.common_name, leaf.groups)
+
+
 def _alternative_names(leaf: Leaf) -> list[x509.GeneralName]:
     return [
         x509.IPAddress(ipaddress.ip_address(name)) if values.is_address(name) else x509.DNSName(name)
@@ -247,7 +262,7 @@ def fits(pem: str, leaf: Leaf, authority: Key, now: float, lifetime: int) -> boo
     return (
         end - start - BACKDATE == lifetime
         and start <= now < end - lifetime / 3
-        and certificate.subject == subject(leaf)
+        and is_of(certificate, leaf)
         and set(names) == set(_alternative_names(leaf))
         and signed_by(certificate, certificates(authority.public)[0])
     )

@@ -22,6 +22,7 @@ from ..model.record import (
     Rotation,
 )
 from ..model.state import Confirmation, Peer
+from ..revocation import rules
 
 # The next step begins once every member has confirmed.
 _NEXT = {STAGE: TRUST, TRUST: SIGN, SIGN: TOKENS, TOKENS: RETIRE, UNSIGN: UNTOKENS, UNTOKENS: UNTRUST}
@@ -64,7 +65,7 @@ def advance(record: Record) -> Record:
     finished = record.finished_rotations
     if record.rotation.step == RETIRE:
         finished = (*finished, record.rotation.id)[-_REMEMBERED:]
-    return record.changed(rotation=Rotation(), finished_rotations=finished)
+    return rules.without_retired(record.changed(rotation=Rotation(), finished_rotations=finished))
 
 
 def roll_back(record: Record) -> Record:

@@ -111,6 +111,8 @@ class ClusterStatus:
     # These times are 0 if no surveyed server knows of a copy in S3, or has proved a backup.
     newest_copy: int = 0
     proved: int = 0
+    # This maps each removed server to the parts whose keys it knew, and which are still in use.
+    exposed: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def next_expiry(self) -> int:
@@ -167,6 +169,8 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
             yield problem, waiting + cure if status.lock_holder else cure
     if status.write_error and not status.etcd_alarms:
         yield f"a trial write failed: {status.write_error}", "correct what that names, such as a webhook that is down"
+    for server, parts in status.exposed.items():
+        yield f"the removed server {server} knew keys that are still in use ({', '.join(parts)})", _play("rotate_all")
     if status.authorities_expire - now < 30 * _DAY:
         yield "a CA expires within 30 days", _play("rotate_ca")
 
@@ -259,7 +263,7 @@ def _age(moment: int, now: float) -> str:
     return f"{names.span(now - moment)} old" if moment else "none known"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
     return ["  ".join((cell or "-").ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
 
@@ -284,7 +288,7 @@ def lines(status: ClusterStatus, now: float) -> list[str]:
     found = [
         f"Cluster {status.name}: Kubernetes {status.kubernetes_version}, etcd {status.etcd_version}, "
         f"epoch {status.epoch}, generation {status.generation} (from {status.source})",
-        *_table([("NODE", "ROLES", "VERSION", "ETCD", "API", "KUBELET", "GENERATION", "EXPIRY"), *rows]),
+        *table([("NODE", "ROLES", "VERSION", "ETCD", "API", "KUBELET", "GENERATION", "EXPIRY"), *rows]),
         *([f"... and {len(agents) - shown} more agents"] if len(agents) > shown else []),
         "etcd has no quorum" if spare < 0 else f"etcd survives {spare} more failure(s)",
         *(

@@ -60,6 +60,10 @@ def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str
     }
 
 
+def _without(name: str) -> dict[str, str | None]:
+    return {prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}
+
+
 class Datastore:
     def __init__(self, etcd: Etcd, tokens: Sequence[str]) -> None:
         self.etcd, self._tokens = etcd, list(tokens)
@@ -130,10 +134,10 @@ class Datastore:
     def save_join_token(self, token: JoinToken) -> None:
         self.etcd.write({JOIN_TOKENS + token.id: formats.dumps(token)})
 
-    def bind(self, member: Member, revision: int, view: View) -> bool:
-        """Writes only if the record is unchanged, so that no node joins unseen by a rotation."""
+    def bind(self, member: Member, revision: int, view: View, sealed: str = "") -> bool:
+        """Writes only if the record is unchanged, so that no node joins unseen by a rotation. `sealed` replaces it."""
         name = member.node.name
-        values = {MEMBERS + name: formats.dumps(member), CONFIRMED + name: None}
+        values = {MEMBERS + name: formats.dumps(member), CONFIRMED + name: None, **({RECORD: sealed} if sealed else {})}
         return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
 
     def save_member(self, member: Member, revision: int) -> None:
@@ -161,9 +165,13 @@ class Datastore:
         if stored != confirmation:
             self.etcd.write({CONFIRMED + name: formats.dumps(confirmation)})
 
-    def forget(self, name: str, revision: int | None = None) -> None:
-        unchanged = {} if revision is None else {MEMBERS + name: revision}
-        self.etcd.write({prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}, unchanged=unchanged)
+    def forget(self, name: str) -> None:
+        self.etcd.write(_without(name))
+
+    def free(self, name: str, revision: int, view: View, record: Record) -> bool:
+        """Forgets the member and replaces the record, if neither has changed."""
+        values = {**_without(name), **({RECORD: sealing.seal(record)} if record != view.record else {})}
+        return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
 
     def note_snapshot(self, key: str, note: SnapshotNote) -> None:
         """An etcd that is over its quota takes no note, and a snapshot is good without one."""

@@ -92,6 +92,10 @@ class Kube:
         """This identity may read Nodes, Services and their endpoints; a kubelet's may read only its own Node."""
         return Kube("kube-proxy")
 
+    def at(self, ip: str) -> Kube:
+        """Asks that API server, and no other."""
+        return Kube(self._leaf, (layout.url(ip, layout.API_PORT), self._context()))
+
     def _context(self) -> ssl.SSLContext:
         return web.as_leaf(Disk().read(layout.current("pki/server-ca.crt")), self._leaf)
 

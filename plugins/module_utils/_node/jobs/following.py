@@ -47,12 +47,13 @@ class Following(Job):
         self._listed: object = None
         # A view holds only for the config revision against which it was validated.
         self._fetched: tuple[str, View] | None = None
-        self._rest_until = self._thinned_until = self._fetch_at = 0.0
+        self._rest_until = self._thinned_until = self._dropped_until = self._fetch_at = 0.0
         self._duties = (
             self._open_firewall,
             self._follow,
             self._clean_up,
             self._thin_out,
+            self._drop_expired,
             self._list_targets,
             self._address_agents,
         )
@@ -93,6 +94,13 @@ class Following(Job):
                     LOG.info("Deleting %s, which is past its retention", path)
                     with contextlib.suppress(OSError):
                         files.remove(host.disk, path)
+
+    def _drop_expired(self, node_state: NodeState, view: View) -> None:
+        host = self._host
+        if node_state.node.has_control_plane and view.revision and host.clock.monotonic() >= self._dropped_until:
+            self._dropped_until = host.clock.monotonic() + _THINNING_SECONDS
+            with fetching.connected(host, node_state, view) as store:
+                janitor.drop_expired_certificates(host, store, view)
 
     def _list_targets(self, node_state: NodeState, view: View) -> None:
         settings = view.record.settings

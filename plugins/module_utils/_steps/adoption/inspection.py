@@ -166,7 +166,8 @@ class _Inspection:
 
         def credentials(part: str) -> tuple[str, str]:
             key, signer = pki.new_key(), authorities.key_of(self._read, found[part])
-            leaf = Leaf("inspection", CLIENT, "kubekeel:inspection", ("system:masters",))
+            # Every cluster lets this user list Nodes.
+            leaf = Leaf("inspection", CLIENT, "system:kube-controller-manager")
             return signer.public + signer.chain, pki.issue(
                 leaf, pki.load_key(key).public_key(), signer, self._now, 600
             ) + key

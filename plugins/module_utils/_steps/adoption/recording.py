@@ -27,6 +27,7 @@ from .. import fetching
 from ..executor import Action, Report, Step, change
 from ..node import blank_host, identity
 from ..node.wanted import Wanted
+from ..revocation import own_access
 from . import handover, rollback, survey
 
 
@@ -96,6 +97,7 @@ def _store(host: Host, servers: Sequence[Peer]) -> Report:
                 "etcd holds the record of another adoption.",
                 "Use the inventory that began it or, if its hosts are lost, delete the keys below /kubekeel/.",
             )
+        own_access.grant(store.etcd, view.record)
         for server in servers:
             store.announce(server)
     return Report({"snapshot": str(path) if host.disk.exists(path) else ""})

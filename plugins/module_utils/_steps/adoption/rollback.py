@@ -24,6 +24,7 @@ from ..._host.store import node_files
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
 from ..node import host_firewall, node_data, salvage
+from ..revocation import own_access
 from . import handover, proxy_fence
 
 _OF_NODE = (units.SYNC, units.PROXY, units.KUBELET, units.CONTAINERD)
@@ -156,7 +157,7 @@ def erase(host: Host) -> Step:
             raise KeelError(f"kubeadm's API does not answer: {error}. Run again when it does.") from None
     node_state = node_files.require(host)
     with fetching.connected(host, node_state) as store:
-        entries = proxy_fence.patiently(host, lambda: store.etcd.read("/kubekeel/"))
+        entries = proxy_fence.patiently(host, lambda: store.etcd.read("/kubekeel/", own_access.KEY))
         record = entries.get(datastore.RECORD)
         if record is None or sealing.header(record.value).cluster_id == node_state.identity.cluster_id:
             # From here on, a new run writes the record again.

@@ -12,6 +12,7 @@ from ..._core.model.record import AUTHORITIES
 from ..._core.model.state import Confirmation, Peer
 from ..._core.model.survey import Membership
 from ..._core.pki import pki
+from ..._core.revocation import rules
 from ..._core.rules import capacity, membership, roll_call, status
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.roll_call import Inventory
@@ -141,6 +142,9 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         newest_snapshot=note.taken if note else 0,
         token_unexported=unexported,
         package=package,
+        exposed={
+            each.server: parts for each in record.exposures if (parts := tuple(rules.exposed_parts(record, each)))
+        },
         ignores_network_policies=nodes is not None and network_policies.are_ignored(host.kube, record.settings),
     )
     return _with_datastore(host, cluster, node_state, view)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._core import layout
@@ -13,12 +14,15 @@ from ..._core.model.record import CLIENT, TOKEN
 from ..._core.model.settings import YEAR
 from ..._core.model.tokens import Token
 from ..._core.pki import kubeconfig, leaves, pki
+from ..._core.revocation import credential, marks, rules
+from ..._core.revocation.section import USER
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import node_files
 from .. import fetching
 from ..executor import Action, Report, Step, change
+from ..revocation import ledger
 
 
 @dataclass(frozen=True)
@@ -38,22 +42,30 @@ class CredentialsRequest:
     token_digest: str = field(default="", repr=False)
 
 
-def _kubeconfig(host: Host, view: View, held: str) -> dict[str, Any]:
+def _issue(host: Host, view: View, leaf: leaves.Leaf, lifetime: int, person: str = "") -> Step:
+    """The certificate is noted before it is handed out."""
+    record, key = view.record, pki.new_key()
+    own = (marks.ID + marks.new_id(), *rules.later_marks(record, USER, leaf.common_name))
+    marked, public = replace(leaf, groups=(*leaf.groups, *own)), pki.load_key(key).public_key()
+    certificate = pki.issue(marked, public, record.signer(CLIENT), host.clock.now(), lifetime)
+    issued = credential.of(pki.certificates(certificate)[0], record, node_files.require(host).node.name)
+    yield Action(lambda: ledger.note(host, view, issued))
+    yield Report({"kubeconfig": _document(host, view, certificate, key, person), "credential_id": issued.id})
+
+
+def _kubeconfig(host: Host, view: View, held: str) -> Step:
     """While a certificate in `held` is good, the document has that one and no key, and the controller keeps its own."""
-    signer, now = view.record.signer(CLIENT), host.clock.now()
+    record, now, good = view.record, host.clock.now(), []
     with contextlib.suppress(ValueError):
-        for certificate in map(pki.certificate_pem, pki.certificates(held)):
-            if pki.fits(certificate, leaves.ADMIN, signer, now, YEAR):
-                return _document(host, view, certificate, "")
-    key = pki.new_key()
-    return _document(host, view, pki.issue(leaves.ADMIN, pki.load_key(key).public_key(), signer, now, YEAR), key)
-
-
-def _personal_kubeconfig(host: Host, view: View, request: CredentialsRequest) -> dict[str, Any]:
-    leaf, key = leaves.Leaf("person", CLIENT, request.user, request.groups), pki.new_key()
-    signer, now = view.record.signer(CLIENT), host.clock.now()
-    certificate = pki.issue(leaf, pki.load_key(key).public_key(), signer, now, request.kubeconfig_ttl)
-    return _document(host, view, certificate, key, request.user)
+        found = {pki.certificate_pem(each): credential.of(each, record) for each in pki.certificates(held)}
+        fitting = (text for text in found if pki.fits(text, leaves.ADMIN, record.signer(CLIENT), now, YEAR))
+        good = [(text, found[text]) for text in fitting if found[text].works(record, now)]
+    for certificate, kept in good[:1]:
+        # It may be from before the list was kept.
+        yield Action(functools.partial(ledger.note, host, view, kept))
+        yield Report({"kubeconfig": _document(host, view, certificate, ""), "credential_id": kept.id})
+    if not good:
+        yield from _issue(host, view, leaves.ADMIN, YEAR)
 
 
 def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
@@ -62,6 +74,9 @@ def access(host: Host, view: View, store: Datastore) -> dict[str, Any]:
     return {
         "kubeconfig": _document(host, view, "", ""),
         "client_ca": view.record.signer(CLIENT).public,
+        "administrators": [
+            each.id for each in ledger.working(host, store, view.record) if each.user == leaves.ADMIN.common_name
+        ],
         "token_unexported": store.is_token_unexported(view.record),
         # A token that a person has chosen could be guessed from its digest.
         "token_mark": tokens.mark(token.secret) if token.generated else "",
@@ -111,9 +126,10 @@ def run(host: Host, request: CredentialsRequest) -> Step:
         node_state = node_files.require_server(host)
         view = fetching.fetch(host, node_state, tokens=node_state.tokens).answer
     if request.kubeconfig and request.user:
-        yield Report({"kubeconfig": _personal_kubeconfig(host, view, request)})
+        leaf = leaves.Leaf("person", CLIENT, request.user, request.groups)
+        yield from _issue(host, view, leaf, request.kubeconfig_ttl, request.user)
     elif request.kubeconfig:
-        yield Report({"kubeconfig": _kubeconfig(host, view, request.certificate)})
+        yield from _kubeconfig(host, view, request.certificate)
     if request.server_token:
         secret = view.record.keys[TOKEN][-1].secret
         yield Report({"server_token": secret, "pinned_server_token": Token(secret, view.record.pin).text()})

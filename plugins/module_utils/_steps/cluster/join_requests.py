@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import threading
+from dataclasses import replace
 
 from ..._core import layout
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol, roles, tokens
 from ..._core.model.protocol import Answer, Request
 from ..._core.model.record import SERVER
-from ..._core.model.state import Member
-from ..._core.pki import leaves, node_certificates, pki, trial
+from ..._core.model.state import Member, Peer
+from ..._core.pki import leaves, node_certificates, pki, sealing, trial
+from ..._core.revocation import rules
+from ..._core.revocation.section import NODE
 from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
+from ..._host.remote import kube
 from ..._host.store import node_files, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
+from ..revocation import nodes
 from . import pod_ranges
 
 # A machine has this long after joining to register its Node.
@@ -92,11 +97,12 @@ class JoinRequests:
             admission.check_server(request, view.record, member)
             if request.enrol and source == sources.DISK:
                 raise UnreachableError("it is cut off from the datastore, and admits no node from its disk")
-            if not request.enrol or self._bind(request, view, member, revision, rebind=True):
-                return Answer(source, view.record.public(), view.server_list, view.sealed)
+            if bound := self._bind(request, view, member, revision, rebind=True) if request.enrol else view:
+                return Answer(source, bound.record.public(), bound.server_list, bound.sealed)
         raise UnreachableError("the record keeps changing")
 
-    def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> bool:
+    def _bind(self, request: Request, view: View, member: Member | None, revision: int, *, rebind: bool) -> View | None:
+        """Returns the record from which the node gets its certificates, or None if that has changed meanwhile."""
         admission.check_families(request.node, view.record, view.server_list)
         admission.check_names(request.node, view.record, view.server_list, vouched=rebind)
         if unfit := trial.added_problems(view.record, [request.node], view.record.settings, self._host.clock.now()):
@@ -108,23 +114,34 @@ class JoinRequests:
         ):
             raise admission.name_taken(member)
         store, node = self.load()[1], request.node
+        _check_addresses(self._host, store, view, node, vouched=rebind)
+        record = view.record
+        if member is not None and not admission.owns(request, member):
+            record = nodes.parted(self._host, store, view, member.node)
+        if not (node.is_server or request.takes_marks) and rules.find(record, NODE, node.name):
+            raise RefusedError(
+                protocol.NAME_TAKEN,
+                f"The name {node.name} has been revoked, and this host's release cannot take it up again. "
+                "Run site on the host, or prepare its image anew.",
+            )
+        sealed = sealing.seal(record) if record != view.record else ""
         needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)
         if needs_range and (shortage := pod_ranges.shortage(self._host, store, view.record.settings, node)):
             raise RefusedError(protocol.NO_RANGE, shortage)
         bound = Member(node, tokens.digest(request.password), int(self._host.clock.now()))
-        if not store.bind(bound, revision, view):
-            return False
+        if not store.bind(bound, revision, view, sealed):
+            return None
         # Another server may have given the last range away at the same moment.
         if needs_range and member is None and pod_ranges.shortage(self._host, store, view.record.settings, node):
             store.forget(node.name)
-            return False
-        return True
+            return None
+        return replace(view, record=record, sealed=sealed or view.sealed)
 
-    def _admit_agent(self, request: Request, view: View) -> bool:
+    def _admit_agent(self, request: Request, view: View) -> View | None:
         store = self.load()[1]
         member, revision = store.member(request.node.name)
         if member is not None and member.node == request.node and admission.owns(request, member):
-            return True
+            return view
         if not request.token:
             raise admission.unknown_node(request.node.name)
         rebind = False
@@ -142,15 +159,17 @@ class JoinRequests:
             view = self.load()[1].view()
             # An agent of another release has other certificates. It gets those that it asks for, and may have.
             wanted = [leaf for leaf in leaves.of(request.node, view.record.settings) if leaf.name in requests]
+            wanted = wanted if request.takes_marks else list(map(leaves.unmarked, wanted))
             if not wanted:
                 raise RefusedError(protocol.MALFORMED, "The request asks for no certificate that an agent has.")
             try:
                 keys = {leaf: pki.requested_key(requests[leaf.name]) for leaf in wanted}
             except KeelError as error:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
-            if self._admit_agent(request, view):
+            # The record was read first. So a node that is revoked meanwhile gets certificates that are revoked too.
+            if bound := self._admit_agent(request, view):
                 signed = {
-                    leaf.name: node_certificates.sign(leaf, key, view.record, self._host.clock.now())
+                    leaf.name: node_certificates.sign(leaf, key, bound.record, self._host.clock.now())
                     for leaf, key in keys.items()
                 }
                 return Answer(sources.DATASTORE, view.record.public(), view.server_list, certificates=signed)
@@ -204,6 +223,22 @@ def answers(host: Host, member: Member) -> bool:
     node = member.node
     ports = [layout.JOIN_PORT, layout.ETCD_PEER_PORT] if node.is_server else []
     return any(host.network.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
+
+
+def _check_addresses(host: Host, store: Datastore, view: View, node: Peer, *, vouched: bool) -> None:
+    """With another node's address in its certificate, a kubelet could pass for that node's.
+
+    A Node stays Ready for a while after its host has gone, which need not hold up a host that an operator vouches for.
+    """
+    for other in (each.node for each in store.members().values() if each.node.name != node.name):
+        for ip in (ip for ip in node.ips if ip in other.ips and other.runs_pods):
+            is_served = host.network.is_served_as(ip, layout.KUBELET_PORT, other.name, view.record.server_bundle())
+            if is_served or (not vouched and kube.is_ready(host.kube.node(other.name, seconds=5) or {})):
+                raise RefusedError(
+                    protocol.NAME_TAKEN,
+                    f"{ip} is the address of the node {other.name}, which is up. Correct keel_node_ip or, if that "
+                    "machine is gone, free its address with remove_node or kubectl delete node.",
+                )
 
 
 def is_deleted(host: Host, member: Member) -> bool:

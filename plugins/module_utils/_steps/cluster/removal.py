@@ -20,6 +20,7 @@ from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching, safety
 from ..executor import Report, Step, change, retrying
+from ..revocation import nodes as revoking
 from . import drain_check, draining
 from .drain_check import Drain
 
@@ -113,7 +114,7 @@ def _require_no_loss(host: Host, found: Mapping[Peer, NodeToRemove], discard: bo
         raise evictions.refusal(refused)
 
 
-def _remove(host: Host, store: Datastore, node: Peer) -> None:
+def _remove(host: Host, store: Datastore, node: Peer, answered: bool) -> None:
     retry = host.clock.retry
     try:
         with cluster_lock.held(host.clock, store.etcd, f"{node.name} is removed") as lock:
@@ -121,8 +122,9 @@ def _remove(host: Host, store: Datastore, node: Peer) -> None:
             ordered(host, [node], view)
             remove_from_etcd(host, view, node, lock)
             retry(lambda: store.withdraw(node.name), UnreachableError, 30)
+            # The Node goes last: a kubelet could register it again, and a rerun finds the node by it.
+            retry(lambda: revoking.free(host, store, node, answered=answered), UnreachableError, 30)
             retry(lambda: host.kube.send("DELETE", f"{kube.NODES}/{node.name}"), UnreachableError, 60)
-            retry(lambda: store.forget(node.name), UnreachableError, 30)
     except KeelError as error:
         raise KeelError(
             f"{error.explanation} {node.name} is not yet removed, but may be drained, with its API server "
@@ -141,5 +143,7 @@ def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: 
             if drain_only:
                 yield from retrying(host.clock, functools.partial(drain, host, node, seconds), UnreachableError, 30)
             else:
-                yield change("remove", f"{node.name} from the cluster", _remove, host, store, node)
+                answered = found[node].filled is not None
+                yield change("remove", f"{node.name} from the cluster", _remove, host, store, node, answered)
+        yield Report(warnings=[] if drain_only else revoking.shortcomings(store, view, nodes))
     yield Report({"nodes": [node.name for node in nodes]})

@@ -20,7 +20,8 @@ class Order:
     def __init__(self, host: Host, node: Peer, token: str = "") -> None:
         self._keys = {leaf: pki.new_key() for leaf in leaves.of(node, ClusterSettings())}
         requests = {leaf.name: pki.signing_request(key) for leaf, key in self._keys.items()}
-        self.request = Request(node, node_files.password(host, create=True), token, signing_requests=requests)
+        password = node_files.password(host, create=True)
+        self.request = Request(node, password, token, signing_requests=requests, takes_marks=True)
 
     def validate(self, answer: Answer) -> None:
         if missing := [leaf.name for leaf in self._keys if leaf.name not in answer.certificates]:

@@ -31,6 +31,7 @@ from ..executor import Action, Report, Step, Then, change
 from ..node import confirming, converge, standing, target
 from ..node.gate import CrashError, Gate
 from ..node.wanted import Wanted
+from ..revocation import own_access
 from . import changing, etcd_member
 from .terms import Access, Terms
 
@@ -181,6 +182,7 @@ class _Update:
 
     def run(self, choice: Choice[View]) -> Step:
         view = coming = choice.answer
+        yield Action(lambda: own_access.grant(self.store.etcd, view.record))
         node, record = self.node_state.node, self._with_settings(view.record)
         unsaved = record != view.record
         if unsaved:

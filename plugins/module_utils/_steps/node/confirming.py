@@ -61,6 +61,8 @@ def now(host: Host) -> Confirmation:
         node_certificates.first_expiry(node_state.node, trust, node_state.files),
         node_package.digest_of(host.disk, package),
         note.failed if note.package == package else "",
+        node_certificates.have_marks(node_state.node, trust, node_state.files),
+        node_certificates.etcd_serials(node_state.node, trust, node_state.files),
     )
 
 

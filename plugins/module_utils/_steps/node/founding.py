@@ -23,6 +23,7 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
+from ..revocation import own_access
 from . import blank_host, converge, host_firewall, identity, target
 from .gate import Gate
 from .wanted import Wanted
@@ -60,6 +61,7 @@ def _store_record(host: Host, node_state: NodeState) -> Report:
         store.create(node_state.sealed)
         view = store.view()
         fetching.validate_record(node_state, view.record)
+        own_access.grant(store.etcd, view.record)
         store.announce(node_state.node)
     return Report(fetching.return_values(node_state, Choice(sources.DATASTORE, view)))
 

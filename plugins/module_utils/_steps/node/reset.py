@@ -117,7 +117,7 @@ def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     yield Action(lambda: standby.retire(host))
     if found is not None:
         yield from _take_down(host, found)
-    yield Action(lambda: files.remove(host.disk, layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF))
+    yield Action(lambda: files.remove(host.disk, layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF, layout.REVOKED))
     yield Action(lambda: _delete(host, places, kept), deletions)
     if uninstalls:
         yield from uninstall.run(host, was_node=found is not None)

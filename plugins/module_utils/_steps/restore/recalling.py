@@ -21,7 +21,7 @@ from ..executor import Report, Step
 
 # The datastore's own names for these come with a library.
 _OURS = "/kubekeel/"
-_RECORD, _MEMBERS, _JOIN_TOKENS = (_OURS + name for name in ("record", "members/", "join-tokens/"))
+_RECORD, _MEMBERS, _JOIN_TOKENS, _ISSUED = (_OURS + name for name in ("record", "members/", "join-tokens/", "issued/"))
 
 
 def memory_of(source: str, values: Mapping[str, str], revision: int) -> Memory:
@@ -33,6 +33,7 @@ def memory_of(source: str, values: Mapping[str, str], revision: int) -> Memory:
         revision=revision,
         join_tokens=tuple(each.id for each in join_tokens if not each.revoked),
         members={each.node.name: each.password_digest for each in members},
+        issued={key: text for key, text in values.items() if key.startswith(_ISSUED)},
     )
 
 

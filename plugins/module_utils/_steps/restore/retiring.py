@@ -15,6 +15,8 @@ from ..._core.model import tokens
 from ..._core.model.record import ENCRYPTION, SERVER, TOKEN, Key, Record
 from ..._core.pki import keygen, pki, sealing
 from ..._core.pki.sealing import WrongTokenError
+from ..._core.revocation import rules
+from ..._core.revocation.section import NODE
 from ..._core.rules import restoring
 from ..._host.etcd import datastore
 from ..._host.etcd.client import Etcd
@@ -108,18 +110,23 @@ def decide(host: Host, request: StageRequest, opened: Opened) -> Outcome:
     witnesses = later.after(own, opened.snapshot.taken, inquiry.witnesses)
     record = restoring.at_rest(opened.record, opening.tokens_for(host, request.source)[0])
     outcome = later.applied(record, witnesses, inquiry.closed, lambda *of: _new_key(host, request, *of))
-    return replace(outcome, notes=(*outcome.notes, *inquiry.notes))
+    # Revocations only grow, so every copy of the record counts, also one that is no later than the snapshot.
+    others = [each.record for each in inquiry.witnesses if each.record.cluster_id == record.cluster_id]
+    return replace(outcome, record=rules.union(outcome.record, others), notes=(*outcome.notes, *inquiry.notes))
 
 
-def end_admissions(store: Datastore, outcome: Outcome, listed: Sequence[str]) -> None:
-    """An agent that is `listed` in the inventory enrols again, and so keeps its Node."""
+def end_admissions(store: Datastore, outcome: Outcome, was: Record, listed: Sequence[str]) -> None:
+    """An agent that is `listed` in the inventory enrols again, and so keeps its Node. `was` is the snapshot's."""
     for token in store.join_tokens().values():
         if outcome.join_tokens is not None and token.id not in outcome.join_tokens:
             store.save_join_token(replace(token, revoked=True))
+    for key, text in outcome.issued.items():
+        store.etcd.write({key: text})
     for name, member in store.members().items():
-        if outcome.members is not None and outcome.members.get(name) != member.password_digest:
+        is_revoked = rules.later_marks(outcome.record, NODE, name) > rules.later_marks(was, NODE, name)
+        if is_revoked if outcome.members is None else outcome.members.get(name) != member.password_digest:
             store.forget(name)
-            if name not in (*outcome.members, *listed):
+            if name not in (*(outcome.members or ()), *listed):
                 store.etcd.write({NODE_OBJECTS + name: None})
 
 

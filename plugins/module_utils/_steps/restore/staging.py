@@ -12,10 +12,11 @@ from ..._core.model import roles, settings, tokens
 from ..._core.model.record import ETCD, TOKEN, Record
 from ..._core.model.settings import Versions
 from ..._core.pki import keygen, sealing
+from ..._core.revocation import rules
+from ..._core.revocation.section import NODE
 from ..._core.rules import restoring
 from ..._core.rules.restoring import Marker
 from ..._host.etcd import datastore, scratch
-from ..._host.etcd.client import Etcd
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
@@ -42,16 +43,16 @@ def _check(request: StageRequest, record: Record) -> None:
     refuse_all(restoring.problems(record, request.source.settings, request.source.owner.cluster_id, request.confirm))
 
 
-def _rewrite(etcd: Etcd, request: StageRequest, outcome: Outcome, record: Record) -> list[str]:
-    """Returns the agents that the inventory lacks."""
-    store, unlisted = Datastore(etcd, ()), []
-    retiring.end_admissions(store, outcome, request.node_names)
+def _rewrite(store: Datastore, request: StageRequest, record: Record) -> tuple[list[str], list[str]]:
+    """Returns the agents, and the servers, that the inventory lacks."""
+    etcd, unlisted, dropped = store.etcd, [], []
     for name, member in store.members().items():
         if member.node.is_server:
             store.forget(name)
         if name not in request.node_names:
             if member.node.is_server:
                 etcd.write({retiring.NODE_OBJECTS + name: None})
+                dropped.append(name)
             else:
                 unlisted.append(name)
     for key in etcd.read(datastore.SERVERS, datastore.LOCK, datastore.SNAPSHOT_BEGUN):
@@ -59,7 +60,7 @@ def _rewrite(etcd: Etcd, request: StageRequest, outcome: Outcome, record: Record
     for token in request.source.named_tokens:
         for held in tokens.held_by(record.keys[TOKEN], tokens.digest(token)):
             store.note_token_exported(held)
-    return unlisted
+    return unlisted, dropped
 
 
 def _notes(request: StageRequest, found: Opened, outcome: Outcome, now: float) -> list[str]:
@@ -80,9 +81,12 @@ def _prepare(host: Host, request: StageRequest, found: Opened) -> tuple[Marker, 
     opening.require_programs(host, versions)
     outcome, line = retiring.decide(host, request, found), owner.line if owner.cluster_id else None
     record = restoring.restored(outcome.record, keygen.new_key(ETCD, now), request.latest_epoch, now, line)
-    sealed = sealing.seal(record)
     with scratch.serving(host, versions.etcd, found.path, Path(layout.RESTORE)) as (etcd, alarms):
-        unlisted = _rewrite(etcd, request, outcome, record)
+        store = Datastore(etcd, ())
+        retiring.end_admissions(store, outcome, old, request.node_names)
+        unlisted, dropped = _rewrite(store, request, record)
+        record = rules.merged(record, [rules.new(record, NODE, name, now) for name in dropped])
+        sealed = sealing.seal(record)
         warnings = list(executor.execute(retiring.rewrite_objects(host, request, etcd, old, record)).warnings)
         etcd.write({datastore.RECORD: sealed})
         etcd.shrink(_SHRINK_SECONDS)

@@ -32,7 +32,7 @@ class RotationRequest:
 
 
 def playbook(parts: tuple[str, ...]) -> str:
-    return _PLAYBOOKS.get(parts, "rotate_ca")
+    return _PLAYBOOKS.get(parts, "rotate_all" if ENCRYPTION in parts else "rotate_ca")
 
 
 def _supplied_keys(request: RotationRequest, record: Record, now: float) -> dict[str, Key]:
@@ -51,7 +51,11 @@ def _same(one: Key, other: Key) -> bool:
 def check_resumes(request: RotationRequest, record: Record, now: float) -> None:
     under_way = record.rotation
     # A supplied CA that was in use already is asked for, and yet no part of the rotation.
-    needed = set(request.parts) - set(request.authorities)
+    needed = (
+        set(request.parts)
+        - set(request.authorities)
+        - ({TOKEN} if request.new_token and under_way.parts[1:] else set())
+    )
     same_parts = needed <= set(under_way.parts) <= set(request.parts or ROTATED_BY_DEFAULT)
     same = same_parts and request.id in ("", under_way.id)
     if same and not request.rollback and under_way.phase != "rollback":
@@ -92,7 +96,10 @@ def begun(request: RotationRequest, record: Record, now: float, nodes: Sequence[
     for part in request.parts or ROTATED_BY_DEFAULT:
         old = record.keys[part][0]
         if part in from_operator and _same(from_operator[part], old):
-            warnings += [f"The {part} CA stays: keel_{part}_ca is the one in use."] if part != TOKEN else []
+            if part != TOKEN:
+                warnings.append(f"The {part} CA stays: keel_{part}_ca is the one in use.")
+            elif request.parts[1:]:
+                warnings.append("The token stays: keel_new_token is the one in use.")
             continue
         keys[part] = from_operator.get(part) or keygen.new_key(part, now)
         if old.chain and part not in from_operator:

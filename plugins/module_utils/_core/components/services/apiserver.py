@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from ... import layout, values
 from ...layout import LOOPBACK, current
-from ...model import roles
+from ...model import protocol, roles
 from ...model.record import CLIENT, ENCRYPTION, ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT, Record
 from ...model.state import Peer
 from ...model.stored_settings import ClusterSettings
 from ...pki.leaf import Leaf, host_names
+from ...revocation import authorization
 from .. import audit, configs, flags, hardening
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
@@ -32,7 +33,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         **flags.pair("kubelet-client-certificate", "kubelet-client-key", "apiserver-kubelet-client"),
         "kubelet-certificate-authority": current("pki/server-ca.crt"),
         "kubelet-preferred-address-types": "InternalIP",
-        "authorization-mode": "Node,RBAC",
+        authorization.CONFIG_FLAG: layout.AUTHORIZERS,
         "enable-admission-plugins": "NodeRestriction",
         "allow-privileged": "true",
         "enable-aggregator-routing": "true",
@@ -43,22 +44,17 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "service-cluster-ip-range": ",".join(shared.service_cidr),
         "profiling": "false",
         "tls-cipher-suites": ",".join(hardening.CIPHERS),
-        **(audit.FLAGS if spec.config.settings.audit_log else {}),
+        **audit.flags(spec.config.settings),
         # The delay lets every load balancer see /readyz fail. Open watches would then hold it for a minute.
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
     }
-    if "authorization-config" in spec.config.settings.apiserver_args:
-        # The API server refuses the two together.
-        del ours["authorization-mode"]
     if spec.record.carried.is_mixed:
         # Another installer's kubelets sign their own certificates.
         del ours["kubelet-certificate-authority"]
-    return flags.command(
-        layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"),
-        ours,
-        spec.config.settings.apiserver_args,
-    )
+    given = spec.config.settings.apiserver_args
+    theirs = {name: words for name, words in given.items() if not authorization.replaced({name: words})}
+    return flags.command(layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"), ours, theirs)
 
 
 def encryption(record: Record) -> str:
@@ -78,19 +74,21 @@ def encryption(record: Record) -> str:
 
 
 def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
-    record, settings = spec.record, spec.config.settings
+    record = spec.record
     return {
         "pki/front-proxy-ca.crt": record.client_bundle(FRONT_PROXY),
         "pki/service-account.pub": record.client_bundle(SERVICE_ACCOUNT),
         "pki/service-account.key": record.signer(SERVICE_ACCOUNT).secret,
         _ENCRYPTION_FILE: encryption(record),
-        **({audit.POLICY_FILE: settings.audit_policy or audit.DEFAULT_POLICY} if settings.audit_log else {}),
+        authorization.KUBECONFIG_FILE: configs.webhook(protocol.REVOKED),
+        **audit.files(spec.config.settings),
     }
 
 
 def _unit(spec: NodeSpec) -> Unit:
     # systemd refuses to start a unit whose LogsDirectory is a link.
     logs = () if spec.facts.logs_are_linked else ("LogsDirectory=kubekeel", "LogsDirectoryMode=0700")
+    authorizers = flags.command("", {}, authorization.replaced(spec.config.settings.apiserver_args))[1:]
     return Unit(
         "Kubernetes API server",
         _command(spec),
@@ -102,11 +100,12 @@ def _unit(spec: NodeSpec) -> Unit:
             "pki/service-account.pub",
             "pki/service-account.key",
             _ENCRYPTION_FILE,
-            *((audit.POLICY_FILE,) if spec.config.settings.audit_log else ()),
+            *audit.files(spec.config.settings),
         ),
         # The server rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
-        restart_on=tuple(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)),
+        restart_on=(*(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)), *authorizers),
         directives=(*hardening.POWERLESS, *logs),
+        launcher=flags.node_package(spec, "start-apiserver"),
     )
 
 

@@ -31,6 +31,8 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "peer-client-cert-auth": "true",
         "peer-trusted-ca-file": current("pki/etcd-ca.crt"),
         **flags.pair("peer-cert-file", "peer-key-file", "etcd"),
+        "client-crl-file": layout.ETCD_CRL,
+        "peer-crl-file": layout.ETCD_CRL,
         "cipher-suites": ",".join(hardening.CIPHERS),
         "snapshot-count": 10000,
         "quota-backend-bytes": capacity.DEFAULT_QUOTA,

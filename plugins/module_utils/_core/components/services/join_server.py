@@ -39,7 +39,7 @@ def _leaves(node: Peer, _settings: ClusterSettings) -> list[Leaf]:
     return [
         Leaf("etcd-client", ETCD, f"client:{node.name}"),
         Leaf("join", SERVER, "kubekeel-join", hosts=(*host_names(node), layout.JOIN_SERVER_NAME), client=False),
-        Leaf("admin", CLIENT, f"kubekeel:{node.name}", ("system:masters",)),
+        Leaf("admin", CLIENT, f"kubekeel:{node.name}", (layout.SERVER_GROUP,)),
     ]
 
 

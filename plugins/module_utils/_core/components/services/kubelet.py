@@ -72,7 +72,8 @@ def _config(spec: NodeSpec) -> str:
             "webhook": {"enabled": True},
             "x509": {"clientCAFile": current("pki/client-ca.crt")},
         },
-        "authorization": {"mode": "Webhook"},
+        # By default a kubelet would let a revoked certificate in for five more minutes.
+        "authorization": {"mode": "Webhook", "webhook": {"cacheAuthorizedTTL": "3s"}},
         "tlsCertFile": current("pki/kubelet-serving.crt"),
         "tlsPrivateKeyFile": current("pki/kubelet-serving.key"),
         "cgroupDriver": "systemd",

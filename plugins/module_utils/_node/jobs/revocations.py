@@ -1,0 +1,51 @@
+"""An agent loads none of this job's steps."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..._core.model.state import Peer
+from .job import LOG, Job
+
+if TYPE_CHECKING:
+    from ..._host.etcd.datastore import Datastore
+
+# Without news in the record, the files are still written this often, since the operator's authorizers may change.
+_REST_SECONDS = 15
+
+
+class Revocations(Job):
+    title, pause, pause_after_error = "Enforcing the revocations", 1, 1
+    _connected: tuple[str, Datastore] | None = None
+    _applied, _rest_until = 0, 0.0
+
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return node.is_server
+
+    def _store(self) -> Datastore:
+        """The connection follows the node's config revision, and so its certificates and server list."""
+        from ..._host.etcd.datastore import Datastore
+        from ..._steps import fetching
+
+        revision, node_state = self._shared.current()
+        if self._connected is None or self._connected[0] != revision:
+            if self._connected is not None:
+                self._connected[1].etcd.close()
+            etcd = self._host.etcd.connect(fetching.endpoints(node_state))
+            self._connected, self._applied = (revision, Datastore(etcd, node_state.tokens)), 0
+        return self._connected[1]
+
+    def turn(self) -> None:
+        from ..._steps.revocation import enforcing, ledger, own_access
+
+        host, store = self._host, self._store()
+        view = store.view()
+        if view.revision == self._applied and host.clock.monotonic() < self._rest_until:
+            return
+        host.connections.note_beginnings()
+        own_access.grant(store.etcd, view.record)
+        for connection in enforcing.apply(host, store).values["ended"]:
+            LOG.info("Ended the connection from %s, for a revoked certificate", connection)
+        self._applied, self._rest_until = view.revision, host.clock.monotonic() + _REST_SECONDS
+        ledger.hand_in(host, store)
