@@ -12,6 +12,7 @@ import inspect
 import io
 import json
 import re
+import socket
 import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +36,15 @@ class Place:
     helm: str = ""
     # The kind of firewall that is on, if any.
     firewall: str = ""
+
+    @contextlib.contextmanager
+    def connect(self, host):
+        """Yields the port of a new connection to this server's API server."""
+        if hasattr(host.connections, "watch"):
+            yield host.connections.watch(self.ip, "nobody", (), began=host.clock.now()).port
+            return
+        with socket.create_connection((self.ip, 6443), 5) as connection:
+            yield connection.getsockname()[1]
 
 
 def product(host, name):
@@ -559,6 +569,19 @@ def leftover_rules_are_gone_once_they_are_removed(host, place):
     for _ in range(2):
         host.leftover_rules.remove()
         assert not host.leftover_rules.exist()
+
+
+def connections_are_listed_with_their_beginning_and_ended_one_by_one(host, place):
+    connections, log = host.connections, Path(place.folder, "audit.log")
+    connections.note_beginnings()
+    earlier, before = set(connections.listed()), host.clock.now()
+    with place.connect(host) as one, place.connect(host) as other:
+        mine = {each.port: each for each in set(connections.listed()) - earlier if each.port in (one, other)}
+        assert [(mine[port].ip, before - 1 < mine[port].began) for port in (one, other)] == [(place.ip, True)] * 2
+        connections.end(mine[one])
+        assert {one, other} & {each.port for each in connections.listed()} == {other}
+    host.disk.create(log, 'a "b.c"\n"bxc"\n-e\n')
+    assert connections.logged([log, log.with_name("missing")], ['"b.c"', "-e"]) == ['a "b.c"', "-e"]
 
 
 CASES = {

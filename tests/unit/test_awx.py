@@ -32,6 +32,7 @@ SAMPLES = {
     "keel_kubernetes_version": "v1.34.3",
     "keel_recover_namespace": "shop",
     "keel_nodes": "s1\r\na1\n",
+    "keel_revoke": "user:alice\r\nc0123456789abcde\n",
     "keel_rotation_id": "2027-q1",
     "keel_rotation_skip": "a1, a2",
 }

@@ -68,7 +68,7 @@ def test_other_spellings_change_nothing(cluster):
     spelt = {"keel_pod_cidr": "FD00:0042:0::/56", "keel_api_vip": "[fd00:77:0:0::0200]", "keel_node_ip": "{{ own }}"}
     own = {name: {"own": f"fd00:0077::00{number}"} for number, name in enumerate(SERVERS, 11)}
     inventory = cluster.file({"server": {"hosts": own}})
-    assert changed(cluster.play("site", inventory=inventory, **spelt)) == set()
+    assert changed(cluster.play("site", inventory=inventory, keel_token=TOKEN, **spelt)) == set()
     assert pids(*NODES) == before
 
 

@@ -90,7 +90,7 @@ def test_a_removed_server_is_out_of_etcd_and_status_asks_for_rotate_all(cluster)
 
     assert etcd_answers(2379) and etcd_answers(2380)
     lab.off("s3")
-    assert "s3 was not reset" in words(cluster.play("remove_node", keel_nodes="s3", keel_confirm=cluster.name))
+    assert "s3 was not cleaned" in words(cluster.play("remove_node", keel_nodes="s3", keel_confirm=cluster.name))
     assert answers(cluster, held, ("s1", "s2")) == {"revoked"}
     assert not etcd_answers(2379) and not etcd_answers(2380)
     assert "revoked" in journal("s1", "etcd")

@@ -99,7 +99,7 @@ class RemoveNode(Operation):
             *_enforcing.lines(run),
             *reset.what_stays(run, _leaving(run)),
             *(
-                f"{server} was not reset, and knew every key. status fails until rotate_all has replaced them."
+                f"{server} was not cleaned, and knew every key. status fails until rotate_all has replaced them."
                 for server in run.result(Cleared).exposed
             ),
             "Next: take them out of the inventory, or site adds them again.",

@@ -123,7 +123,10 @@ def test_the_audit_policy_is_ours_or_the_operators_or_none():
     assert json.loads(own.files["audit-policy.yaml"])["kind"] == "Policy"
     assert restarts(rendered(), own) == {"apiserver"}
     assert "audit" in rendered().files["units/kubekeel-apiserver.service"]
-    assert "audit" not in rendered(audit_log="no").files["units/kubekeel-apiserver.service"]
+    off = rendered(audit_log="no").files
+    assert "audit-log-path=/run/" in off["units/kubekeel-apiserver.service"]
+    logged = [rule for rule in json.loads(off["audit-policy.yaml"])["rules"] if rule["level"] != "None"]
+    assert [rule.get("verbs") or rule["resources"][0]["resources"][0] for rule in logged] == [["watch"], "pods/exec"]
 
 
 def test_a_join_file_takes_private_settings():

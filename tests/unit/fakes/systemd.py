@@ -140,7 +140,7 @@ class FakeSystemd:
                 raise KeelError(f"unknown flag: {BAD_FLAG}")
             if service.runs_source(CRASHING_PACKAGE):
                 raise KeelError("No module named 'no_such_library'")
-            for program in re.findall(r'^(?:ExecStart=|  )"(/opt/kubekeel/\w+/v[^"]+)', text, re.MULTILINE):
+            for program in re.findall(r'^(?:ExecStart=|  )"(/opt/(?!kubekeel/node/)[^"]+)', text, re.MULTILINE):
                 if not machine.disk.exists(program):
                     raise KeelError(f"{program} exited, status=203/EXEC")
             if service.name == units.DATASTORE:

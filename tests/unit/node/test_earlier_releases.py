@@ -72,18 +72,22 @@ def test_an_agent_passes_over_a_server_that_does_not_sign_all_that_it_needs():
         order.validate(answer)
 
 
-def fields_in(kind):
+def fields_in(kind, released):
+    """What lies inside a new field has come with that field."""
     for each in typing.get_args(kind):
-        yield from fields_in(each)
+        yield from fields_in(each, released)
     if dataclasses.is_dataclass(kind):
         hints = typing.get_type_hints(kind)
         for each in dataclasses.fields(kind):
             yield f"{kind.__name__}.{each.name}", each
-            yield from fields_in(hints[each.name])
+            if f"{kind.__name__}.{each.name}" in released:
+                yield from fields_in(hints[each.name], released)
 
 
 def test_a_field_that_the_released_record_lacks_says_which_format_added_it():
     released = (REPOSITORY / "tests/fixtures/released/record-fields.txt").read_text().split()
-    assert set(released) <= {name for name, _ in fields_in(Record)}
-    added = {name: each.metadata.get(formats.SINCE, {}) for name, each in fields_in(Record) if name not in released}
+    assert set(released) <= {name for name, _ in fields_in(Record, released)}
+    added = {
+        name: each.metadata.get(formats.SINCE, {}) for name, each in fields_in(Record, released) if name not in released
+    }
     assert {name for name, since in added.items() if not {"record", "answer"} <= set(since)} == set()

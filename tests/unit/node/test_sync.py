@@ -16,6 +16,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import
     dns,
     following,
     package,
+    revocations,
     upkeep,
     watch,
 )
@@ -81,9 +82,10 @@ def test_each_role_gets_its_jobs():
         backups.Snapshots,
         backups.Copies,
         backups.Proofs,
+        revocations.Revocations,
     }
     assert control_plane == set(sync.JOBS) - {backups.Snapshots, backups.Proofs, package.Package}
-    assert agent == control_plane - {dns.Spreader, backups.Copies} | {package.Package}
+    assert agent == control_plane - {dns.Spreader, backups.Copies, revocations.Revocations} | {package.Package}
 
 
 def test_routes_follow_the_nodes_as_they_come_move_and_go(cluster, agent):

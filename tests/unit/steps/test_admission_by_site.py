@@ -55,7 +55,8 @@ def test_site_takes_a_server_in_that_was_removed_while_off_and_has_missed_a_rota
     cluster.settle()
     assert f"move its earlier state to {layout.ASIDE}" in cluster.run().site().changes[name]
     assert cluster.state(name).tokens[0] == new_token
-    assert cluster.run().status()["healthy"]
+    (problem,) = cluster.run().status()["problems"]
+    assert problem.startswith(f"the removed server {name} knew keys that are still in use")
     assert not any(cluster.run().site().changes.values())
 
 

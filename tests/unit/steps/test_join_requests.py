@@ -31,7 +31,7 @@ CSRS = dict.fromkeys(("kubelet", "kubelet-serving", "kube-proxy"), pki.signing_r
 class Store:
     def __init__(self):
         self.record, self.reachable = real_record(), True
-        self.members, self.tokens, self.confirmed = {}, {}, {}
+        self.bound, self.tokens, self.confirmed = {}, {}, {}
         self.join_token, self.confirm = self.tokens.get, self.confirmed.__setitem__
 
     def view(self):
@@ -40,10 +40,16 @@ class Store:
         return View(self.record, DIRECTORY, "sealed", 1)
 
     def member(self, name):
-        return self.members.get(name), 0
+        return self.bound.get(name), 0
 
-    def bind(self, member, revision, view):
-        self.members[member.node.name] = member
+    def members(self):
+        return self.bound
+
+    def confirmations(self):
+        return self.confirmed
+
+    def bind(self, member, revision, view, sealed):
+        self.bound[member.node.name] = member
         return True
 
     def mint(self, **fields):
@@ -69,7 +75,7 @@ def requests(store, monkeypatch):
 
 
 def agent(token="", node=A1, password=PASSWORD):
-    return Request(node, password, token, signing_requests=CSRS)
+    return Request(node, password, token, signing_requests=CSRS, takes_marks=True)
 
 
 def refusal(route, request):
@@ -82,7 +88,7 @@ def test_an_agent_gets_certificates_and_no_secret(requests, store):
     answer = requests.certificates(agent(store.mint()))
     assert openssl.verifies(answer.certificates["kubelet-serving"], answer.trust.server_bundle(), "-verify_hostname a1")
     assert {key.secret for keys in answer.trust.keys.values() for key in keys} == {answer.sealed} == {""}
-    assert PASSWORD not in repr(store.members["a1"])
+    assert PASSWORD not in repr(store.bound["a1"])
 
 
 def test_a_member_renews_with_its_password_alone(requests, store):
@@ -103,7 +109,7 @@ def test_a_member_renews_with_its_password_alone(requests, store):
 )
 def test_unfit_join_tokens(requests, store, fields, code):
     assert refusal(requests.certificates, agent(store.mint(**fields))) == code
-    assert store.members == {}
+    assert store.bound == {}
 
 
 def test_a_name_stays_with_its_machine_until_a_token_for_that_name_rebinds_it(requests, store):
@@ -138,12 +144,12 @@ def test_bootstrap_data_is_for_servers_with_the_server_token(requests, store):
     assert refusal(requests.bootstrap, Request(S1, PASSWORD, SERVER_TOKEN)) == "own_node"
     assert refusal(requests.certificates, agent(store.mint(), S4)) == "malformed"
     assert requests.bootstrap(Request(S4, PASSWORD, SERVER_TOKEN, enrol=True)).sealed == "sealed"
-    assert list(store.members) == ["s4"]
+    assert list(store.bound) == ["s4"]
 
 
 def test_an_outgoing_token_serves_only_members(requests, store):
     store.record = rotation.begin(store.record, "r1", {"token": keygen.token_key("the-next-server-token")})
-    store.members["s2"] = Member(S2, tokens.digest(PASSWORD))
+    store.bound["s2"] = Member(S2, tokens.digest(PASSWORD))
     assert requests.bootstrap(Request(S2, PASSWORD, SERVER_TOKEN)).sealed == "sealed"
     assert refusal(requests.bootstrap, Request(S4, PASSWORD, SERVER_TOKEN)) == "wrong_token"
 
@@ -160,7 +166,7 @@ def test_the_disk_answers_only_without_the_datastore_and_admits_nobody(requests,
 
 
 def test_a_node_confirms_only_for_itself_and_only_what_exists(requests, store):
-    store.members["a1"] = Member(A1, tokens.digest(PASSWORD))
+    store.bound["a1"] = Member(A1, tokens.digest(PASSWORD))
     assert refusal(requests.confirm, Request(A1, OTHER_PASSWORD, confirmation=Confirmation(1, 1))) == "unknown_node"
     assert refusal(requests.confirm, Request(A1, PASSWORD, confirmation=Confirmation(1, 2))) == "malformed"
     requests.confirm(Request(A1, PASSWORD, confirmation=Confirmation(1, 1)))

@@ -123,7 +123,7 @@ def test_what_only_an_agent_knows_to_be_retired_is_made_anew():
     said = cluster.run().restore(snapshot).said
     assert shared(cluster.record, earlier) == [ENCRYPTION, TOKEN]
     assert "Only a1 knows of a later rotation" in said
-    assert "the snapshot's encryption key, token, join tokens and nodes are trusted again" in said
+    assert "the snapshot's encryption key, token, kubeconfigs, join tokens and nodes are trusted again" in said
     assert cluster.ready_nodes() == {"n1", "a1"}
     assert_works_with_its_keys(cluster)
 
@@ -131,7 +131,9 @@ def test_what_only_an_agent_knows_to_be_retired_is_made_anew():
 def test_with_nothing_later_the_summary_says_that_the_old_trust_is_back():
     lost, snapshot, earlier, _ = with_a_past()
     cluster = elsewhere(lost)
-    assert "CAs, keys, token, join tokens and nodes are trusted again" in cluster.run().restore(snapshot).said
+    assert (
+        "CAs, keys, token, kubeconfigs, join tokens and nodes are trusted again" in cluster.run().restore(snapshot).said
+    )
     assert ids(cluster.record) == ids(earlier)
 
 
@@ -139,7 +141,10 @@ def test_the_copy_of_the_snapshot_itself_is_nothing_later():
     lost = running(SINGLE, **S3)
     lost.world.now += 5
     snapshot = lost.run().snapshot()
-    assert "CAs, keys, token, join tokens and nodes are trusted again" in elsewhere(lost).run().restore(snapshot).said
+    assert (
+        "CAs, keys, token, kubeconfigs, join tokens and nodes are trusted again"
+        in elsewhere(lost).run().restore(snapshot).said
+    )
 
 
 def with_a_drill():

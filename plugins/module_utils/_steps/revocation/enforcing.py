@@ -7,7 +7,7 @@ import functools
 from collections.abc import Sequence
 
 from ..._core import layout
-from ..._core.components import audit
+from ..._core.components import audit_log
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import state
 from ..._core.model.record import CLIENT
@@ -95,7 +95,7 @@ def run(host: Host) -> Step:
         yield Action(lambda: apply(host, store))
         if node.has_control_plane and health.api_is_ready(host, node.ip):
             yield Action(lambda: await_loaded(host, node.name, node.ip, store))
-    is_told = not node.has_control_plane or audit.log_of_sessions(node_state.config.settings)
+    is_told = not node.has_control_plane or audit_log.log_of_sessions(node_state.config.settings)
     yield Report({"node_name": node.name, "notes": [] if is_told else [_UNLOGGED.format(name=node.name)]})
 
 

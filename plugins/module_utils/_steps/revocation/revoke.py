@@ -168,5 +168,5 @@ def clear_exposures(host: Host, names: Sequence[str]) -> Step:
 
     with fetching.cluster(host) as (_, store, view):
         if cleared(view.record) != view.record:
-            yield change("note", f"that {', '.join(names)} holds no key", store.update, cleared)
+            yield Action(lambda: store.update(cleared))
         yield Report({"exposed": sorted({each.server for each in cleared(view.record).exposures})})

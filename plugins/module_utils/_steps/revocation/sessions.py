@@ -6,7 +6,7 @@ import ipaddress
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..._core.components import audit
+from ..._core.components import audit_log
 from ..._core.revocation import marks, sessions
 from ..._core.revocation.section import NODE, UNMARKED, Revocation
 from ..._core.revocation.sessions import Connection, Request
@@ -83,7 +83,7 @@ def _end_unlogged(
 
 def end(host: Host, node_state: NodeState, store: Datastore, revocations: Sequence[Revocation]) -> list[Connection]:
     """The API server must refuse these certificates by now. Returns the connections that were ended."""
-    path = audit.log_of_sessions(node_state.config.settings)
+    path = audit_log.log_of_sessions(node_state.config.settings)
     if path:
         return _end_logged(host, _Log(host, Path(path), revocations))
     return _end_unlogged(host, node_state, store, revocations)

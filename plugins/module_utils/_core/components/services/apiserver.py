@@ -10,7 +10,7 @@ from ...model.state import Peer
 from ...model.stored_settings import ClusterSettings
 from ...pki.leaf import Leaf, host_names
 from ...revocation import authorization
-from .. import audit, configs, flags, hardening
+from .. import audit_log, configs, flags, hardening
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
 from . import etcd, load_balancer
@@ -44,7 +44,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "service-cluster-ip-range": ",".join(shared.service_cidr),
         "profiling": "false",
         "tls-cipher-suites": ",".join(hardening.CIPHERS),
-        **audit.flags(spec.config.settings),
+        **audit_log.flags(spec.config.settings),
         # The delay lets every load balancer see /readyz fail. Open watches would then hold it for a minute.
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
@@ -81,7 +81,7 @@ def _files(spec: NodeSpec, _certificates: Mapping[str, str]) -> dict[str, str]:
         "pki/service-account.key": record.signer(SERVICE_ACCOUNT).secret,
         _ENCRYPTION_FILE: encryption(record),
         authorization.KUBECONFIG_FILE: configs.webhook(protocol.REVOKED),
-        **audit.files(spec.config.settings),
+        **audit_log.files(spec.config.settings),
     }
 
 
@@ -100,7 +100,7 @@ def _unit(spec: NodeSpec) -> Unit:
             "pki/service-account.pub",
             "pki/service-account.key",
             _ENCRYPTION_FILE,
-            *audit.files(spec.config.settings),
+            *audit_log.files(spec.config.settings),
         ),
         # The server rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
         restart_on=(*(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)), *authorizers),
