@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import lab
 
-from . import backups, fleet, join_server, kubeadm, large_data, planning, small_cluster
+from . import backups, fleet, join_server, kubeadm, large_data, planning, revocation, small_cluster
 from .results import ROWS, UNMEASURED
 from .session import Session, blank_hosts
 
@@ -54,6 +54,7 @@ def _measure(session: Session, repeat: int) -> None:
         ("etcd on hosts of its own", ("split-rotation",), small_cluster.measure_split),
         ("much data", large_data.ROWS, large_data.measure),
         ("backups", backups.ROWS, backups.measure),
+        ("revocation", revocation.ROWS, revocation.measure),
         ("planning", ("planning",), planning.measure),
     )
     for number in range(1, repeat + 1):

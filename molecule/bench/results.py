@@ -10,6 +10,7 @@ FEW_JOINS, MANY_JOINS = 50, 500
 FEW_HOSTS, MANY_HOSTS = 100, 1000
 FEW_SECRETS, MANY_SECRETS = 2000, 20000
 SMALL_DATA, LARGE_DATA = 100, 1000
+REVOKED = 1000
 FAULTS = ("lost etcd", "hang", "power cut")
 # The ratio within which two sizes of memory count as the same.
 _SAME = 1.2
@@ -53,6 +54,8 @@ LINES = (
     _flat("backups", "sealing memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
     _flat("backups", "proof memory, {} MB", "MiB", LARGE_DATA, SMALL_DATA, _SAME),
     Line("backups", "failed writes beside a proof", "", limit=0),
+    Line("revocation", f"a request, {REVOKED} ids revoked", "ms", "a request, nothing revoked", 1.05),
+    Line("revocation", f"a request, {REVOKED} of every kind revoked", "ms", "a request, nothing revoked", 1.05),
     Line("add-server", f"a server joins {LARGE_DATA} MB", "s", "a server joins an empty cluster"),
     Line("idle-agents", "polls and checks, server CPU", "ms/s", "lease renewals, server CPU", 1),
     Line("idle-agents", "polls alone, server CPU", "ms/s", "lease renewals, server CPU"),

@@ -71,6 +71,7 @@ def test_an_agent_joins_and_is_labelled(cluster, example):
     cluster.module("s1", "credentials", join_token=True, join_token_dest=str(token))
     example("join", "a1", join_token=token.read_text().strip())
     example("join_token", "s1")
+    assert "changed=1" in example("revocation", "s1")
     example("cluster_config", "s1")
     assert cluster.get("node", "a1")["metadata"]["labels"]["disk"] == "ssd"
     wait_for("both nodes", lambda: cluster.ready_nodes() == {"s1", "a1"})

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +70,14 @@ def test_site_admits_it_anew_and_its_old_certificates_stay_out(cluster, revoked)
     assert "a2" in cluster.ready_nodes()
     assert answers(cluster, revoked["kubelet"]) == answers(cluster, revoked["kube-proxy"]) == {"revoked"}
     assert changed(cluster.play("site")) == set()
+
+
+def test_the_api_server_judges_as_the_product_does(cluster):
+    """The product's own judge decides what is listed and renewed, and stands for the API server in the unit tests."""
+    program = Path(__file__).with_name("judging_program.py").read_text()
+    verdicts = json.loads(lab.ssh("s1", "python3 -", stdin=program).stdout)
+    assert [each for each in verdicts if each["ours"] != each["theirs"]] == []
+    assert {each["ours"] for each in verdicts} == {True, False}
 
 
 def test_a_name_that_passes_to_another_machine_ends_the_first_ones_certificates(cluster):

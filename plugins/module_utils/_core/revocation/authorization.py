@@ -28,8 +28,8 @@ REPLACED_FLAGS = (
 KUBECONFIG_FILE = "revoked.kubeconfig"
 CREDENTIAL_ID = "authentication.kubernetes.io/credential-id"
 _NAME = "kubekeel-revoked-"
-# An expression may have 100,000 characters. Each revocation takes its name twice, and this many beside that.
-_MOST_CHARACTERS, _OVERHEAD = 90_000, 40
+# An expression may have 100,000 characters.
+_MOST_CHARACTERS = 90_000
 _BY_CERTIFICATE = (
     f"has(request.extra) && '{CREDENTIAL_ID}' in request.extra"
     f" && request.extra['{CREDENTIAL_ID}'].exists(id, id.startsWith('X509SHA256='))"
@@ -71,47 +71,45 @@ def of_flags(flags: Flags) -> Document:
     return {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthorizationConfiguration", "authorizers": listed}
 
 
-def _literal(value: object) -> str:
-    """JSON's strings and objects are also those of CEL."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+def _literal(revocations: Sequence[Revocation]) -> str:
+    """Returns one CEL string with a line for each name. A list or a map would cost each request time for each entry."""
+    lines = (f"\n{each.name}\t{'' if each.kind == ID else marks.after(each.at)}" for each in revocations)
+    return json.dumps("".join(lines), ensure_ascii=False)
 
 
-def _among(names: Sequence[str], word: str) -> str:
-    """Searching one string costs far less than building a list for each request."""
-    lines = "".join(f"\n{name}" for name in names)
-    return f"{_literal(lines + chr(10))}.contains('\\n' + {word} + '\\n')"
+def _among(revocations: Sequence[Revocation], word: str) -> str:
+    return f"{_literal(revocations)}.contains('\\n' + {word} + '\\t')"
 
 
-def _issued_before(times: Mapping[str, int], word: str) -> str:
-    lowest = f"{_literal({name: marks.after(at) for name, at in times.items()})}[{word}]"
+def _issued_before(revocations: Sequence[Revocation], word: str) -> str:
+    lowest = f"parts[1].substring(0, {len(marks.after(0))})"
     is_later = f"request.groups.exists(mark, mark.startsWith('{marks.AFTER}') && mark >= {lowest})"
-    return f"{_among(list(times), word)} && !{is_later}"
+    return f"[{_literal(revocations)}.split('\\n' + {word} + '\\t', 2)].exists(parts, size(parts) > 1 && !{is_later})"
 
 
 def _clauses(revocations: Sequence[Revocation]) -> Iterator[str]:
-    times = {
-        kind: {each.name: each.at for each in revocations if each.kind == kind} for kind in (ID, USER, NODE, UNMARKED)
-    }
-    if times[ID]:
-        is_revoked = _among(list(times[ID]), f"group.substring({len(marks.ID)})")
+    ids, users, nodes, unmarked = (
+        [each for each in revocations if each.kind == kind] for kind in (ID, USER, NODE, UNMARKED)
+    )
+    if ids:
+        is_revoked = _among(ids, f"group.substring({len(marks.ID)})")
         yield f"request.groups.exists(group, group.startsWith('{marks.ID}') && {is_revoked})"
-    if times[USER]:
-        yield f"{_BY_CERTIFICATE} && {_issued_before(times[USER], 'request.user')}"
-    if times[NODE]:
-        name = f"name.substring(name.startsWith('{marks.NODE}') ? {len(marks.NODE)} : {len(marks.KUBELET)})"
+    if users:
+        yield f"{_BY_CERTIFICATE} && {_issued_before(users, 'request.user')}"
+    if nodes:
         is_of_a_node = f"name.startsWith('{marks.NODE}') || name.startsWith('{marks.KUBELET}')"
-        is_revoked = _issued_before(times[NODE], name)
+        is_revoked = _issued_before(nodes, "name.split(':', 3)[2]")
         yield f"([request.user] + request.groups).exists(name, ({is_of_a_node}) && {is_revoked})"
-    if times[UNMARKED]:
+    if unmarked:
         is_marked = f"request.groups.exists(group, group.startsWith('{marks.ID}') || group.startsWith('{marks.NODE}'))"
-        yield f"{_among(list(times[UNMARKED]), 'request.user')} && {_BY_CERTIFICATE} && !{is_marked}"
+        yield f"{_among(unmarked, 'request.user')} && {_BY_CERTIFICATE} && !{is_marked}"
 
 
 def _batches(revocations: Sequence[Revocation]) -> Iterator[list[Revocation]]:
     batch: list[Revocation] = []
     size = 0
     for each in revocations:
-        needed = len(each.name) + 2 if each.kind == ID else 2 * len(_literal(each.name)) + _OVERHEAD
+        needed = len(_literal([each]))
         if size + needed > _MOST_CHARACTERS:
             yield batch
             batch, size = [], 0

@@ -83,8 +83,7 @@ def apply(host: Host, store: Datastore) -> Report:
         if new and host.disk.exists(lists.STARTED) and host.network.is_open(layout.LOOPBACK, layout.API_PORT):
             await_loaded(host, node.name, node.ip, store)
             ended = sessions.end(host, node_state, store, new)
-        if new:
-            lists.note_ended(host, revocations)
+        lists.note_ended(host, revocations)
     cache(host, view)
     return Report({"ended": [f"{each.ip} port {each.port}" for each in ended]})
 

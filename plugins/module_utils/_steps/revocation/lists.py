@@ -90,7 +90,8 @@ def unended(host: Host, revocations: Sequence[Revocation]) -> list[Revocation]:
 
 
 def note_ended(host: Host, revocations: Sequence[Revocation]) -> None:
-    files.write(host.disk, _ENDED, json.dumps({each.label: each.at for each in revocations}))
+    if (text := json.dumps({each.label: each.at for each in revocations})) != (host.disk.read(_ENDED) or "{}"):
+        files.write(host.disk, _ENDED, text)
 
 
 def before_etcd(host: Host) -> None:
