@@ -28,6 +28,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state
     SnapshotNote,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation.credential import Credential
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation.section import Exposure, Revocation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.restoring import Marker
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.s3 import Keys
 from builders import A1, PASSWORD, REPOSITORY, S1, S2, SERVER_TOKEN
@@ -116,6 +118,13 @@ STORED_3 = {
     "restore-marker": replace(STORED["restore-marker"], notes=("The data is from a.db.",)),
     "snapshot-copies": Copies("a store", 1700000000, ("a.db",), "It is full."),
     "snapshot-proof": Proof(1700000000, 1700086400, "It is damaged."),
+    "record-with-revocations": replace(
+        RECORD_3,
+        revocations=(Revocation("node", "s3", 1700000000, 1731536000, ("client",), ("192.0.2.3",)),),
+        exposures=(Exposure("s3", ("old", "salt"), answered=True),),
+    ),
+    "credential": Credential("c0123456789abcde", "alice", ("dev",), PIN, "client", 1700000000, 1700028800, "s1"),
+    "confirmation": replace(STORED["confirmation"], has_marks=True, etcd_serials=("1f",)),
 }
 
 

@@ -62,3 +62,10 @@ def test_a_long_list_of_agents_is_cut_but_shows_the_faulty():
     lines = status.lines(replace(HEALTHY, nodes=(S1, *agents)), 0)
     assert lines[3].startswith("a49 ")
     assert "... and 30 more agents" in lines
+
+
+def test_the_next_step_is_for_a_dead_server_and_not_for_what_its_death_does_to_others():
+    agent = status.NodeStatus("a1", "", AGENT, kubelet=State.READY, findings=(Kind.DNS_SILENT.of(ip="10.43.0.10"),))
+    first, second = status.problems(replace(HEALTHY, nodes=(agent, replace(S1, etcd=State.DOWN))), 0)
+    assert "keel_nodes=s1" in first[1]
+    assert second[0].startswith("a1: ")

@@ -164,7 +164,8 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
         damaged = f"find the damaged member with `kubekeel etcdctl alarm list`, or run: {_play('restore')}"
         yield f"etcd has the alarm {alarm}, and refuses every write", cure if alarm == capacity.NO_SPACE else damaged
     waiting = f"wait for the run that holds the cluster lock ({status.lock_holder}); if that was interrupted, "
-    for node in status.nodes:
+    # A node that is down goes first, since what the others find is often its echo.
+    for node in sorted(status.nodes, key=lambda node: not node.faults):
         for problem, cure in _node_problems(status, node, now):
             yield problem, waiting + cure if status.lock_holder else cure
     if status.write_error and not status.etcd_alarms:
