@@ -92,6 +92,9 @@ class Operator:
         def finish() -> None:
             assert is_blank(turn.subject), f"{turn.subject} was removed, and still has its identity."
             self.use(turn.hosts_after)
+            # A fault may have kept the host from answering the run that removed it.
+            if "rotate_all" in lab.run(*self._cluster.command("status"), check=False).stdout:
+                self._cluster.play("rotate_all")
 
         return Operation("remove_node", {"keel_nodes": turn.subject, "keel_confirm": self._cluster.name}, finish)
 

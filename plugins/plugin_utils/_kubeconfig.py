@@ -128,7 +128,12 @@ def _regular_file(path: Path) -> Path:
 
 def certificates_in(path: Path) -> str:
     """Returns each user's certificate, and no key. Raises ValueError if there is none."""
-    config = _read(_regular_file(path))
+    data = _secret_files.read_bytes(_regular_file(path))
+    try:
+        documents.load(documents.decoded(data))
+    except ValueError as error:
+        raise ValueError(f"{path} is no kubeconfig: it {str(error).rstrip('.')}") from None
+    config = _read(path)
     if config is None or not config["users"]:
         raise ValueError(f"{path} is no kubeconfig, or has no user")
     found = []

@@ -53,11 +53,12 @@ def test_the_next_maintenance_starts_anew_and_a_failure_spares_the_rest_of_its_b
 def test_a_persons_kubeconfig_has_their_name_their_rights_and_a_short_life(cluster):
     path = cluster.directory / "person.kubeconfig"
     person = {"keel_kubeconfig_user": "dev@example.com", "keel_kubeconfig_groups": "developers, on call"}
-    cluster.play("kubeconfig", keel_kubeconfig=str(path), keel_kubeconfig_ttl="2h", **person)
+    output = cluster.play("kubeconfig", keel_kubeconfig=str(path), keel_kubeconfig_ttl="2h", **person)
+    own_id = re.search(r"keel_revoke=(\w+)", output)[1]
     known = yaml.safe_load(cluster.kubectl("auth", "whoami", "-o", "yaml", kubeconfig=path))["status"]["userInfo"]
     assert (known["username"], set(known["groups"])) == (
         "dev@example.com",
-        {"developers", "on call", "system:authenticated"},
+        {"developers", "on call", f"kubekeel:id:{own_id}", "system:authenticated"},
     )
     assert "Forbidden" in cluster.kubectl("get", "pods", kubeconfig=path, check=False).stderr
     pem = base64.b64decode(yaml.safe_load(path.read_text())["users"][0]["user"]["client-certificate-data"])

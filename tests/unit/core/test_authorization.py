@@ -72,6 +72,6 @@ def test_a_client_cannot_hide_a_request_behind_one_that_has_ended():
 
     revoked = [Revocation("user", "a<b", 1, 0, ())]
     lines = [line("ResponseStarted", "01.5"), line("ResponseStarted", "03.25"), line("ResponseComplete", "04.000001")]
-    found = sessions.requests([*lines, line("ResponseStarted", "05.0", "JTI=1"), lines[1][:50]], revoked, since=2)
-    assert [(each.ip, each.began) for each in found if each.is_open] == [("192.0.2.1", 3.25)]
+    found = sessions.requests([*lines, line("ResponseStarted", "05.0", "JTI=1"), lines[1][:50]], revoked, 2, {})
+    assert [(each.ip, each.began) for each in found.values() if each.is_open] == [("192.0.2.1", 3.25)]
     assert sessions.words(revoked)[0] in '"username":"a\\u003cb"'

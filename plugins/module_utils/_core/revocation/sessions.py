@@ -11,14 +11,19 @@ import calendar
 import contextlib
 import json
 import math
+import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .. import ips
 from . import marks, rules
 from .authorization import CREDENTIAL_ID
 from .section import ID, NODE, SERIAL, Revocation
+
+# Short requests only help to tell connections apart, so of a busy client's many lines only the last are read.
+_RECENT = 20_000
+_LASTING = re.compile(r'"verb":"watch"|"subresource":"(exec|attach|portforward|log|proxy)"')
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,12 @@ def _moment(text: str) -> float:
     return calendar.timegm(time.strptime(seconds, "%Y-%m-%dT%H:%M:%S")) + float(f"0.{fraction}")
 
 
-def requests(lines: Iterable[str], revocations: Sequence[Revocation], since: float) -> list[Request]:
-    """Returns the requests of revoked certificates. Those from before `since` are of an API server that has ended."""
-    found: dict[str, Request] = {}
-    for line in lines:
+def requests(
+    lines: Sequence[str], revocations: Sequence[Revocation], since: float, known: Mapping[str, Request]
+) -> dict[str, Request]:
+    """Adds the requests of revoked certificates. Those from before `since` are of an API server that has ended."""
+    found = dict(known)
+    for line in (*filter(_LASTING.search, lines[:-_RECENT]), *lines[-_RECENT:]):
         # The last line may be half written.
         with contextlib.suppress(ValueError, LookupError):
             event = json.loads(line)
@@ -73,7 +80,7 @@ def requests(lines: Iterable[str], revocations: Sequence[Revocation], since: flo
                 key = f"{name} {began}"
                 is_open = event["stage"] == "ResponseStarted" and (key not in found or found[key].is_open)
                 found[key] = Request(key, ips.spelt(event["sourceIPs"][-1]), began, is_open)
-    return list(found.values())
+    return found
 
 
 def suspects(connections: Iterable[Connection], made: Sequence[Request]) -> list[Connection]:

@@ -72,13 +72,15 @@ def _write_serials(host: Host, revocations: Sequence[Revocation]) -> None:
 
 
 def write(host: Host, node_state: NodeState, revocations: Sequence[Revocation]) -> None:
-    """The caller holds the lock. An API server that has not started since the boot writes its file itself."""
+    """The caller holds the lock."""
     if node_state.node.has_etcd:
         _write_serials(host, revocations)
-    if node_state.node.has_control_plane and (present := host.disk.read(layout.AUTHORIZERS)):
+    if node_state.node.has_control_plane:
         try:
             theirs = _theirs(host, node_state)
         except KeelError:
+            if not (present := host.disk.read(layout.AUTHORIZERS)):
+                raise
             # The API server, too, goes on with the last good version of a file.
             theirs = json.loads(present)
         _write_authorizers(host, theirs, revocations)

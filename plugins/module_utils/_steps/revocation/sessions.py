@@ -19,22 +19,34 @@ from . import lists
 _LOG_SECONDS = 1
 # After this many connections that carried no such request, the remaining suspects all end at once.
 _MISSES = 3
+_LONGEST_LINE = 16 * 1024
 
 
 class _Log:
+    """Searches all of the log once, and from then on reads only what is added."""
+
     def __init__(self, host: Host, path: Path, revocations: Sequence[Revocation]) -> None:
         self._host, self._path, self._revocations = host, path, revocations
-        self._since, self._lines = float(host.disk.read(lists.STARTED) or 0), dict[str, None]()
-        self._read: set[Path] = set()
+        self._since, self._found = float(host.disk.read(lists.STARTED) or 0), dict[str, Request]()
+        self._position: int | None = None
+
+    def _new_lines(self) -> list[str]:
+        disk, path, position = self._host.disk, self._path, self._position
+        size = disk.info(path).size if disk.exists(path) else 0
+        # A line may be half written at that size, so the next look starts a little earlier.
+        self._position = size
+        if position is not None and 0 < position <= size:
+            with disk.open(path, "rb") as stream:
+                stream.seek(max(position - _LONGEST_LINE, 0))
+                return stream.read().decode(errors="replace").split("\n")
+        rotated = (
+            each for each in disk.glob(path.parent, f"{path.stem}-*.log") if disk.info(each).modified >= self._since
+        )
+        return self._host.connections.logged([*sorted(rotated), path], sessions.words(self._revocations))
 
     def requests(self) -> list[Request]:
-        """A rotated file no longer changes, and is read once."""
-        disk, path = self._host.disk, self._path
-        rotated = [each for each in sorted(disk.glob(path.parent, f"{path.stem}-*.log")) if each not in self._read]
-        self._read.update(rotated)
-        paths = [*(each for each in rotated if disk.info(each).modified >= self._since), path]
-        self._lines.update(dict.fromkeys(self._host.connections.logged(paths, sessions.words(self._revocations))))
-        return sessions.requests(self._lines, self._revocations, self._since)
+        self._found = sessions.requests(self._new_lines(), self._revocations, self._since, self._found)
+        return list(self._found.values())
 
 
 def _open(made: Sequence[Request]) -> set[str]:

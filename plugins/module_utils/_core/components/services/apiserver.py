@@ -104,7 +104,7 @@ def _unit(spec: NodeSpec) -> Unit:
         ),
         # The server rereads renewed leaves by itself, but a rotation must know that those of a new CA are in use.
         restart_on=(*(spec.record.signer(part).id for part in (SERVER, CLIENT, FRONT_PROXY, ETCD)), *authorizers),
-        directives=(*hardening.POWERLESS, *logs),
+        directives=(*hardening.POWERLESS, *logs, "SyslogIdentifier=kube-apiserver"),
         launcher=flags.node_package(spec, "start-apiserver"),
     )
 
