@@ -1,7 +1,6 @@
 """A node that is out stays out, through its boot and a restore, and a server's keys are replaced in one run."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -22,8 +21,9 @@ def check_stays_out(cluster, host):
     def said(unit):
         return lab.ssh(host, f"journalctl -u kubekeel-{unit} --since @{since}").stdout
 
-    wait_for("its kubelet to be refused", lambda: re.search("register node.*has been revoked", said("kubelet")), 90)
+    wait_for("its kubelet to be refused", lambda: "Unable to register node" in said("kubelet"))
     wait_for("its password to be refused", lambda: f"no member {host}" in said("sync"))
+    assert answers(cluster, people.copied_from(cluster, host, "kubelet")) == {"revoked"}
     assert host not in nodes(cluster)
 
 

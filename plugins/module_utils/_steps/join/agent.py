@@ -10,6 +10,7 @@ from ..._core import layout
 from ..._core.components import units
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol, settings
+from ..._core.model.findings import Kind
 from ..._core.model.protocol import Request
 from ..._core.model.record import Record
 from ..._core.model.state import Confirmation
@@ -25,7 +26,7 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, Then
-from ..node import confirming, converge, target
+from ..node import confirming, converge, standing, target
 from ..node.gate import Gate
 from ..node.wanted import Wanted
 from . import certificate_order
@@ -154,14 +155,20 @@ def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refus
     yield Then(enrol, expected)
 
 
+def _has_lost_its_name(host: Host, node_state: NodeState, access: Access) -> bool:
+    is_current = node_state.identity.complete and node_state.trust.epoch >= access.epoch
+    return is_current and standing.of(host, node_state, access.urls) in (Kind.FORGOTTEN, Kind.REPLACED)
+
+
 def update(
     host: Host, wanted: Wanted, access: Access, terms: Terms, node_state: NodeState, choice: Choice[View] | None
 ) -> Step:
     refusal: KeelError | None = None
     try:
-        # After a restore, the servers that it knows may be those of the epoch that has ended.
-        if not node_files.password(host):
+        # A node whose name was freed has revoked certificates, with which no service would pass its gate.
+        if not node_files.password(host) or (access.token and _has_lost_its_name(host, node_state, access)):
             refusal = admission.unknown_node(node_state.node.name)
+        # After a restore, the servers that it knows may be those of the epoch that has ended.
         elif node_state.trust.epoch >= access.epoch:
             choice = choice or fetching.fetch(host, node_state, access.urls)
             yield Report(fetching.return_values(node_state, choice))
