@@ -18,7 +18,6 @@ ENTRY_POINTS = {
     "_end_restore": "main",
     "_stage_again": "stage",
     "_verify_revocations": "revoke",
-    "_clear": "remove",
     "_enforce": "update",
 }
 

@@ -64,7 +64,7 @@ def remove(run: Run) -> Options:
 def clear_servers(run: Run) -> Options:
     """A host whose reset has failed has left no result."""
     blanked = (host for host in _leaving(run) if run.state.get(reset.Blanked, host.name))
-    return {"state": "cleared", "servers": [host.membership.node.name for host in blanked if host.joined]}
+    return {"state": "cleared", "servers": [host.membership.node.name or host.node_name for host in blanked]}
 
 
 class RemoveNode(Operation):

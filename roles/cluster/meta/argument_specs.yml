@@ -41,6 +41,9 @@ argument_specs:
         type: str
         choices: [drained, absent]
         default: absent
+  clear:
+    short_description: Note that the removed servers in keel_nodes were reset in this run, and so hold no key
+    description: It acts for the whole cluster, whichever of its hosts the play has.
   rotate:
     short_description: Move a rotation on, as far as the members have confirmed
     description: It acts for the whole cluster, whichever of its hosts the play has.

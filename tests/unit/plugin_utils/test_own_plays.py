@@ -330,7 +330,11 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
         entry("cluster", "export"),
         entry("cluster", "join_token"),
         entry("cluster", "rotate"),
+        entry("cluster", "rotate_all"),
+        entry("cluster", "revoke"),
+        entry("cluster", "credentials"),
         entry("cluster", "remove"),
+        entry("cluster", "clear"),
         entry("cluster", "upgrade", cluster_upgrade_state="recorded"),
     ]
     for name in ("s1", "s3", "a1"):
@@ -339,10 +343,14 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
         [{"hosts": "s2,s3,a1", "tasks": steps}],
         keel_kubernetes_version=Versions().kubernetes,
         keel_nodes="s3",
+        keel_revoke="user:alice",
         keel_confirm="prod",
         keel_join_token_role="server",
         keel_join_token_dest=str(cluster.folder / "token"),
     )
+    assert cluster.that_ran("revocation", state="enforced") == ["s2", "s3"]
+    assert cluster.that_ran("revocation", credentials=["user:alice"]) == ["s2"]
+    assert [len(call["arguments"]["parts"]) for call in cluster.called("ca_rotation")][-1] == 7
     assert cluster.that_ran("join", renew=False) == ["a1", "s2", "s3"]
     assert cluster.that_ran("join", component="control_plane") == ["s3"]
     assert [call["host"] for call in cluster.called("join", component="kubelet")] == ["s3", "a1"]
