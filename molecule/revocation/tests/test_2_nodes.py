@@ -94,7 +94,7 @@ def test_a_removed_server_is_out_of_etcd_and_status_asks_for_rotate_all(cluster)
     held = people.copied_from(cluster, "s3", "admin")
 
     def etcd_answers(port):
-        ask = f"curl -sk -m 5 --cert /run/held.pem https://s1:{port}/version"
+        ask = f"curl -sk -m 5 --http1.1 --cert /run/held.pem https://s1:{port}/version"
         return "etcdserver" in lab.ssh("a1", ask, check=False).stdout
 
     assert etcd_answers(2379) and etcd_answers(2380)
@@ -112,7 +112,7 @@ def test_a_removed_server_is_out_of_etcd_and_status_asks_for_rotate_all(cluster)
 
 
 @pytest.mark.slow
-def test_rotate_all_replaces_every_secret_with_the_restarts_of_one_rotation(cluster, revoked):
+def test_rotate_all_replaces_every_secret_with_the_restarts_of_one_rotation(cluster):
     servers, files = ("s1", "s2", "s4"), "token encryption.json pki/*-ca.crt pki/service-account.key"
 
     def digests():
@@ -122,10 +122,12 @@ def test_rotate_all_replaces_every_secret_with_the_restarts_of_one_rotation(clus
         found = each(servers, "journalctl -o cat -u kubekeel-apiserver -u kubekeel-etcd | grep -c '^Started '")
         return sum(map(int, found.values()))
 
+    heidi, name = people.admit(cluster, "heidi")
+    cluster.play("revoke", keel_revoke=name)
     before, started, token = digests(), starts(), cluster.token.read_text()
     with probe.writing(cluster, "a1") as writes:
         cluster.kill_when("the phase sign", lambda text: "for phase sign" in text, "rotate_all")
-        assert answers(cluster, revoked["alice"], servers) == {"revoked"}
+        assert answers(cluster, heidi, servers) == {"revoked"}
         cluster.play("rotate_all")
     assert writes.share < 0.01
     assert not before & digests()
@@ -133,6 +135,6 @@ def test_rotate_all_replaces_every_secret_with_the_restarts_of_one_rotation(clus
     # One rotation of the CAs restarts each API server three times, and each etcd member twice.
     assert starts() - started == len(servers) * 5
     assert "is healthy" in cluster.play("status")
-    assert "ok" not in answers(cluster, revoked["alice"], servers)
+    assert "ok" not in answers(cluster, heidi, servers)
     empty = "! grep -q revoked /run/kubekeel-revoked/authorizers.json"
     wait_for("the revocations to leave with their CA", lambda: each(servers, empty), 30)
