@@ -388,3 +388,15 @@ def test_the_servers_role_binding_comes_back(single):
     single.etcd.write({own_access.KEY: "{}"})
     single.settle(20)
     assert single.etcd.read(own_access.KEY)[own_access.KEY].value == binding
+
+
+def test_an_agent_keeps_certificates_without_marks_while_no_server_can_sign(single):
+    key = single["a1"].file("pki/kube-proxy.key")
+    leaf, signer = Leaf("", "client", "system:kube-proxy"), single.record.signer("client")
+    old = pki.issue(leaf, pki.load_key(key).public_key(), signer, single.world.now, YEAR)
+    single["s1"].systemd.act("stop", [units.service(units.JOIN)])
+    single["a1"].disk.put(layout.current("pki/kube-proxy.crt"), old)
+    single["a1"].module("join")
+    assert single["a1"].file("pki/kube-proxy.crt") == old
+    single.run().site()
+    assert pki.holder(pki.certificates(single["a1"].file("pki/kube-proxy.crt"))[0])[1] == ("kubekeel:node:a1",)

@@ -38,6 +38,16 @@ def due(node: Peer, record: Record, files: Mapping[str, str], now: float) -> lis
     ]
 
 
+def lack_only_marks(node: Peer, record: Record, files: Mapping[str, str], now: float) -> bool:
+    """An earlier release has issued such certificates, and they work."""
+    lifetime = record.settings.cert_lifetime
+    return all(
+        pki.is_pair(pem := files.get(certificate_file(leaf), ""), files.get(key_file(leaf), ""))
+        and pki.fits(pem, leaves.unmarked(leaf), record.signer(leaf.authority), now, lifetime)
+        for leaf in due(node, record, files, now)
+    )
+
+
 def names(node: Peer, record: Record) -> list[str]:
     return [name for leaf in leaves.of(node, record.settings) for name in (certificate_file(leaf), key_file(leaf))]
 

@@ -95,8 +95,10 @@ class _Update:
         return False
 
     def certificates(self, view: View) -> Step:
-        current = node_certificates.kept(self.node_state.node, view.record, self.node_state.files)
-        if not self.wanted.renew and not _is_due(self.host, self.node_state, view.record):
+        node, now = self.node_state.node, self.host.clock.now()
+        current = node_certificates.kept(node, view.record, self.node_state.files)
+        can_wait = not self.connected and node_certificates.lack_only_marks(node, view.record, current, now)
+        if not self.wanted.renew and (can_wait or not _is_due(self.host, self.node_state, view.record)):
             return (yield from self.files(view, current))
         if self.terms.defer:
             return True
