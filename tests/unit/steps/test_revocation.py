@@ -399,4 +399,5 @@ def test_an_agent_keeps_certificates_without_marks_while_no_server_can_sign(sing
     single["a1"].module("join")
     assert single["a1"].file("pki/kube-proxy.crt") == old
     single.run().site()
+    single.settle(70)
     assert pki.holder(pki.certificates(single["a1"].file("pki/kube-proxy.crt"))[0])[1] == ("kubekeel:node:a1",)
