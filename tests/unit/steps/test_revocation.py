@@ -275,7 +275,8 @@ def test_a_name_that_passes_to_another_machine_ends_the_first_ones_certificates(
 
 def test_an_agent_cannot_claim_a_live_nodes_address(cluster):
     csrs = {"kubelet": pki.signing_request(pki.new_key())}
-    request = Request(Peer("a2", cluster["a1"].ip, ("worker",)), "p" * 32, TOKEN, signing_requests=csrs)
+    node = Peer("a2", cluster["a1"].ip, ("worker",))
+    request = Request(node, "p" * 32, TOKEN, signing_requests=csrs, takes_marks=True)
     with pytest.raises(RefusedError, match="is the address of the node a1, which is up"):
         cluster["s1"].service(units.JOIN).requests.certificates(request)
     cluster["a1"].power_off()
@@ -292,6 +293,15 @@ def test_an_agent_of_an_earlier_release_keeps_its_kube_proxy(cluster):
     assert pki.holder(pki.certificates(old)[0]) == ("system:kube-proxy", ())
     assert any("because a2 uses one" in each for each in cluster.run().remove_node("a1").warnings)
     assert verdicts(cluster, old) == {False}
+
+
+def test_an_old_image_is_refused_once_its_certificates_would_be_revoked(cluster):
+    cluster.run().remove_node("a1")
+    csrs = {"kube-proxy": pki.signing_request(pki.new_key())}
+    request = Request(Peer("a2", "192.0.2.99", ("worker",)), "p" * 32, TOKEN, signing_requests=csrs)
+    with pytest.raises(RefusedError, match="prepare its image anew"):
+        cluster["s1"].service(units.JOIN).requests.certificates(request)
+    assert cluster["s1"].service(units.JOIN).requests.certificates(replace(request, takes_marks=True)).certificates
 
 
 def test_a_server_of_an_earlier_release_gets_no_record_that_it_cannot_read(cluster):

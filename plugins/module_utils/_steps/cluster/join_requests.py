@@ -13,8 +13,6 @@ from ..._core.model.protocol import Answer, Request
 from ..._core.model.record import SERVER
 from ..._core.model.state import Member, Peer
 from ..._core.pki import leaves, node_certificates, pki, sealing, trial
-from ..._core.revocation import rules
-from ..._core.revocation.section import NODE
 from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
@@ -118,11 +116,11 @@ class JoinRequests:
         record = view.record
         if member is not None and not admission.owns(request, member):
             record = nodes.parted(self._host, store, view, member.node)
-        if not (node.is_server or request.takes_marks) and rules.find(record, NODE, node.name):
+        if not (node.is_server or request.takes_marks) and nodes.needs_marks(record, node):
             raise RefusedError(
-                protocol.NAME_TAKEN,
-                f"The name {node.name} has been revoked, and this host's release cannot take it up again. "
-                "Run site on the host, or prepare its image anew.",
+                "too_old",
+                "The cluster has revoked a node, and with it the kind of certificate that this host's release asks "
+                "for. Run site on the host, or prepare its image anew.",
             )
         sealed = sealing.seal(record) if record != view.record else ""
         needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)

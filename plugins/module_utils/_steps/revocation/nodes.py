@@ -27,6 +27,11 @@ def outdated_members(store: Datastore, but: Collection[str]) -> list[str]:
     return [name for name, each in store.confirmations().items() if not each.has_marks and name not in but]
 
 
+def needs_marks(record: Record, node: Peer) -> bool:
+    """Tells if the certificates that an earlier release asks for would be revoked from the start."""
+    return bool(rules.find(record, NODE, node.name) or rules.find(record, UNMARKED, marks.PROXY))
+
+
 def revoked(host: Host, store: Datastore, record: Record, node: Peer) -> Record:
     now, confirmation = host.clock.now(), store.confirmations().get(node.name)
     expires, serials = (confirmation.expires, confirmation.etcd_serials) if confirmation else (0, ())

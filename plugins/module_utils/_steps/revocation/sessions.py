@@ -33,10 +33,10 @@ class _Log:
     def _new_lines(self) -> list[str]:
         disk, path, position = self._host.disk, self._path, self._position
         size = disk.info(path).size if disk.exists(path) else 0
-        # A line may be half written at that size, so the next look starts a little earlier.
         self._position = size
         if position is not None and 0 < position <= size:
             with disk.open(path, "rb") as stream:
+                # A line may have been half written at the last look.
                 stream.seek(max(position - _LONGEST_LINE, 0))
                 return stream.read().decode(errors="replace").split("\n")
         rotated = (
