@@ -64,7 +64,7 @@ class Agent:
         try:
             server.ask("/v1/ca")
             server.ask("/v1/cluster")
-            order = {**self._identity, "token": token, "signing_requests": self._requests}
+            order = {**self._identity, "token": token, "signing_requests": self._requests, "takes_marks": True}
             answer = json.loads(server.ask("/v1/certificates", order))
             self._certificates = answer["certificates"]
             version = {key: answer["trust"][key] for key in ("epoch", "generation")}
