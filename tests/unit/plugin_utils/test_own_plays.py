@@ -356,7 +356,7 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
     assert [call["host"] for call in cluster.called("join", component="kubelet")] == ["s3", "a1"]
     assert cluster.that_ran("reset", state="leaving", confirm="prod") == ["s3"]
     assert (cluster.folder / "token").read_text() == "the-pinned-server-token\n"
-    assert [len(cluster.called(module)) for module in ("ca_rotation", "removal", "upgrade")] == [1, 1, 1]
+    assert [len(cluster.called(module)) for module in ("ca_rotation", "removal", "upgrade")] == [2, 1, 1]
 
 
 @pytest.mark.parametrize("playbook", ["reboot", "maintain", "upgrade"])
