@@ -350,7 +350,7 @@ def test_the_other_entry_points_need_nothing_before_them(cluster):
     )
     assert cluster.that_ran("revocation", state="enforced") == ["s2", "s3"]
     assert cluster.that_ran("revocation", credentials=["user:alice"]) == ["s2"]
-    assert [len(call["arguments"]["parts"]) for call in cluster.called("ca_rotation")][-1] == 7
+    assert len(cluster.called("ca_rotation")[-1]["arguments"]["parts"]) == 7
     assert cluster.that_ran("join", renew=False) == ["a1", "s2", "s3"]
     assert cluster.that_ran("join", component="control_plane") == ["s3"]
     assert [call["host"] for call in cluster.called("join", component="kubelet")] == ["s3", "a1"]
