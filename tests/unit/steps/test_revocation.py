@@ -22,7 +22,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster im
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.revocation import own_access
 from cryptography import x509
 from fakes import cluster as clusters
-from fakes import kube
+from fakes import kube, kubeadm_cluster
 from fakes.cluster import TOKEN
 from fakes.machine import Machine
 from fakes.playbooks import killed_at
@@ -411,3 +411,13 @@ def test_an_agent_keeps_certificates_without_marks_while_no_server_can_sign(sing
     single.run().site()
     single.settle(70)
     assert pki.holder(pki.certificates(single["a1"].file("pki/kube-proxy.crt"))[0])[1] == ("kubekeel:node:a1",)
+
+
+def test_an_adopted_cluster_keeps_a_name_revoked_for_as_long_as_its_ca():
+    """Nobody knows for how long its earlier owners have signed."""
+    cluster = kubeadm_cluster.running(clusters.SINGLE)
+    cluster.run().adopt()
+    theirs = from_before(cluster, "kubernetes-admin", "kubeadm:cluster-admins")
+    cluster.run().revoke("user:kubernetes-admin")
+    assert verdicts(cluster, theirs) == {True}
+    assert [each.expires for each in cluster.record.revocations] == [0]
