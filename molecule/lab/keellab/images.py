@@ -18,6 +18,7 @@ _PRODUCT = (
     *("python3-cryptography", "python3-jinja2", "python3-yaml", "python3-etcd3", "python3-aiohttp"),
     *("haproxy", "keepalived", "containerd", "runc", "containernetworking-plugins"),
     *("nftables", "iproute2", "conntrack", "ca-certificates", "python3-boto3"),
+    *("wireguard-tools", "wireguard-go"),
 )
 _TESTS = ("curl", "openssl", "procps")
 

@@ -27,6 +27,9 @@ NEWEST = {
     "join-token": 1,
     "member": 2,
     "node-config": 3,
+    "pod-addresses": 1,
+    "pod-question": 1,
+    "pod-rules": 1,
     "prepared": 1,
     "record": 3,
     "refusal": 1,
@@ -37,6 +40,8 @@ NEWEST = {
     "snapshot-copies": 1,
     "snapshot-note": 1,
     "snapshot-proof": 1,
+    "tunnel": 1,
+    "tunnel-notice": 1,
 }
 # This metadata key maps each kind that holds a field, however deep, to the format that added the field.
 SINCE = "since"

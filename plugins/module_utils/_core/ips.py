@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import ipaddress
+import socket
 from collections.abc import Iterable
 
 LINK_LOCAL_6 = "fe80::/10"
@@ -39,3 +41,14 @@ def nth(cidr: str, number: int) -> str:
 
 def is_link_local_6(address: str) -> bool:
     return family(address) == 6 and ipaddress.ip_address(address).is_link_local
+
+
+def packed(address: str) -> bytes:
+    """This is many times faster than `ipaddress`."""
+    return socket.inet_pton(socket.AF_INET6 if family(address) == 6 else socket.AF_INET, address)
+
+
+def mac(address: str) -> str:
+    """A node's MAC address on VXLAN follows from its address, so nodes need not exchange it."""
+    raw = packed(address)
+    return (b"\x0a\x6b" + raw if family(address) == 4 else b"\x0e" + hashlib.sha256(raw).digest()[:5]).hex(":")

@@ -25,6 +25,8 @@ RESTORE_MARKER = f"{RESTORE}/marker.json"
 DRILL = f"{DATA}/drill"
 COPIES_NOTE, PROOF_NOTE = f"{DATA}/snapshot-copies.json", f"{DATA}/snapshot-proof.json"
 ASIDE = f"{DATA}/aside"
+# A node writes its pod network's rules from these files, also while no server answers.
+POD_RULES, POD_ADDRESSES, POD_TUNNEL = (f"{DATA}/pod-{name}.json" for name in ("rules", "addresses", "tunnel"))
 
 # During an adoption, this folder holds what was found on the host and kubeadm's displaced files.
 ADOPTION = f"{DATA}/adoption"
@@ -83,7 +85,10 @@ SCHEDULER_PORT = 10259
 VXLAN_DEVICE = "keel.vx"
 # VXLAN adds this many bytes to a packet, by the family of the nodes' addresses.
 VXLAN_OVERHEAD = {4: 50, 6: 70}
+WIREGUARD_DEVICE = "keel.wg"
+WIREGUARD_OVERHEAD = {4: 60, 6: 80}
 BRIDGE_DEVICE = "keel0"
+POD_DEVICES = (BRIDGE_DEVICE, VXLAN_DEVICE, WIREGUARD_DEVICE)
 
 # Join servers are verified by this name, whatever address led to them. No node may take it.
 JOIN_SERVER_NAME = "join.kubekeel.invalid"

@@ -15,9 +15,11 @@ from .linux.host_firewall import HostFirewall
 from .linux.inspection import Inspection
 from .linux.leftover_rules import LeftoverRules
 from .linux.packages import Packages
+from .linux.pod_guard import PodGuard
 from .linux.pod_probes import PodProbes
 from .linux.system import System
 from .linux.systemd import Systemd
+from .linux.wireguard import WireGuard
 from .remote.downloads import Downloads
 from .remote.helm import Helm
 from .remote.kube import Kube
@@ -50,3 +52,5 @@ class Host:
     container_store: ContainerStore = field(default_factory=ContainerStore)
     private_api: PrivateApi = field(default_factory=PrivateApi)
     connections: Connections = field(default_factory=Connections)
+    pod_guard: PodGuard = field(default_factory=PodGuard)
+    wireguard: WireGuard = field(default_factory=WireGuard)

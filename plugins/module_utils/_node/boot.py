@@ -91,9 +91,19 @@ def before_kubelet(host: Host) -> None:
         pod_resolvers.refresh(host, node_files.require(host))
 
 
+def _close_network(host: Host, node_state: NodeState) -> list[str]:
+    """The host forwards from now on, and the sync service starts later."""
+    from .._steps.network.firewall import Firewall
+
+    Firewall(host, node_state.node, node_state.trust.settings).change()
+    return []
+
+
 def main(host: Host) -> None:
     node_state = node_files.require(host)
     if node_state.node.runs_pods:
         host.containers.prepare_kernel(node_state.trust.settings.families)
+    if node_state.node.runs_pods and node_state.trust.settings.cni == "builtin":
+        _recover(lambda: _close_network(host, node_state))
     if node_state.node.is_server and _is_due(host, node_state):
         _reissue(host)

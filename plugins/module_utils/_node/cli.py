@@ -17,6 +17,7 @@ _COMMANDS = {
     "etcdctl": "run etcdctl against this host's member (etcd hosts)",
     "helm": "run Helm as an administrator (servers, with keel_charts)",
     "kubeconfig": "print a new kubeconfig for an administrator (servers)",
+    "policy": "explain whether the NetworkPolicies allow a connection (servers)",
     "follow": "take the cluster's package now, and go back if it fails (agents)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data, and list what is revoked",
@@ -76,6 +77,26 @@ def _print_status() -> None:
     lines, works = on_node.settled(host, lambda: node_status.report(host), lambda found: found[1])
     print(*lines, sep="\n")
     sys.exit(not works)
+
+
+def _explain(arguments: argparse.Namespace) -> None:
+    from .._steps.network import explain
+
+    try:
+        is_allowed, lines = explain.run(Host(), arguments.source, arguments.target, arguments.port)
+    except KeelError as error:
+        print(f"kubekeel: {error}", file=sys.stderr)
+        sys.exit(2)
+    print(*lines, sep="\n")
+    sys.exit(not is_allowed)
+
+
+def _add_explain(policy: argparse.ArgumentParser) -> None:
+    text = "Exits with 0 if the connection is allowed, 1 if it is denied, and 2 if that cannot be told."
+    explain = policy.add_subparsers(dest="action", required=True).add_parser("explain", description=text, help=text)
+    explain.add_argument("source", metavar="FROM", help="NAMESPACE/POD, a pod of default, node:NAME, or an address")
+    explain.add_argument("target", metavar="TO", help="the same, for the end that takes the connection")
+    explain.add_argument("port", metavar="PORT", help="a number or a name, with /udp or /sctp unless it is TCP")
 
 
 def _own_package() -> str:
@@ -142,11 +163,12 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, text in _COMMANDS.items():
         commands.add_parser(name, help=text, description=text)
+    _add_explain(commands.choices["policy"])
     is_tool = bool(set(sys.argv[1:2]) & set(_TOOLS))
-    command = parser.parse_args(sys.argv[1:2] if is_tool else sys.argv[1:]).command
+    parsed = parser.parse_args(sys.argv[1:2] if is_tool else sys.argv[1:])
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        _dispatch(command, sys.argv[2:])
+        _explain(parsed) if parsed.command == "policy" else _dispatch(parsed.command, sys.argv[2:])
     except PermissionError as error:
         sys.exit(f"kubekeel: {error}. Run it as root.")
     except (KeelError, OSError) as error:

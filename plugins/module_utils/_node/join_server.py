@@ -21,10 +21,12 @@ from .._core import formats, ips, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Refusal, Request
+from .._core.policy.rules import Question
 from .._host.host import Host
 from .._host.store import revisions
-from .._steps.cluster.join_requests import JoinRequests
+from .._steps.cluster.join_requests import JoinRequests, has_feed
 from .listener import FAILURE_SECONDS, Failures, Listener
+from .waiting_nodes import WaitingNodes
 
 T = TypeVar("T")
 
@@ -47,13 +49,13 @@ _STATUS = {
     protocol.OWN_NODE: HTTPStatus.MISDIRECTED_REQUEST,
     protocol.THROTTLED: HTTPStatus.TOO_MANY_REQUESTS,
     protocol.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
-    "no_route": HTTPStatus.NOT_FOUND,
+    protocol.NO_ROUTE: HTTPStatus.NOT_FOUND,
     "wrong_method": HTTPStatus.METHOD_NOT_ALLOWED,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
 }
 
 
-async def _body(request: web.BaseRequest) -> Request:
+async def _body(request: web.BaseRequest, kind: type[T]) -> T:
     too_large = RefusedError("too_large", f"A request may have at most {protocol.MAX_REQUEST} bytes.")
     if (request.content_length or 0) > protocol.MAX_REQUEST:
         raise too_large
@@ -63,7 +65,7 @@ async def _body(request: web.BaseRequest) -> Request:
             data += block
             if len(data) > protocol.MAX_REQUEST:
                 raise too_large
-        return formats.loads(Request, data, "The request")
+        return formats.loads(kind, data, "The request")
     except RefusedError:
         raise
     except (KeelError, web.RequestPayloadError, HttpProcessingError, ConnectionError) as error:
@@ -89,6 +91,7 @@ class JoinServer:
         self._requests, self._machine = requests, machine
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
+        self._rule_workers, self.waiting = ThreadPoolExecutor(_WORKERS), WaitingNodes(requests.feed)
         self._context = context
         # Each route has its content type.
         self._gets: dict[str, tuple[str, Callable[[], bytes]]] = {
@@ -125,6 +128,14 @@ class JoinServer:
         self._listener.request_arrived(address)
         return await asyncio.get_running_loop().run_in_executor(self._workers, work)
 
+    async def _pod_rules(self, question: Question, address: tuple[str, int]) -> bytes:
+        await self._work(address, functools.partial(self._requests.check_asker, question))
+        # Every node waits here, which must leave room for the other requests.
+        self._listener.set_apart(address)
+        run = functools.partial(asyncio.get_running_loop().run_in_executor, self._rule_workers)
+        rules = await self.waiting.answer(question, run)
+        return formats.dumps(rules).encode()
+
     async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> tuple[str, bytes]:
         if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
             _LOG.warning("Refused a request from this server's own node")
@@ -132,8 +143,10 @@ class JoinServer:
         route = request.path
         if (request.method, route) == ("POST", protocol.REVOKED):
             return _JSON, _DENIED
+        if (request.method, route) == ("POST", protocol.POD_RULES):
+            return _JSON, await self._pod_rules(await _body(request, Question), address)
         if route not in (*self._gets, *self._posts):
-            raise RefusedError("no_route", "There is no such route.")
+            raise RefusedError(protocol.NO_ROUTE, "There is no such route.")
         if request.method != ("POST" if route in self._posts else "GET"):
             raise RefusedError("wrong_method", "The route does not take this method.")
         if route in self._gets:
@@ -142,7 +155,7 @@ class JoinServer:
             return kind, work() if route == protocol.CA else await self._work(address, work)
         if self._failures.is_barred(address[0]):
             raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
-        body = await _body(request)
+        body = await _body(request, Request)
         answer = await self._work(address, functools.partial(self._posts[route], body))
         self._failures.note_success(address[0])
         if route not in (protocol.CONFIRM, protocol.MEMBER):
@@ -158,7 +171,8 @@ class JoinServer:
         except RefusedError as error:
             status = _STATUS.get(error.code, HTTPStatus.FORBIDDEN)
             data = formats.dumps(Refusal(error.code, str(error))).encode()
-            if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT):
+            # A node that was removed asks for its rules all the time, which must not bar its address from joining.
+            if status in (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT) and request.path != protocol.POD_RULES:
                 self._failures.add(address[0])
                 _LOG.warning("Refused %s from %s: %s", request.path, ips.spelt(address[0]), error)
         except KeelError as error:
@@ -177,6 +191,13 @@ def _context_of(revision: str) -> ssl.SSLContext:
     return context
 
 
+async def _run(host: Host, requests: JoinRequests, listening: socket.socket) -> None:
+    server = JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine())
+    if has_feed(requests.load()[0]):
+        server.waiting.start(host.clock)
+    await server.serve(listening)
+
+
 def main(host: Host) -> None:
     requests = JoinRequests(host)
     has_ipv6 = bool(ips.of_family(requests.load()[0].node.ips, 6))
@@ -184,6 +205,4 @@ def main(host: Host) -> None:
     with socket.create_server(
         ("", layout.JOIN_PORT), family=family, backlog=1024, dualstack_ipv6=has_ipv6
     ) as listening:
-        asyncio.run(
-            JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine()).serve(listening)
-        )
+        asyncio.run(_run(host, requests, listening))

@@ -87,6 +87,7 @@ class Listener:
     def __init__(self, protocol: Callable[[], Any], context: Callable[[], ssl.SSLContext]) -> None:
         self._protocol, self._context = protocol, context
         self._open: dict[Address, tuple[socket.socket, asyncio.TimerHandle]] = {}
+        self._apart: dict[Address, tuple[socket.socket, asyncio.TimerHandle]] = {}
         self._busy: set[Address] = set()
         self._handshakes: set[asyncio.Task[None]] = set()
 
@@ -97,10 +98,16 @@ class Listener:
             self._open[address] = connection, asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._end, address)
             self._busy.add(address)
 
-    def _end(self, address: Address) -> None:
+    def set_apart(self, address: Address) -> None:
+        """The connection is a member's, and no longer counts against the limits. It still ends at its deadline."""
         self._busy.discard(address)
         if address in self._open:
-            connection, timer = self._open.pop(address)
+            self._apart[address] = self._open.pop(address)
+
+    def _end(self, address: Address) -> None:
+        self._busy.discard(address)
+        if found := self._open.pop(address, None) or self._apart.pop(address, None):
+            connection, timer = found
             timer.cancel()
             # The event loop sees the end of the stream, and closes the socket itself.
             with contextlib.suppress(OSError):
@@ -133,7 +140,7 @@ class Listener:
         loop, connection = asyncio.get_running_loop(), _Socket(fileno=accepted.detach())
 
         def closed() -> None:
-            if address in self._open and self._open[address][0] is connection:
+            if (found := self._open.get(address) or self._apart.get(address)) and found[0] is connection:
                 self._end(address)
 
         connection.on_close = closed

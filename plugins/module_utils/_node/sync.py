@@ -6,7 +6,7 @@ import threading
 
 from .._core.errors import KeelError
 from .._host.host import Host
-from .jobs import backups, dns, following, package, revocations, upkeep, watch
+from .jobs import backups, dns, following, network, package, revocations, upkeep, watch
 from .jobs.job import LOG, Job, Shared
 
 JOBS: tuple[type[Job], ...] = (
@@ -19,7 +19,10 @@ JOBS: tuple[type[Job], ...] = (
     backups.Snapshots,
     backups.Copies,
     backups.Proofs,
+    network.Guard,
     watch.Nodes,
+    network.Tunnel,
+    network.Policies,
     upkeep.PodNetwork,
     upkeep.PowerCut,
     dns.Resolvers,
@@ -31,7 +34,8 @@ JOBS: tuple[type[Job], ...] = (
 
 def jobs(host: Host) -> list[Job]:
     shared = Shared(host)
-    return [kind(host, shared) for kind in JOBS if kind.runs_on(shared.node_state().node)]
+    node, settings = shared.node_state().node, shared.node_state().trust.settings
+    return [kind(host, shared) for kind in JOBS if kind.runs_on(node) and kind.is_enabled(settings)]
 
 
 def main(host: Host) -> None:

@@ -47,8 +47,18 @@ argument_specs:
           (see C(docs/upgrading.md)), usually C(3.5.35)."
         type: raw
       keel_vxlan_port:
-        description: "The UDP port of the built-in pod network. While it changes, pods do not reach those of other
-          nodes. Default: C(8472)."
+        description: "The UDP port of the built-in pod network without encryption. While it changes, pods do not reach
+          those of other nodes. Default: C(8472)."
+        type: raw
+      keel_pod_encryption:
+        description: "Whether the built-in pod network uses WireGuard (see C(docs/network.md)) between nodes. Default:
+          C(true)."
+        type: raw
+      keel_wireguard_port:
+        description: "The UDP port of the built-in pod network with encryption. Default: C(8473)."
+        type: raw
+      keel_pod_access_from:
+        description: "The ranges from which other machines may route to pods and Services (see C(docs/network.md))."
         type: raw
       keel_kube_proxy:
         description: "Whether nodes run kube-proxy. Default: C(true)."

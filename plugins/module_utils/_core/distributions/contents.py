@@ -22,6 +22,8 @@ PROGRAMS = {
     "keepalived": (("/usr/sbin",), ("keepalived",)),
     "nftables": (_SEARCHED, ("nft",)),
     "runc": (_SEARCHED, ("runc",)),
+    # Only a kernel without WireGuard needs wireguard-go, and the node itself says so.
+    "wireguard-tools": (_SEARCHED, ("wg",)),
 }
 LIBRARIES = {
     "python3-aiohttp": "aiohttp",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import re
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from ..revocation import marks
 ROTATION_PARTS = ("server", "client", "front_proxy", "etcd", "service_account")
 ADOPTION_PHASES = ("inspect", "record", "servers", "nodes", "finish")
 _MAX_PEM = 1 << 20
+_MOST_RANGES = 100
 
 
 def at_least(lowest: str) -> Callable[[Any], str]:
@@ -61,6 +63,26 @@ def port(value: Any) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,4}", word) or int(word) >= 1 << 16:
         raise ValueError(f"is {word[:100]!r}. Use a port from 1 to 65535.")
     return int(word)
+
+
+def _range(value: Any) -> str:
+    word = re.sub(r"[][]", "", values.text(value))
+    try:
+        found = ipaddress.ip_interface("" if "%" in word else word)
+    except ValueError:
+        raise ValueError(
+            f"has {word[:100]!r}, which is no range. Give one such as 192.0.2.0/24, or an address."
+        ) from None
+    if found.ip != found.network.network_address:
+        raise ValueError(f"has {word}. Give {found.network} for the whole network, or {found.ip} for that host alone.")
+    return str(found.network)
+
+
+def ranges(value: Any) -> list[str]:
+    found = values.list_of(_range)(value)
+    if len(found) > _MOST_RANGES:
+        raise ValueError(f"has {len(found)} ranges. Give at most {_MOST_RANGES}, by making them wider.")
+    return found
 
 
 def dns_servers(value: Any) -> list[str]:

@@ -45,8 +45,13 @@ class Kind(enum.Enum):
     NO_PROXY_RULES = "kube-proxy's rules are gone", _SYNC
     NODE_UNREACHED = (
         "the pod network ({port}/udp) carries no {traffic} between it and {ip}, although that host answers",
-        "open keel_vxlan_port (by default 8472/udp) between the nodes, and read `journalctl -u kubekeel-sync` on both",
+        "open {port}/udp between the nodes, and read `journalctl -u kubekeel-sync` on both",
     )
+    STALE_RULES = (
+        "it gets no network rules from a server, so it keeps its last ones and starts no new pod: {error}",
+        "open port {port} to it, and read `journalctl -u kubekeel-join` on the servers",
+    )
+    NOT_ENFORCED = "it does not enforce network policies: a pod that may reach nothing {leak}", _SYNC
     SERVICE_SILENT = (
         "the Service kubernetes ({ip}) does not answer from here",
         "read `journalctl -u kubekeel-proxy` there",

@@ -13,6 +13,7 @@ CONFIRM = "/v1/confirm"
 MEMBER = "/v1/member"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
+POD_RULES = "/v1/pod-rules"
 # A server's own API server asks here about a revoked certificate, and only to get a refusal in words.
 REVOKED = "/v1/revoked"
 # These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
@@ -28,7 +29,7 @@ MAX_ANSWER = 16 * 1024 * 1024
 # These refusals say nothing about the request, so another server may be tried.
 UNAVAILABLE, OWN_NODE, THROTTLED = PASSING = ("unavailable", "own_node", "throttled")
 MALFORMED, UNKNOWN_NODE, NAME_TAKEN = "malformed", "unknown_node", "name_taken"
-NO_RANGE = "no_range"
+NO_RANGE, NO_ROUTE = "no_range", "no_route"
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,9 @@ class ClusterSettings:
     # A count of 0 leaves the replicas to whoever has set them.
     dns_replicas: int = field(default=0, metadata=IN_RECORD_2)
     monitoring: bool = field(default=table.default("monitoring"), metadata=IN_RECORD_2)
+    pod_access_from: tuple[str, ...] = field(default=(), metadata=IN_RECORD_3)
+    pod_encryption: bool = field(default=table.default("pod_encryption"), metadata=IN_RECORD_3)
+    wireguard_port: int = field(default=table.default("wireguard_port"), metadata=IN_RECORD_3)
 
     @property
     def families(self) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ _STARTS_AT_BOOT = "{0} is enabled, and would start beside our services at the ne
 _MESSAGES = {
     CNI_CONFIG: "{} is of another pod network, which containerd would use. Move it out of that directory.",
     DEVICE: "The device {} is of another pod network, whose rules may be left too. Reboot the host, which clears both.",
-    UDP_PORT: "Port {}/udp is taken. Stop what has it, or set keel_vxlan_port.",
+    UDP_PORT: "Port {}/udp is taken. Stop what has it, or set {variable}.",
     LOCAL_RESOLVER: (
         "Its name server is {}, which pods cannot reach. Set keel_dns_servers to addresses that they can, "
         "or to none if they need no outside names."
@@ -33,6 +33,11 @@ _MESSAGES = {
 }
 
 
+def _ports(shared: ClusterSettings) -> dict[str, str]:
+    wireguard = {str(shared.wireguard_port): "keel_wireguard_port"} if shared.pod_encryption else {}
+    return {**wireguard, str(shared.vxlan_port): "keel_vxlan_port"}
+
+
 def _applies(obstacle: Obstacle, host: InventoryHost, shared: ClusterSettings) -> bool:
     pods, given = roles.runs_pods(host.roles), host.given
     builtin, kubelet = (
@@ -42,7 +47,7 @@ def _applies(obstacle: Obstacle, host: InventoryHost, shared: ClusterSettings) -
     return {
         CNI_CONFIG: builtin,
         DEVICE: builtin,
-        UDP_PORT: builtin and obstacle.detail == str(shared.vxlan_port),
+        UDP_PORT: builtin and obstacle.detail in _ports(shared),
         LOCAL_RESOLVER: pods and not given.get("dns_servers") and not {"resolvConf", "resolv-conf"} & set(kubelet),
         ETCD_UNIT: roles.ETCD in host.roles,
         OLD_POLICY: pods and not any(name.endswith(("ManagerPolicy", "manager-policy")) for name in kubelet),
@@ -55,4 +60,4 @@ def _applies(obstacle: Obstacle, host: InventoryHost, shared: ClusterSettings) -
 def problems(host: InventoryHost, shared: ClusterSettings) -> Iterator[str]:
     for obstacle in host.survey.obstacles:
         if _applies(obstacle, host, shared):
-            yield _MESSAGES[obstacle.kind].format(obstacle.detail)
+            yield _MESSAGES[obstacle.kind].format(obstacle.detail, variable=_ports(shared).get(obstacle.detail))

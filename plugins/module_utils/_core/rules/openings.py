@@ -14,7 +14,6 @@ UFW, FIREWALLD = "ufw", "firewalld"
 # These marks tell our rules from the operator's. In firewalld, rules of this priority come after the operator's.
 COMMENT, PRIORITY = "kubekeel", 'priority="9345"'
 _VRRP_GROUPS = {4: "224.0.0.18", 6: "ff02::12"}
-_POD_DEVICES = (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
 
 Rule = tuple[str, ...]
 
@@ -47,7 +46,8 @@ def _vrrp_sources(needs: Needs) -> list[str]:
 
 def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
     """Yields protocol, ports and source. Clients, and hosts that are yet to join, may come from anywhere."""
-    servers, builtin = sorted(needs.servers), needs.shared.cni == "builtin"
+    servers, shared = sorted(needs.servers), needs.shared
+    tunnel_ports = (shared.vxlan_port, shared.wireguard_port) if shared.cni == "builtin" else ()
     if roles.is_server(needs.roles):
         yield "tcp", str(layout.JOIN_PORT), ""
     if roles.has_control_plane(needs.roles):
@@ -61,7 +61,13 @@ def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
         yield from (("tcp", str(target.port), source) for source in nodes if target.runs_on(needs.roles))
     for source in nodes if roles.runs_pods(needs.roles) else ():
         yield "tcp", str(layout.KUBELET_PORT), source
-        yield from [("udp", str(needs.shared.vxlan_port), source)] if builtin else ()
+        # Both tunnels are in use while the cluster changes from one to the other.
+        yield from (("udp", str(port), source) for port in tunnel_ports)
+
+
+def _ufw_source(cidr: str) -> str:
+    network = ipaddress.ip_network(cidr)
+    return f" from {network.network_address if network.num_addresses == 1 else cidr}" if network.prefixlen else ""
 
 
 def _for_ufw(needs: Needs) -> Iterator[str]:
@@ -74,8 +80,10 @@ def _for_ufw(needs: Needs) -> Iterator[str]:
     for pods in needs.shared.pod_cidr if roles.runs_pods(needs.roles) else ():
         if needs.shared.cni == "builtin":
             yield from (
-                f"{verb} in on {each} from {pods}" for verb in ("allow", "route allow") for each in _POD_DEVICES
+                f"{verb} in on {each} from {pods}" for verb in ("allow", "route allow") for each in layout.POD_DEVICES
             )
+            access = (each for each in needs.shared.pod_access_from if ips.family(each) == ips.family(pods))
+            yield from (f"route allow{_ufw_source(each)} to {pods}" for each in access)
         else:
             yield from (f"allow from {pods}", f"route allow from {pods}")
 
@@ -88,7 +96,7 @@ def _for_firewalld(needs: Needs, zones: Sequence[str]) -> Iterator[Rule]:
         )
         yield from ((zone, "rich-rule", f"rule {PRIORITY}{origin} {what} accept") for zone in zones)
     if roles.runs_pods(needs.roles) and needs.shared.cni == "builtin":
-        yield from (("trusted", "interface", device) for device in _POD_DEVICES)
+        yield from (("trusted", "interface", device) for device in layout.POD_DEVICES)
     elif roles.runs_pods(needs.roles):
         yield from (("trusted", "source", pods) for pods in needs.shared.pod_cidr)
 

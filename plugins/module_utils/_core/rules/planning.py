@@ -191,6 +191,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
         *(_range_problems(hosts, shared) if plan.action != topology.JOIN_ELSEWHERE else ()),
         *preflight.dns(shared),
         *name_servers.refusals(shared, [host.given for host in reachable]),
+        *preflight.tunnel_ports(shared),
         *(preflight.vip_family(shared) if plan.families else ()),
         *preflight.settings_together(reachable, shared),
         *preflight.by_host([host for host in reachable if host.in_run], check),

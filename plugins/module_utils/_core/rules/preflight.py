@@ -130,10 +130,16 @@ def dns(shared: ClusterSettings) -> Iterator[str]:
 
 def carrier(host: InventoryHost, node: Peer, shared: ClusterSettings) -> Iterator[str]:
     if node.runs_pods and shared.cni == "builtin" and 6 in shared.families:
-        least = _LEAST_MTU_OF_IPV6 + layout.VXLAN_OVERHEAD[ips.family(node.ip)]
+        overheads = layout.WIREGUARD_OVERHEAD if shared.pod_encryption else layout.VXLAN_OVERHEAD
+        least = _LEAST_MTU_OF_IPV6 + overheads[ips.family(node.ip)]
         for each in host.survey.addresses:
             if each.ip == node.ip and each.mtu < least:
                 yield f"The MTU of {each.device} is {each.mtu}, and IPv6 between pods needs {least}. Raise it."
+
+
+def tunnel_ports(shared: ClusterSettings) -> Iterator[str]:
+    if shared.cni == "builtin" and shared.vxlan_port == shared.wireguard_port:
+        yield f"keel_vxlan_port and keel_wireguard_port are both {shared.vxlan_port}. Set one to another port."
 
 
 def vip_family(shared: ClusterSettings) -> Iterator[str]:

@@ -15,10 +15,6 @@ from .capacity import Usage
 _DAY = 86400
 _LISTED_AGENTS = 20
 UNEXPORTED = "The token has never been exported, and no snapshot opens without it. Run kubeconfig, which writes it."
-UNENFORCED = (
-    "There are NetworkPolicies, and nothing enforces them: the built-in pod network lets every pod reach every other. "
-    "Install examples/addons/network-policy.yml, or do not rely on them."
-)
 
 
 class State(enum.Enum):
@@ -105,7 +101,7 @@ class ClusterStatus:
     etcd_alarms: tuple[str, ...] = ()
     write_error: str = ""
     lock_holder: str = ""
-    ignores_network_policies: bool = False
+    network_notices: tuple[str, ...] = ()
     # This is the package that most servers run, if there is one.
     package: str = ""
     # These times are 0 if no surveyed server knows of a copy in S3, or has proved a backup.
@@ -248,8 +244,7 @@ def notices(status: ClusterStatus) -> Iterator[str]:
             f"Cordoned: {_named(cordoned)}. maintain lifts its own cordon, site that of another playbook, "
             "and kubectl uncordon any."
         )
-    if status.ignores_network_policies:
-        yield UNENFORCED
+    yield from status.network_notices
     if status.lock_holder:
         yield f"A run holds the cluster lock ({status.lock_holder})."
     for node in status.nodes:

@@ -4,11 +4,13 @@ import contextlib
 import time
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..._core import layout
 from ..._core.components import units
-from . import commands, cri, ctr, files, kernel, layers, pod_network, runtime
+from ..._core.model.stored_settings import ClusterSettings
+from . import commands, cri, ctr, files, kernel, layers, leaks, pod_network, runtime, sandboxes
 from .disk import Disk
 from .systemd import Systemd
 
@@ -39,29 +41,38 @@ def _logged_error(subject: str) -> str:
     return next(filter(None, reversed(errors)), "containerd has refused it").replace('\\"', "").rstrip('"')[:500]
 
 
-def _trial_fault(own_network: bool) -> str:
-    uid = str(uuid.uuid4())
+@dataclass(frozen=True)
+class Trial:
+    # These say why the sandbox did not start or end, and what it reached although it is isolated.
+    fault: str = ""
+    leak: str = ""
+
+
+def _trial(settings: ClusterSettings) -> Trial:
+    # Another network's plugin would look the pod up in the API, which knows nothing of it.
+    uid, own_network = str(uuid.uuid4()), settings.cni == "builtin"
     # A broken network may keep a trial's sandbox from ending. No second one is then added to it.
     stuck = cri.remove_trials()
-    has_started = not stuck and cri.run_trial(uid, own_network=own_network)
-    if not (stuck or has_started):
-        return _logged_error(uid)
-    return "".join(map(_logged_error, (stuck or cri.remove_trials())[:1]))
+    sandbox = "" if stuck else cri.run_trial(uid, own_network=own_network)
+    if not (stuck or sandbox):
+        return Trial(_logged_error(uid))
+    leak = leaks.of_trial(sandbox, settings) if sandbox and own_network else ""
+    return Trial("".join(map(_logged_error, (stuck or cri.remove_trials())[:1])), leak)
 
 
 class Containers:
     _trial_holds_until = 0.0
 
-    def trial_fault(self, *, own_network: bool) -> str:
-        """Starts and removes a pod's sandbox, as kubelet would. Returns what went wrong, if anything."""
+    def trial(self, settings: ClusterSettings) -> Trial:
+        """Starts and removes a pod's sandbox, as kubelet would."""
         if time.monotonic() < self._trial_holds_until:
-            return ""
+            return Trial()
         try:
-            fault = _trial_fault(own_network)
+            found = _trial(settings)
         except OSError as error:
-            return f"containerd does not answer ({error})"
-        self._trial_holds_until = 0 if fault else time.monotonic() + _TRIAL_HOLDS_SECONDS
-        return fault
+            return Trial(f"containerd does not answer ({error})")
+        self._trial_holds_until = time.monotonic() + _TRIAL_HOLDS_SECONDS if found == Trial() else 0
+        return found
 
     def mend_last_images(self, before: float) -> list[str]:
         """Checks the layers that came last before that moment, and returns the images that it has unpacked again.
@@ -95,7 +106,7 @@ class Containers:
         commands.attempt("systemctl", "kill", "--signal=KILL", "kubepods.slice")
         for namespace in Disk().glob(layout.NETWORK_NAMESPACES, "cni-*"):
             commands.attempt("ip", "netns", "delete", namespace.name)
-        files.remove(Disk(), pod_network.LEASES)
+        files.remove(Disk(), sandboxes.LEASES)
 
     def end_sandbox(self, sandbox: str) -> bool:
         """Returns whether the sandbox was running. Kubelet starts its pod again in a new one."""

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 
 from ..._core import layout
+from ..._core.network.sandboxes import TRIAL_POD
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
@@ -66,17 +67,20 @@ def _call(method: str, message: bytes) -> bytes | None:
     return data[5:] if data else None
 
 
-def run_trial(uid: str, *, own_network: bool) -> bool:
-    """Kubelet ends and removes a sandbox that it does not know, so not even a killed check leaves one behind."""
+def run_trial(uid: str, *, own_network: bool) -> str:
+    """Returns the sandbox's id, or "" if it has not started.
+
+    Kubelet ends and removes a sandbox that it does not know, so not even a killed check leaves one behind.
+    """
     namespaces = _field(2, _field(1, b"" if own_network else _HOST_NETWORK))
     config = (
-        _field(1, _field(1, "kubekeel-trial"), _field(2, uid), _field(3, "kube-system")),
+        _field(1, _field(1, TRIAL_POD[1]), _field(2, uid), _field(3, TRIAL_POD[0])),
         # Without a name server of its own the sandbox would need the host's resolv.conf.
         _field(4, _field(1, layout.LOOPBACK)),
         _field(6, _field(1, _LABEL), _field(2, "true")),
         _field(8, _field(1, "/kubepods.slice"), namespaces),
     )
-    return _call("RunPodSandbox", _field(1, *config)) is not None
+    return next(_leading(_call("RunPodSandbox", _field(1, *config)) or b""), b"").decode()
 
 
 def _trials() -> list[str]:

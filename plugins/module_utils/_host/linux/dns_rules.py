@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._core import ips
+from ..._core.network.tables import IN_NFT
 from ..._core.rules.dns_detours import PORT, Pod, Routes
-from . import commands, forwarding
+from . import commands
 
 TABLE = "kubekeel-dns"
 # The rules lapse unless they are written again, so a sync service that has stopped leaves none that could go stale.
@@ -23,7 +24,7 @@ def _turns(ip: str, address: str, pods: Sequence[Pod]) -> Iterator[str]:
 
 
 def _table(family: int, detours: Routes) -> str:
-    ip = forwarding.IN_NFT[family]
+    ip = IN_NFT[family]
     turns = "\n".join(rule for address, pods in detours.items() for rule in _turns(ip, address, pods))
     addresses = ", ".join(f"{address} timeout {LIFE_SECONDS}s" for address in detours)
     hooks = "\n".join(
@@ -48,7 +49,7 @@ def write(detours: Routes, families: Sequence[int]) -> None:
     """Replaces the earlier rules in one transaction."""
     script = ""
     for family in families:
-        name = f"{forwarding.IN_NFT[family]} {TABLE}"
+        name = f"{IN_NFT[family]} {TABLE}"
         wanted = {address: pods for address, pods in detours.items() if ips.family(address) == family}
         script += f"add table {name}\ndelete table {name}\n{_table(family, wanted) if wanted else ''}"
     commands.run("nft", "-f", "-", stdin=script)

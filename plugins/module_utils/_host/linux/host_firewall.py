@@ -40,7 +40,7 @@ def firewalld_listing(all_zones: str, default_zone: str) -> Listing:
         for option, words in re.findall(r"^ +(interface|source)s: (.*)", body, re.MULTILINE):
             for word in words.split():
                 # Another zone would refuse to give the device up.
-                is_ours = zone == "trusted" and word in (layout.BRIDGE_DEVICE, layout.VXLAN_DEVICE)
+                is_ours = zone == "trusted" and word in layout.POD_DEVICES
                 (ours if is_ours else theirs).add(("trusted", option, word))
     return Listing(frozenset(ours), frozenset(theirs), tuple(dict.fromkeys(zones)))
 

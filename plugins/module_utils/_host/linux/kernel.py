@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from . import commands, files, netlink
+from . import commands, files, netlink, routers
 from .disk import Disk
 
 _MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")
@@ -16,6 +16,7 @@ _SWITCHES = {
 }
 # This file makes `sysctl --system` keep the switches. A minus skips one whose module is not loaded.
 FILE = "/etc/sysctl.d/99-zz-kubekeel.conf"
+_FORWARDED = "# This host forwarded IPv{} before it became a node."
 _DEVICES_6 = Path("/proc/sys/net/ipv6/conf")
 
 
@@ -47,10 +48,28 @@ def _present_listeners() -> list[str]:
     ]
 
 
-def _save(families: Collection[int], listeners: Collection[str]) -> None:
+def _forwarded_first(families: Collection[int]) -> list[int]:
+    """Returns the families that the host forwarded before it became a node, unless that was for its guests alone."""
+    if Disk().exists(FILE):
+        return [each for each in families if _FORWARDED.format(each) in Disk().read(FILE)]
+    return [each for each in families if _is(_path(_SWITCHES[each][0]), 1) and not routers.has_guests()]
+
+
+def routed_before(families: Collection[int]) -> tuple[int, ...]:
+    """Returns the families in which the host is a router for its own reasons."""
+    return tuple(sorted({*_forwarded_first(families), *routers.configured(families, but=FILE)}))
+
+
+def loosen_path_filter(device: str) -> None:
+    """While nodes change their tunnel, an answer comes through the other one. The larger of this and `all` counts."""
+    Path("/proc/sys/net/ipv4/conf", device, "rp_filter").write_text("2")
+
+
+def _save(families: Collection[int], listeners: Collection[str], forwarded: Collection[int]) -> None:
     """IPv6 forwarding is left to the boot unit, which sees the devices under the names that they have by then."""
     lines = [f"-{switch} = 1" for family in families for switch in _SWITCHES[family] if switch != _FORWARDING_6]
     lines += [f"-net/ipv6/conf/{device}/accept_ra = 2" for device in sorted(listeners)]
+    lines += [_FORWARDED.format(each) for each in forwarded]
     text = "".join(f"{line}\n" for line in lines)
     if Disk().read(FILE) != text:
         files.write(Disk(), FILE, text, 0o644)
@@ -58,7 +77,7 @@ def _save(families: Collection[int], listeners: Collection[str]) -> None:
 
 def set_switches(families: Collection[int]) -> None:
     """A device that forwards drops its advertised default route, and takes no more, unless its accept_ra is 2."""
-    switches = switched_off(families)
+    switches, forwarded = switched_off(families), _forwarded_first(families)
     listeners = {*_noted_listeners(), *(_present_listeners() if _FORWARDING_6 in switches else ())}
     for path in (_DEVICES_6 / device / "accept_ra" for device in listeners):
         if _is(path, 1):
@@ -67,7 +86,7 @@ def set_switches(families: Collection[int]) -> None:
         _path(switch).write_text("1")
     # A full or read-only disk must not hold up the rest.
     with contextlib.suppress(OSError):
-        _save(families, listeners)
+        _save(families, listeners, forwarded)
 
 
 def prepare(families: Collection[int]) -> None:
@@ -77,5 +96,8 @@ def prepare(families: Collection[int]) -> None:
     set_switches(families)
 
 
-def forget_switches() -> None:
+def forget_switches(guarded: Collection[int]) -> None:
+    """Without the rules that `guarded` those families, forwarding would leave the host a router for its neighbours."""
+    for family in () if routers.has_guests() else set(guarded) - set(routed_before(guarded)):
+        _path(_SWITCHES[family][0]).write_text("0")
     files.remove(Disk(), FILE)

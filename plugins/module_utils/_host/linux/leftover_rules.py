@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 
-from . import commands, forwarding, nft
+from ..._core.network.tables import IN_NFT
+from . import commands, nft
 
 _CHAIN = re.compile(r"KUBE-\S+|CNI-(HOSTPORT|DN|SN)-\S+")
-_TABLES = [(family, "cni_hostport") for family in forwarding.IN_NFT.values()]
+_TABLES = [(family, "cni_hostport") for family in IN_NFT.values()]
 _PROGRAMS = ("iptables", "ip6tables")
 
 

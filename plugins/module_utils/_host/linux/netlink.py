@@ -9,12 +9,14 @@ import struct
 from collections.abc import Iterator
 
 from ..._core import ips
+from ..._core.errors import KeelError
 from ..._core.model.survey import Address, Route
 from .disk import Disk
 
 _GET_ADDRESSES, _GET_NEIGHBOURS, _DUMP = 22, 30, 0x301
 _IFA_ADDRESS, _IFA_LOCAL, _SCOPE_GLOBAL = 1, 2, 0
 _TEMPORARY, _DUPLICATE, _DEPRECATED, _STATIC = 0x01, 0x08, 0x20, 0x80
+_IFF_UP = 1
 _NDA_DST, _NDA_LLADDR, _PERMANENT = 1, 2, 0x80
 # This is RTF_LOCAL | RTF_CACHE | RTF_ANYCAST.
 _NO_ROUTES = 0x81100000
@@ -48,6 +50,18 @@ def _drawback(ip: ipaddress.IPv4Address | ipaddress.IPv6Address, flags: int) -> 
 
 def mtu(device: str) -> int:
     return int(Disk().read(f"/sys/class/net/{device}/mtu") or 1500)
+
+
+def is_down(device: str) -> bool:
+    flags = Disk().read(f"/sys/class/net/{device}/flags")
+    return bool(flags) and not int(flags, 16) & _IFF_UP
+
+
+def carrier_mtu(ip: str) -> int:
+    """Returns the MTU of the device that has this node address."""
+    for each in (each for each in addresses() if each.ip == ip):
+        return each.mtu
+    raise KeelError(f"This host does not have its address {ip}.")
 
 
 def addresses() -> list[Address]:

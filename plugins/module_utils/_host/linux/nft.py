@@ -10,9 +10,9 @@ from . import commands
 Object = dict[str, Any]
 
 
-def listing(*what: str) -> list[Object]:
+def listing(*what: str, terse: bool = False) -> list[Object]:
     """Runs `nft list` for a table, a chain or all of a kind. The answer is empty if there is no such thing."""
-    done = commands.attempt("nft", "--json", "list", *what)
+    done = commands.attempt("nft", "--json", *["--terse"] * terse, "list", *what)
     return [] if done.returncode else list(json.loads(done.stdout)["nftables"])
 
 

@@ -1,10 +1,10 @@
-"""The built-in pod network bridges this host's pods, and reaches the others by VXLAN."""
+"""The built-in pod network bridges this host's pods. It reaches the others by VXLAN, or by WireGuard."""
 
 from __future__ import annotations
 
 import array
 import fcntl
-import hashlib
+import inspect
 import ipaddress
 import json
 import socket
@@ -12,27 +12,19 @@ import struct
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from ..._core import ips, layout, values
-from ..._core.errors import KeelError
+from ..._core import ips, layout
 from ..._core.model.settings import ClusterSettings
 from ..._core.model.state import Peer
-from . import commands, dns_rules, files, forwarding, kernel, netlink, nft, system
+from ..._core.network import guard
+from ..._core.network.tables import IN_NFT
+from . import cni_plugin, commands, dns_rules, files, forwarding, kernel, netlink, nft, sandboxes, system, wireguard
 from .disk import Disk
 
 _DEVICE = layout.VXLAN_DEVICE
-_TABLE = "kubekeel"
-_IFF_UP = 1
+_PLUGIN = f"{layout.CNI_PLUGINS}/kubekeel"
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
-# A boot empties /run, which frees addresses that a power cut left taken.
-LEASES = "/run/kubekeel-ipam"
 # This number marks our route to the Services.
 _ROUTE_PROTOCOL = "107"
-
-
-def _mac(ip: str) -> str:
-    """The MAC follows from the address, so nodes need not exchange it."""
-    packed = ipaddress.ip_address(ip).packed
-    return (b"\x0a\x6b" + packed if ips.family(ip) == 4 else b"\x0e" + hashlib.sha256(packed).digest()[:5]).hex(":")
 
 
 def _gateway(cidr: str) -> str:
@@ -40,47 +32,43 @@ def _gateway(cidr: str) -> str:
 
 
 def _cni_config(cidrs: Sequence[str], mtu: int) -> str:
+    ranges = [[{"subnet": cidr}] for cidr in cidrs]
     bridge = {
-        "type": "bridge",
+        "type": Path(_PLUGIN).name,
         "bridge": layout.BRIDGE_DEVICE,
         "mtu": mtu,
         "isDefaultGateway": True,
         "forceAddress": True,
         "hairpinMode": True,
-        "ipam": {"type": "host-local", "ranges": [[{"subnet": cidr}] for cidr in cidrs], "dataDir": LEASES},
+        "ipam": {"type": "host-local", "ranges": ranges, "dataDir": sandboxes.LEASES},
     }
     plugins = [bridge, {"type": "portmap", "capabilities": {"portMappings": True}}]
     # Ubuntu 22.04's plugins, and those that an earlier installer may have left, know no later version.
     return json.dumps({"cniVersion": "0.4.0", "name": "kubekeel", "plugins": plugins}, indent=2) + "\n"
 
 
-def _masquerade(pods: str) -> str:
-    ip = forwarding.IN_NFT[ips.family(pods)]
-    # Neighbour discovery between pods is multicast, and passes here.
-    inside = f"{pods}, ff00::/8, {ips.LINK_LOCAL_6}" if ips.family(pods) == 6 else pods
-    return (
-        f"add table {ip} {_TABLE}\nflush table {ip} {_TABLE}\n"
-        f"add chain {ip} {_TABLE} outbound {{ type nat hook postrouting priority 110; }}\n"
-        f"add rule {ip} {_TABLE} outbound {ip} saddr {pods} {ip} daddr != {{ {inside} }} masquerade fully-random\n"
-    )
+def _plugin() -> str:
+    """Without `site` and the package's imports, Python starts in a few milliseconds."""
+    return f"#!{layout.PYTHON} -IS\n{inspect.getsource(cni_plugin)}"
 
 
-def _is_down(device: str) -> bool:
-    flags = Disk().read(f"/sys/class/net/{device}/flags")
-    return bool(flags) and not int(flags, 16) & _IFF_UP
+def pod_mtu() -> int:
+    """Returns the MTU that new pods get."""
+    return int(json.loads(Disk().read(layout.CNI_CONFIG))["plugins"][0]["mtu"])
 
 
 def device_fault() -> str:
-    """The bridge comes with the first pod."""
-    if not Path("/sys/class/net", _DEVICE).exists():
-        return f"the device {_DEVICE} is missing"
-    down = [f"the device {device} is down" for device in (_DEVICE, layout.BRIDGE_DEVICE) if _is_down(device)]
-    return down[0] if down else "" if Disk().exists(layout.CNI_CONFIG) else f"{layout.CNI_CONFIG} is missing"
+    if missing := [each for each in (_DEVICE, layout.BRIDGE_DEVICE) if not Path("/sys/class/net", each).exists()]:
+        return f"the device {missing[0]} is missing"
+    if down := [each for each in (_DEVICE, layout.BRIDGE_DEVICE) if netlink.is_down(each)]:
+        return f"the device {down[0]} is down"
+    lost = [path for path in (layout.CNI_CONFIG, _PLUGIN) if not Disk().read(path).endswith(("}\n", "main()\n"))]
+    return f"{lost[0]} is missing or damaged" if lost else ""
 
 
 def masquerades(families: Collection[int]) -> bool:
-    tables = (nft.statements("table", forwarding.IN_NFT[each], _TABLE) for each in families)
-    return all(any("masquerade" in statement for statement in table) for table in tables)
+    chains = (nft.statements("chain", IN_NFT[each], guard.NAME, "outbound") for each in families)
+    return all(any("masquerade" in statement for statement in chain) for chain in chains)
 
 
 def own_addresses() -> list[str]:
@@ -114,42 +102,53 @@ def route_services(node: Peer, cidr: str) -> bool:
 
 def _make_device(ip: str, port: int, mtu: int) -> None:
     shown = commands.attempt("ip", "-details", "link", "show", "dev", _DEVICE).stdout
-    if _mac(ip) not in shown or f" dstport {port} " not in shown:
+    if ips.mac(ip) not in shown or f" dstport {port} " not in shown:
         # A device made for an earlier address of this node, or another port, reaches nobody.
         commands.attempt("ip", "link", "del", _DEVICE)
         vxlan = f"type vxlan id 1 local {ip} dstport {port} nolearning"
-        commands.run("ip", *f"link add {_DEVICE} address {_mac(ip)} mtu {mtu} {vxlan}".split())
+        commands.run("ip", *f"link add {_DEVICE} address {ips.mac(ip)} mtu {mtu} {vxlan}".split())
     _turn_checksum_offload_off()
 
 
-def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings) -> None:
-    """`cidrs` are this node's pod ranges."""
-    carrier = system.System().device_of(ip)
-    if not carrier:
-        raise KeelError(f"This host does not have its address {ip}.")
-    mtu, gateways = netlink.mtu(carrier) - layout.VXLAN_OVERHEAD[ips.family(ip)], list(map(_gateway, cidrs))
-    _make_device(ip, shared.vxlan_port, mtu)
+def _make_bridge(ip: str) -> None:
+    """The bridge shows its packets to our rules even if the host's switch for that is turned off.
+
+    It keeps one MAC address, where the kernel would take that of any pod.
+    """
+    commands.attempt("ip", "link", "add", layout.BRIDGE_DEVICE, "address", f"02{ips.mac(ip)[2:]}", "type", "bridge")
+    filtering = ("nf_call_iptables", "1", "nf_call_ip6tables", "1")
+    commands.run("ip", "link", "set", layout.BRIDGE_DEVICE, "up", "type", "bridge", *filtering)
+
+
+def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings, *, encrypted: bool) -> None:
+    """`cidrs` are this node's pod ranges. Pods that may be `encrypted` get a smaller MTU."""
+    carrier, family, gateways = netlink.carrier_mtu(ip), ips.family(ip), list(map(_gateway, cidrs))
+    _make_device(ip, shared.vxlan_port, carrier - layout.VXLAN_OVERHEAD[family])
+    kernel.loosen_path_filter(_DEVICE)
     commands.run("ip", "link", "set", _DEVICE, "up")
     for gateway in gateways:
         commands.run("ip", "address", "replace", gateway, "dev", _DEVICE, *(["nodad"] * (ips.family(gateway) == 6)))
     for old in set(own_addresses()) - set(gateways):
         commands.run("ip", "address", "del", str(ipaddress.ip_network(old)), "dev", _DEVICE)
-    commands.attempt("ip", "link", "set", layout.BRIDGE_DEVICE, "up")
+    _make_bridge(ip)
     _restore_bridge_address(ips.of_family(cidrs, 6))
-    commands.run("nft", "-f", "-", stdin="".join(map(_masquerade, shared.pod_cidr)))
-    if Disk().read(layout.CNI_CONFIG) != _cni_config(cidrs, mtu):
-        files.write(Disk(), layout.CNI_CONFIG, _cni_config(cidrs, mtu))
+    mtu = carrier - (layout.WIREGUARD_OVERHEAD if encrypted else layout.VXLAN_OVERHEAD)[family]
+    for path, text, mode in ((_PLUGIN, _plugin(), 0o700), (layout.CNI_CONFIG, _cni_config(cidrs, mtu), 0o600)):
+        if Disk().read(path) != text:
+            files.write(Disk(), path, text, mode)
 
 
 def sandboxes_outside(cidrs: Collection[str]) -> dict[str, str]:
     """Maps the id of each sandbox with an address outside `cidrs` to that address."""
-    ranges = list(map(ipaddress.ip_network, cidrs))
-    return {
-        sandbox: lease.name
-        for lease in Disk().glob(LEASES, "*/*")
-        if values.is_address(lease.name) and not any(ipaddress.ip_address(lease.name) in each for each in ranges)
-        for sandbox in Disk().read(lease).split()[:1]
-    }
+    ranges, leases = list(map(ipaddress.ip_network, cidrs)), sandboxes.leases().items()
+    return {sandbox: ip for ip, sandbox in leases if not any(ipaddress.ip_address(ip) in each for each in ranges)}
+
+
+def end_flows(addresses: Collection[str]) -> None:
+    """A new pod must not get in on a connection of the last one with its address."""
+    for address in addresses:
+        for side in ("--orig-src", "--reply-src"):
+            commands.attempt("conntrack", "--delete", "--family", f"ipv{ips.family(address)}", side, address)
 
 
 def _restore_bridge_address(cidr: str) -> None:
@@ -165,37 +164,42 @@ def neighbours() -> dict[str, str]:
     return {gateway: hosts.get(mac, "") for gateway, mac in netlink.neighbours(_DEVICE, socket.AF_UNSPEC)}
 
 
-def routed() -> set[str]:
+def _routed() -> set[str]:
     return {route.destination for route in netlink.routes() if route.device == _DEVICE and route.gateway}
 
 
-def unreached(cidrs: Collection[str]) -> set[str]:
-    """Returns the pod ranges that lack their route or its neighbour."""
-    routes, gateways = routed(), neighbours()
-    return {cidr for cidr in cidrs if cidr not in routes or not gateways.get(_gateway(cidr))}
+def _route_changes(wanted: Mapping[str, str], plain: bool) -> tuple[list[str], list[str]]:
+    """Returns the lines for `bridge`, and those for `ip`. The neighbours are there with either tunnel."""
+    gateways, routes, used = neighbours(), _routed(), set(wanted if plain else ())
+    added = {_gateway(cidr): ip for cidr, ip in wanted.items() if gateways.get(_gateway(cidr)) != ip}
+    lines = [f"route del {cidr} dev {_DEVICE}" for cidr in sorted(routes - used)]
+    lines += [f"neigh del {gateway} dev {_DEVICE}" for gateway in set(gateways) - set(map(_gateway, wanted))]
+    lines += [f"neigh replace {each} lladdr {ips.mac(ip)} dev {_DEVICE} nud permanent" for each, ip in added.items()]
+    lines += [f"route replace {cidr} via {_gateway(cidr)} dev {_DEVICE} onlink" for cidr in sorted(used - routes)]
+    return [f"fdb replace {ips.mac(ip)} dev {_DEVICE} dst {ip} self permanent" for ip in set(added.values())], lines
 
 
-def route(added: Mapping[str, str], removed: set[str]) -> None:
-    """`added` gives the node address for each pod range."""
-    lines = [f"route del {cidr} dev {_DEVICE}" for cidr in sorted(removed)]
-    lines += [f"neigh del {gateway} dev {_DEVICE}" for gateway in set(map(_gateway, removed)) & set(neighbours())]
-    for cidr, ip in added.items():
-        lines.append(f"neigh replace {_gateway(cidr)} lladdr {_mac(ip)} dev {_DEVICE} nud permanent")
-        lines.append(f"route replace {cidr} via {_gateway(cidr)} dev {_DEVICE} onlink")
-    if added:
-        entries = "".join(f"fdb replace {_mac(ip)} dev {_DEVICE} dst {ip} self permanent\n" for ip in {*added.values()})
-        commands.run("bridge", "-batch", "-", stdin=entries)
-    if lines:
-        commands.run("ip", "-force", "-batch", "-", stdin="\n".join(lines) + "\n")
+def is_routed(wanted: Mapping[str, str], *, plain: bool) -> bool:
+    return not any(_route_changes(wanted, plain))
+
+
+def route(wanted: Mapping[str, str], *, plain: bool) -> None:
+    """`wanted` gives the node address for each pod range. Without `plain`, WireGuard's wider route takes them."""
+    for program, lines in zip(("bridge", "ip"), _route_changes(wanted, plain)):
+        if lines:
+            commands.run(program, "-force", "-batch", "-", stdin="".join(f"{line}\n" for line in lines))
 
 
 def tear_down() -> None:
+    guarded = [family for family in IN_NFT if masquerades([family])]
+    wireguard.take_down()
     for device in (_DEVICE, layout.BRIDGE_DEVICE):
         commands.attempt("ip", "link", "del", device)
-    for family, in_nft in forwarding.IN_NFT.items():
-        for table in (_TABLE, dns_rules.TABLE, "kube-proxy"):
+    kernel.forget_switches(guarded)
+    for family, in_nft in IN_NFT.items():
+        for table in (guard.NAME, dns_rules.TABLE, "kube-proxy"):
             commands.attempt("nft", "delete", "table", in_nft, table)
         commands.attempt("ip", f"-{family}", "route", "flush", "proto", _ROUTE_PROTOCOL)
+    commands.attempt("nft", "delete", "table", *guard.BRIDGE_TABLE.split())
     forwarding.remove_rules()
-    kernel.forget_switches()
-    files.remove(Disk(), layout.CNI_CONFIG, LEASES)
+    files.remove(Disk(), layout.CNI_CONFIG, _PLUGIN, sandboxes.LEASES, cni_plugin.SOCKET)

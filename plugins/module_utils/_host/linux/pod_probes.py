@@ -1,29 +1,24 @@
 from __future__ import annotations
 
-import ctypes
 import ipaddress
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from ..._core import ips, layout
+from ..._core import ips
 from ..._core.rules.dns_detours import Pod
 from ..remote import datagrams
-from . import dns_rules, forwarding, kernel, kube_proxy, netlink, pod_network
+from . import dns_rules, forwarding, kernel, kube_proxy, netlink, pod_network, sandboxes
 
-_CLONE_NEWNET = 0x40000000
 _PODS_TRIED = 5
 
 
-def _resolves_in(namespace: Path, server: str, name: str) -> bool | None:
-    """Moves the calling thread into the namespace for good. None means that the pod has ended or has no network."""
-    try:
-        with namespace.open() as handle:
-            has_entered = ctypes.CDLL(None).setns(handle.fileno(), _CLONE_NEWNET) == 0
-    except FileNotFoundError:
-        return None
-    if not (has_entered and netlink.source_towards(server)):
-        return None
-    return any(datagrams.resolves(server, name) for _ in range(3))
+def _resolves_in(netns: str, server: str, name: str) -> bool | None:
+    """None means that the pod has ended or has no network."""
+
+    def ask() -> bool | None:
+        return any(datagrams.resolves(server, name) for _ in range(3)) if netlink.source_towards(server) else None
+
+    return sandboxes.within(netns, ask)
 
 
 class PodProbes:
@@ -34,8 +29,9 @@ class PodProbes:
     lacks_addresses = staticmethod(pod_network.lacks_addresses)
     masquerades = staticmethod(pod_network.masquerades)
     route = staticmethod(pod_network.route)
-    routed = staticmethod(pod_network.routed)
-    unreached = staticmethod(pod_network.unreached)
+    is_routed = staticmethod(pod_network.is_routed)
+    pod_mtu = staticmethod(pod_network.pod_mtu)
+    end_flows = staticmethod(pod_network.end_flows)
     route_services = staticmethod(pod_network.route_services)
     sandboxes_outside = staticmethod(pod_network.sandboxes_outside)
     rules_generation = staticmethod(forwarding.generation)
@@ -52,11 +48,10 @@ class PodProbes:
         found = [each for each in pod_network.neighbours().items() if each[1] and ips.family(each[0]) == family]
         return sorted(found, key=lambda each: (int(ipaddress.ip_address(each[0])) - start) % (1 << 128))
 
-    def has_cut_off_pods(self, server: str, name: str) -> bool:
-        """Asks from the networks of a few pods. One answer is enough: a policy may keep the others in."""
-        namespaces = sorted(Path(layout.NETWORK_NAMESPACES).glob("cni-*"))[:_PODS_TRIED]
+    def has_cut_off_pods(self, namespaces: Sequence[str], server: str, name: str) -> bool:
+        """Asks from a few of those pods' networks. One answer is enough: a pod may have a firewall of its own."""
         with ThreadPoolExecutor(_PODS_TRIED) as pool:
-            answers = set(pool.map(lambda namespace: _resolves_in(namespace, server, name), namespaces))
+            answers = set(pool.map(lambda netns: _resolves_in(netns, server, name), namespaces[:_PODS_TRIED]))
         return answers - {None} == {False}
 
     def answers(self, pod: Pod, name: str) -> bool:

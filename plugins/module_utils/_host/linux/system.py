@@ -14,7 +14,7 @@ from ..._core.model.survey import Address, Listener, Process, Route
 from . import netlink, source_address
 from .disk import Disk
 
-_OWN_DEVICES = ("lo", layout.VXLAN_DEVICE, layout.BRIDGE_DEVICE)
+_OWN_DEVICES = ("lo", *layout.POD_DEVICES)
 _RUNTIMES = ("k3s", "k3s-server", "k3s-agent", "rke2", "k0s", "kubelet", "kubelite", "dockerd", "containerd")
 _LISTEN = "0A"
 

@@ -21,9 +21,19 @@ class WrongPinError(KeelError):
     """The server cannot prove the CA that we hold."""
 
 
-def _exchange(host: Host, url: str, route: str, authorities: str | None, request: Request | None = None) -> bytes:
+class BusyError(UnreachableError):
+    """The server has understood the request, and cannot answer it now."""
+
+
+class NoRouteError(UnreachableError):
+    """Every server that has answered runs an earlier release."""
+
+
+def _exchange(host: Host, url: str, route: str, authorities: str | None, request: object = None) -> bytes:
     body = None if request is None else formats.dumps(request).encode()
-    headers = {"Content-Type": "application/json", protocol.MACHINE_HEADER: host.system.machine()}
+    # Only its pods' rules may a node get from its own join server.
+    machine = "" if route == protocol.POD_RULES else host.system.machine()
+    headers = {"Content-Type": "application/json", protocol.MACHINE_HEADER: machine}
     status, data = host.network.ask_join_server(url, route, authorities, body, headers)
     if status == HTTPStatus.OK:
         return data
@@ -32,7 +42,7 @@ def _exchange(host: Host, url: str, route: str, authorities: str | None, request
     except KeelError:
         raise UnreachableError(f"{url} answered with status {status}, and is no join server") from None
     if refusal.code in (*protocol.PASSING, "outdated") or authorities is None:
-        raise UnreachableError(f"{url} says: {refusal.message[:300]}")
+        raise BusyError(f"{url} says: {refusal.message[:300]}")
     raise RefusedError(refusal.code, f"{url} refused: {refusal.message} Nothing was changed.")
 
 
@@ -80,7 +90,7 @@ class JoinClient:
     def preferring(self, url: str) -> JoinClient:
         return replace(self, urls=list(dict.fromkeys([url, *self.urls])))
 
-    def _fetch(self, url: str, route: str, request: Request | None = None) -> bytes:
+    def _fetch(self, url: str, route: str, request: object = None) -> bytes:
         try:
             authorities = self.authorities or _pinned(self.host, url, self.pin)
             return _exchange(self.host, url, route, authorities, request)
@@ -118,6 +128,24 @@ class JoinClient:
             except KeelError as error:
                 reasons.append(str(error))
         raise UnreachableError(f"No server gave the package {digest[:16]}: {', '.join(reasons)}")
+
+    def first(self, route: str, request: object) -> tuple[str, bytes]:
+        """Returns the URL and the answer of the first server that gives one."""
+        reasons, lacking, has_route = [], False, False
+        for url in self.urls:
+            try:
+                return url, self._fetch(url, route, request)
+            except RefusedError as error:
+                if error.code != protocol.NO_ROUTE:
+                    raise
+                reasons.append(f"{url} runs an earlier release")
+                lacking = True
+            except KeelError as error:
+                reasons.append(str(error))
+                has_route |= isinstance(error, BusyError)
+        raise (NoRouteError if lacking and not has_route else UnreachableError)(
+            ", ".join(reasons) or "no server is known"
+        )
 
     def ask(
         self, route: str, request: Request | None = None, validate: Callable[[Answer], None] | None = None

@@ -43,7 +43,7 @@ class Endpoints(Watch[Object]):
     def _publish(self) -> None:
         routes: dict[str, Sequence[Pod]] = {}
         for name in dns_detours.SERVICES:
-            seen = self._by_name.values()
+            seen = self._mirror.by_key.values()
             slices = [each for each in seen if each["metadata"]["labels"][dns_detours.SERVICE_LABEL] == name]
             # This identity may list Services, but not get one.
             for service in self._api.items(_SERVICES, fieldSelector=f"metadata.name={name}") if slices else ():

@@ -5,11 +5,15 @@ import logging
 
 from ..._core.errors import KeelError
 from ..._core.model.state import Peer
+from ..._core.model.stored_settings import ClusterSettings
+from ..._core.network.tunnels import Nodes
 from ..._core.rules.dns_detours import Routes
 from ..._host.host import Host
 from ..._host.store import node_files, revisions
 from ..._host.store.node_files import NodeState
-from .pod_routes import PodRoutes
+from ..._steps.network.admission import Admission
+from ..._steps.network.firewall import Firewall
+from ..._steps.network.tunnel import Tunnels
 
 LOG = logging.getLogger(__name__)
 _REPAIRS = ("connections", "dns", "emptied_files", "forwarding", "kernel", "kube_proxy", "pod_network", "service_route")
@@ -22,7 +26,10 @@ class Shared:
         self.nodes: dict[str, str] | None = None
         # The routes stay as last seen while the API is down.
         self.dns_routes: Routes = {}
-        self.pod_routes = PodRoutes(host, self._read[1])
+        self.node_routes: Nodes = {}
+        self.firewall = Firewall(host, self._read[1].node, self._read[1].trust.settings)
+        self.admission = Admission(host, self.firewall, self.node_state)
+        self.tunnels = Tunnels(host, self.firewall, self.node_state)
         self.repairs = dict.fromkeys(_REPAIRS, 0)
 
     def current(self) -> tuple[str, NodeState]:
@@ -53,6 +60,11 @@ class Job(abc.ABC):
 
     @staticmethod
     def runs_on(node: Peer) -> bool:
+        return True
+
+    @staticmethod
+    def is_enabled(settings: ClusterSettings) -> bool:
+        """Only settings that are fixed at founding may decide this."""
         return True
 
     @abc.abstractmethod

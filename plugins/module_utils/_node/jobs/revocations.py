@@ -37,15 +37,17 @@ class Revocations(Job):
         return self._connected[1]
 
     def turn(self) -> None:
+        from ..._steps.network import expelling
         from ..._steps.revocation import enforcing, ledger, own_access
 
         host, store = self._host, self._store()
         view = store.view()
-        if view.revision == self._applied and host.clock.monotonic() < self._rest_until:
-            return
-        host.connections.note_beginnings()
-        own_access.grant(store.etcd, view.record)
-        for connection in enforcing.apply(host, store).values["ended"]:
-            LOG.info("Ended the connection from %s, for a revoked certificate", connection)
-        self._applied, self._rest_until = view.revision, host.clock.monotonic() + _REST_SECONDS
-        ledger.hand_in(host, store)
+        if view.revision != self._applied or host.clock.monotonic() >= self._rest_until:
+            host.connections.note_beginnings()
+            own_access.grant(store.etcd, view.record)
+            for connection in enforcing.apply(host, store).values["ended"]:
+                LOG.info("Ended the connection from %s, for a revoked certificate", connection)
+            self._applied, self._rest_until = view.revision, host.clock.monotonic() + _REST_SECONDS
+            ledger.hand_in(host, store)
+        for name in expelling.run(host, store, view, self._shared.node_routes):
+            LOG.info("Took the revoked node %s off the pod network", name)

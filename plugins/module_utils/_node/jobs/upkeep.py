@@ -71,12 +71,12 @@ class Metrics(Job):
 
 class PodNetwork(PodJob):
     title = "Repairing the pod network"
-    _generation: bytes | None = None
+    _position: object = None
 
     def _rules(self) -> None:
         node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
         settings, may_open = node_state.trust.settings, node_state.config.settings.open_firewall
-        if settings.cni == "builtin" and may_open and network.let_through(settings.pod_cidr):
+        if settings.cni == "builtin" and may_open and network.let_through(settings):
             note("forwarding", "The firewall drops forwarded packets; let those of pods through")
         if settings.kube_proxy and network.proxy_has_lost_its_rules(settings.families):
             note("kube_proxy", "kube-proxy's rules are gone; restarting it")
@@ -87,7 +87,7 @@ class PodNetwork(PodJob):
 
         Once is not enough: a pod that is starting at that moment has its old address before it has a process.
         """
-        ranges, note = self._shared.pod_routes.own_ranges, self._shared.note_repair
+        ranges, note = self._shared.tunnels.own_ranges, self._shared.note_repair
         for sandbox, ip in self._host.pod_network.sandboxes_outside(ranges).items() if ranges else ():
             if self._host.containers.end_sandbox(sandbox):
                 note("pod_network", f"Restarting the pod at {ip}: this node's range is {', '.join(ranges)}")
@@ -102,14 +102,13 @@ class PodNetwork(PodJob):
             if not self._host.network.has_route(ips.nth(cidr, 1)) and network.route_services(node_state.node, cidr):
                 note("service_route", f"The host had no route to the Services in {cidr}; added one")
         # Listing the rules takes programs, so it is done only after a change.
-        generation = network.rules_generation()
-        has_changed = generation is None or generation != self._generation
-        if fault := self._shared.pod_routes.repair(settings, rules_too=has_changed):
+        position = network.rules_generation(), settings.pod_access_from
+        if fault := self._shared.tunnels.repair():
             note("pod_network", f"Repairing the pod network: {fault}")
         self._readdress_pods()
-        if has_changed:
+        if position[0] is None or position != self._position:
             self._rules()
-        self._generation = generation
+        self._position = position
 
 
 class PowerCut(PodJob):

@@ -10,7 +10,6 @@ from ..._core.components import addons, labels_and_taints
 from ..._core.components.labels_and_taints import LabelsAndTaints
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.outcome import Change
-from ..._core.rules import status
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
@@ -19,7 +18,8 @@ from ..._host.remote.kube_apply import Applier
 from ..._host.store import node_files
 from .. import executor, fetching, firewall
 from ..executor import Action, Report, Step, change
-from . import credentials, dns, draining, etcd_space, manifests, network_policies, scrape_targets, trial_write
+from ..network import switching
+from . import credentials, dns, draining, etcd_space, manifests, scrape_targets, trial_write
 
 _SECONDS = 180
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
@@ -110,6 +110,7 @@ def run(
         yield from objects.apply(addons.access())
         # With another pod network, nothing can be Ready until that is installed.
         yield from _configure_nodes(host, wanted, ready=shared.cni == "builtin")
+        yield from switching.run(host, shared, [each.name for each in wanted])
         # CoreDNS comes after the nodes, so that the scheduler can spread its pods.
         yield from coredns.apply(shared.coredns_image)
         yield from scrape_targets.run(host, objects, shared, [member.node for member in members.values()])
@@ -127,5 +128,3 @@ def run(
     nodes = [members[each.name].node for each in wanted if each.name in members]
     values = {"cluster_name": record.name, "kubernetes_version": record.versions.kubernetes, "access": access}
     yield Report(values, firewall.blocked_kubelets(host, node_state.node, nodes))
-    if network_policies.are_ignored(host.kube, record.settings):
-        yield Report(warnings=(status.UNENFORCED,))

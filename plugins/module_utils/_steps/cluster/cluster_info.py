@@ -25,7 +25,8 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Report, Step
-from . import etcd_space, network_policies, trial_write
+from ..network import switching
+from . import etcd_space, trial_write
 
 _WRITE_SECONDS = 5
 # A node that a run is restarting gets this long.
@@ -145,7 +146,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         exposed={
             each.server: parts for each in record.exposures if (parts := tuple(rules.exposed_parts(record, each)))
         },
-        ignores_network_policies=nodes is not None and network_policies.are_ignored(host.kube, record.settings),
+        network_notices=switching.notices(host, record.settings, (nodes or {}).values()),
     )
     return _with_datastore(host, cluster, node_state, view)
 

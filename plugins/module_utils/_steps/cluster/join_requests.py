@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import threading
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from ..._core.model.protocol import Answer, Request
 from ..._core.model.record import SERVER
 from ..._core.model.state import Member, Peer
 from ..._core.pki import leaves, node_certificates, pki, sealing, trial
+from ..._core.policy.rules import Question
 from ..._core.rules import admission, sources
 from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore, View
@@ -21,6 +23,7 @@ from ..._host.remote import kube
 from ..._host.store import node_files, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
+from ..network.feed import Feed
 from ..revocation import nodes
 from . import pod_ranges
 
@@ -35,6 +38,7 @@ class JoinRequests:
         self._loaded: tuple[str, NodeState, Datastore] | None = None
         # Every download shares one copy of the package, which is kept with its digest.
         self._package = "", b""
+        self.feed = Feed(host)
 
     def load(self) -> tuple[NodeState, Datastore]:
         """Follows the node's config revision, and so its renewed certificates."""
@@ -195,6 +199,17 @@ class JoinRequests:
             raise admission.name_taken(member)
         return Answer(sources.DATASTORE, view.record.public(), view.server_list)
 
+    def check_asker(self, question: Question) -> None:
+        """Refuses unless a member asks about its pods' rules, and this server has any to give."""
+        node_state, store = self.load()
+        if not has_feed(node_state):
+            raise UnreachableError("it has no control plane, or the pod network is another's")
+        if not re.fullmatch(r"[-.a-z0-9]{1,253}", question.node):
+            raise RefusedError(protocol.MALFORMED, "The node's name is not in its normal form.")
+        member = store.member(question.node)[0]
+        if member is None or not tokens.matches(question.password, member.password_digest):
+            raise admission.unknown_node(question.node)
+
     def expect(self, request: Request) -> Answer:
         """Has the servers open their firewalls to a server's address, before it changes anything."""
         self._check(request)
@@ -215,6 +230,10 @@ class JoinRequests:
             port for port in firewall.ETCD_PORTS if not self._host.network.is_open(member.node.ip, port, 3)
         )
         return Answer(sources.DATASTORE, view.record.public(), view.server_list, unreached=unreached)
+
+
+def has_feed(node_state: NodeState) -> bool:
+    return node_state.node.has_control_plane and node_state.trust.settings.cni == "builtin"
 
 
 def answers(host: Host, member: Member) -> bool:

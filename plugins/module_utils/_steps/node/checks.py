@@ -18,6 +18,7 @@ from ..._host.store import images, node_files, node_package, programs, revisions
 from ..._host.store.node_files import NodeState
 from ..backups import ledger
 from ..executor import Action, Step
+from ..network import checks as network_checks
 from . import pod_resolvers, pod_start
 
 _LEAST_FREE = 64 << 20
@@ -122,7 +123,7 @@ def _pod_network(host: Host, node_state: NodeState) -> Iterator[Finding]:
             yield Kind.DEVICE_FAULT.of(fault=fault)
         elif not network.masquerades(shared.families):
             yield Kind.NO_NAT_RULE.of()
-        for chain in network.dropping(shared.families) if node_state.config.settings.open_firewall else ():
+        for chain in network.dropping(shared) if node_state.config.settings.open_firewall else ():
             yield Kind.DROPPING_CHAIN.of(chain=chain)
     if shared.kube_proxy and network.proxy_has_lost_its_rules(shared.families):
         yield Kind.NO_PROXY_RULES.of()
@@ -150,7 +151,8 @@ def _other_node(host: Host, node_state: NodeState) -> Iterator[Finding]:
     for family in shared.families if node_state.node.runs_pods and shared.cni == "builtin" else ():
         if ip := _unreached_node(host, family):
             traffic = f"IPv{family}" if shared.families[1:] else "traffic"
-            yield Kind.NODE_UNREACHED.of(port=shared.vxlan_port, traffic=traffic, ip=ip)
+            port = shared.wireguard_port if network_checks.is_encrypted(host) else shared.vxlan_port
+            yield Kind.NODE_UNREACHED.of(port=port, traffic=traffic, ip=ip)
 
 
 def _service_address(host: Host, node_state: NodeState) -> Iterator[Finding]:
@@ -182,7 +184,7 @@ def _dns(host: Host, node_state: NodeState) -> Iterator[Finding]:
 def _pods(host: Host, node_state: NodeState) -> Iterator[Finding]:
     """The host's own packets pass no forward chain, and no bridge."""
     for server in _dns_servers(host, node_state):
-        if host.pod_network.has_cut_off_pods(server, _api_name(node_state)):
+        if host.pod_network.has_cut_off_pods(network_checks.pods_that_may_ask_dns(host), server, _api_name(node_state)):
             yield Kind.PODS_CUT_OFF.of(ip=server)
 
 
@@ -228,6 +230,7 @@ CHECKS = (
     Check("pods", _pods, needs=("DNS",)),
     Check("CNI", _other_network),
     Check("starting a pod", pod_start.check, needs=("services", "programs", "pod network", "CNI")),
+    Check("network policy", network_checks.policy, needs=("API", "starting a pod")),
     Check("backups", ledger.check, is_gate=False),
     Check("outside names", pod_resolvers.check, is_warning=True),
     Check("configuration", _unfinished, is_warning=True),

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from ..._core import layout
 from ..._core.model.record import AUTHORITIES
+from ..._core.network.addresses import TRIAL
 from ..._core.pki import leaves, node_certificates, pki
 from ..._host.host import Host
 from ..._host.store.node_files import NodeState
 from ..backups import ledger
+from ..network import checks as network_checks
 from . import checks
 
 
@@ -54,5 +56,10 @@ def text(host: Host, node_state: NodeState, repairs: Mapping[str, int]) -> str:
         "rotation_unfinished": ("Whether a rotation has begun and not ended.", {"": bool(trust.rotation.step)}),
         "repairs_total": ("What the sync service has repaired.", {f'kind="{kind}"': n for kind, n in repairs.items()}),
     }
+    if network_checks.is_builtin(node_state):
+        dropped = {f'reason="{reason}"': count for reason, count in host.pod_guard.dropped().items() if reason != TRIAL}
+        families["dropped_packets_total"] = ("The packets that the pod network's rules have dropped.", dropped)
+        encrypted = {"": network_checks.is_encrypted(host)}
+        families["pod_traffic_encrypted"] = ("Whether this node sends its pods' traffic over WireGuard.", encrypted)
     lines = [line for name, (meaning, samples) in families.items() for line in _family(name, meaning, samples)]
     return "".join([*lines, *(_snapshots(host, node_state) if node_state.node.has_etcd else ())])

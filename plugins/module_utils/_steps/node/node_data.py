@@ -79,7 +79,15 @@ def of_node(found: Salvaged | None) -> Places:
         layout.DRILL: DRILL,
         **dict.fromkeys(hooks.FOLDERS if found else (), ("*",)),
         # Until its identity goes, an interrupted reset still knows what the host was.
-        layout.DATA: (*_STATE, "following.json", "snapshot-*.json", "issued-*.json", _UNFINISHED, "node.json"),
+        layout.DATA: (
+            *_STATE,
+            "following.json",
+            "pod-*.json",
+            "snapshot-*.json",
+            "issued-*.json",
+            _UNFINISHED,
+            "node.json",
+        ),
         f"{layout.CONFIG}/sets": ("[0-9]*",),
         layout.CONFIG: ("current", "last-good", "join.yaml", _UNFINISHED),
     }

@@ -29,6 +29,5 @@ def check(host: Host, node_state: NodeState) -> Iterator[Finding]:
     # New pods start in spite of an emptied file, but the pod that it belongs to never does again.
     for path in power_cut.emptied_cni_files(host)[:1]:
         yield Kind.EMPTIED_FILE.of(path=path)
-    # Another network's plugin would look the pod up in the API, which knows nothing of it.
-    if fault := host.containers.trial_fault(own_network=node_state.trust.settings.cni == "builtin"):
+    if fault := host.containers.trial(node_state.trust.settings).fault:
         yield Kind.NO_POD_STARTS.of(error=fault)

@@ -29,8 +29,8 @@ def _unit(spec: NodeSpec) -> Unit:
     return Unit(
         "kubekeel join server",
         flags.node_package(spec, "serve"),
-        # The server listens on IPv6 only if the node has such an address.
-        restart_on=spec.node.ips[1:],
+        # The server listens on IPv6 only if the node has such an address, and follows pods only on a control plane.
+        restart_on=(*spec.node.ips[1:], *spec.node.roles),
         directives=hardening.POWERLESS,
     )
 

@@ -27,11 +27,17 @@ def _uses_s3(node_roles: Collection[str], variables: Mapping[str, Any]) -> bool:
     return roles.is_server(node_roles) and ("s3_url" in variables or variables.get("snapshot", "").startswith("s3://"))
 
 
+def _encrypts(node_roles: Collection[str], variables: Mapping[str, Any]) -> bool:
+    """A host may boot another kernel later, so it gets wireguard-go whatever its kernel has now."""
+    is_builtin = roles.runs_pods(node_roles) and variables.get("cni", "builtin") == "builtin"
+    return is_builtin and bool(variables.get("pod_encryption", True))
+
+
 COMPONENT = Component(
     "sync",
     runs_on=roles.any_node,
     stage=Stage.AFTER_API,
     unit=_unit,
     health=HealthCheck(must_settle=True),
-    optional_packages={"python3-boto3": _uses_s3},
+    optional_packages={"python3-boto3": _uses_s3, "wireguard-go": _encrypts, "wireguard-tools": _encrypts},
 )
