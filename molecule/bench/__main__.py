@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import lab
 
-from . import backups, fleet, join_server, kubeadm, large_data, planning, revocation, small_cluster
+from . import backups, fleet, join_server, kubeadm, large_data, network, planning, revocation, small_cluster
 from .results import ROWS, UNMEASURED
 from .session import Session, blank_hosts
 
@@ -55,6 +55,7 @@ def _measure(session: Session, repeat: int) -> None:
         ("much data", large_data.ROWS, large_data.measure),
         ("backups", backups.ROWS, backups.measure),
         ("revocation", revocation.ROWS, revocation.measure),
+        ("the pod network", network.ROWS, network.measure),
         ("planning", ("planning",), planning.measure),
     )
     for number in range(1, repeat + 1):

@@ -11,6 +11,7 @@ FEW_HOSTS, MANY_HOSTS = 100, 1000
 FEW_SECRETS, MANY_SECRETS = 2000, 20000
 SMALL_DATA, LARGE_DATA = 100, 1000
 REVOKED = 1000
+SIMULATED_PODS, POLICIES = 5000, 200
 FAULTS = ("lost etcd", "hang", "power cut")
 # The ratio within which two sizes of memory count as the same.
 _SAME = 1.2
@@ -56,6 +57,13 @@ LINES = (
     Line("backups", "failed writes beside a proof", "", limit=0),
     Line("revocation", f"a request, {REVOKED} ids revoked", "ms", "a request, nothing revoked", 1.05),
     Line("revocation", f"a request, {REVOKED} of every kind revoked", "ms", "a request, nothing revoked", 1.05),
+    Line("policies", "a policy's effect, 99th percentile", "s", limit=2),
+    Line("policies", "the join server's memory", "MiB", limit=100),
+    # A rate of 0.9 is a time of 1.11.
+    Line("policies", "a new connection", "µs", "a new connection, no policy", 1.11),
+    Line("encryption", "a gigabyte between pods", "s", "a gigabyte, WireGuard by hand", 1.11),
+    Line("encryption", "a gigabyte between pods, VXLAN", "s", "a gigabyte between pods"),
+    Line("pod-start", "a pod's start, less the release's", "s", limit=0.3),
     Line("add-server", f"a server joins {LARGE_DATA} MB", "s", "a server joins an empty cluster"),
     Line("idle-agents", "polls and checks, server CPU", "ms/s", "lease renewals, server CPU", 1),
     Line("idle-agents", "polls alone, server CPU", "ms/s", "lease renewals, server CPU"),

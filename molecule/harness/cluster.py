@@ -200,7 +200,7 @@ class Cluster:
         return json.loads(self.kubectl("get", "-o", "json", *arguments, on=on))
 
     def apply(self, *documents, on=None):
-        self.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all(documents), on=on)
+        self.kubectl("apply", "-f", "-", stdin="\n".join(map(json.dumps, documents)), on=on)
 
     @property
     def name(self):

@@ -412,7 +412,10 @@ def containers_make_an_image_whole_again(host, place):
 
 def containers_start_a_trial_and_find_no_pod_that_is_not_there(host, place):
     containers = host.containers
-    assert containers.trial_fault(own_network=True) == ""
+    assert vars(containers.trial(product(host, "_host.store.node_files").require(host).trust.settings)) == {
+        "fault": "",
+        "leak": "",
+    }
     assert (containers.signal_pod("contract-none"), containers.end_sandbox("contract-none")) == (False, False)
 
 
@@ -482,17 +485,71 @@ def pod_network_is_whole_once_it_is_up_and_keeps_the_routes_that_it_is_given(hos
     network, shared = host.pod_network, product(host, "_host.store.node_files").require(host).trust.settings
     own, spare = [host.kube.node(place.name)["spec"]["podCIDR"]], "10.42.250.0/24"
     network.set_switches([4])
-    network.bring_up(place.ip, own, shared)
+    network.bring_up(place.ip, own, shared, encrypted=True)
     assert (list(network.switched_off([4])), network.device_fault(), network.masquerades([4])) == ([], "", True)
-    assert (network.lacks_addresses(own), network.lacks_addresses([spare])) == (False, True)
+    assert (network.lacks_addresses(own), network.lacks_addresses([spare]), network.pod_mtu()) == (False, True, 1440)
     assert (network.masquerades([6]), network.proxy_has_lost_its_rules([4])) == (False, False)
-    assert (list(network.dropping([4])), network.sandboxes_outside(own)) == ([], {})
-    assert network.unreached([spare]) == {spare}
-    network.route({spare: place.ip}, set())
-    assert (spare in network.routed(), network.unreached([spare])) == (True, set())
-    assert place.ip in [ip for _, ip in network.next_nodes(4)]
-    network.route({}, {spare})
-    assert (spare in network.routed(), network.unreached([spare])) == (False, {spare})
+    assert (list(network.dropping(shared)), network.sandboxes_outside(own)) == ([], {})
+    nodes = [each for each in host.kube.items("/api/v1/nodes") if each["metadata"]["name"] != place.name]
+    usual = {each["spec"]["podCIDR"]: each["status"]["addresses"][0]["address"] for each in nodes}
+    more = {**usual, spare: place.ip}
+    with without_sync(host):
+        assert (network.is_routed(usual, plain=False), network.is_routed(more, plain=False)) == (True, False)
+        network.route(more, plain=True)
+        assert (network.is_routed(more, plain=True), network.is_routed(more, plain=False)) == (True, False)
+        assert place.ip in [ip for _, ip in network.next_nodes(4)]
+        network.route(usual, plain=False)
+        assert (network.is_routed(usual, plain=False), place.ip in dict(network.next_nodes(4)).values()) == (
+            True,
+            False,
+        )
+
+
+@contextlib.contextmanager
+def without_sync(host):
+    """The sync service would undo what a case does to the pod network."""
+    host.systemd.act("stop", ["kubekeel-sync.service"])
+    try:
+        yield
+    finally:
+        host.systemd.act("start", ["kubekeel-sync.service"])
+
+
+def pod_guard_asks_the_sync_service_and_reads_the_host(host, place):
+    guard = host.pod_guard
+    state = host.clock.retry(lambda: guard.ask({"ask": "state"}), product(host, "_core.errors").UnreachableError, 20)
+    assert (set(state), guard.recorded("none")) == ({"problem", "may_ask_dns"}, None)
+    assert (guard.forwarding([4], [place.ip]).uplinks, "ingress" in guard.dropped()) == ((), True)
+
+
+def pod_guard_writes_changes_in_one_transaction_and_refuses_those_that_do_not_fit(host, place):
+    guard, tables = host.pod_guard, product(host, "_core.network.tables")
+
+    def table(*addresses):
+        chains = {name: tables.Chain(["ip saddr @some return"]) for name in "abc"[: len(addresses)]}
+        return {"ip contract": tables.Table(chains, {"some": tables.Set("ipv4_addr", " ".join(addresses))})}
+
+    one, two, before = table("192.0.2.1"), table("192.0.2.2", "192.0.2.3"), guard.generation()
+    guard.write({}, one)
+    guard.write(one, two)
+    assert (guard.generation() - before, guard.are_whole(two), guard.are_whole(one)) == (2, True, False)
+    with raises("KeelError"):
+        guard.write(one, table())
+    assert guard.are_whole(two)
+
+
+def wireguard_shows_the_peers_that_it_is_given(host, place):
+    device, key = host.wireguard, "A" * 42 + "E="
+    peer = product(host, "_core.network.tunnels").WirePeer(f"{place.ip}:9", frozenset(["10.42.250.0/24"]))
+    own = product(host, "_core.network.keys").of(product(host, "_host.store.node_files").require(host).files)
+    with without_sync(host):
+        before = device.show()
+        assert (device.identity() > 0, before.key, before.port) == (True, own.public, 8473)
+        assert device.is_routed(["10.42.0.0/16"])
+        device.set_peers({key: peer}, ())
+        assert (device.show().peers[key], device.show().handshakes[key]) == (peer, 0)
+        device.set_peers({}, [key])
+        assert set(device.show().peers) == set(before.peers)
 
 
 def inspection_gives_text_files_with_the_units_logs(host, place):

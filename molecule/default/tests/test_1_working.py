@@ -1,6 +1,6 @@
 """The cluster that `site` built does what a cluster is for."""
 
-from harness import lab, wait_for
+from harness import lab, traffic, wait_for
 from harness.cluster import PKI, etcd_members, etcdctl
 
 
@@ -11,6 +11,30 @@ def test_every_node_is_ready(cluster):
 
 def test_a_pod_reaches_pods_on_other_nodes_through_a_service(cluster):
     cluster.check_network("web", ["s1", "s3", "a2"], client="a1")
+
+
+def test_pod_traffic_is_encrypted_closed_to_neighbours_and_bound_by_policies(cluster):
+    """The scenario `network` tries each of these in depth."""
+    placed = {"db": "a1", "friend": "s2", "stranger": "a1"}
+    db, friend, stranger = traffic.start(
+        cluster, *(traffic.pod(name, node, labels={"is": name}) for name, node in placed.items())
+    )
+    wait_for("the pods to answer", lambda: traffic.reaches(stranger, db) == {True})
+    with traffic.capture() as seen:
+        assert traffic.reaches(friend, db, "UDP") == {True}
+    assert (seen.payload, vars(seen)["8473"] > 0) == (0, True)
+    (ip,) = traffic.addresses(db)
+    lab.run("ip", "route", "add", ip, "via", lab.addr("a1"))
+    refused = lab.run("python3", "-c", f"import socket; socket.create_connection(('{ip}', 80), 1)", check=False)
+    lab.run("ip", "route", "del", ip)
+    assert "timed out" in refused.stderr
+    rule = {"from": [{"podSelector": {"matchLabels": {"is": "friend"}}}]}
+    cluster.apply(traffic.policy("db", pods={"matchLabels": {"is": "db"}}, ingress=[rule]))
+    wait_for(
+        "the policy", lambda: (traffic.reaches(friend, db), traffic.reaches(stranger, db)) == ({True}, {False}), 10
+    )
+    assert "allowed by default/db" in lab.ssh("s3", "kubekeel policy explain friend db 80").stdout
+    cluster.kubectl("delete", "networkpolicy/db", *(f"pod/{name}" for name in placed))
 
 
 def test_logs_are_read_through_the_api(cluster):

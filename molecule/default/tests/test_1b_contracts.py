@@ -39,7 +39,7 @@ def server(cluster):
 @pytest.mark.parametrize("name", contracts.CASES)
 def test_the_real_adapters(server, name):
     python = apart(f"{LEFTOVERS}; python3 -") if name.startswith("leftover_rules_") else "python3 -"
-    contracts.check("s1", name, python, **server)
+    contracts.check("s1", name, apart(python) if name.startswith("pod_guard_writes_") else python, **server)
 
 
 def test_only_an_endpoints_empty_chain_goes_before_kube_proxy_starts(cluster):

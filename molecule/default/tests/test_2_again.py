@@ -87,14 +87,11 @@ def test_labels_and_taints_follow_the_inventory(cluster):
     assert "taints" not in node["spec"]
 
 
-def test_site_applies_any_text_and_warns_of_a_policy_that_nothing_enforces(cluster):
-    metadata, title = {"name": "nobody"}, "🔥 é \x85"
-    spec = {"podSelector": {"matchLabels": {"app": "nobody"}}}
-    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
-    text = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"title": title}}
-    manifests = [str(cluster.file(json.dumps(each), ".json")) for each in (policy, text)]
+def test_site_applies_any_text(cluster):
+    title = "🔥 é \x85"
+    text = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "nobody"}, "data": {"title": title}}
+    manifests = [str(cluster.file(json.dumps(text), ".json"))]
     output = " ".join(cluster.play("site", "--limit", "s1", keel_manifests=manifests, dns_min_replicas=3).split())
     assert cluster.get("configmap", "nobody")["data"] == {"title": title}
-    cluster.kubectl("delete", "networkpolicy,configmap", "nobody")
-    assert "There are NetworkPolicies, and nothing enforces them" in output
+    cluster.kubectl("delete", "configmap", "nobody")
     assert "dns_min_replicas belongs to another installer" in output

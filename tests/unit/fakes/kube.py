@@ -236,7 +236,9 @@ class Api:
         latest = self._revisions(prefix)
         before, now = json.loads(revision), json.loads(latest)
         for key in sorted(key for key in {*before, *now} if before.get(key) != now.get(key)):
-            document = self.load(key) or {"metadata": {"name": key.rpartition("/")[2]}}
+            document = self.load(key) or {
+                "metadata": dict(zip(("name", "namespace"), key.split("/")[:2:-1], strict=False))
+            }
             document["metadata"]["resourceVersion"] = latest
             if key not in now or _selected(document, parse_qs(query)):
                 yield {"type": "MODIFIED" if key in now else "DELETED", "object": document}

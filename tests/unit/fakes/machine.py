@@ -8,6 +8,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.survey import Address, Process, Route
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.containers import Trial
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.host_firewall import Listing
 from ansible_collections.kubekeel.cluster.plugins.module_utils._module import LAUNCHER_OPTIONS
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests
@@ -20,9 +21,11 @@ from .helm import FakeHelm
 from .kube import FakeKube, FakePrivateApi
 from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
+from .pod_guard import FakePodGuard
 from .pod_network import FakePodNetwork
 from .s3 import FakeS3
 from .systemd import FakeSystemd
+from .wireguard import FakeWireGuard
 from .world import FakeClock
 
 
@@ -94,10 +97,10 @@ class FakePackages:
 class FakeContainers:
     def __init__(self, machine):
         self._machine, self.imported, self.orphans_ended, self.signalled = machine, [], 0, []
-        self.sandbox_fault, self.mended, self.arrived = "", 0, {}
+        self.sandbox_fault, self.leak, self.mended, self.arrived = "", "", 0, {}
 
-    def trial_fault(self, *, own_network):
-        return self.sandbox_fault
+    def trial(self, settings):
+        return Trial(self.sandbox_fault, self.leak)
 
     def mend_last_images(self, before):
         self.mended += 1
@@ -239,6 +242,8 @@ class Machine:
             FakeContainerStore(self),
             FakePrivateApi(self),
             FakeConnections(self),
+            FakePodGuard(self),
+            FakeWireGuard(self),
         )
         world.machines[name] = self
 

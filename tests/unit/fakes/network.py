@@ -14,8 +14,8 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Refusal, Request
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import Question
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.web import UnverifiedError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files
 
 from . import etcd, kube, tls
 from .world import Killed
@@ -32,6 +32,11 @@ def _answer(server, route, body, headers):
         return server.requests.package_digest().encode()
     if route == protocol.PACKAGE:
         return server.requests.package()
+    if route == protocol.POD_RULES:
+        server.requests.check_asker(question := formats.loads(Question, body, "The request"))
+        for mirror in server.requests.feed.mirrors:
+            mirror.turn()
+        return formats.dumps(server.requests.feed.rules(question)).encode()
     handle = getattr(server.requests, route.rpartition("/")[2])
     return formats.dumps(handle(formats.loads(Request, body, "The request")) if body else handle()).encode()
 
@@ -93,9 +98,7 @@ class FakeNetwork:
         other = self._at(ip.removeprefix("pods of "))
         if other is None or ip == other.ip:
             return self._machine.reaches(other, 0)
-        port = node_files.require(self._machine.host).trust.settings.vxlan_port
-        is_open = self._machine.reaches(other, port) and other.reaches(self._machine, port)
-        return is_open and bool(other.service(units.KUBELET))
+        return bool(other.service(units.KUBELET)) and self._machine.host.pod_network.carries_to(other)
 
     def has_route(self, ip):
         return True

@@ -12,6 +12,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.syste
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot, sync
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import (
     following,
+    network,
     package,
     revocations,
     upkeep,
@@ -29,7 +30,15 @@ CRASHING_PACKAGE, IDLE_PACKAGE = "import no_such_library", "while True: pass"
 # Seconds from the start until it serves.
 _START_SECONDS = {units.DATASTORE: 1, units.APISERVER: 2}
 # These jobs of the sync service run unasked. A test takes the turns of the others itself.
-_JOBS = (watch.Nodes, upkeep.PodNetwork, following.Following, revocations.Revocations, package.Package)
+_JOBS = (
+    network.Guard,
+    watch.Nodes,
+    network.Tunnel,
+    upkeep.PodNetwork,
+    following.Following,
+    revocations.Revocations,
+    package.Package,
+)
 
 
 class Service:

@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import ClusterSettings
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import containers, cri
 
 
@@ -15,6 +16,7 @@ class Runtime:
         if method == "RunPodSandbox":
             self.started += 1
             self.sandboxes.add(b"%064d" % self.started)
+            return b"\x0a\x40%064d" % self.started
         if method == "RemovePodSandbox":
             self.sandboxes.remove(request[2:])
         # Each has its id and then 200 bytes of another field, so its length takes two bytes.
@@ -32,19 +34,19 @@ def runtime(monkeypatch):
 
 def test_a_trial_that_works_leaves_nothing_and_is_not_repeated_at_once(runtime):
     adapter = containers.Containers()
-    assert [adapter.trial_fault(own_network=True) for _ in range(2)] == ["", ""]
+    assert [adapter.trial(ClusterSettings()).fault for _ in range(2)] == ["", ""]
     assert (runtime.started, runtime.sandboxes) == (1, set())
 
 
 @pytest.mark.parametrize(("method", "left"), [("RunPodSandbox", 0), ("RemovePodSandbox", 1)])
 def test_a_trial_fails_for_as_long_as_a_call_does_and_piles_up_nothing(runtime, method, left):
     adapter, runtime.failing = containers.Containers(), {method}
-    assert [adapter.trial_fault(own_network=True) for _ in range(3)] == ["as logged"] * 3
+    assert [adapter.trial(ClusterSettings()).fault for _ in range(3)] == ["as logged"] * 3
     assert len(runtime.sandboxes) == left
     runtime.failing = set()
-    assert (adapter.trial_fault(own_network=True), runtime.sandboxes) == ("", set())
+    assert (adapter.trial(ClusterSettings()).fault, runtime.sandboxes) == ("", set())
 
 
 def test_a_runtime_that_is_not_there_is_a_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "CONTAINERD_SOCKET", str(tmp_path / "none"))
-    assert "does not answer" in containers.Containers().trial_fault(own_network=True)
+    assert "does not answer" in containers.Containers().trial(ClusterSettings()).fault

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import pod_network
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import pod_network, sandboxes
 
 
 @pytest.mark.parametrize(
@@ -23,5 +23,5 @@ def test_sandboxes_with_an_address_outside_the_ranges_are_found(tmp_path, monkey
     (tmp_path / "network").mkdir()
     for name, text in written.items():
         (tmp_path / "network" / name).write_text(text)
-    monkeypatch.setattr(pod_network, "LEASES", str(tmp_path))
+    monkeypatch.setattr(sandboxes, "LEASES", str(tmp_path))
     assert pod_network.sandboxes_outside(ranges) == outside

@@ -15,6 +15,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import
     backups,
     dns,
     following,
+    network,
     package,
     revocations,
     upkeep,
@@ -51,7 +52,7 @@ def cluster():
 @pytest.fixture
 def agent(cluster):
     service = Service(cluster["a1"])
-    service.turn(watch.Nodes, upkeep.PodNetwork)
+    service.turn(network.Guard, watch.Nodes, upkeep.PodNetwork)
     assert (service.network.routes, service.repairs) == ({"10.42.1.0/24": S1}, {})
     return service
 
@@ -127,7 +128,6 @@ def test_a_watch_whose_revision_is_too_old_lists_again(cluster, agent, monkeypat
         ({"port": None}, "pod_network"),
         ({"ranges": ()}, "pod_network"),
         ({"routes": {}}, "pod_network"),
-        ({"has_nat": False, "generation": 1}, "pod_network"),
         ({"switches_off": ["net.ipv4.ip_forward"]}, "kernel"),
         ({"dropping_chains": ["inet filter forward"], "generation": 1}, "forwarding"),
     ],
@@ -142,8 +142,8 @@ def test_the_pod_network_is_repaired_once_and_without_the_api(cluster, agent, da
 
 
 def test_rules_are_listed_only_after_they_have_changed(agent):
-    agent.network.has_nat, agent.network.dropping_chains = False, ["inet filter forward"]
-    agent.turn(upkeep.PodNetwork)
+    agent.machine.host.pod_guard.tables, agent.network.dropping_chains = {}, ["inet filter forward"]
+    agent.turn(network.Guard, upkeep.PodNetwork)
     assert agent.repairs == {}
 
 
@@ -158,7 +158,8 @@ def test_a_firewall_that_is_the_operators_is_left_alone(cluster):
 def test_kube_proxy_is_restarted_after_a_flush(agent):
     before = agent.machine.service(units.PROXY)
     agent.network.flush_rules()
-    agent.turn(upkeep.PodNetwork, upkeep.PodNetwork)
+    agent.turn(network.Guard, network.Guard, upkeep.PodNetwork, upkeep.PodNetwork)
+    assert agent.network.masquerades([4])
     assert agent.machine.service(units.PROXY) not in (None, before)
     assert agent.repairs == {"pod_network": 1, "kube_proxy": 1}
 

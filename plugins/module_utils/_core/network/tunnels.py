@@ -46,6 +46,8 @@ class NodeRoute:
     ranges: tuple[str, ...] = ()
     ip: str = ""
     notice: Notice = field(default_factory=Notice)
+    # It has no notice, and is not waiting for its pod network as a Node that has just registered does.
+    is_earlier: bool = False
 
     @property
     def gateways(self) -> tuple[str, ...]:
@@ -100,7 +102,9 @@ def route(document: Mapping[str, Any]) -> NodeRoute:
     addresses = [each["address"] for each in listed if each["type"] == "InternalIP"]
     usable = [ips.spelt(address) for address in addresses if values.is_address(address) and "%" not in address]
     notice = _notice(document["metadata"].get("annotations", {}).get(ANNOTATION, ""))
-    return NodeRoute(tuple(document["spec"].get("podCIDRs", ())), usable[0] if usable else "", notice)
+    conditions = document.get("status", {}).get("conditions", [])
+    is_earlier = not notice.wants and any(each["type"] == "Ready" and each["status"] != "False" for each in conditions)
+    return NodeRoute(tuple(document["spec"].get("podCIDRs", ())), usable[0] if usable else "", notice, is_earlier)
 
 
 def patch(notice: Notice) -> dict[str, Any]:
@@ -115,8 +119,11 @@ def roll(names: Collection[str]) -> str:
     return hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:16]
 
 
-def first_use(others: Nodes) -> str:
-    return ENCRYPTED if any(each.notice.uses == ENCRYPTED for each in others.values()) else PLAIN
+def first_use(wants: str, others: Nodes, *, is_new: bool) -> str:
+    """A node that `is_new` has never had pods. It starts with VXLAN only if others may have some on that."""
+    if any(each.notice.uses == ENCRYPTED for each in others.values()):
+        return ENCRYPTED
+    return wants if is_new and not any(each.notice.uses or each.is_earlier for each in others.values()) else PLAIN
 
 
 def may_switch(wants: str, reached: str, others: Nodes) -> bool:

@@ -24,6 +24,11 @@ def _group(name: str, words: list[str], *, has_ranges: bool = False) -> Group:
     return Group(_digest((name, ipv4, ipv6)), ipv4, ipv6, has_ranges)
 
 
+def _identity(pod: Pod) -> tuple[str, str, str, bool]:
+    """A mirror names its UID itself, and must not stand in for a real pod or for one of another namespace."""
+    return pod.node, pod.namespace, pod.uid, pod.is_mirror
+
+
 def is_dns(pod: Pod) -> bool:
     return pod.namespace == "kube-system" and pod.labels.get("k8s-app") == "kube-dns"
 
@@ -54,8 +59,7 @@ class Index:
         self.namespaces: dict[str, Labels] = {}
         self.policies: dict[str, dict[str, Policy]] = {}
         self.service_ranges: tuple[str, ...] = ()
-        # Static pods of two nodes may share a UID, so the node is part of this key.
-        self._by_uid: dict[tuple[str, str], Pod] = {}
+        self._by_uid: dict[tuple[str, str, str, bool], Pod] = {}
         self._dns: dict[str, Pod] = {}
         self._members: dict[tuple[Peer, Port], _Members] = {}
         self._blocks: dict[Block, tuple[str, Group]] = {}
@@ -78,11 +82,11 @@ class Index:
 
     def put_pod(self, key: str, pod: Pod | None) -> None:
         if old := self.pods.pop(key, None):
-            self._by_uid.pop((old.node, old.uid), None)
+            self._by_uid.pop(_identity(old), None)
             self._selecting.get(old.namespace, {}).pop(key, None)
             self._dns.pop(key, None)
         if pod:
-            self.pods[key] = self._by_uid[pod.node, pod.uid] = pod
+            self.pods[key] = self._by_uid[_identity(pod)] = pod
             self._dns.update({key: pod} if is_dns(pod) else {})
         self._place(key, pod)
 
@@ -106,8 +110,8 @@ class Index:
             self._members = {key: each for key, each in self._members.items() if each.peer in used}
             self._blocks = {block: each for block, each in self._blocks.items() if block in used}
 
-    def pod(self, node: str, uid: str) -> Pod | None:
-        return self._by_uid.get((node, uid))
+    def pod(self, node: str, namespace: str, uid: str) -> Pod | None:
+        return self._by_uid.get((node, namespace, uid, False)) or self._by_uid.get((node, namespace, uid, True))
 
     def holders(self, cidrs: Iterable[str]) -> dict[str, str]:
         """Maps each address in those ranges that a pod has to that pod's UID."""
@@ -185,7 +189,7 @@ class Index:
         """`pods` maps the UID of each of the node's pods to its namespace."""
         found = Rules(lists={CLOSED: ()})
         for uid, namespace in sorted(pods.items()):
-            pod = self.pod(node, uid)
+            pod = self.pod(node, namespace, uid)
             lists = [self._list(pod, each, found) for each in DIRECTIONS] if pod else []
             found.pods[uid] = PodRules(*lists) if pod else self._unknown(namespace)
         guards_dns = any(INGRESS in each.rules for pod in self._dns.values() for each in self.selecting(pod))

@@ -50,6 +50,8 @@ class Pod(NamedTuple):
     labels: Labels
     addresses: tuple[str, ...]
     ports: tuple[NamedPort, ...]
+    # Whoever may create a pod can claim any UID in this way.
+    is_mirror: bool = False
 
     def numbers(self, name: str, protocol: str) -> list[int]:
         return [each.number for each in self.ports if (each.name, each.protocol) == (name, protocol)]
@@ -191,8 +193,9 @@ def pod(document: Object) -> Pod | None:
     ports = (port for each in (*spec.get("containers", ()), *sidecars) for port in each.get("ports") or ())
     # A kubelet writes the addresses, and they end up in other nodes' rules.
     listed = (_network(each.get("ip", "")) for each in status.get("podIPs") or ())
+    mirrored = (metadata.get("annotations") or {}).get(_MIRROR, "")
     return Pod(
-        (metadata.get("annotations") or {}).get(_MIRROR) or metadata.get("uid", ""),
+        mirrored or metadata.get("uid", ""),
         sys.intern(metadata["namespace"]),
         metadata["name"],
         sys.intern(spec.get("nodeName", "")),
@@ -203,4 +206,5 @@ def pod(document: Object) -> Pod | None:
             for each in ports
             if each.get("name")
         ),
+        bool(mirrored),
     )

@@ -121,7 +121,7 @@ def _make_bridge(ip: str) -> None:
 
 
 def bring_up(ip: str, cidrs: Sequence[str], shared: ClusterSettings, *, encrypted: bool) -> None:
-    """`cidrs` are this node's pod ranges. Pods that may be `encrypted` get a smaller MTU."""
+    """`cidrs` are this node's pod ranges. Pods whose traffic is `encrypted` get a smaller MTU."""
     carrier, family, gateways = netlink.carrier_mtu(ip), ips.family(ip), list(map(_gateway, cidrs))
     _make_device(ip, shared.vxlan_port, carrier - layout.VXLAN_OVERHEAD[family])
     kernel.loosen_path_filter(_DEVICE)

@@ -23,6 +23,7 @@ from ..._host.remote import kube
 from ..._host.store import node_files, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
+from ..network import checks as network_checks
 from ..network.feed import Feed
 from ..revocation import nodes
 from . import pod_ranges
@@ -125,6 +126,12 @@ class JoinRequests:
                 "too_old",
                 "The cluster has revoked a node, and with it the kind of certificate that this host's release asks "
                 "for. Run site on the host, or prepare its image anew.",
+            )
+        if not (node.is_server or request.takes_marks) and member is None and network_checks.is_encrypted(self._host):
+            raise RefusedError(
+                "too_old",
+                "The cluster encrypts its pods' traffic, which this host's release cannot. "
+                "Run site on the host, or prepare its image anew.",
             )
         sealed = sealing.seal(record) if record != view.record else ""
         needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)

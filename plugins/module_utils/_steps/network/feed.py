@@ -78,7 +78,9 @@ class Feed:
                 api.node(question.node, 5),
             )
         deadline = self._host.clock.monotonic() + _POD_SECONDS * has_policies
-        while not self._index.pod(question.node, question.new_pod) and self._host.clock.monotonic() < deadline:
+        while (
+            not self._index.pod(question.node, namespace, question.new_pod) and self._host.clock.monotonic() < deadline
+        ):
             self._host.clock.sleep(0.02)
         with self._lock:
             return self._index.holders((node or {}).get("spec", {}).get("podCIDRs", ()))

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._core import ips
+from ..._core import ips, layout
 from ..._core.errors import KeelError
 from ..._core.model.stored_settings import ClusterSettings
 from ..._core.network import tunnels
@@ -32,7 +32,7 @@ class Tunnels:
         self._own = NodeRoute()
         self._others: Nodes = {}
         self._applied: tuple[object, ...] = ()
-        self._routed: tuple[object, ...] = ()
+        self._routed: object = ()
         self._greeted: dict[str, float] = {}
         self._reached = ""
 
@@ -54,7 +54,7 @@ class Tunnels:
 
     def _next(self) -> Tunnel:
         before, wants, others = self._firewall.facts.tunnel, self._wants, self._others
-        uses = before.uses or tunnels.first_use(others)
+        uses = before.uses or tunnels.first_use(wants, others, is_new=not self._host.disk.exists(layout.CNI_CONFIG))
         if uses != wants and tunnels.may_switch(wants, self._reached, others):
             uses = wants
         return Tunnel(
@@ -70,18 +70,24 @@ class Tunnels:
         tunnel, settings, network = self._next(), self._settings, self._host.pod_network
         self._firewall.change(tunnel=tunnel, settings=settings)
         has_wireguard = tunnels.needs_wireguard(self._wants, tunnel.uses, self._others)
-        device = (tunnel.ranges, settings.vxlan_port, has_wireguard)
-        if anew or device != self._applied:
+        device = (tunnel.ranges, settings.vxlan_port, tunnel.uses)
+        if is_new := anew or device != self._applied:
             self._applied = self._routed = ()
-            network.bring_up(self._node.ip, tunnel.ranges, settings, encrypted=has_wireguard)
+            network.bring_up(self._node.ip, tunnel.ranges, settings, encrypted=tunnel.uses == ENCRYPTED)
             self._applied = device
         if has_wireguard:
             self._encryption.follow(tunnel, self._others)
-        if (routes := (self._routes(), tunnel.uses)) != self._routed:
-            network.route(self._routes(), plain=tunnel.uses == PLAIN)
+        if (routes := self._routes()) != self._routed:
+            network.route(routes, plain=tunnel.uses == PLAIN)
             self._routed = routes
+        if is_new:
+            self._fit()
         if not has_wireguard:
             self._encryption.end()
+
+    def _fit(self) -> None:
+        """All nodes change the MTU together with the tunnel, since IPv6 drops a fragment that is too large."""
+        self._host.pod_guard.fit(self._firewall.facts.holders.values(), self._host.pod_network.pod_mtu())
 
     def follow(self, nodes: Nodes) -> None:
         with self._lock:
@@ -111,7 +117,7 @@ class Tunnels:
                 return ""
             if fault := self._fault():
                 self._apply(anew=True)
-            self._host.pod_guard.fit(self._firewall.facts.holders.values(), self._host.pod_network.pod_mtu())
+            self._fit()
             return fault
 
     def _unreached(self, uses: str) -> list[str]:
