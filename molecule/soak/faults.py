@@ -47,7 +47,7 @@ _FIREWALL = (
 _BLOCKS = {
     "inward": _FIREWALL.format("input", f"ip saddr {_OTHER_HOSTS} iifname eth0 ct direction original"),
     "outward": _FIREWALL.format("output", f"ip daddr {_OTHER_HOSTS} oifname eth0 ct direction original"),
-    "": _FIREWALL.format("input", "udp dport 8472"),
+    "": _FIREWALL.format("input", "udp dport 8473"),
 }
 _WHILE_STOPPED = "systemctl stop kubekeel-etcd && {} && {{ systemctl start kubekeel-etcd; true; }}"
 _DATABASE = f"{_DATA}/etcd/member/snap/db"
@@ -58,7 +58,7 @@ _SCRIPTS = {
     kinds.LOST_FILES: "rm -r {detail}",
     "rules flushed": "nft flush ruleset",
     "forwarding off": "sysctl -w net.ipv4.ip_forward=0",
-    "device down": "ip link set keel.vx down",
+    "device down": "ip link set keel.wg down",
     "forwarding dropped": "iptables -F FORWARD && iptables -P FORWARD DROP",
     "lost": _WHILE_STOPPED.format(f"rm -r {_DATA}/etcd"),
     "damaged": _WHILE_STOPPED.format(f"test -e {_DATABASE} && head -c 65536 /dev/urandom >{_DATABASE}"),

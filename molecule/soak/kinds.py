@@ -3,7 +3,7 @@
 # The soak ends these after a while.
 KILL, POWER_CUT, PARTITION, ONE_WAY, FULL_DISK, BLOCKED_PORT = PASSING = (
     *("controller killed", "power cut", "partition"),
-    *("one-way partition", "full disk", "blocked 8472/udp"),
+    *("one-way partition", "full disk", "blocked 8473/udp"),
 )
 # The sync service must end this one.
 NETWORK = "network setting"

@@ -66,7 +66,10 @@ def test_the_sync_service_repairs_what_ipv6_has_lost(cluster):
     drop = "add table inet own; add chain inet own through { type filter hook forward priority 0; policy drop; }"
     lab.ssh("s1", f"nft flush ruleset; nft '{drop}'")
     lab.ssh("s2", "ip6tables -P FORWARD DROP; sysctl net.ipv6.conf.all.forwarding=0; ip -6 neigh flush nud all")
-    lab.ssh("a1", "ip link set keel0 down; ip link set keel.vx down; nft delete table ip6 kube-proxy")
+    lab.ssh(
+        "a1",
+        "ip link set keel0 down; ip link set keel.vx down; ip link set keel.wg down; nft delete table ip6 kube-proxy",
+    )
     lab.ssh("a2", "ip link del keel.vx")
     check_both_families(cluster)
     assert "proto ra" in families.default_route("a1")
@@ -75,7 +78,7 @@ def test_the_sync_service_repairs_what_ipv6_has_lost(cluster):
 
 
 def test_status_fails_if_only_ipv6_is_broken(cluster):
-    drop = 'add chain ip6 own in { type filter hook input priority 0; iifname "keel.vx" drop; }'
+    drop = 'add chain ip6 own in { type filter hook input priority 0; iifname "keel.wg" drop; }'
     lab.ssh("a1", f"nft 'add table ip6 own; {drop}'")
     assert "carries no IPv6 between it and" in cluster.refused("status")
     lab.ssh("a1", "nft delete table ip6 own")

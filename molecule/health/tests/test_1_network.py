@@ -15,6 +15,8 @@ FAULTS = {
     "device down": "ip link set keel.vx down",
     "bridge down": "ip link set keel0 down",
     "device gone": "ip link del keel.vx",
+    "WireGuard down": "ip link set keel.wg down",
+    "WireGuard gone": "ip link del keel.wg",
     "iptables": "iptables -P FORWARD DROP",
     "nftables": f"nft '{DROPPING}'",
 }
@@ -53,7 +55,9 @@ def test_a_pod_that_started_in_an_earlier_range_gets_a_new_address(cluster):
         return ipaddress.ip_address(cluster.get("pod", pod)["status"]["podIP"])
 
     bystander = address("web-client")
-    lab.ssh("a1", f"systemctl stop kubekeel-sync; sed -i 's,{own},10.42.200.0/24,' {config}")
+    # Our own plugin would wait for the sync service.
+    edit = f"""s,{own},10.42.200.0/24,; s,"type": "kubekeel","type": "bridge","""
+    lab.ssh("a1", f"systemctl stop kubekeel-sync; sed -i '{edit}' {config}")
     cluster.pod("late", "a1")
     assert address("late") in ipaddress.ip_network("10.42.200.0/24")
     lab.ssh("a1", f"sed -i 's,10.42.200.0/24,{own},' {config}; systemctl start kubekeel-sync")
@@ -67,21 +71,21 @@ def test_a_pod_that_started_in_an_earlier_range_gets_a_new_address(cluster):
 def test_nothing_but_pods_is_let_through(cluster):
     rules = lab.ssh("a1", "iptables -S FORWARD; nft list chain inet own through").stdout.splitlines()
     accepting = [rule for rule in rules if "accept" in rule.lower()]
-    assert len(accepting) == 7
+    assert len(accepting) == 9
     assert all("10.42.0.0/16" in rule for rule in accepting)
     assert "-P FORWARD DROP" in rules
     assert changed(cluster.play("site")) == set()
 
 
 def test_a_frozen_sync_service_is_restarted(cluster):
-    lab.ssh("a1", "systemctl kill --kill-whom=main --signal=STOP kubekeel-sync; ip link set keel.vx down")
+    lab.ssh("a1", "systemctl kill --kill-whom=main --signal=STOP kubekeel-sync; ip link set keel.wg down")
     assert not pod_reaches_service(cluster)
     wait_for("the pod's network", lambda: pod_reaches_service(cluster), 50)
 
 
-def test_a_blocked_vxlan_port_is_named(cluster):
-    block("a1", "udp dport 8472 drop")
-    assert "8472/udp" in cluster.refused("site", "--limit", "a1", keel_health_timeout="5s")
+def test_a_blocked_tunnel_port_is_named(cluster):
+    block("a1", "udp dport 8473 drop")
+    assert "8473/udp" in cluster.refused("site", "--limit", "a1", keel_health_timeout="5s")
     assert "carries no traffic" in cluster.refused("status")
     assert lab.ssh("a1", "kubekeel status", check=False).returncode == 1
     unblock("a1")

@@ -4,6 +4,8 @@ import ipaddress
 
 from harness.traffic import policy
 
+ALLOWING_ALL = ("no policy", "allow all over a denial", "every namespace", "an exception that another policy allows")
+
 
 def pods(name):
     return {"matchLabels": {"pod": name}}

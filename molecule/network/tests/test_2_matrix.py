@@ -101,7 +101,7 @@ def matrix(installed):
 @pytest.mark.parametrize("case", CASES)
 def test_a_case(matrix, case):
     allowed, tried = matrix.under(cases.by_name(matrix.ips_of, matrix.outside)[case])
-    assert (allowed == tried) == (case in ("no policy", "allow all over a denial"))
+    assert (allowed == tried) == (case in cases.ALLOWING_ALL)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -153,7 +153,7 @@ REFUSED = {
     "is a temporary address": [
         dual(1, Address("2001:db8::a", 64, "eth0", "temporary"), keel_node_ip="2001:db8::a", **ranges(6))
     ],
-    "IPv6 between pods needs 1330": [with_addresses("s1", Address("192.0.2.1", 24, "wg0", mtu=1280), **ranges(4, 6))],
+    "IPv6 between pods needs 1340": [with_addresses("s1", Address("192.0.2.1", 24, "wg0", mtu=1280), **ranges(4, 6))],
     "overlaps its route to fd00:42::/64": [dual(1, routes=(Route("fd00:42::/64", "eth0"),), **ranges(4, 6))],
 }
 

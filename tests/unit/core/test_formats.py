@@ -27,7 +27,16 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state
     ServerList,
     SnapshotNote,
 )
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.network.addresses import Book, Holder
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.network.tunnels import Notice, Tunnel
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import (
+    Allow,
+    Group,
+    PodRules,
+    Question,
+    Rules,
+)
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation.credential import Credential
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.revocation.section import Exposure, Revocation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.restoring import Marker
@@ -123,6 +132,24 @@ STORED_3 = {
         revocations=(Revocation("node", "s3", 1700000000, 1731536000, ("client",), ("192.0.2.3",)),),
         exposures=(Exposure("s3", ("old", "salt"), answered=True),),
     ),
+    "trust-with-pod-network": replace(
+        RECORD,
+        settings=replace(
+            RECORD.settings, pod_access_from=("192.0.2.0/24",), pod_encryption=False, wireguard_port=51820
+        ),
+    ).public(),
+    "pod-rules": Rules(
+        "digest",
+        {"uid": PodRules("list")},
+        {"list": (Allow("group", "tcp", 80, 81),)},
+        {"group": Group("its digest", "10.42.1.2")},
+    ),
+    "pod-question": Question("a1", "password", {"uid": "default"}, "digest", ("its digest",), "uid"),
+    "pod-addresses": Book(
+        {"10.42.2.2": Holder("uid", "default", "sandbox", "veth1", "02:00:00:00:00:01", "/run/netns/cni-1", 1700000000)}
+    ),
+    "tunnel": Tunnel("wireguard", True, ("10.42.2.0/24",), ("192.0.2.1",), ("10.42.1.0",)),
+    "tunnel-notice": Notice("wireguard", "vxlan", "key", "next key", 8473, "", ("a2",)),
     "credential": Credential("c0123456789abcde", "alice", ("dev",), PIN, "client", 1700000000, 1700028800, "s1"),
     "confirmation": replace(STORED["confirmation"], has_marks=True, etcd_serials=("1f",)),
 }

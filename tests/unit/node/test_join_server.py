@@ -8,6 +8,7 @@ import json
 import socket
 import ssl
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import form
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import Question, Rules
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
@@ -25,9 +27,21 @@ PATIENCE = 10
 PACKAGE = bytes(range(256)) * 8000
 
 
+class Feed:
+    mirrors, digest, asked = (), "first", 0
+
+    def rules(self, question):
+        self.asked += 1
+        return Rules(self.digest)
+
+
 class JoinRequests:
     def __init__(self):
-        self.tokens = []
+        self.tokens, self.feed = [], Feed()
+
+    def check_asker(self, question):
+        if question.password != PASSWORD:
+            raise RefusedError("unknown_node", "The cluster has no such member.")
 
     def authorities(self):
         return real_record().server_bundle()
@@ -82,9 +96,9 @@ def server(tmp_path):
     done = threading.Event()
 
     async def serve(listening):
-        task = asyncio.create_task(
-            join_server.JoinServer(requests, lambda: context, Host().system.machine()).serve(listening)
-        )
+        serving = join_server.JoinServer(requests, lambda: context, Host().system.machine())
+        serving.waiting.start(Host().clock)
+        task = asyncio.create_task(serving.serve(listening))
         await asyncio.to_thread(done.wait)
         task.cancel()
 
@@ -252,3 +266,40 @@ def test_ipv4_clients_of_a_socket_of_both_families_share_no_network():
     for number in range(1, 100):
         failures.add(f"::ffff:192.0.2.{number}")
     assert not failures.is_barred("::ffff:192.0.2.200")
+
+
+def waiting(server, name):
+    """Returns a connection whose question about unchanged rules the server has taken."""
+    connection, feed, deadline = server.connect(), server.requests.feed, time.monotonic() + PATIENCE
+    before = feed.asked
+    connection.sendall(post(formats.dumps(Question(name, PASSWORD, digest=feed.digest)), "/v1/pod-rules"))
+    while feed.asked == before:
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return connection
+
+
+def digest_from(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return formats.loads(Rules, response.read(), "The answer").digest
+
+
+def test_waiting_nodes_take_no_room_from_others_and_are_all_told_of_a_change(server, monkeypatch):
+    monkeypatch.setattr(listener, "MAX_CONNECTIONS", 2)
+    connections = [waiting(server, f"node-{number}") for number in range(5)]
+    assert server.send(join())[0] == 200
+    server.requests.feed.digest = "second"
+    server.requests.feed.on_change()
+    assert set(map(digest_from, connections)) == {"second"}
+
+
+def test_a_nodes_next_question_ends_its_last(server):
+    first, _ = waiting(server, "a1"), waiting(server, "a1")
+    assert digest_from(first) == "first"
+
+
+def test_a_removed_node_that_keeps_asking_for_rules_does_not_bar_its_address(server):
+    question = post(formats.dumps(Question("a1", "another password")), "/v1/pod-rules")
+    assert {server.send(question)[0] for _ in range(listener.MAX_FAILURES + 1)} == {403}
+    assert server.send(join())[0] == 200

@@ -15,7 +15,9 @@ def walled(hosts, **settings):
 
 
 def open_to(cluster, name, ip):
-    return {port for port in (2379, 2380, 6443, 8472, 9345, 10250) if cluster[name].host.firewall.admits(ip, port)}
+    return {
+        port for port in (2379, 2380, 6443, 8472, 8473, 9345, 10250) if cluster[name].host.firewall.admits(ip, port)
+    }
 
 
 @pytest.mark.parametrize("hosts", [clusters.STACKED, clusters.SPLIT])
@@ -46,7 +48,7 @@ def test_servers_that_enrol_at_once_let_each_other_in(hosts, temporary, founder_
 def test_the_rules_follow_the_clusters_hosts():
     cluster = walled(clusters.STACKED)
     cluster.run().site()
-    assert open_to(cluster, "s1", cluster["a1"].ip) == {6443, 8472, 9345, 10250}
+    assert open_to(cluster, "s1", cluster["a1"].ip) == {6443, 8472, 8473, 9345, 10250}
     cluster.add("s4", "server").host.firewall.is_on = True
     cluster.run(limit=["s4"]).site()
     assert "s4" in cluster.members

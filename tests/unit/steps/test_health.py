@@ -105,12 +105,12 @@ def test_a_cordon_a_rotation_and_the_lock_are_named(cluster):
         assert words in notices
 
 
-def test_a_blocked_vxlan_port_fails_site_status_and_the_nodes_own_command(cluster):
+def test_a_blocked_tunnel_port_fails_site_status_and_the_nodes_own_command(cluster):
     assert node_status.report(cluster["a1"].host)[1]
-    cluster["a1"].blocked_ports.add(8472)
-    with pytest.raises(KeelError, match=r"carries no traffic.*8472/udp"):
+    cluster["a1"].blocked_ports.add(8473)
+    with pytest.raises(KeelError, match=r"carries no traffic.*8473/udp"):
         cluster.run().site()
-    assert "8472/udp" in cluster.run().status()["next_step"]
+    assert "8473/udp" in cluster.run().status()["next_step"]
     lines, works = node_status.report(cluster["a1"].host)
     assert not works
     assert "not tried DNS" in lines

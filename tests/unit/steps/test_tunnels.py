@@ -71,6 +71,7 @@ def test_a_blocked_port_leaves_the_network_as_it_was_and_is_named(start, port, s
     assert (uses(cluster), carries(cluster)) == ({stays}, True)
     assert f"{port}/udp carries nothing" in notices(cluster)
     cluster["a2"].blocked_ports.clear()
+    cluster.world.changed()
     cluster.run(pod_encryption=not start).site()
     assert stays not in uses(cluster)
 
