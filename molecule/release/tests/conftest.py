@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import lab, released, trust, wait_for
+from harness import lab, released, traffic, trust, wait_for
 from harness.cluster import Cluster
 from harness.standby import new_token, write_join_file
 
@@ -50,10 +50,13 @@ def old(cluster):
     write_join_file("x1", urls="s2", token=join_token)
     wait_for("x1 to be Ready", lambda: "x1" in cluster.ready_nodes(), 120)
     cluster.pod("steady", "x1")
+    placed = {"db": "s2", "friend": "a1", "stranger": "s2"}
+    pods = traffic.start(cluster, *(traffic.pod(name, node, labels={"is": name}) for name, node in placed.items()))
     cluster.collections = None
     return types.SimpleNamespace(
         collections=collections,
         join_token=join_token,
+        pods=pods,
         package=lab.ssh("x1", "readlink /usr/local/bin/kubekeel").stdout.strip(),
         pod=cluster.get("pod", "steady")["status"]["containerStatuses"][0]["containerID"],
     )

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import lab, packages, probe, trust, wait_for
-from harness.cluster import PKI, changed, etcdctl, stored
+from harness import lab, packages, probe, traffic, trust, wait_for
+from harness.cluster import PKI, changed, etcdctl, stored, words
 from harness.standby import write_join_file
 
 LISTED = ("s1", "s2", "s3", "a1")
@@ -35,9 +35,15 @@ def test_a_rotation_that_the_release_has_held_ends(cluster, old, backup):
 
 
 def test_site_converges_while_the_cluster_serves(cluster, old):
-    with probe.writing(cluster, "x1") as writes:
-        cluster.play("site")
+    db, friend, stranger = old.pods
+    rule = {"from": [{"podSelector": {"matchLabels": {"is": "friend"}}}]}
+    cluster.apply(traffic.policy("guard", pods={"matchLabels": {"is": "db"}}, ingress=[rule]))
+    assert "when site has run there: default/guard." in words(cluster.play("site", "--check"))
+    with probe.writing(cluster, "x1") as writes, traffic.steady(friend, db) as flow:
+        output = words(cluster.play("site"))
     assert writes.failed == []
+    assert (flow.gap < 2, flow.connection_lasts, traffic.reaches(stranger, db)) == (True, True, {False}), flow
+    assert "NOT encrypted yet, and stays on VXLAN: site has not updated x1" in output
     (package,) = packages.running(*LISTED)
     assert package != old.package
     assert vxlan_ports(*LISTED, "x1") == {4789}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import lab, packages, wait_for
+from harness import lab, packages, traffic, wait_for
 from harness.cluster import journal
 from harness.packages import has_followed, is_on_trial
 from harness.standby import write_join_file
@@ -33,9 +33,15 @@ def test_status_names_the_agent_that_is_too_old_and_its_pod_runs_on(cluster, old
     assert_pod_is_untouched(cluster, old)
 
 
-def test_the_changelogs_step_brings_it_in(cluster, old):
-    packages.bring_in(cluster, "x1", "s3")
-    wait_for("x1 to run the cluster's package", lambda: has_followed("x1"), 120)
+def test_the_changelogs_step_brings_it_in_and_the_cluster_then_encrypts(cluster, old):
+    db, friend, _ = old.pods
+    with traffic.steady(friend, db, size=4000) as flow:
+        packages.bring_in(cluster, "x1", "s3")
+        wait_for("x1 to run the cluster's package", lambda: has_followed("x1"), 120)
+        wait_for("WireGuard", lambda: {each.get("uses") for each in traffic.notices(cluster).values()} == {"wireguard"})
+        with traffic.capture() as seen:
+            assert traffic.reaches(friend, db, "UDP") == {True}
+    assert (flow.gap < 2, flow.connection_lasts, seen.payload) == (True, True, 0), flow
     assert_pod_is_untouched(cluster, old)
 
 

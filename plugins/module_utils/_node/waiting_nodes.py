@@ -23,7 +23,7 @@ _HOLD_SECONDS = 12
 _GATHER_SECONDS = 0.05
 
 
-def _follow(clock: Clock, mirror: Mirror[Any]) -> None:
+def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[], object]) -> None:
     said = ""
     while True:
         try:
@@ -33,6 +33,8 @@ def _follow(clock: Clock, mirror: Mirror[Any]) -> None:
             if str(error) != said:
                 _LOG.warning("Following pods and policies failed: %s", error, exc_info=not isinstance(error, KeelError))
             said = str(error)
+            # The nodes that wait here had better ask another server.
+            wake()
             clock.sleep(0.5)
         clock.sleep(0.05)
 
@@ -51,7 +53,7 @@ class WaitingNodes:
         loop = asyncio.get_running_loop()
         self._feed.on_change = functools.partial(loop.call_soon_threadsafe, self._wake)
         for mirror in self._feed.mirrors:
-            threading.Thread(target=_follow, args=(clock, mirror), daemon=True).start()
+            threading.Thread(target=_follow, args=(clock, mirror, self._feed.on_change), daemon=True).start()
 
     async def answer(self, question: Question, work: Callable[[Callable[[], Rules]], Awaitable[Rules]]) -> Rules:
         """The caller has made sure that the node is a member."""

@@ -134,6 +134,11 @@ def _table(facts: Facts, pods: str) -> Table:
         "arriving": Chain(list(_arriving(ip, pods)), "type filter hook prerouting priority -150"),
         "input": Chain(list(_input(facts, family)), "type filter hook input priority -5"),
         "forward": Chain(list(_forward(facts, family, pods)), "type filter hook forward priority -5"),
+        # IPVS passes a Service's packets on as if the host had sent them.
+        "output": Chain(
+            [f"oifname {_BRIDGE} ct direction original fib saddr type != local jump {TO_POD}"],
+            "type filter hook output priority -5",
+        ),
         "relayed": Chain([*_bridged(facts.forwarding), dropping(FORGED)]),
         "others": Chain(list(_others(facts.forwarding, family))),
         "into_tunnel": Chain(list(_into_tunnel(ip, pods, own)), "type nat hook postrouting priority 80"),

@@ -23,8 +23,9 @@ def earlier(nodes: Nodes) -> list[str]:
 
 def is_done(nodes: Nodes, settings: ClusterSettings) -> bool:
     wants = tunnels.wanted(settings.pod_encryption)
+    notices = [each.notice for each in nodes.values()]
     # A node without a notice uses VXLAN.
-    return all((each.notice.uses or tunnels.PLAIN) == wants and not each.notice.next_key for each in nodes.values())
+    return all((each.uses or tunnels.PLAIN) == wants and not (each.next_key or each.fault) for each in notices)
 
 
 def unenforced(nodes: Nodes, policies: Sequence[str]) -> list[str]:

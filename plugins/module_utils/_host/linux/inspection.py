@@ -15,10 +15,12 @@ _COMMANDS = {
     "neighbours": ("ip", "neighbour"),
     "listeners": ("ss", "--listening", "--tcp", "--udp", "--numeric", "--processes"),
     "nftables": ("nft", "list", "ruleset"),
+    # Unlike its other forms, this one hides the private key.
+    "wireguard": ("wg", "show"),
     "units": ("systemctl", "list-units", "--all", "--no-pager", "kubekeel-*"),
     "files": ("find", f"{layout.DATA}/", f"{layout.PROGRAMS}/", "-maxdepth", "3", "-ls"),
     "logs/kernel": (*_JOURNAL, "--dmesg"),
-    **{f"logs/{name}": (*_JOURNAL, "--unit", units.service(name)) for name in (*units.EVERY, "standby")},
+    **{f"logs/{name}": (*_JOURNAL, "--unit", units.service(name)) for name in (*units.EVERY, "standby", "wireguard")},
 }
 _LONGEST = 1 << 20
 
