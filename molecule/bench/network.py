@@ -3,6 +3,7 @@
 import json
 import shlex
 import statistics
+import time
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,22 @@ def _sink(host: str, ip: str) -> None:
 
 
 def _memory() -> float:
-    """Returns the most MiB that the join server has had."""
-    status = lab.ssh("s1", "grep VmHWM /proc/$(systemctl show -P MainPID kubekeel-join)/status").stdout
-    return int(status.split()[1]) / 1024
+    """Returns the most MiB that the join server has had since the last call."""
+    folder = "/proc/$(systemctl show -P MainPID kubekeel-join)"
+    return int(lab.ssh("s1", f"grep VmHWM {folder}/status; echo 5 >{folder}/clear_refs").stdout.split()[1]) / 1024
+
+
+def _is_quiet() -> bool:
+    """Connections are timed once the nodes have taken all the rules in."""
+
+    def ticks() -> tuple[int, int]:
+        counts = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
+        return counts[3], sum(counts)
+
+    before = ticks()
+    time.sleep(2)
+    idle, whole = (now - then for now, then in zip(ticks(), before, strict=True))
+    return idle > 0.85 * whole
 
 
 def _pod_starts(session: Session, cluster: Cluster) -> None:
@@ -86,13 +100,18 @@ def _under_policies(session: Session, cluster: Cluster) -> None:
     pods = traffic.start(cluster, *(traffic.pod(*each, labels) for each in placed))
     far, near, real = (traffic.addresses(each)[0] for each in pods[:3])
     _sink("a1", real)
+    _memory()
     before = _memory()
     _run("s1", "fill", SIMULATED_PODS, _SPACES)
     for _ in range(_ROUNDS):
         for name, policies in (("a new connection, no policy", []), ("a new connection", _policies())):
-            cluster.apply(*policies) if policies else cluster.kubectl("delete", "networkpolicies", "--all", "-A")
+            for each in spaces:
+                cluster.kubectl("delete", "--raw", f"/apis/networking.k8s.io/v1/namespaces/{each}/networkpolicies")
+            if policies:
+                cluster.apply(*policies)
             wait_for("the rules", lambda policies=policies: traffic.reaches(pods[1], pods[2]) == {not policies})  # type: ignore[misc]
             settle()
+            wait_for("the machine to be quiet", _is_quiet, 120, interval=0)
             session.results.add(name, _run("a1", "connections", near, real, _SECONDS) * 1e6)
     cluster.apply(traffic.policy("turn", spaces[0]))
     seconds = sorted(_run("s1", "effects", far, real, spaces[0], _WRITES))

@@ -42,8 +42,9 @@ def _ports(allows: Sequence[Allow]) -> str:
 
 
 def _allowing(allows: Sequence[Allow], side: str) -> Iterator[str]:
+    """The port comes first, since comparing it costs less than a look-up in a set."""
     for (group, protocol), same in itertools.groupby(sorted(allows), lambda each: (each.group, each.protocol)):
-        words = [f"{side} @peers_{group}" * bool(group), f"{protocol} dport {_ports(list(same))}" * bool(protocol)]
+        words = [f"{protocol} dport {_ports(list(same))}" * bool(protocol), f"{side} @peers_{group}" * bool(group)]
         yield " ".join(filter(None, (*words, "return")))
 
 

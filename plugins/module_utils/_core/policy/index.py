@@ -29,6 +29,13 @@ def _identity(pod: Pod) -> tuple[str, str, str, bool]:
     return pod.node, pod.namespace, pod.uid, pod.is_mirror
 
 
+def _places(pod: Pod, peer: Peer, port: Port) -> list[tuple[int, str]]:
+    """Returns each address of a selected pod, with the number that it has for a named port."""
+    addresses = [each for each in pod.addresses if not isinstance(peer, Block) or peer.has(each)]
+    numbers = pod.numbers(port.name, port.protocol) if port.name else [0]
+    return [(number, address) for number in numbers for address in addresses]
+
+
 def is_dns(pod: Pod) -> bool:
     return pod.namespace == "kube-system" and pod.labels.get("k8s-app") == "kube-dns"
 
@@ -45,8 +52,8 @@ class _Members:
 
     peer: Peer
     port: Port
-    # This maps each pod's key to its pairs of number and address.
-    by_pod: dict[str, list[tuple[int, str]]]
+    # These are the pods' keys.
+    pods: set[str]
     # This maps each number to its group's id and content.
     groups: dict[int, tuple[str, Group]] | None = None
 
@@ -68,17 +75,15 @@ class Index:
     def _entries(self, pod: Pod, peer: Peer, port: Port) -> list[tuple[int, str]]:
         if isinstance(peer, Pods) and not peer.has(pod, self.namespaces.get(pod.namespace)):
             return []
-        addresses = [each for each in pod.addresses if not isinstance(peer, Block) or peer.has(each)]
-        numbers = pod.numbers(port.name, port.protocol) if port.name else [0]
-        return [(number, address) for number in numbers for address in addresses]
+        return _places(pod, peer, port)
 
-    def _place(self, key: str, pod: Pod | None) -> None:
+    def _place(self, key: str, old: Pod | None, pod: Pod | None) -> None:
+        is_same = old is not None and pod is not None and (old.addresses, old.ports) == (pod.addresses, pod.ports)
         for members in self._members.values():
-            entries = self._entries(pod, members.peer, members.port) if pod else []
-            if entries != members.by_pod.pop(key, []):
+            was_in, is_in = key in members.pods, bool(pod and self._entries(pod, members.peer, members.port))
+            if was_in != is_in or (is_in and not is_same):
+                (members.pods.add if is_in else members.pods.discard)(key)
                 members.groups = None
-            if entries:
-                members.by_pod[key] = entries
 
     def put_pod(self, key: str, pod: Pod | None) -> None:
         if old := self.pods.pop(key, None):
@@ -88,14 +93,14 @@ class Index:
         if pod:
             self.pods[key] = self._by_uid[_identity(pod)] = pod
             self._dns.update({key: pod} if is_dns(pod) else {})
-        self._place(key, pod)
+        self._place(key, old, pod)
 
     def put_namespace(self, name: str, labels: Labels | None) -> None:
         self.namespaces.pop(name, None)
         self.namespaces.update({} if labels is None else {name: labels})
         for key, pod in self.pods.items() if self._members else ():
             if pod.namespace == name:
-                self._place(key, pod)
+                self._place(key, pod, pod)
 
     def put_policy(self, key: str, policy: Policy | None) -> None:
         namespace, _, name = key.partition("/")
@@ -135,12 +140,12 @@ class Index:
 
     def _groups(self, peer: Peer, port: Port) -> dict[int, tuple[str, Group]]:
         if (peer, port) not in self._members:
-            found = {key: entries for key, pod in self.pods.items() if (entries := self._entries(pod, peer, port))}
+            found = {key for key, pod in self.pods.items() if self._entries(pod, peer, port)}
             self._members[peer, port] = _Members(peer, port, found)
         members = self._members[peer, port]
         if members.groups is None:
             by_number: dict[int, list[str]] = {} if port.name else {0: []}
-            for number, address in (entry for entries in members.by_pod.values() for entry in entries):
+            for number, address in (entry for key in members.pods for entry in _places(self.pods[key], peer, port)):
                 by_number.setdefault(number, []).append(address)
             names = {number: _digest((peer, port, number)) for number in by_number}
             members.groups = {number: (name, _group(name, by_number[number])) for number, name in names.items()}
