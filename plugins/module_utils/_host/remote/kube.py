@@ -158,7 +158,8 @@ class Kube:
 
     def items(self, path: str, **query: str) -> Iterator[Object]:
         for page in self.pages(path, **query):
-            yield from page.get("items", [])
+            # An empty list of metadata comes as null.
+            yield from page.get("items") or ()
 
     def watch(self, path: str, revision: str, seconds: int) -> Iterator[Object]:
         """`path` may end in a query with selectors."""
