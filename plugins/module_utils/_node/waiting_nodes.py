@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import collections
 import contextlib
 import functools
 import logging
@@ -10,7 +11,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .._core.errors import KeelError
+from .._core.errors import KeelError, RefusedError
+from .._core.model import protocol
 from .._core.policy.rules import Question, Rules
 from .._host.clock import Clock
 from .._host.remote.kube_watch import Mirror
@@ -21,6 +23,8 @@ _LOG = logging.getLogger(__name__)
 _HOLD_SECONDS = 12
 # Changes come in bursts, and each answer is a transaction on a node.
 _GATHER_SECONDS = 0.05
+# A question about a new pod keeps a worker busy, so no node may have them all.
+_MOST_OPEN = 4
 
 
 def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[], object]) -> None:
@@ -42,8 +46,9 @@ def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[], object]) -> No
 class WaitingNodes:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
-        # Each node has at most one question here, which its next one ends.
+        # Each node has at most one question that waits, which its next one ends.
         self._waiting: dict[str, asyncio.Event] = {}
+        self._open: collections.Counter[str] = collections.Counter()
 
     def _wake(self) -> None:
         for each in self._waiting.values():
@@ -58,6 +63,9 @@ class WaitingNodes:
     async def answer(self, question: Question, work: Callable[[Callable[[], Rules]], Awaitable[Rules]]) -> Rules:
         """The caller has made sure that the node is a member."""
         name, changed, loop = question.node, asyncio.Event(), asyncio.get_running_loop()
+        if self._open[name] >= _MOST_OPEN:
+            raise RefusedError(protocol.THROTTLED, f"This node has {_MOST_OPEN} questions open.")
+        self._open[name] += 1
         self._waiting.get(name, changed).set()
         self._waiting[name], deadline = changed, loop.time() + _HOLD_SECONDS
         try:
@@ -70,5 +78,6 @@ class WaitingNodes:
                     await asyncio.wait_for(changed.wait(), deadline - loop.time())
                 await asyncio.sleep(_GATHER_SECONDS)
         finally:
+            self._open -= collections.Counter([name])
             if self._waiting.get(name) is changed:
                 del self._waiting[name]

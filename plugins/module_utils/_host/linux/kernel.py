@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from ..._core import layout
 from . import commands, files, netlink, routers
 from .disk import Disk
 
@@ -50,7 +51,8 @@ def _present_listeners() -> list[str]:
 
 def _forwarded_first(families: Collection[int]) -> list[int]:
     """Returns the families that the host forwarded before it became a node, unless that was for its guests alone."""
-    if Disk().exists(FILE):
+    # A tool that tidies sysctl.d may have deleted the file, and forwarding is then on for our sake.
+    if Disk().exists(FILE) or Disk().exists(layout.CNI_CONFIG):
         return [each for each in families if _FORWARDED.format(each) in Disk().read(FILE)]
     return [each for each in families if _is(_path(_SWITCHES[each][0]), 1) and not routers.has_guests()]
 

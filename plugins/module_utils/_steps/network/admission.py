@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -74,23 +75,26 @@ class Admission:
                 self._firewall.change(rules=rules)
         return rules is not None
 
-    def _rules_for(self, holder: Holder) -> Rules | None:
+    def _rules_for(self, holder: Holder, deadline: float) -> Rules | None:
         """A pod whose sandbox is made again keeps its last rules if no server answers."""
         earlier = self._firewall.facts.rules
         if holder.uid == TRIAL:
             return earlier
         is_known = earlier is not None and holder.uid in earlier.pods
-        try:
-            asking = functools.partial(self._ask, self._question(holder), earlier)
-            return self._host.clock.retry(asking, UnreachableError, 0 if is_known else _ASKING_SECONDS)
-        except (UnreachableError, RefusedError) as error:
-            if is_known:
-                return earlier
-            raise KeelError(f"no server has given them ({error})") from None
+        seconds = 0 if is_known else deadline - self._host.clock.monotonic()
+        # Pods wait in line here, so each must not find out for itself that the servers are silent.
+        if seconds > 0 or not self.problem:
+            with contextlib.suppress(UnreachableError, RefusedError):
+                asking = functools.partial(self._ask, self._question(holder), earlier)
+                return self._host.clock.retry(asking, UnreachableError, seconds)
+        if is_known:
+            return earlier
+        raise KeelError(f"no server has given them ({self.problem})")
 
     def _addresses(self, holder: Holder) -> Message:
+        deadline = self._host.clock.monotonic() + _ASKING_SECONDS
         with self._asking:
-            rules = self._rules_for(holder)
+            rules = self._rules_for(holder, deadline)
             self._new_pods += holder.uid != TRIAL
             with self._firewall.lock:
                 self._firewall.settle()
