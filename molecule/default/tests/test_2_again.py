@@ -14,7 +14,7 @@ HOSTS = (*SERVERS, "a1", "a2")
 
 def test_a_second_run_changes_nothing(cluster):
     before = pids(*HOSTS)
-    assert len(before) == 3 * 11 + 2 * 6
+    assert len(before) == 3 * 12 + 2 * 7
     with counting.modules(*HOSTS) as counted:
         output = cluster.play("site", **counted.variables)
     assert changed(output) == set()

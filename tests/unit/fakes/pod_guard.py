@@ -9,6 +9,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import
 class FakePodGuard:
     def __init__(self, machine):
         self._machine, self.transactions, self.counts = machine, 0, {"ingress": 0, "trial": 0}
+        self._is_asking = False
         self.tear_down()
 
     def tear_down(self):
@@ -53,5 +54,11 @@ class FakePodGuard:
         if not service or service.is_idle:
             raise UnreachableError("the service kubekeel-sync does not answer")
         job = service.jobs[network.Policies]
-        job.attempt()
+        # Two runs may ask at once, and the job's lock would block the one thread that they share here.
+        if not self._is_asking:
+            self._is_asking = True
+            try:
+                job.attempt()
+            finally:
+                self._is_asking = False
         return job._shared.admission.answer(request)
