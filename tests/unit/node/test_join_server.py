@@ -303,3 +303,14 @@ def test_a_removed_node_that_keeps_asking_for_rules_does_not_bar_its_address(ser
     question = post(formats.dumps(Question("a1", "another password")), "/v1/pod-rules")
     assert {server.send(question)[0] for _ in range(listener.MAX_FAILURES + 1)} == {403}
     assert server.send(join())[0] == 200
+
+
+def test_one_node_cannot_keep_every_worker_busy(server):
+    entered, done = threading.Semaphore(0), threading.Event()
+    server.requests.feed.rules = lambda _question: entered.release() or (done.wait(PATIENCE) and Rules())
+    question = post(formats.dumps(Question("a1", PASSWORD, digest="old")), "/v1/pod-rules")
+    for _ in range(4):
+        server.connect().sendall(question)
+        assert entered.acquire(timeout=PATIENCE)
+    assert server.send(question)[0] == 429
+    done.set()

@@ -52,8 +52,8 @@ class _Members:
 
     peer: Peer
     port: Port
-    # These are the pods' keys.
-    pods: set[str]
+    # These are the pods' keys. A set would take more memory.
+    pods: dict[str, None]
     # This maps each number to its group's id and content.
     groups: dict[int, tuple[str, Group]] | None = None
 
@@ -82,7 +82,8 @@ class Index:
         for members in self._members.values():
             was_in, is_in = key in members.pods, bool(pod and self._entries(pod, members.peer, members.port))
             if was_in != is_in or (is_in and not is_same):
-                (members.pods.add if is_in else members.pods.discard)(key)
+                members.pods.pop(key, None)
+                members.pods.update({key: None} if is_in else {})
                 members.groups = None
 
     def put_pod(self, key: str, pod: Pod | None) -> None:
@@ -140,7 +141,7 @@ class Index:
 
     def _groups(self, peer: Peer, port: Port) -> dict[int, tuple[str, Group]]:
         if (peer, port) not in self._members:
-            found = {key for key, pod in self.pods.items() if self._entries(pod, peer, port)}
+            found = {key: None for key, pod in self.pods.items() if self._entries(pod, peer, port)}
             self._members[peer, port] = _Members(peer, port, found)
         members = self._members[peer, port]
         if members.groups is None:
