@@ -133,6 +133,16 @@ def test_an_address_that_the_api_has_for_another_pod_is_not_given_out(node):
     assert node.start("new") == "10.42.2.3"
 
 
+def test_a_pod_whose_start_keeps_failing_holds_one_address(node):
+    node.create("new")
+    answer, pod = (
+        node.jobs[network.Policies]._shared.admission.answer,
+        {"K8S_POD_NAMESPACE": "default", "K8S_POD_UID": "uid-new"},
+    )
+    given = [answer({"ask": "addresses", "sandbox": f"try-{number}", "arguments": pod}) for number in range(3)]
+    assert given == [{"addresses": ["10.42.2.2"]}] * 3
+
+
 def test_an_address_is_used_again_last_and_only_after_a_rest():
     book, leases, given = Book(), {}, []
     for now, uid in enumerate("abcde", 1):

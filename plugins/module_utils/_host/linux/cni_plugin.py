@@ -61,8 +61,8 @@ def main() -> None:
     config = {**json.loads(sys.stdin.read() or "{}"), "type": "bridge"}
     try:
         done = _add(config) if os.environ.get("CNI_COMMAND") == "ADD" else _bridge(config)
-    except NoRulesError as error:
-        message = f"the pod has no network rules yet: {error}"
+    except (NoRulesError, OSError) as error:
+        message = f"the pod has no network rules yet: {error}" if isinstance(error, NoRulesError) else str(error)
         print(json.dumps({"cniVersion": config.get("cniVersion"), "code": _TRY_AGAIN_LATER, "msg": message}))
         sys.exit(1)
     sys.stdout.buffer.write(done.stdout)

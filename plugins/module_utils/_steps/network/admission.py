@@ -97,7 +97,7 @@ class Admission:
             rules = self._rules_for(holder, deadline)
             self._new_pods += holder.uid != TRIAL
             with self._firewall.lock:
-                self._firewall.settle()
+                self._firewall.give_up(holder.uid)
                 book, ranges = self._firewall.book, self._firewall.facts.tunnel.ranges
                 if not ranges:
                     raise KeelError("the node does not know its pod range yet")

@@ -13,7 +13,7 @@ from ..._core.errors import KeelError
 from ..._core.model.state import Peer
 from ..._core.model.stored_settings import ClusterSettings
 from ..._core.network import guard
-from ..._core.network.addresses import Book, Holder
+from ..._core.network.addresses import TRIAL, Book, Holder
 from ..._core.network.guard import Facts
 from ..._core.network.tables import Tables
 from ..._core.network.tunnels import Tunnel
@@ -91,6 +91,13 @@ class Firewall:
             for address, sandbox in leases.items():
                 if known.get(address) != sandbox and (found := kernel.recorded(sandbox)):
                     self.book = self.book.given([address], found)
+
+    def give_up(self, uid: str) -> None:
+        """A pod that asks again has failed to start. Its tries must not each hold an address."""
+        with self.lock:
+            for holder in (each for each in self.book.live.values() if each.uid == uid != TRIAL):
+                self._starting.pop(holder.sandbox, None)
+            self.settle()
 
     def _look_at_host(self) -> None:
         self.settle()
