@@ -40,7 +40,9 @@ class FakeWireGuard:
 
     def show(self):
         world = self._machine.world
-        shaken = {each.host.wireguard.key for each in world.machines.values() if self.shakes_hands(each)}
+        # Without traffic, a handshake happens only if one of the two keeps the other alive.
+        reached = [each.host.wireguard for each in world.machines.values() if self.shakes_hands(each)]
+        shaken = {each.key for each in reached if self.peers[each.key].keeps_alive or each.peers[self.key].keeps_alive}
         return Device(self.key, self.port, dict(self.peers), {key: world.now * (key in shaken) for key in self.peers})
 
     def set_key(self, private_key):

@@ -189,3 +189,11 @@ def test_a_node_starts_with_vxlan_only_where_some_node_may_carry_pods_on_it(want
         "status": {"conditions": [{"type": "Ready", "status": ready}]},
     }
     assert tunnels.first_use(wants, {"other": tunnels.route(document)}, is_new=is_new) == starts
+
+
+def test_one_node_of_each_pair_starts_the_handshakes():
+    def keeps_alive(own, other):
+        node = NodeRoute(("10.42.1.0/24",), "192.0.2.1", Notice(key=other, port=8473))
+        return tunnels.peers({"other": node}, [own], keep_alive=True)[other].keeps_alive
+
+    assert keeps_alive(KEY, OTHER_KEY) != keeps_alive(OTHER_KEY, KEY)

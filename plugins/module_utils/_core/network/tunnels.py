@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -145,13 +145,19 @@ def needs_wireguard(wants: str, uses: str, others: Nodes) -> bool:
     return ENCRYPTED in (wants, uses) or any(each.notice.uses == ENCRYPTED for each in others.values())
 
 
-def peers(others: Nodes, own_keys: Collection[str], *, keep_alive: bool) -> dict[str, WirePeer]:
-    """A key counts for one node only, and a key in use comes before one that is announced."""
+def peers(others: Nodes, own_keys: Sequence[str], *, keep_alive: bool) -> dict[str, WirePeer]:
+    """A key counts for one node only, and a key in use comes before one that is announced.
+
+    The first of `own_keys` is in use. Only one of each pair keeps it alive: two that both try fall into
+    step, and their handshakes then cancel each other.
+    """
     found: dict[str, WirePeer] = {}
     for is_next, name in ((is_next, name) for is_next in (False, True) for name in sorted(others)):
         node, notice = others[name], others[name].notice
         key = notice.next_key if is_next else notice.key
         if key and notice.port and key not in found and key not in own_keys:
             ranges = frozenset(() if is_next else node.ranges)
-            found[key] = WirePeer(f"{ips.bracketed(node.ip)}:{notice.port}", ranges, keep_alive and not is_next)
+            found[key] = WirePeer(
+                f"{ips.bracketed(node.ip)}:{notice.port}", ranges, keep_alive and not is_next and own_keys[0] < key
+            )
     return found
