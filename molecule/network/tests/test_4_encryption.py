@@ -51,8 +51,10 @@ def without_a_gap(cluster, pair):
     """The large datagrams are cut up by either tunnel, so they also show a wrong MTU."""
     ports = [{"name": each.lower(), "port": 80, "protocol": each} for each in ("TCP", "UDP")]
     spec = {"selector": {"app": "other"}, "ports": ports}
-    cluster.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "other"}, "spec": spec})
-    service = cluster.get("service", "other")["spec"]["clusterIP"]
+    # Just after a restart of the controller manager, an earlier Service of the same name would still have its endpoint.
+    name = f"other-{pair[1]['metadata']['uid']}"
+    cluster.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
+    service = cluster.get("service", name)["spec"]["clusterIP"]
     host = {"spec": {"nodeName": "a1"}, "status": {"podIPs": [{"ip": lab.addr("a1")}]}}
     wait_for("the Service", lambda: reaches(host, [service]) == {True})
     with contextlib.ExitStack() as stack:
