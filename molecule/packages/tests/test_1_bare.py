@@ -33,7 +33,7 @@ def test_a_download_that_is_cut_short_is_refused(cluster, mirror):
         target.with_suffix("").write_bytes(stream.read(1 << 20))
     missing = {"keel_artifacts_dir": "", "keel_mirror": f"{url}/missing", "keel_kubernetes_version": "1.34.3"}
     output = cluster.refused("site", inventory=cluster.inventory_of(server="old"), **missing)
-    assert "kubectl.sha256 failed: HTTP Error 404" in output
+    assert "kube-apiserver.sha256 failed: HTTP Error 404" in output
     broken = {"mirror": f"{url}/broken", "kubernetes_version": "1.34.3"}
     result = cluster.module("old", "prepare", roles=["agent"], settings=broken)
     assert "kubelet is cut short or altered" in result["msg"]
