@@ -56,8 +56,8 @@ def test_pods_services_and_node_ports_work(cluster):
     cluster.pod("client", "s3")
     families.check_reaches(cluster, "client", "web", ["s2", "a1"], 6)
     families.check_node_port(lab.addr("s1"), port, ["s2", "a1"])
-    assert cluster.kubectl("exec", "client", "--", "cat", "/sys/class/net/eth0/mtu").strip() == "1430"
-    largest = f"ping -c 1 -s 1382 {cluster.get('pod', 'web-a1')['status']['podIP']}"
+    assert cluster.kubectl("exec", "client", "--", "cat", "/sys/class/net/eth0/mtu").strip() == "1420"
+    largest = f"ping -c 1 -s 1372 {cluster.get('pod', 'web-a1')['status']['podIP']}"
     assert "1 packets received" in cluster.kubectl("exec", "client", "--", *largest.split())
     outside = cluster.kubectl("exec", "client", "--", "curl", "-sS", "-m", "5", "-I", "http://[fd00:77::1]:8080/")
     assert "200 OK" in outside
