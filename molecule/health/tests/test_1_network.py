@@ -45,7 +45,8 @@ def test_the_sync_service_repairs(cluster, fault):
     before = journal("a1", "sync")
     lab.ssh("a1", FAULTS[fault])
     wait_for("the pod's network", lambda: pod_reaches_service(cluster), 15)
-    assert journal("a1", "sync") != before
+    # An encrypted cluster's traffic does not wait for the repair of VXLAN's device.
+    wait_for("the repair's line in the log", lambda: journal("a1", "sync") != before, 10)
 
 
 def test_a_pod_that_started_in_an_earlier_range_gets_a_new_address(cluster):
