@@ -308,6 +308,13 @@ argument_specs:
       keel_upgrade_batch:
         description: "How many kubelets are upgraded at once. Default: C(1)."
         type: raw
+      keel_upgrade_until:
+        description: "With C(trial), C(upgrade) holds while the new control planes run as the old version. Default: to
+          the end."
+        type: raw
+      keel_upgrade_rollback:
+        description: "Take the upgrade back. Default: C(false)."
+        type: raw
       keel_maintenance_tasks:
         description: "The file of tasks that C(maintain) (see C(docs/operations.md)) runs on each node."
         type: raw

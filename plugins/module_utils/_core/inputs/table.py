@@ -661,6 +661,14 @@ _OPERATIONS = (
     Variable("adopt_rollback", values.boolean, Scope.RUN, "Give the cluster back to kubeadm", default="false"),
     Variable("upgrade_batch", values.count, Scope.RUN, "How many kubelets are upgraded at once", default="1"),
     Variable(
+        "upgrade_until",
+        values.one_of("trial"),
+        Scope.RUN,
+        "With `trial`, `upgrade` holds while the new control planes run as the old version",
+        if_unset="to the end",
+    ),
+    Variable("upgrade_rollback", values.boolean, Scope.RUN, "Take the upgrade back", default="false"),
+    Variable(
         "maintenance_tasks",
         values.text,
         Scope.RUN_FILE,
