@@ -163,6 +163,10 @@ def s3_server() -> str:
     return _lab("s3-server").stdout.strip()
 
 
+def kubernetes(version: str) -> Path:
+    return Path(_lab("kubernetes", version).stdout.strip())
+
+
 def newer_etcd() -> Path:
     return Path(_lab("newer-etcd").stdout.strip())
 

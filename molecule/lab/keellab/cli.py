@@ -63,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
     commands.add_parser("addon-images", help="print a directory with images of Traefik and Prometheus")
     commands.add_parser("promtool", help="print the path of promtool, fetching it first")
+    kubernetes = commands.add_parser("kubernetes", help="print a directory with one more version's binaries")
+    kubernetes.add_argument("version")
     commands.add_parser("newer-etcd", help="print a directory with Debian testing's etcd, fetching it first")
     commands.add_parser(
         "newer-containerd", help="print a directory with Debian testing's containerd and runc under usr"
@@ -130,6 +132,8 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             print(addons.images())
         case "promtool":
             print(addons.promtool())
+        case "kubernetes":
+            print(sources.kubernetes(arguments.version))
         case "newer-etcd":
             toolchain.ensure_machine_tools()
             print(sources.newer_etcd())

@@ -1,0 +1,111 @@
+"""What the scenarios `upgrade` and `trial` look at, on their servers u1 to u3 and the agent v1."""
+
+import contextlib
+import json
+
+from . import lab
+from .cluster import BUSYBOX
+from .standby import new_token, write_join_file
+from .waiting import wait_for
+
+SERVERS = ("u1", "u2", "u3")
+
+
+def kubelets(cluster):
+    return {
+        each["metadata"]["name"]: each["status"]["nodeInfo"]["kubeletVersion"][1:]
+        for each in cluster.get("nodes")["items"]
+    }
+
+
+def _versions(cluster):
+    return [json.loads(cluster.kubectl("get", "--raw", "/version", on=host)) for host in SERVERS]
+
+
+def api_servers(cluster):
+    return [told["gitVersion"][1:] for told in _versions(cluster)]
+
+
+def run_as(cluster):
+    """The minor versions that the API servers behave as."""
+    return {f"1.{told['emulationMinor']}" for told in _versions(cluster)}
+
+
+def start_workload(cluster):
+    labels, metadata = {"app": "web"}, {"name": "web"}
+    container = {
+        "name": "main",
+        "image": BUSYBOX,
+        "command": ["sh", "-c", "echo ok >/tmp/index.html; httpd -f -p 8080 -h /tmp"],
+        "readinessProbe": {"httpGet": {"port": 8080}, "periodSeconds": 1},
+    }
+    # It ignores SIGTERM, and so serves until kube-proxy has dropped it.
+    template = {"metadata": {"labels": labels}, "spec": {"terminationGracePeriodSeconds": 4, "containers": [container]}}
+    selector = {"matchLabels": labels}
+    cluster.apply(
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": metadata,
+            "spec": {"replicas": 2, "selector": selector, "template": template},
+        },
+        {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": metadata,
+            "spec": {"selector": selector, "minAvailable": 1},
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata,
+            "spec": {"selector": labels, "ports": [{"port": 8080}]},
+        },
+    )
+    cluster.kubectl("rollout", "status", "deployment/web")
+
+
+@contextlib.contextmanager
+def serving(cluster):
+    """Asserts that the workload answers each of v1's requests."""
+    ask = f"curl -sS -m 3 http://{cluster.get('service', 'web')['spec']['clusterIP']}:8080/"
+    wait_for("the Service", lambda: lab.ssh("v1", ask).stdout == "ok\n")
+    lab.ssh("v1", "cat >/run/ask.sh", stdin=f"for i in $(seq 4000); do {ask}; sleep 0.25; done >/run/answers 2>&1")
+    lab.ssh("v1", "systemd-run --unit ask sh /run/ask.sh")
+    try:
+        yield
+    finally:
+        answers = lab.ssh("v1", "systemctl stop ask; cat /run/answers").stdout.splitlines()
+    print(f"the Service answered {answers.count('ok')} of {len(answers)} requests")
+    assert set(answers) == {"ok"}
+
+
+def prepare(cluster, hosts, version):
+    """Boots hosts as from an image that was prepared with that version."""
+    lab.up(*hosts.split())
+    cluster.play("prepare", inventory=cluster.inventory_of(agent=hosts), keel_kubernetes_version=version)
+
+
+def join_without_ssh(cluster, *hosts):
+    token = new_token(cluster)
+    for host in hosts:
+        write_join_file(host, urls=list(SERVERS), token=token)
+    wait_for(f"{hosts} to be Ready", lambda: set(hosts) <= cluster.ready_nodes(), 240)
+
+
+@contextlib.contextmanager
+def watching_nodes():
+    """Afterwards the list has each state in which a Node has been: its name, kubelet, and whether it took pods."""
+    states, columns = [], "{.metadata.name} {.status.nodeInfo.kubeletVersion} {.spec.unschedulable} {.spec.taints}"
+    template = f'{columns} {{.status.conditions[?(@.type=="Ready")].status}}{{"\\n"}}'
+    lab.ssh("u1", "cat >/run/nodes.template", stdin=template)
+    watch = "kubekeel kubectl get nodes --watch -o jsonpath-file=/run/nodes.template"
+    lab.ssh("u1", "cat >/run/nodes.sh", stdin=f"for i in $(seq 200); do {watch}; sleep 0.2; done >/run/nodes")
+    lab.ssh("u1", "systemd-run --unit nodes sh /run/nodes.sh")
+    try:
+        yield states
+    finally:
+        lines = lab.ssh("u1", "systemctl stop nodes; cat /run/nodes").stdout.splitlines()
+    for line in lines:
+        name, version, cordoned, *taints, ready = line.split(" ")
+        states.append((name, version[1:], ready == "True" and not cordoned and '"NoSchedule"' not in "".join(taints)))

@@ -1,0 +1,9 @@
+---
+server:
+  hosts:
+    u1:
+    u2:
+    u3:
+agent:
+  hosts:
+    v1:
