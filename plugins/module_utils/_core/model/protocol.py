@@ -14,6 +14,7 @@ MEMBER = "/v1/member"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
 POD_RULES = "/v1/pod-rules"
+TURN, OFFER, FILE = "/v1/turn", "/v1/offer", "/v1/file"
 # A server's own API server asks here about a revoked certificate, and only to get a refusal in words.
 REVOKED = "/v1/revoked"
 # These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
@@ -61,6 +62,8 @@ class Answer:
     certificates: dict[str, str] = field(default_factory=dict)
     # The answering server cannot connect to these etcd ports of the asking one.
     unreached: tuple[int, ...] = ()
+    # While this is set, an agent asks once whether it is to upgrade itself.
+    rollout: str = ""
 
 
 @dataclass(frozen=True)
