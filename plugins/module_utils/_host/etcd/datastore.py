@@ -29,6 +29,7 @@ NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
 # This is written just before a snapshot, which thus knows its time under any name.
 SNAPSHOT_BEGUN = "/kubekeel/snapshot-begun"
 EXPORTED_TOKENS = "/kubekeel/exported-tokens/"
+ROLLOUT_MARK = "/kubekeel/rollout/mark"
 
 LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
@@ -46,6 +47,8 @@ class View:
     revision: int = 0
     # Firewalls admit these addresses of servers about to join or move. Only etcd lists them.
     expected: tuple[str, ...] = ()
+    # This is set while some agent outside the inventory is to upgrade itself, and is new for each run.
+    rollout: str = ""
 
 
 def direct(server_list: ServerList) -> list[Endpoint]:
@@ -78,13 +81,14 @@ class Datastore:
         return opened[1]
 
     def view(self) -> View:
-        entries = self.etcd.read(RECORD, SERVERS, EXPECTED)
+        entries = self.etcd.read(RECORD, SERVERS, EXPECTED, ROLLOUT_MARK)
         if RECORD not in entries:
             raise UnreachableError("etcd holds no bootstrap record")
         stored = entries[RECORD]
         server_list = ServerList(tuple(_below(Peer, SERVERS, entries).values()))
         expected = tuple(sorted(key.removeprefix(EXPECTED) for key in entries if key.startswith(EXPECTED)))
-        return View(self._open(stored.value), server_list, stored.value, stored.revision, expected)
+        rollout = entries[ROLLOUT_MARK].value if ROLLOUT_MARK in entries else ""
+        return View(self._open(stored.value), server_list, stored.value, stored.revision, expected, rollout)
 
     def create(self, sealed: str) -> bool:
         return self.etcd.write({RECORD: sealed}, unchanged={RECORD: 0})
