@@ -25,7 +25,7 @@ NEWEST = {
     "following": 1,
     "identity": 2,
     "join-token": 1,
-    "member": 2,
+    "member": 3,
     "node-config": 3,
     "pod-addresses": 1,
     "pod-question": 1,

@@ -10,6 +10,7 @@ from ..revocation.section import Exposure, Revocation
 from .carried import Carried
 from .key import Key as Key
 from .stored_settings import IN_RECORD_2, IN_RECORD_3, ClusterSettings, Versions
+from .upgrade_state import FINISHED, FINISHING, RETURNED, RETURNING, TRIAL, UpgradeState
 
 SERVER, CLIENT, FRONT_PROXY, ETCD = AUTHORITIES = ("server", "client", "front_proxy", "etcd")
 SERVICE_ACCOUNT = "service_account"
@@ -61,6 +62,7 @@ class Record:
     line: int = field(default=0, metadata=IN_RECORD_3)
     revocations: tuple[Revocation, ...] = field(default=(), metadata=IN_RECORD_3)
     exposures: tuple[Exposure, ...] = field(default=(), metadata=IN_RECORD_3)
+    upgrade: UpgradeState = field(default_factory=UpgradeState, metadata=IN_RECORD_3)
 
     @property
     def version(self) -> tuple[int, int]:
@@ -69,6 +71,22 @@ class Record:
     @property
     def carried(self) -> Carried:
         return self.adoption.carried()
+
+    @property
+    def server_version(self) -> str:
+        """Servers run this version of Kubernetes. During an upgrade it is ahead of the cluster's."""
+        is_ahead = self.upgrade.phase in (*TRIAL, FINISHING)
+        return self.upgrade.target.kubernetes if is_ahead else self.versions.kubernetes
+
+    def of_snapshot(self) -> Record:
+        """A snapshot has no upgrade under way, and has the version as which the API servers have stored its data."""
+        upgrade = self.upgrade
+        if upgrade.phase == FINISHING:
+            versions = replace(self.versions, kubernetes=upgrade.target.kubernetes)
+            return replace(self, versions=versions, upgrade=replace(upgrade, phase=FINISHED, target=versions))
+        if upgrade.phase in (*TRIAL, RETURNING):
+            return replace(self, upgrade=replace(upgrade, phase=RETURNED, unwell=(), failure=""))
+        return self
 
     def with_restored_sections(self) -> Record:
         return replace(self, adoption=self.adoption.restored())
@@ -113,4 +131,5 @@ class Record:
 
     def public(self) -> Record:
         keys = {part: tuple(key.without_secret() for key in self.keys[part]) for part in ROTATED_BY_DEFAULT}
-        return replace(self, keys=keys, adoption=self.adoption.public(), revocations=(), exposures=())
+        upgrade = replace(self.upgrade, unwell=(), failure="")
+        return replace(self, keys=keys, adoption=self.adoption.public(), revocations=(), exposures=(), upgrade=upgrade)

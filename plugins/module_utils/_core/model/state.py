@@ -6,7 +6,9 @@ from typing import Any
 
 from .. import formats, layout
 from . import roles
-from .stored_settings import IN_NODE_CONFIG_2, PRIVATE, NodeSettings, Versions
+from .record import Record
+from .stored_settings import IN_NODE_CONFIG_2, IN_NODE_CONFIG_3, PRIVATE, NodeSettings, Versions
+from .upgrade_state import minor
 
 FOUNDED, JOINED, STANDBY, RESTORED, ADOPTED = "founded", "joined", "standby", "restored", "adopted"
 
@@ -21,6 +23,7 @@ TOKEN_FILE = "token"
 S3_KEYS_FILE = "s3.key"
 
 _IN_NODE_2 = {formats.SINCE: dict.fromkeys(("server", "directory", "identity", "member", "request", "answer"), 2)}
+_IN_MEMBER_3 = {formats.SINCE: {"member": 3}}
 
 
 @dataclass(frozen=True)
@@ -98,18 +101,34 @@ class NodeConfig:
     drop_ins: str = field(default="", metadata=IN_NODE_CONFIG_2)
     # These variables stand for what kubeadm had. The inventory's go over them.
     adopted: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
+    # During an upgrade's trial, the control plane behaves as this earlier minor version.
+    emulated: str = field(default="", metadata=IN_NODE_CONFIG_3)
+
+    @classmethod
+    def first(cls, record: Record, node: Peer, adopted: dict[str, Any]) -> NodeConfig:
+        """A server that joins during an upgrade runs what the other servers do, beside the cluster's kubelet."""
+        config = cls(versions=record.versions, adopted=adopted)
+        if not node.is_server:
+            return config
+        emulates = record.versions.kubernetes if record.upgrade.is_on_trial else ""
+        return config.upgraded(node, "control_plane", record.server_version, emulates)
 
     @property
     def kubelet_version(self) -> str:
         return self.held_kubelet or self.versions.kubernetes
 
-    def upgraded(self, node: Peer, component: str, version: str) -> NodeConfig:
+    def upgraded(self, node: Peer, component: str, version: str, emulates: str = "") -> NodeConfig:
+        """A control plane behaves as the version `emulates`, if that is of another minor version."""
         if component == "etcd":
             return replace(self, versions=replace(self.versions, etcd=version))
         kubelet = version if component == "kubelet" or not node.runs_pods else self.kubelet_version
         kubernetes = self.versions.kubernetes if component == "kubelet" and node.has_control_plane else version
         behind = "" if kubelet == kubernetes else kubelet
-        return replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=behind)
+        moved = replace(self, versions=replace(self.versions, kubernetes=kubernetes), held_kubelet=behind)
+        if component == "kubelet":
+            return moved
+        needs_flag = node.has_control_plane and minor(emulates) != minor(version)
+        return replace(moved, emulated=minor(emulates) if needs_flag else "")
 
 
 @dataclass(frozen=True)
@@ -147,6 +166,10 @@ class Member:
     since: int = 0
     # The member's Node has been seen, so a missing Node was deleted.
     registered: bool = False
+    # An autoscaler owns the agent, so the servers remove it once it has fallen silent.
+    is_ephemeral: bool = field(default=False, metadata=_IN_MEMBER_3)
+    # An agent that joined as ephemeral has this mark in each of its certificates.
+    ticket: str = field(default="", metadata=_IN_MEMBER_3)
 
 
 @dataclass(frozen=True)
@@ -171,6 +194,8 @@ class Confirmation:
     has_other_network: bool = False
     # The rotation's next step would break these files of its CNI plugins. Each has its token's namespace, if any.
     stale_files: dict[str, str] = field(default_factory=dict)
+    # The agent's settings call it ephemeral.
+    is_ephemeral: bool = False
 
 
 @dataclass(frozen=True)
