@@ -372,6 +372,10 @@ argument_specs:
   maintain:
     short_description: Drain the node, run keel_maintenance_tasks on it and wait until it is healthy
     description: It acts on every node of the play, servers one at a time.
+  check_upgrade:
+    short_description: Fail if the new binaries reject a setting, or no longer serve what is in use
+    description:
+      - It checks all nodes of the play at once, and changes nothing.
   check_drains:
     short_description: Fail if a drain would lose a pod or its data
     description:
