@@ -25,6 +25,7 @@ from .remote.helm import Helm
 from .remote.kube import Kube
 from .remote.network import Network
 from .remote.private_api import PrivateApi
+from .remote.probes import Probes
 from .remote.s3 import S3
 
 
@@ -54,3 +55,4 @@ class Host:
     connections: Connections = field(default_factory=Connections)
     pod_guard: PodGuard = field(default_factory=PodGuard)
     wireguard: WireGuard = field(default_factory=WireGuard)
+    probes: Probes = field(default_factory=Probes)

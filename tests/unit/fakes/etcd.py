@@ -274,6 +274,10 @@ class FakeEtcd:
             key: entry for key, entry in self._group()[0].state.keys.items() if key in keys or key.startswith(prefixes)
         }
 
+    def page(self, start, end, size):
+        keys = self._group()[0].state.keys
+        return [(key.encode(), keys[key].value.encode()) for key in sorted(keys) if start <= key.encode() < end][:size]
+
     def find(self, in_key, starts):
         keys = self._group()[0].state.keys
         return sorted(key for key in keys if in_key in key.encode() and keys[key].value.encode().startswith(starts))

@@ -23,6 +23,7 @@ from .kubeadm import FakeKubeadm
 from .network import FakeNetwork
 from .pod_guard import FakePodGuard
 from .pod_network import FakePodNetwork
+from .probes import FakeProbes
 from .s3 import FakeS3
 from .systemd import FakeSystemd
 from .wireguard import FakeWireGuard
@@ -251,6 +252,7 @@ class Machine:
             FakeConnections(self),
             FakePodGuard(self),
             FakeWireGuard(self),
+            FakeProbes(self),
         )
         world.machines[name] = self
 

@@ -109,6 +109,8 @@ class Run(Engine):
             survey, stated = formats.build(Survey, node, "The survey"), normalise(given["settings"])
             host = InventoryHost("", roles.expand(given["roles"] or ["server"]), stated, survey=survey)
             return {**given, "settings": _lacking.on(host).settings, "shipment": shipment(machine)}
+        if (module, given.get("state")) == ("upgrade_check", "tried"):
+            return {**given, "folder": "/tmp"}
         if module == "credentials":
             digest = given.get("token") and tokens.digest(tokens.parse(given["token"]).secret)
             is_written = "server_token_dest" in given or ("default_token_dest" in given and not digest)

@@ -138,6 +138,12 @@ class Etcd:
                 return
             request.key = page.kvs[-1].key + b"\0"
 
+    def page(self, start: bytes, end: bytes, size: int) -> list[tuple[bytes, bytes]]:
+        """Returns the first keys from `start` on and before `end`, with their values."""
+        request = _library()[0].etcdrpc.RangeRequest(key=start, range_end=end, limit=size)
+        page = self._call(lambda client: client.kvstub.Range(request, _SCAN_SECONDS))
+        return [(each.key, each.value) for each in page.kvs]
+
     def find(self, in_key: bytes, starts: tuple[bytes, ...]) -> list[str]:
         """Returns the keys that contain `in_key` and whose values begin with one of `starts`."""
 

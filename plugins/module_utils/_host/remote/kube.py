@@ -137,6 +137,10 @@ class Kube:
     def get(self, path: str, seconds: float = 15) -> Object | None:
         return self.send("GET", path, seconds=seconds)
 
+    def text(self, path: str) -> str:
+        with self._open("GET", path, None, "json", 30) as response:
+            return response.read().decode(errors="replace")
+
     def version_at(self, ip: str) -> str:
         with web.exchange("GET", f"{layout.url(ip, layout.API_PORT)}/version", self._context()) as response:
             return str(json.loads(response.read()).get("gitVersion", "")).lstrip("v")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from ..._core.rules.removed_apis import Kind
 from .kube import Kube, Object
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -75,3 +76,17 @@ def stored(api: Kube) -> list[Resource]:
             resource = Resource(group, version, each["name"], each["kind"], each["namespaced"])
             found.setdefault((group, resource.plural), resource)
     return [*(each for key, each in found.items() if key not in _VIEWS), *custom]
+
+
+def built_in(api: Kube) -> tuple[tuple[Kind, ...], tuple[str, ...]]:
+    """Returns each version of each kind that the API server itself serves, and the groups that it has from others."""
+    others = {each["metadata"]["name"].partition(".")[2] for each in api.metadata_only().items(_DEFINITIONS)}
+    others.update(each["spec"]["group"] for each in api.items(_API_SERVICES) if each["spec"].get("service"))
+    groups = [each for each in (api.get("/apis") or {}).get("groups", ()) if each["name"] not in others]
+    found = (
+        Kind(version, each["kind"], each["name"], each["namespaced"])
+        for version in ("v1", *(f"{group['name']}/{each['version']}" for group in groups for each in group["versions"]))
+        for each in (api.get(f"/{'apis' if '/' in version else 'api'}/{version}") or {}).get("resources", ())
+        if "/" not in each["name"]
+    )
+    return tuple(found), tuple(sorted(others))
