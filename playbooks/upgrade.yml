@@ -1,5 +1,5 @@
 ---
-# Move to keel_kubernetes_version and keel_etcd_version.
+# Move to keel_kubernetes_version and keel_etcd_version by way of a trial, or go back.
 - name: Survey the hosts
   hosts: all
   strategy: linear
@@ -54,7 +54,65 @@
         tasks_from: _upgrade
         rolespec_validate: false
       vars:
-        cluster_upgrade_state: started
+        cluster_upgrade_state: "{{ lookup('kubekeel.cluster.run', 'upgrade_state', 'trying', 'returning') }}"
+
+- name: Try the new control planes, one at a time
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'untried_control_plane') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Try
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _try
+        rolespec_validate: false
+      vars:
+        node_component: trial
+
+- name: Judge the trial
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'judging') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Judge
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _upgrade
+        rolespec_validate: false
+      vars:
+        cluster_upgrade_state: judged
+
+- name: Take the kubelets back in batches
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'returning_kubelet') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  serial: "{{ lookup('kubekeel.cluster.run', 'upgrade_batch') }}"
+  any_errors_fatal: true
+  tasks:
+    - name: Go back
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _upgrade_kubelet
+        rolespec_validate: false
+
+- name: Take the servers back, one at a time
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'returning_server') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  serial: 1
+  tasks:
+    - name: Go back
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _try
+        rolespec_validate: false
+      vars:
+        node_component: server
 
 - name: Upgrade etcd, one member at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"
@@ -71,7 +129,7 @@
       vars:
         node_component: etcd
 
-- name: Upgrade the control planes, one at a time
+- name: End the control planes' trial, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_control_plane') }}"
   strategy: linear
   gather_facts: false
@@ -87,7 +145,7 @@
         node_component: control_plane
 
 - name: Record the servers' versions
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'recording') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -98,10 +156,10 @@
         tasks_from: _upgrade
         rolespec_validate: false
       vars:
-        cluster_upgrade_state: recorded
+        cluster_upgrade_state: "{{ lookup('kubekeel.cluster.run', 'upgrade_state', 'recorded', 'returned') }}"
 
 - name: Upgrade the kubelets in batches
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_kubelet') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'advancing_kubelet') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -137,6 +195,7 @@
         name: kubekeel.cluster.cluster
         tasks_from: _configure
         rolespec_validate: false
+      when: lookup('kubekeel.cluster.run', 'upgrade_changes_addons')
 
     - name: Report
       ansible.builtin.import_role:

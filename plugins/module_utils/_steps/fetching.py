@@ -14,6 +14,7 @@ from .._core.model.protocol import Answer, Request
 from .._core.model.record import Record
 from .._core.pki import sealing
 from .._core.rules import sources
+from .._core.rules.membership import NotYetError
 from .._core.rules.sources import Choice
 from .._host.etcd import datastore
 from .._host.etcd.client import Endpoint
@@ -137,3 +138,11 @@ def etcd_members(host: Host, view: View) -> Members:
     ips = [server.ip for server in view.server_list.etcd]
     # The only member may be on this host, which may have lost its address.
     return host.etcd.members([*ips, layout.LOOPBACK] if len(ips) == 1 else ips)
+
+
+def leader_last(host: Host, view: View, names: list[str]) -> list[str]:
+    """etcd drops a write that meets a handover of leadership. In this order a round of restarts has only one."""
+    with contextlib.suppress(NotYetError):
+        leaders = [each.name for each in etcd_members(host, view).probed() if each.leader]
+        return sorted(names, key=lambda name: name in leaders)
+    return names

@@ -2,7 +2,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ...module_utils._core.components import needs
 from ...module_utils._core.errors import refuse_all
+from ...module_utils._core.model import roles
+from ...module_utils._core.model.upgrade_state import RETURNING
 from ...module_utils._core.rules import planning, preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
@@ -30,6 +33,23 @@ def prepare(run: Run) -> Options:
     }
 
 
+@call()
+def prepare_for_upgrade(run: Run) -> Options:
+    """During an upgrade, a server needs the cluster's version for its kubelet, and the next for its control plane."""
+    upgrade = run.plan.upgrade
+    if not upgrade.is_under_way:
+        return None
+    options = prepare(run) or {}
+    ends = (upgrade.origin, upgrade.target) if roles.is_server(options["roles"]) else (upgrade.origin,)
+    if upgrade.phase == RETURNING and not run.host.joined:
+        ends = (upgrade.origin,)
+    for version in (each.kubernetes for each in ends if each.kubernetes != run.plan.versions.kubernetes):
+        binaries = needs.binaries(options["roles"], replace(run.plan.versions, kubernetes=version), {})
+        if not {each.path for each in binaries} <= set(run.host.survey.installed.programs):
+            return {**options, "settings": {**options["settings"], "kubernetes_version": version}, "survey": None}
+    return None
+
+
 class Prepare(Operation):
     works_without_groups = installs = needs_every_host = takes_damaged_hosts = True
     has_cluster = False
@@ -40,7 +60,10 @@ class Prepare(Operation):
         server, plan = draft.newest_server(), draft.plan
         unsupported = preflight.by_host(draft.reachable_in_run, preflight.system)
         refuse_all([*draft.problems, *planning.token_problems(server), *unsupported])
-        return replace(plan, versions=server.membership.versions.overridden(plan.shared)) if server else plan
+        if server is None:
+            return plan
+        cluster = server.membership
+        return replace(plan, versions=cluster.versions.overridden(plan.shared), upgrade=cluster.upgrade)
 
     def summary(self, run: Run) -> list[str]:
         return [f"Prepared: {names(run.playing)}. Next: run site, or write /etc/kubekeel/join.yaml on a host."]

@@ -12,7 +12,7 @@ from ...module_utils._core.model import roles, settings
 from ...module_utils._core.model.settings import ClusterSettings
 from ...module_utils._core.model.state import Peer
 from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology
+from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology, way_back
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
 from .. import _backing_up, _controller_checks, _founding, _selection, _snapshot_moves
@@ -134,6 +134,15 @@ class Site(Operation):
         "untried": lambda run: [host for host in run.reachable if _is_untried(run, host)],
     }
 
+    def as_seen(self, host: InventoryHost) -> InventoryHost:
+        """The inventory's containerd and runc come with the kubelet, which an upgrade under way has yet to move."""
+        state = host.membership
+        if state.upgrade.is_under_way and state.node.runs_pods and not state.damage:
+            host = replace(
+                host, given={name: each for name, each in host.given.items() if name not in settings.RUNTIME}
+            )
+        return super().as_seen(host)
+
     def secrets(self, plan: Plan) -> tuple[str, ...]:
         return ("token", *scopes.AUTHORITY_SECRETS) if plan.action == topology.FOUND else ()
 
@@ -170,7 +179,10 @@ class Site(Operation):
             problems += preflight.moves(
                 [host for host in hosts if host.membership.epoch == cluster.epoch], cluster.servers
             )
-            problems += preflight.versions(cluster.versions, plan.shared, hosts)
+            plan = replace(plan, upgrade=cluster.upgrade)
+            problems += preflight.versions(cluster.versions, way_back.without_target(plan.upgrade, plan.shared), hosts)
+            if plan.upgrade.is_under_way and plan.upgrade.is_minor:
+                problems += preflight.by_host(draft.reachable_in_run, way_back.own_emulation)
         dropped, name = _dropped(draft, plan, decision.host), node.membership.cluster_name if node else ""
         if plan.given.get("confirm") != name:
             problems += dropped_settings.problems(

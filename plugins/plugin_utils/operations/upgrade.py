@@ -1,67 +1,70 @@
 from __future__ import annotations
 
-import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...module_utils._core.errors import refuse_all
-from ...module_utils._core.model.survey import InventoryHost
-from ...module_utils._core.rules import dropped_settings, preflight, upgrading
+from ...module_utils._core.model.upgrade_state import RETURNED, minor
+from ...module_utils._core.rules import dropped_settings, preflight, upgrading, way_back
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _drains, _joining, _selection, _way_back
+from .. import _drains, _joining, _upgrade, _way_back
 from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
 from .._run import Run
-
-
-@dataclass(frozen=True)
-class Upgraded:
-    behind: tuple[str, ...] = ()
-
-
-def _outdated(component: str, run: Run) -> list[InventoryHost]:
-    """A node whose last change has not passed its gate counts too."""
-    target = run.plan.versions
-    if component == "kubelet" and run.result(Upgraded).behind:
-        return []
-    found = []
-    for host in _selection.joined(run):
-        state = host.membership
-        applies, done = {
-            "etcd": (state.node.has_etcd, state.running.etcd == target.etcd),
-            "control_plane": (state.node.is_server, state.running.kubernetes == target.kubernetes),
-            "kubelet": (
-                state.node.runs_pods,
-                (state.kubelet_version, state.runtime) == (target.kubernetes, host.runtime),
-            ),
-        }[component]
-        if applies and (state.on_trial or not done):
-            found.append(host)
-    return found
+from .._upgrade import CONTROL_PLANE, ETCD, TRIAL, Moved, Upgraded
 
 
 def upgrade_batch(run: Run) -> int:
     return int(run.plan.given.get("upgrade_batch", 1))
 
 
+def upgrade_state(run: Run, forward: str, back: str) -> str:
+    return back if _upgrade.goes_back(run) else forward
+
+
+def upgrade_changes_addons(run: Run) -> bool:
+    """The inventory's manifests and charts may need the new version, and so wait for the end of the trial."""
+    return _upgrade.goes_on(run) or (_upgrade.is_rollback(run) and bool(run.result(Upgraded).upgrade.coredns_images))
+
+
 @call(Upgraded, Rehearsal, _way_back.WaysBack, about=the_cluster)
 def upgrade_cluster(run: Run) -> Options:
-    nodes = [host.node_name for host in run.reachable]
-    return {"state": run.option("cluster_upgrade_state"), "settings": run.plan.shared, "nodes": nodes}
+    versions = _upgrade.versions(run)
+    return {
+        "state": run.option("cluster_upgrade_state"),
+        "settings": {**run.plan.shared, "kubernetes_version": versions.kubernetes, "etcd_version": versions.etcd},
+        "nodes": [host.node_name for host in run.reachable],
+        "hold": _upgrade.holds(run),
+        "failure": "\n".join(_upgrade.failures(run, TRIAL)),
+        "health_timeout": run.plan.given.get("health_timeout"),
+    }
 
 
-@call()
+def _component(run: Run) -> str:
+    """On the way back a server has one turn, and that of its etcd takes its control plane along."""
+    asked = str(run.option("node_component"))
+    return asked if asked != "server" else ETCD if _upgrade.has_other_etcd(run, run.host) else CONTROL_PLANE
+
+
+def _turn(run: Run) -> str:
+    return _upgrade.turn(run.name, _component(run))
+
+
+@call(Moved, about=_turn)
 def upgrade_node(run: Run) -> Options:
-    host, component, target = run.host, run.option("node_component"), run.plan.versions
+    """containerd and the pause image do not go back, since containerd migrates its data only forwards."""
+    host, component, target = run.host, _component(run), _upgrade.versions(run)
+    if component == TRIAL and _upgrade.failures(run, TRIAL):
+        return None
+    # A host that is lost meanwhile leaves no result.
+    run.state.put(Moved(msg="It did not answer."), _turn(run))
+    runtime = {**host.runtime, **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {})}
     return {
         **_joining.towards_cluster(run),
         "component": component,
-        "version": target.etcd if component == "etcd" else target.kubernetes,
-        "runtime": {
-            **host.runtime,
-            **({"pause_image": host.given["pause_image"]} if "pause_image" in host.given else {}),
-        },
+        "version": target.etcd if component == ETCD else target.kubernetes,
+        "runtime": None if _upgrade.goes_back(run) else runtime,
     }
 
 
@@ -84,27 +87,86 @@ def _dropped(draft: Draft, plan: Plan) -> list[str]:
     return dropped_settings.problems(dropped, way_out)
 
 
+def _forward(draft: Draft, plan: Plan) -> Plan:
+    """A version that no variable states is that of the upgrade under way."""
+    upgrade, holds = plan.upgrade, plan.given.get("upgrade_until") == TRIAL
+    target = (upgrade.target if upgrade.is_under_way else plan.versions).overridden(plan.shared)
+    nodes = [host for host in draft.reachable_in_run if host.joined]
+    problems = list(way_back.forward(upgrade, plan.versions, target, holds=holds))
+    problems = problems or list(upgrading.cluster(plan.versions, target))
+    problems = problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target))
+    warnings = []
+    if minor(target.kubernetes) != minor(plan.versions.kubernetes):
+        problems += preflight.by_host(nodes, way_back.own_emulation)
+        warnings = preflight.by_host([host for host in nodes if host.membership.node.is_server], way_back.alpha_apis)
+    refuse_all([*problems, *([] if plan.given.get("confirm") == plan.cluster_name else _dropped(draft, plan))])
+    return replace(plan, versions=target, warnings=(*plan.warnings, *warnings))
+
+
+def _back(draft: Draft, plan: Plan) -> Plan:
+    """The inventory's versions do not count. A host's disk tells also of an API server that is down."""
+    if plan.given.get("upgrade_until"):
+        refuse_all(["keel_upgrade_until goes forward, and keel_upgrade_rollback goes back. Set only one of them."])
+    upgrade = plan.upgrade
+    refuse_all(list(way_back.back(upgrade, plan.versions)))
+    for host in draft.hosts:
+        state = host.membership
+        runs_as = state.emulated or minor(state.running.kubernetes)
+        if state.node.has_control_plane and state.epoch == plan.epoch and runs_as != minor(upgrade.origin.kubernetes):
+            refuse_all([way_back.left_emulation(upgrade, host.name)])
+    return replace(plan, versions=upgrade.origin)
+
+
+def _back_lines(run: Run) -> list[str]:
+    result, versions = run.result(Upgraded), _upgrade.versions(run)
+    if result.behind:
+        return [
+            f"The way back to {way_back.described(versions)} has not reached {', '.join(result.behind)}.",
+            f"Next: run {way_back.ROLL_BACK} on all servers. If one is lost, run remove_node first.",
+        ]
+    was_back = result.upgrade.phase == RETURNED
+    newer = [host for host in run.playing_nodes if host.runtime != host.membership.runtime and host.runtime]
+    return [
+        f"The cluster {'was already' if was_back else 'is'} back at {way_back.described(versions)}, with every write.",
+        f"Next: set {way_back.set_back(result.upgrade)} in the inventory, or site refuses to run.",
+        *([f"Set keel_containerd_version and keel_runc_version back too, for {names(newer)}."] if newer else []),
+    ]
+
+
 class Upgrade(Operation):
     upgrades = installs = applies_manifests = needs_every_host = True
     results = (Upgraded,)
-    selections = {f"old_{each}": functools.partial(_outdated, each) for each in ("etcd", "control_plane", "kubelet")}
-    questions = (upgrade_batch,)
+    selections = _upgrade.SELECTIONS
+    questions = (upgrade_batch, upgrade_state, upgrade_changes_addons)
 
     def plan(self, draft: Draft) -> Plan:
         plan = super().plan(draft)
-        target = plan.versions.overridden(plan.shared)
-        problems = list(upgrading.cluster(plan.versions, target))
-        nodes = [host for host in draft.reachable_in_run if host.joined]
-        problems = problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target))
-        refuse_all([*problems, *([] if plan.given.get("confirm") == plan.cluster_name else _dropped(draft, plan))])
-        return replace(plan, versions=target)
+        server = next(host for host in draft.hosts if host.name == plan.coordinator)
+        plan = replace(plan, upgrade=server.membership.upgrade)
+        return _back(draft, plan) if plan.given.get("upgrade_rollback") else _forward(draft, plan)
+
+    def unfinished(self, run: Run) -> list[str]:
+        if not _upgrade.goes_back(run):
+            return []
+        upgrade = run.result(Upgraded).upgrade
+        trial = f"FAILED: the trial of Kubernetes {upgrade.target.kubernetes}. {upgrade.failure}"
+        return [
+            *([] if _upgrade.is_rollback(run) else [trial]),
+            *(f"FAILED: the way back on {each}" for each in _upgrade.failures(run, ETCD, CONTROL_PLANE)),
+        ]
 
     def summary(self, run: Run) -> list[str]:
-        behind, target = ", ".join(run.result(Upgraded).behind), run.plan.versions
+        result = run.result(Upgraded)
+        behind = ", ".join(result.behind)
+        if _upgrade.goes_back(run):
+            return _back_lines(run)
         if behind:
-            return [f"No kubelet was upgraded, because {behind} has not been. Next: run upgrade on all servers."]
+            back = f" To go back, run {way_back.ROLL_BACK}." if result.upgrade.is_on_trial else ""
+            return [f"No kubelet was upgraded, because {behind} has not been. Next: run upgrade on all servers.{back}"]
+        if result.upgrade.is_on_trial:
+            return [*_way_back.lines(run), way_back.standing(result.upgrade)]
         return [
-            f"Kubernetes {target.kubernetes} and etcd {target.etcd} run on {names(run.playing_nodes)}.",
+            f"{way_back.described(run.plan.versions)} run on {names(run.playing_nodes)}.",
             *_way_back.lines(run),
             RUN_STATUS,
         ]

@@ -26,6 +26,8 @@ from . import etcd, tls
 # An annotation that makes a webhook refuse every update, and one that stands for a disruption budget.
 REFUSED, BUDGETED = "test/refused", "test/budgeted"
 STARTING = "test/starting"
+# The controller manager or scheduler of the version that this flag names is healthy, and does nothing.
+IDLE_FLAG = "--idle-in"
 BROKEN_IMAGE = "example.com/broken:1"
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/v1(?:(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?(/eviction)?)?")
 _KINDS = {
@@ -59,6 +61,12 @@ def encryption_keys(server):
 
 def key_of(value):
     return value.removeprefix(_ENCRYPTED).partition(":")[0]
+
+
+def runs_as(server):
+    """The minor version as which an API server behaves."""
+    emulated = re.search(r"--emulated-version=1\.(\d+)", getattr(server, "text", ""))
+    return int(emulated[1] if emulated else server.version.split(".")[1])
 
 
 def datastore_of(server):
@@ -148,6 +156,10 @@ class Api:
         kubelet = machine and machine.service(units.KUBELET)
         return kubelet if kubelet and server_for(machine, kubelet.files.get, "kubelet") else None
 
+    def _acts(self, name):
+        running = (machine.service(name) for machine in self._world.machines.values())
+        return any(each and f"{IDLE_FLAG}={each.version}" not in each.text for each in running)
+
     def load(self, key):
         if key not in self._keys:
             return None
@@ -159,6 +171,10 @@ class Api:
         if key.startswith("/registry/minions/"):
             kubelet = self._kubelet(document["metadata"]["name"])
             document["status"]["conditions"] = [{"type": "Ready", "status": "True" if kubelet else "Unknown"}]
+        if key.startswith("/registry/replicasets/") and self._acts("controller-manager"):
+            document.setdefault("status", {"observedGeneration": 1})
+        if key.startswith("/registry/pods/") and "nodeSelector" in document.get("spec", {}) and self._acts("scheduler"):
+            document.setdefault("status", {"conditions": [{"type": "PodScheduled", "status": "False"}]})
         if key.startswith("/registry/deployments/"):
             works = document["spec"]["template"]["spec"]["containers"][0]["image"] != BROKEN_IMAGE
             # A rollout never ends while one of its pods has not started.
@@ -246,7 +262,7 @@ class Api:
     def answer(self, method, url, body, kind):
         path, _, query = url.partition("?")
         if path == "/version":
-            return {"gitVersion": f"v{self._server.version}"}
+            return {"gitVersion": f"v{self._server.version}", "emulationMinor": str(runs_as(self._server))}
         if path.endswith("/subjectaccessreviews"):
             witness = body["spec"]["groups"][0].rpartition(":")[2]
             return {"status": {"denied": witness in self._server.machine.disk.read(layout.AUTHORIZERS)}}
@@ -258,6 +274,9 @@ class Api:
         space, plural, name, eviction = _PATH.fullmatch(unquote(path)).groups()
         if not plural:
             return {"resources": self._resources(path)}
+        if plural == "leases" and not name:
+            names = (key.rpartition("/")[2] for key in self._keys if key.startswith("/registry/minions/"))
+            return {"items": [{"metadata": {"name": each}, **self._lease(space, each)} for each in names]}
         if plural == "leases":
             return self._lease(space, name)
         has_space = space in (None, "default", "kube-system") or f"/registry/namespaces/{space}" in self._keys

@@ -89,7 +89,8 @@ def short(record: Record, node_name: str, kind: str, stamp: str) -> str:
 
 
 def full(record: Record, node_name: str, kind: str, stamp: str) -> str:
-    facts = f"line{record.line}-epoch{record.epoch}-k8s{record.versions.kubernetes}-etcd{record.versions.etcd}"
+    versions = record.of_snapshot().versions
+    facts = f"line{record.line}-epoch{record.epoch}-k8s{versions.kubernetes}-etcd{versions.etcd}"
     return short(record, node_name, kind, f"{stamp}_{facts}")
 
 

@@ -34,6 +34,10 @@ def request_header() -> dict[str, str]:
     }
 
 
+def emulation(spec: NodeSpec) -> dict[str, str]:
+    return {"emulated-version": spec.config.emulated} if spec.config.emulated else {}
+
+
 def controller(spec: NodeSpec, leaf: str) -> dict[str, object]:
     kubeconfig = current(f"{leaf}.kubeconfig")
     return {
@@ -45,4 +49,5 @@ def controller(spec: NodeSpec, leaf: str) -> dict[str, object]:
         **request_header(),
         "bind-address": spec.metrics_ip,
         "profiling": "false",
+        **emulation(spec),
     }

@@ -9,6 +9,7 @@ from . import roles
 from .findings import Finding
 from .settings import ClusterSettings, Versions, runtime_of, stated_ips
 from .state import Peer
+from .upgrade_state import UpgradeState
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,9 @@ class Membership:
     # These are the times of the server's newest snapshot with a copy in S3, and of its last proof of a backup.
     copied: int = 0
     proved: int = 0
+    upgrade: UpgradeState = field(default_factory=UpgradeState)
+    # The node's control plane behaves as this earlier minor version.
+    emulated: str = ""
 
     @property
     def works(self) -> bool:

@@ -13,6 +13,7 @@ from ..model import carried, roles, settings
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
+from ..model.upgrade_state import UpgradeState
 from . import addresses, name_servers, node_ranges, obstacles, preflight, runtimes, topology, upgrading
 from .topology import about, names
 
@@ -62,6 +63,8 @@ class Plan:
     families: tuple[int, ...] = ()
     node_family: int = 0
     uses_ipvs: bool = False
+    # The operations that install the cluster's binaries know where its upgrade stands.
+    upgrade: UpgradeState = field(default_factory=UpgradeState)
 
 
 def node(host: InventoryHost, plan: Plan) -> Peer:

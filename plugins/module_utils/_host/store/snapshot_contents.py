@@ -80,7 +80,7 @@ def unsealed(keys: Keys, name: str, tokens: Sequence[str]) -> Contents:
     if datastore.RECORD not in keys.values:
         raise KeelError(f"{name} holds no bootstrap record, so it is not of a kubekeel cluster. Use another.")
     try:
-        return Contents(sealing.unseal(keys.values[datastore.RECORD], tokens), keys)
+        return Contents(sealing.unseal(keys.values[datastore.RECORD], tokens).of_snapshot(), keys)
     except WrongTokenError:
         raise wrong_token(name) from None
 

@@ -81,9 +81,16 @@ def for_removal(host: Host, params: options.Params) -> Step:
 def for_upgrade(host: Host, params: options.Params) -> Step:
     stated = variables.normalise(params["settings"])
     trust = node_files.require_server(host).trust
-    target = trust.versions.overridden(stated)
-    if params["state"] == "started":
-        return upgrade.begin(host, target, params["nodes"])
+    state, target = params["state"], trust.versions.overridden(stated)
+    request = upgrade.Request(target, params["nodes"], params["hold"])
+    if state in ("started", "trying"):
+        return upgrade.begin(host, request, with_trial=state == "trying")
+    if state == "judged":
+        return upgrade.judge(host, request, params["failure"], options.seconds(params, "health_timeout"))
+    if state == "returning":
+        return upgrade.take_back(host, target)
+    if state == "returned":
+        return upgrade.settle(host, request, None)
     # A CoreDNS that another installer has made is the operator's.
     unset = "" if trust.carried.is_foreign else releases.of(target.kubernetes).coredns_image
-    return upgrade.settle(host, target, stated.get("coredns_image") or unset)
+    return upgrade.settle(host, request, stated.get("coredns_image") or unset)

@@ -28,7 +28,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching, firewall, hooks, safety
 from ..cluster import etcd_space, join_requests
 from ..executor import Action, Report, Step, Then, change
-from ..node import confirming, converge, etcd_version, standing, target
+from ..node import confirming, converge, emulation, etcd_version, standing, target
 from ..node.gate import CrashError, Gate
 from ..node.wanted import Wanted
 from ..revocation import own_access
@@ -301,7 +301,10 @@ def update(
                 seconds = 20 if needs_quorum or not node_state.identity.complete else 0
                 choice = replace(choice, answer=host.clock.retry(store.view, UnreachableError, seconds))
         yield Report(fetching.return_values(node_state, choice))
-        work = _Update(host, wanted, terms, admits, node_state, store)
+        yield Action(lambda: emulation.require_allowed(wanted, choice.answer.record))
+        work = _Update(
+            host, emulation.fitted(wanted, node_state, choice.answer.record), terms, admits, node_state, store
+        )
         if choice.answer.revision:
             return (yield from work.run(choice))
         is_only_member = [each.name for each in node_state.server_list.etcd] == [node_state.node.name]

@@ -14,7 +14,7 @@ from ..._host.linux import late_units, unit_links
 from ..._host.remote import health
 from ..._host.store import images, node_files, revisions
 from ..executor import Action
-from . import etcd_version, gate
+from . import emulation, etcd_version, gate
 from .gate import Gate, SlowError
 
 
@@ -100,6 +100,8 @@ def _apply(host: Host, todo: Delta, health_gate: Gate, gate_all: bool) -> None:
         if not revisions.is_unverified(host):
             raise gate.reworded(error, f"{error}\n{_way_out(error, 'cause')}") from None
         previous, kept = etcd_version.prepare_undo(host)
+        if previous is not None and (too_old := emulation.kept_from(host, previous)):
+            previous, kept = None, kept + too_old
         if previous is None:
             # The API server was stopped for etcd's restart.
             host.systemd.act("start", map(units.service, todo.restart))

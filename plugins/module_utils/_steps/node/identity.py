@@ -43,7 +43,7 @@ def record(
     if not keeps_data:
         aside.move_etcd_data(host)
     carried = view.record.carried.for_node(node.name, carried or _carried_before(host))
-    config = target.node_config(host, wanted, node, NodeConfig(versions=view.record.versions, adopted=carried))
+    config = target.node_config(host, wanted, node, NodeConfig.first(view.record, node, carried))
     # The earlier revision is nothing to go back to.
     revisions.keep(host, prune=False)
     revisions.switch(host, target.with_certificates(host, node, config, view, certificates).files)

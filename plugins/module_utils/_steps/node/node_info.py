@@ -75,6 +75,8 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         versions=trust.versions,
         running=node_state.config.versions,
         kubelet_version=node_state.config.kubelet_version,
+        emulated=node_state.config.emulated,
+        upgrade=trust.upgrade,
         on_trial=revisions.is_unverified(host),
         servers=node_state.server_list.servers,
         serving=node.is_server and health.is_healthy(host, units.DATASTORE if node.has_etcd else units.APISERVER),

@@ -34,10 +34,12 @@ def _earlier(host: Host, product: str, in_use: Sequence[str]) -> list[Path]:
 
 
 def _binaries(host: Host, node_state: NodeState) -> Iterator[Path]:
-    config = node_state.config
+    """The last upgrade's origin stays too, since a rollback in an air gap may find it nowhere else."""
+    config, origin = node_state.config, node_state.trust.upgrade.origin
     for product in ("kubernetes", "crictl"):
-        yield from _earlier(host, product, (config.versions.kubernetes, config.kubelet_version))
-    yield from _earlier(host, "etcd", [config.versions.etcd])
+        earlier = _earlier(host, product, (config.versions.kubernetes, config.kubelet_version))
+        yield from (path for path in earlier if path.name != f"v{origin.kubernetes}")
+    yield from (path for path in _earlier(host, "etcd", [config.versions.etcd]) if path.name != f"v{origin.etcd}")
 
 
 def _runtimes(host: Host, node_state: NodeState) -> Iterator[Path]:

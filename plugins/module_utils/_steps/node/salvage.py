@@ -71,7 +71,7 @@ def _mended(node: Peer, files: dict[str, str]) -> dict[str, str] | None:
         return None
     stand_ins = {
         state.TRUST_FILE: record.public(),
-        state.CONFIG_FILE: NodeConfig(versions=record.versions, adopted=record.carried.for_node(node.name, {})),
+        state.CONFIG_FILE: NodeConfig.first(record, node, record.carried.for_node(node.name, {})),
         state.DIRECTORY_FILE: ServerList().including(node),
     }
     lost = {name: formats.dumps(each) for name, each in stand_ins.items() if _in(files, type(each), name) is None}

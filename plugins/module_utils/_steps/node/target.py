@@ -48,6 +48,8 @@ def _stated_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) ->
             pause_image = config.settings.pause_image if is_carried else _pause_image(config, keep=False)
             moved = {"pause_image": pause_image, **upgrade.runtime}
             config = replace(config, settings=settings.overlay(config.settings, moved))
+    if (control_plane := wanted.control_plane) is not None:
+        config = config.upgraded(node, "control_plane", control_plane.version, control_plane.emulates)
     if wanted.settings is None:
         return config
     stated = {**config.settings.runtime, **carried.beneath(config.adopted, wanted.settings)}

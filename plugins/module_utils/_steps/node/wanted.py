@@ -13,11 +13,17 @@ from ..._host.remote import s3
 
 @dataclass(frozen=True)
 class Upgrade:
-    # It is `etcd`, `control_plane` or `kubelet`.
+    # It is `etcd`, `trial`, `control_plane` or `kubelet`.
     component: str
     version: str
     # With `kubelet`, these variables move containerd, runc and the pause image too.
     runtime: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    version: str
+    emulates: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Wanted:
     package: str = ""
     upgrade: Upgrade | None = None
     renew: bool = False
+    # The phase of the cluster's upgrade decides this.
+    control_plane: ControlPlane | None = None
 
     @property
     def stated(self) -> dict[str, Any]:

@@ -21,7 +21,8 @@ from ..._host.store import node_files, snapshots
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..backups import copies, ledger, locks
-from ..executor import Action, Report, Step, Then, change
+from ..executor import Action, Report, Step, Then, change, execute
+from ..node import etcd_version
 
 
 def new_path(host: Host, node_state: NodeState, record: Record, kind: str) -> Path:
@@ -72,7 +73,8 @@ def _hand_over(host: Host, path: Path, token: str, folder: str) -> Report:
 
 def run(host: Host, handover: str, known_token_id: str) -> Step:
     with fetching.cluster(host) as (node_state, store, view):
-        path = new_path(host, node_state, view.record, names.MANUAL)
+        yield from etcd_version.record(host, store)
+        path = new_path(host, node_state, store.view().record, names.MANUAL)
 
         def token() -> str:
             return copies.passphrase(store, view.record, known_token_id)
@@ -183,5 +185,6 @@ def _take_scheduled(host: Host, node_state: NodeState, store: Datastore, record:
 
 def run_scheduled(host: Host, node_state: NodeState) -> None:
     with fetching.connected(host, node_state) as store:
+        execute(etcd_version.record(host, store))
         # A member without quorum would still give a snapshot, of data that may be stale.
         _take_scheduled(host, node_state, store, store.view().record)

@@ -18,7 +18,7 @@ _AT_ONCE, _SECONDS = 100, 120
 _NOBODY = 65534
 
 
-def _pod(node: str, image: str, stamp: str) -> Object:
+def manifest(node: str, image: str, stamp: str) -> Object:
     """It passes the restricted Pod Security Standard. It gets its address before its image is looked for."""
     security = {
         **{"runAsNonRoot": True, "runAsUser": _NOBODY, "allowPrivilegeEscalation": False},
@@ -56,7 +56,7 @@ def _why(host: Host, pod: Object) -> str:
 
 
 def _try(host: Host, nodes: Sequence[str], image: str) -> dict[str, str]:
-    wanted = {node: _pod(node, image, host.clock.stamp()) for node in nodes}
+    wanted = {node: manifest(node, image, host.clock.stamp()) for node in nodes}
     for node, pod in wanted.items():
         try:
             host.kube.send("POST", _PODS, pod)

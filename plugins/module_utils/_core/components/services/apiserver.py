@@ -48,6 +48,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         # The delay lets every load balancer see /readyz fail. Open watches would then hold it for a minute.
         "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
+        **flags.emulation(spec),
     }
     if spec.record.carried.is_mixed:
         # Another installer's kubelets sign their own certificates.
