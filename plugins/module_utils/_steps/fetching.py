@@ -79,7 +79,7 @@ def _from_join_server(node_state: NodeState, client: JoinClient, tokens: Sequenc
         record = answer.trust
     # Server lists carry no version, so one from another disk is no better than our own.
     server_list = answer.directory if answer.source == sources.DATASTORE else node_state.server_list
-    return View(record, server_list, answer.sealed)
+    return View(record, server_list, answer.sealed, rollout=answer.rollout)
 
 
 def fetch(host: Host, node_state: NodeState, urls: Sequence[str] = (), tokens: Sequence[str] = ()) -> Choice[View]:

@@ -64,7 +64,10 @@ def forward(upgrade: UpgradeState, running: Versions, target: Versions, *, holds
 def only_snapshot(upgrade: UpgradeState) -> str:
     host, _, path = upgrade.snapshot.partition(": ")
     if not path:
-        return "Only a restore goes back, and it loses every write since. To choose a snapshot, run snapshot with keel_snapshot_action=list."
+        return (
+            "Only a restore goes back, and it loses every write since. "
+            "To choose a snapshot, run snapshot with keel_snapshot_action=list."
+        )
     return (
         f"Only the snapshot {path} on {host} goes back, and it loses every write since. "
         f"To use it, set {set_back(upgrade)}, and run restore with that path in keel_snapshot."

@@ -65,4 +65,5 @@ def kept_from(host: Host, previous: Revision) -> str:
         return ""
     if minor(replace(now, files=previous.files).config.versions.kubernetes) == minor(upgrade.target.kubernetes):
         return ""
-    return f"Kubernetes stays at {now.config.versions.kubernetes}, as its trial is over. {way_back.only_snapshot(upgrade)}\n"
+    version = now.config.versions.kubernetes
+    return f"Kubernetes stays at {version}, as its trial is over. {way_back.only_snapshot(upgrade)}\n"
