@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..._core import ips, layout, values
 from ..._core.components import needs, units
 from ..._core.errors import KeelError, refuse_all
 from ..._core.model import roles, settings
+from ..._core.model.record import Record
 from ..._core.model.settings import ClusterSettings, Versions
 from ..._core.model.state import Peer
 from ..._core.model.survey import Survey
@@ -63,6 +65,13 @@ def check_prepared(host: Host, node_roles: Sequence[str], versions: Versions, va
                 f"{f', and with keel_containerd_version={containerd}' if containerd else ''}."
             ]
         )
+
+
+def check_prepared_for(host: Host, node: Peer, record: Record, variables: Mapping[str, Any]) -> None:
+    """During an upgrade, a server has one version for its kubelet and another for its control plane."""
+    check_prepared(host, node.roles, record.versions, variables)
+    if node.is_server:
+        check_prepared(host, node.roles, replace(record.versions, kubernetes=record.server_version), variables)
 
 
 def first_changes(verb: str, node: Peer) -> tuple[Change, ...]:
