@@ -6,10 +6,13 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import health
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import gate
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.restore import snapshot
 from fakes import cluster as clusters
 from fakes import etcd, systemd
 
 OLD, NEW = "3.5.35", "3.6.16"
+# It has the last turn.
+LEADER = "s1"
 
 
 def running(cluster):
@@ -34,11 +37,11 @@ def upgrade_fails_on(cluster, name, monkeypatch, told):
 
 def test_a_member_goes_back_while_another_runs_the_old_version(monkeypatch):
     cluster = clusters.running(etcd_version=OLD)
-    upgrade_fails_on(cluster, "s2", monkeypatch, "put back and runs again")
-    assert (running(cluster), cluster.record.versions.etcd) == ([NEW, OLD, OLD], OLD)
+    upgrade_fails_on(cluster, "s3", monkeypatch, "put back and runs again")
+    assert (running(cluster), cluster.record.versions.etcd) == ([OLD, NEW, OLD], OLD)
 
 
-@pytest.mark.parametrize(("hosts", "last"), [(clusters.STACKED, "s3"), (clusters.SINGLE, "s1")])
+@pytest.mark.parametrize(("hosts", "last"), [(clusters.STACKED, LEADER), (clusters.SINGLE, "s1")])
 def test_the_last_member_stays_and_a_rerun_finishes(hosts, last, monkeypatch):
     cluster = clusters.running(hosts, etcd_version=OLD)
     upgrade_fails_on(cluster, last, monkeypatch, f"etcd stays at {NEW}.*\n.*raise keel_health_timeout")
@@ -54,10 +57,10 @@ def test_the_last_member_stays_and_a_rerun_finishes(hosts, last, monkeypatch):
 
 def test_a_later_undo_takes_back_the_setting_and_not_etcd(monkeypatch):
     cluster = clusters.running(etcd_version=OLD)
-    upgrade_fails_on(cluster, "s3", monkeypatch, "etcd stays")
+    upgrade_fails_on(cluster, LEADER, monkeypatch, "etcd stays")
     with pytest.raises(KeelError, match=r"(?s)etcd stays.*put back and runs again"):
-        cluster.run(scheduler_args=systemd.BAD_FLAG, limit=["s3"]).site()
-    assert (running(cluster), cluster["s3"].systemd.crashing) == ([NEW] * 3, {})
+        cluster.run(scheduler_args=systemd.BAD_FLAG, limit=[LEADER]).site()
+    assert (running(cluster), cluster[LEADER].systemd.crashing) == ([NEW] * 3, {})
 
 
 @pytest.mark.parametrize(("has_started", "version"), [(True, NEW), (False, OLD)])
@@ -87,17 +90,26 @@ def test_the_data_decides_where_no_member_answers(has_started, version, monkeypa
     assert running(cluster) == [version]
 
 
-def test_a_new_member_gets_the_new_etcd_although_the_control_planes_are_behind():
+def test_the_record_has_the_new_etcd_once_every_member_has():
     cluster = clusters.running(etcd_version=OLD)
     cluster.run(etcd_version=NEW, limit=["s1", "s2"]).upgrade()
     assert cluster.record.versions.etcd == OLD
-    cluster.run(etcd_version=NEW, kubernetes_version="1.34.3", limit=["s3"]).upgrade()
-    assert (cluster.record.versions.kubernetes, cluster.record.versions.etcd) == ("1.33.4", NEW)
+    cluster["s3"].module("join", component="etcd", version=NEW)
+    assert cluster.record.versions.etcd == NEW
+
+
+def test_a_snapshot_after_a_failed_last_gate_names_the_new_etcd(monkeypatch):
+    cluster = clusters.running(etcd_version=OLD)
+    upgrade_fails_on(cluster, LEADER, monkeypatch, "etcd stays")
+    snapshot.run_scheduled(cluster["s2"].host, cluster.state("s2"))
+    (path,) = cluster["s2"].disk.glob(layout.SNAPSHOTS, "*_scheduled_*.db")
+    assert f"etcd{NEW}" in path.name
+    assert cluster.run(etcd_version=NEW).upgrade() and not cluster.record.upgrade.is_under_way
 
 
 def test_a_host_with_the_old_etcd_is_refused_and_the_way_out_works(monkeypatch):
     cluster = clusters.running(etcd_version=OLD)
-    upgrade_fails_on(cluster, "s3", monkeypatch, "etcd stays")
+    upgrade_fails_on(cluster, LEADER, monkeypatch, "etcd stays")
     cluster.add("s4", "server")
     with pytest.raises(KeelError, match=f"etcd {OLD} cannot run in this cluster.* to etcd 3.6. "):
         cluster.run(limit=["s4"]).site()

@@ -173,7 +173,7 @@ def begin(host: Host, request: Request, *, with_trial: bool) -> Step:
         record = view.record
         yield from _check(host, record, request)
         if record.versions == request.target:
-            yield _told(host, view, replace(record.upgrade, phase=FINISHED))
+            yield _told(host, view, record.upgrade)
             return
         _require_sound_servers(host, record.upgrade)
         upgrade = _entered(host, view, request, with_trial=with_trial)
