@@ -26,8 +26,8 @@ _NAMESPACES = 0x20000 | 0x4000000 | 0x8000000 | 0x20000000 | 0x40000000
 _USER = 65533
 # Every host has this directory, so none is made. The mount over it is seen by nobody else.
 _ROOT = Path("/dev/shm")
-_SHARED = ("usr", "lib", "lib64", "sys", "dev/null", "dev/urandom")
-_NOT_COPIED = ("/proc/", "/sys/", "/dev/", "/usr/", "/lib/", "/lib64/")
+_SHARED = ("usr", "bin", "sbin", "lib", "lib64", "sys", "dev/null", "dev/urandom")
+_NOT_COPIED = ("/proc/", "/sys/", "/dev/", "/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/")
 _PATH = re.compile(r"(?<![\w./-])(?:/[\w.@+-]+)+")
 _LARGEST_COPY = 1 << 20
 
@@ -81,7 +81,7 @@ class Cell:
 
     def start(self, name: str, command: Sequence[str]) -> subprocess.Popen[bytes]:
         self.share(command[0], program := f"/programs/{name}/{Path(command[0]).name}")
-        confined = ("choom", "-n", "1000", "--", "chroot", f"--userspec={_USER}:{_USER}", "--groups=", str(_ROOT))
+        confined = ("chroot", f"--userspec={_USER}:{_USER}", "--groups=", str(_ROOT))
         with self.path(f"/{name}.out").open("wb") as log:
             process = subprocess.Popen(
                 (*confined, program, *command[1:]),
@@ -92,6 +92,9 @@ class Cell:
             )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
+        # If memory runs out, the kernel takes a probe first. Only this process knows it by its id in /proc.
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
         return process
 
     def log(self, name: str) -> str:
