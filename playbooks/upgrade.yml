@@ -29,6 +29,19 @@
       vars:
         node_drain_for: upgrade
 
+- name: Ask the new binaries what they reject and no longer serve
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'to_check') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Check the upgrade
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.node
+        tasks_from: _check_upgrade
+        rolespec_validate: false
+
 - name: Stage the binaries everywhere
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joined') }}"
   strategy: linear

@@ -308,6 +308,18 @@ job_templates:
         question_description: Likewise.
         type: text
         required: false
+      - variable: keel_upgrade_until
+        question_name: Hold in
+        question_description: Empty finishes the upgrade. In the trial there is still a way back.
+        type: multiplechoice
+        required: false
+        choices: [trial]
+      - variable: keel_upgrade_rollback
+        question_name: Roll back instead
+        type: multiplechoice
+        required: false
+        choices: ["false", "true"]
+        default: "false"
       - variable: keel_upgrade_batch
         question_name: Kubelets to upgrade at once
         type: integer

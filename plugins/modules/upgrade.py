@@ -73,6 +73,12 @@ upgrade:
   returned: except with V(recorded) and V(returned)
   type: dict
   version_added: 0.2.0
+cordoned:
+  description: The nodes that an interrupted run has left drained.
+  returned: with V(returning), if the way back had begun
+  type: list
+  elements: str
+  version_added: 0.2.0
 order:
   description: The servers in the order in which to restart them, with etcd's leader last.
   returned: with RV(upgrade)

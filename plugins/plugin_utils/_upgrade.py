@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.model.settings import Versions
 from ..module_utils._core.model.survey import InventoryHost
@@ -23,9 +23,11 @@ class Upgraded:
     behind: tuple[str, ...] = ()
     # The servers restart in this order of their node names.
     order: tuple[str, ...] = ()
+    # A run that was killed has left these nodes drained.
+    cordoned: tuple[str, ...] = ()
 
     def after(self, earlier: Upgraded) -> Upgraded:
-        return self if self.order else Upgraded(earlier.upgrade, self.behind, earlier.order)
+        return self if self.order else replace(earlier, behind=self.behind)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ def _kubelets(run: Run) -> list[InventoryHost]:
             for host in nodes
             if version_key(host.membership.kubelet_version) > version_key(target)
             or (host.membership.on_trial and not host.membership.node.is_server)
+            or (host.node_name in run.result(Upgraded).cordoned and host.membership.kubelet_version == target)
         ]
     if run.result(Upgraded).behind or not goes_on(run):
         return []

@@ -66,7 +66,7 @@ def test_upgrade_moves_to_containerd_2_from_a_mirror(cluster):
     cluster.variables.update(keel_artifacts_dir="", keel_mirror=lab.mirror()[0], keel_containerd_version="")
     versions = {"keel_containerd_version": containerd, "keel_runc_version": runc}
     assert "run upgrade" in cluster.refused("site", **versions)
-    cluster.play("upgrade", **versions)
+    cluster.play("upgrade", keel_confirm=cluster.name, **versions)
 
     def runtimes():
         return {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in cluster.get("nodes")["items"]}

@@ -7,7 +7,7 @@ from ...module_utils._core.model.upgrade_state import RETURNED, minor
 from ...module_utils._core.rules import dropped_settings, preflight, upgrading, way_back
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _drains, _joining, _upgrade, _way_back
+from .. import _drains, _joining, _upgrade, _upgrade_checks, _way_back
 from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
@@ -99,7 +99,9 @@ def _forward(draft: Draft, plan: Plan) -> Plan:
     if minor(target.kubernetes) != minor(plan.versions.kubernetes):
         problems += preflight.by_host(nodes, way_back.own_emulation)
         warnings = preflight.by_host([host for host in nodes if host.membership.node.is_server], way_back.alpha_apis)
-    refuse_all([*problems, *([] if plan.given.get("confirm") == plan.cluster_name else _dropped(draft, plan))])
+    if plan.given.get("confirm") != plan.cluster_name:
+        problems += [*preflight.by_host(nodes, upgrading.runtime_jump), *_dropped(draft, plan)]
+    refuse_all(problems)
     return replace(plan, versions=target, warnings=(*plan.warnings, *warnings))
 
 
@@ -136,7 +138,7 @@ def _back_lines(run: Run) -> list[str]:
 class Upgrade(Operation):
     upgrades = installs = applies_manifests = needs_every_host = True
     results = (Upgraded,)
-    selections = _upgrade.SELECTIONS
+    selections = {**_upgrade.SELECTIONS, "to_check": _upgrade_checks.hosts}
     questions = (upgrade_batch, upgrade_state, upgrade_changes_addons)
 
     def plan(self, draft: Draft) -> Plan:

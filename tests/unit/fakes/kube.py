@@ -93,14 +93,17 @@ def denies(server, certificate):
     """The fake has no CEL. It asks the product's judge, which the scenario `revocation` holds against the real one."""
     memo, machine = server.machine.world.memo, server.machine
     if (server, "revoked") not in memo:
-        memo[server, "revoked"] = _revocations(machine.disk.read(f"{layout.REVOKED}/ended"))
+        ended, authorizers = map(machine.disk.read, (f"{layout.REVOKED}/ended", layout.AUTHORIZERS))
+        memo[server, "revoked"] = _revocations(ended, authorizers)
     revoked = memo[server, "revoked"]
     return bool(revoked) and rules.denies(revoked, *pki.holder(pki.certificates(certificate)[0]))
 
 
 @functools.lru_cache(maxsize=64)
-def _revocations(text):
-    return [Revocation(*label.split(":", 1), at, 0, ()) for label, at in json.loads(text or "{}").items()]
+def _revocations(text, authorizers):
+    named = [Revocation(*label.split(":", 1), at, 0, ()) for label, at in json.loads(text or "{}").items()]
+    tickets = re.findall(r"<= 'kubekeel:ticket:(\w+)' && !'([^']*)'", authorizers)
+    return named + [Revocation("tickets", "", 0, 0, (), (), last, tuple(spared.split())) for last, spared in tickets]
 
 
 def server_for(machine, files, leaf):
@@ -196,8 +199,14 @@ class Api:
         return self.load(key)
 
     def _lease(self, space, name):
+        """A node's Lease lasts as long as its Node."""
+        if not name:
+            names = [key.rpartition("/")[2] for key in self._keys if key.startswith("/registry/minions/")]
+            return {"items": [self._lease(space, each) for each in names]}
+        if space != "kube-system" and f"/registry/minions/{name}" not in self._keys:
+            return None
         renewed = self._world.now if space == "kube-system" or self._kubelet(name) else 0
-        return {"spec": {"renewTime": str(renewed), "leaseDurationSeconds": 40}}
+        return {"metadata": {"name": name}, "spec": {"renewTime": str(renewed), "leaseDurationSeconds": 40}}
 
     def _volume_statistics(self, name):
         """A kubelet measures once a minute, and tells the last result in between."""
@@ -274,9 +283,6 @@ class Api:
         space, plural, name, eviction = _PATH.fullmatch(unquote(path)).groups()
         if not plural:
             return {"resources": self._resources(path)}
-        if plural == "leases" and not name:
-            names = (key.rpartition("/")[2] for key in self._keys if key.startswith("/registry/minions/"))
-            return {"items": [{"metadata": {"name": each}, **self._lease(space, each)} for each in names]}
         if plural == "leases":
             return self._lease(space, name)
         has_space = space in (None, "default", "kube-system") or f"/registry/namespaces/{space}" in self._keys
@@ -340,6 +346,12 @@ class FakeKube(Kube):
 
     def as_kube_proxy(self):
         return FakeKube(self._machine, "kube-proxy")
+
+    def text(self, path):
+        """A test may give an API server's metrics."""
+        assert path == "/metrics"
+        Api(server := self._direct(self._ip))
+        return getattr(server, "metrics", "")
 
     def version_at(self, ip):
         return Api(self._direct(ip)).answer("GET", "/version", None, "")["gitVersion"][1:]

@@ -94,7 +94,7 @@ def test_the_record_has_the_new_etcd_once_every_member_has():
     cluster = clusters.running(etcd_version=OLD)
     cluster.run(etcd_version=NEW, limit=["s1", "s2"]).upgrade()
     assert cluster.record.versions.etcd == OLD
-    cluster["s3"].module("join", component="etcd", version=NEW)
+    cluster.run(etcd_version=NEW, limit=["s3"]).upgrade()
     assert cluster.record.versions.etcd == NEW
 
 

@@ -24,7 +24,25 @@ def test_it_begins_only_on_a_sound_cluster(cluster, obstacle, refusal):
 
 @pytest.mark.parametrize(("running", "wanted"), [("3.5.35", "3.6.16"), ("3.6.16", "3.7.3")])
 def test_a_flag_that_the_next_etcd_has_dropped_is_refused_before_any_restart(running, wanted):
-    flags = {"experimental-initial-corrupt-check": True, **({"enable-v2": False} if running < "3.6" else {})}
+    flags = {"experimental-compaction-batch-limit": 500, **({"enable-v2": False} if running < "3.6" else {})}
     cluster = clusters.running(clusters.SINGLE, etcd_version=running)
     with pytest.raises(KeelError, match=f"etcd {wanted} no longer has --{list(flags)[-1]}. In keel_etcd_args"):
         cluster.run(etcd_version=wanted, etcd_args=flags).upgrade()
+
+
+def test_the_two_flags_that_etcd_has_renamed_get_their_new_names():
+    cluster = clusters.running(clusters.SINGLE, etcd_version="3.6.16")
+    flags = {"experimental-initial-corrupt-check": True, "experimental-watch-progress-notify-interval": "5s"}
+    cluster.run(etcd_args=flags).site()
+    cluster.run(etcd_version="3.7.3", etcd_args=flags).upgrade()
+    unit = cluster["s1"].service("etcd").text
+    assert "experimental" not in unit
+    assert "InitialCorruptCheck=true" in unit
+
+
+def test_containerd_takes_only_the_steps_that_it_supports():
+    cluster = clusters.running(clusters.SINGLE)
+    with pytest.raises(KeelError, match=r"from 2.1.9 to 2.3.7. Set keel_containerd_version to a release of 2.2 first"):
+        cluster.run(containerd_version="2.3.7").upgrade()
+    cluster.run(containerd_version="2.3.7", confirm="prod").upgrade()
+    assert cluster["a1"].service("containerd").version == "2.3.7"

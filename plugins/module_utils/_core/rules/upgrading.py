@@ -17,6 +17,10 @@ _NEEDS_CONTAINERD_2 = (1, 38)
 _ETCD_STEPS = {"3.6": "3.5.32", "3.7": "3.6.11"}
 # From each of these minor versions on, etcd exits on a flag that matches.
 _ETCD_DROPPED = {(3, 6): "enable-v2|experimental-enable-v2v3|proxy-.*", (3, 7): "experimental-.*"}
+# A node gives these their new names by itself.
+_ETCD_RENAMED = ("experimental-initial-corrupt-check", "experimental-watch-progress-notify-interval")
+# Besides the next minor version, containerd supports these steps: to version 2, and between long-term releases.
+_CONTAINERD_STEPS = {(1, 6): [(1, 7), (2, 0)], (1, 7): [(2, 0), (2, 3)], (2, 3): [(2, 4), (2, 6)]}
 
 
 def skew(kubelet: str, control_plane: str) -> int:
@@ -56,17 +60,36 @@ def runtime(host: InventoryHost, kubernetes: str) -> Iterator[str]:
         )
 
 
-def _runtime_step(host: InventoryHost) -> Iterator[str]:
-    """containerd migrates its database at its start, and only forwards."""
+def _containerd_move(host: InventoryHost) -> Iterator[tuple[str, str, tuple[int, ...], tuple[int, ...]]]:
+    """Yields the running version and the wanted one, and their minor versions, if both are known."""
     running = host.membership.runtime.get("containerd_version", host.survey.installed.containerd)
     now, wanted = re.match(r"[0-9]+\.[0-9]+", running), host.runtime.get("containerd_version")
-    if now and wanted and version_key(wanted)[:2] < version_key(now[0]):
-        yield f"containerd {running} cannot be downgraded to {wanted}. Raise keel_containerd_version."
+    if now and wanted and host.membership.node.runs_pods:
+        yield running, wanted, version_key(now[0]), version_key(wanted)[:2]
+
+
+def _runtime_step(host: InventoryHost) -> Iterator[str]:
+    """containerd migrates its database at its start, and only forwards."""
+    for running, wanted, now, then in _containerd_move(host):
+        if then < now:
+            yield f"containerd {running} cannot be downgraded to {wanted}. Raise keel_containerd_version."
+
+
+def runtime_jump(host: InventoryHost) -> Iterator[str]:
+    for running, wanted, now, then in _containerd_move(host):
+        steps = _CONTAINERD_STEPS.get((now[0], now[1]), [(now[0], now[1] + 1)])
+        if then > now and then not in steps:
+            yield (
+                f"containerd does not support an upgrade from {running} to {wanted}. Set keel_containerd_version to a "
+                f"release of {' or '.join(f'{major}.{minor}' for major, minor in steps)} first. "
+                f"To take the step anyway, set keel_confirm={host.membership.cluster_name}."
+            )
 
 
 def _etcd_flags(host: InventoryHost, etcd: str) -> Iterator[str]:
     patterns = [pattern for since, pattern in _ETCD_DROPPED.items() if version_key(etcd) >= since]
-    dropped = [f"--{name}" for name in host.given.get("etcd_args", {}) if re.fullmatch("|".join(patterns), name)]
+    given = [name for name in host.given.get("etcd_args", {}) if name not in _ETCD_RENAMED]
+    dropped = [f"--{name}" for name in given if re.fullmatch("|".join(patterns), name)]
     if dropped:
         yield (
             f"etcd {etcd} no longer has {', '.join(dropped)}. In keel_etcd_args, remove that or replace it as etcd's "

@@ -23,7 +23,7 @@ from .. import fetching, safety
 from ..executor import Action, Report, Step, Then, change
 from ..node import etcd_version
 from ..restore import snapshot
-from . import cluster_info, upgrade_gate
+from . import cluster_info, draining, upgrade_gate
 
 _REHEARSAL = Report({"rehearsal": formats.plain(Upcoming())})
 
@@ -40,6 +40,14 @@ class Request:
 def _kubelets(host: Host) -> dict[str, str]:
     nodes = host.clock.retry(lambda: list(host.kube.items(kube.NODES)), UnreachableError, 30)
     return {node["metadata"]["name"]: node["status"]["nodeInfo"]["kubeletVersion"].lstrip("v") for node in nodes}
+
+
+def _left_drained(host: Host) -> list[str]:
+    """The way back needs no API server, since the trial may have broken them all."""
+    with contextlib.suppress(UnreachableError):
+        ours = filter(draining.is_cordoned_by_us, host.kube.items(kube.NODES))
+        return [node["metadata"]["name"] for node in ours if not draining.is_in_maintenance(node)]
+    return []
 
 
 def _runs_as(host: Host, view: View) -> dict[str, str]:
@@ -243,6 +251,8 @@ def take_back(host: Host, origin: Versions) -> Step:
                 "record", f"the way back to {way_back.described(origin)}", lambda: _store(store, record, **fields)
             )
             yield _REHEARSAL
+        elif upgrade.phase == RETURNING:
+            yield Report({"cordoned": _left_drained(host)})
         yield _told(host, view, upgrade)
 
 

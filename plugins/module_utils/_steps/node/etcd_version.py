@@ -74,7 +74,7 @@ def prepare_undo(host: Host) -> tuple[Revision | None, str]:
         "Only a restore of the snapshot from before the upgrade goes back.\n"
     )
     wanted = Wanted(package=before.config.package, upgrade=Upgrade("etcd", new))
-    rest = target.of_server(host, before, fetching.cached(before), wanted)
+    rest = target.of_server(host, before, fetching.cached(now), wanted)
     return None if rest.files == now.files else rest, note
 
 
