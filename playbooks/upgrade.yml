@@ -125,7 +125,7 @@
         tasks_from: _try
         rolespec_validate: false
       vars:
-        node_component: server
+        node_component: origin
 
 - name: Upgrade etcd, one member at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"

@@ -43,8 +43,9 @@ options:
     description:
       - The part of the node to move to O(version). V(kubelet) includes kube-proxy.
       - V(trial) is the control plane, which then behaves as the cluster's minor version. V(control_plane) ends that.
+      - V(origin) takes a server's control plane and etcd back, once the cluster's way back has begun.
     type: str
-    choices: [etcd, trial, control_plane, kubelet]
+    choices: [etcd, trial, origin, control_plane, kubelet]
   version:
     description: A version that M(kubekeel.cluster.prepare) has installed. This module does not check version skew.
     type: str
@@ -144,7 +145,7 @@ OPTIONS = {
     "exclusive": {"type": "bool", "default": False},
     "defer": {"type": "bool", "default": False},
     "epoch": {"type": "int", "default": 0},
-    "component": {"type": "str", "choices": ["etcd", "trial", "control_plane", "kubelet"]},
+    "component": {"type": "str", "choices": ["etcd", "trial", "origin", "control_plane", "kubelet"]},
     "version": {"type": "str"},
     "runtime": {"type": "dict"},
     "renew": {"type": "bool", "default": False},

@@ -14,7 +14,7 @@ from . import _selection
 from ._run import Run
 from ._selection import Selection
 
-TRIAL, ETCD, CONTROL_PLANE, KUBELET = "trial", "etcd", "control_plane", "kubelet"
+TRIAL, ORIGIN, ETCD = "trial", "origin", "etcd"
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ def turn(name: str, component: str) -> str:
     return f"{name} {component}"
 
 
-def failures(run: Run, *components: str) -> list[str]:
+def failures(run: Run, component: str) -> list[str]:
     hosts = _selection.selected(run, "joined servers")
-    turns = ((host, run.result(Moved, turn(host.name, each))) for host in hosts for each in components)
+    turns = ((host, run.result(Moved, turn(host.name, component))) for host in hosts)
     return [f"{host.name}: {moved.msg}" for host, moved in turns if moved.msg]
 
 
@@ -74,7 +74,7 @@ def _has_had(run: Run, host: InventoryHost, component: str) -> bool:
     return bool(run.result(Moved, turn(host.name, component)).node_name)
 
 
-def has_other_etcd(run: Run, host: InventoryHost) -> bool:
+def _has_other_etcd(run: Run, host: InventoryHost) -> bool:
     state = host.membership
     return state.node.has_etcd and state.running.etcd != versions(run).etcd
 
@@ -96,11 +96,11 @@ def _is_untried(run: Run, host: InventoryHost) -> bool:
 def _has_left_origin(run: Run, host: InventoryHost) -> bool:
     """A turn that has failed may have left the new binaries running."""
     had_turn = run.result(Moved, turn(host.name, TRIAL)) != Moved()
-    return had_turn or _is_untried(run, host) or has_other_etcd(run, host)
+    return had_turn or _is_untried(run, host) or _has_other_etcd(run, host)
 
 
 def _has_other_etcd_or_is_unproven(run: Run, host: InventoryHost) -> bool:
-    return has_other_etcd(run, host) or (host.membership.node.has_etcd and host.membership.on_trial)
+    return _has_other_etcd(run, host) or (host.membership.node.has_etcd and host.membership.on_trial)
 
 
 def _servers(is_due: Callable[[Run, InventoryHost], bool], run: Run) -> list[InventoryHost]:
@@ -141,7 +141,7 @@ def _is_trying(run: Run) -> bool:
 
 def _any(run: Run) -> list[InventoryHost]:
     """A server whose turn has failed may not answer, and the cluster's steps do not need it."""
-    turns = (TRIAL, ETCD, CONTROL_PLANE)
+    turns = (TRIAL, ORIGIN)
     well = [host for host in run.any if not any(run.result(Moved, turn(host.name, each)).msg for each in turns)]
     return well or run.any
 

@@ -6,22 +6,23 @@ import subprocess
 import sys
 
 import pytest
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import flags
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd import etcd_start
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.join import server
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rotation import reencryption
 from builders import REPOSITORY
 from fakes import memo
-from simulation import faults, story
+from simulation import faults, story, upgrades
 
 SEEDS = range(200)
 
 
-def play(seed):
+def play(seed, kind=None):
     log = []
     try:
         with memo.remembering():
-            story.play(seed, log)
+            story.play(seed, log, kind)
     except Exception as error:
         error.add_note("\n".join(log))
         raise
@@ -31,6 +32,13 @@ def play(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_promise_holds(seed):
     assert play(seed)
+
+
+@pytest.mark.parametrize("kind", upgrades.KINDS)
+@pytest.mark.parametrize("fault", [faults.KILL_RUN, faults.POWER_CUT])
+def test_every_promise_holds_in_each_phase_of_an_upgrade(kind, fault, monkeypatch):
+    monkeypatch.setattr(faults, "KINDS", (fault,))
+    assert play(upgrades.KINDS.index(kind) * 8, kind)
 
 
 def test_a_seed_always_tells_the_same_story():
@@ -64,6 +72,12 @@ def test_it_finds_a_member_that_may_start_without_its_data(monkeypatch):
     # With all kinds of fault, the search takes a minute.
     monkeypatch.setattr(faults, "KINDS", (faults.LOST_DATA, faults.PARTITION))
     find("votes again under its old id|lacks an acknowledged write")
+
+
+def test_it_finds_a_trial_that_does_not_emulate(monkeypatch):
+    monkeypatch.setattr(flags, "emulation", lambda spec: {})
+    with pytest.raises(AssertionError, match=r"runs 1.33.4 on data that 1.34 has written"):
+        play(1, upgrades.Rollback)
 
 
 def test_it_finds_a_secret_that_counts_as_rewritten_after_a_404(monkeypatch):

@@ -12,7 +12,7 @@ from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
 from .._run import Run
-from .._upgrade import CONTROL_PLANE, ETCD, TRIAL, Moved, Upgraded
+from .._upgrade import ETCD, ORIGIN, TRIAL, Moved, Upgraded
 
 
 def upgrade_batch(run: Run) -> int:
@@ -41,20 +41,14 @@ def upgrade_cluster(run: Run) -> Options:
     }
 
 
-def _component(run: Run) -> str:
-    """On the way back a server has one turn, and that of its etcd takes its control plane along."""
-    asked = str(run.option("node_component"))
-    return asked if asked != "server" else ETCD if _upgrade.has_other_etcd(run, run.host) else CONTROL_PLANE
-
-
 def _turn(run: Run) -> str:
-    return _upgrade.turn(run.name, _component(run))
+    return _upgrade.turn(run.name, run.option("node_component"))
 
 
 @call(Moved, about=_turn)
 def upgrade_node(run: Run) -> Options:
     """containerd and the pause image do not go back, since containerd migrates its data only forwards."""
-    host, component, target = run.host, _component(run), _upgrade.versions(run)
+    host, component, target = run.host, run.option("node_component"), _upgrade.versions(run)
     if component == TRIAL and _upgrade.failures(run, TRIAL):
         return None
     # A host that is lost meanwhile leaves no result.
@@ -154,7 +148,7 @@ class Upgrade(Operation):
         trial = f"FAILED: the trial of Kubernetes {upgrade.target.kubernetes}. {upgrade.failure}"
         return [
             *([] if _upgrade.is_rollback(run) else [trial]),
-            *(f"FAILED: the way back on {each}" for each in _upgrade.failures(run, ETCD, CONTROL_PLANE)),
+            *(f"FAILED: the way back on {each}" for each in _upgrade.failures(run, ORIGIN)),
         ]
 
     def summary(self, run: Run) -> list[str]:

@@ -120,24 +120,6 @@ class Remove(Operation):
             del self.cluster.inventory[self.name]
 
 
-class Upgrade(Operation):
-    writes, tolerates_company = 1200, False
-
-    def run(self):
-        self.cluster.run(kubernetes_version="1.34.3", etcd_version="3.5.30").upgrade()
-
-    def mend(self, message):
-        self.cluster.run(kubernetes_version=None, etcd_version=None).site()
-
-    def check(self):
-        self.cluster.settings.update(kubernetes_version="1.34.3", etcd_version="3.5.30")
-        assert {each.version for each in self.cluster.serving(units.DATASTORE)} == {"3.5.30"}
-        assert {each.version for each in self.cluster.serving(units.APISERVER)} == {"1.34.3"}
-        assert {each["status"]["nodeInfo"]["kubeletVersion"] for each in self.cluster.api.items("/api/v1/nodes")} == {
-            "v1.34.3"
-        }
-
-
 class Restore(Operation):
     keeps_serving, survives_lost_data, tolerates_company = False, False, False
 
@@ -157,6 +139,3 @@ class Restore(Operation):
         assert self.cluster.record.epoch > self.before.epoch
         assert self.cluster.api.get(self.kept)
         assert self.cluster.api.get(self.undone) is None
-
-
-ON_A_RUNNING_CLUSTER = (Grow, Reconfigure, Rotate, Rotate, Remove, Upgrade, Restore)

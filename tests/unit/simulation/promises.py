@@ -26,6 +26,8 @@ class Promises:
         self.acknowledged = {}
         # Whether the operation, and whatever has befallen the machines, leave no excuse for a pause.
         self.must_serve = False
+        # By etcd cluster: the newest minor version as which an API server has served, and so written, its data.
+        self._stored_as = {}
 
     def write(self):
         """A client of the cluster counts."""
@@ -58,6 +60,14 @@ class Promises:
                 f"{server.machine.name} has dropped a key that is needed."
             )
 
+    def _no_old_binaries(self, servers):
+        for server in sorted(servers, key=kube.runs_as, reverse=True):
+            cluster = kube.datastore_of(server)[0].cluster
+            stored = self._stored_as[cluster] = max(self._stored_as.get(cluster, 0), kube.runs_as(server))
+            assert int(server.version.split(".")[1]) >= stored, (
+                f"{server.machine.name} runs {server.version} on data that 1.{stored} has written."
+            )
+
     def _members_trust_each_other(self, data):
         """A node that is down, or of an epoch that has ended, catches up later."""
         names = [key.removeprefix(datastore.MEMBERS) for key in data.state.keys if key.startswith(datastore.MEMBERS)]
@@ -84,6 +94,7 @@ class Promises:
         members, servers = self._cluster.serving(units.DATASTORE), self._cluster.serving(units.APISERVER)
         self._one_cluster()
         self._nothing_lost(members, servers)
+        self._no_old_binaries(servers)
         if members and datastore.RECORD in members[-1].data.state.keys:
             self._members_trust_each_other(members[-1].data)
         assert servers or not self.must_serve, "No API server answers, though no machine has failed."

@@ -8,12 +8,16 @@ from fakes import cluster as clusters
 from fakes.cluster import Cluster
 from fakes.world import Killed
 
-from . import faults, operations
+from . import faults, operations, upgrades
 from .faults import Faults
 from .promises import Promises
 
 _RERUNS = 3
 _TOPOLOGIES = (clusters.STACKED,) * 5 + (clusters.SINGLE, clusters.SINGLE, clusters.SPLIT)
+_ON_A_RUNNING_CLUSTER = (
+    *(operations.Grow, operations.Reconfigure, operations.Rotate, operations.Rotate, operations.Remove),
+    *(upgrades.any_kind, operations.Restore),
+)
 
 
 class Story:
@@ -110,17 +114,17 @@ class Story:
         assert self.cluster.ready_nodes() == {name for name, roles in self.cluster.inventory.items() if roles != "etcd"}
 
 
-def play(seed, log):
-    """Raises if a promise is broken. `log` gets what happened."""
+def play(seed, log, kind=None):
+    """Raises if a promise is broken. `log` gets what happened. The seed chooses the first operation, or `kind`."""
     hosts = _TOPOLOGIES[seed // 7 % len(_TOPOLOGIES)]
-    founding = seed % 7 == 0
+    founding = seed % 7 == 0 and not kind
     cluster = Cluster(hosts) if founding else clusters.running(hosts)
     random = cluster.world.random
     random.seed(seed)
     log.append(hosts)
     story = Story(cluster, log)
-    kinds = [operations.Found if founding else random.choice(operations.ON_A_RUNNING_CLUSTER)]
-    kinds += [random.choice(operations.ON_A_RUNNING_CLUSTER)] if random.random() < 0.2 else []
-    for kind in kinds:
-        story.carry_out(kind(cluster, story.promises))
+    kinds = [operations.Found if founding else kind or random.choice(_ON_A_RUNNING_CLUSTER)]
+    kinds += [random.choice(_ON_A_RUNNING_CLUSTER)] if random.random() < 0.2 else []
+    for each in kinds:
+        story.carry_out(each(cluster, story.promises))
     story.check_boots_alone()

@@ -92,9 +92,21 @@ def test_an_unfinished_upgrade_is_named(cluster):
         cluster.run().upgrade()
     (notice,) = cluster.run().status()["notices"]
     assert notice.startswith("An upgrade is not finished: kubelet is 1.33.4 on a1, s1, s2, s3.")
+    cluster.run(limit=["a1"]).site()
+    assert cluster.state("a1").config.kubelet_version == "1.33.4"
+
+
+def test_an_upgrade_that_an_earlier_release_has_left_unfinished_is_named_and_finished(cluster):
+    cluster.settings["kubernetes_version"] = "1.34.3"
+    cluster.run().play("prepare")
+    cluster["s2"].module("join", component="control_plane", version="1.34.3")
     with pytest.raises(KeelError, match=r"upgrade to kubernetes 1.34.3 .* is unfinished") as refusal:
         cluster.run(limit=["a1"]).site()
     assert "1.33.4" not in str(refusal.value)
+    with pytest.raises(KeelError, match="there is no trial"):
+        cluster.run(upgrade_until="trial").upgrade()
+    cluster.run().upgrade()
+    assert (cluster.record.versions.kubernetes, cluster.record.upgrade.snapshot) == ("1.34.3", "")
 
 
 def test_a_cordon_a_rotation_and_the_lock_are_named(cluster):

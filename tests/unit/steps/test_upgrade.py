@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import revisions
 from fakes import cluster as clusters
 
 
@@ -24,15 +28,17 @@ def test_it_begins_only_on_a_sound_cluster(cluster, obstacle, refusal):
 
 @pytest.mark.parametrize(("running", "wanted"), [("3.5.35", "3.6.16"), ("3.6.16", "3.7.3")])
 def test_a_flag_that_the_next_etcd_has_dropped_is_refused_before_any_restart(running, wanted):
-    flags = {"experimental-compaction-batch-limit": 500, **({"enable-v2": False} if running < "3.6" else {})}
+    flags = {"experimental-initial-corrupt-check": True, **({"enable-v2": False} if running < "3.6" else {})}
     cluster = clusters.running(clusters.SINGLE, etcd_version=running)
     with pytest.raises(KeelError, match=f"etcd {wanted} no longer has --{list(flags)[-1]}. In keel_etcd_args"):
         cluster.run(etcd_version=wanted, etcd_args=flags).upgrade()
 
 
-def test_the_two_flags_that_etcd_has_renamed_get_their_new_names():
+def test_an_adopted_node_gives_two_of_those_flags_their_new_names():
     cluster = clusters.running(clusters.SINGLE, etcd_version="3.6.16")
-    flags = {"experimental-initial-corrupt-check": True, "experimental-watch-progress-notify-interval": "5s"}
+    flags = {"experimental-initial-corrupt-check": ["true"], "experimental-watch-progress-notify-interval": ["5s"]}
+    config = replace(cluster.state("s1").config, adopted={"etcd_args": flags})
+    revisions.switch(cluster["s1"].host, {**cluster.state("s1").files, state.CONFIG_FILE: formats.dumps(config)})
     cluster.run(etcd_args=flags).site()
     cluster.run(etcd_version="3.7.3", etcd_args=flags).upgrade()
     unit = cluster["s1"].service("etcd").text

@@ -130,7 +130,9 @@ def test_nodes_come_and_go_and_keys_rotate_in_a_trial(cluster):
     cluster.run().remove_node("s2")
     del cluster.inventory["s2"]
     cluster.run().rotate(parts=["server", "client"])
-    cluster.run().play("reboot")
+    cluster["s3"].power_off()
+    cluster["s3"].power_on()
+    cluster.settle()
     cluster.run().snapshot()
     cluster.run().verify_backup()
     assert (control_planes(cluster), versions_of(cluster)) == (TRIAL, {OLD})
@@ -187,7 +189,7 @@ def test_only_what_was_well_before_fails_the_trial(cluster, subject):
         if subject == "a1":
             cluster["a1"].systemd.act("stop", [units.service(units.KUBELET)])
         else:
-            cluster.api.send("PATCH", path, {"metadata": {"name": subject}, "status": {}}, "apply-patch+yaml")
+            cluster.api.send("PATCH", path, {"metadata": {"name": subject}, "spec": {}}, "apply-patch+yaml")
             cluster.api.patch(path, {"status": {"conditions": [{"type": "Available", "status": "False"}]}})
 
     path = f"/apis/apiregistration.k8s.io/v1/apiservices/{subject}"
@@ -204,7 +206,7 @@ def test_a_limit_holds_the_trial_and_the_way_back_until_every_server_has_had_its
     assert "s3 has not been" in cluster.run(kubernetes_version=NEW, limit=["s1", "s2"]).upgrade().said
     assert control_planes(cluster) == BEFORE | TRIAL
     assert "has not reached s2" in roll_back(cluster, limit=["s1"]).said
-    with pytest.raises(KeelError, match="is not finished. Run upgrade -e keel_upgrade_rollback=true"):
+    with pytest.raises(KeelError, match=r"is not finished. Run upgrade -e keel_upgrade_rollback=true"):
         cluster.run().upgrade()
     roll_back(cluster)
     assert control_planes(cluster) == BEFORE

@@ -111,6 +111,8 @@ class Membership:
     upgrade: UpgradeState = field(default_factory=UpgradeState)
     # The node's control plane behaves as this earlier minor version.
     emulated: str = ""
+    # An adoption has carried settings over to the node, which fits them to its versions.
+    has_carried_settings: bool = False
 
     @property
     def works(self) -> bool:

@@ -17,7 +17,7 @@ _NEEDS_CONTAINERD_2 = (1, 38)
 _ETCD_STEPS = {"3.6": "3.5.32", "3.7": "3.6.11"}
 # From each of these minor versions on, etcd exits on a flag that matches.
 _ETCD_DROPPED = {(3, 6): "enable-v2|experimental-enable-v2v3|proxy-.*", (3, 7): "experimental-.*"}
-# A node gives these their new names by itself.
+# A node of an adopted cluster gives these their new names by itself.
 _ETCD_RENAMED = ("experimental-initial-corrupt-check", "experimental-watch-progress-notify-interval")
 # Besides the next minor version, containerd supports these steps: to version 2, and between long-term releases.
 _CONTAINERD_STEPS = {(1, 6): [(1, 7), (2, 0)], (1, 7): [(2, 0), (2, 3)], (2, 3): [(2, 4), (2, 6)]}
@@ -88,7 +88,8 @@ def runtime_jump(host: InventoryHost) -> Iterator[str]:
 
 def _etcd_flags(host: InventoryHost, etcd: str) -> Iterator[str]:
     patterns = [pattern for since, pattern in _ETCD_DROPPED.items() if version_key(etcd) >= since]
-    given = [name for name in host.given.get("etcd_args", {}) if name not in _ETCD_RENAMED]
+    renamed = _ETCD_RENAMED if host.membership.has_carried_settings else ()
+    given = [name for name in host.given.get("etcd_args", {}) if name not in renamed]
     dropped = [f"--{name}" for name in given if re.fullmatch("|".join(patterns), name)]
     if dropped:
         yield (

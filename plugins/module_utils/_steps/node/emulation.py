@@ -8,14 +8,14 @@ from ..._core.components.render import Revision
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..._core.model.state import NodeConfig
-from ..._core.model.upgrade_state import FINISHING, RETURNING, minor
+from ..._core.model.upgrade_state import FINISHING, RETURNED, RETURNING, minor
 from ..._core.rules import way_back
 from ..._host.host import Host
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
-from .wanted import ControlPlane, Wanted
+from .wanted import ControlPlane, Upgrade, Wanted
 
-TRIAL = "trial"
+TRIAL, ORIGIN = "trial", "origin"
 
 
 def _control_plane(wanted: Wanted, node_state: NodeState, record: Record) -> ControlPlane | None:
@@ -30,22 +30,26 @@ def _control_plane(wanted: Wanted, node_state: NodeState, record: Record) -> Con
     # A restart of etcd restarts the API server too, so one turn does both.
     if wanted.upgrade.component == "etcd" and upgrade.phase == FINISHING and config.emulated:
         return ControlPlane(config.versions.kubernetes)
-    if wanted.upgrade.component == "etcd" and upgrade.phase == RETURNING:
-        return ControlPlane(upgrade.origin.kubernetes)
     return None
 
 
 def fitted(wanted: Wanted, node_state: NodeState, record: Record) -> Wanted:
+    if wanted.upgrade and wanted.upgrade.component == ORIGIN:
+        origin = record.upgrade.origin
+        etcd = (origin.etcd if node_state.node.has_etcd else "") or node_state.config.versions.etcd
+        return replace(wanted, upgrade=Upgrade("etcd", etcd), control_plane=ControlPlane(wanted.upgrade.version))
     return replace(wanted, control_plane=_control_plane(wanted, node_state, record))
 
 
 def require_allowed(wanted: Wanted, record: Record) -> None:
     """Another run may have moved the upgrade on since this one was planned."""
     asked, upgrade = wanted.upgrade, record.upgrade
-    if asked is None or asked.component not in (TRIAL, "control_plane"):
+    if asked is None or asked.component not in (TRIAL, ORIGIN, "control_plane"):
         return
     if asked.component == TRIAL:
         is_allowed = upgrade.is_on_trial and asked.version == upgrade.target.kubernetes
+    elif asked.component == ORIGIN:
+        is_allowed = upgrade.phase in (RETURNING, RETURNED) and asked.version == upgrade.origin.kubernetes
     else:
         is_bound = upgrade.is_under_way or upgrade.is_past_return
         is_allowed = not is_bound or minor(asked.version) == minor(record.of_snapshot().versions.kubernetes)

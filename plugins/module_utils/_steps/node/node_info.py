@@ -75,6 +75,7 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         versions=trust.versions,
         running=node_state.config.versions,
         kubelet_version=node_state.config.kubelet_version,
+        has_carried_settings=bool(node_state.config.adopted),
         emulated=node_state.config.emulated,
         upgrade=trust.upgrade,
         on_trial=revisions.is_unverified(host),

@@ -13,7 +13,7 @@ from ..._host.remote import s3
 
 @dataclass(frozen=True)
 class Upgrade:
-    # It is `etcd`, `trial`, `control_plane` or `kubelet`.
+    # It is `etcd`, `trial`, `origin`, `control_plane` or `kubelet`.
     component: str
     version: str
     # With `kubelet`, these variables move containerd, runc and the pause image too.
