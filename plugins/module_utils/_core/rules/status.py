@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from ..backups import names
 from ..model import roles
 from ..model.findings import Finding
+from ..model.upgrade_state import UpgradeState
 from ..values import version_key
-from . import capacity, end_of_life
+from . import capacity, end_of_life, way_back
 from .capacity import Usage
 
 _DAY = 86400
@@ -108,6 +109,7 @@ class ClusterStatus:
     proved: int = 0
     # This maps each removed server to the parts whose keys it knew, and which are still in use.
     exposed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    upgrade: UpgradeState = field(default_factory=UpgradeState)
 
     @property
     def next_expiry(self) -> int:
@@ -228,7 +230,10 @@ def notices(status: ClusterStatus) -> Iterator[str]:
             f"kubelet is newer than the API servers on {_named(ahead)}, as after a restore. "
             f"Run site, which takes it back to {status.kubernetes_version}."
         )
-    if versions := "; ".join(_other_versions(status, [node for node in listed if node not in ahead])):
+    versions = "; ".join(_other_versions(status, [node for node in listed if node not in ahead]))
+    if status.upgrade.is_under_way:
+        yield way_back.standing(status.upgrade) + (f" Now {versions}." if versions else "")
+    elif versions:
         yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
     if versions := "; ".join(_other_versions(status, [node for node in status.nodes if node.is_unlisted])):
         yield (

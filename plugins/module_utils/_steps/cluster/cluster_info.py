@@ -143,6 +143,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         newest_snapshot=note.taken if note else 0,
         token_unexported=unexported,
         package=package,
+        upgrade=record.public().upgrade,
         exposed={
             each.server: parts for each in record.exposures if (parts := tuple(rules.exposed_parts(record, each)))
         },

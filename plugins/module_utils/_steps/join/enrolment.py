@@ -95,7 +95,7 @@ def run(host: Host, wanted: Wanted, access: Access, node: Peer | None, earlier: 
         sources.validate(earlier, (earlier.epoch, 0), trust.cluster_id, trust.version)
     keeps_data = node.is_server and earlier is not None and earlier.node.has_etcd and earlier.epoch == trust.epoch
     refuse_all(settings.disagreements(trust.name, trust.settings, wanted.stated))
-    blank_host.check_prepared(host, node.roles, trust.versions, wanted.stated)
+    blank_host.check_prepared_for(host, node, trust, wanted.stated)
     if access.origin == state.STANDBY and earlier is None:
         # No preflight has seen this host.
         survey = Survey("", "", "", obstacles=past.of_blank_host(host))

@@ -126,13 +126,6 @@ class _Rotation:
             yield self._enter(view, wanted)
         return wanted
 
-    def _leader_last(self, view: View, names: list[str]) -> list[str]:
-        """etcd drops a write that meets a handover of leadership. In this order a round of restarts has only one."""
-        with contextlib.suppress(NotYetError):
-            leaders = [each.name for each in fetching.etcd_members(self.host, view).probed() if each.leader]
-            return sorted(names, key=lambda name: name in leaders)
-        return names
-
     def _hold_notes(self, record: Record) -> list[str]:
         ended = [_ENDED_BY_RETIRE[part] for part in record.rotation.parts]
         if parts.SERVICE_ACCOUNT in record.rotation.parts:
@@ -156,7 +149,7 @@ class _Rotation:
                 confirmed = functools.partial(self._check_confirmed, record)
                 host.clock.retry(confirmed, (NotYetError, UnreachableError), _CONFIRM_SECONDS, pause=0.5)
             elif late := self._waiting(record):
-                yield Report({"waiting": self._leader_last(view, late), "notes": []})
+                yield Report({"waiting": fetching.leader_last(self.host, view, late), "notes": []})
                 return
             if record.rotation.step == parts.STAGE:
                 yield from between_steps.snapshot(host, self.store, record)
