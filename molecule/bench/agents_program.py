@@ -51,9 +51,10 @@ def signing_request(key: ec.EllipticCurvePrivateKey) -> str:
 
 
 class Agent:
-    def __init__(self, number: int, name: str) -> None:
+    def __init__(self, name: str, ip: str, is_ephemeral: bool) -> None:
         self.name, self.error, self.seconds = name, "", 0.0
-        node = {"name": name, "ip": str(CLAIMED[number + 1]), "roles": ["worker"]}
+        node = {"name": name, "ip": ip, "roles": ["worker"]}
+        self._mark = {"is_ephemeral": is_ephemeral}
         self._identity = {"format": 1, "node": node, "password": secrets.token_hex(24)}
         self._keys = {leaf: ec.generate_private_key(ec.SECP256R1()) for leaf in ISSUERS}
         self._requests = {leaf: signing_request(key) for leaf, key in self._keys.items()}
@@ -65,10 +66,11 @@ class Agent:
             server.ask("/v1/ca")
             server.ask("/v1/cluster")
             order = {**self._identity, "token": token, "signing_requests": self._requests, "takes_marks": True}
-            answer = json.loads(server.ask("/v1/certificates", order))
+            unconfirmed = {"epoch": 0, "generation": 0, **self._mark}
+            answer = json.loads(server.ask("/v1/certificates", {**order, "confirmation": unconfirmed}))
             self._certificates = answer["certificates"]
             version = {key: answer["trust"][key] for key in ("epoch", "generation")}
-            server.ask("/v1/confirm", {**self._identity, "confirmation": version})
+            server.ask("/v1/confirm", {**self._identity, "confirmation": {**version, **self._mark}})
         except (OSError, ValueError, http.client.HTTPException) as error:
             self.error = f"{self.name}: {error!r}"
         self.seconds = time.monotonic() - began
@@ -87,7 +89,8 @@ class Agent:
 def main() -> None:
     job = json.load(sys.stdin)
     server = Server(job["address"], job["authorities"]["server"])
-    agents = [Agent(number, name) for number, name in enumerate(job["names"])]
+    addresses = job.get("addresses") or map(str, CLAIMED.hosts())
+    agents = [Agent(name, ip, job.get("ephemeral", False)) for name, ip in zip(job["names"], addresses, strict=False)]
     began = time.monotonic()
     with ThreadPoolExecutor(job["at_once"]) as pool:
         list(pool.map(lambda agent: agent.join(server, job["token"]), agents))

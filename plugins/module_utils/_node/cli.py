@@ -23,6 +23,7 @@ _COMMANDS = {
     "before-etcd": "service: refuse to start an etcd member that has lost its data, and list what is revoked",
     "before-kubelet": "service: list the pods' name servers, and drop the checkpoints that a power cut has emptied",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
+    "before-stop": "service: drain an ephemeral agent and leave the cluster, if the host is powering off",
     "boot": "service: set up the kernel, and reissue a server's expired certificates",
     "serve": "service: the join server",
     "standby": f"service: join as {layout.JOIN_FILE} says",
@@ -126,6 +127,10 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         boot.before_kubelet(Host())
     elif command == "before-proxy":
         Host().pod_network.drop_emptied_proxy_chains()
+    elif command == "before-stop":
+        from .._steps.ephemeral import leaving
+
+        leaving.at_stop(Host())
     elif command == "status":
         _print_status()
     elif command == "kubeconfig":

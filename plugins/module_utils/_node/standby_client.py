@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from .._core import formats, layout
 from .._core.errors import KeelError, UnreachableError
-from .._core.inputs import join_file, parsers
+from .._core.inputs import parsers
 from .._core.model import state
 from .._core.model.following import Following
 from .._core.model.state import Prepared
@@ -17,6 +17,7 @@ from .._host.host import Host
 from .._host.linux import files
 from .._host.store import node_files, node_lock, node_package
 from .._steps import executor
+from .._steps.ephemeral import returning
 from .._steps.join import enrolment
 from .._steps.join.join import Join
 from .._steps.join.terms import Access
@@ -29,9 +30,7 @@ _PAUSE_SECONDS = 5
 
 def _join(host: Host) -> Join:
     """Reads the file for each attempt, so that a correction needs no restart."""
-    host.disk.set_mode(layout.JOIN_FILE, 0o600)
-    with host.disk.open(layout.JOIN_FILE, "rb") as stream:
-        asked = join_file.parse(stream.read(join_file.MAX_SIZE + 1))
+    asked = returning.join_file_of(host)
     prepared = formats.loads(Prepared, host.disk.read(layout.PREPARED) or formats.dumps(Prepared()), layout.PREPARED)
     # `prepare` names the version of upstream's containerd if it has installed that.
     wanted = Wanted({"containerd_version": parsers.PACKAGE, **prepared.settings, **asked.settings}, asked.roles)
@@ -44,10 +43,12 @@ def _attempt(host: Host, package: str) -> None:
         if node_state is None or (node_state.identity.origin == state.STANDBY and not node_state.identity.complete):
             # No playbook has chosen this package, so the node takes the cluster's as soon as it can.
             node_package.save_note(host.disk, Following(package))
-            values = executor.execute(_join(host).under_lock()).values
+            joining = _join(host)
+            values = executor.execute(joining.under_lock()).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])
-            # The node password replaces the token from here on.
-            files.remove(host.disk, layout.JOIN_FILE)
+            # The node password replaces the token from here on, except on a node that may have to join again.
+            if not returning.has_use_for(host, joining.access.token):
+                files.remove(host.disk, layout.JOIN_FILE)
         standby.retire(host, from_within=True)
 
 

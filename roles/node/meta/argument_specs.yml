@@ -96,6 +96,10 @@ argument_specs:
       keel_cert_lifetime:
         description: "The lifetime of nodes' certificates; at least C(2m). Default: C(365d)."
         type: raw
+      keel_ephemeral_timeout:
+        description: "How long an ephemeral agent (see C(docs/operations.md)) may stay silent; at least C(2m). Default:
+          C(10m)."
+        type: raw
       keel_coredns_image:
         description: "If unset, C(site) keeps the cluster's and C(upgrade) moves to the default. Default: by Kubernetes'
           version (see C(docs/upgrading.md)), usually C(registry.k8s.io/coredns/coredns:v1.14.2)."
@@ -116,6 +120,10 @@ argument_specs:
         type: raw
       keel_node_taints:
         description: "The Node's taints, as a list of C(KEY=VALUE:EFFECT)."
+        type: raw
+      keel_node_ephemeral:
+        description: "Whether an autoscaler owns this agent (see C(docs/operations.md)), so that it leaves when it is
+          gone. Default: C(false)."
         type: raw
       keel_etcd_args:
         description: "Extra flags, as a mapping. A list repeats its flag. Each replaces our flag of that name; those

@@ -50,7 +50,7 @@ def test_the_gravest_problem_comes_with_the_next_command(fields, problem, comman
 
 @pytest.mark.parametrize("state", State)
 def test_each_state_is_a_problem_unless_it_works_or_is_not_known(state):
-    is_well = state in (State.NONE, State.UNKNOWN, State.OK, State.LEADER, State.READY)
+    is_well = state in (State.NONE, State.UNKNOWN, State.AWAY, State.OK, State.LEADER, State.READY)
     found = [problem for problem, _ in status.problems(replace(HEALTHY, nodes=(replace(S1, kubelet=state),)), 0)]
     assert found == ([] if is_well else [f"s1: kubelet {state.value}"])
 

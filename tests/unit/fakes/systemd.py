@@ -11,6 +11,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.recor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux.systemd import Status
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import boot, sync
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import (
+    ephemeral,
     following,
     host_settings,
     network,
@@ -40,6 +41,8 @@ _JOBS = (
     following.Following,
     revocations.Revocations,
     package.Package,
+    ephemeral.Departures,
+    ephemeral.Return,
 )
 
 
@@ -128,6 +131,9 @@ class Service:
 
 
 class FakeSystemd:
+    # The target that a shutdown is heading for.
+    target = ""
+
     def __init__(self, machine):
         self._machine, self.hangs_at = machine, None
         # By unit: the definitions that it has read, the processes, and why those that restart for ever do.
@@ -210,6 +216,9 @@ class FakeSystemd:
             else Status(False, self._restarts.get(unit, 0), unit in self.crashing)
             for unit in names
         }
+
+    def is_powering_off(self):
+        return self.target in ("poweroff", "halt")
 
     def outdated(self, names):
         return {unit: each.replaced for unit in names if (each := self.running.get(unit)) and each.replaced}

@@ -43,6 +43,9 @@ class JoinRequests:
         if question.password != PASSWORD:
             raise RefusedError("unknown_node", "The cluster has no such member.")
 
+    def leave(self, request):
+        return self.cluster()
+
     def authorities(self):
         return real_record().server_bundle()
 

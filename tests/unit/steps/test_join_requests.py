@@ -45,6 +45,9 @@ class Store:
     def members(self):
         return self.bound
 
+    def departed(self):
+        return {}
+
     def confirmations(self):
         return self.confirmed
 

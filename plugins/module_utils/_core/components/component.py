@@ -52,6 +52,8 @@ class Unit:
     check: tuple[str, ...] = ()
     # This command gets `command` as its arguments, and becomes it. Changing it restarts nothing.
     launcher: tuple[str, ...] = ()
+    # This command runs before each stop, while the service is still up. Changing it restarts nothing.
+    before_stop: tuple[str, ...] = ()
     # systemd kills the service after this long, or after 90 seconds. Changing it restarts nothing.
     stop_seconds: int = 0
 

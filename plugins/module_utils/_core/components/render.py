@@ -72,6 +72,8 @@ def _unit_text(name: str, unit: Unit, files: Mapping[str, str], config: NodeConf
         directives["TimeoutStopSec"] = str(unit.stop_seconds)
     if unit.check:
         directives["ExecStartPre"] = " ".join(map(units.quote, unit.check))
+    if unit.before_stop:
+        directives["ExecStop"] = " ".join(map(units.quote, unit.before_stop))
     directives["Environment"] = f"{units.FINGERPRINT}={hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
     return templates.render(
         _UNIT,

@@ -6,10 +6,14 @@ from typing import Any
 from .. import documents, layout, limits, values
 from ..errors import KeelError, refuse_all
 from ..model import roles, tokens
+from ..rules import ephemeral
 from . import variables
 
 MAX_SIZE = 256 * 1024
-_SHORT_NAMES = {"url": "join_url", "urls": "join_url", "labels": "node_labels", "taints": "node_taints"}
+_SHORT_NAMES = {
+    **dict.fromkeys(("url", "urls"), "join_url"),
+    **{name: f"node_{name}" for name in ("labels", "taints", "ephemeral")},
+}
 # Components read these settings as documents, in which a number is not text.
 _TYPED = ("kubelet_config", "containerd_config", "audit_policy", "extra_files")
 
@@ -56,7 +60,7 @@ def parse(content: bytes | str) -> JoinFile:
         token = tokens.parse(str(document.pop("token")))
         words = values.list_of(values.one_of("server", "agent", *roles.ALL))(document.pop("role", "agent"))
         settings = variables.normalise(document, private=True)
-        refuse_all(variables.unreadable_files(settings))
+        refuse_all([*variables.unreadable_files(settings), *ephemeral.problems(roles.expand(words), settings)])
         if not settings.get("join_url") or not words:
             raise KeelError("It needs urls, the address of at least one server, and a role that is not empty.")
     except ValueError as error:

@@ -45,6 +45,13 @@ def lifetime(value: Any) -> int:
     return seconds
 
 
+def silence(value: Any) -> int:
+    seconds = values.duration(value)
+    if seconds < 120:
+        raise ValueError(f"is {seconds} s, in which a node cannot even restart. Use at least 2m.")
+    return seconds
+
+
 def s3_url(value: Any) -> str:
     """Some stores drop an empty name or a dot from a key when they store it, and not when they list it."""
     scheme, _, path = values.text(value).partition("://")

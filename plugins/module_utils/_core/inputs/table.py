@@ -206,6 +206,14 @@ _CLUSTER = (
         read_by=("boot", "join", "sync"),
     ),
     Variable(
+        "ephemeral_timeout",
+        parsers.silence,
+        Scope.CLUSTER,
+        "How long [an ephemeral agent](operations.md#autoscaled-nodes) may stay silent; at least `2m`",
+        default="10m",
+        read_by=("sync",),
+    ),
+    Variable(
         "coredns_image",
         values.image,
         Scope.CLUSTER,
@@ -237,6 +245,14 @@ _NODES = (
         Scope.NODE,
         "The Node's taints, as a list of `KEY=VALUE:EFFECT`",
         read_by=("kubelet",),
+    ),
+    Variable(
+        "node_ephemeral",
+        values.boolean,
+        Scope.NODE,
+        "Whether [an autoscaler owns this agent](operations.md#autoscaled-nodes), so that it leaves when it is gone",
+        default="false",
+        read_by=("sync",),
     ),
     Variable(
         "etcd_args",

@@ -75,6 +75,7 @@ class NodeSettings:
     dns_servers: tuple[str, ...] = field(default=(), metadata=IN_NODE_CONFIG_2)
     open_firewall: bool = field(default=table.default("open_firewall"), metadata=IN_NODE_CONFIG_2)
     s3_ca: str = field(default="", metadata=IN_NODE_CONFIG_3)
+    node_ephemeral: bool = field(default=table.default("node_ephemeral"), metadata=IN_NODE_CONFIG_3)
 
     @property
     def runtime(self) -> dict[str, str]:
@@ -111,6 +112,7 @@ class ClusterSettings:
     pod_access_from: tuple[str, ...] = field(default=(), metadata=IN_RECORD_3)
     pod_encryption: bool = field(default=table.default("pod_encryption"), metadata=IN_RECORD_3)
     wireguard_port: int = field(default=table.default("wireguard_port"), metadata=IN_RECORD_3)
+    ephemeral_timeout: int = field(default=table.default("ephemeral_timeout"), metadata=IN_RECORD_3)
 
     @property
     def families(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from cryptography import x509
 
 from ..model.record import ETCD, SERVER, Record
 from ..model.state import Peer
-from ..revocation import rules
+from ..revocation import marks, rules
 from ..revocation.section import NODE
 from . import leaves, pki
 from .leaves import Leaf
@@ -56,8 +56,9 @@ def kept(node: Peer, record: Record, files: Mapping[str, str]) -> dict[str, str]
     return {name: files[name] for name in names(node, record) if name in files}
 
 
-def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float) -> str:
-    marked = replace(leaf, groups=(*leaf.groups, *rules.later_marks(record, NODE, leaf.node)))
+def sign(leaf: Leaf, key: pki.PublicKey, record: Record, now: float, ticket: str = "") -> str:
+    stay = (marks.TICKET + ticket,) if ticket and leaf.node else ()
+    marked = replace(leaf, groups=(*leaf.groups, *rules.later_marks(record, NODE, leaf.node), *stay))
     certificate = pki.issue(marked, key, record.signer(leaf.authority), now, record.settings.cert_lifetime)
     return certificate + record.presented_chain() if leaf.authority == SERVER else certificate
 

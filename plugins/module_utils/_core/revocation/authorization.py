@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import layout
 from . import marks
-from .section import ID, NODE, SERIAL, UNMARKED, USER, Revocation
+from .section import ID, NODE, SERIAL, TICKETS, UNMARKED, USER, Revocation
 
 Document = dict[str, Any]
 Flags = Mapping[str, Sequence[str]]
@@ -30,6 +30,7 @@ CREDENTIAL_ID = "authentication.kubernetes.io/credential-id"
 _NAME = "kubekeel-revoked-"
 # An expression may have 100,000 characters.
 _MOST_CHARACTERS = 90_000
+_MOST_TICKETS = 4000
 _BY_CERTIFICATE = (
     f"has(request.extra) && '{CREDENTIAL_ID}' in request.extra"
     f" && request.extra['{CREDENTIAL_ID}'].exists(id, id.startsWith('X509SHA256='))"
@@ -118,8 +119,26 @@ def _batches(revocations: Sequence[Revocation]) -> Iterator[list[Revocation]]:
     yield batch
 
 
-def _authorizer(number: int, revocations: Sequence[Revocation]) -> Document:
-    condition = " || ".join(f"({clause})" for clause in _clauses(revocations))
+def _ticket_conditions(revocation: Revocation) -> Iterator[str]:
+    """Each condition judges one range of tickets, so that none gets too long."""
+    spared, low = revocation.spared, ""
+    for first in range(0, len(spared) or 1, _MOST_TICKETS):
+        batch = spared[first : first + _MOST_TICKETS]
+        high = batch[-1] if first + _MOST_TICKETS < len(spared) else revocation.ticket
+        in_range = f"group > '{marks.TICKET}{low}' && group <= '{marks.TICKET}{high}'"
+        is_spared = f"'{' '.join(batch)}'.contains(group.substring({len(marks.TICKET)}))"
+        yield f"request.groups.exists(group, {in_range} && !{is_spared})"
+        low = high
+
+
+def _conditions(revocations: Sequence[Revocation]) -> Iterator[str]:
+    for batch in _batches([each for each in revocations if each.kind != TICKETS]):
+        yield " || ".join(f"({clause})" for clause in _clauses(batch))
+    for each in (each for each in revocations if each.kind == TICKETS):
+        yield from _ticket_conditions(each)
+
+
+def _authorizer(number: int, condition: str) -> Document:
     webhook = {
         "timeout": "2s",
         "failurePolicy": "Deny",
@@ -140,6 +159,6 @@ def witness(revocations: Sequence[Revocation]) -> str:
 def text(theirs: Document, revocations: Sequence[Revocation]) -> str:
     """`theirs` may be an earlier result of this function."""
     listed = [Revocation(ID, witness(revocations), 0, 0, ()), *(each for each in revocations if each.kind != SERIAL)]
-    ours = [_authorizer(*each) for each in enumerate(_batches(listed))] if listed[1:] else []
+    ours = [_authorizer(*each) for each in enumerate(_conditions(listed))] if listed[1:] else []
     others = [each for each in theirs["authorizers"] if not str(each.get("name")).startswith(_NAME)]
     return json.dumps({**theirs, "authorizers": [*ours, *others]}, indent=1, ensure_ascii=False) + "\n"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterable
 
-ID, NODE, AFTER = PREFIXES = ("kubekeel:id:", "kubekeel:node:", "kubekeel:after:")
+ID, NODE, AFTER, TICKET = PREFIXES = ("kubekeel:id:", "kubekeel:node:", "kubekeel:after:", "kubekeel:ticket:")
 KUBELET, PROXY = "system:node:", "system:kube-proxy"
 
 
@@ -33,4 +33,4 @@ def find(prefix: str, groups: Iterable[str]) -> str:
 
 def varies(group: str) -> bool:
     """Such a group differs between two certificates of one holder."""
-    return group.startswith((ID, AFTER))
+    return group.startswith((ID, AFTER, TICKET))

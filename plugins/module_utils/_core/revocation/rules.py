@@ -12,7 +12,7 @@ from ..errors import KeelError
 from ..model.record import CLIENT, ETCD, PARTS, Record
 from ..model.settings import YEAR
 from . import marks
-from .section import ID, NODE, SERIAL, UNMARKED, USER, Exposure, Revocation
+from .section import ID, NODE, SERIAL, TICKETS, UNMARKED, USER, Exposure, Revocation
 
 # The record must stay within etcd's limit on one value.
 MOST = 4000
@@ -35,25 +35,38 @@ def new(record: Record, kind: str, name: str, now: float, expires: int = 0, ips:
     if kind != ID:
         longest = int(now) + max(YEAR, record.settings.cert_lifetime)
         expires = 0 if record.carried.is_foreign else max(longest, expires, earlier.expires if earlier else 0)
-    at = max(int(now), earlier.at + 1 if earlier else 0)
+    # An earlier revocation of a node's name may have been folded into the one of tickets.
+    folded = (each.at + 1 for each in record.revocations if kind == NODE and each.kind == TICKETS)
+    at = max(int(now), earlier.at + 1 if earlier else 0, *folded)
     return Revocation(kind, name, at, expires, _authorities(record, kind), tuple(ips))
+
+
+def _joined(one: Revocation, other: Revocation) -> Revocation:
+    pair = one, other
+    spared = {each for each in (*one.spared, *other.spared) if not one.ends(each) and not other.ends(each)}
+    return replace(
+        max(pair, key=lambda each: each.at),
+        authorities=tuple(sorted({*one.authorities, *other.authorities})),
+        ticket=max(one.ticket, other.ticket) if one.ticket and other.ticket else "",
+        spared=tuple(sorted(spared)),
+    )
 
 
 def merged(record: Record, revocations: Iterable[Revocation]) -> Record:
     """Of two revocations of one name, the later covers the earlier."""
     found = {each.label: each for each in record.revocations}
     for each in revocations:
-        known = found.setdefault(each.label, each)
-        both = tuple(sorted({*known.authorities, *each.authorities}))
-        found[each.label] = replace(max(known, each, key=lambda one: one.at), authorities=both)
+        found[each.label] = _joined(found.get(each.label, each), each)
     return replace(record, revocations=tuple(found[label] for label in sorted(found)))
 
 
 def added(record: Record, revocations: Iterable[Revocation]) -> Record:
+    """A revocation with a ticket is soon folded into one entry, and so does not count."""
     grown = merged(record, revocations)
-    if len(grown.revocations) > max(MOST, len(record.revocations)):
+    before, after = (sum(not each.ticket for each in one.revocations) for one in (record, grown))
+    if after > max(MOST, before):
         raise KeelError.unchanged(
-            f"The cluster can hold {MOST} revocations, and has {len(record.revocations)}.",
+            f"The cluster can hold {MOST} revocations, and has {before}.",
             "Run rotate_ca, which ends every earlier certificate and empties the list.",
         )
     return grown
@@ -102,9 +115,9 @@ def denies(revocations: Iterable[Revocation], user: str, groups: Sequence[str]) 
     own_id, node = marks.find(marks.ID, groups), marks.find(marks.NODE, groups)
     names = {(ID, own_id), (USER, user), (NODE, node), (UNMARKED, "" if own_id or node else user)}
     names |= {(NODE, user.removeprefix(marks.KUBELET))} if user.startswith(marks.KUBELET) else set()
-    since = marks.AFTER + marks.find(marks.AFTER, groups)
+    since, ticket = marks.AFTER + marks.find(marks.AFTER, groups), marks.find(marks.TICKET, groups)
     return any(
-        each.kind in (ID, UNMARKED) or since < marks.after(each.at)
+        each.ends(ticket) if each.kind == TICKETS else each.kind in (ID, UNMARKED) or since < marks.after(each.at)
         for each in revocations
-        if (each.kind, each.name) in names
+        if each.kind == TICKETS or (each.kind, each.name) in names
     )

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from .. import ips
 from . import marks, rules
 from .authorization import CREDENTIAL_ID
-from .section import ID, NODE, SERIAL, Revocation
+from .section import ID, NODE, SERIAL, TICKETS, Revocation
 
 # Short requests only help to tell connections apart, so of a busy client's many lines only the last are read.
 _RECENT = 20_000
@@ -52,6 +52,8 @@ def words(revocations: Iterable[Revocation]) -> list[str]:
             found.append(f'"{marks.ID}{each.name}"')
         elif each.kind == NODE:
             found += [f'"{marks.NODE}{each.name}"', f'"{marks.KUBELET}{each.name}"']
+        elif each.kind == TICKETS:
+            found.append(f'"{marks.TICKET}')
         elif each.kind != SERIAL:
             # Go escapes more characters than Python, but never those before the first of these.
             plain = next((index for index, letter in enumerate(each.name) if letter in '"\\<>&\u2028\u2029'), None)

@@ -11,7 +11,7 @@ from ..model import roles
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
-from . import membership, runtimes
+from . import ephemeral, membership, runtimes
 from .topology import about, names
 
 MAX_CLOCK_SKEW = 15 * 60
@@ -220,6 +220,7 @@ def versions(running: Versions, settings: Mapping[str, Any], hosts: Sequence[Inv
 
 
 def settings_together(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:
+    yield from by_host(hosts, lambda host: ephemeral.problems(host.roles, host.given))
     services, pods = ",".join(shared.service_cidr), ",".join(shared.pod_cidr)
     fixed = {("apiserver_args", "service-cluster-ip-range"): (services, "keel_service_cidr")}
     if shared.cni == "builtin":

@@ -27,6 +27,8 @@ class State(enum.Enum):
     DOWN, ABSENT = "down", "absent"
     LEARNER, NO_MEMBER, NO_QUORUM = "learner", "no member", "no quorum"
     NOT_READY, SILENT = "NotReady", "silent"
+    # An ephemeral node is silent, and waits to be removed.
+    AWAY = "away"
 
     def __str__(self) -> str:
         return self.value
@@ -37,7 +39,7 @@ class State(enum.Enum):
 
     @property
     def is_fault(self) -> bool:
-        return not self.works and self not in (State.NONE, State.UNKNOWN)
+        return not self.works and self not in (State.NONE, State.UNKNOWN, State.AWAY)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class ClusterStatus:
     # This maps each removed server to the parts whose keys it knew, and which are still in use.
     exposed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     upgrade: UpgradeState = field(default_factory=UpgradeState)
+    # Most nodes are silent at once, so no ephemeral one is removed.
+    is_removal_held: bool = False
+    # The API still holds objects of these ephemeral nodes, which are members no more.
+    departed: tuple[str, ...] = ()
 
     @property
     def next_expiry(self) -> int:
@@ -146,9 +152,13 @@ def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Itera
         removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
         yield f"{node.name}: {node.faults_in_words}", f"{start}; if it is lost: {removal}"
     # A node renews with a third of the lifetime left.
-    elif node.expires and node.expires - now < status.cert_lifetime / 6:
+    elif node.kubelet is not State.AWAY and node.expires and node.expires - now < status.cert_lifetime / 6:
         cure = "read `journalctl -u kubekeel-sync` there" if node.is_unlisted else _play("renew_certs")
         yield f"{node.name} has not renewed its certificates", cure
+
+
+def _away(status: ClusterStatus) -> list[NodeStatus]:
+    return [node for node in status.nodes if node.kubelet is State.AWAY]
 
 
 def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
@@ -160,6 +170,11 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
         cure = f"{_play('defragment')}; if that is too little, {capacity.larger_quota(status.etcd_usage.size)}"
         damaged = f"find the damaged member with `kubekeel etcdctl alarm list`, or run: {_play('restore')}"
         yield f"etcd has the alarm {alarm}, and refuses every write", cure if alarm == capacity.NO_SPACE else damaged
+    if status.is_removal_held and (away := _away(status)):
+        yield (
+            f"most nodes are silent at once, so the removal of ephemeral nodes is held: {_named(away)}",
+            "mend the network or, for each host that is gone for good, run: kubectl delete node NAME",
+        )
     waiting = f"wait for the run that holds the cluster lock ({status.lock_holder}); if that was interrupted, "
     # A node that is down goes first, since what the others find is often its echo.
     for node in sorted(status.nodes, key=lambda node: not node.faults):
@@ -247,6 +262,13 @@ def notices(status: ClusterStatus) -> Iterator[str]:
         yield (
             f"Cordoned: {_named(cordoned)}. maintain lifts its own cordon, site that of another playbook, "
             "and kubectl uncordon any."
+        )
+    if not status.is_removal_held and (away := _away(status)):
+        yield f"Ephemeral and silent, and removed if that lasts for keel_ephemeral_timeout: {_named(away)}."
+    if status.departed:
+        yield (
+            f"The objects of removed ephemeral nodes are being deleted: {', '.join(status.departed[:_LISTED_AGENTS])}. "
+            "If that lasts, `journalctl -u kubekeel-sync` on a control plane says why."
         )
     yield from status.network_notices
     if status.lock_holder:

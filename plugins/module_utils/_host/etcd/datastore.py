@@ -24,6 +24,8 @@ CONFIRMED = "/kubekeel/confirmed/"
 JOIN_TOKENS = "/kubekeel/join-tokens/"
 EXPECTED = "/kubekeel/expected/"
 MAINTAINED = "/kubekeel/maintained/"
+# An ephemeral node has lost its membership, and the API may still hold objects of it.
+DEPARTED = "/kubekeel/departed/"
 LOCK = "/kubekeel/lock"
 NEWEST_SNAPSHOT = "/kubekeel/newest-snapshot"
 # This is written just before a snapshot, which thus knows its time under any name.
@@ -64,7 +66,7 @@ def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str
 
 
 def _without(name: str) -> dict[str, str | None]:
-    return {prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED)}
+    return {prefix + name: None for prefix in (SERVERS, MEMBERS, CONFIRMED, MAINTAINED)}
 
 
 class Datastore:
@@ -144,9 +146,9 @@ class Datastore:
         values = {MEMBERS + name: formats.dumps(member), CONFIRMED + name: None, **({RECORD: sealed} if sealed else {})}
         return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
 
-    def save_member(self, member: Member, revision: int) -> None:
+    def save_member(self, member: Member, revision: int) -> bool:
         key = MEMBERS + member.node.name
-        self.etcd.write({key: formats.dumps(member)}, unchanged={key: revision})
+        return self.etcd.write({key: formats.dumps(member)}, unchanged={key: revision})
 
     def expect(self, ip: str) -> None:
         self.etcd.write({EXPECTED + ip: ""}, lease=self.etcd.grant(_EXPECTED_SECONDS))
@@ -172,10 +174,21 @@ class Datastore:
     def forget(self, name: str) -> None:
         self.etcd.write(_without(name))
 
-    def free(self, name: str, revision: int, view: View, record: Record) -> bool:
+    def free(self, name: str, revision: int, view: View, record: Record, *, departs: bool = False) -> bool:
         """Forgets the member and replaces the record, if neither has changed."""
         values = {**_without(name), **({RECORD: sealing.seal(record)} if record != view.record else {})}
+        values.update({DEPARTED + name: ""} if departs else {})
         return self.etcd.write(values, unchanged={MEMBERS + name: revision, RECORD: view.revision})
+
+    def departed(self) -> dict[str, int]:
+        """Returns each name with the revision of its departure."""
+        return {key.removeprefix(DEPARTED): each.revision for key, each in self.etcd.read(DEPARTED).items()}
+
+    def end_departure(self, name: str, revision: int) -> None:
+        """A request that was under way at the departure may have written one of the node's keys again."""
+        self.etcd.write(
+            {**_without(name), DEPARTED + name: None}, unchanged={DEPARTED + name: revision, MEMBERS + name: 0}
+        )
 
     def note_snapshot(self, key: str, note: SnapshotNote) -> None:
         """An etcd that is over its quota takes no note, and a snapshot is good without one."""

@@ -52,6 +52,11 @@ class Systemd:
         pids = commands.run("systemctl", "show", "--property=MainPID", "--value", "--", *names).split()
         return {name: paths for name, pid in zip(names, pids) if (paths := _replaced(pid))}
 
+    def is_powering_off(self) -> bool:
+        """A reboot has another target."""
+        jobs = commands.run("systemctl", "list-jobs", "--no-legend", "--plain", "poweroff.target", "halt.target")
+        return "start" in jobs.split()
+
     def reload_definitions(self) -> None:
         commands.run("systemctl", "daemon-reload")
 

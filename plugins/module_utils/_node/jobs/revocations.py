@@ -14,14 +14,8 @@ if TYPE_CHECKING:
 _REST_SECONDS = 15
 
 
-class Revocations(Job):
-    title, pause, pause_after_error = "Enforcing the revocations", 1, 1
+class DatastoreJob(Job):
     _connected: tuple[str, Datastore] | None = None
-    _applied, _rest_until = 0, 0.0
-
-    @staticmethod
-    def runs_on(node: Peer) -> bool:
-        return node.is_server
 
     def _store(self) -> Datastore:
         """The connection follows the node's config revision, and so its certificates and server list."""
@@ -33,8 +27,19 @@ class Revocations(Job):
             if self._connected is not None:
                 self._connected[1].etcd.close()
             etcd = self._host.etcd.connect(fetching.endpoints(node_state))
-            self._connected, self._applied = (revision, Datastore(etcd, node_state.tokens)), 0
+            self._connected = revision, Datastore(etcd, node_state.tokens)
         return self._connected[1]
+
+
+class Revocations(DatastoreJob):
+    title, pause, pause_after_error = "Enforcing the revocations", 1, 1
+    # This has the connection, and the revision of the record that was last applied through it.
+    _applied: tuple[Datastore, int] | None = None
+    _rest_until = 0.0
+
+    @staticmethod
+    def runs_on(node: Peer) -> bool:
+        return node.is_server
 
     def turn(self) -> None:
         from ..._steps.network import expelling
@@ -42,12 +47,12 @@ class Revocations(Job):
 
         host, store = self._host, self._store()
         view = store.view()
-        if view.revision != self._applied or host.clock.monotonic() >= self._rest_until:
+        if (store, view.revision) != self._applied or host.clock.monotonic() >= self._rest_until:
             host.connections.note_beginnings()
             own_access.grant(store.etcd, view.record)
             for connection in enforcing.apply(host, store).values["ended"]:
                 LOG.info("Ended the connection from %s, for a revoked certificate", connection)
-            self._applied, self._rest_until = view.revision, host.clock.monotonic() + _REST_SECONDS
+            self._applied, self._rest_until = (store, view.revision), host.clock.monotonic() + _REST_SECONDS
             ledger.hand_in(host, store)
         for name in expelling.run(host, store, view, self._shared.node_routes):
             LOG.info("Took the revoked node %s off the pod network", name)

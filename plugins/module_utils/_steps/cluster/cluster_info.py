@@ -9,11 +9,11 @@ from dataclasses import replace
 from ..._core import formats, layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import AUTHORITIES
-from ..._core.model.state import Confirmation, Peer
+from ..._core.model.state import Confirmation, Member, Peer
 from ..._core.model.survey import Membership
 from ..._core.pki import pki
 from ..._core.revocation import rules
-from ..._core.rules import capacity, membership, roll_call, status
+from ..._core.rules import capacity, ephemeral, membership, roll_call, status
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.roll_call import Inventory
 from ..._core.rules.status import ClusterStatus, NodeStatus, State
@@ -109,10 +109,13 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     known = {node.name: node for node in (*(each.node for each in surveyed), *view.server_list.servers)}
     confirmed = {each.node.name: Confirmation(record.epoch, each.generation, package="?") for each in surveyed}
     members: list[EtcdMember] = []
+    bound: dict[str, Member] = {}
+    departed: tuple[str, ...] = ()
     nodes, note, unexported, package = None, None, False, ""
     if view.revision:
         with contextlib.suppress(UnreachableError), fetching.connected(host, node_state, view) as store:
-            known = {name: member.node for name, member in store.members().items()}
+            bound, departed = store.members(), tuple(store.departed())
+            known = {name: member.node for name, member in bound.items()}
             confirmed = {**confirmed, **store.confirmations()}
             note, unexported, package = store.newest_snapshot(), store.is_token_unexported(record), store.package(view)
     with contextlib.suppress(NotYetError):
@@ -121,8 +124,12 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         if host.kube.get("/version", seconds=5) and membership.survivable(members) >= 0:
             nodes = {node["metadata"]["name"]: node for node in host.kube.items(kube.NODES)}
 
+    silent = set() if nodes is None else ephemeral.silent(bound, nodes)
+
     def row(name: str) -> NodeStatus:
         found = _node_status(host, known[name], members, nodes, confirmed.get(name, Confirmation(0, 0, package="?")))
+        if name in bound and bound[name].is_ephemeral and (name in silent or found.kubelet is State.SILENT):
+            found = replace(found, kubelet=State.AWAY)
         return _with_versions(host, found)
 
     rows = host.clock.in_parallel(row, sorted(known), 32)
@@ -147,6 +154,8 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         exposed={
             each.server: parts for each in record.exposures if (parts := tuple(rules.exposed_parts(record, each)))
         },
+        is_removal_held=ephemeral.is_held(bound, silent),
+        departed=departed,
         network_notices=switching.notices(host, record.settings, (nodes or {}).values()),
     )
     return _with_datastore(host, cluster, node_state, view)

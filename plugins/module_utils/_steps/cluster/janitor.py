@@ -27,6 +27,9 @@ def free_names(host: Host, store: Datastore, view: View, node_names: Collection[
             continue
         if name in node_names:
             store.save_member(replace(member, registered=True), revision)
+        elif member.is_ephemeral and not member.registered:
+            # Its silence is measured as any ephemeral node's, without the time in which nobody could hear it.
+            continue
         elif not member.node.is_server:
             if join_requests.is_deleted(host, member):
                 _LOG.info("The Node %s was deleted; its name is free, and its certificates are revoked", name)

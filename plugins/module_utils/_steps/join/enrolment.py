@@ -70,16 +70,16 @@ class Contact:
     def ask_for_etcd(self, node: Peer) -> None:
         firewall.ask_for_etcd(self._host, self._client, node, self._secret, self.cluster.directory)
 
-    def enrol(self, node: Peer) -> tuple[View, dict[str, str] | None]:
+    def enrol(self, node: Peer, wanted: Wanted | None = None) -> tuple[View, dict[str, str] | None]:
         """Returns the record and, for an agent, its certificates."""
         if not node.is_server:
-            return self.enrol_agent(node)
+            return self.enrol_agent(node, wanted)
         body = Request(node, node_files.password(self._host, create=True), self._secret, enrol=True)
         answer = self._ask(protocol.BOOTSTRAP, body)
         return View(sealing.unseal(answer.sealed, [self._secret]), answer.directory, answer.sealed), None
 
-    def enrol_agent(self, node: Peer) -> tuple[View, dict[str, str]]:
-        order = Order(self._host, node, self._secret)
+    def enrol_agent(self, node: Peer, wanted: Wanted | None = None) -> tuple[View, dict[str, str]]:
+        order = Order(self._host, node, self._secret, is_ephemeral=bool(wanted and wanted.stated.get("node_ephemeral")))
         return order.filled(self._ask(protocol.CERTIFICATES, order.request, order.validate))
 
 
@@ -108,7 +108,7 @@ def run(host: Host, wanted: Wanted, access: Access, node: Peer | None, earlier: 
     firewall.check_outbound(host, node, contact.cluster.directory)
 
     def enrol() -> None:
-        identity.record(host, wanted, node, *contact.enrol(node), access.origin, keeps_data=keeps_data)
+        identity.record(host, wanted, node, *contact.enrol(node, wanted), access.origin, keeps_data=keeps_data)
 
     yield Action(enrol, blank_host.first_changes("join", node))
     return Choice(sources.JOIN_SERVER, fetching.cached(node_files.require(host)))

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ..._core import layout
-from ..._core.errors import KeelError
+from ..._core.errors import KeelError, refuse_all
 from ..._core.model import tokens
 from ..._core.model.state import Identity, Peer
 from ..._core.outcome import Change
+from ..._core.rules import ephemeral
 from ..._core.rules.sources import Choice
 from ..._host.host import Host
 from ..._host.store import node_files
@@ -101,6 +102,8 @@ class Join:
     def under_lock(self) -> Step:
         """The caller holds the node lock."""
         found = salvage.examine(self.host)
+        node_roles = self.wanted.roles or (found.identity.node.roles if found else ())
+        refuse_all(ephemeral.problems(node_roles, self.wanted.stated))
         if found is None or self._starts_anew(found) or self._was_removed(found.node_state):
             if found is not None:
                 yield from superseded.move_aside(self.host)

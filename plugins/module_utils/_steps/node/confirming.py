@@ -73,6 +73,7 @@ def now(host: Host) -> Confirmation:
         node_certificates.etcd_serials(node_state.node, trust, node_state.files),
         cni_files.has_other_network(host.disk),
         stale_plugin_files(host, trust),
+        is_ephemeral=node_state.config.settings.node_ephemeral,
     )
 
 

@@ -124,6 +124,7 @@ def end_admissions(store: Datastore, outcome: Outcome, was: Record, listed: Sequ
         store.etcd.write({key: text})
     for name, member in store.members().items():
         is_revoked = rules.later_marks(outcome.record, NODE, name) > rules.later_marks(was, NODE, name)
+        is_revoked |= any(each.ends(member.ticket) for each in outcome.record.revocations)
         if is_revoked if outcome.members is None else outcome.members.get(name) != member.password_digest:
             store.forget(name)
             if name not in (*(outcome.members or ()), *listed):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
@@ -35,7 +36,9 @@ def needs_marks(record: Record, node: Peer) -> bool:
 def revoked(host: Host, store: Datastore, record: Record, node: Peer) -> Record:
     now, confirmation = host.clock.now(), store.confirmations().get(node.name)
     expires, serials = (confirmation.expires, confirmation.etcd_serials) if confirmation else (0, ())
-    ended = [rules.new(record, NODE, node.name, now, expires, tuple(filter(None, node.ips)))]
+    by_name = rules.new(record, NODE, node.name, now, expires, tuple(filter(None, node.ips)))
+    member = store.member(node.name)[0]
+    ended = [replace(by_name, ticket=member.ticket if member else "")]
     ended += [rules.new(record, SERIAL, serial, now, expires) for serial in serials]
     if not rules.find(record, UNMARKED, marks.PROXY) and not outdated_members(store, [node.name]):
         ended.append(rules.new(record, UNMARKED, marks.PROXY, now))
@@ -56,7 +59,7 @@ def free(host: Host, store: Datastore, node: Peer, revision: int | None = None, 
         record = parted(host, store, view, node)
         if node.is_server and member is not None and record != view.record:
             record = rules.with_exposure(record, node.name, answered=answered)
-        if store.free(node.name, found, view, record):
+        if store.free(node.name, found, view, record, departs=member is not None and member.is_ephemeral):
             return
     raise KeelError("Other runs keep changing the bootstrap record. Run again when they have finished.")
 

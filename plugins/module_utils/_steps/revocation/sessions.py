@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._core.components import audit_log
 from ..._core.revocation import marks, sessions
-from ..._core.revocation.section import NODE, UNMARKED, Revocation
+from ..._core.revocation.section import NODE, TICKETS, UNMARKED, Revocation
 from ..._core.revocation.sessions import Connection, Request
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
@@ -76,7 +76,11 @@ def _end_unlogged(
     """Without the log, a node is known by its addresses, and a person by being neither a node nor a pod."""
     members = {ip for member in store.members().values() for ip in member.node.ips}
     pods = [ipaddress.ip_network(cidr) for cidr in node_state.trust.settings.pod_cidr]
-    people = [each for each in revoked if each.kind != NODE and (each.kind, each.name) != (UNMARKED, marks.PROXY)]
+    people = [
+        each
+        for each in revoked
+        if each.kind not in (NODE, TICKETS) and (each.kind, each.name) != (UNMARKED, marks.PROXY)
+    ]
     of_nodes = {ip for each in revoked for ip in each.ips}
 
     def is_suspect(ip: str) -> bool:

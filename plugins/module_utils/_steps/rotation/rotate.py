@@ -13,12 +13,13 @@ from ..._core.model import record as parts
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
 from ..._core.outcome import Change
-from ..._core.rules import rotation
+from ..._core.rules import ephemeral, rotation
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from .. import fetching
 from ..cluster import credentials
+from ..ephemeral import departures
 from ..executor import Action, Report, Step, Then, retrying
 from ..retiring import scrubbing
 from . import api_updates, between_steps, other_networks, rotation_start
@@ -71,7 +72,7 @@ class _Rotation:
 
     @property
     def _skipped(self) -> list[str]:
-        return [name.lower() for name in self.request.skip]
+        return [*(name.lower() for name in self.request.skip), *departures.away(self.host, self.store)]
 
     def _waiting(self, record: Record) -> list[str]:
         late = rotation.waiting(record, self._nodes(), self.store.confirmations(), self._skipped)
@@ -91,6 +92,11 @@ class _Rotation:
                 "and into the inventory, heal it with site, or remove it with remove_node; an agent may be left to "
                 "heal later with keel_rotation_skip. Then run again."
             )
+
+    def _patience(self) -> int:
+        """An ephemeral node that has just vanished takes a while to count as silent."""
+        members = self.host.clock.retry(self.store.members, UnreachableError, 60)
+        return _CONFIRM_SECONDS + ephemeral.SILENT_SECONDS * any(each.is_ephemeral for each in members.values())
 
     def _check_servers(self, view: View) -> None:
         servers = view.server_list.servers
@@ -147,7 +153,7 @@ class _Rotation:
                 return
             if patient:
                 confirmed = functools.partial(self._check_confirmed, record)
-                host.clock.retry(confirmed, (NotYetError, UnreachableError), _CONFIRM_SECONDS, pause=0.5)
+                host.clock.retry(confirmed, (NotYetError, UnreachableError), self._patience(), pause=0.5)
             elif late := self._waiting(record):
                 yield Report({"waiting": fetching.leader_last(self.host, view, late), "notes": []})
                 return

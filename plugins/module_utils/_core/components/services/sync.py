@@ -9,17 +9,21 @@ from ...model import roles
 from .. import flags
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
-from . import load_balancer
+from . import containerd, kube_proxy, kubelet, load_balancer
 
 
 def _unit(spec: NodeSpec) -> Unit:
+    # At a shutdown, systemd stops this service before those that it starts after.
+    leaves = spec.config.settings.node_ephemeral
+    needed = (load_balancer, containerd, kubelet, kube_proxy) if leaves else (load_balancer,)
     return Unit(
         "kubekeel sync service",
         flags.node_package(spec, "sync"),
-        after=(load_balancer.COMPONENT.name,),
+        after=tuple(each.COMPONENT.name for each in needed),
         restart_on=(*spec.node.ips, *spec.node.roles),
         # The watchdog's own signal would leave a core dump, with the node's keys in it.
         directives=("NoNewPrivileges=yes", "ProtectHome=yes", "NotifyAccess=main", "WatchdogSignal=SIGKILL"),
+        before_stop=flags.node_package(spec, "before-stop") if leaves else (),
     )
 
 

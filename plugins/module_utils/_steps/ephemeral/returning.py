@@ -1,0 +1,129 @@
+"""An ephemeral agent that was removed while it was away joins again, with the token in its join.yaml."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from http import HTTPStatus
+
+from ..._core import layout
+from ..._core.components import units
+from ..._core.errors import KeelError, RefusedError, UnreachableError
+from ..._core.inputs import join_file
+from ..._core.model import tokens
+from ..._core.model.findings import Kind
+from ..._core.model.state import Peer
+from ..._core.rules import ephemeral
+from ..._host.host import Host
+from ..._host.linux import files
+from ..._host.remote.kube import RejectedError
+from ..._host.store import node_files, node_lock
+from ..._host.store.node_files import NodeState
+from .. import fetching
+from ..join import certificate_order
+from ..node import blank_host, converge, standing, target
+from ..node.wanted import Wanted
+from . import leaving
+
+_LOG = logging.getLogger(__name__)
+# Someone has removed the node while it was at work. That holds until the host boots again.
+_DISMISSED = "/run/kubekeel-dismissed"
+# No timeout removes a node whose Node the cluster has heard this recently.
+_RECENT_SECONDS = 45
+_WAY_IN = f"Write {layout.JOIN_FILE} with a valid token from the playbook join_token, or run site on the host."
+
+
+def join_file_of(host: Host) -> join_file.JoinFile:
+    host.disk.set_mode(layout.JOIN_FILE, 0o600)
+    with host.disk.open(layout.JOIN_FILE, "rb") as stream:
+        return join_file.parse(stream.read(join_file.MAX_SIZE + 1))
+
+
+def has_use_for(host: Host, token: str) -> bool:
+    """No agent keeps the server token."""
+    is_join_token = bool(tokens.join_token_id(tokens.parse(token).secret))
+    return is_join_token and node_files.require(host).config.settings.node_ephemeral
+
+
+def _has_moved(host: Host, node: Peer) -> bool:
+    return not all(map(host.system.device_of, node.ips))
+
+
+def _take_certificates(host: Host, node_state: NodeState, token: str = "") -> None:
+    """The caller holds the node lock. Kubelet restarts for its new certificate, and so registers a Node."""
+    view, issued = certificate_order.renewed(node_state, fetching.join_client(host, node_state), token)
+    if not node_files.is_saved(host, node_state.identity):
+        node_files.save_identity(host, node_state.identity)
+    revision = target.with_certificates(host, node_state.node, node_state.config, view, issued)
+    converge.apply_in_background(host, revision, server=False)
+
+
+def _join_again(host: Host, why: str, *, is_forgotten: bool) -> None:
+    if not host.disk.exists(layout.JOIN_FILE):
+        raise KeelError(f"{why}, and has no token to join again. {_WAY_IN}")
+    asked = join_file_of(host)
+    with node_lock.held(host, seconds=0):
+        node_state = node_files.require(host)
+        node = old = node_state.node
+        if _has_moved(host, old):
+            wanted = Wanted({**asked.settings, "node_name": old.name}, old.roles)
+            node = blank_host.new_node(host, wanted, node_state.trust.settings, servers=node_state.server_list.servers)
+        # `site` may have admitted the node meanwhile. Otherwise its old password stays as void as its certificates.
+        if is_forgotten and standing.of(host, node_state) is Kind.FORGOTTEN:
+            node_files.save_password(host, tokens.new_secret())
+        try:
+            moved = NodeState(replace(node_state.identity, node=node), node_state.files)
+            _take_certificates(host, moved, tokens.parse(asked.token).secret)
+        except RefusedError as error:
+            raise KeelError(
+                f"{why}, and cannot join again: {error} The token is read from {layout.JOIN_FILE}."
+            ) from None
+        if not has_use_for(host, asked.token):
+            files.remove(host.disk, layout.JOIN_FILE)
+    _LOG.info("%s, and has joined again as %s", why, node.label)
+    if node != old:
+        host.systemd.act("restart", [units.service(units.SYNC)])
+
+
+class Return:
+    def __init__(self, host: Host) -> None:
+        self._host, self._heard_at, self._has_renewed = host, 0.0, False
+
+    def _look(self, name: str) -> bool | None:
+        """Returns whether the cluster hears the node, or None if the API refuses its certificate."""
+        api = self._host.kube.as_kubelet()
+        try:
+            node = api.node(name, seconds=5)
+        except UnreachableError:
+            return False
+        except RejectedError as error:
+            return None if error.status == HTTPStatus.FORBIDDEN else False
+        if node is not None:
+            leaving.take_back(api, node)
+        return ephemeral.is_heard(node)
+
+    def turn(self, node_state: NodeState) -> None:
+        host, node = self._host, node_state.node
+        if not node_state.identity.complete or host.disk.exists(leaving.UNDER_WAY):
+            return
+        is_heard, has_moved = self._look(node.name), _has_moved(host, node)
+        # For a moment, an API server may still let in a node that was removed before it booted.
+        found = None if is_heard and self._heard_at and not has_moved else standing.of(host, node_state)
+        if is_heard and not has_moved and found is None:
+            # Only the wall clock counts the time for which a host is suspended.
+            self._heard_at, self._has_renewed = host.clock.now(), False
+            if host.disk.exists(_DISMISSED):
+                files.remove(host.disk, _DISMISSED)
+        elif found in (Kind.FORGOTTEN, Kind.REPLACED):
+            if not host.disk.exists(_DISMISSED) and abs(host.clock.now() - self._heard_at) < _RECENT_SECONDS:
+                files.write(host.disk, _DISMISSED, "")
+            if host.disk.exists(_DISMISSED):
+                raise KeelError("This node was removed while it was at work, so it stays out. Reboot it, or run site.")
+            _join_again(host, "This node was removed while it was away", is_forgotten=found is Kind.FORGOTTEN)
+        elif has_moved:
+            _join_again(host, f"This node has lost its address {', '.join(node.ips)}", is_forgotten=False)
+        elif is_heard is None and not self._has_renewed:
+            # It has joined again, and was interrupted before it had saved its certificates.
+            with node_lock.held(host, seconds=0):
+                _take_certificates(host, node_files.require(host))
+            self._has_renewed = True
