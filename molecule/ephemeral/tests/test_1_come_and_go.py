@@ -19,6 +19,7 @@ NEXT = [f"next-{number}" for number in range(20)]
 ADDRESSES = {name: f"192.168.77.{150 + number}" for number, name in enumerate((*LOST, *NEXT))}
 KEYS = {name: base64.b64encode(os.urandom(32)).decode() for name in ADDRESSES}
 KINDS = "nodes,leases,pods,csinodes,volumeattachments,csr"
+ROUTES = "ip route show table all; ip neighbour show nud permanent; bridge fdb show"
 REAL = {"s1", "a1", "a2"}
 
 
@@ -110,7 +111,7 @@ def places_with(cluster, wanted):
         "the API": cluster.kubectl("get", KINDS, "--all-namespaces", "-o", "wide"),
         # The API server keeps Events for an hour.
         "etcd": " ".join(key for key in keys if not key.startswith("/registry/events/")),
-        "the routes": " ".join(lab.ssh(host, "ip route show table all").stdout for host in ("s1", "a1")),
+        "the routes": " ".join(lab.ssh(host, ROUTES).stdout for host in ("s1", "a1")),
         "the peers": " ".join(lab.ssh(host, "wg show keel.wg allowed-ips").stdout for host in ("s1", "a1")),
         "the rules": " ".join(lab.ssh(host, "nft list ruleset").stdout for host in ("s1", "a1")),
     }
@@ -144,8 +145,14 @@ def test_a_host_and_twenty_simulated_agents_join(cluster, token):
     create(
         cluster, [{**document, "metadata": {"name": "asked"}}], f"--as=system:node:{LOST[0]}", "--as-group=system:nodes"
     )
-    everywhere = {"the API", "etcd", "the routes", "the peers", "the rules"}
-    wait_for("them to be known everywhere", lambda: places_with(cluster, signs(cluster, LOST)) == everywhere)
+    wanted = signs(cluster, LOST)
+
+    def are_known():
+        # With encryption, a peer's allowed addresses are the route to its pods.
+        assert places_with(cluster, wanted) >= {"the API", "etcd", "the peers", "the rules"}
+        return True
+
+    wait_for("them to be known everywhere", are_known, 20)
 
 
 def test_a_restart_and_a_reboot_keep_the_node(cluster):
