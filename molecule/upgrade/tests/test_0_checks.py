@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 
 from harness import lab, wait_for
 from harness.cluster import each, etcdctl, pids, words
@@ -12,11 +13,8 @@ HOSTS = (*SERVERS, "v1")
 OLD, NEW = "1.33.4", "1.34.3"
 BETA = "admissionregistration.k8s.io/v1beta1"
 POLICIES = f"/apis/{BETA}/validatingadmissionpolicies"
-# 1.34 takes both flags, but has no policies in that version and cannot read a class in v1alpha3.
-API = {
-    "runtime-config": f"{BETA}=true,resource.k8s.io/v1beta1=true",
-    "feature-gates": "DynamicResourceAllocation=true",
-}
+# 1.34 takes this flag, but has no policies or classes in these versions. The garbage collector watches the classes.
+API = {"runtime-config": f"{BETA}=true,resource.k8s.io/v1alpha3=true"}
 REJECTED = {
     "keel_scheduler_args": {"feature-gates": "PodDisruptionConditions=true,ContextualLogging=true"},
     "keel_kubelet_args": {"register-schedulable": "true", "v": 1},
@@ -44,7 +42,7 @@ def release(document):
 
 
 def findings(output):
-    return words(output).partition("Nothing was changed.")[2].partition("NO MORE HOSTS LEFT")[0]
+    return words(json.loads(re.search(r"(?m)^fatal: .*?=> (.*)$", output)[1])["msg"])
 
 
 def test_it_names_everything_at_once_and_leaves_nothing(cluster):
@@ -81,14 +79,18 @@ def test_it_names_everything_at_once_and_leaves_nothing(cluster):
 
 def test_the_ways_out_work(cluster):
     cluster.kubectl("delete", "secret", "sh.helm.release.v1.old.v1")
-    cluster.kubectl(
-        "replace", "-f", "-", stdin=cluster.kubectl("get", "deviceclass.resource.k8s.io", "-A", "-o", "json")
-    )
+    classes = cluster.kubectl("get", "deviceclass.resource.k8s.io", "-A", "-o", "json", on="u2")
+    cluster.kubectl("replace", "-f", "-", stdin=classes, on="u2")
     lab.ssh("u2", "systemctl restart kubekeel-apiserver")
     wait_for("u2's API server", lambda: cluster.kubectl("get", "--raw", "/readyz", on="u2"))
+    # The namespace controller sweeps every resource that is served.
+    cluster.kubectl("create", "namespace", "brief")
+    cluster.kubectl("delete", "namespace", "brief", "--wait=false")
     cluster.variables.update({name: {} for name in REJECTED})
     cluster.play("site", keel_kubernetes_version=OLD)
-    assert "cannot be tried" not in words(cluster.play("upgrade", "--check"))
+    output = words(cluster.play("upgrade", "--check"))
+    assert "look like the control plane's own" in output
+    assert "cannot be tried" not in output
 
 
 def test_a_plain_cluster_is_left(cluster):

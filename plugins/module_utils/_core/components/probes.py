@@ -12,7 +12,6 @@ from ..model.stored_settings import NodeSettings
 from . import catalog, render, units
 from .node_spec import NodeSpec
 
-EMULATION = "emulated-version"
 EMULATING = (units.APISERVER, units.CONTROLLER_MANAGER, units.SCHEDULER)
 KUBELET_CONFIG = "kubelet_config"
 # Each component reads these variables.
@@ -114,17 +113,11 @@ def without(settings: NodeSettings, dropped: Collection[Setting]) -> NodeSetting
     return settings
 
 
-def command(component: str, spec: NodeSpec, emulated: str | None = None) -> tuple[str, ...]:
-    """With `emulated`, the binary runs as that minor version, or as its own if that is empty."""
-    words = catalog.BY_NAME[component].unit(spec).command
-    stated = {each.path[0].replace("_", "-") for each in settings_of(component, spec.config.settings)}
-    if emulated is None or EMULATION in stated:
-        return words
-    plain = tuple(word for word in words if not word.startswith(f"--{EMULATION}="))
-    return (*plain, f"--{EMULATION}={emulated}") if emulated else plain
+def command(component: str, spec: NodeSpec) -> tuple[str, ...]:
+    return catalog.BY_NAME[component].unit(spec).command
 
 
-def of(component: str, spec: NodeSpec, present: Mapping[str, str], emulated: str | None = None) -> Probe:
+def of(component: str, spec: NodeSpec, present: Mapping[str, str]) -> Probe:
     """`present` are the files of the node's config revision."""
     files = {layout.current(name): text for name, text in render.render(spec, present).files.items()}
-    return Probe(component, command(component, spec, emulated), files, spec.node.ips)
+    return Probe(component, command(component, spec), files, spec.node.ips)

@@ -51,6 +51,11 @@ def _is_named(setting: Setting, said: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(setting.name)}(?![\w-])", said, re.IGNORECASE))
 
 
+def names_flag(said: str, command: Sequence[str]) -> bool:
+    names = (re.escape(word.partition("=")[0].lstrip("-")) for word in command[1:])
+    return bool(re.search(rf"(?<![\w-])--?({'|'.join(names)})(?![\w-])", said))
+
+
 def culprits(settings: Sequence[Setting], attempt: Callable[[Sequence[Setting]], str]) -> dict[Setting | None, str]:
     """`attempt` starts the binary without some settings, and returns its complaint. None stands for all the rest.
 

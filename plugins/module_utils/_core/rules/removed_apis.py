@@ -158,7 +158,9 @@ def _versions(kinds: Sequence[Kind], api_version: str, name: str) -> list[str]:
 def _instead(usage: Usage, api_version: str, name: str) -> str:
     then, now = _versions(usage.served_then, api_version, name), _versions(usage.served, api_version, name)
     both = [each for each in then if each in now]
-    return f"Move to {both[0]}" if both else "Both versions serve it under no other name, so do without it"
+    if both:
+        return f"Move to {both[0]}"
+    return f"Do without it until the upgrade brings {then[0]}" if then else "Do without it"
 
 
 def _requests(usage: Usage, requests: Sequence[Requested], target: str, verdict: Verdict) -> None:
@@ -178,7 +180,10 @@ def _requests(usage: Usage, requests: Sequence[Requested], target: str, verdict:
         # The control plane watches what it lists.
         is_own = any(each.is_used_inside for each in rows) or (is_housekeeping(verbs) and verbs != {"LIST"})
         if is_own and not clients:
-            verdict.warnings.append(f"{gone}. The requests for it on {servers} look like the control plane's own.")
+            verdict.warnings.append(
+                f"{gone}. The requests for it on {servers} look like the control plane's own, so they stop nothing. "
+                "A client that only lists and watches, and that no audit log names, looks the same."
+            )
             continue
         who = _some(clients) or f"a client that no audit log names ({_some(verbs)})"
         verdict.problems.append(
@@ -225,7 +230,7 @@ def _written(usage: Usage, objects: Sequence[Written], target: str) -> Iterator[
         elif version in _versions(usage.served, version, kind):
             yield (
                 f"The Helm release {release} {found}, so Helm could no longer upgrade it. "
-                f"{_instead(usage, version, kind)}: upgrade the release to a chart that does, or uninstall it."
+                f"{_instead(usage, version, kind)} by upgrading the release, or uninstall it."
             )
         else:
             yield (

@@ -106,10 +106,8 @@ def _current_revisions(host: Host) -> dict[str, str]:
             labels, namespace = metadata.get("labels", {}), metadata["namespace"]
             if "name" in labels and labels.get("version", "").isdigit():
                 path = f"/api/v1/namespaces/{namespace}/{plural}/{metadata['name']}"
-                release, rank = (
-                    f"{namespace}/{labels['name']}",
-                    (labels.get("status") == "deployed", int(labels["version"]), path),
-                )
+                release = f"{namespace}/{labels['name']}"
+                rank = (labels.get("status") == "deployed", int(labels["version"]), path)
                 found[release] = max(rank, found.get(release, rank))
     return {release: rank[2] for release, rank in found.items()}
 

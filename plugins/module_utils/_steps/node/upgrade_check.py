@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ..._core import formats, layout
 from ..._core.components import extra_files, needs, probes, units
@@ -19,6 +20,7 @@ from ..._core.components.proxy import Proxy
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import settings
 from ..._core.model.stored_settings import NodeSettings, Versions
+from ..._core.model.upgrade_state import minor
 from ..._core.rules import rejections
 from ..._core.rules.rejections import Rejection
 from ..._core.rules.removed_apis import Requested, Usage
@@ -31,7 +33,15 @@ from .. import fetching
 from ..cluster import api_usage
 from ..executor import Report, Step
 from . import target
-from .wanted import Wanted
+from .wanted import Upgrade, Wanted
+
+
+@dataclass(frozen=True)
+class Loan:
+    """The binaries that the node lacks are put in a folder that the controller removes after the task."""
+
+    folder: str
+    uploads: Mapping[str, Upload]
 
 
 @dataclass(frozen=True)
@@ -45,27 +55,31 @@ class _Borrowed(Binary):
         return f"{self.folder}/{self.name}"
 
 
-def _minor(version: str) -> str:
-    return version.rpartition(".")[0]
+def _with(spec: NodeSpec, **changes: Any) -> NodeSpec:
+    return replace(spec, config=replace(spec.config, **changes))
 
 
 class _Node:
     def __init__(self, host: Host, wanted: Wanted) -> None:
-        self.host, self.state = host, node_files.require(host)
+        self.host, self.state, self.versions = host, node_files.require(host), Versions.chosen(wanted.stated)
         node, config = self.state.node, self.state.config
         self.running = target.node_spec(host, node, config, fetching.cached(self.state))
-        self.stated = target.node_config(host, wanted, node, config).settings
-        self.versions = Versions.chosen(wanted.stated)
-        self.new = replace(self.running, config=replace(config, versions=self.versions, held_kubelet=""))
-        old = _minor(self.running.record.versions.kubernetes)
-        self.emulated = old if old != _minor(self.versions.kubernetes) else ""
+        # The upgrade of etcd renames some flags that were adopted.
+        config = target.node_config(host, Wanted(upgrade=Upgrade("etcd", self.versions.etcd)), node, config)
+        config = replace(config, versions=self.versions, held_kubelet="", emulated="")
+        self.new, self.stated = (
+            replace(self.running, config=config),
+            target.node_config(host, wanted, node, config).settings,
+        )
+        old = minor(self.running.record.versions.kubernetes)
+        self.emulated = old if old != minor(self.versions.kubernetes) else ""
 
     def due(self) -> list[str]:
         present = units.names(self.state.node, self.running.record.settings)
         return [
             name
             for name in probes.VARIABLES
-            if name in present and probes.command(name, self.running) != probes.command(name, self.new, "")
+            if name in present and probes.command(name, self.running) != probes.command(name, self.new)
         ]
 
     def binaries(self, component: str) -> list[Binary]:
@@ -104,7 +118,7 @@ def look(host: Host, wanted: Wanted, listed: Collection[str] | None) -> Step:
     node = _Node(host, wanted)
     whole, due, servers = programs.whole(host.disk), node.due(), node.state.server_list.control_plane
     # Once one API server runs as the new version, a refusal would only keep the cluster halfway.
-    loses_apis = bool(node.emulated and units.APISERVER in due) and _minor(node.versions.kubernetes) not in [
+    loses_apis = bool(node.emulated and units.APISERVER in due) and minor(node.versions.kubernetes) not in [
         api_usage.minor_served(host, each) for each in servers
     ]
     requests, warnings = _requests(node, listed) if loses_apis else ([], [])
@@ -137,14 +151,6 @@ def _programs(node: _Node, wanted: Wanted, needed: Collection[Binary], loan: Loa
     }
 
 
-@dataclass(frozen=True)
-class Loan:
-    """The binaries that the node lacks are put in a folder that the controller removes after the task."""
-
-    folder: str
-    uploads: Mapping[str, Upload]
-
-
 class _Examination:
     def __init__(self, node: _Node, component: str, places: Mapping[str, str]) -> None:
         self._node, self._component, self._places = node, component, places
@@ -152,18 +158,18 @@ class _Examination:
         self._program = f"{own.name} {own.version}"
         self.answer, self.warnings = Attempt(), list[str]()
 
-    def _probe(self, spec: NodeSpec, node_settings: NodeSettings, emulated: str | None) -> Probe:
-        spec = replace(spec, config=replace(spec.config, settings=node_settings))
-        probe = probes.of(self._component, spec, self._node.state.files, emulated)
+    def _probe(self, spec: NodeSpec) -> Probe:
+        probe = probes.of(self._component, spec, self._node.state.files)
         paths = (probe.command[0], layout.program("etcd", self._node.versions.etcd, "etcd"))
         program, etcd = (self._places.get(path, path) for path in paths)
         return replace(probe, command=(program, *probe.command[1:]), etcd=etcd)
 
-    def _culprits(
-        self, spec: NodeSpec, given: NodeSettings, emulated: str | None, samples: Sequence[Sample] | None = None
-    ) -> dict[Setting | None, str]:
+    def _culprits(self, spec: NodeSpec, samples: Sequence[Sample] | None = None) -> dict[Setting | None, str]:
+        given = spec.config.settings
+
         def attempt(dropped: Sequence[Setting]) -> str:
-            done = self._node.host.probes.attempt(self._probe(spec, probes.without(given, dropped), emulated), samples)
+            probe = self._probe(_with(spec, settings=probes.without(given, dropped)))
+            done = self._node.host.probes.attempt(probe, samples)
             self.answer = done if done.served else self.answer
             return done.complaint
 
@@ -172,31 +178,29 @@ class _Examination:
     def _found(self, samples: Sequence[Sample] | None) -> dict[Setting | None, tuple[str, str]]:
         """An upgrade keeps the settings that the node runs with, and the next `site` brings the inventory's."""
         node, component = self._node, self._component
-        variants = [node.state.config.settings]
-        (running, files_now), (stated, files_then) = (
-            node.variant(component, each) for each in (*variants, node.stated)
-        )
-        if not (set(stated) <= set(running) and files_then.items() <= files_now.items()):
-            variants.append(node.stated)
+        kept = node.new.config.settings
+        (running, files_now), (stated, files_then) = node.variant(component, kept), node.variant(component, node.stated)
+        adds_nothing = set(stated) <= set(running) and files_then.items() <= files_now.items()
         found: dict[Setting | None, tuple[str, str]] = {}
-        for given in variants:
+        for given in [kept] if adds_nothing else [kept, node.stated]:
             for emulated in dict.fromkeys(("", node.emulated if component in probes.EMULATING else "")):
-                asked = samples if given is variants[0] and not emulated else None
-                for setting, said in self._culprits(node.new, given, emulated, asked).items():
+                asked = samples if given is kept and not emulated else None
+                for setting, said in self._culprits(_with(node.new, settings=given, emulated=emulated), asked).items():
                     found.setdefault(setting, (said, emulated))
         return found
 
     def rejections(self, samples: Sequence[Sample] | None) -> Iterator[Rejection]:
         node, component = self._node, self._component
-        config = node.state.config
+        config = node.new.config
         running, stated = (probes.settings_of(component, each) for each in (config.settings, node.stated))
         adopted = probes.settings_of(component, settings.overlay(NodeSettings(), config.adopted))
         found = self._found(samples)
         # The node's present binary works. What that rejects in a probe needs something that a probe does not have.
-        is_doubtful = any(each is None or each in running for each in found)
-        excused = self._culprits(node.running, config.settings, None) if is_doubtful else {}
+        excused = self._culprits(node.running) if any(each is None or each in running for each in found) else {}
         for setting, (said, emulated) in found.items():
-            if setting in excused:
+            # The operator could mend nothing if the probe itself were the cause. The health gates remain.
+            is_unexplained = setting is None and not rejections.names_flag(said, probes.command(component, node.new))
+            if setting in excused or is_unexplained:
                 what = f"with {setting.label}" if setting else "at all"
                 self.warnings.append(f"{self._program} cannot be tried {what} apart from the host ({said[:400]}).")
             elif setting is None:
