@@ -48,6 +48,10 @@ def test_the_control_plane_does_not_block_its_own_upgrade(asked):
     assert (len(verdict.problems), len(verdict.warnings)) == (0, 1)
 
 
+def test_a_watch_of_a_version_that_is_not_the_preferred_one_is_a_clients():
+    assert judged(replace(USAGE, served=(NEW, OLD)), [ASKED]).problems
+
+
 def test_the_binary_counts_and_the_metrics_release_only_without_it():
     asked = replace(ASKED, clients=("ann",))
     assert not judged(replace(USAGE, served_then=(OLD,)), [asked]).problems

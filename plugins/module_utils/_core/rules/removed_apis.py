@@ -177,8 +177,11 @@ def _requests(usage: Usage, requests: Sequence[Requested], target: str, verdict:
         clients, verbs = [one for each in rows for one in each.clients], {one for each in rows for one in each.verbs}
         servers = _some(each.server for each in rows)
         gone = f"Kubernetes {target} no longer serves {plural} in {version}"
-        # The control plane watches what it lists.
-        is_own = any(each.is_used_inside for each in rows) or (is_housekeeping(verbs) and verbs != {"LIST"})
+        # The control plane watches what it lists, and only in the preferred version.
+        is_swept = (
+            is_housekeeping(verbs) and verbs != {"LIST"} and version == _versions(usage.served, version, plural)[0]
+        )
+        is_own = is_swept or any(each.is_used_inside for each in rows)
         if is_own and not clients:
             verdict.warnings.append(
                 f"{gone}. The requests for it on {servers} look like the control plane's own, so they stop nothing. "

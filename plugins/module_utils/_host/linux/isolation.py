@@ -35,7 +35,7 @@ _LARGEST_COPY = 1 << 20
 def _named_files(words: Iterable[str], given: Mapping[str, str]) -> dict[str, bytes | None]:
     """Adds the host's files that `words` name, or that those name in turn. None stands for a directory."""
     found: dict[str, bytes | None] = {path: text.encode() for path, text in given.items()}
-    unread, seen = list(words), set()
+    unread, seen = list(words), set[str]()
     while unread:
         for name in set(map(os.path.normpath, _PATH.findall(unread.pop()))) - seen:
             seen.add(name)

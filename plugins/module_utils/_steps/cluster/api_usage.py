@@ -27,6 +27,7 @@ _REGISTRY = b"/registry/"
 _PAGE = 100
 _LARGEST_RELEASE = 64 << 20
 _MOST_CLIENTS = 20
+_PAST = ("superseded", "uninstalled")
 _GZIP = b"\x1f\x8b"
 
 
@@ -100,11 +101,10 @@ def _current_revisions(host: Host) -> dict[str, str]:
     """Maps each release to the path of the revision from which Helm would upgrade it."""
     found: dict[str, tuple[bool, int, str]] = {}
     for plural in ("secrets", "configmaps"):
-        selector = "owner=helm,status notin (superseded,uninstalled)"
-        for each in host.kube.metadata_only().items(f"/api/v1/{plural}", labelSelector=selector):
+        for each in host.kube.metadata_only().items(f"/api/v1/{plural}", labelSelector="owner=helm"):
             metadata = each["metadata"]
             labels, namespace = metadata.get("labels", {}), metadata["namespace"]
-            if "name" in labels and labels.get("version", "").isdigit():
+            if "name" in labels and labels.get("status") not in _PAST and labels.get("version", "").isdigit():
                 path = f"/api/v1/namespaces/{namespace}/{plural}/{metadata['name']}"
                 release = f"{namespace}/{labels['name']}"
                 rank = (labels.get("status") == "deployed", int(labels["version"]), path)
