@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import logging
 from dataclasses import replace
 from http import HTTPStatus
@@ -30,6 +31,7 @@ _LOG = logging.getLogger(__name__)
 _DISMISSED = "/run/kubekeel-dismissed"
 # No timeout removes a node whose Node the cluster has heard this recently.
 _RECENT_SECONDS = 45
+_LOCK_SECONDS = 10
 _WAY_IN = f"Write {layout.JOIN_FILE} with a valid token from the playbook join_token, or run site on the host."
 
 
@@ -62,7 +64,7 @@ def _join_again(host: Host, why: str, *, is_forgotten: bool) -> None:
     if not host.disk.exists(layout.JOIN_FILE):
         raise KeelError(f"{why}, and has no token to join again. {_WAY_IN}")
     asked = join_file_of(host)
-    with node_lock.held(host, seconds=0):
+    with node_lock.held(host, seconds=_LOCK_SECONDS):
         node_state = node_files.require(host)
         node = old = node_state.node
         if _has_moved(host, old):
@@ -85,45 +87,58 @@ def _join_again(host: Host, why: str, *, is_forgotten: bool) -> None:
         host.systemd.act("restart", [units.service(units.SYNC)])
 
 
+class _Sight(enum.Enum):
+    HEARD, UNHEARD, DENIED = range(3)
+
+
+def _look(host: Host, name: str) -> _Sight:
+    api = host.kube.as_kubelet()
+    try:
+        node = api.node(name, seconds=5)
+    except UnreachableError:
+        return _Sight.UNHEARD
+    except RejectedError as error:
+        return _Sight.DENIED if error.status == HTTPStatus.FORBIDDEN else _Sight.UNHEARD
+    if node is not None:
+        leaving.take_back(api, node)
+    return _Sight.HEARD if ephemeral.is_heard(node) else _Sight.UNHEARD
+
+
 class Return:
     def __init__(self, host: Host) -> None:
-        self._host, self._heard_at, self._has_renewed = host, 0.0, False
+        self._host, self._has_renewed = host, False
+        # The cluster last heard the node at this time, and in this epoch.
+        self._heard_at, self._epoch = 0.0, 0
 
-    def _look(self, name: str) -> bool | None:
-        """Returns whether the cluster hears the node, or None if the API refuses its certificate."""
-        api = self._host.kube.as_kubelet()
-        try:
-            node = api.node(name, seconds=5)
-        except UnreachableError:
-            return False
-        except RejectedError as error:
-            return None if error.status == HTTPStatus.FORBIDDEN else False
-        if node is not None:
-            leaving.take_back(api, node)
-        return ephemeral.is_heard(node)
+    def _require_not_dismissed(self, node_state: NodeState) -> None:
+        """Only the wall clock counts the time for which a host is suspended."""
+        host = self._host
+        is_recent = not host.disk.exists(_DISMISSED) and abs(host.clock.now() - self._heard_at) < _RECENT_SECONDS
+        # A restore forgets the nodes that joined after its snapshot, and means nothing by it.
+        if is_recent and fetching.fetch(host, node_state).answer.record.epoch == self._epoch:
+            files.write(host.disk, _DISMISSED, "")
+        if host.disk.exists(_DISMISSED):
+            raise KeelError("This node was removed while it was at work, so it stays out. Reboot it, or run site.")
 
     def turn(self, node_state: NodeState) -> None:
         host, node = self._host, node_state.node
         if not node_state.identity.complete or host.disk.exists(leaving.UNDER_WAY):
             return
-        is_heard, has_moved = self._look(node.name), _has_moved(host, node)
+        sight, has_moved = _look(host, node.name), _has_moved(host, node)
         # For a moment, an API server may still let in a node that was removed before it booted.
-        found = None if is_heard and self._heard_at and not has_moved else standing.of(host, node_state)
-        if is_heard and not has_moved and found is None:
-            # Only the wall clock counts the time for which a host is suspended.
-            self._heard_at, self._has_renewed = host.clock.now(), False
-            if host.disk.exists(_DISMISSED):
-                files.remove(host.disk, _DISMISSED)
-        elif found in (Kind.FORGOTTEN, Kind.REPLACED):
-            if not host.disk.exists(_DISMISSED) and abs(host.clock.now() - self._heard_at) < _RECENT_SECONDS:
-                files.write(host.disk, _DISMISSED, "")
-            if host.disk.exists(_DISMISSED):
-                raise KeelError("This node was removed while it was at work, so it stays out. Reboot it, or run site.")
+        is_as_before = sight is _Sight.HEARD and self._heard_at and not has_moved
+        found = None if is_as_before else standing.of(host, node_state)
+        if found in (Kind.FORGOTTEN, Kind.REPLACED):
+            self._require_not_dismissed(node_state)
             _join_again(host, "This node was removed while it was away", is_forgotten=found is Kind.FORGOTTEN)
         elif has_moved:
             _join_again(host, f"This node has lost its address {', '.join(node.ips)}", is_forgotten=False)
-        elif is_heard is None and not self._has_renewed:
+        elif sight is _Sight.HEARD:
+            self._heard_at, self._epoch, self._has_renewed = host.clock.now(), node_state.trust.epoch, False
+            if host.disk.exists(_DISMISSED):
+                files.remove(host.disk, _DISMISSED)
+        elif sight is _Sight.DENIED and not self._has_renewed:
             # It has joined again, and was interrupted before it had saved its certificates.
-            with node_lock.held(host, seconds=0):
+            with node_lock.held(host, seconds=_LOCK_SECONDS):
                 _take_certificates(host, node_files.require(host))
             self._has_renewed = True
