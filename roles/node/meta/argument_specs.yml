@@ -439,7 +439,7 @@ argument_specs:
         description: The part.
         type: str
         required: true
-        choices: [etcd, control_plane, kubelet]
+        choices: [etcd, trial, origin, control_plane, kubelet]
   adopt:
     short_description: Take one step of an adoption or its rollback, in the order of the playbook adopt
     description: It acts on every host of the play.
