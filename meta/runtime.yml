@@ -21,4 +21,5 @@ plugin_routing:
     removal: {action_plugin: kubekeel.cluster._launch}
     reset: {action_plugin: kubekeel.cluster._launch}
     revocation: {action_plugin: kubekeel.cluster._launch}
+    rollout: {action_plugin: kubekeel.cluster._launch}
     upgrade: {action_plugin: kubekeel.cluster._launch}

@@ -19,7 +19,7 @@ from aiohttp.http import HttpProcessingError
 
 from .._core import formats, ips, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
-from .._core.model import protocol
+from .._core.model import protocol, rollout
 from .._core.model.protocol import Answer, Refusal, Request
 from .._core.policy.rules import Question
 from .._host.host import Host
@@ -108,6 +108,11 @@ class JoinServer:
             protocol.REACH: requests.reach,
             protocol.EXPECT: requests.expect,
         }
+        self._rollout: dict[str, tuple[str, Callable[[rollout.Question], bytes]]] = {
+            protocol.TURN: (_JSON, requests.turn),
+            protocol.OFFER: (_JSON, requests.offer),
+            protocol.FILE: ("application/octet-stream", requests.file),
+        }
 
     async def serve(self, listening: socket.socket) -> None:
         # aiohttp would log a traceback, with the client's bytes in it, for each malformed request.
@@ -145,9 +150,9 @@ class JoinServer:
             return _JSON, _DENIED
         if (request.method, route) == ("POST", protocol.POD_RULES):
             return _JSON, await self._pod_rules(await _body(request, Question), address)
-        if route not in (*self._gets, *self._posts):
+        if route not in (*self._gets, *self._posts, *self._rollout):
             raise RefusedError(protocol.NO_ROUTE, "There is no such route.")
-        if request.method != ("POST" if route in self._posts else "GET"):
+        if request.method != ("GET" if route in self._gets else "POST"):
             raise RefusedError("wrong_method", "The route does not take this method.")
         if route in self._gets:
             kind, work = self._gets[route]
@@ -155,6 +160,9 @@ class JoinServer:
             return kind, work() if route == protocol.CA else await self._work(address, work)
         if self._failures.is_barred(address[0]):
             raise RefusedError(protocol.THROTTLED, f"Too many refused attempts. Wait {FAILURE_SECONDS} s.")
+        if route in self._rollout:
+            kind, give = self._rollout[route]
+            return kind, await self._work(address, functools.partial(give, await _body(request, rollout.Question)))
         body = await _body(request, Request)
         answer = await self._work(address, functools.partial(self._posts[route], body))
         self._failures.note_success(address[0])

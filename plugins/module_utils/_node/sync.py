@@ -15,6 +15,7 @@ from .jobs import (
     package,
     plugin_credentials,
     revocations,
+    rollout,
     upkeep,
     watch,
 )
@@ -25,6 +26,7 @@ JOBS: tuple[type[Job], ...] = (
     following.Following,
     revocations.Revocations,
     package.Package,
+    rollout.Upgrade,
     host_settings.HostSettings,
     upkeep.Connections,
     upkeep.Metrics,

@@ -12,7 +12,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
     RefusedError,
     UnreachableError,
 )
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol, rollout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Refusal, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import Question
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.web import UnverifiedError
@@ -38,6 +38,8 @@ def _answer(server, route, body, headers):
             mirror.turn()
         return formats.dumps(server.requests.feed.rules(question)).encode()
     handle = getattr(server.requests, route.rpartition("/")[2])
+    if route in (protocol.TURN, protocol.OFFER, protocol.FILE):
+        return handle(formats.loads(rollout.Question, body, "The request"))
     return formats.dumps(handle(formats.loads(Request, body, "The request")) if body else handle()).encode()
 
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import json
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,12 @@ def _names_in(host: Host, archive: str) -> list[str]:
         except (tarfile.TarError, KeyError):
             return []
         return [name for image in (json.load(manifest) if manifest else ()) for name in image.get("RepoTags") or ()]
+
+
+def holding(host: Host, names: Collection[str]) -> list[str]:
+    """Returns the paths of the archives with any of those images. One that names none may hold them too."""
+    found = {archive: _names_in(host, archive) for archive in _archives(host)}
+    return [f"{layout.IMAGES}/{archive}" for archive, held in found.items() if not held or set(held) & set(names)]
 
 
 def _is_cut_short(host: Host, path: str, size: int) -> bool:

@@ -33,6 +33,12 @@ def note(disk: Disk, paths: Collection[str], digest: str = "") -> None:
         files.write(disk, layout.INSTALLED, json.dumps({**kept, **new}))
 
 
+def digest(disk: Disk, path: str) -> str:
+    """Returns the SHA-256 that the file had when it was installed, so that a copy of a rotted file is noticed."""
+    noted = _noted(disk).get(path)
+    return str(noted[1]) if noted else files.sha256(disk, path)
+
+
 def whole(disk: Disk) -> set[str]:
     """Hashes only files that were written to, since hashing all takes seconds."""
     found, noted = {str(path) for folder, pattern in _PLACES for path in disk.glob(folder, pattern)}, _noted(disk)

@@ -15,6 +15,7 @@ from ..._steps import executor, fetching, hooks
 from ..._steps.cluster import janitor, scrape_targets
 from ..._steps.join import agent
 from ..._steps.node import confirming, converge, host_firewall, retention, target
+from ..._steps.rollout import control
 from .job import LOG, Job, Shared
 
 _LOCK_SECONDS = 5
@@ -22,6 +23,7 @@ _LOCK_SECONDS = 5
 _POLLS_A_SECOND, _LONGEST_PAUSE = 20, 30
 _LONGEST_REST = 300
 _THINNING_SECONDS = 3600
+_TENDING_SECONDS = 15
 
 
 def _follow_as_server(host: Host, node_state: NodeState, view: View) -> None:
@@ -47,7 +49,7 @@ class Following(Job):
         self._listed: object = None
         # A view holds only for the config revision against which it was validated.
         self._fetched: tuple[str, View] | None = None
-        self._rest_until = self._thinned_until = self._dropped_until = self._fetch_at = 0.0
+        self._rest_until = self._thinned_until = self._dropped_until = self._fetch_at = self._tend_at = 0.0
         self._duties = (
             self._open_firewall,
             self._follow,
@@ -56,6 +58,7 @@ class Following(Job):
             self._drop_expired,
             self._list_targets,
             self._address_agents,
+            self._tend_rollout,
         )
 
     def _open_firewall(self, node_state: NodeState, view: View) -> None:
@@ -120,6 +123,13 @@ class Following(Job):
                 peers = [member.node.ip for member in store.members().values()]
             self._host.system.send_from(node_state.node.ip, peers)
 
+    def _tend_rollout(self, node_state: NodeState, view: View) -> None:
+        host = self._host
+        if view.rollout and node_state.node.has_control_plane and host.clock.monotonic() >= self._tend_at:
+            self._tend_at = host.clock.monotonic() + _TENDING_SECONDS
+            with fetching.connected(host, node_state, view) as store:
+                control.tend(host, store)
+
     def _view(self, node_state: NodeState) -> View:
         """The more agents there are, the less often each asks, unless a rotation waits for it."""
         now = self._host.clock.monotonic()
@@ -139,6 +149,7 @@ class Following(Job):
             if node_state.node.is_server:
                 self._follow(node_state, fetching.cached(node_state))
             raise
+        self._shared.rollout = view.rollout
         for duty in self._duties:
             duty(node_state, view)
 

@@ -24,6 +24,8 @@ class Shared:
         self._host, self._read = host, (revisions.name(host), node_files.require(host))
         # This maps Node names to addresses, and is None until the first list has come.
         self.nodes: dict[str, str] | None = None
+        # This is the mark of the rollout, from the last answer of a server.
+        self.rollout = ""
         # The routes stay as last seen while the API is down.
         self.dns_routes: Routes = {}
         self.node_routes: Nodes = {}

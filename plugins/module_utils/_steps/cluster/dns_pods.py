@@ -23,7 +23,7 @@ DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 PODS = "/api/v1/namespaces/kube-system/pods"
 SELECTOR = "k8s-app=kube-dns"
 _RELIED_ON, _SPREADING = "kubekeel.cluster/relied-on", "kubekeel.cluster/spreading"
-_START_SECONDS = 60
+START_SECONDS = 60
 _FIRST_PAUSE, _LONGEST_PAUSE = 20, 3600
 
 
@@ -86,16 +86,20 @@ def _move_one_off(api: Kube, node: str) -> bool:
     return is_coming or len(pods) < (api.get(DEPLOYMENT) or {}).get("spec", {}).get("replicas", 0)
 
 
+def move_on(host: Host, node: str) -> bool:
+    """Takes one step of `move_off`, and returns whether another is needed."""
+    with contextlib.suppress(KeelError):
+        return _move_one_off(host.kube, node)
+    return True
+
+
 def move_off(host: Host, node: str, seconds: float) -> None:
     """Evicts a cordoned node's pods while another answers. The last waits for its replacement, if one can start.
 
     It never fails, and leaves to the drain what it could not move in time.
     """
-    deadline = host.clock.monotonic() + min(seconds, _START_SECONDS)
-    while host.clock.monotonic() < deadline:
-        with contextlib.suppress(KeelError):
-            if not _move_one_off(host.kube, node):
-                return
+    deadline = host.clock.monotonic() + min(seconds, START_SECONDS)
+    while host.clock.monotonic() < deadline and move_on(host, node):
         host.clock.sleep(0.5)
 
 
@@ -118,7 +122,7 @@ def spread(host: Host) -> bool:
     api, pods = host.kube, _pods(host.kube)
     wanted = (api.get(DEPLOYMENT) or {}).get("spec", {}).get("replicas") if pods else None
     if len(pods) != wanted or not all(map(kube.is_ready, pods)):
-        return any(host.clock.now() < _attempt_on(pod).at + _START_SECONDS for pod in pods)
+        return any(host.clock.now() < _attempt_on(pod).at + START_SECONDS for pod in pods)
     counts = Counter(pod["spec"]["nodeName"] for pod in pods)
     ((fullest, most),) = counts.most_common(1)
     nodes = _hosts_for(api, pods[-1]) if most > 1 else []
@@ -140,4 +144,4 @@ def settle(host: Host) -> None:
             raise UnreachableError("CoreDNS's pods are moving")
 
     with contextlib.suppress(KeelError):
-        host.clock.retry(require_rest, KeelError, _START_SECONDS, pause=0.5)
+        host.clock.retry(require_rest, KeelError, START_SECONDS, pause=0.5)

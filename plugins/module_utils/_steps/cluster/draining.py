@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from ..._core.errors import KeelError, UnreachableError
@@ -16,10 +16,16 @@ T = TypeVar("T")
 _CORDONED = "kubekeel.cluster/cordoned"
 # This value of the annotation keeps every other playbook from lifting the cordon.
 MAINTENANCE = "maintain"
+# A rollout sets these on a node that it drains, and on one that is off and behind.
+ROLLOUT, _HELD_BACK = "rollout", "behind"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 _NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
-_LEADER_SECONDS = 90
+LEADER_SECONDS = 90
 _PASSING_SECONDS = 60
+
+
+class NoLeaderError(KeelError):
+    """No controller manager renews its Lease."""
 
 
 def pods_on(host: Host, name: str) -> list[Object]:
@@ -51,9 +57,33 @@ def is_cordoned_by_us(node: Object | None) -> bool:
     return node is not None and _CORDONED in node["metadata"].get("annotations", {})
 
 
-def is_in_maintenance(node: Object | None) -> bool:
+def _has_cordon(node: Object | None, *marks: str) -> bool:
     mark = node and node["metadata"].get("annotations", {}).get(_CORDONED)
-    return bool(node and mark == MAINTENANCE and node["spec"].get("unschedulable"))
+    return bool(node and mark in marks and node["spec"].get("unschedulable"))
+
+
+def is_in_maintenance(node: Object | None) -> bool:
+    return _has_cordon(node, MAINTENANCE)
+
+
+def is_held_back(node: Object | None) -> bool:
+    return _has_cordon(node, _HELD_BACK)
+
+
+def is_cordoned_for_rollout(node: Object | None) -> bool:
+    return _has_cordon(node, ROLLOUT, _HELD_BACK)
+
+
+def cordon(api: Kube, node: Object, mark: str, **conditions: str) -> None:
+    """A cordon that is there keeps its owner, unless maintenance takes over one of ours."""
+    if not node["spec"].get("unschedulable") or (mark == MAINTENANCE and is_cordoned_by_us(node)):
+        patch = {"metadata": {"annotations": {_CORDONED: mark}, **conditions}, "spec": {"unschedulable": True}}
+        api.patch(f"{kube.NODES}/{node['metadata']['name']}", patch)
+
+
+def hold_back(api: Kube, node: Object) -> None:
+    """It is rejected if the Node has changed since it was read."""
+    cordon(api, node, _HELD_BACK, resourceVersion=node["metadata"]["resourceVersion"])
 
 
 def uncordon(api: Kube, name: str, *, ends_maintenance: bool = False) -> bool:
@@ -65,7 +95,7 @@ def uncordon(api: Kube, name: str, *, ends_maintenance: bool = False) -> bool:
     return True
 
 
-def _await_controllers(host: Host) -> None:
+def await_controllers(host: Host, seconds: int = LEADER_SECONDS) -> None:
     """After a restart the controller manager has no leader for a while, and evicted pods would stay in Services."""
 
     def renewed() -> str | None:
@@ -75,10 +105,12 @@ def _await_controllers(host: Host) -> None:
     # Without an election, a Lease that is there is left from earlier.
     if node_files.require(host).config.settings.controller_manager_args.get("leader-elect") == ("false",):
         return
-    first, deadline = renewed(), host.clock.monotonic() + _LEADER_SECONDS
+    first, deadline = renewed(), host.clock.monotonic() + seconds
     while first is not None and renewed() == first:
         if host.clock.monotonic() > deadline:
-            raise KeelError("No controller manager is at work, so no pod was evicted. Run site, and then this again.")
+            raise NoLeaderError(
+                "No controller manager is at work, so no pod was evicted. Run site, and then this again."
+            )
         host.clock.sleep(0.25)
 
 
@@ -100,6 +132,25 @@ def has_heartbeat(host: Host, name: str) -> bool:
     return True
 
 
+def going(pods: Sequence[Object], *, unmanaged: bool = False) -> set[str]:
+    """As with kubectl, only the pods of this moment count: a replacement may well be bound to this same node."""
+    return {
+        pod["metadata"]["uid"] for pod in pods if evictions.is_drained(pod) and (unmanaged or evictions.controller(pod))
+    }
+
+
+def evict(api: Kube, pods: Sequence[Object], uids: Collection[str]) -> list[str]:
+    """Asks once for each of the pods with those uids, and returns those that are still there."""
+    return [_evict(api, pod) for pod in pods if pod["metadata"]["uid"] in uids and evictions.is_drained(pod)]
+
+
+def overdue(name: str, seconds: int, left: Sequence[str]) -> KeelError:
+    return KeelError(
+        f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
+        "Make room for those pods or relax their budget, or raise keel_drain_timeout."
+    )
+
+
 def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str = "true") -> None:
     """Pods that no controller would bring back go too only if `unmanaged`."""
     api, name = host.kube, node["metadata"]["name"]
@@ -107,25 +158,14 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
     def patiently(call: Callable[[], T]) -> T:
         return host.clock.retry(call, UnreachableError, _PASSING_SECONDS, pause=1)
 
-    patiently(lambda: _await_controllers(host))
-    if not node["spec"].get("unschedulable") or (mark == MAINTENANCE and is_cordoned_by_us(node)):
-        cordon = {"metadata": {"annotations": {_CORDONED: mark}}, "spec": {"unschedulable": True}}
-        patiently(lambda: api.patch(f"{kube.NODES}/{name}", cordon))
+    patiently(lambda: await_controllers(host))
+    patiently(lambda: cordon(api, node, mark))
     dns_pods.move_off(host, name, seconds)
     deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
-    # As with kubectl, only the pods of this moment count: a replacement may well be bound to this same node.
-    going = {
-        pod["metadata"]["uid"] for pod in pods if evictions.is_drained(pod) and (unmanaged or evictions.controller(pod))
-    }
-    while True:
-        left = [_evict(api, pod) for pod in pods if pod["metadata"]["uid"] in going and evictions.is_drained(pod)]
-        if not left:
-            return
+    uids = going(pods, unmanaged=unmanaged)
+    while left := evict(api, pods, uids):
         if host.clock.monotonic() > deadline:
             patiently(lambda: uncordon(api, name, ends_maintenance=not is_in_maintenance(node)))
-            raise KeelError(
-                f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
-                "Make room for those pods or relax their budget, or raise keel_drain_timeout."
-            )
+            raise overdue(name, seconds, left)
         host.clock.sleep(1)
         pods = pods_on(host, name)

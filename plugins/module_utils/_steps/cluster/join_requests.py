@@ -7,9 +7,9 @@ import re
 import threading
 from dataclasses import replace
 
-from ..._core import layout
+from ..._core import formats, layout
 from ..._core.errors import KeelError, RefusedError, UnreachableError
-from ..._core.model import protocol, roles, tokens
+from ..._core.model import protocol, roles, rollout, tokens
 from ..._core.model.protocol import Answer, Request
 from ..._core.model.record import SERVER
 from ..._core.model.state import Member, Peer
@@ -26,6 +26,7 @@ from .. import fetching, firewall
 from ..network import checks as network_checks
 from ..network.feed import Feed
 from ..revocation import nodes
+from ..rollout import supply, turns
 from . import pod_ranges
 
 # A machine has this long after joining to register its Node.
@@ -69,7 +70,7 @@ class JoinRequests:
 
     def cluster(self) -> Answer:
         source, view = self._view()
-        return Answer(source, view.record.public(), view.server_list)
+        return Answer(source, view.record.public(), view.server_list, rollout=view.rollout)
 
     def package_digest(self) -> str:
         store = self.load()[1]
@@ -211,11 +212,36 @@ class JoinRequests:
         node_state, store = self.load()
         if not has_feed(node_state):
             raise UnreachableError("it has no control plane, or the pod network is another's")
-        if not re.fullmatch(r"[-.a-z0-9]{1,253}", question.node):
-            raise RefusedError(protocol.MALFORMED, "The node's name is not in its normal form.")
-        member = store.member(question.node)[0]
-        if member is None or not tokens.matches(question.password, member.password_digest):
+        if not _is_member(store, question.node, question.password):
             raise admission.unknown_node(question.node)
+
+    def turn(self, question: rollout.Question) -> bytes:
+        node_state, store = self.load()
+        if not node_state.node.has_control_plane:
+            raise UnreachableError("it has no control plane")
+        if not _is_member(store, question.node, question.password):
+            raise admission.unknown_node(question.node)
+        return formats.dumps(turns.answer(self._host, store, question)).encode()
+
+    def _check_taker(self, question: rollout.Question) -> None:
+        """Files are for a member, and for a host whose token would make it one."""
+        store = self.load()[1]
+        if _is_member(store, question.node, question.password):
+            return
+        if not question.token:
+            raise admission.unknown_node(question.node)
+        if not admission.is_server_token(question.token, store.view().record):
+            kept = store.join_token(tokens.join_token_id(question.token))
+            tokens.verify(question.token, kept, question.node, self._host.clock.now())
+
+    def offer(self, question: rollout.Question) -> bytes:
+        self._check_taker(question)
+        store = self.load()[1]
+        return formats.dumps(supply.offer(self._host, store, store.view().record, question)).encode()
+
+    def file(self, question: rollout.Question) -> bytes:
+        self._check_taker(question)
+        return supply.piece(self._host, question)
 
     def expect(self, request: Request) -> Answer:
         """Has the servers open their firewalls to a server's address, before it changes anything."""
@@ -237,6 +263,13 @@ class JoinRequests:
             port for port in firewall.ETCD_PORTS if not self._host.network.is_open(member.node.ip, port, 3)
         )
         return Answer(sources.DATASTORE, view.record.public(), view.server_list, unreached=unreached)
+
+
+def _is_member(store: Datastore, name: str, password: str) -> bool:
+    if not re.fullmatch(r"[-.a-z0-9]{1,253}", name):
+        raise RefusedError(protocol.MALFORMED, "The node's name is not in its normal form.")
+    member = store.member(name)[0]
+    return member is not None and tokens.matches(password, member.password_digest)
 
 
 def has_feed(node_state: NodeState) -> bool:
