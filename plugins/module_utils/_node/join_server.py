@@ -104,6 +104,7 @@ class JoinServer:
             protocol.BOOTSTRAP: requests.bootstrap,
             protocol.CERTIFICATES: requests.certificates,
             protocol.CONFIRM: requests.confirm,
+            protocol.LEAVE: requests.leave,
             protocol.MEMBER: requests.member,
             protocol.REACH: requests.reach,
             protocol.EXPECT: requests.expect,

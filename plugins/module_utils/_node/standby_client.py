@@ -6,6 +6,7 @@ import contextlib
 import logging
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 
 from .._core import formats, layout
 from .._core.errors import KeelError, UnreachableError
@@ -23,6 +24,7 @@ from .._steps.join.join import Join
 from .._steps.join.terms import Access
 from .._steps.node import standby
 from .._steps.node.wanted import Wanted
+from .._steps.rollout import taking
 
 _LOG = logging.getLogger(__name__)
 _PAUSE_SECONDS = 5
@@ -44,6 +46,7 @@ def _attempt(host: Host, package: str) -> None:
             # No playbook has chosen this package, so the node takes the cluster's as soon as it can.
             node_package.save_note(host.disk, Following(package))
             joining = _join(host)
+            joining = replace(joining, wanted=taking.for_blank_host(host, joining.wanted, joining.access))
             values = executor.execute(joining.under_lock()).values
             _LOG.info("Joined the cluster %s as %s", values["cluster_name"], values["node_name"])
             # The node password replaces the token from here on, except on a node that may have to join again.

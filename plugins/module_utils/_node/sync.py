@@ -9,6 +9,7 @@ from .._host.host import Host
 from .jobs import (
     backups,
     dns,
+    ephemeral,
     following,
     host_settings,
     network,
@@ -25,6 +26,8 @@ JOBS: tuple[type[Job], ...] = (
     upkeep.Watchdog,
     following.Following,
     revocations.Revocations,
+    ephemeral.Departures,
+    ephemeral.Return,
     package.Package,
     rollout.Upgrade,
     host_settings.HostSettings,

@@ -17,6 +17,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import
     network,
     package,
     revocations,
+    rollout,
     upkeep,
     watch,
 )
@@ -41,6 +42,7 @@ _JOBS = (
     following.Following,
     revocations.Revocations,
     package.Package,
+    rollout.Upgrade,
     ephemeral.Departures,
     ephemeral.Return,
 )

@@ -206,7 +206,7 @@ def rot(cluster):
         (lambda cluster: setattr(cluster["x1"].disk, "free", 1 << 20), "MiB of room"),
         (rot, "with a wrong SHA-256"),
         (lambda cluster: setattr(cluster["x1"].host.system, "architecture", lambda: "aarch64"), "kubelet.* for arm64"),
-        (lambda cluster: cluster["x1"].host.probes.rejected.append([NEW, "kubelet"]), f"kubelet {NEW} rejects"),
+        (lambda cluster: cluster["x1"].host.probes.rejected.append([NEW, "--node-ip"]), f"kubelet {NEW} rejects"),
     ],
 )
 def test_what_would_fail_is_found_before_the_drain(obstacle, cause):

@@ -48,11 +48,11 @@ def test_an_agent_whose_servers_now_run_another_cluster_does_not_work(single):
 
 
 def test_an_agent_outside_the_inventory_is_not_sent_to_a_playbook(single):
+    single.run(kubernetes_version="1.34.3", limit=["s1"]).upgrade()
     del single.inventory["a1"]
-    single.run(kubernetes_version="1.34.3").upgrade()
     single.settings["kubernetes_version"] = "1.34.3"
     (notice,) = [each for each in single.run().status()["notices"] if "a1" in each]
-    assert "kubelet is 1.33.4 on a1. Replace those nodes" in notice
+    assert "kubelet is 1.33.4 on a1. Those nodes take Kubernetes" in notice
     single["a1"].power_off()
     assert "cluster.site" not in single.run().status()["next_step"]
 

@@ -116,6 +116,8 @@ class ClusterStatus:
     is_removal_held: bool = False
     # The API still holds objects of these ephemeral nodes, which are members no more.
     departed: tuple[str, ...] = ()
+    # These agents outside the inventory have failed to upgrade themselves, each for its cause.
+    failed_upgrades: dict[str, str] = field(default_factory=dict)
 
     @property
     def next_expiry(self) -> int:
@@ -180,6 +182,8 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
     for node in sorted(status.nodes, key=lambda node: not node.faults):
         for problem, cure in _node_problems(status, node, now):
             yield problem, waiting + cure if status.lock_holder else cure
+    for name, cause in status.failed_upgrades.items():
+        yield f"the upgrade of the agents outside the inventory has stopped at {name}: {cause}", _play("upgrade")
     if status.write_error and not status.etcd_alarms:
         yield f"a trial write failed: {status.write_error}", "correct what that names, such as a webhook that is down"
     for server, parts in status.exposed.items():
@@ -252,8 +256,8 @@ def notices(status: ClusterStatus) -> Iterator[str]:
         yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
     if versions := "; ".join(_other_versions(status, [node for node in status.nodes if node.is_unlisted])):
         yield (
-            f"Outside the inventory, where no playbook reaches: {versions}. "
-            f"Replace those nodes from an image that is prepared with Kubernetes {status.kubernetes_version}."
+            f"Outside the inventory: {versions}. Those nodes take Kubernetes {status.kubernetes_version} by themselves "
+            "once upgrade has run without --limit, and one that is off does so when it starts."
         )
     yield from _other_packages(status)
     if status.rotation_phase:

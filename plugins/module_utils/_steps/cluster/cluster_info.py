@@ -26,6 +26,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Report, Step
 from ..network import switching
+from ..rollout import ledger
 from . import etcd_space, trial_write
 
 _WRITE_SECONDS = 5
@@ -96,6 +97,8 @@ def _with_datastore(host: Host, cluster: ClusterStatus, node_state: NodeState, v
     with fetching.connected(host, node_state, view) as store:
         try:
             host.clock.retry(lambda: trial_write.run(host, store), UnreachableError, _WRITE_SECONDS, pause=1)
+            rollout = ledger.read(store)[0]
+            cluster = replace(cluster, failed_upgrades=rollout.failures if rollout.holds_for(view.record) else {})
             return replace(cluster, lock_holder="".join(each.value for each in store.etcd.read(LOCK).values()))
         except UnreachableError as error:
             return replace(cluster, write_error=str(error))

@@ -38,7 +38,7 @@ def pods_on(host: Host, name: str) -> list[Object]:
     return host.clock.retry(listed, UnreachableError, _PASSING_SECONDS, pause=1)
 
 
-def _evict(api: Kube, pod: Object) -> str:
+def evict(api: Kube, pod: Object) -> str:
     """Returns what holds the pod back."""
     metadata = {"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}
     label = evictions.label(pod)
@@ -139,9 +139,9 @@ def going(pods: Sequence[Object], *, unmanaged: bool = False) -> set[str]:
     }
 
 
-def evict(api: Kube, pods: Sequence[Object], uids: Collection[str]) -> list[str]:
+def evict_all(api: Kube, pods: Sequence[Object], uids: Collection[str]) -> list[str]:
     """Asks once for each of the pods with those uids, and returns those that are still there."""
-    return [_evict(api, pod) for pod in pods if pod["metadata"]["uid"] in uids and evictions.is_drained(pod)]
+    return [evict(api, pod) for pod in pods if pod["metadata"]["uid"] in uids and evictions.is_drained(pod)]
 
 
 def overdue(name: str, seconds: int, left: Sequence[str]) -> KeelError:
@@ -163,7 +163,7 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
     dns_pods.move_off(host, name, seconds)
     deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
     uids = going(pods, unmanaged=unmanaged)
-    while left := evict(api, pods, uids):
+    while left := evict_all(api, pods, uids):
         if host.clock.monotonic() > deadline:
             patiently(lambda: uncordon(api, name, ends_maintenance=not is_in_maintenance(node)))
             raise overdue(name, seconds, left)

@@ -23,6 +23,7 @@ from ..._host.remote import kube
 from ..._host.store import node_files, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall
+from ..ephemeral import members as ephemeral_members
 from ..network import checks as network_checks
 from ..network.feed import Feed
 from ..revocation import nodes
@@ -138,7 +139,7 @@ class JoinRequests:
         needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)
         if needs_range and (shortage := pod_ranges.shortage(self._host, store, view.record.settings, node)):
             raise RefusedError(protocol.NO_RANGE, shortage)
-        bound = Member(node, tokens.digest(request.password), int(self._host.clock.now()))
+        bound = ephemeral_members.new(self._host, store, request, member, record)
         if not store.bind(bound, revision, view, sealed):
             return None
         # Another server may have given the last range away at the same moment.
@@ -178,8 +179,9 @@ class JoinRequests:
                 raise RefusedError(protocol.MALFORMED, str(error)) from None
             # The record was read first. So a node that is revoked meanwhile gets certificates that are revoked too.
             if bound := self._admit_agent(request, view):
+                ticket = ephemeral_members.ticket(self.load()[1], request)
                 signed = {
-                    leaf.name: node_certificates.sign(leaf, key, bound.record, self._host.clock.now())
+                    leaf.name: node_certificates.sign(leaf, key, bound.record, self._host.clock.now(), ticket)
                     for leaf, key in keys.items()
                 }
                 return Answer(sources.DATASTORE, view.record.public(), view.server_list, certificates=signed)
@@ -193,8 +195,14 @@ class JoinRequests:
             raise admission.unknown_node(request.node.name)
         if (request.confirmation.epoch, request.confirmation.generation) > view.record.version:
             raise RefusedError(protocol.MALFORMED, "A node cannot confirm a record that does not exist yet.")
+        ephemeral_members.mark(store, request)
         store.confirm(request.node.name, request.confirmation)
         return Answer(sources.DATASTORE, view.record.public(), view.server_list)
+
+    def leave(self, request: Request) -> Answer:
+        self._check(request)
+        ephemeral_members.leave(self._host, self.load()[1], request)
+        return self.cluster()
 
     def member(self, request: Request) -> Answer:
         """Refuses unless the asking machine holds its name in the cluster. It changes nothing."""

@@ -142,7 +142,7 @@ def _enrol_again(host: Host, wanted: Wanted, access: Access, terms: Terms, refus
             raise refusal
         contact = Contact(host, access)
         fetching.validate(node_state, contact.cluster)
-        view, certificates = contact.enrol_agent(node_state.node)
+        view, certificates = contact.enrol_agent(node_state.node, wanted)
         if refusal is None and not _is_due(host, node_state, view.record):
             # A restore has kept the CAs, so nothing needs to restart.
             certificates = node_certificates.kept(node_state.node, view.record, node_state.files)

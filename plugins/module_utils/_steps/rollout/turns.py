@@ -102,7 +102,7 @@ class _Asked:
         host, name, seconds = self.host, self.question.node, self.rollout.rules.drain_timeout
         if self.now - turn.since < min(seconds, dns_pods.START_SECONDS) and dns_pods.move_on(host, name):
             return self._enter(turn, Stage.DRAIN)
-        left = draining.evict(host.kube, draining.pods_on(host, name), turn.going)
+        left = draining.evict_all(host.kube, draining.pods_on(host, name), turn.going)
         if left and self.now - turn.since > seconds:
             raise draining.overdue(name, seconds, left)
         return self._enter(turn, Stage.DRAIN) if left else self._enter(replace(turn, going=()), Stage.SWITCH)
