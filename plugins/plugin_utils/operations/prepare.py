@@ -40,9 +40,10 @@ def prepare_for_upgrade(run: Run) -> Options:
     if not upgrade.is_under_way:
         return None
     options = prepare(run) or {}
-    ends = (upgrade.origin, upgrade.target) if roles.is_server(options["roles"]) else (upgrade.origin,)
-    if upgrade.phase == RETURNING and not run.host.joined:
-        ends = (upgrade.origin,)
+    is_server = roles.is_server(options["roles"])
+    if run.host.joined and not is_server:
+        return None
+    ends = (upgrade.origin, upgrade.target) if is_server and upgrade.phase != RETURNING else (upgrade.origin,)
     for version in (each.kubernetes for each in ends if each.kubernetes != run.plan.versions.kubernetes):
         binaries = needs.binaries(options["roles"], replace(run.plan.versions, kubernetes=version), {})
         if not {each.path for each in binaries} <= set(run.host.survey.installed.programs):

@@ -7,7 +7,7 @@ from ...module_utils._core.model.upgrade_state import RETURNED, minor
 from ...module_utils._core.rules import dropped_settings, preflight, upgrading, way_back
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _drains, _joining, _upgrade, _upgrade_checks, _way_back
+from .. import _drains, _joining, _node_package, _upgrade, _upgrade_checks, _way_back
 from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
@@ -81,6 +81,14 @@ def _dropped(draft: Draft, plan: Plan) -> list[str]:
     return dropped_settings.problems(dropped, way_out)
 
 
+def _outdated_packages(draft: Draft) -> list[str]:
+    """An earlier release cannot read the record of an upgrade, and this run brings its package only to its own hosts."""
+    outside = (host for host in draft.hosts if host.joined and not host.in_run and not host.silence)
+    others = [host for host in outside if host.survey.installed.package != _node_package.path()]
+    problem = f"--limit leaves out {names(others)}, which runs another release of kubekeel. Run site on it first."
+    return [problem] if others else []
+
+
 def _forward(draft: Draft, plan: Plan) -> Plan:
     """A version that no variable states is that of the upgrade under way."""
     upgrade, holds = plan.upgrade, plan.given.get("upgrade_until") == TRIAL
@@ -89,6 +97,7 @@ def _forward(draft: Draft, plan: Plan) -> Plan:
     problems = list(way_back.forward(upgrade, plan.versions, target, holds=holds))
     problems = problems or list(upgrading.cluster(plan.versions, target))
     problems = problems or preflight.by_host(nodes, lambda host: upgrading.node(host, target))
+    problems += _outdated_packages(draft) if target != plan.versions else []
     warnings = []
     if minor(target.kubernetes) != minor(plan.versions.kubernetes):
         problems += preflight.by_host(nodes, way_back.own_emulation)
@@ -105,10 +114,10 @@ def _back(draft: Draft, plan: Plan) -> Plan:
         refuse_all(["keel_upgrade_until goes forward, and keel_upgrade_rollback goes back. Set only one of them."])
     upgrade = plan.upgrade
     refuse_all(list(way_back.back(upgrade, plan.versions)))
-    for host in draft.hosts:
+    for host in (each for each in draft.hosts if each.membership.node.has_control_plane and not each.silence):
         state = host.membership
-        runs_as = state.emulated or minor(state.running.kubernetes)
-        if state.node.has_control_plane and state.epoch == plan.epoch and runs_as != minor(upgrade.origin.kubernetes):
+        is_ahead = upgrading.skew(upgrade.origin.kubernetes, state.emulated or state.running.kubernetes) > 0
+        if is_ahead and state.epoch == plan.epoch:
             refuse_all([way_back.left_emulation(upgrade, host.name)])
     return replace(plan, versions=upgrade.origin)
 

@@ -3,10 +3,13 @@
 import re
 
 import pytest
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats, layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import state
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import health
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import revisions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import retention
 from fakes import cluster as clusters
 from fakes import kube, systemd
@@ -210,6 +213,40 @@ def test_a_limit_holds_the_trial_and_the_way_back_until_every_server_has_had_its
         cluster.run().upgrade()
     roll_back(cluster)
     assert control_planes(cluster) == BEFORE
+
+
+def test_a_limit_needs_a_control_plane_and_this_release_on_the_other_servers(cluster):
+    with pytest.raises(KeelError, match="Add one to --limit"):
+        hold(cluster, limit=["a1"])
+    files.link(cluster["s3"].host.disk, layout.COMMAND, f"{layout.PACKAGES}/earlier.pyz")
+    with pytest.raises(KeelError, match="leaves out s3, which runs another release"):
+        hold(cluster, limit=["s1"])
+    assert not cluster.record.upgrade.phase
+
+
+def test_the_way_back_goes_on_without_a_server_that_is_off(cluster):
+    hold(cluster)
+    cluster["s2"].power_off()
+    assert "has not reached s2" in roll_back(cluster).said
+    assert control_planes(cluster) == BEFORE
+    cluster["s2"].power_on()
+    cluster.settle()
+    roll_back(cluster)
+    assert (control_planes(cluster), cluster.record.upgrade.phase) == (BEFORE, "returned")
+
+
+def test_no_undo_reaches_the_old_binaries_after_the_trial(cluster, monkeypatch):
+    hold(cluster)
+    # As if a run had been killed before the gate of s3's turn.
+    tried = cluster.state("s3")
+    old = tried.config.upgraded(tried.node, "control_plane", OLD)
+    revisions.switch(cluster["s3"].host, {**tried.files, state.CONFIG_FILE: formats.dumps(old)})
+    revisions.switch(cluster["s3"].host, tried.files, undoable=True)
+    cluster.run(kubernetes_version=NEW, limit=["s1", "s2"]).upgrade()
+    is_unhealthy(monkeypatch, cluster["s3"], "scheduler", lambda service: kube.runs_as(service) == 34)
+    with pytest.raises(KeelError, match=f"Kubernetes stays at {NEW}"):
+        cluster.run(kubernetes_version=NEW).upgrade()
+    assert control_planes(cluster) == AFTER
 
 
 def test_the_way_back_needs_no_api_server(cluster):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.settings import Versions
 from ..model.survey import InventoryHost
-from ..model.upgrade_state import FINISHED, FINISHING, RETURNING, UpgradeState, minor
+from ..model.upgrade_state import FINISHED, FINISHING, RETURNED, RETURNING, UpgradeState, minor
 from ..values import version_key
 
 ROLL_BACK = "upgrade -e keel_upgrade_rollback=true"
@@ -75,8 +75,8 @@ def only_snapshot(upgrade: UpgradeState) -> str:
 
 
 def back(upgrade: UpgradeState, running: Versions) -> Iterator[str]:
-    is_outdated = upgrade.phase == FINISHED and upgrade.target != running
-    if not upgrade.phase or is_outdated:
+    ended_at = {FINISHED: upgrade.target, RETURNED: upgrade.origin}.get(upgrade.phase, running)
+    if not upgrade.phase or ended_at != running:
         yield f"The cluster has recorded no upgrade to take back. {only_snapshot(UpgradeState())}"
     elif upgrade.is_past_return:
         yield (

@@ -170,6 +170,8 @@ def _entered(host: Host, view: View, request: Request, *, with_trial: bool) -> U
     # What an interrupted trial has broken must not count as having been unwell before it.
     if upgrade.phase == TRYING or (upgrade.phase == RETURNING and upgrade.failure):
         return replace(upgrade, phase=TRYING, target=target, failure="")
+    if not upgrade.is_on_trial and not any(each.name in request.listed for each in view.server_list.control_plane):
+        refuse_all(["An upgrade begins on the control planes, and this run has none. Add one to --limit."])
     return UpgradeState(TRYING, record.versions, target)
 
 
@@ -225,6 +227,7 @@ def judge(host: Host, request: Request, failure: str, seconds: int) -> Step:
             yield _told(host, latest, upgrade, behind)
 
         def expected() -> Step:
+            refuse_all([failure] if failure else [])
             behind = [name for name in _untried(host, view, version) if name not in request.listed]
             upgrade = replace(passed(behind), origin=record.versions, target=request.target)
             yield from (outcome(upgrade), _REHEARSAL, _told(host, view, upgrade, behind))
