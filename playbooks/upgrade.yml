@@ -56,7 +56,7 @@
         rolespec_validate: false
 
 - name: Check the cluster and take a snapshot
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'beginning') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -67,10 +67,10 @@
         tasks_from: _upgrade
         rolespec_validate: false
       vars:
-        cluster_upgrade_state: "{{ lookup('kubekeel.cluster.run', 'upgrade_state', 'trying', 'returning') }}"
+        cluster_upgrade_state: trying
 
 - name: Try the new control planes, one at a time
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'untried_control_plane') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_trial') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -98,6 +98,20 @@
       vars:
         cluster_upgrade_state: judged
 
+- name: Begin the way back, if it is asked for
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'turning_back') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Begin
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _upgrade
+        rolespec_validate: false
+      vars:
+        cluster_upgrade_state: returning
+
 - name: Take the kubelets back in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'returning_kubelet') }}"
   strategy: linear
@@ -113,7 +127,7 @@
         rolespec_validate: false
 
 - name: Take the servers back, one at a time
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'returning_server') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_origin') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -126,6 +140,20 @@
         rolespec_validate: false
       vars:
         node_component: origin
+
+- name: End the way back
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'ending_way_back') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Record
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _upgrade
+        rolespec_validate: false
+      vars:
+        cluster_upgrade_state: returned
 
 - name: Upgrade etcd, one member at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_etcd') }}"
@@ -169,7 +197,7 @@
         tasks_from: _upgrade
         rolespec_validate: false
       vars:
-        cluster_upgrade_state: "{{ lookup('kubekeel.cluster.run', 'upgrade_state', 'recorded', 'returned') }}"
+        cluster_upgrade_state: recorded
 
 - name: Upgrade the kubelets in batches
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'advancing_kubelet') }}"

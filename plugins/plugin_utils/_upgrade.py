@@ -147,13 +147,17 @@ def _any(run: Run) -> list[InventoryHost]:
 
 
 SELECTIONS: dict[str, Selection] = {
-    "untried_control_plane": _if(_is_trying, functools.partial(_servers, _is_untried)),
+    "beginning": _if(lambda run: not is_rollback(run), _any),
+    # The role `node` asks for `old_` and a component.
+    "old_trial": _if(_is_trying, functools.partial(_servers, _is_untried)),
     "judging": _if(_is_trying, _any),
+    "turning_back": _if(is_rollback, _any),
     "returning_kubelet": _if(goes_back, _kubelets),
-    "returning_server": _if(goes_back, functools.partial(_servers, _has_left_origin)),
+    "old_origin": _if(goes_back, functools.partial(_servers, _has_left_origin)),
+    "ending_way_back": _if(goes_back, _any),
     "old_etcd": _if(goes_on, functools.partial(_servers, _has_other_etcd_or_is_unproven)),
     "old_control_plane": _if(goes_on, functools.partial(_servers, _has_other_control_plane)),
-    "recording": _if(lambda run: goes_on(run) or goes_back(run), _any),
+    "recording": _if(goes_on, _any),
     # The drains are checked for these, whichever way they go.
     "old_kubelet": _kubelets,
     "advancing_kubelet": _if(goes_on, _kubelets),

@@ -11,6 +11,7 @@ from builders import REPOSITORY
 ROLES = sorted(path.name for path in (REPOSITORY / "roles").iterdir())
 # Any other internal task file has the name of the entry point that runs it.
 ENTRY_POINTS = {
+    "_try": "upgrade",
     "_survey": "main",
     "_summary": "main",
     "_finish": "main",

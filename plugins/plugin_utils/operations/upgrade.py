@@ -19,10 +19,6 @@ def upgrade_batch(run: Run) -> int:
     return int(run.plan.given.get("upgrade_batch", 1))
 
 
-def upgrade_state(run: Run, forward: str, back: str) -> str:
-    return back if _upgrade.goes_back(run) else forward
-
-
 def upgrade_changes_addons(run: Run) -> bool:
     """The inventory's manifests and charts may need the new version, and so wait for the end of the trial."""
     return _upgrade.goes_on(run) or (_upgrade.is_rollback(run) and bool(run.result(Upgraded).upgrade.coredns_images))
@@ -82,7 +78,7 @@ def _dropped(draft: Draft, plan: Plan) -> list[str]:
 
 
 def _outdated_packages(draft: Draft) -> list[str]:
-    """An earlier release cannot read the record of an upgrade, and this run brings its package only to its own hosts."""
+    """An earlier release cannot read the record of an upgrade, and a run updates only its own hosts."""
     outside = (host for host in draft.hosts if host.joined and not host.in_run and not host.silence)
     others = [host for host in outside if host.survey.installed.package != _node_package.path()]
     problem = f"--limit leaves out {names(others)}, which runs another release of kubekeel. Run site on it first."
@@ -142,7 +138,7 @@ class Upgrade(Operation):
     upgrades = installs = applies_manifests = needs_every_host = True
     results = (Upgraded,)
     selections = {**_upgrade.SELECTIONS, "to_check": _upgrade_checks.hosts}
-    questions = (upgrade_batch, upgrade_state, upgrade_changes_addons)
+    questions = (upgrade_batch, upgrade_changes_addons)
 
     def plan(self, draft: Draft) -> Plan:
         plan = super().plan(draft)

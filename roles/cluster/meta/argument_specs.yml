@@ -74,11 +74,11 @@ argument_specs:
     short_description: Take a snapshot, and fetch it
     description: It acts for the whole cluster, whichever of its hosts the play has.
   upgrade:
-    short_description: Check an upgrade, or record it
+    short_description: Take an upgrade into its next phase
     description: It acts for the whole cluster, whichever of its hosts the play has.
     options:
       cluster_upgrade_state:
-        description: Which of the two.
+        description: The state of the module kubekeel.cluster.upgrade.
         type: str
         required: true
-        choices: [started, recorded]
+        choices: [trying, judged, started, recorded, returning, returned]
