@@ -43,9 +43,6 @@ class JoinRequests:
         if question.password != PASSWORD:
             raise RefusedError("unknown_node", "The cluster has no such member.")
 
-    def leave(self, request):
-        return self.cluster()
-
     def authorities(self):
         return real_record().server_bundle()
 
@@ -67,7 +64,7 @@ class JoinRequests:
     def certificates(self, request):
         raise UnreachableError("no quorum")
 
-    confirm = member = reach = expect = certificates
+    confirm = member = reach = expect = leave = turn = offer = file = certificates
 
 
 class Server:

@@ -14,11 +14,13 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._node import sync
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node.jobs import (
     backups,
     dns,
+    ephemeral,
     following,
     host_settings,
     network,
     package,
     revocations,
+    rollout,
     upkeep,
     watch,
 )
@@ -87,8 +89,10 @@ def test_each_role_gets_its_jobs():
         backups.Proofs,
         revocations.Revocations,
     }
-    assert control_plane == set(sync.JOBS) - {backups.Snapshots, backups.Proofs, package.Package}
-    assert agent == control_plane - {dns.Spreader, backups.Copies, revocations.Revocations} | {package.Package}
+    of_agents = {package.Package, rollout.Upgrade, ephemeral.Return}
+    assert control_plane == set(sync.JOBS) - {backups.Snapshots, backups.Proofs, *of_agents}
+    of_servers = {dns.Spreader, backups.Copies, revocations.Revocations, ephemeral.Departures}
+    assert agent == control_plane - of_servers | of_agents
 
 
 def test_routes_follow_the_nodes_as_they_come_move_and_go(cluster, agent):
