@@ -126,6 +126,19 @@
         tasks_from: _upgrade_kubelet
         rolespec_validate: false
 
+- name: Take back the agents that are in no inventory
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'recalling_agents') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Roll out
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _rollout
+        rolespec_validate: false
+
 - name: Take the servers back, one at a time
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'old_origin') }}"
   strategy: linear
@@ -223,6 +236,19 @@
       ansible.builtin.import_role:
         name: kubekeel.cluster.node
         tasks_from: _update
+        rolespec_validate: false
+
+- name: Upgrade the agents that are in no inventory
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'recording') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Roll out
+      ansible.builtin.import_role:
+        name: kubekeel.cluster.cluster
+        tasks_from: _rollout
         rolespec_validate: false
 
 - name: Finish

@@ -153,6 +153,8 @@ SELECTIONS: dict[str, Selection] = {
     "judging": _if(_is_trying, _any),
     "turning_back": _if(is_rollback, _any),
     "returning_kubelet": _if(goes_back, _kubelets),
+    # A trial has moved no agent, and its way back needs no API server.
+    "recalling_agents": _if(lambda run: is_rollback(run) and run.result(Upgraded).upgrade.has_finished, _any),
     "old_origin": _if(goes_back, functools.partial(_servers, _has_left_origin)),
     "ending_way_back": _if(goes_back, _any),
     "old_etcd": _if(goes_on, functools.partial(_servers, _has_other_etcd_or_is_unproven)),

@@ -7,7 +7,7 @@ from ...module_utils._core.model.upgrade_state import RETURNED, minor
 from ...module_utils._core.rules import dropped_settings, preflight, upgrading, way_back
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _drains, _joining, _node_package, _upgrade, _upgrade_checks, _way_back
+from .. import _drains, _joining, _node_package, _rollout, _upgrade, _upgrade_checks, _way_back
 from .._call import Options, call, the_cluster
 from .._joining import Rehearsal
 from .._operation import RUN_STATUS, Operation
@@ -129,6 +129,7 @@ def _back_lines(run: Run) -> list[str]:
     newer = [host for host in run.playing_nodes if host.runtime != host.membership.runtime and host.runtime]
     return [
         f"The cluster {'was already' if was_back else 'is'} back at {way_back.described(versions)}, with every write.",
+        *_rollout.lines(run),
         f"Next: set {way_back.set_back(result.upgrade)} in the inventory, or site refuses to run.",
         *([f"Set keel_containerd_version and keel_runc_version back too, for {names(newer)}."] if newer else []),
     ]
@@ -145,6 +146,9 @@ class Upgrade(Operation):
         server = next(host for host in draft.hosts if host.name == plan.coordinator)
         plan = replace(plan, upgrade=server.membership.upgrade)
         return _back(draft, plan) if plan.given.get("upgrade_rollback") else _forward(draft, plan)
+
+    def check_mode_notes(self, run: Run) -> list[str]:
+        return _rollout.lines(run)
 
     def unfinished(self, run: Run) -> list[str]:
         if not _upgrade.goes_back(run):
@@ -168,6 +172,7 @@ class Upgrade(Operation):
             return [*_way_back.lines(run), way_back.standing(result.upgrade)]
         return [
             f"{way_back.described(run.plan.versions)} run on {names(run.playing_nodes)}.",
+            *_rollout.lines(run),
             *_way_back.lines(run),
             RUN_STATUS,
         ]

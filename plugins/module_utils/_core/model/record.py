@@ -83,7 +83,8 @@ class Record:
         upgrade = self.upgrade
         if upgrade.phase == FINISHING:
             versions = replace(self.versions, kubernetes=upgrade.target.kubernetes)
-            return replace(self, versions=versions, upgrade=replace(upgrade, phase=FINISHED, target=versions))
+            finished = replace(upgrade, phase=FINISHED, target=versions, has_finished=True)
+            return replace(self, versions=versions, upgrade=finished)
         if upgrade.phase in (*TRIAL, RETURNING):
             return replace(self, upgrade=replace(upgrade, phase=RETURNED, unwell=(), failure=""))
         return self

@@ -30,6 +30,8 @@ class UpgradeState:
     began: int = 0
     # This says why the trial was taken back unasked.
     failure: str = ""
+    # The cluster has had the target's versions, so kubelets may have moved.
+    has_finished: bool = False
     # If the upgrade has changed CoreDNS's image, these are the earlier one and the new one.
     coredns_images: tuple[str, ...] = ()
 

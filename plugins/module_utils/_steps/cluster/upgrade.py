@@ -23,6 +23,8 @@ from .. import fetching, safety
 from ..executor import Action, Report, Step, Then, change
 from ..node import etcd_version
 from ..restore import snapshot
+from ..rollout import control as rollout
+from ..rollout import turns
 from . import cluster_info, draining, upgrade_gate
 
 _REHEARSAL = Report({"rehearsal": formats.plain(Upcoming())})
@@ -38,8 +40,9 @@ class Request:
 
 
 def _kubelets(host: Host) -> dict[str, str]:
+    """Leaves out a node that is off, and cordoned until it has caught up."""
     nodes = host.clock.retry(lambda: list(host.kube.items(kube.NODES)), UnreachableError, 30)
-    return {node["metadata"]["name"]: node["status"]["nodeInfo"]["kubeletVersion"].lstrip("v") for node in nodes}
+    return {node["metadata"]["name"]: turns.kubelet_of(node) for node in nodes if not draining.is_held_back(node)}
 
 
 def _left_drained(host: Host) -> list[str]:
@@ -123,22 +126,17 @@ def _rotation(record: Record) -> list[str]:
     return [problem] if record.rotation.step else []
 
 
-def _check(host: Host, record: Record, request: Request) -> Step:
-    target, warnings = request.target, []
+def _check(host: Host, record: Record, request: Request) -> None:
+    target = request.target
     problems = list(way_back.forward(record.upgrade, record.versions, target, holds=request.holds))
     problems = [*(problems or upgrading.cluster(record.versions, target)), *_rotation(record)]
     for name, version in _kubelets(host).items():
-        behind = upgrading.skew(version, target.kubernetes)
-        if behind > upgrading.MAX_KUBELET_SKEW:
+        if (behind := upgrading.skew(version, target.kubernetes)) > upgrading.MAX_KUBELET_SKEW:
             problems.append(
-                f"The kubelet {version} of {name} would be {behind} minor versions behind. Upgrade it first."
-            )
-        elif name not in request.listed and version != target.kubernetes and not request.holds:
-            warnings.append(
-                f"{name} is not in this run. Its kubelet stays at {version}, {behind} minor version(s) behind."
+                f"The kubelet {version} of {name} would be {behind} minor versions behind. Upgrade it first, by "
+                f"running upgrade with {record.versions.kubernetes} and without --limit, or remove it."
             )
     refuse_all(problems)
-    yield Report(warnings=warnings)
 
 
 def _require_sound_servers(host: Host, upgrade: UpgradeState) -> None:
@@ -172,7 +170,7 @@ def _entered(host: Host, view: View, request: Request, *, with_trial: bool) -> U
         return replace(upgrade, phase=TRYING, target=target, failure="")
     if not upgrade.is_on_trial and not any(each.name in request.listed for each in view.server_list.control_plane):
         refuse_all(["An upgrade begins on the control planes, and this run has none. Add one to --limit."])
-    return UpgradeState(TRYING, record.versions, target)
+    return UpgradeState(TRYING, record.versions, target, has_finished=upgrade.is_under_way and upgrade.has_finished)
 
 
 def begin(host: Host, request: Request, *, with_trial: bool) -> Step:
@@ -181,7 +179,8 @@ def begin(host: Host, request: Request, *, with_trial: bool) -> Step:
         yield from etcd_version.record(host, store)
         view = store.view()
         record = view.record
-        yield from _check(host, record, request)
+        _check(host, record, request)
+        yield from rollout.leave_to_run(store, request.listed)
         if record.versions == request.target:
             yield _told(host, view, record.upgrade)
             return
@@ -265,7 +264,7 @@ def _settled(record: Record, target: Versions, coredns_image: str) -> Record:
         return record.changed(upgrade=replace(upgrade, phase=RETURNED, unwell=(), failure=""))
     if upgrade.phase == FINISHING:
         images = (record.settings.coredns_image, coredns_image) if shared != record.settings else ()
-        upgrade = replace(upgrade, phase=FINISHED, target=target, coredns_images=images)
+        upgrade = replace(upgrade, phase=FINISHED, target=target, has_finished=True, coredns_images=images)
         # An upgrade that was given up before anything had moved leaves nothing to take back.
         upgrade = upgrade if upgrade.origin != target else UpgradeState()
     same = (record.versions, record.settings, record.upgrade) == (target, shared, upgrade)
