@@ -14,6 +14,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node impor
 from fakes import cluster as clusters
 from fakes import kube, systemd
 from fakes.playbooks import killed_at
+from test_rollout import from_image, join
 
 OLD, PATCH, NEW = "1.33.4", "1.33.9", "1.34.3"
 BEFORE, TRIAL, AFTER = {(OLD, 33)}, {(NEW, 33)}, {(NEW, 34)}
@@ -317,3 +318,34 @@ def test_a_play_without_a_trial_still_upgrades():
     cluster["s1"].module("upgrade", state="recorded", settings={"kubernetes_version": NEW})
     assert (control_planes(cluster), cluster.record.versions.kubernetes) == (AFTER, NEW)
     assert cluster["s1"].disk.glob(layout.SNAPSHOTS, "*_upgrade_*.db")
+
+
+def test_a_snapshot_of_the_trial_restores_the_old_binaries(cluster):
+    hold(cluster)
+    written = cluster.create("Secret", "in-trial")
+    cluster.run().restore(cluster.run().snapshot())
+    assert (control_planes(cluster), cluster.record.upgrade.is_under_way) == (BEFORE, False)
+    assert cluster.api.get(written)
+
+
+def test_agents_without_ssh_keep_the_old_kubelet_in_a_trial_and_go_back_before_the_servers():
+    cluster = clusters.running(clusters.SINGLE)
+    hold(cluster, kubernetes_version=PATCH)
+    join(from_image(cluster, "x1"))
+    cluster.settle(60)
+    assert (control_planes(cluster), versions_of(cluster)) == ({(PATCH, 33)}, {OLD})
+    cluster.run(kubernetes_version=PATCH).upgrade()
+    assert versions_of(cluster) == {PATCH}
+    beside_old_servers = set()
+    cluster.after_task = lambda *_: (
+        control_planes(cluster) == BEFORE and beside_old_servers.update(versions_of(cluster))
+    )
+    roll_back(cluster)
+    assert beside_old_servers == {OLD}
+
+
+def test_the_trials_way_back_keeps_a_revocation(cluster):
+    hold(cluster)
+    cluster.run().revoke("user:alice")
+    roll_back(cluster)
+    assert [each.name for each in cluster.record.revocations] == ["alice"]
