@@ -311,3 +311,12 @@ def test_an_upgrade_does_not_wait_for_one_that_is_away(single):
     began = single.world.now
     single.run(kubernetes_version="1.34.3").upgrade()
     assert single.record.versions.kubernetes == "1.34.3" and single.world.now - began < TIMEOUT
+
+
+def test_one_that_was_out_during_an_upgrade_comes_back_with_the_new_version(single):
+    machine = joined(single)
+    shut_down(machine)
+    single.run(kubernetes_version="1.34.3").upgrade()
+    machine.power_on()
+    single.settle(90)
+    assert single.api.node("e1")["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"

@@ -7,23 +7,26 @@ import logging
 from dataclasses import replace
 from http import HTTPStatus
 
-from ..._core import layout
+from ..._core import formats, layout
 from ..._core.components import units
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.inputs import join_file
-from ..._core.model import tokens
+from ..._core.model import protocol, tokens
 from ..._core.model.findings import Kind
-from ..._core.model.state import Peer
+from ..._core.model.record import SERVER
+from ..._core.model.rollout import Question
+from ..._core.model.state import NodeConfig, Peer
 from ..._core.rules import ephemeral
 from ..._host.host import Host
 from ..._host.linux import files
 from ..._host.remote.kube import RejectedError
-from ..._host.store import node_files, node_lock
+from ..._host.store import images, node_files, node_lock
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..join import certificate_order
 from ..node import blank_host, converge, standing, target
-from ..node.wanted import Wanted
+from ..node.wanted import Upgrade, Wanted
+from ..rollout import taking
 from . import leaving
 
 _LOG = logging.getLogger(__name__)
@@ -51,12 +54,30 @@ def _has_moved(host: Host, node: Peer) -> bool:
     return not all(map(host.system.device_of, node.ips))
 
 
-def _take_certificates(host: Host, node_state: NodeState, token: str = "") -> None:
+def _caught_up(host: Host, node_state: NodeState, token: str = "") -> NodeConfig:
+    """No rollout knows of a node that was out of the cluster, so it takes the cluster's version before it has pods."""
+    config, own = node_state.config, formats.plain(node_state.config.settings)
+    # The root above a supplied CA is not trusted here, or any sibling CA could have this host run its code.
+    client = replace(fetching.join_client(host, node_state), authorities=node_state.trust.client_bundle(SERVER))
+    asker = Question(node_state.node.name, node_files.password(host), token)
+    reply = taking.ask(client, protocol.OFFER, asker)
+    version, runtime = reply.goal.kubernetes, reply.goal.runtime_for(own)
+    if version == config.kubelet_version and runtime.items() <= own.items():
+        return config
+    wanted = Wanted(package=config.package, upgrade=Upgrade("kubelet", version, runtime))
+    needed = {**own, **runtime}["pause_image"], node_state.trust.settings.coredns_image
+    taking.Taker(host, client, asker).take(version, {**own, **runtime}, needed, reply.rules.mirror)
+    if archives := images.new_archives(host):
+        images.import_archives(host, archives)
+    return target.node_config(host, wanted, node_state.node, config)
+
+
+def _take_certificates(host: Host, node_state: NodeState, config: NodeConfig, token: str = "") -> None:
     """The caller holds the node lock. Kubelet restarts for its new certificate, and so registers a Node."""
     view, issued = certificate_order.renewed(node_state, fetching.join_client(host, node_state), token)
     if not node_files.is_saved(host, node_state.identity):
         node_files.save_identity(host, node_state.identity)
-    revision = target.with_certificates(host, node_state.node, node_state.config, view, issued)
+    revision = target.with_certificates(host, node_state.node, config, view, issued)
     converge.apply_in_background(host, revision, server=False)
 
 
@@ -75,7 +96,8 @@ def _join_again(host: Host, why: str, *, is_forgotten: bool) -> None:
             node_files.save_password(host, tokens.new_secret())
         try:
             moved = NodeState(replace(node_state.identity, node=node), node_state.files)
-            _take_certificates(host, moved, tokens.parse(asked.token).secret)
+            secret = tokens.parse(asked.token).secret
+            _take_certificates(host, moved, _caught_up(host, moved, secret) if is_forgotten else moved.config, secret)
         except RefusedError as error:
             raise KeelError(
                 f"{why}, and cannot join again: {error} The token is read from {layout.JOIN_FILE}."
@@ -140,5 +162,6 @@ class Return:
         elif sight is _Sight.DENIED and not self._has_renewed:
             # It has joined again, and was interrupted before it had saved its certificates.
             with node_lock.held(host, seconds=_LOCK_SECONDS):
-                _take_certificates(host, node_files.require(host))
+                node_state = node_files.require(host)
+                _take_certificates(host, node_state, _caught_up(host, node_state))
             self._has_renewed = True
