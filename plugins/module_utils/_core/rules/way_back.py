@@ -76,7 +76,7 @@ def only_snapshot(upgrade: UpgradeState) -> str:
 
 def back(upgrade: UpgradeState, running: Versions) -> Iterator[str]:
     ended_at = {FINISHED: upgrade.target, RETURNED: upgrade.origin}.get(upgrade.phase, running)
-    if not upgrade.phase or ended_at != running:
+    if upgrade.origin == upgrade.target or ended_at != running:
         yield f"The cluster has recorded no upgrade to take back. {only_snapshot(UpgradeState())}"
     elif upgrade.is_past_return:
         yield (
