@@ -1,6 +1,7 @@
 """Agents that are in no inventory upgrade themselves."""
 
 import functools
+import itertools
 import pickle
 
 import pytest
@@ -359,67 +360,64 @@ def test_a_server_gives_only_its_programs_and_only_to_members(due, route, change
     assert caught.value.code == refusal
 
 
+def rollout_has_ended(cluster):
+    is_up = cluster.serving(units.APISERVER) and cluster["x1"].service(units.KUBELET)
+    return is_up and (rollout(cluster).failures or not ledger.due(Datastore(cluster.etcd, [])))
+
+
 def kill_sync(machine):
-    machine.systemd.act("restart", [units.service(units.SYNC)])
+    for process in machine.world.processes:
+        process.dead |= process.machine is machine
 
 
-def cut_power(machine):
-    machine.power_off()
-    machine.world.sleep(20)
-    machine.power_on()
-
-
-def strike_at(cluster, number, victim):
-    """At that write of the rollout, ends what runs on the victim. Returns whether the rollout had that many."""
-    writes = []
+def strike_at(cluster, number, strike):
+    """Strikes at that write from now. Returns the stage that the turn was in, or None if the rollout had ended."""
+    stages = []
 
     def count(_kind):
-        writes.append(1)
-        if len(writes) == number:
-            victim(cluster)
+        stages.append(None)
+        if len(stages) == number:
+            stages[-1] = next((turn.stage for turn in rollout(cluster).turns.values()), Stage.NONE)
+            strike()
 
     cluster.world.after_write = count
-    for _ in range(100):
-        if len(writes) < number:
+    for _ in range(20):
+        if len(stages) < number:
             cluster.world.sleep(1)
     cluster.world.after_write = None
-    return len(writes) >= number
+    return stages[number - 1] if len(stages) >= number else None
 
 
-def _end_processes(cluster):
-    for process in cluster.world.processes:
-        process.dead |= process.machine is cluster["x1"]
-
-
-_FAULTS = {
-    "kill": (_end_processes, lambda cluster: kill_sync(cluster["x1"])),
-    "power": (lambda cluster: cluster["x1"].power_off(), lambda cluster: cut_power(cluster["x1"])),
-    "server": (lambda cluster: cluster["s1"].power_off(), lambda cluster: cut_power(cluster["s1"])),
-}
-
-
+@pytest.mark.parametrize(("victim", "fault"), [("x1", "kill"), ("x1", "power"), ("s1", "power")])
 @pytest.mark.parametrize("fails", [False, True])
-@pytest.mark.parametrize("fault", _FAULTS)
-def test_a_kill_or_a_power_cut_anywhere_in_a_turn(fault, fails, monkeypatch):
-    strike, recover = _FAULTS[fault]
-    built(outsiders=("x1",), is_upgraded=True)
+def test_a_kill_or_a_power_cut_anywhere_in_a_turn(victim, fault, fails, monkeypatch):
+    origin = built(outsiders=("x1",), is_upgraded=True)
     break_new_proxy(monkeypatch, *(["x1"] if fails else []))
-    stages = set()
-    for number in range(1, 1000, 4):
-        cluster = built(outsiders=("x1",), is_upgraded=True)
-        pod = cluster.pod("web", "x1", "ReplicaSet")
-        start(cluster)
-        if not strike_at(cluster, number, strike):
+    pod = origin.pod("web", "x1", "ReplicaSet")
+    start(origin)
+    saved, stages = pickle.dumps(origin), set()
+    for number in itertools.count(1):
+        cluster = pickle.loads(saved)
+        machine = cluster[victim]
+        stage = strike_at(cluster, number, machine.power_off if fault == "power" else lambda: kill_sync(machine))  # noqa: B023
+        if stage is None:
             break
-        recover(cluster)
-        cluster.world.sleep(3)
-        stages |= {turn.stage for turn in rollout(cluster).turns.values()}
-        cluster.settle(80)
+        stages.add(stage)
+        if fault == "power":
+            cluster.world.sleep(3)
+            machine.power_on()
+        else:
+            machine.systemd.act("restart", [units.service(units.SYNC)])
+        for _ in range(200):
+            if rollout_has_ended(cluster):
+                break
+            cluster.world.sleep(1)
+        cluster.settle(2)
         assert takes_pods_as(cluster, "x1") == (OLD if fails else NEW), number
         assert (list(rollout(cluster).failures), rollout(cluster).turns) == (["x1"] if fails else [], {}), number
         assert cluster["x1"].service(units.PROXY), number
         assert not (cluster.api.get(pod) or revisions.is_unverified(cluster["x1"].host)), number
-    assert {Stage.FETCH, Stage.SWITCH} <= stages
+    assert {Stage.FETCH, Stage.CHECK, Stage.DRAIN, Stage.SWITCH} <= stages
 
 
 @pytest.mark.parametrize("stage", [Stage.FETCH, Stage.CHECK, Stage.DRAIN, Stage.SWITCH, Stage.RETURN])
