@@ -8,7 +8,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import form
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.notes import Copies, Proof
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import join_file
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import rollout, tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Refusal, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import Key, Record, Rotation
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.settings import (
@@ -45,6 +45,8 @@ from builders import A1, PASSWORD, REPOSITORY, S1, S2, SERVER_TOKEN
 
 PIN = "ab" * 32
 JOIN_SECRET = "0123456789ab." + "fedcba9876543210" * 3
+GOAL = rollout.Goal("1.34.3", {"containerd_version": "2.1.9"})
+RULES = rollout.Rules(2, 60, True, 30, "https://mirror.example")
 VERSIONS = Versions("1.33.2", "3.5.21")
 RECORD = Record(
     cluster_id="c1",
@@ -149,6 +151,13 @@ STORED_3 = {
         {"10.42.2.2": Holder("uid", "default", "sandbox", "veth1", "02:00:00:00:00:01", "/run/netns/cni-1", 1700000000)}
     ),
     "tunnel": Tunnel("wireguard", True, ("10.42.2.0/24",), ("192.0.2.1",), ("10.42.1.0",)),
+    "rollout": rollout.Rollout(
+        2, GOAL, RULES, {"a1": rollout.Turn(rollout.Stage.DRAIN, 5, 9, True, ("uid",))}, {"a2": "no room"}, 4
+    ),
+    "rollout-question": rollout.Question(
+        "a1", PASSWORD, JOIN_SECRET, GOAL, True, True, "no room", ("uid/data",), "x86_64", ("/a",), ("pause:1",), 7
+    ),
+    "rollout-reply": rollout.Reply(GOAL, RULES, rollout.Stage.FETCH, {"/a": rollout.File(3, PIN)}),
     "tunnel-notice": Notice("wireguard", "vxlan", "key", "next key", 8473, "", ("a2",)),
     "credential": Credential("c0123456789abcde", "alice", ("dev",), PIN, "client", 1700000000, 1700028800, "s1"),
     "confirmation": replace(STORED["confirmation"], has_marks=True, etcd_serials=("1f",)),

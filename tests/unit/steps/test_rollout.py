@@ -11,14 +11,18 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.rollout import Goal, Question, Stage
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import Datastore
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.kube import RejectedError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files, revisions
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import standby_client
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import fetching
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster import draining
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.cluster.join_requests import JoinRequests
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.rollout import ledger, supply
 from fakes import cluster as clusters
 from fakes import kube, playbooks
 from fakes.systemd import FakeSystemd
+from test_following import NEW as NEW_PACKAGE
+from test_following import runs
 
 OLD, NEW = "1.33.4", "1.34.3"
 OUTSIDERS = ("x1", "x2", "x3")
@@ -372,9 +376,12 @@ def kill_sync(machine):
 
 def strike_at(cluster, number, strike):
     """Strikes at that write from now. Returns the stage that the turn was in, or None if the rollout had ended."""
-    stages = []
+    stages, files = [], itertools.count()
 
-    def count(_kind):
+    def count(kind):
+        # A config revision is many files, which count only once a link leads to them.
+        if kind == "disk" and next(files) % 7:
+            return
         stages.append(None)
         if len(stages) == number:
             stages[-1] = next((turn.stage for turn in rollout(cluster).turns.values()), Stage.NONE)
@@ -450,6 +457,42 @@ def test_a_holder_that_stays_down_neither_blocks_nor_lets_another_go_down(due, s
     due[victims[0]].power_on()
     due.settle(150)
     assert (versions(due), due.cordoned()) == ([NEW] * 3, set())
+
+
+def test_an_ephemeral_holder_that_vanishes_does_not_stop_the_rest():
+    cluster = built(outsiders=())
+    for name in OUTSIDERS:
+        machine = from_image(cluster, name)
+        machine.disk.put(layout.JOIN_FILE, machine.disk.read(layout.JOIN_FILE) + "ephemeral: true\n")
+        join(machine)
+    cluster.pod("web", "x1", "ReplicaSet", annotation=kube.BUDGETED)
+    cluster.world.after_second = lambda: takes_turn(cluster, "x1") and cluster["x1"].is_on and cluster["x1"].power_off()
+    upgrade(cluster)
+    assert (cluster["x1"].is_on, versions(cluster, ["x2", "x3"]), rollout(cluster).failures) == (False, [NEW] * 2, {})
+
+
+def takes_turn(cluster, name):
+    turn = cluster.serving(units.DATASTORE) and rollout(cluster).turns.get(name)
+    return turn and turn.stage is Stage.DRAIN
+
+
+def test_a_cordon_that_a_webhook_refuses_is_named(due, monkeypatch):
+    def refuse(*_arguments):
+        raise RejectedError(400, "a webhook denied the request")
+
+    monkeypatch.setattr(draining, "cordon", refuse)
+    with pytest.raises(KeelError, match=r"x\d has not reached.*a webhook denied"):
+        upgrade(due)
+
+
+@pytest.mark.parametrize("delay", [0, 8, 16])
+def test_it_goes_beside_the_trial_of_a_new_package(due, delay):
+    NEW_PACKAGE.give(due, "s1")
+    due.world.sleep(delay)
+    start(due, upgrade_batch=3)
+    due.settle(200)
+    assert (versions(due), rollout(due).failures, due.cordoned()) == ([NEW] * 3, {}, set())
+    assert {runs(due, name) for name in OUTSIDERS} == {NEW_PACKAGE.path}
 
 
 def test_another_server_goes_on_when_one_is_lost():

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..._core import formats
 from ..._core.components import units
-from ..._core.errors import KeelError, UnreachableError, refuse_all
+from ..._core.errors import KeelError, RefusedError, UnreachableError, refuse_all
 from ..._core.model import protocol
 from ..._core.model.record import SERVER
 from ..._core.model.rollout import Goal, Question, Reply, Rules, Stage
@@ -38,7 +38,11 @@ def _client(host: Host, node_state: NodeState) -> JoinClient:
 
 
 def _runtime(node_state: NodeState, goal: Goal) -> dict[str, str]:
-    return goal.runtime_for(formats.plain(node_state.config.settings))
+    """A new default of the pause image alone is not worth a drain, and may be out of an air-gapped node's reach."""
+    config = node_state.config
+    found = goal.runtime_for(formats.plain(config.settings))
+    keeps_pause = config.kubelet_version == goal.kubernetes and "pause_image" not in goal.runtime
+    return {**found, "pause_image": config.settings.pause_image} if keeps_pause else found
 
 
 def _has_arrived(host: Host, node_state: NodeState, goal: Goal) -> bool:
@@ -120,7 +124,12 @@ class Agent:
             has_arrived=_has_arrived(host, node_state, told.goal),
             filled=pod_volumes.filled(host.disk) if told.has_files else (),
         )
-        reply = taking.ask(_client(host, node_state), protocol.TURN, question)
+        try:
+            reply = taking.ask(_client(host, node_state), protocol.TURN, question)
+        except RefusedError as error:
+            # A removed node that kept asking would have its address barred from joining again.
+            _LOG.warning("%s", error)
+            return Stage.NONE
         is_new = reply.goal != told.goal
         if is_new or told.problem or reply.stage is Stage.NONE:
             self._told = Question("", goal=reply.goal)

@@ -10,6 +10,7 @@ from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import tokens
 from ..._core.model.record import Record
 from ..._core.model.rollout import SILENT_SECONDS, Goal, Rollout, Rules, Stage
+from ..._core.model.state import Member
 from ..._core.outcome import Change
 from ..._core.rules import upgrading
 from ..._host.etcd.datastore import Datastore
@@ -62,14 +63,20 @@ def _progress(rollout: Rollout, due: Collection[str], nodes: dict[str, Object]) 
     return Progress(rollout, tuple(sorted(up)), tuple(sorted(set(due) - up)))
 
 
-def _outsiders(store: Datastore, listed: Collection[str]) -> set[str]:
-    return {name for name, member in store.members().items() if not member.node.is_server and name not in listed}
+def _outsiders(store: Datastore, listed: Collection[str]) -> dict[str, Member]:
+    return {
+        name: member for name, member in store.members().items() if not member.node.is_server and name not in listed
+    }
 
 
-def _without_the_lost(rollout: Rollout, due: Collection[str], now: float) -> Rollout:
-    """A holder that has gone silent after its drain may be down, so another turn would take more than the batch."""
+def _without_the_lost(rollout: Rollout, due: Collection[str], ephemeral: Collection[str], now: float) -> Rollout:
+    """A holder that has gone silent after its drain may be down, so another turn would take more than the batch.
+
+    An ephemeral host may vanish at any time, and its autoscaler replaces it.
+    """
     for name, turn in rollout.turns.items():
-        if name not in due or (turn.is_silent(now) and turn.stage in (Stage.FETCH, Stage.CHECK)):
+        is_harmless = name in ephemeral or turn.stage in (Stage.FETCH, Stage.CHECK)
+        if name not in due or (turn.is_silent(now) and is_harmless):
             rollout = rollout.without_turn(name, now)
         elif turn.is_silent(now) and name not in rollout.failures:
             cause = (
@@ -92,10 +99,11 @@ def _hold_back(host: Host, progress: Progress, nodes: dict[str, Object]) -> None
 def tend(host: Host, store: Datastore) -> Progress:
     """Every control plane does this now and then while a rollout has a mark, and so does a run that waits."""
     view, (before, revision), due = store.view(), ledger.read(store), ledger.due(store)
-    gone = due - _outsiders(store, ())
+    agents = _outsiders(store, ())
+    gone = due - set(agents)
     ledger.set_due(store, (), gone)
     due -= gone
-    rollout = _without_the_lost(before, due, host.clock.now())
+    rollout = _without_the_lost(before, due, [name for name in due if agents[name].is_ephemeral], host.clock.now())
     if view.rollout and not due:
         ledger.announce(store, revision, rollout, None)
     elif rollout != before and not ledger.swap(store, revision, rollout):
@@ -128,7 +136,7 @@ def start(host: Host, order: Order) -> Step:
     """Forgets the failures of the last rollout. A cluster that has no agent to upgrade gets no key in etcd."""
     with fetching.cluster(host, _PASSING_SECONDS) as (_, store, view):
         goal = Goal(order.expected_version or view.record.versions.kubernetes, order.runtime)
-        (last, revision), outsiders = ledger.read(store), _outsiders(store, order.listed)
+        (last, revision), outsiders = ledger.read(store), set(_outsiders(store, order.listed))
         nodes = host.clock.retry(lambda: _nodes(host, outsiders), UnreachableError, _PASSING_SECONDS, pause=1)
         behind = {name for name in outsiders if turns.kubelet_of(nodes.get(name)) != goal.kubernetes}
         if goal.runtime and goal.runtime != last.goal.runtime:

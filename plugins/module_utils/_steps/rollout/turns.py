@@ -11,7 +11,7 @@ from ..._core.rules import upgrading
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.remote import kube
-from ..._host.remote.kube import Object, RejectedError
+from ..._host.remote.kube import Object
 from ..cluster import dns_pods, drain_check, draining
 from . import ledger
 
@@ -131,7 +131,7 @@ class _Asked:
             return self._enter(turn, Stage.CHECK)
         try:
             return self._check(turn) if turn.stage is Stage.CHECK else self._drain(turn)
-        except (UnreachableError, RejectedError):
+        except UnreachableError:
             raise
         except KeelError as error:
             return self._end(error.explanation)
