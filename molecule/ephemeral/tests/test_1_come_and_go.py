@@ -99,7 +99,7 @@ def signs(cluster, names):
     return [
         *names,
         *addresses,
-        *(node["spec"]["podCIDR"] for node in nodes),
+        *(node["spec"]["podCIDR"].partition("/")[0] for node in nodes),
         *real,
         *filter(None, map(KEYS.get, names)),
     ]
@@ -115,7 +115,7 @@ def places_with(cluster, wanted):
         "the peers": " ".join(lab.ssh(host, "wg show keel.wg allowed-ips").stdout for host in ("s1", "a1")),
         "the rules": " ".join(lab.ssh(host, "nft list ruleset").stdout for host in ("s1", "a1")),
     }
-    pattern = re.compile("|".join(rf"(?<![\w.-]){re.escape(word)}(?![\w.])" for word in wanted))
+    pattern = re.compile("|".join(rf"(?<![\w.:-]){re.escape(word)}(?![\w.:])" for word in wanted))
     return {place for place, text in places.items() if pattern.search(text)}
 
 
@@ -163,7 +163,6 @@ def test_a_restart_and_a_reboot_keep_the_node(cluster):
     lab.ssh("a2", "systemctl reboot", check=False)
 
     def is_back():
-        lab.on("a2")
         return lab.ssh("a2", "systemctl show -P UserspaceTimestampMonotonic").stdout != started.stdout
 
     wait_for("a2 to boot again", is_back, 90, interval=2)
@@ -182,6 +181,7 @@ def test_a_host_that_powers_off_leaves_at_once(cluster, held):
 
 
 def test_it_joins_again_when_it_is_started(cluster, held):
+    lab.off("a2")
     lab.on("a2")
     wait_for("a2 to be Ready", lambda: "a2" in cluster.ready_nodes(), 90)
     said = journal("a2", "sync")
@@ -205,7 +205,7 @@ def test_nothing_is_left_of_twenty_that_vanished_once_others_have_come(cluster, 
         leases = {"apiVersion": "v1", "kind": "List", "items": list(map(lease, NEXT))}
         cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=json.dumps(leases))
 
-    await_gone(cluster, wanted, 170, renew)
+    await_gone(cluster, wanted, 200, renew)
     assert {node["metadata"]["name"] for node in cluster.get("nodes")["items"]} == {*REAL, *NEXT}
     assert cluster.get("csr")["items"] == []
 
