@@ -82,3 +82,6 @@ argument_specs:
         type: str
         required: true
         choices: [trying, judged, started, recorded, returning, returned]
+  rollout:
+    short_description: Have the agents that are in no inventory upgrade themselves, and wait for them
+    description: It starts nothing unless the play has all of the inventory's nodes.
