@@ -71,7 +71,7 @@ def serving(cluster):
     ask = f"curl -sS -m 3 http://{cluster.get('service', 'web')['spec']['clusterIP']}:8080/"
     wait_for("the Service", lambda: lab.ssh("v1", ask).stdout == "ok\n")
     lab.ssh("v1", "cat >/run/ask.sh", stdin=f"for i in $(seq 4000); do {ask}; sleep 0.25; done >/run/answers 2>&1")
-    lab.ssh("v1", "systemd-run --unit ask sh /run/ask.sh")
+    lab.ssh("v1", "systemd-run --collect --unit ask sh /run/ask.sh")
     try:
         yield
     finally:
@@ -101,7 +101,7 @@ def watching_nodes():
     lab.ssh("u1", "cat >/run/nodes.template", stdin=template)
     watch = "kubekeel kubectl get nodes --watch -o jsonpath-file=/run/nodes.template"
     lab.ssh("u1", "cat >/run/nodes.sh", stdin=f"for i in $(seq 200); do {watch}; sleep 0.2; done >/run/nodes")
-    lab.ssh("u1", "systemd-run --unit nodes sh /run/nodes.sh")
+    lab.ssh("u1", "systemd-run --collect --unit nodes sh /run/nodes.sh")
     try:
         yield states
     finally:
