@@ -190,7 +190,10 @@ def _route_changes(wanted: Mapping[str, str], plain: bool) -> tuple[list[str], l
     lines += [f"neigh del {gateway} dev {_DEVICE}" for gateway in set(gateways) - set(map(_gateway, wanted))]
     lines += [f"neigh replace {each} lladdr {ips.mac(ip)} dev {_DEVICE} nud permanent" for each, ip in added.items()]
     lines += [f"route replace {cidr} via {_gateway(cidr)} dev {_DEVICE} onlink" for cidr in sorted(used - routes)]
-    return [f"fdb replace {ips.mac(ip)} dev {_DEVICE} dst {ip} self permanent" for ip in set(added.values())], lines
+    gone = {mac for _, mac in netlink.neighbours(_DEVICE, socket.AF_BRIDGE)} - set(map(ips.mac, wanted.values()))
+    entries = [f"fdb del {mac} dev {_DEVICE} self" for mac in sorted(gone)]
+    entries += [f"fdb replace {ips.mac(ip)} dev {_DEVICE} dst {ip} self permanent" for ip in set(added.values())]
+    return entries, lines
 
 
 def is_routed(wanted: Mapping[str, str], *, plain: bool) -> bool:
