@@ -69,7 +69,7 @@ class FakeDisk:
     def __init__(self, machine):
         self._machine, self.root = machine, Directory()
         self.mounts, self.busy_mounts, self.locked = [], set(), set()
-        self.full, self.free = False, 100 << 30
+        self.full, self.free, self.last_written = False, 100 << 30, ""
 
     def _walk(self, path, follow=True):
         """The resolved parts, and what is there."""
@@ -136,6 +136,7 @@ class FakeDisk:
         if grows and self.full:
             raise _error(errno.ENOSPC, path)
         yield
+        self.last_written = str(path)
         self._machine.world.wrote(kind)
 
     def put(self, path, content=""):

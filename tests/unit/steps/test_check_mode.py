@@ -6,9 +6,16 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components 
 from fakes.cluster import SINGLE, SPLIT, running
 
 
-def checked(cluster, playbook, **settings):
-    """`playbook` is given the run."""
-    kinds, cluster.world.after_write = [], lambda kind: cluster.world.process.run is run and kinds.append(kind)
+def checked(cluster, playbook, borrows=(), **settings):
+    """`playbook` is given the run. It may copy the programs `borrows` into the task's own folder."""
+    kinds, borrowed = [], [f"/tmp/{name}" for name in borrows]
+
+    def note(kind):
+        process = cluster.world.process
+        if process.run is run and not (kind == "disk" and process.machine.disk.last_written in borrowed):
+            kinds.append((kind, process.machine.disk.last_written))
+
+    cluster.world.after_write = note
     run = cluster.run(check_mode=True, **settings)
     playbook(run)
     cluster.world.after_write = None
@@ -89,7 +96,8 @@ def test_a_removal_is_told_exactly(cluster):
 
 def test_an_upgrade_restarts_what_it_said(single):
     versions = {"kubernetes_version": "1.34.3", "etcd_version": "3.5.30"}
-    told = checked(single, lambda run: run.upgrade(), **versions)
+    tried = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy")
+    told = checked(single, lambda run: run.upgrade(), tried, **versions)
     assert restarts(told) == restarts(single.run(**versions).upgrade()) != set()
 
 
