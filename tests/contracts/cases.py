@@ -644,6 +644,17 @@ def connections_are_listed_with_their_beginning_and_ended_one_by_one(host, place
     assert connections.logged([log, log.with_name("missing")], ['"b.c"', "-e"]) == ['a "b.c"', "-e"]
 
 
+def probes_tell_whether_a_binary_takes_its_flags(host, place):
+    state = product(host, "_host.store.node_files").require(host)
+    view = product(host, "_steps.fetching").cached(state)
+    spec = product(host, "_steps.node.target").node_spec(host, state.node, state.config, view)
+    probe = product(host, "_core.components.probes").of("scheduler", spec, state.files)
+    if hasattr(host.probes, "rejected"):
+        host.probes.rejected.append(["--no-such-flag"])
+    assert host.probes.attempt(probe).complaint == ""
+    assert "--no-such-flag" in host.probes.attempt(replace(probe, command=(*probe.command, "--no-such-flag"))).complaint
+
+
 CASES = {
     name: case
     for name, case in globals().items()

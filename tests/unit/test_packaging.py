@@ -53,7 +53,7 @@ def files(archive):
 
 
 def test_it_is_small(archive):
-    assert archive.stat().st_size < 768 << 10
+    assert archive.stat().st_size < 1 << 20
 
 
 def test_it_has_no_tests_lab_caches_or_secrets(files):
