@@ -38,6 +38,13 @@ def running():
     return [json.loads(answers[name])[0]["Status"]["version"] for name in SERVERS]
 
 
+def turns():
+    """etcd's leader has the last turn."""
+    answers = each(SERVERS, "kubekeel etcdctl endpoint status -w json")
+    told = {name: json.loads(answer)[0]["Status"] for name, answer in answers.items()}
+    return sorted(SERVERS, key=lambda name: told[name]["leader"] == told[name]["header"]["member_id"])
+
+
 @contextlib.contextmanager
 def failing_gate(host, version):
     """While the host's unit names that version, etcd runs and its health check is refused."""
@@ -61,14 +68,15 @@ def test_a_member_goes_back_only_while_etcd_allows_it(cluster):
     cluster.play("site", keel_etcd_version=old)
     cluster.variables.update(keel_etcd_version=new, keel_health_timeout="40s")
 
-    with failing_gate("u2", new):
+    first, second, last = turns()
+    with failing_gate(second, new):
         assert "put back and runs again" in words(cluster.refused("upgrade"))
-    assert running() == [new, old, old]
+    assert running() == [new if name == first else old for name in SERVERS]
 
-    with failing_gate("u3", new):
+    with failing_gate(last, new):
         assert f"etcd stays at {new}" in words(cluster.refused("upgrade"))
     assert running() == [new] * 3
-    assert "invalid downgrade" not in lab.ssh("u3", "journalctl -u kubekeel-etcd").stdout
+    assert "invalid downgrade" not in lab.ssh(last, "journalctl -u kubekeel-etcd").stdout
 
     assert f"etcd {new} run on" in words(cluster.play("upgrade"))
     assert changed(cluster.play("site")) == set()
