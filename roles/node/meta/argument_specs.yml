@@ -72,9 +72,17 @@ argument_specs:
       keel_manifests:
         description: "Files and directories with objects to apply (see C(docs/settings.md)), in order."
         type: raw
+      keel_addons:
+        description: "Add-ons (see C(docs/addons.md)): a list of C(ingress), C(storage), C(metrics) and
+          C(load_balancer), or C(all) or C(none). Default: none are installed, and those that are there stay."
+        type: raw
+      keel_load_balancer_addresses:
+        description: "Free addresses for LoadBalancer Services (see C(docs/addons.md)): a list of addresses, networks
+          and ranges C(FIRST-LAST)."
+        type: raw
       keel_helm_version:
-        description: "4.0 or later. Servers get Helm if this or C(keel_charts) is set. Default: the servers' until an
-          C(upgrade), else C(4.2.4)."
+        description: "4.0 or later. Servers get Helm if this, C(keel_addons) or C(keel_charts) is set. Default: the
+          servers' until an C(upgrade), else C(4.2.4)."
         type: raw
       keel_dns_upstreams:
         description: "Where CoreDNS (see C(docs/settings.md)) looks up outside names: addresses, each with an optional
@@ -296,6 +304,12 @@ argument_specs:
         type: raw
       keel_diagnose_dest:
         description: "A file or directory for the archive of C(diagnose). Default: the working directory."
+        type: raw
+      keel_bundle_dest:
+        description: "The directory on the controller in which C(bundle) gathers the files for an air gap."
+        type: raw
+      keel_status_dest:
+        description: "A file on the controller for the report of C(status), as JSON."
         type: raw
       keel_snapshot_dest:
         description: "A file or directory to fetch a snapshot to."

@@ -8,7 +8,7 @@ from .. import layout, releases, values
 from ..components import audit, containerd_config, extra_files, proxy, registries
 from ..model import tokens
 from ..revocation import asking
-from . import charts, flag_rules, parsers
+from . import addons, charts, flag_rules, parsers, pools
 from .variable import Scope, Secrecy, Variable
 
 _CONTROL_PLANE = ("apiserver", "controller-manager", "scheduler")
@@ -146,18 +146,39 @@ _CLUSTER = (
         "Files and directories with [objects to apply](settings.md#manifests), in order",
     ),
     Variable(
+        "addons",
+        addons.names,
+        Scope.RUN,
+        "[Add-ons](addons.md): a list of `ingress`, `storage`, `metrics` and `load_balancer`, or `all` or `none`",
+        if_unset="none are installed, and those that are there stay",
+    ),
+    Variable(
+        "addon_values",
+        addons.chart_values,
+        Scope.CLUSTER,
+        "[Helm values](addons.md#changing-an-add-on) to lay over ours, under each add-on's name",
+        secrecy=Secrecy.SECRET,
+    ),
+    Variable(
+        "load_balancer_addresses",
+        pools.parse,
+        Scope.RUN,
+        "Free addresses for [LoadBalancer Services](addons.md#load-balancer): a list of addresses, networks and "
+        "ranges `FIRST-LAST`",
+    ),
+    Variable(
         "charts",
         charts.parse,
         Scope.CLUSTER,
         "[Helm releases](addons.md#charts), in order: a list of `name`, `chart`, `repo`, `version`, `namespace`, "
-        "`values`, `state`, `timeout` and `wait`",
+        "`values`, `state`, `timeout` and `wait`. A variable with `_NAME` after this name adds to it",
         secrecy=Secrecy.SECRET,
     ),
     Variable(
         "helm_version",
         parsers.at_least("4.0.0"),
         Scope.CLUSTER,
-        "4.0 or later. Servers get Helm if this or `keel_charts` is set",
+        "4.0 or later. Servers get Helm if this, `keel_addons` or `keel_charts` is set",
         default=releases.HELM,
         if_unset="the servers' until an `upgrade`, else {}",
     ),
@@ -657,6 +678,15 @@ _OPERATIONS = (
         Scope.RUN_FILE,
         "A file or directory for the archive of `diagnose`",
         if_unset="the working directory",
+    ),
+    Variable(
+        "bundle_dest",
+        values.text,
+        Scope.RUN_FILE,
+        "The directory on the controller in which `bundle` gathers the files for an air gap",
+    ),
+    Variable(
+        "status_dest", values.text, Scope.RUN_FILE, "A file on the controller for the report of `status`, as JSON"
     ),
     Variable("snapshot_dest", values.text, Scope.RUN_FILE, "A file or directory to fetch a snapshot to"),
     Variable(
