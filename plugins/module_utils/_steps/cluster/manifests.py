@@ -58,8 +58,10 @@ def apply(applier: Applier, document: Object) -> Step:
 
 
 class Objects:
-    def __init__(self, host: Host, theirs: Sequence[Object]) -> None:
+    def __init__(self, host: Host, theirs: Sequence[Object], *, skips_theirs: bool = False) -> None:
         self._host, self._applier = host, Applier(host.kube)
+        # A skipped manifest may have taken the place of an object of ours, and must not lose it.
+        self._spared, theirs = (set(map(identity, theirs)), ()) if skips_theirs else (set(), theirs)
         self._theirs = {identity(each): each for each in theirs}
         self._unapplied = [applying.cleaned(each) for each in theirs]
 
@@ -69,6 +71,8 @@ class Objects:
     def apply(self, ours: Sequence[Object], *, anyway: bool = False) -> Step:
         """An object among the operator's takes the place of ours, unless that is needed for a moment `anyway`."""
         for document in ours:
+            if identity(document) in self._spared and self._host.kube.get(kube.path_of(document)):
+                continue
             if anyway or identity(document) not in self._theirs:
                 attempt = functools.partial(apply, self._applier, document)
                 yield from retrying(self._host.clock, attempt, (UnreachableError, UnknownKindError), SECONDS, 0.5)
