@@ -23,18 +23,18 @@ def root(directory: str) -> Path:
     return found
 
 
-def _path(directory: Path, binary: Binary, architecture: str) -> Path:
+def path_of(directory: Path, binary: Binary, architecture: str) -> Path:
     return directory / binary.product / f"v{binary.version}" / architecture / binary.name
 
 
 def optional(directory: Path, binary: Binary, architecture: str) -> dict[str, Path]:
-    path = _path(directory, binary, architecture)
+    path = path_of(directory, binary, architecture)
     return {binary.path: path} if path.is_file() else {}
 
 
 def binaries(directory: Path, wanted: Sequence[Binary], architecture: str) -> dict[str, Path]:
     """Maps each binary's path on the node to its local file."""
-    found = {each.path: _path(directory, each, architecture) for each in wanted}
+    found = {each.path: path_of(directory, each, architecture) for each in wanted}
     missing = {each: str(found[each.path].relative_to(directory)) for each in wanted if not found[each.path].is_file()}
     if missing:
         way_out = f"Add them, or set the versions it has.{way_around(missing)}"
@@ -52,7 +52,14 @@ def _mark(path: Path) -> str:
 
 
 def images(directory: Path, architecture: str) -> dict[str, Path]:
-    archives = sorted((directory / "images" / architecture).glob("*.tar"))
+    folder = directory / "images" / architecture
+    if lost := sorted(path.stem for path in folder.glob("[!.]*.tar.sha256") if not path.with_suffix("").exists()):
+        raise KeelError(
+            f"{folder} lacks {', '.join(lost)}, of which it has the checksum. "
+            "Copy the whole bundle again, or delete the file .sha256 of an archive that you have deleted."
+        )
+    # macOS puts a hidden file beside each one that it copies to a foreign disk.
+    archives = sorted(folder.glob("[!.]*.tar"))
     return {f"{layout.IMAGES}/{path.stem}-{_mark(path)}.tar": path for path in archives}
 
 
@@ -68,9 +75,13 @@ def _sha256(path: Path) -> str:
     return digest
 
 
+def checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")
+
+
 def checksum(path: Path) -> str:
     """Also checks the file against a NAME.sha256 beside it."""
-    found, published = _sha256(path), path.with_name(f"{path.name}.sha256")
+    found, published = _sha256(path), checksum_file(path)
     if published.exists() and published.read_text(errors="replace").lower().split()[:1] != [found]:
         raise KeelError(
             f"{path} is cut short or altered: its checksum is not the one in {published.name}. Fetch it again."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import http.client
 import shutil
 import tarfile
@@ -12,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
 
-from ..._core import values
+from ..._core import awaited, values
 from ..._core.components import upstream
 from ..._core.components.needs import Binary, way_around
 from ..._core.components.proxy import Proxy
@@ -31,6 +32,10 @@ _WAY_OUT = (
 )
 
 
+class MissingError(KeelError):
+    """The source has answered that it has no such file."""
+
+
 def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
     """Without a proxy of ours, the environment's counts."""
     through = dict.fromkeys(("http", "https"), proxy.url) if proxy.carries(values.host_of(url)) else {}
@@ -44,8 +49,15 @@ def _is_refusal(error: Exception) -> bool:
 
 
 def _copy(url: str, target: Path, proxy: Proxy) -> None:
-    with _opener(url, proxy).open(url, timeout=_SECONDS) as response, target.open("wb") as stream:
-        shutil.copyfileobj(response, stream, 1 << 20)
+    with (
+        awaited.during(f"downloading {url.rpartition('/')[2]}") as note,
+        _opener(url, proxy).open(url, timeout=_SECONDS) as response,
+        target.open("wb") as stream,
+    ):
+        size = f" of {response.length >> 20}" if response.length else ""
+        while block := response.read(1 << 20):
+            stream.write(block)
+            note(f"{stream.tell() >> 20}{size} MiB")
         # Reading in blocks, Python takes a connection that was closed early for the end.
         if response.length:
             raise ConnectionError(f"it was cut short by {response.length} bytes")
@@ -56,8 +68,11 @@ def _get(url: str, target: Path, proxy: Proxy, pauses: Sequence[int]) -> None:
         _copy(url, target, proxy)
     except (OSError, http.client.HTTPException) as error:
         target.unlink(missing_ok=True)
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
         if _is_refusal(error) or not pauses:
-            raise KeelError(f"Downloading {url} failed: {error}. {_WAY_OUT}") from None
+            kind = MissingError if getattr(error, "code", None) == HTTPStatus.NOT_FOUND else KeelError
+            raise kind(f"Downloading {url} failed: {error}.") from None
         time.sleep(pauses[0])
         _get(url, target, proxy, pauses[1:])
 
@@ -71,26 +86,26 @@ def _fetch(url: str, checksums_url: str, target: Path, proxy: Proxy, pauses: Seq
     expected = [row[0].lower() for row in rows if len(row) == 1 or (row and row[-1].lstrip("*./") == name)]
     if files.sha256(_DISK, target) not in expected:
         target.unlink()
-        raise KeelError(f"{url} is cut short or altered: its checksum is not the one in {checksums_url}. {_WAY_OUT}")
+        raise KeelError(f"{url} is cut short or altered: its checksum is not the one in {checksums_url}.")
 
 
-def _unpack(archive: Path, url: str, members: Mapping[str, Binary]) -> None:
+def _unpack(archive: Path, url: str, members: Mapping[str, Path]) -> None:
     try:
         with tarfile.open(archive) as opened:
-            for member, binary in members.items():
+            for member, path in members.items():
                 content = opened.extractfile(member)
                 if content is None:
                     raise KeyError(member)
-                with files.replacing(_DISK, binary.path, 0o755) as written, written.open("wb") as stream:
+                with files.replacing(_DISK, path, 0o755) as written, written.open("wb") as stream:
                     shutil.copyfileobj(content, stream, 1 << 20)
     except (tarfile.TarError, KeyError) as error:
-        raise KeelError(f"{url} is not a release of that product ({error}). {_WAY_OUT}") from None
+        raise KeelError(f"{url} is not a release of that product ({error}).") from None
     finally:
         archive.unlink()
 
 
-def _install(url: str, checksums_url: str, members: Mapping[str, Binary], proxy: Proxy, pauses: Sequence[int]) -> None:
-    path = Path(next(iter(members.values())).path)
+def _install(url: str, checksums_url: str, members: Mapping[str, Path], proxy: Proxy, pauses: Sequence[int]) -> None:
+    path = next(iter(members.values()))
     if "" in members:
         with files.replacing(_DISK, path, 0o755) as written:
             _fetch(url, checksums_url, written, proxy, pauses)
@@ -100,16 +115,29 @@ def _install(url: str, checksums_url: str, members: Mapping[str, Binary], proxy:
         _unpack(archive, url, members)
 
 
+def together(binaries: Sequence[Binary], architecture: str) -> list[list[Binary]]:
+    """Groups the binaries that come in one download."""
+    by_url: dict[str, list[Binary]] = {}
+    for binary in binaries:
+        by_url.setdefault(upstream.published(binary, architecture, "").url, []).append(binary)
+    return list(by_url.values())
+
+
+def download(paths: Mapping[Binary, Path], architecture: str, mirror: str, proxy: Proxy, *, once: bool = False) -> None:
+    """Takes one group of `together`, with the place for each binary. A full disk raises OSError."""
+    places = {upstream.published(binary, architecture, mirror): path for binary, path in paths.items()}
+    first, members = next(iter(places)), {place.member: path for place, path in places.items()}
+    _install(first.url, first.checksums_url, members, proxy, () if once else _PAUSES)
+
+
 class Downloads:
     def install(
         self, binaries: Sequence[Binary], architecture: str, mirror: str, proxy: Proxy, *, once: bool = False
     ) -> None:
-        by_urls: dict[tuple[str, str], dict[str, Binary]] = {}
-        for binary in binaries:
-            place = upstream.published(binary, architecture, mirror)
-            by_urls.setdefault((place.url, place.checksums_url), {})[place.member] = binary
-        for (url, checksums_url), members in by_urls.items():
+        for group in together(binaries, architecture):
             try:
-                _install(url, checksums_url, members, proxy, () if once else _PAUSES)
+                download({each: Path(each.path) for each in group}, architecture, mirror, proxy, once=once)
             except KeelError as error:
-                raise KeelError(f"{error}{way_around(members.values())}") from None
+                raise KeelError(f"{error} {_WAY_OUT}{way_around(group)}") from None
+            except OSError as error:
+                raise KeelError(f"{group[0].path} cannot be written: {error.strerror}. {files.MAKE_ROOM}") from None

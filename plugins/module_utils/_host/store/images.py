@@ -4,9 +4,9 @@ import json
 import tarfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from ..._core import layout
+from ..._core import image_names, layout
 from ..host import Host
 from ..linux import files
 
@@ -23,20 +23,26 @@ def _archives(host: Host) -> list[str]:
     return [path.name for path in host.disk.glob(layout.IMAGES, "[!.]*") if not host.disk.is_directory(path)]
 
 
+def names_of(stream: IO[bytes]) -> list[str]:
+    """Reads the list that `docker save`, `ctr images export` and `bundle` write, and spells it as containerd does."""
+    try:
+        manifest = tarfile.TarFile.open(fileobj=stream).extractfile("manifest.json")
+    except (tarfile.TarError, KeyError):
+        return []
+    listed = json.load(manifest) if manifest else ()
+    return [image_names.in_full(name) for image in listed for name in image.get("RepoTags") or ()]
+
+
 def _names_in(host: Host, archive: str) -> list[str]:
-    """Reads the list that `docker save` and `ctr images export` write."""
     with host.disk.open(Path(layout.IMAGES, archive), "rb") as stream:
-        try:
-            manifest = tarfile.TarFile.open(fileobj=stream).extractfile("manifest.json")
-        except (tarfile.TarError, KeyError):
-            return []
-        return [name for image in (json.load(manifest) if manifest else ()) for name in image.get("RepoTags") or ()]
+        return names_of(stream)
 
 
 def holding(host: Host, names: Collection[str]) -> list[str]:
     """Returns the paths of the archives with any of those images. One that names none may hold them too."""
     found = {archive: _names_in(host, archive) for archive in _archives(host)}
-    return [f"{layout.IMAGES}/{archive}" for archive, held in found.items() if not held or set(held) & set(names)]
+    wanted = set(map(image_names.in_full, names))
+    return [f"{layout.IMAGES}/{archive}" for archive, held in found.items() if not held or wanted.intersection(held)]
 
 
 def _is_cut_short(host: Host, path: str, size: int) -> bool:
