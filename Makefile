@@ -74,14 +74,20 @@ else
 endif
 
 demo: DEMO_KUBECONFIG = $(dir $(shell $(LAB) vars))demo.kubeconfig
+demo: KUBECTL = $(LAB) run kubectl --kubeconfig $(DEMO_KUBECONFIG)
+demo: VISIT = $(LAB) run curl --noproxy s1 -H 'Host: hello.example.com' http://s1/
 demo: demo-hosts
-	$(LAB) run ansible-playbook -i examples/stacked.yml -e @"$$($(LAB) vars)" \
-	    -e keel_kubeconfig=$(DEMO_KUBECONFIG) kubekeel.cluster.site
-	$(LAB) run kubectl --kubeconfig $(DEMO_KUBECONFIG) get nodes -o wide
+	addons="$$($(LAB) addon-vars)" && $(LAB) run ansible-playbook -i examples/stacked.yml -e @"$$($(LAB) vars)" -e @"$$addons" \
+	    -e keel_kubeconfig=$(DEMO_KUBECONFIG) -e keel_addons=ingress kubekeel.cluster.site
+	$(KUBECTL) get nodes -o wide
+	$(KUBECTL) apply -f examples/hello.yaml
+	$(KUBECTL) rollout status deployment/hello --timeout=3m
+	$(VISIT) --fail --no-progress-meter --max-time 5 --retry 30 --retry-delay 1 --retry-all-errors
 	@echo
-	@echo "Use the cluster:  $(LAB) run kubectl --kubeconfig $(DEMO_KUBECONFIG) get pods -A"
-	@echo "Log in to a host: $(LAB) ssh s1"
-	@echo "Remove it all:    $(LAB) down"
+	@echo "Reach the application: $(VISIT)"
+	@echo "Use the cluster:       $(KUBECTL) get pods -A"
+	@echo "Log in to a host:      $(LAB) ssh s1"
+	@echo "Remove it all:         $(LAB) down"
 
 .PHONY: demo-hosts
 demo-hosts: python

@@ -1,5 +1,5 @@
 ---
-# An application behind an Ingress. See docs/addons.md.
+# An application behind an Ingress. It needs the add-on `ingress`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,7 +13,7 @@ spec:
     spec:
       containers:
         - name: hello
-          image: docker.io/library/busybox:1.37
+          image: docker.io/library/busybox:1.37.0
           command: [sh, -c, "echo hello >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"]
 ---
 apiVersion: v1

@@ -12,6 +12,8 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 LAB = CHECKOUT / "molecule/lab/lab"
 MOLECULE = CHECKOUT / ".venv/bin/molecule"
+# Without its variable a scenario skips its tests, which Molecule would call a pass.
+NEEDS = {"addons": "KUBEKEEL_LAB_ADDONS", "tutorial": "KUBEKEEL_LAB_ADDONS"}
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="+", metavar="SCENARIO")
     asked, began = parser.parse_args(), time.monotonic()
+    lacking = [each for each in asked.scenarios if each in NEEDS and not os.environ.get(NEEDS[each])]
     try:
-        results = [run(scenario) for scenario in asked.scenarios]
+        results = [run(scenario) for scenario in asked.scenarios if scenario not in lacking]
     except KeyboardInterrupt:
         return 130
     print(f"\n{table(results, time.monotonic() - began)}")
+    for scenario in lacking:
+        print(f"{scenario} has NOT RUN: {NEEDS[scenario]} is unset. See docs/lab.md.")
     return 0 if all(each.passed for each in results) else 1
 
 

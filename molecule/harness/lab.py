@@ -153,6 +153,10 @@ def vars_file() -> Path:
     return layout.VARS_FILE
 
 
+def addon_vars_file() -> Path:
+    return Path(_lab("addon-vars").stdout.strip())
+
+
 def mirror() -> tuple[str, Path]:
     """The download mirror's URL, and the directory that it serves."""
     url, directory = _lab("mirror").stdout.splitlines()

@@ -54,3 +54,6 @@ def test_the_scenarios_go_on_after_a_failure_and_end_with_a_table(tmp_path, seco
     rows = [line.split()[:2] for line in done.stdout.splitlines()[-4:-1]]
     assert (rows, done.returncode) == ([["a", "passed"], [second, word], ["c", "passed"]], status)
     assert len((tmp_path / "downs").read_text()) == 6
+    unset = subprocess.run([sys.executable, runner, "addons"], capture_output=True, text=True, env={})
+    assert "addons has NOT RUN: KUBEKEEL_LAB_ADDONS is unset" in unset.stdout
+    assert len((tmp_path / "downs").read_text()) == 6

@@ -6,8 +6,6 @@ from pathlib import Path
 from . import containers, sources
 from .cache import cached
 
-_TRAEFIK = "3.7.1"
-
 
 def promtool() -> Path:
     """A script that runs it with Debian 13's libraries, whatever the machine's are."""
@@ -23,14 +21,14 @@ def promtool() -> Path:
 
 
 def images() -> Path:
-    """A directory with traefik.tar and prometheus.tar."""
-    programs = {"traefik": sources.traefik(_TRAEFIK), "prometheus": sources.prometheus() / "usr/bin"}
-    debian = sources.debian_tools()
+    """A directory with prometheus.tar."""
+    program, debian = sources.prometheus() / "usr/bin/prometheus", sources.debian_tools()
 
     def build(target: Path) -> None:
-        for name, folder in programs.items():
-            # curl brings the C library along.
-            files = {**containers.curl_files(debian), name: (folder / name).read_bytes()}
-            containers.write_archive(target / f"{name}.tar", f"lab.local/{name}:1", files, {"Entrypoint": [f"/{name}"]})
+        # curl brings the C library along.
+        files = {**containers.curl_files(debian), "prometheus": program.read_bytes()}
+        containers.write_archive(
+            target / "prometheus.tar", "lab.local/prometheus:1", files, {"Entrypoint": ["/prometheus"]}
+        )
 
-    return cached("addons", (programs, debian, Path(__file__).read_text()), build)
+    return cached("addons", (program, debian, Path(__file__).read_text()), build)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import (
+    addon_artifacts,
     addons,
     controller,
     hosts,
@@ -57,11 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     remote.add_argument("host", metavar="HOST")
     remote.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
     commands.add_parser("vars", help="print the path of a variables file for -e @FILE")
+    commands.add_parser("addon-vars", help="print the path of a second variables file, for keel_addons")
     run = commands.add_parser("run", help="run a command on the controller")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
     commands.add_parser("mirror", help="print the download mirror's URL, then its directory")
     commands.add_parser("s3-server", help="print the path of SeaweedFS's weed, fetching it first")
-    commands.add_parser("addon-images", help="print a directory with images of Traefik and Prometheus")
+    commands.add_parser("addon-images", help="print a directory with an image of Prometheus")
     commands.add_parser("promtool", help="print the path of promtool, fetching it first")
     kubernetes = commands.add_parser("kubernetes", help="print a directory with one more version's binaries")
     kubernetes.add_argument("version")
@@ -175,6 +177,8 @@ def _dispatch_to_running_lab(arguments: argparse.Namespace) -> None:
             build.join(hosts.find(arguments.host), hosts.find(arguments.server))
         case "vars":
             print(VARS_FILE)
+        case "addon-vars":
+            print(addon_artifacts.vars_file())
         case "run":
             words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
             if not words:

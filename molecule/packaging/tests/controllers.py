@@ -1,5 +1,6 @@
 """A controller as an operator has it: a virtualenv with ansible-core, an empty home, and no ansible.cfg."""
 
+import json
 import os
 import re
 import subprocess
@@ -69,7 +70,7 @@ class Controller:
         return {line.split()[0] for line in listing.splitlines() if line.split()[1] == "Ready"}
 
 
-def add_lab_settings(inventory_directory):
+def add_lab_settings(inventory_directory, **more):
     """SSH, binaries and images, where Ansible finds them by itself."""
     (inventory_directory / "group_vars").mkdir()
-    (inventory_directory / "group_vars/all.json").write_text(lab.vars_file().read_text())
+    (inventory_directory / "group_vars/all.json").write_text(json.dumps(json.loads(lab.vars_file().read_text()) | more))

@@ -26,18 +26,31 @@ metadata:
 spec:
   updateStrategy: {{ toJson .Values.updateStrategy }}
   selector:
-    matchLabels: {app: traefik}
+    matchLabels: {app.kubernetes.io/name: traefik}
   template:
     metadata:
-      labels: {app: traefik}
+      labels: {app.kubernetes.io/name: traefik}
     spec:
       serviceAccountName: traefik
       containers:
         - name: traefik
-          image: {{ .Values.image.registry }}/{{ .Values.image.repository }}:{{ .Values.image.tag }}
+          image: docker.io/library/traefik:{{ .Chart.AppVersion }}
           args:
             - --entryPoints.web.address=:8000
+            - --entryPoints.traefik.address=:8080
+            - --ping
             - --providers.kubernetesingress
             - --global.checkNewVersion={{ .Values.global.checkNewVersion }}
-          ports: [{containerPort: 8000, hostPort: {{ .Values.ports.web.hostPort }}}]
-          readinessProbe: {tcpSocket: {port: 8000}, periodSeconds: 2}
+          ports:
+            - {name: web, containerPort: 8000, hostPort: {{ .Values.ports.web.hostPort }}}
+            - {name: traefik, containerPort: 8080}
+          readinessProbe: {httpGet: {path: /ping, port: traefik}, periodSeconds: 2}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: {{ .Values.ingressClass.name }}
+  annotations:
+    ingressclass.kubernetes.io/is-default-class: {{ quote .Values.ingressClass.isDefaultClass }}
+spec:
+  controller: traefik.io/ingress-controller
