@@ -47,11 +47,25 @@ options:
       - The host needs Helm, which M(kubekeel.cluster.prepare) installs if its settings have C(helm_version).
     type: str
     version_added: 0.2.0
+  addons:
+    description:
+      - If given, the cluster gets the add-ons that its setting C(addons) lists, and loses those that have left it.
+      - It is the JSON text of a mapping, which may be empty. C(values) is as C(keel_addon_values), and C(archives) maps
+        C(NAME-VERSION.tgz) to a chart in base64. Check mode lays the settings in C(stated) over the cluster's.
+    type: str
+    version_added: 0.2.0
   chart_settings:
     description:
       - How charts are reached, as the JSON text of a mapping with any of C(helm_version), C(registry_auth),
         C(registry_cas), C(registry_mirrors), C(http_proxy) and C(no_proxy).
     type: str
+    version_added: 0.2.0
+  skip:
+    description: Parts to leave as they are. C(nodes) stands for the nodes, the role bindings and CoreDNS.
+    type: list
+    elements: str
+    choices: [charts, manifests, nodes]
+    default: []
     version_added: 0.2.0
 extends_documentation_fragment: [kubekeel.cluster.common]
 """
@@ -74,6 +88,16 @@ cluster_name:
   description: The cluster's name.
   returned: success, except in check mode on a blank host
   type: str
+addons:
+  description: The add-ons that were tried, and work.
+  returned: if there are any
+  type: list
+  elements: str
+ingress_addresses:
+  description: The addresses that the add-on C(ingress) has from a load balancer.
+  returned: with that add-on, except in check mode
+  type: list
+  elements: str
 access:
   description: What M(kubekeel.cluster.credentials) takes under that name. It holds no secret.
   returned: success, except in check mode on a blank host
@@ -90,7 +114,8 @@ _NODE = {
 }
 OPTIONS = {
     "nodes": {"type": "list", "elements": "dict", "default": [], "options": _NODE},
-    **dict.fromkeys(("manifests", "charts", "chart_settings"), _module.SECRET),
+    **dict.fromkeys(("manifests", "charts", "addons", "chart_settings"), _module.SECRET),
+    "skip": {"type": "list", "elements": "str", "choices": ["charts", "manifests", "nodes"], "default": []},
 }
 
 

@@ -14,6 +14,8 @@ from ._run import Run
 @dataclass(frozen=True)
 class ClusterConfigured:
     changed: bool = False
+    addons: tuple[str, ...] = ()
+    ingress_addresses: tuple[str, ...] = ()
 
 
 @call(ClusterConfigured, Access, about=the_cluster)
@@ -28,4 +30,5 @@ def configure_cluster(run: Run) -> Options:
         for host in run.playing
         if roles.runs_pods(host.roles)
     ]
-    return {"nodes": nodes, "manifests": json.dumps(_manifests.read(paths)) if paths else None, **_charts.options(run)}
+    manifests, skip = json.dumps(_manifests.read(paths)) if paths else None, run.option("_site_skips") or []
+    return {"nodes": [] if "nodes" in skip else nodes, "manifests": manifests, "skip": skip, **_charts.options(run)}

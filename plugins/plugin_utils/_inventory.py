@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core.errors import KeelError
-from ..module_utils._core.inputs import scopes, variables
+from ..module_utils._core.inputs import charts, scopes, variables
 from ..module_utils._core.model import roles, tokens
 from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules import dropped_settings
@@ -68,7 +68,9 @@ class Inventory:
                 yield host, value
 
     def secret_holders(self) -> dict[str, str]:
-        firsts = {name: next(self._values(name), ("", ""))[0] for name in scopes.SECRETS}
+        keys = {key for source in self._sources.values() for key in source if key.startswith(variables.PREFIX)}
+        lists = sorted(filter(charts.is_list, (key.removeprefix(variables.PREFIX) for key in keys)))
+        firsts = {name: next(self._values(name), ("", ""))[0] for name in dict.fromkeys((*scopes.SECRETS, *lists))}
         return {name: host for name, host in firsts.items() if host}
 
     def secret_conflicts(self, names: Iterable[str]) -> list[str]:

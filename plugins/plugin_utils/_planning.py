@@ -38,8 +38,8 @@ def _checked(
     plan = operation.with_files(run, plan, loader)
     problems = []
     if operation.installs or operation.applies_manifests:
-        plan, problems = _charts.examined(run, plan, _charts.default_helm(hosts, upgrades=operation.upgrades))
-    problems += inventory.secret_conflicts(["charts"] if operation.applies_manifests else ())
+        plan, problems = _charts.examined(run, plan, hosts, upgrades=operation.upgrades)
+    problems += inventory.secret_conflicts(_charts.holders(plan) if operation.applies_manifests else ())
     # The checks below depend on the plan's versions and founder.
     if announcement := operation.announcement(hosts, plan):
         show("\n".join(announcement))

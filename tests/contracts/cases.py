@@ -320,6 +320,7 @@ def network_tells_a_closed_port_from_a_dead_host(host, place):
     with network.listening(place.ip, [9]):
         assert network.is_open(place.ip, 9)
     assert (network.is_ok(f"https://{place.ip}:6443/readyz"), network.is_ok("http://127.0.0.1:9/")) == (True, False)
+    assert network.status_of("http://127.0.0.1:9/", "example.invalid") == 0
     assert f"description {network.balancer_digest()}\n" in host.disk.read(f"{CURRENT}/haproxy.cfg")
 
 

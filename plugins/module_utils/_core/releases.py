@@ -9,7 +9,7 @@ from __future__ import annotations
 import datetime
 import json
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .values import version_key
 
@@ -23,6 +23,8 @@ class Release:
     # containerd's makers list this version for this Kubernetes.
     containerd: str
     end_of_life: str
+    # This maps each add-on to the version of its chart.
+    addons: dict[str, str] = field(hash=False)
 
     @property
     def minor(self) -> str:
@@ -42,6 +44,8 @@ _DATA = json.loads(pkgutil.get_data(__name__.rpartition(".")[0], "releases.json"
 TABLE = tuple(Release(**row) for row in _DATA["rows"])
 RUNC: str = _DATA["runc"]
 HELM: str = _DATA["helm"]
+# The helper pods of the add-on storage run this.
+BUSYBOX: str = _DATA["busybox"]
 # The date is empty for a minor version whose end had not been announced.
 ETCD_END_OF_LIFE: dict[str, str] = _DATA["etcd_end_of_life"]
 CHECKED = datetime.date.fromisoformat(_DATA["checked"])

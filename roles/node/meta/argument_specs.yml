@@ -74,7 +74,7 @@ argument_specs:
         type: raw
       keel_addons:
         description: "Add-ons (see C(docs/addons.md)): a list of C(ingress), C(storage), C(metrics) and
-          C(load_balancer), or C(all) or C(none). Default: none are installed, and those that are there stay."
+          C(load_balancer), or C(all) or C(none)."
         type: raw
       keel_load_balancer_addresses:
         description: "Free addresses for LoadBalancer Services (see C(docs/addons.md)): a list of addresses, networks
@@ -198,6 +198,12 @@ argument_specs:
       keel_install_packages:
         description: "Set it to false if you install the packages yourself (see C(docs/installing.md)). Default:
           C(true)."
+        type: raw
+      keel_bundle_architectures:
+        description: "The host's architectures, for C(bundle): C(amd64), C(arm64) or both. Default: C(amd64)."
+        type: raw
+      keel_bundle_images:
+        description: "More images for C(bundle) to gather."
         type: raw
       keel_artifacts_dir:
         description: "Binaries and images (see C(docs/installing.md)) on the controller."

@@ -87,6 +87,10 @@ class FakeNetwork:
         self.metrics = SimpleNamespace(page=b"", close=lambda: setattr(self, "metrics", None))
         return self.metrics
 
+    def status_of(self, url, name):
+        """No fake pod serves HTTP."""
+        return 0
+
     def is_ok(self, url):
         parts = urlsplit(url)
         if parts.port == layout.API_BALANCER_PORT:

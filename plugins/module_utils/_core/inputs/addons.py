@@ -7,7 +7,7 @@ from typing import Any
 from .. import values
 
 # They are installed in this order, since the ingress may take an address from the load balancer.
-NAMES = ("storage", "metrics", "load_balancer", "ingress")
+NAMES = STORAGE, METRICS, LOAD_BALANCER, INGRESS = "storage", "metrics", "load_balancer", "ingress"
 ALL, NONE = "all", "none"
 
 

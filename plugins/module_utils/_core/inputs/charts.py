@@ -28,7 +28,7 @@ class Chart:
     state: str = "present"
     timeout: int = 300
     wait: bool = True
-    # A local chart's files are in base64: a directory's by their paths, or an archive under the name ".".
+    # Files are in base64: a directory's by their paths, or an archive under the name ".". They replace a download.
     files: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -42,13 +42,24 @@ class Chart:
     @property
     def digest(self) -> str:
         """The digest leaves out the values, and the path of a local chart, which may move without changing."""
-        source = self.files or [self.repo, self.chart, self.version]
+        source = (self.is_local and self.files) or [self.repo, self.chart, self.version]
         return hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.is_local and bool(re.fullmatch(r"v?\d+\.\d+\.\d+([-+]\S+)?", self.version))
+
+    @property
+    def archive_name(self) -> str:
+        """Is the file in `charts/` of keel_artifacts_dir, or "" if the entry does not tell which chart it will get."""
+        last = self.chart.rpartition("/")[2]
+        if not self.is_local and last.endswith(".tgz"):
+            return last
+        return f"{last}-{self.version}.tgz" if self.is_exact else ""
 
     def has_version(self, installed: str) -> bool:
         """Without an exact version, the one that is installed stays."""
-        is_exact = not self.is_local and re.fullmatch(r"v?\d+\.\d+\.\d+([-+]\S+)?", self.version)
-        return not is_exact or self.version.lstrip("v") == installed.lstrip("v")
+        return not self.is_exact or self.version.lstrip("v") == installed.lstrip("v")
 
 
 def _matching(pattern: re.Pattern[str], longest: int) -> Callable[[Any], str]:
@@ -126,6 +137,26 @@ def parse(value: Any) -> list[Chart]:
     return found
 
 
+def is_list(name: str) -> bool:
+    """Tells whether a variable, without its prefix, is keel_charts or adds to it."""
+    return bool(re.fullmatch(r"charts(_\w+)?", name))
+
+
+def joined(lists: Mapping[str, Any]) -> list[Chart]:
+    """Takes the variables by their names without the prefix. Nothing else can start before the pod network."""
+    found: dict[str, tuple[str, Chart]] = {}
+    for name in sorted(lists, key=lambda name: (name != "charts_network", name)):
+        try:
+            listed = parse(lists[name])
+        except ValueError as error:
+            raise ValueError(f"keel_{name} {error}") from None
+        for chart in listed:
+            first, same = found.setdefault(chart.label, (name, chart))
+            if same != chart:
+                raise ValueError(f"keel_{first} and keel_{name} both have {chart.label}, and differ. Keep one.")
+    return [chart for _, chart in found.values()]
+
+
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, (dict, list)) and (value or not path):
         for key, item in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
@@ -137,6 +168,12 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def are_same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     return list(_leaves(first)) == list(_leaves(second))
+
+
+def lost(earlier: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """Returns the paths of the `earlier` values that are changed or gone."""
+    kept = list(_leaves(wanted))
+    return [path for path, value in _leaves(earlier) if (path, value) not in kept]
 
 
 def outline(chart: str, wanted: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:

@@ -14,11 +14,11 @@ _FIXED = {
 _OTHERS = {
     "api_endpoint": "api_endpoint loadbalancer_apiserver apiserver_loadbalancer_domain_name",
     "api_vip": "kube_vip_address",
+    "addons": "metrics_server_enabled local_path_provisioner_enabled ingress_nginx_enabled metallb_enabled",
     "apiserver_args": "kube_kubeadm_apiserver_extra_args extra_server_args server_config_yaml",
     "artifacts_dir": "airgap_dir",
     "audit_log": "kubernetes_audit",
     "audit_policy": "audit_policy_custom_rules",
-    "charts": "metrics_server_enabled local_path_provisioner_enabled ingress_nginx_enabled metallb_enabled",
     "cluster_name": "cluster_name cluster_context",
     "containerd_version": "containerd_version",
     "controller_manager_args": "kube_kubeadm_controller_extra_args",

@@ -148,21 +148,21 @@ _CLUSTER = (
     Variable(
         "addons",
         addons.names,
-        Scope.RUN,
+        Scope.CLUSTER,
         "[Add-ons](addons.md): a list of `ingress`, `storage`, `metrics` and `load_balancer`, or `all` or `none`",
-        if_unset="none are installed, and those that are there stay",
     ),
     Variable(
         "addon_values",
         addons.chart_values,
         Scope.CLUSTER,
         "[Helm values](addons.md#changing-an-add-on) to lay over ours, under each add-on's name",
+        if_unset="those last given",
         secrecy=Secrecy.SECRET,
     ),
     Variable(
         "load_balancer_addresses",
         pools.parse,
-        Scope.RUN,
+        Scope.CLUSTER,
         "Free addresses for [LoadBalancer Services](addons.md#load-balancer): a list of addresses, networks and "
         "ranges `FIRST-LAST`",
     ),
@@ -451,6 +451,14 @@ _NODES = (
         "Set it to false if you [install the packages yourself](installing.md#other-systems)",
         default="true",
     ),
+    Variable(
+        "bundle_architectures",
+        values.list_of(values.one_of("amd64", "arm64")),
+        Scope.NODE,
+        "The host's architectures, for `bundle`: `amd64`, `arm64` or both",
+        default="amd64",
+    ),
+    Variable("bundle_images", values.list_of(values.image), Scope.NODE, "More images for `bundle` to gather"),
     Variable(
         "artifacts_dir", values.text, Scope.NODE, "[Binaries and images](installing.md#binaries) on the controller"
     ),

@@ -11,7 +11,7 @@ from .. import layout
 from ..components import audit, extra_files
 from ..errors import refuse_all
 from ..model import roles, settings
-from . import foreign, table
+from . import charts, foreign, table
 from .table import default as default
 from .variable import Secrecy
 
@@ -112,7 +112,8 @@ def from_host(variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     raw = {name[len(PREFIX) :]: value for name, value in variables.items() if name.startswith(PREFIX)}
     if is_unset(raw.get("node_ip")) and not is_unset(variables.get("ip")):
         raw["node_ip"] = variables["ip"]
-    found, problems = _parse(raw, {**PARSERS, **SECRET_PARSERS})
+    lists = dict.fromkeys(filter(charts.is_list, raw), charts.parse)
+    found, problems = _parse(raw, {**PARSERS, **SECRET_PARSERS, **lists})
     problems += [
         f"{name} has no effect: names are in lower case, with underscores. Rename it to {PREFIX}{_meant(name)}."
         for name in variables

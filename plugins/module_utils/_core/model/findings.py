@@ -108,6 +108,13 @@ class Kind(enum.Enum):
         "its newest backup failed the daily proof: {error}",
         "correct that, and run snapshot and verify_backup with --limit for that host",
     )
+    # These three are about the cluster, and no node.
+    ADDON_MISSING = "the add-on {addon} is not installed"
+    ADDON_FAULT = (
+        "the add-on {addon} does not work: {error}",
+        "look at `kubectl -n {namespace} describe pods` and at their logs, and {site}",
+    )
+    ADDON_BACKLOG = "these still wait for the add-on {addon}: {names}", "`kubectl describe` on each says why"
     # The rest come from comparing the inventory with the cluster's members.
     REMOVED = _NO_MEMBER, _ADMIT
     UNCHECKED = "its checks were not run ({silence})", "look at its SSH, or its state"

@@ -113,6 +113,8 @@ class ClusterSettings:
     pod_encryption: bool = field(default=table.default("pod_encryption"), metadata=IN_RECORD_3)
     wireguard_port: int = field(default=table.default("wireguard_port"), metadata=IN_RECORD_3)
     ephemeral_timeout: int = field(default=table.default("ephemeral_timeout"), metadata=IN_RECORD_3)
+    addons: tuple[str, ...] = field(default=(), metadata=IN_RECORD_3)
+    load_balancer_addresses: tuple[str, ...] = field(default=(), metadata=IN_RECORD_3)
 
     @property
     def families(self) -> tuple[int, ...]:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from .. import ips, layout
+from ..addons import catalog
 from ..components import scraping
+from ..inputs.addons import INGRESS, LOAD_BALANCER
 from ..model import roles
 from ..model.settings import ClusterSettings
 
@@ -63,6 +65,8 @@ def _ports(needs: Needs) -> Iterator[tuple[str, str, str]]:
         yield "tcp", str(layout.KUBELET_PORT), source
         # Both tunnels are in use while the cluster changes from one to the other.
         yield from (("udp", str(port), source) for port in tunnel_ports)
+        if LOAD_BALANCER in catalog.chosen(shared):
+            yield from ((protocol, str(catalog.MEMBERLIST_PORT), source) for protocol in ("tcp", "udp"))
 
 
 def _ufw_source(cidr: str) -> str:
@@ -78,6 +82,9 @@ def _for_ufw(needs: Needs) -> Iterator[str]:
         else:
             yield f"allow from {source} to any port {ports} proto {protocol}" if source else f"allow {ports}/{protocol}"
     for pods in needs.shared.pod_cidr if roles.runs_pods(needs.roles) else ():
+        if INGRESS in catalog.chosen(needs.shared):
+            # ufw sees a request to a node's 80 or 443 only as it is forwarded to a pod. firewalld lets that pass.
+            yield from (f"route allow to {pods} port {port} proto tcp" for port in catalog.INGRESS_POD_PORTS)
         if needs.shared.cni == "builtin":
             yield from (
                 f"{verb} in on {each} from {pods}" for verb in ("allow", "route allow") for each in layout.POD_DEVICES

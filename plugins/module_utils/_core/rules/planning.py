@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import ips, layout, values
+from ..addons import refusals
 from ..errors import KeelError, Problem, refuse_all
 from ..inputs import parsers, scopes
 from ..model import carried, roles, settings
@@ -197,6 +198,7 @@ def host_problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSet
         *(preflight.ranges(shared) if shared.pod_cidr else ()),
         *(_range_problems(hosts, shared) if plan.action != topology.JOIN_ELSEWHERE else ()),
         *preflight.dns(shared),
+        *(refusals.addresses(hosts, shared) if plan.action != topology.JOIN_ELSEWHERE else ()),
         *name_servers.refusals(shared, [host.given for host in reachable]),
         *preflight.tunnel_ports(shared),
         *(preflight.vip_family(shared) if plan.families else ()),

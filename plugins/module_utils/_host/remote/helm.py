@@ -126,7 +126,7 @@ class Session:
     def fetch(self, chart: Chart, version: str) -> str:
         """Returns the chart's path."""
         folder = Path(tempfile.mkdtemp(dir=self._home))
-        if chart.is_local:
+        if chart.is_local or chart.files:
             for name, content in chart.files.items():
                 (folder / "chart" / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / "chart" / name).write_bytes(base64.b64decode(content))

@@ -58,6 +58,14 @@ class Network:
     def is_ok(self, url: str) -> bool:
         return web.is_ok(url)
 
+    def status_of(self, url: str, name: str) -> int:
+        """Asks for the host `name` over plain HTTP, and returns 0 without an answer."""
+        try:
+            with web.exchange("GET", url, None, headers={"Host": name}) as response:
+                return response.status
+        except UnreachableError:
+            return 0
+
     def complaint(self, url: str) -> str:
         return web.complaint(url)
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from http import HTTPStatus
 
 from ..._core.components import addons, labels_and_taints
@@ -17,6 +17,7 @@ from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.remote.kube_apply import Applier
 from ..._host.store import node_files
 from .. import executor, fetching, firewall
+from ..addons import installing
 from ..executor import Action, Report, Step, change
 from ..network import switching
 from . import credentials, dns, draining, etcd_space, manifests, scrape_targets, trial_write
@@ -96,9 +97,13 @@ def _try_writing(host: Host, store: Datastore, view: View) -> None:
 
 
 def run(
-    host: Host, wanted: Sequence[LabelsAndTaints], theirs: Sequence[Object], charts: Callable[[], Step] | None = None
+    host: Host,
+    wanted: Sequence[LabelsAndTaints],
+    theirs: Sequence[Object],
+    charts: installing.Wanted,
+    skip: Collection[str] = (),
 ) -> Step:
-    objects = manifests.Objects(host, [dns.marked(each) for each in theirs])
+    objects = manifests.Objects(host, [dns.marked(each) for each in theirs], skips_theirs="manifests" in skip)
     with fetching.cluster(host, seconds=60) as (node_state, store, view):
         record, members, access = view.record, store.members(), credentials.access(host, view, store)
         yield from etcd_space.disarm(host, view)
@@ -106,20 +111,22 @@ def run(
             yield from objects.offer_theirs()
         yield Action(lambda: _try_writing(host, store, view))
     shared, coredns = record.settings, dns.Dns(host, record, objects)
+    installation = installing.Installation(host, record, objects, charts)
     try:
-        yield from objects.apply(addons.access())
-        # With another pod network, nothing can be Ready until that is installed.
-        yield from _configure_nodes(host, wanted, ready=shared.cni == "builtin")
-        yield from switching.run(host, shared, [each.name for each in wanted])
-        # CoreDNS comes after the nodes, so that the scheduler can spread its pods.
-        yield from coredns.apply(shared.coredns_image)
-        yield from scrape_targets.run(host, objects, shared, [member.node for member in members.values()])
-        if charts is not None:
-            yield from objects.offer_theirs()
-            yield from charts()
+        if "nodes" not in skip:
+            yield from objects.apply(addons.access())
+            # With another pod network, nothing can be Ready until that is installed.
+            yield from _configure_nodes(host, wanted, ready=shared.cni == "builtin")
+            yield from switching.run(host, shared, [each.name for each in wanted])
+            # CoreDNS comes after the nodes, so that the scheduler can spread its pods.
+            yield from coredns.apply(shared.coredns_image)
+            yield from scrape_targets.run(host, objects, shared, [member.node for member in members.values()])
+        if "charts" not in skip:
+            yield from installation.run()
         yield from objects.apply_theirs()
-        if shared.cni == "builtin" and shared.kube_proxy:
+        if shared.cni == "builtin" and shared.kube_proxy and "nodes" not in skip:
             yield Action(coredns.wait)
+        yield from installation.wait()
     except UnreachableError as error:
         raise KeelError(
             f"The cluster is not working after {_SECONDS} s: {error}. "

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._core import formats, layout
+from ..._core.addons import catalog
 from ..._core.errors import KeelError, UnreachableError
+from ..._core.model.findings import Finding
 from ..._core.model.record import AUTHORITIES
 from ..._core.model.state import Confirmation, Member, Peer
 from ..._core.model.survey import Membership
@@ -24,6 +26,7 @@ from ..._host.remote.kube import Object
 from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
+from ..addons import checking
 from ..executor import Report, Step
 from ..network import switching
 from ..rollout import ledger
@@ -174,11 +177,19 @@ def _settled(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     return cluster
 
 
+def _addon_findings(host: Host, cluster: ClusterStatus) -> tuple[Finding, ...]:
+    """An add-on on a node that is down is no fault of its own, and without the API none can be judged."""
+    names = catalog.chosen(node_files.require_server(host).trust.settings)
+    nodes = {node.name for node in cluster.nodes if node.kubelet is State.READY}
+    return checking.findings(host, names, cluster.kubernetes_version, nodes) if names and nodes else ()
+
+
 def run(host: Host, inventory: Inventory) -> Step:
     cluster, now = _settled(host, inventory.surveyed), host.clock.now()
     cluster = replace(
         cluster,
         nodes=roll_call.rows(cluster.nodes, inventory),
+        findings=_addon_findings(host, cluster),
         newest_copy=max((each.copied for each in inventory.surveyed), default=0),
         proved=max((each.proved for each in inventory.surveyed), default=0),
     )

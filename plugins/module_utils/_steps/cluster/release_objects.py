@@ -66,6 +66,9 @@ class ReleaseObjects:
         except UnknownKindError:
             return None
 
+    def lacks_any(self, manifest: Iterable[Object]) -> bool:
+        return not all(map(self._now, manifest))
+
     def only_in(self, manifest: Iterable[Object], other: Iterable[Object]) -> list[Object]:
         """Returns the live objects, less any that is not marked as the release's."""
         others = {uid(each) for each in map(self._now, other) if each}

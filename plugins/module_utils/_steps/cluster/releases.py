@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._core import layout, values
@@ -19,8 +19,13 @@ from ..executor import Action, Report, Step, Then, change
 from . import manifests
 from .release_objects import Earlier, ReleaseObjects, uid
 
+_ADVICE = (
+    "Those before it in keel_charts are in place. Correct its entry, raise its timeout or, if it cannot be ready "
+    "until later, give it wait: false. Then run again."
+)
 
-def _forget(host: Host, chart: Chart, *revisions: int) -> None:
+
+def forget(host: Host, chart: Chart, *revisions: int) -> None:
     """Only Helm's records go. The next installation takes the objects over, with whatever data they hold."""
     for each in revisions:
         host.kube.send(
@@ -44,7 +49,7 @@ def _end_interrupted(host: Host, helm: Session, chart: Chart) -> Report:
     if not _is_pending(found):
         return Report()
     if not (good := helm.deployed_revision(chart)):
-        _forget(host, chart, found["revision"])
+        forget(host, chart, found["revision"])
         return Report()
     objects = ReleaseObjects(host, chart)
     # Nothing tells any more which of these the killed Helm has made, and which it has adopted.
@@ -75,7 +80,7 @@ def _undo(host: Host, helm: Session, chart: Chart, earlier: Earlier, failed: int
         with objects.held(kept):
             helm.roll_back(chart, good)
     else:
-        _forget(host, chart, failed)
+        forget(host, chart, failed)
     for each in kept:
         if uid(each) in earlier.objects:
             objects.put_back(earlier.objects[uid(each)])
@@ -101,17 +106,15 @@ def _dropped(objects: ReleaseObjects, helm: Session, chart: Chart, path: str) ->
     return [each for each in dropped if undoing.holds_data(each) and not undoing.is_kept_by_policy(each)]
 
 
-def _install(host: Host, helm: Session, chart: Chart, version: str, last: int) -> None:
+def _install(host: Host, helm: Session, chart: Chart, version: str, last: int, advice: str) -> None:
     """`last` is the release's newest revision so far, or 0."""
     way_out = "Check its chart, repo and version, and keel_registry_auth, keel_registry_cas and keel_http_proxy."
+    if chart.archive_name:
+        way_out += f" Or put charts/{chart.archive_name} in keel_artifacts_dir."
     with _explained(f"The chart of {chart.label} cannot be fetched, so the release is unchanged", way_out):
         path = helm.fetch(chart, version)
-    way_out = (
-        "Those before it in keel_charts are in place. Correct its entry, raise its timeout or, if it cannot be ready "
-        "until later, give it wait: false. Then run again."
-    )
     objects = ReleaseObjects(host, chart)
-    with _explained(f"Helm did not install {chart.label}", way_out):
+    with _explained(f"Helm did not install {chart.label}", advice):
         earlier, dropped = objects.survey(), _dropped(objects, helm, chart, path) if last else []
         # Helm "creates" a Namespace by applying a bare one, which takes away the labels that a chart has given it.
         is_new = host.kube.get(f"/api/v1/namespaces/{chart.namespace}") is None
@@ -131,16 +134,17 @@ def _change(chart: Chart, release: Mapping[str, Any], installed: Mapping[str, An
     return Change("upgrade" if release else "install", chart.label, before, after)
 
 
-def _release(host: Host, helm: Session, chart: Chart) -> Step:
+def bring(host: Host, helm: Session, chart: Chart, advice: str = _ADVICE, *, again: bool = False) -> Step:
+    """Brings a release to its entry, and returns whether that installs the chart."""
     with _explained(f"Helm cannot read {chart.label}", "Run status, and then this again."):
         release = helm.metadata(chart)
     if chart.state == "absent":
         with _explained(f"Helm did not uninstall {chart.label}", "Correct what that names, and run again."):
             yield from [change("uninstall", chart.label, helm.uninstall, chart)] if release else []
-        return
+        return False
     if release.get("status") == "uninstalling":
         # The release is wanted, so what an interrupted uninstall has not deleted yet stays.
-        yield change("recover", chart.label, _forget, host, chart, *helm.revisions(chart))
+        yield change("recover", chart.label, forget, host, chart, *helm.revisions(chart))
         release = {}
     if _is_pending(release):
         with _explained(f"Helm did not roll back {chart.label}", "Correct what that names, and run again."):
@@ -149,27 +153,31 @@ def _release(host: Host, helm: Session, chart: Chart) -> Step:
     installed = helm.values(chart) if release else {}
     is_same_chart = (release.get("labels") or {}).get(DIGEST_LABEL) == chart.digest
     is_same_chart = is_same_chart and chart.has_version(release["version"])
-    if not (is_same_chart and release["status"] == "deployed" and charts.are_same(installed, chart.values)):
-        version = release["version"] if is_same_chart else chart.version
-        install = functools.partial(_install, host, helm, chart, version, release.get("revision", 0))
-        yield Action(install, [_change(chart, release, installed)])
+    if is_same_chart and release["status"] == "deployed" and charts.are_same(installed, chart.values) and not again:
+        return False
+    version = release["version"] if is_same_chart else chart.version
+    install = functools.partial(_install, host, helm, chart, version, release.get("revision", 0), advice)
+    yield Action(install, [_change(chart, release, installed)])
+    return True
 
 
 def expected(wanted: Sequence[Chart]) -> Step:
     yield from (_change(chart, {}, {}) for chart in wanted if chart.state != "absent")
 
 
-def run(host: Host, wanted: Sequence[Chart], settings: Mapping[str, Any]) -> Step:
+def with_helm(
+    host: Host, settings: Mapping[str, Any], step: Callable[[Session], Step], instead: Callable[[], Step]
+) -> Step:
+    """Check mode plans `instead` on a server that has yet to get Helm."""
     installed = (path.parent.name[1:] for path in host.disk.glob(layout.PROGRAMS, "helm/v*/helm"))
     newest = max(installed, key=values.version_key, default=table.default("helm_version"))
     program = needs.helm(settings.get("helm_version", newest)).path
 
     def refuse() -> Step:
-        raise KeelError(f"keel_charts needs {program}, which this server lacks. Run site without --limit.")
+        raise KeelError(f"Charts and add-ons need {program}, which this server lacks. Run site without --limit.")
 
     if host.disk.exists(program):
         with host.helm.session(program, settings) as helm:
-            for chart in wanted:
-                yield from _release(host, helm, chart)
-    elif wanted:
-        yield Then(refuse, lambda: expected(wanted))
+            yield from step(helm)
+    else:
+        yield Then(refuse, instead)
