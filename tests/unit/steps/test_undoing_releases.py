@@ -94,7 +94,9 @@ def world(single):
 
     def run(*objects, status="deployed"):
         entry = {"name": "shop", "chart": "shop", "timeout": 4, "values": {"objects": objects, "status": status}}
-        return executor.execute(releases.run(host, charts.parse([entry]), {}))
+        (chart,) = charts.parse([entry])
+        step = releases.with_helm(host, {}, lambda helm: releases.bring(host, helm, chart), executor.nothing)
+        return executor.execute(step)
 
     def fail(*objects, status="failed"):
         with pytest.raises(KeelError, match="not ready") as caught:
