@@ -128,7 +128,7 @@ class Trials:
 
         def is_cut_off(pod: Object) -> bool:
             port = _port(pod, "memberlist-tcp").get("containerPort")
-            return bool(port) and not self._host.network.is_open(pod["status"]["hostIP"], port)
+            return port is not None and not self._host.network.is_open(pod["status"]["hostIP"], port)
 
         answers = self._host.clock.in_parallel(is_cut_off, speakers, 32)
         if closed := [pod["spec"]["nodeName"] for pod, is_closed in zip(speakers, answers) if is_closed]:
