@@ -189,7 +189,6 @@ def run(host: Host, inventory: Inventory) -> Step:
     cluster = replace(
         cluster,
         nodes=roll_call.rows(cluster.nodes, inventory),
-        findings=_addon_findings(host, cluster),
         newest_copy=max((each.copied for each in inventory.surveyed), default=0),
         proved=max((each.proved for each in inventory.surveyed), default=0),
     )
