@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from . import lab
+from . import lab, silence
 from .waiting import wait_for
 
 PKI = "/etc/kubekeel/current/pki"
@@ -144,8 +144,11 @@ class Cluster:
 
     def _run(self, playbook, options, variables):
         began = time.monotonic()
-        done = lab.run(*self.command(playbook, *options, **variables), check=False)
-        print(f"[{getattr(playbook, 'name', playbook)}: {time.monotonic() - began:.0f} s]", end=" ", flush=True)
+        with tempfile.NamedTemporaryFile("r", dir=self.directory, errors="replace") as log:
+            command = self.command(playbook, *options, **variables)
+            done = lab.run(*command, check=False, env={"ANSIBLE_LOG_PATH": log.name})
+            took = f"{time.monotonic() - began:.0f} s, {silence.longest(log.read())}"
+        print(f"[{getattr(playbook, 'name', playbook)}: {took}]", end=" ", flush=True)
         output = done.stdout + done.stderr
         assert "Traceback (most recent" not in output, output
         assert "fault in kubekeel" not in output, output
