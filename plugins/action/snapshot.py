@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ..module_utils._core import awaited
 from ..module_utils._core.errors import KeelError
 from ..module_utils._host.linux import files
 from ..module_utils._host.linux.disk import Disk
@@ -22,7 +23,8 @@ class ActionModule(Action):
         """Only a whole snapshot replaces the target. A target that is no snapshot is kept beside it."""
         with files.replacing(Disk(), target, 0o600) as written:
             Disk().create(written, "")
-            self._connection.fetch_file(result.pop("handover"), str(written))
+            with awaited.during("fetching the snapshot"):
+                self._connection.fetch_file(result.pop("handover"), str(written))
             if files.sha256(Disk(), written) != result.pop("handover_sha256"):
                 raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
             is_other = target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target)

@@ -11,6 +11,7 @@ from typing import Any
 from ansible import constants
 from ansible.errors import AnsibleError
 
+from ..module_utils._core import awaited
 from ..module_utils._core.errors import KeelError
 from ..modules.snapshot_move import OPTIONS
 from ..plugin_utils._action import Action, Result
@@ -30,7 +31,8 @@ class ActionModule(Action):
         transit = {"transit": self.temporary_directory(), "transit_key": _KEY}
         result = self.module("snapshot_move", {**arguments, **transit}, task_vars)
         if "handover" in result:
-            self._connection.fetch_file(result.pop("handover"), str(_on_controller(result["offer"])))
+            with awaited.during("fetching the snapshot"):
+                self._connection.fetch_file(result.pop("handover"), str(_on_controller(result["offer"])))
         return result
 
     def _receive(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:

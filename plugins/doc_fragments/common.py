@@ -16,6 +16,10 @@ options:
     description: Set by the action plugin, to a temporary copy of O(package) on a host that lacks it.
     type: str
     default: ""
+  progress_to:
+    description: Set by the action plugin, to where the module tells what it waits for.
+    type: str
+    default: ""
   from_run:
     description: Set by the collection's roles, to have the action plugin take the other options from the run's plan.
     type: str

@@ -33,7 +33,9 @@ SNAPSHOT_OPTIONS = {
 }
 HEALTH_TIMEOUT = {"type": "str", "default": "2m"}
 NODE_RULES = {"required_by": {"private_settings": "settings"}}
-LAUNCHER_OPTIONS = {name: {"type": "str", "default": ""} for name in ("package", "package_upload", "from_run")}
+LAUNCHER_OPTIONS = {
+    name: {"type": "str", "default": ""} for name in ("package", "package_upload", "progress_to", "from_run")
+}
 
 
 def _installed(package: Path) -> bytes:
@@ -64,7 +66,9 @@ def run(name: str, options: Mapping[str, Any], **rules: Any) -> None:
         copy.flush()
         sys.path.insert(0, f"/proc/self/fd/{copy.fileno()}")
         requests = importlib.import_module("kubekeel._node.requests")
-        answer = requests.answer(name, module.params, check_mode=module.check_mode, diff=module._diff)
+        secrets = [str(module.params[key] or "") for key, option in options.items() if option.get("no_log")]
+        with requests.told(module.params, secrets, no_log=module.no_log):
+            answer = requests.answer(name, module.params, check_mode=module.check_mode, diff=module._diff)
     for warning in answer.warnings:
         module.warn(warning)
     (module.fail_json if answer.result.get("failed") else module.exit_json)(**answer.result)

@@ -1,18 +1,24 @@
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._core import awaited
 from ..module_utils._core.errors import KeelError
 from . import _connection_defaults, _node_package, operations
+from ._progress import Progress, without_lines
 from ._run import Run
 from ._run_state import RunState
 
 Result = dict[str, Any]
 # Ansible imports this file before it forks, so the package is built once and not for each task of each host.
 _PACKAGE = _node_package.path()
+# Ansible returns these for a module that was killed.
+_OUTPUTS = ("module_stdout", "module_stderr")
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -47,10 +53,17 @@ class Action(ActionBase):  # type: ignore[misc]
         task_vars = _connection_defaults.apply(self._connection, self._task.delegate_to, task_vars)
 
         def call() -> Result:
-            given = {**arguments, "package": _PACKAGE, "package_upload": self._package_upload}
-            return dict(
-                self._execute_module(f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background)
-            )
+            with contextlib.nullcontext("") if background else self._progress.listening(self._connection) as target:
+                given = {
+                    **arguments,
+                    "package": _PACKAGE,
+                    "package_upload": self._package_upload,
+                    "progress_to": target,
+                }
+                result = dict(
+                    self._execute_module(f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background)
+                )
+            return result | {key: without_lines(result[key]) for key in _OUTPUTS if key in result}
 
         # A module in the background cannot ask for the package.
         if not background and not (result := call()).get("package_missing"):
@@ -65,6 +78,10 @@ class Action(ActionBase):  # type: ignore[misc]
             self._package_upload = self._transfer_data(f"{folder}/kubekeel.pyz", _node_package.content())
             self._fixup_perms2((folder, self._package_upload), execute=False)
         return self._package_upload
+
+    def _transfer_file(self, local_path: str, remote_path: str) -> Any:
+        with awaited.during(f"copying {Path(local_path).name} to the host"):
+            return super()._transfer_file(local_path, remote_path)
 
     def temporary_directory(self) -> str:
         """The directory is on the host, and lasts as long as the task."""
@@ -85,10 +102,15 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
+        self._progress = Progress(self._task, task_vars or {})
+        with self._progress.shown():
+            return self._run(task_vars or {})
+
+    def _run(self, task_vars: dict[str, Any]) -> Result:
         try:
             if name := self._task.args.get("from_run"):
-                return self._act_for_role(name, task_vars or {})
-            return self.act(dict(self._task.args), task_vars or {})
+                return self._act_for_role(name, task_vars)
+            return self.act(dict(self._task.args), task_vars)
         except KeelError as error:
             return {"failed": True, "msg": str(error)}
         finally:

@@ -1,5 +1,7 @@
 """A patch upgrade stops at an agent that fails, is finished, and is then taken back whole."""
 
+import re
+
 from harness import lab, probe
 from harness.cluster import changed, words
 from harness.newer import offer_kubernetes
@@ -25,7 +27,9 @@ def test_the_first_agent_that_fails_goes_back_and_stops_the_rest(cluster):
     for host in ("x1", "x2"):
         folder = "/run/systemd/system/kubekeel-proxy.service.d"
         lab.ssh(host, f"mkdir -p {folder}; cat >{folder}/test.conf; systemctl daemon-reload", stdin=refusing)
-    output = words(cluster.refused("upgrade", keel_health_timeout="45s"))
+    shown = cluster.refused("upgrade", keel_health_timeout="45s")
+    assert re.search(r"WAITING \[.+\] \S+ \(.*\d+ s\): .*agents to upgrade themselves \([12] left: x[12]", shown), shown
+    output = words(re.sub("WAITING .*", "", shown))
     assert "kubekeel-proxy" in output
     assert kubelets(cluster) == {**dict.fromkeys(SERVERS, NEW), "x1": OLD, "x2": OLD}
     tried = [host for host in ("x1", "x2") if "Skipped" in lab.ssh(host, "journalctl -u kubekeel-proxy").stdout]

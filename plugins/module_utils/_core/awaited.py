@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+
+from . import redaction
 
 # One try of a wait that polls is younger than this, and would hide what the wait is for.
 _YOUNGEST_SECONDS = 2
@@ -38,8 +42,25 @@ def during(what: str) -> Iterator[Callable[[str], None]]:
         _UNDER_WAY.remove(work)
 
 
-def now(*, details: bool = True) -> list[str]:
-    """Returns the work under way, from the outside in. A detail may quote another program."""
+@contextlib.contextmanager
+def retries(seconds: float) -> Iterator[Callable[[Exception], None]]:
+    """Gives the function to call with each failure. Until the first there is no wait to tell of."""
+    with contextlib.ExitStack() as stack:
+        begin = functools.cache(lambda: stack.enter_context(during(f"waiting up to {seconds:.0f} s")))
+        yield lambda error: begin()(str(error))
+
+
+def now(hide: Callable[[str], str] = str, *, details: bool = True) -> str:
+    """Returns the innermost work under way, with what it is part of. A detail may quote another program."""
+
+    def clean(text: str) -> str:
+        return redaction.redacted(hide(text), ())
+
+    def told(work: _Work) -> str:
+        # An error goes on to say what to do, which holds only once the wait is given up. Secrets go before the cut.
+        detail = re.split(r"\.(?:\s|$)|\n", clean(work.detail))[0] if details else ""
+        return clean(work.what) + (f" ({detail})" if detail else "")
+
     named = [work for work in list(_UNDER_WAY) if work.what]
     lasting = [work for work in named if time.monotonic() - work.began >= _YOUNGEST_SECONDS] or named[:1]
-    return [f"{work.what} ({work.detail})" if details and work.detail else work.what for work in lasting]
+    return ": ".join(dict.fromkeys(map(told, lasting[-3:])))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from .._core import awaited
 from .._core.errors import KeelError
 
 T = TypeVar("T")
@@ -55,10 +56,12 @@ class Clock:
     ) -> T:
         """Repeat `action` while it raises `passing`, and raise its last error at the deadline."""
         deadline = self.monotonic() + seconds
-        while True:
-            try:
-                return action()
-            except passing:
-                if self.monotonic() >= deadline:
-                    raise
-            self.sleep(pause)
+        with awaited.retries(seconds) as failed:
+            while True:
+                try:
+                    return action()
+                except passing as error:
+                    if self.monotonic() >= deadline:
+                        raise
+                    failed(error)
+                self.sleep(pause)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Union
 
+from .._core import awaited
 from .._core.errors import KeelError
 from .._core.outcome import Change, Outcome
 from .._host.clock import Clock
@@ -29,6 +30,11 @@ class Action:
 
     apply: Callable[[], object]
     changes: Sequence[Change] = ()
+
+    @property
+    def title(self) -> str:
+        first, more = "".join(map(str, self.changes[:1])), len(self.changes) - 1
+        return f"{first} and {more} more" if more > 0 else first
 
 
 def nothing() -> Step:
@@ -60,13 +66,15 @@ def retrying(
     pause: float = 0.25,
 ) -> Step:
     deadline = clock.monotonic() + seconds
-    while True:
-        try:
-            return (yield from step())
-        except passing:
-            if clock.monotonic() >= deadline:
-                raise
-        clock.sleep(pause)
+    with awaited.retries(seconds) as failed:
+        while True:
+            try:
+                return (yield from step())
+            except passing as error:
+                if clock.monotonic() >= deadline:
+                    raise
+                failed(error)
+            clock.sleep(pause)
 
 
 class _Execution:
@@ -80,7 +88,8 @@ class _Execution:
         if isinstance(item, Then):
             self.run(item.expected() if self._check_mode else item.step())
         elif isinstance(item, Action):
-            result = None if self._check_mode else item.apply()
+            with awaited.during(item.title):
+                result = None if self._check_mode else item.apply()
             for each in item.changes:
                 self._take(each)
             if isinstance(result, Report):

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._core import layout
+from .._core import awaited, layout
 from .._core.errors import RefusedError, UnreachableError, refuse_all
 from .._core.model import protocol, tokens
 from .._core.model.protocol import Request
@@ -95,6 +95,7 @@ def _etcd_problems(host: Host, node: Peer, members: Sequence[EtcdMember]) -> lis
     return problems
 
 
+@awaited.during("waiting for the servers' firewalls to let etcd through")
 def check_etcd(host: Host, node: Peer, store: Datastore, members: Sequence[EtcdMember]) -> None:
     """A server that has joined a moment ago may not be in this host's firewall yet, nor this one in its."""
     deadline, problems = host.clock.monotonic() + _OPENING_SECONDS, _etcd_problems(host, node, members)

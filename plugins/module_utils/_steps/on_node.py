@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
+from .._core import awaited
 from .._core.errors import KeelError
 from .._host.host import Host
 from .._host.store import node_files, node_lock
@@ -28,6 +29,7 @@ def once_joined(host: Host, step: Callable[[], Step], expected: Callable[[], Ste
         yield Then(step, expected)
 
 
+@awaited.during("checking the node's health")
 def settled(host: Host, look: Callable[[], T], is_well: Callable[[T], bool]) -> T:
     """Looks at the node without taking a run's restarts for faults.
 

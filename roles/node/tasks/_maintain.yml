@@ -38,7 +38,7 @@
       register: _node_reboot_required
 
     - name: Reboot
-      ansible.builtin.reboot:
+      kubekeel.cluster._reboot:
         msg: Reboot by kubekeel.cluster
       when: _node_reboot_required.stat.exists
 

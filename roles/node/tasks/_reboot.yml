@@ -8,7 +8,7 @@
   delegate_to: "{{ lookup('kubekeel.cluster.run', 'delegate') }}"
 
 - name: Reboot
-  ansible.builtin.reboot:
+  kubekeel.cluster._reboot:
     msg: Reboot by kubekeel.cluster
 
 - name: Wait until the node is healthy, and uncordon it

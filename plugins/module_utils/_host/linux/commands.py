@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 
+from ..._core import awaited
 from ..._core.errors import KeelError
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -16,16 +17,18 @@ def attempt(
     """Uses no shell. A program that is missing or too slow counts as one that failed."""
     environment = {**os.environ, "PATH": _PATH, "LC_ALL": "C.UTF-8", **(env or {})}
     try:
-        return subprocess.run(
-            argv,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout,
-            env=environment,
-            check=False,
-        )
+        # An argument may be a secret.
+        with awaited.during(f"running {argv[0].rpartition('/')[2]}"):
+            return subprocess.run(
+                argv,
+                input=stdin,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=timeout,
+                env=environment,
+                check=False,
+            )
     except subprocess.TimeoutExpired:
         return subprocess.CompletedProcess(argv, TIMED_OUT, "", f"it did not finish within {timeout:.0f} s")
     except OSError as error:

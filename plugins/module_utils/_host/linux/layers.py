@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..._core import awaited
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError
 from ..clock import Clock
@@ -65,6 +66,7 @@ def _layers(image: str, digest: str, held: Collection[str]) -> Iterator[Layer]:
         yield Layer(image, config, archive["digest"], chain, depth)
 
 
+@awaited.during("checking an image layer")
 def _sizes(archive: str) -> dict[str, int]:
     """An archive that is gone, or that tarfile cannot read, has no files to compare.
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.components.proxy import Proxy
 from ..._core.distributions import contents
 from ..._core.distributions.family import Family
@@ -24,11 +24,14 @@ _TRIAL_SECONDS = 30
 def _when_free(family: Family, command: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
     """A host that has just booted is often updating itself."""
     deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        done = commands.attempt(*command, timeout=1800, env=env)
-        if not (done.returncode and any(words in done.stderr for words in family.busy)) or time.monotonic() > deadline:
-            return done
-        time.sleep(2)
+    with awaited.retries(_BUSY_SECONDS) as failed:
+        while True:
+            done = commands.attempt(*command, timeout=1800, env=env)
+            is_busy = done.returncode and any(words in done.stderr for words in family.busy)
+            if not is_busy or time.monotonic() > deadline:
+                return done
+            failed(KeelError("Another program holds the package manager's lock."))
+            time.sleep(2)
 
 
 def _libraries_changed() -> float:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.components import flags
 from ..._core.components.services import apiserver
 from ..._core.errors import KeelError, UnreachableError
@@ -95,6 +95,7 @@ def _flags(folder: Path, record: Record, token: str) -> dict[str, object]:
     }
 
 
+@awaited.during("waiting for an API server to start on the snapshot")
 def _wait(unit: str, token: str) -> None:
     """Its informers never fill if a Secret cannot be decrypted, which a list then tells better."""
     deadline = time.monotonic() + _START_SECONDS

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.components import units
 from ..._core.components.probes import Probe, Sample
 from ..._core.errors import KeelError, UnreachableError
@@ -59,6 +59,7 @@ class _Api(Kube):
         return False
 
 
+@awaited.during("waiting for a trial start of the new version")
 def _wait(process: subprocess.Popen[bytes], has_started: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + _SECONDS
     while process.poll() is None and time.monotonic() < deadline:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..._core import awaited
 from ..._core.backups import names
 from ..._core.backups.names import Snapshot
 from ..._core.errors import KeelError, UnreachableError
@@ -78,7 +79,7 @@ class Storage:
         os.environ.setdefault("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
         limits = config.Config(connect_timeout=10, read_timeout=60, retries={"total_max_attempts": 2})
         try:
-            with tempfile.NamedTemporaryFile("w") as authority:
+            with tempfile.NamedTemporaryFile("w") as authority, awaited.during(doing[0].lower() + doing[1:]):
                 print(self._settings.s3_ca, file=authority, flush=True)
                 yield boto3.session.Session().client(
                     "s3",

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.errors import UnreachableError
 
 # ssl.VERIFY_X509_PARTIAL_CHAIN (Python 3.10 on) makes a pinned intermediate a trust anchor.
@@ -74,11 +74,13 @@ class Connection:
     ) -> Iterator[http.client.HTTPResponse]:
         is_reusable, server = False, self._parts.netloc
         try:
-            if not self._connection.sock:
-                self._connect(seconds)
-            self._connection.sock.settimeout(seconds)
-            self._connection.request(method, path, body, {**self.headers, **headers})
-            yield (response := self._connection.getresponse())
+            with awaited.during(f"waiting for an answer from {server}"):
+                if not self._connection.sock:
+                    self._connect(seconds)
+                self._connection.sock.settimeout(seconds)
+                self._connection.request(method, path, body, {**self.headers, **headers})
+                response = self._connection.getresponse()
+            yield response
             is_reusable = response.isclosed()
         except ssl.SSLCertVerificationError as error:
             refusal = UnverifiedError(f"{server} is not trusted ({error.verify_message})")

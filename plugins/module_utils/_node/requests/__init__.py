@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import socket
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..._core import redaction
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.outcome import Outcome
 from ..._host.host import Host
 from ..._steps import executor
+from .. import telling
 from . import hiding
 from .options import Params
 
@@ -71,6 +74,15 @@ def _explain(error: Exception) -> str:
         f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}: {error}. "
         "This is a fault in kubekeel.cluster; please report it. Running again is safe."
     )
+
+
+def told(params: Params, secrets: Sequence[str], *, no_log: bool) -> contextlib.AbstractContextManager[None]:
+    """Progress passes Ansible by, which therefore cannot hide the secret options in it."""
+
+    def hide(text: str) -> str:
+        return hiding.in_message(redaction.without(text, secrets), params)
+
+    return telling.to(params["progress_to"], hide, details=not no_log)
 
 
 def answer(module: str, params: Params, *, check_mode: bool, diff: bool) -> Answer:

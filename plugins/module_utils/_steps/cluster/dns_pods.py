@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.rules import placement
 from ..._host.host import Host
@@ -93,6 +94,7 @@ def move_on(host: Host, node: str) -> bool:
     return True
 
 
+@awaited.during("waiting for CoreDNS to answer from another node")
 def move_off(host: Host, node: str, seconds: float) -> None:
     """Evicts a cordoned node's pods while another answers. The last waits for its replacement, if one can start.
 

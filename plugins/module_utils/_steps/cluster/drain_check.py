@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ..._core import awaited
 from ..._core.errors import UnreachableError
 from ..._core.rules import evictions
 from ..._host.host import Host
@@ -38,6 +39,7 @@ def _measurements(host: Host, name: str) -> dict[str, Object]:
     }
 
 
+@awaited.during("waiting for the kubelet to measure the pods' volumes")
 def _ask_kubelet(host: Host, name: str, keys: Collection[str]) -> tuple[set[str], set[str]]:
     """Returns the volumes that hold something, and those of which nothing is known.
 

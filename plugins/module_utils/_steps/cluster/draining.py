@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.rules import evictions
 from ..._host.host import Host
@@ -95,6 +96,7 @@ def uncordon(api: Kube, name: str, *, ends_maintenance: bool = False) -> bool:
     return True
 
 
+@awaited.during("waiting for a controller manager to lead")
 def await_controllers(host: Host, seconds: int = LEADER_SECONDS) -> None:
     """After a restart the controller manager has no leader for a while, and evicted pods would stay in Services."""
 
@@ -114,6 +116,7 @@ def await_controllers(host: Host, seconds: int = LEADER_SECONDS) -> None:
         host.clock.sleep(0.25)
 
 
+@awaited.during("waiting to see whether the node's kubelet renews its Lease")
 def has_heartbeat(host: Host, name: str) -> bool:
     """A Node stays Ready for most of a minute after its host has died, and a firewall can make a live one look dead.
 
@@ -163,9 +166,11 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
     dns_pods.move_off(host, name, seconds)
     deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
     uids = going(pods, unmanaged=unmanaged)
-    while left := evict_all(api, pods, uids):
-        if host.clock.monotonic() > deadline:
-            patiently(lambda: uncordon(api, name, ends_maintenance=not is_in_maintenance(node)))
-            raise overdue(name, seconds, left)
-        host.clock.sleep(1)
-        pods = pods_on(host, name)
+    with awaited.during(f"draining {name} for up to {seconds} s") as note:
+        while left := evict_all(api, pods, uids):
+            if host.clock.monotonic() > deadline:
+                patiently(lambda: uncordon(api, name, ends_maintenance=not is_in_maintenance(node)))
+                raise overdue(name, seconds, left)
+            note(f"{len(left)} left: {', '.join(left[:3])}")
+            host.clock.sleep(1)
+            pods = pods_on(host, name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Iterator
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.upgrade_state import UpgradeState
@@ -100,6 +101,7 @@ class _Look:
                 self._host.kube.send("DELETE", kube.path_of(task))
 
 
+@awaited.during("trying the cluster before the upgrade")
 def baseline(host: Host) -> tuple[str, ...]:
     """Returns the subjects that are unwell before the trial, and for which it is not to blame."""
     deadline = host.clock.monotonic() + _BASELINE_SECONDS

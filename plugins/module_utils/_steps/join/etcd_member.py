@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, replace
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.components import catalog, units
 from ..._core.errors import KeelError
 from ..._core.model.state import Identity, Peer
@@ -87,6 +87,7 @@ class _Joining:
             f"reach port {layout.ETCD_PEER_PORT} of {learner.ip}."
         )
 
+    @awaited.during("waiting for the new etcd member to catch up")
     def _promote(self, learner: EtcdMember) -> None:
         host, began = self.host, self.host.clock.monotonic()
         while True:

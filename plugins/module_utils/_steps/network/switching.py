@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.stored_settings import ClusterSettings
 from ..._core.network import progress, tunnels
@@ -47,6 +48,7 @@ def notices(host: Host, settings: ClusterSettings, documents: Collection[Object]
     return *_unenforced(host, nodes), *_unfinished(nodes, down, settings)
 
 
+@awaited.during("waiting for every node to take up the pod network's settings")
 def _wait(host: Host, settings: ClusterSettings, in_run: Collection[str]) -> Report:
     deadline = host.clock.monotonic() + _SECONDS
     while True:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ..._core import awaited
 from ..._core.components import units
 from ..._core.errors import KeelError
 from ..._core.inputs import table
@@ -52,25 +53,28 @@ class Gate:
         began = host.clock.monotonic()
         first = now = host.systemd.statuses([units.service(name) for name in names])
         waiting, asked = list(names), 0.0
-        while waiting:
-            elapsed = host.clock.monotonic() - began
-            if elapsed - asked >= (_ASK_SECONDS if asked else _SETTLE_SECONDS):
-                now, asked = host.systemd.statuses([units.service(name) for name in waiting]), elapsed
-            for name in list(waiting):
-                status = now[units.service(name)]
-                crashes = status.restarts - first[units.service(name)].restarts + status.failed
-                if crashes >= _CRASHES or (name == units.BOOT and status.failed):
-                    raise failure(host, name, "does not stay up", CrashError)
-                unchecked = name in self.lenient or units.health(name).must_settle
-                if status.active and (asked >= _SETTLE_SECONDS if unchecked else health.is_healthy(host, name)):
-                    waiting.remove(name)
-                elif elapsed > self.seconds:
-                    seen = health.complaint(host, name) if status.active else "systemd does not call it active"
-                    raise failure(host, name, f"was not healthy after {self.seconds} s ({seen})", SlowError)
-            if waiting:
-                host.clock.sleep(0.34)
+        with awaited.during(f"waiting up to {self.seconds} s for services to be healthy") as note:
+            while waiting:
+                note(", ".join(map(units.service, waiting)))
+                elapsed = host.clock.monotonic() - began
+                if elapsed - asked >= (_ASK_SECONDS if asked else _SETTLE_SECONDS):
+                    now, asked = host.systemd.statuses([units.service(name) for name in waiting]), elapsed
+                for name in list(waiting):
+                    status = now[units.service(name)]
+                    crashes = status.restarts - first[units.service(name)].restarts + status.failed
+                    if crashes >= _CRASHES or (name == units.BOOT and status.failed):
+                        raise failure(host, name, "does not stay up", CrashError)
+                    unchecked = name in self.lenient or units.health(name).must_settle
+                    if status.active and (asked >= _SETTLE_SECONDS if unchecked else health.is_healthy(host, name)):
+                        waiting.remove(name)
+                    elif elapsed > self.seconds:
+                        seen = health.complaint(host, name) if status.active else "systemd does not call it active"
+                        raise failure(host, name, f"was not healthy after {self.seconds} s ({seen})", SlowError)
+                if waiting:
+                    host.clock.sleep(0.34)
 
 
+@awaited.during("checking the services' health")
 def unhealthy(host: Host, names: Sequence[str]) -> list[str]:
     deadline = host.clock.monotonic() + _HUNG_SECONDS
     while (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
-from ..._core import layout
+from ..._core import awaited, layout
 from ..._core.backups.names import Snapshot
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError
@@ -27,6 +27,7 @@ def _check_room(host: Host, size: int) -> None:
     opening.check_room(host, {layout.RESTORE: 3 * size, layout.ETCD_DATA: size})
 
 
+@awaited.during("copying etcd's database once it is at rest")
 def _copy_at_rest(host: Host, database: Path, target: Path) -> None:
     """A member applies all that it has committed, even without quorum. Its file is then at rest."""
     for _ in range(10):

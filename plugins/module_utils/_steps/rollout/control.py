@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import tokens
 from ..._core.model.record import Record
@@ -195,19 +196,23 @@ def _problems(host: Host, progress: Progress) -> Iterator[str]:
         )
 
 
-def wait(host: Host, awaited: Collection[str] | None) -> Step:
-    """Waits until one of `awaited` has arrived or gone off. Without them it waits for all, and fails if one has."""
+def wait(host: Host, nodes: Collection[str] | None) -> Step:
+    """Waits until one of `nodes` has arrived or gone off. Without them it waits for all, and fails if one has."""
 
     def waiting() -> Step:
-        with fetching.cluster(host, _PASSING_SECONDS) as (_, store, _view):
+        with (
+            fetching.cluster(host, _PASSING_SECONDS) as (_, store, _view),
+            awaited.during("waiting for agents to upgrade themselves") as note,
+        ):
             while True:
                 progress = host.clock.retry(lambda: tend(host, store), UnreachableError, _PASSING_SECONDS, pause=1)
                 problems = list(_problems(host, progress))
-                if problems and awaited is None:
+                if problems and nodes is None:
                     raise KeelError("\n".join(problems))
-                if problems or not (progress.up or progress.rollout.turns) or set(awaited or ()) - set(progress.up):
+                if problems or not (progress.up or progress.rollout.turns) or set(nodes or ()) - set(progress.up):
                     yield from (progress.report(), Report({"stopped": bool(problems)}))
                     return
+                note(f"{len(progress.up)} left: {_named(progress.up)}")
                 host.clock.sleep(max(2, len(progress.up) / 100))
 
     yield Then(waiting)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from ..._core import awaited
 from ..._core.backups import names
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import record as parts
@@ -54,7 +55,8 @@ def _reissue_tokens(host: Host, record: Record) -> Step:
     reissued: list[str] = []
     passing = (NotYetError, UnreachableError)
     yield from retrying(host.clock, lambda: api_updates.reissue_tokens(host.kube, record, reissued), passing, 30, 2)
-    yield Action(lambda: host.clock.sleep(_TOKEN_REREAD_SECONDS))
+    with awaited.during(f"waiting {_TOKEN_REREAD_SECONDS} s for pods to read their new tokens"):
+        yield Action(lambda: host.clock.sleep(_TOKEN_REREAD_SECONDS))
 
 
 def run(host: Host, store: Datastore, view: View, skipped: Collection[str]) -> Step:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.record import ENCRYPTION, Record
 from ..._host.etcd.client import Etcd
@@ -60,6 +61,7 @@ def _hold(held: str, left: Sequence[str], failures: dict[str, _Failure]) -> Keel
     )
 
 
+@awaited.during("encrypting every Secret with the new key")
 def _rewrite_all(host: Host, api: Kube, find: Callable[[], list[str]], held: str, left: list[str]) -> None:
     deadline = host.clock.monotonic() + _PATIENCE_SECONDS
     while left:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 from collections.abc import Sequence
 
+from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.rules import evictions
 from ..._host.host import Host
@@ -63,12 +64,14 @@ def _try(host: Host, nodes: Sequence[str], image: str) -> dict[str, str]:
         except RejectedError as error:
             return {node: str(error)}
     deadline = host.clock.monotonic() + _SECONDS
-    while wanted and host.clock.monotonic() < deadline:
-        host.clock.sleep(1)
-        with contextlib.suppress(UnreachableError):
-            listed = {pod["metadata"]["name"]: pod for pod in _listed(host)}
-            latest = {node: listed.get(pod["metadata"]["name"], pod) for node, pod in wanted.items()}
-            wanted = {node: pod for node, pod in latest.items() if not pod.get("status", {}).get("podIP")}
+    with awaited.during("waiting for a trial pod to get an address") as note:
+        while wanted and host.clock.monotonic() < deadline:
+            note(f"on {', '.join(wanted)}")
+            host.clock.sleep(1)
+            with contextlib.suppress(UnreachableError):
+                listed = {pod["metadata"]["name"]: pod for pod in _listed(host)}
+                latest = {node: listed.get(pod["metadata"]["name"], pod) for node, pod in wanted.items()}
+                wanted = {node: pod for node, pod in latest.items() if not pod.get("status", {}).get("podIP")}
     return {node: _why(host, pod) for node, pod in wanted.items()}
 
 
