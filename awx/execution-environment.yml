@@ -15,6 +15,7 @@ dependencies:
   galaxy: collections/requirements.yml
   system:
     - openssh-clients [platform:rpm]
+    - skopeo [platform:rpm]
     - sshpass [platform:rpm]
 additional_build_steps:
   # The stage that installs collections has none of the packages above.

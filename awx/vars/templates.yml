@@ -93,6 +93,16 @@ job_templates:
     description: Install packages and binaries, and let blank hosts wait for join.yaml.
     ask_limit: true
 
+  - playbook: bundle
+    description: Gather the binaries, charts and images for an air gap, and deliver them as kubekeel-bundle.
+    survey:
+      - variable: deliver_host
+        question_name: Host for the bundle
+        question_description: Any host of the inventory. It need not be a node.
+        type: text
+        required: true
+      - *deliver_dir
+
   - playbook: status
     description: Show the cluster's health, and fail if it is not healthy.
 

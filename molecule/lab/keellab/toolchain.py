@@ -27,7 +27,7 @@ _PACKAGE_OF = {
 }
 
 
-def _install(packages: list[str]) -> None:
+def install(packages: list[str]) -> None:
     if not packages:
         return
     say(f"installing {' '.join(packages)}")
@@ -42,7 +42,7 @@ def ensure_machine_tools() -> None:
         missing.append("debian-archive-keyring")
     if not Path("/etc/ssl/certs/ca-certificates.crt").exists():
         missing.append("ca-certificates")
-    _install(missing)
+    install(missing)
 
 
 def _python() -> str:
@@ -61,7 +61,7 @@ def ensure_venv() -> None:
             shutil.rmtree(VENV / "lib")
         python = _python()
         if subprocess.call([python, "-c", "import ensurepip"], stderr=subprocess.DEVNULL):
-            _install(["python3-venv"])
+            install(["python3-venv"])
         say("installing requirements-dev.txt into .venv")
         # venv would keep the links to another interpreter.
         for link in VENV.glob("bin/python*"):

@@ -1,0 +1,3 @@
+---
+- name: Gather
+  ansible.builtin.import_tasks: _main.yml
