@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sources import Sources, name_in
 
-from harness import addons, lab, leaks, wait_for
+from harness import addons, lab, leaks, upstream, wait_for
 from harness.cluster import block, changed, words
 
 KINDS = ("repository", "oci", "url", "local")
@@ -51,7 +51,11 @@ def digest(cluster, depot, sources):
     ]
     container = {"name": "main", "image": "lab.local/manifest:1", "command": ["sleep", "9999"]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "manifest"}, "spec": {"containers": [container]}}
+    containerd, runc = map(upstream.true_version, ("containerd", "runc"))
+    upstream.publish(containerd, runc)
     cluster.variables = {
+        "keel_containerd_version": containerd,
+        "keel_runc_version": runc,
         "keel_bundle_architectures": sources.images.name,
         "keel_bundle_images": ["lab.local/extra:1"],
         "keel_helm_version": next(sources.artifacts.glob("helm/*")).name,

@@ -36,6 +36,8 @@ class Gathering:
         self.warnings: list[str] = []
         self._problems: list[str] = []
         self._has_helm = True
+        # A chart may render more, or render at all, only where an earlier one has defined an API.
+        self._apis = set(pods.apis(order.manifests))
 
     def _relative(self, path: Path) -> str:
         return str(path.relative_to(self._shelf.root))
@@ -93,7 +95,8 @@ class Gathering:
                 self._shelf.keep(shutil.copyfile(helm.fetch(chart, chart.version), bench / path.name), path)
             self.changes.append(change)
         if helm:
-            found = helm.objects(chart, str(path or helm.fetch(chart, "")), self._order.versions.kubernetes)
+            found = helm.objects(chart, str(path or helm.fetch(chart, "")), self._order.versions.kubernetes, self._apis)
+            self._apis.update(pods.apis(found))
             self._add_images(found, chart.label)
         else:
             self.changes.append(f"fetch the images of {chart.label}")

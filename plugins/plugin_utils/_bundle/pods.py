@@ -1,4 +1,4 @@
-"""Finds the images in Kubernetes objects."""
+"""Finds the images that Kubernetes objects name, and the APIs that they define."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ...module_utils._core import image_names
 
 # A custom resource's field `image` may as well name a virtual machine's disk, so only a whole reference counts there.
 _WHOLE = re.compile(r"[\w.-]+(:\d+)?(/[\w.-]+)+(?=[:@])(:[\w.-]+)?(@sha256:[0-9a-f]{64})?")
+_DEFINITION = "CustomResourceDefinition"
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,19 @@ def uses(value: Any) -> Iterator[Use]:
     if isinstance(value, list):
         for each in value:
             yield from uses(each)
-    elif isinstance(value, Mapping):
+    elif isinstance(value, Mapping) and value.get("kind") != _DEFINITION:
         for container in (*_entries(value.get("initContainers")), *_entries(value.get("containers"))):
             yield from _use(container.get("image"), container.get("imagePullPolicy"))
         for volume in _entries([each.get("image") for each in _entries(value.get("volumes"))]):
             yield from _use(volume.get("reference"), volume.get("pullPolicy"))
-        if _WHOLE.fullmatch(str(value.get("image"))):
+        if isinstance(value.get("image"), str) and _WHOLE.fullmatch(value["image"]):
             yield from _use(value["image"], value.get("imagePullPolicy"))
         yield from uses(list(value.values()))
+
+
+def apis(objects: list[Any]) -> Iterator[str]:
+    """Yields each API as a chart may ask for it: with and without the kind."""
+    for spec in _entries([each.get("spec") for each in _entries(objects) if each.get("kind") == _DEFINITION]):
+        for version in _entries(spec.get("versions")):
+            yield (api := f"{spec.get('group')}/{version.get('name')}")
+            yield from (f"{api}/{names.get('kind')}" for names in _entries([spec.get("names")]))

@@ -7,7 +7,7 @@ import os
 import platform
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ansible import constants
@@ -29,10 +29,15 @@ class Renderer(helm.Session):
         except ValueError as error:
             raise KeelError(f"what the chart renders {error}") from None
 
-    def objects(self, chart: Chart, path: str, kubernetes: str) -> list[object]:
+    def objects(self, chart: Chart, path: str, kubernetes: str, apis: Collection[str]) -> list[object]:
         """Returns what an installation and an upgrade would make, with their hooks. `site` runs no chart's tests."""
-        words = (path, f"--kube-version={kubernetes}", "--skip-tests")
-        found = self._template(chart, *words)
+        words = (
+            path,
+            f"--kube-version={kubernetes}",
+            "--skip-tests",
+            *(f"--api-versions={each}" for each in sorted(apis)),
+        )
+        found = self._template(chart, *words, "--include-crds")
         # Some charts refuse to render an upgrade unless they can look their passwords up in the cluster.
         with contextlib.suppress(KeelError):
             found += self._template(chart, *words, "--is-upgrade")

@@ -66,8 +66,11 @@ class Outside:
         if "pull" in words:
             self._ask("helm pull")
             Path(next(word for word in words if word.startswith("--destination="))[14:], "it.tgz").write_text("chart")
-        name = (yaml.safe_load(stdin) or {}).get("upgrade" if "--is-upgrade" in words else "install")
-        return json.dumps({"spec": {"containers": [{"image": name}]}})
+        values = yaml.safe_load(stdin) or {}
+        if "needs" in values and f"--api-versions={values['needs']}" not in words:
+            raise KeelError("deploy that API first")
+        pod = {"spec": {"containers": [{"image": values.get("upgrade" if "--is-upgrade" in words else "install")}]}}
+        return yaml.safe_dump_all([pod, values.get("crd") if "--include-crds" in words else None])
 
     def attempt(self, *words, stdin="", **_options):
         self.words += words
@@ -179,6 +182,16 @@ def test_charts_bring_the_images_of_an_installation_and_of_an_upgrade(outside):
     assert outside.images() - STOCK == {"docker.io/library/a:latest", "docker.io/library/b:1"}
     assert {"charts/web-1.0.0.tgz", f"helm/v{releases.HELM}/amd64/helm"} < set(outside.files())
     assert warning.startswith("a:latest in the release default/web is pulled at each start")
+
+
+def test_a_chart_sees_the_apis_that_an_earlier_one_defines(outside):
+    spec = {"group": "a.test", "names": {"kind": "Monitor"}, "versions": [{"name": "v1", "image": "a.test/default:1"}]}
+    first = {**CHART, "name": "first", "values": {"crd": {"kind": "CustomResourceDefinition", "spec": spec}}}
+    second = {**CHART, "values": {"needs": "a.test/v1/Monitor", "install": "b:1"}}
+    with pytest.raises(KeelError, match="deploy that API first"):
+        outside.bundle(charts=[second, first])
+    outside.bundle(charts=[first, second])
+    assert outside.images() - STOCK == {"docker.io/library/b:1"}
 
 
 def test_check_mode_lists_what_a_run_fetches_and_a_second_run_asks_nobody(outside):

@@ -33,7 +33,7 @@ _WAY_OUT = (
 
 
 class MissingError(KeelError):
-    """The source has answered that it has no such file."""
+    """The source has answered that it has no such file, or will not give it. A bucket says the latter for both."""
 
 
 def _opener(url: str, proxy: Proxy) -> urllib.request.OpenerDirector:
@@ -71,7 +71,7 @@ def _get(url: str, target: Path, proxy: Proxy, pauses: Sequence[int]) -> None:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
         if _is_refusal(error) or not pauses:
-            kind = MissingError if getattr(error, "code", None) == HTTPStatus.NOT_FOUND else KeelError
+            kind = MissingError if _is_refusal(error) else KeelError
             raise kind(f"Downloading {url} failed: {error}.") from None
         time.sleep(pauses[0])
         _get(url, target, proxy, pauses[1:])
