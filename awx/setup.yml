@@ -179,6 +179,8 @@
         allow_simultaneous: false
         ask_job_type_on_launch: true
         ask_diff_mode_on_launch: true
+        ask_tags_on_launch: "{{ item.playbook == 'site' }}"
+        ask_skip_tags_on_launch: "{{ item.playbook == 'site' }}"
         ask_limit_on_launch: "{{ item.ask_limit | default(false) }}"
         survey_enabled: "{{ item.survey is defined }}"
         survey_spec: "{{ {'name': '', 'description': '', 'spec': item.survey} if item.survey is defined else omit }}"

@@ -124,4 +124,5 @@
   ansible.builtin.import_playbook: site.yml
   when: not ansible_check_mode
   vars:
+    _site_is_whole: true
     _plays_are_skipped: "{{ ansible_check_mode }}"

@@ -1,5 +1,6 @@
 ---
 # Create, grow, reconfigure and heal the cluster.
+# The tags charts, manifests and nodes pick its parts. plugins/plugin_utils/_tags.py says how.
 # The role node reads the plays between the first and the last from this file, and so they set no variables.
 - name: Survey the hosts
   hosts: "{{ '!all' if _plays_are_skipped | default(false) else 'all' }}"
@@ -13,8 +14,9 @@
         name: kubekeel.cluster.survey
         tasks_from: _survey
         rolespec_validate: false
+      tags: &parts ["{{ lookup('kubekeel.cluster.run', 'tags_of_site') }}"]
       vars:
-        survey_operation: site
+        survey_operation: "{{ lookup('kubekeel.cluster.run', 'operation_of_site') }}"
 
 - name: Prepare the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unprepared') }}"
@@ -27,6 +29,7 @@
         name: kubekeel.cluster.node
         tasks_from: _prepare
         rolespec_validate: false
+      tags: *parts
 
 - name: Found the cluster, if there is none
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'founder') }}"
@@ -40,6 +43,7 @@
         name: kubekeel.cluster.node
         tasks_from: _found
         rolespec_validate: false
+      tags: *parts
 
 - name: Compare the nodes with their settings
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'uncompared') }}"
@@ -52,6 +56,7 @@
         name: kubekeel.cluster.node
         tasks_from: _compare
         rolespec_validate: false
+      tags: *parts
 
 - name: Restart servers in turn
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'pending servers') }}"
@@ -65,6 +70,7 @@
         name: kubekeel.cluster.node
         tasks_from: _configure
         rolespec_validate: false
+      tags: *parts
 
 - name: Join new nodes, and restart agents
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'joining') }}"
@@ -77,6 +83,7 @@
         name: kubekeel.cluster.node
         tasks_from: _join
         rolespec_validate: false
+      tags: *parts
 
 - name: End a restore, if there is one
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'restored') }}"
@@ -89,6 +96,7 @@
         name: kubekeel.cluster.node
         tasks_from: _end_restore
         rolespec_validate: false
+      tags: *parts
 
 - name: Move the snapshots that must stay
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'parting') }}"
@@ -101,6 +109,7 @@
         name: kubekeel.cluster.node
         tasks_from: _move_snapshots
         rolespec_validate: false
+      tags: *parts
 
 - name: Finish
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'any') }}"
@@ -113,3 +122,6 @@
         name: kubekeel.cluster.cluster
         tasks_from: _finish
         rolespec_validate: false
+      tags: *parts
+      vars:
+        _site_skips: "{{ lookup('kubekeel.cluster.run', 'skipped_parts') }}"

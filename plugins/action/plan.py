@@ -8,7 +8,7 @@ from ansible.utils.display import Display
 from ..module_utils._core import formats
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model.survey import InventoryHost
-from ..plugin_utils import _planning
+from ..plugin_utils import _planning, operations
 from ..plugin_utils._action import Action, Result
 
 _FLAG = {"type": "bool", "default": False}
@@ -34,6 +34,7 @@ class ActionModule(Action):
         try:
             plan_id, plan = _planning.plan(run, name, hosts, self._loader, Display().display, keep=options["keep"])
         except KeelError as error:
+            operations.named(name).refused(run, hosts, error)
             if not options["defer_refusal"]:
                 raise
             return {"refusal": str(error), "at_fault": _at_fault(error, run.batch, hosts)}

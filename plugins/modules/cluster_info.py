@@ -45,6 +45,11 @@ cluster:
   description: Versions, epoch, generation, rotation phase, C(survivable_failures), and the state of all C(nodes).
   returned: success
   type: dict
+document:
+  description: The same with stable keys, as the page docs/status-json.md describes it.
+  returned: success
+  type: dict
+  version_added: 0.2.0
 table:
   description: The same for people, line by line.
   returned: success

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..module_utils._core.adoption import adopting
-from ..module_utils._core.errors import refuse_all
+from ..module_utils._core.errors import KeelError, refuse_all
 from ..module_utils._core.inputs import foreign, scopes
 from ..module_utils._core.model.survey import InventoryHost
 from ..module_utils._core.rules import planning, preflight
@@ -47,11 +47,19 @@ class Operation:
     has_cluster: ClassVar[bool] = True
     # The lookup gains these kinds of hosts, and these questions under their functions' names.
     selections: ClassVar[Mapping[str, Selection]] = {}
+    # While the plan is this operation's, these take the place of the kinds with their names.
+    own_selections: ClassVar[Mapping[str, Selection]] = {}
     questions: ClassVar[tuple[Callable[[Run], Any], ...]] = ()
 
     def as_seen(self, host: InventoryHost) -> InventoryHost:
         damage = "" if self.takes_damaged_hosts else host.membership.damage
         return replace(host, silence=f"its state is damaged: {damage}; site rebuilds it") if damage else host
+
+    def begin(self, run: Run, host: InventoryHost) -> None:
+        """Runs before the play's first host is asked anything."""
+
+    def refused(self, run: Run, hosts: Sequence[InventoryHost], error: KeelError) -> None:
+        """Runs if there can be no plan."""
 
     def variables(self, hosts: Sequence[InventoryHost]) -> scopes.Agreed:
         return scopes.of_run(hosts)

@@ -10,7 +10,17 @@ import yaml
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import roles
-from . import _connection_defaults, _planning, _rollout, _selection, _snapshot_moves, _summary, _surveying, operations
+from . import (
+    _connection_defaults,
+    _planning,
+    _rollout,
+    _selection,
+    _snapshot_moves,
+    _summary,
+    _surveying,
+    _tags,
+    operations,
+)
 from ._run import Run
 from .operations.status import ClusterHealth
 
@@ -79,6 +89,7 @@ _SHARED: tuple[Callable[..., Any], ...] = (
     *(names, hosts, delegate, is_among, turns, silence, has_kept_plan, can_report, plays_of_site),
     *(_surveying.excluded_servers, _snapshot_moves.snapshots_to_move, _summary.summary),
     *(_rollout.rollout_steps, _rollout.rollout_news),
+    *(_tags.tags_of_site, _tags.skipped_parts, _tags.operation_of_site, _tags.tag_refusal, _tags.tags_of_refusal),
 )
 _ALL = {each.__name__: each for each in (*_SHARED, *(q for op in operations.ALL.values() for q in op.questions))}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ..module_utils._core.errors import KeelError
 from ..module_utils._core.model import roles
@@ -41,6 +41,8 @@ KINDS: dict[str, Selection] = {
     "founder": founder,
     "joined": joined,
 }
+# These are each operation's `own_selections`.
+OWN: dict[str, Mapping[str, Selection]] = {}
 
 
 def selected(run: Run, kind: str) -> list[InventoryHost]:
@@ -48,4 +50,5 @@ def selected(run: Run, kind: str) -> list[InventoryHost]:
     name, _, narrowed = kind.partition(" ")
     if name not in KINDS or narrowed not in ("", "servers", "agents"):
         raise KeelError(f"There are no hosts of the kind {kind!r}. Use one of: {', '.join(sorted(KINDS))}.")
-    return [host for host in KINDS[name](run) if not narrowed or roles.is_server(host.roles) == (narrowed == "servers")]
+    found = OWN.get(run.planned.operation, {}).get(name, KINDS[name])(run)
+    return [host for host in found if not narrowed or roles.is_server(host.roles) == (narrowed == "servers")]

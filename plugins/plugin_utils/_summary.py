@@ -5,7 +5,7 @@ from typing import Any
 
 from ..module_utils._core.model import roles
 from ..module_utils._core.rules.topology import names
-from . import _selection, operations
+from . import _selection, _tags, operations
 from ._exports import Exported
 from ._founding import cluster_name
 from ._operation import Operation
@@ -51,7 +51,9 @@ def _left_out(operation: Operation, run: Run) -> list[str]:
 
 
 def summary(run: Run, playbook: str) -> dict[str, Any]:
-    operation = operations.named(playbook)
+    operation = operations.named(
+        _tags.IN_PART if (playbook, run.planned.operation) == ("site", _tags.IN_PART) else playbook
+    )
     failed = _failed(run)
     failures = [f"SKIPPED: {', '.join(failed)} failed or did not answer; see above."] if failed else []
     failures += _unanswered(run, failed) if operation.needs_every_host else []
@@ -68,7 +70,8 @@ def summary(run: Run, playbook: str) -> dict[str, Any]:
         "playbook": playbook,
         "cluster_name": cluster_name(run) if operation.has_cluster else "",
         "kubernetes_version": run.plan.versions.kubernetes,
-        "summary": [*lines, *failures],
+        "summary": [*_tags.summary(run), *lines, *failures],
+        **({"skipped_parts": skipped} if (skipped := run.option("_site_skips")) else {}),
         **facts,
         "failed": bool(failures or facts.get("failed")),
     }

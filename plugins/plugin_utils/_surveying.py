@@ -95,6 +95,8 @@ def survey(
 ) -> InventoryHost | None:
     """Surveys the task's host, or the server `outside` the play. Returns None for a host in no group of the cluster."""
     host, asked = _described(run, operation, outside)
+    if not outside and run.name == run.variables["ansible_play_batch"][0]:
+        operation.begin(run, host)
     if host.roles:
         try:
             result = node_info(asked)

@@ -76,7 +76,8 @@ def test_the_playbooks_call_roles_as_their_specs_say():
         role = call["name"].rpartition(".")[2]
         assert call["tasks_from"].startswith("_"), "An entry point would survey again."
         options = specs(role)[ENTRY_POINTS.get(call["tasks_from"], call["tasks_from"].removeprefix("_"))]
-        assert {given[name] for name in ("survey_operation", "report_playbook") if name in given} <= set(operations.ALL)
+        named = {given[name] for name in ("survey_operation", "report_playbook") if name in given}
+        assert {name for name in named if "operation_of_site" not in name} <= set(operations.ALL)
         assert {name for name, option in options.items() if option.get("required")} <= set(given) <= set(options), task
         assert all(value in options[name].get("choices", [value]) for name, value in given.items()), task
 

@@ -70,6 +70,15 @@ def _print_kubeconfig() -> None:
     print(yaml.safe_dump(document), end="")
 
 
+def _print_document() -> None:
+    from .._core.rules import status_document
+    from .._steps.node import node_status
+
+    document = node_status.document(Host())
+    print(status_document.text(document), end="")
+    sys.exit(not document["healthy"])
+
+
 def _print_status() -> None:
     from .._steps import on_node
     from .._steps.node import node_status
@@ -169,11 +178,18 @@ def main() -> None:
     for name, text in _COMMANDS.items():
         commands.add_parser(name, help=text, description=text)
     _add_explain(commands.choices["policy"])
+    text = "print JSON, in which a server also tells of the whole cluster, and fail unless that is healthy"
+    commands.choices["status"].add_argument("--json", action="store_true", help=text)
     is_tool = bool(set(sys.argv[1:2]) & set(_TOOLS))
     parsed = parser.parse_args(sys.argv[1:2] if is_tool else sys.argv[1:])
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        _explain(parsed) if parsed.command == "policy" else _dispatch(parsed.command, sys.argv[2:])
+        if parsed.command == "policy":
+            _explain(parsed)
+        elif parsed.command == "status" and parsed.json:
+            _print_document()
+        else:
+            _dispatch(parsed.command, sys.argv[2:])
     except PermissionError as error:
         sys.exit(f"kubekeel: {error}. Run it as root.")
     except (KeelError, OSError) as error:

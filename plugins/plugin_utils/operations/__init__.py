@@ -14,7 +14,8 @@ ALL: dict[str, Operation] = {
     path.stem: importlib.import_module(f"{__name__}.{path.stem}").OPERATION
     for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))
 }
-for _each in ALL.values():
+for _name, _each in ALL.items():
+    _selection.OWN[_name] = _each.own_selections
     _selection.KINDS.update(_each.selections)
 
 

@@ -15,7 +15,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology, way_back
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _backing_up, _controller_checks, _founding, _selection, _snapshot_moves
+from .. import _backing_up, _controller_checks, _founding, _selection, _service_ranges, _snapshot_moves
 from .._cluster_config import ClusterConfigured
 from .._joining import Configured
 from .._operation import Operation
@@ -190,7 +190,9 @@ class Site(Operation):
                 "To keep them, give them again, best in the inventory. To remove one, set it empty or to its default. "
                 f"To remove them all, set keel_confirm={name}.",
             )
-        refuse_all(problems + planning.host_problems(hosts, plan, shared))
+        refuse_all(
+            problems + planning.host_problems(hosts, plan, shared) + _service_ranges.problems(hosts, plan, shared)
+        )
         if decision.action == topology.FOUND and decision.host is not None:
             plan = _founded_by(decision.host, plan, hosts)
         growing = any(not host.joined and not host.silence and roles.ETCD in host.roles for host in hosts)

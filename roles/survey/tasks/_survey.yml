@@ -1,4 +1,7 @@
 ---
+- name: Check the tags
+  ansible.builtin.import_tasks: _tags.yml
+
 - name: Survey the hosts
   kubekeel.cluster.survey:
     operation: "{{ survey_operation }}"

@@ -11,7 +11,7 @@ _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined)
 _JINJA.filters["bool"] = bool
 _KEYWORDS = {
     *("name", "vars", "when", "loop", "loop_control", "register", "run_once", "delegate_to", "any_errors_fatal"),
-    *("no_log", "failed_when", "changed_when", "check_mode", "ignore_unreachable"),
+    *("no_log", "failed_when", "changed_when", "check_mode", "ignore_unreachable", "tags"),
 }
 
 

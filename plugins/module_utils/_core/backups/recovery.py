@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from ..rules import service_ranges
+
 Object = dict[str, Any]
 
 EXISTS = "it exists"
@@ -92,17 +94,21 @@ def addresses_of(service: Object) -> set[str]:
     return {str(each) for each in (*spec.get("clusterIPs", ()), *ports) if each not in (None, "None")}
 
 
-def with_free_addresses(service: Object, taken: Collection[str]) -> tuple[Object, str]:
-    """Returns the Service without the addresses that are taken, and a remark."""
+def with_free_addresses(service: Object, taken: Collection[str], ranges: Collection[str] = ()) -> tuple[Object, str]:
+    """Returns the Service without the addresses that are taken, or in none of the known `ranges`, and a remark."""
     spec, lost = dict(service["spec"]), sorted(addresses_of(service).intersection(taken))
-    if set(spec.get("clusterIPs", ())).intersection(lost):
+    own = [each for each in spec.get("clusterIPs", ()) if each != "None"]
+    outside = [each for each in own if ranges and not service_ranges.covers(ranges, each)]
+    if outside or set(own).intersection(lost):
         spec = _without(spec, "clusterIP", "clusterIPs")
     if str(spec.get("healthCheckNodePort")) in lost:
         del spec["healthCheckNodePort"]
     spec["ports"] = [
         _without(each, "nodePort") if str(each.get("nodePort")) in lost else each for each in spec.get("ports", ())
     ]
-    return {**service, "spec": spec}, f"{', '.join(lost)} is taken, so it gets another" if lost else ""
+    causes = {"is taken": lost, "is in no ServiceCIDR of the cluster": outside}
+    remark = " and ".join(f"{', '.join(addresses)} {cause}" for cause, addresses in causes.items() if addresses)
+    return {**service, "spec": spec}, f"{remark}, so it gets another" if remark else ""
 
 
 def is_kept_for(claim: Object, volume: Object | None) -> bool:

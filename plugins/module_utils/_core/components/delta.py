@@ -11,7 +11,7 @@ from .. import layout
 from ..model import settings, state
 from ..outcome import Change
 from ..pki import pki
-from . import catalog, configs, render, units
+from . import catalog, configs, diffs, render, units
 from .component import HIDDEN
 from .render import Revision
 from .services import load_balancer
@@ -77,7 +77,8 @@ class Delta:
         action = "delete" if after is None else "write"
         if render.is_secret(name):
             return Change(action, layout.current(name))
-        return Change(action, layout.current(name), shown(name, before or ""), shown(name, after or ""))
+        texts = (_REDACTIONS.get(name, str)(each or "") for each in (before, after))
+        return Change(action, layout.current(name), *diffs.of(name, *texts))
 
 
 def _without_secrets(node_config: str) -> str:
@@ -91,6 +92,7 @@ def _without_secrets(node_config: str) -> str:
 
 
 def shown(name: str, text: str) -> str:
+    """Returns a file for the archive of `diagnose`, where digests tell whether two nodes have the same."""
     if name == state.CONFIG_FILE and text:
         return _without_secrets(text)
     if name in _REDACTIONS:

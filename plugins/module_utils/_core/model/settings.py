@@ -66,6 +66,7 @@ def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, 
     return [
         f"The {label} {_shown(variables[key])} differs from the cluster's {_shown(stored[key])}, "
         f"and cannot be changed. Set keel_{key} to the cluster's value."
+        + (" To give Services more addresses, create a ServiceCIDR, as by keel_manifests." * (key == "service_cidr"))
         for key, label in _FIXED_LABELS.items()
         if key in variables and variables[key] != stored[key]
     ]

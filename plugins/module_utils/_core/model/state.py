@@ -103,6 +103,8 @@ class NodeConfig:
     adopted: dict[str, Any] = field(default_factory=dict, repr=False, metadata=IN_NODE_CONFIG_2)
     # During an upgrade's trial, the control plane behaves as this earlier minor version.
     emulated: str = field(default="", metadata=IN_NODE_CONFIG_3)
+    # containerd reaches these ranges of ServiceCIDRs without its proxy. Only `site` updates them, which restarts it.
+    service_ranges: tuple[str, ...] = field(default=(), metadata=IN_NODE_CONFIG_3)
 
     @classmethod
     def first(cls, record: Record, node: Peer, adopted: dict[str, Any]) -> NodeConfig:

@@ -113,6 +113,8 @@ class Membership:
     emulated: str = ""
     # An adoption has carried settings over to the node, which fits them to its versions.
     has_carried_settings: bool = False
+    # The node's network rules name these ranges for Services, beside the cluster's first.
+    service_ranges: tuple[str, ...] = ()
 
     @property
     def works(self) -> bool:

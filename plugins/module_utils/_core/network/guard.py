@@ -152,7 +152,9 @@ def _table(facts: Facts, pods: str) -> Table:
             "type filter hook postrouting priority 200",
         ),
     }
-    added = facts.rules.service_ranges if facts.rules else ()
+    # A ServiceCIDR that covers the node by mistake must not lock out the operator who would delete it.
+    known = facts.rules.service_ranges if facts.rules else ()
+    added = [each for each in known if ipaddress.ip_address(facts.ip) not in ipaddress.ip_network(each)]
     sets = {
         "inside": _ranges(family, (pods, *shared.service_cidr, *added)),
         "access": _ranges(family, shared.pod_access_from),

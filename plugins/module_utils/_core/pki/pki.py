@@ -293,6 +293,21 @@ def describe(pem: str) -> str:
     )
 
 
+def outline(pem: str) -> str:
+    """Says what a certificate is for, with a line for each of its names."""
+    certificate = certificates(pem)[0]
+    alternatives = (
+        each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName)
+    )
+    lines = (
+        f"certificate {certificate.subject.rfc4514_string()}",
+        f"  issued by {certificate.issuer.rfc4514_string()}",
+        f"  expires {datetime.datetime.fromtimestamp(expiry(pem), datetime.timezone.utc):%Y-%m-%d %H:%M:%S} UTC",
+        *(f"  for {name.value}" for names in alternatives for name in names),
+    )
+    return "".join(f"{line}\n" for line in lines)
+
+
 def with_pin(pem: str, wanted: str) -> str:
     """Returns the certificate with that pin from an untrusted `pem`, or "" if there is none."""
     for block in _CERTIFICATE.findall(pem):

@@ -2,15 +2,17 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from ..backups import names
 from ..model import roles
-from ..model.findings import Finding
+from ..model.findings import Finding, Kind
+from ..model.remarks import Remark, Topic
 from ..model.upgrade_state import UpgradeState
 from ..values import version_key
 from . import capacity, end_of_life, way_back
 from .capacity import Usage
+from .service_ranges import Overlap
 
 _DAY = 86400
 _LISTED_AGENTS = 20
@@ -118,6 +120,9 @@ class ClusterStatus:
     departed: tuple[str, ...] = ()
     # These agents outside the inventory have failed to upgrade themselves, each for its cause.
     failed_upgrades: dict[str, str] = field(default_factory=dict)
+    # These are about no single node, as those of add-ons are.
+    findings: tuple[Finding, ...] = ()
+    overlaps: tuple[Overlap, ...] = ()
 
     @property
     def next_expiry(self) -> int:
@@ -143,53 +148,80 @@ def _play(name: str) -> str:
     return f"ansible-playbook -i INVENTORY kubekeel.cluster.{name}"
 
 
-def _node_problems(status: ClusterStatus, node: NodeStatus, now: float) -> Iterator[tuple[str, str]]:
-    if node.problems:
-        found = [*([node.faults_in_words] if node.faults else []), *(each.problem for each in node.problems)]
-        yield f"{node.name}: {'; '.join(found)}", node.problems[0].advice(site=f"run: {_play('site')}")
-    elif node.faults:
-        start = (
-            "start it, and run `kubekeel status` there" if node.is_unlisted else f"start it and run: {_play('site')}"
-        )
-        removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
-        yield f"{node.name}: {node.faults_in_words}", f"{start}; if it is lost: {removal}"
+def _names(nodes: Sequence[NodeStatus]) -> list[str]:
+    return [node.name for node in nodes]
+
+
+def _node_faults(status: ClusterStatus, node: NodeStatus, now: float) -> Iterator[Remark]:
+    """A finding tells why a part is down, and so has the better advice."""
+    found = [Remark.of(each, node.name, f"run: {_play('site')}") for each in node.problems]
+    start = "start it, and run `kubekeel status` there" if node.is_unlisted else f"start it and run: {_play('site')}"
+    removal = f"{_play('remove_node')} -e keel_nodes={node.name} -e keel_confirm={status.name}"
+    cure = found[0].next_step if found else f"{start}; if it is lost: {removal}"
+    for part, state in node.faults.items():
+        key = part.lower().replace(" ", "_")
+        yield Topic.PART_DOWN.of(f"{node.name}: {part} {state}", cure, [node.name], part=key, state=state.name.lower())
+    yield from found
     # A node renews with a third of the lifetime left.
-    elif node.kubelet is not State.AWAY and node.expires and node.expires - now < status.cert_lifetime / 6:
+    is_late = node.kubelet is not State.AWAY and node.expires and node.expires - now < status.cert_lifetime / 6
+    if is_late and not (found or node.faults):
         cure = "read `journalctl -u kubekeel-sync` there" if node.is_unlisted else _play("renew_certs")
-        yield f"{node.name} has not renewed its certificates", cure
+        yield Topic.NOT_RENEWED.of(f"{node.name} has not renewed its certificates", cure, [node.name])
 
 
 def _away(status: ClusterStatus) -> list[NodeStatus]:
     return [node for node in status.nodes if node.kubelet is State.AWAY]
 
 
-def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
-    """Yields each problem with the next command, the gravest first."""
+def faults(status: ClusterStatus, now: float) -> Iterator[Remark]:
+    """Yields what makes the cluster unhealthy, the gravest first."""
     if status.survivable_failures < 0:
-        down = ", ".join(node.name for node in status.nodes if node.etcd is State.DOWN)
-        yield "etcd has no quorum", f"start {down or 'the etcd hosts'}, then run: {_play('site')}"
+        down = [node.name for node in status.nodes if node.etcd is State.DOWN]
+        cure = f"start {', '.join(down) or 'the etcd hosts'}, then run: {_play('site')}"
+        yield Topic.NO_QUORUM.of("etcd has no quorum", cure, down)
     for alarm in status.etcd_alarms:
         cure = f"{_play('defragment')}; if that is too little, {capacity.larger_quota(status.etcd_usage.size)}"
         damaged = f"find the damaged member with `kubekeel etcdctl alarm list`, or run: {_play('restore')}"
-        yield f"etcd has the alarm {alarm}, and refuses every write", cure if alarm == capacity.NO_SPACE else damaged
+        cure = cure if alarm == capacity.NO_SPACE else damaged
+        yield Topic.ETCD_ALARM.of(f"etcd has the alarm {alarm}, and refuses every write", cure, alarm=alarm)
+    for overlap in status.overlaps:
+        cure = f"delete the Services in that range, and run: kubectl delete servicecidr {overlap.name}"
+        yield Topic.SERVICE_RANGE_OVERLAPS.of(str(overlap), cure, (), **asdict(overlap))
     if status.is_removal_held and (away := _away(status)):
-        yield (
+        yield Topic.REMOVAL_HELD.of(
             f"most nodes are silent at once, so the removal of ephemeral nodes is held: {_named(away)}",
             "mend the network or, for each host that is gone for good, run: kubectl delete node NAME",
+            _names(away),
         )
     waiting = f"wait for the run that holds the cluster lock ({status.lock_holder}); if that was interrupted, "
     # A node that is down goes first, since what the others find is often its echo.
     for node in sorted(status.nodes, key=lambda node: not node.faults):
-        for problem, cure in _node_problems(status, node, now):
-            yield problem, waiting + cure if status.lock_holder else cure
+        for each in _node_faults(status, node, now):
+            yield replace(each, next_step=waiting + each.next_step) if status.lock_holder else each
     for name, cause in status.failed_upgrades.items():
-        yield f"the upgrade of the agents outside the inventory has stopped at {name}: {cause}", _play("upgrade")
+        stopped = f"the upgrade of the agents outside the inventory has stopped at {name}: {cause}"
+        yield Topic.UPGRADE_STOPPED.of(stopped, _play("upgrade"), [name], cause=cause)
     if status.write_error and not status.etcd_alarms:
-        yield f"a trial write failed: {status.write_error}", "correct what that names, such as a webhook that is down"
+        cure = "correct what that names, such as a webhook that is down"
+        yield Topic.WRITE_FAILED.of(f"a trial write failed: {status.write_error}", cure, error=status.write_error)
+    yield from (Remark.of(each, site=f"run: {_play('site')}") for each in status.findings if not each.is_warning)
     for server, parts in status.exposed.items():
-        yield f"the removed server {server} knew keys that are still in use ({', '.join(parts)})", _play("rotate_all")
+        known = f"the removed server {server} knew keys that are still in use ({', '.join(parts)})"
+        yield Topic.EXPOSED_KEYS.of(known, _play("rotate_all"), server=server, parts=",".join(parts))
     if status.authorities_expire - now < 30 * _DAY:
-        yield "a CA expires within 30 days", _play("rotate_ca")
+        yield Topic.CA_EXPIRES.of("a CA expires within 30 days", _play("rotate_ca"))
+
+
+def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
+    """Yields each problem in words, with the next command. All that is wrong with a node takes one line."""
+    nodes, told = {node.name: node for node in status.nodes}, set()
+    for each in faults(status, now):
+        if not (each.nodes and (each.kind is Topic.PART_DOWN or isinstance(each.kind, Kind))):
+            yield each.message, each.next_step
+        elif (node := nodes[each.nodes[0]]).name not in told:
+            told.add(node.name)
+            found = filter(None, (node.faults_in_words, *(finding.problem for finding in node.problems)))
+            yield f"{node.name}: {'; '.join(found)}", each.next_step
 
 
 def _named(nodes: Sequence[NodeStatus]) -> str:
@@ -215,70 +247,97 @@ def _is_ahead(status: ClusterStatus, node: NodeStatus) -> bool:
     return bool(node.version) and version_key(node.version.lstrip("v")) > max(map(version_key, running))
 
 
-def _other_packages(status: ClusterStatus) -> Iterator[str]:
+def _other_packages(status: ClusterStatus) -> Iterator[Remark]:
     others = [node for node in status.nodes if node.package not in ("?", status.package)]
     if not status.package:
         if any(node.package != "?" for node in status.nodes):
-            yield "Most servers do not run one package that agents can follow. Run site on them."
+            yield Topic.NO_COMMON_PACKAGE.of(
+                "Most servers do not run one package that agents can follow. Run site on them."
+            )
         return
     old = [node for node in others if not node.package and not roles.is_server(node.roles)]
     failed = [node for node in others if node.failed_package == status.package]
     if old:
-        yield (
+        yield Topic.PACKAGE_TOO_OLD.of(
             f"Too old to follow the cluster's package: {_named(old)}. Their pods keep running. "
-            'Run site on them or, without SSH, take the step under "Agents follow" in CHANGELOG.md.'
+            'Run site on them or, without SSH, take the step under "Agents follow" in CHANGELOG.md.',
+            nodes=_names(old),
         )
     if failed:
-        yield (
+        yield Topic.PACKAGE_WENT_BACK.of(
             f"The cluster's package failed on {_named(failed)}, which went back and will try again. "
-            "`kubekeel status` there says why."
+            "`kubekeel status` there says why.",
+            nodes=_names(failed),
         )
     if rest := [node for node in others if node not in (*old, *failed)]:
-        yield (
+        yield Topic.OTHER_PACKAGE.of(
             f"Another package than the cluster's runs on {_named(rest)}. "
-            "If that lasts, run site on all hosts, or `kubekeel follow` on such an agent."
+            "If that lasts, run site on all hosts, or `kubekeel follow` on such an agent.",
+            nodes=_names(rest),
         )
 
 
-def notices(status: ClusterStatus) -> Iterator[str]:
-    if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
-        yield f"etcd is near its quota: run defragment, or {capacity.larger_quota(status.etcd_usage.size)}."
+def _of_versions(status: ClusterStatus) -> Iterator[Remark]:
     listed = [node for node in status.nodes if not node.is_unlisted]
     if ahead := [node for node in listed if _is_ahead(status, node)]:
-        yield (
+        yield Topic.KUBELET_AHEAD.of(
             f"kubelet is newer than the API servers on {_named(ahead)}, as after a restore. "
-            f"Run site, which takes it back to {status.kubernetes_version}."
+            f"Run site, which takes it back to {status.kubernetes_version}.",
+            nodes=_names(ahead),
         )
     versions = "; ".join(_other_versions(status, [node for node in listed if node not in ahead]))
     if status.upgrade.is_under_way:
-        yield way_back.standing(status.upgrade) + (f" Now {versions}." if versions else "")
+        yield Topic.UPGRADE_UNFINISHED.of(way_back.standing(status.upgrade) + (f" Now {versions}." if versions else ""))
     elif versions:
-        yield f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
+        yield Topic.UPGRADE_UNFINISHED.of(
+            f"An upgrade is not finished: {versions}. Run upgrade, with the newer version."
+        )
     if versions := "; ".join(_other_versions(status, [node for node in status.nodes if node.is_unlisted])):
-        yield (
+        yield Topic.UNLISTED_VERSIONS.of(
             f"Outside the inventory: {versions}. Those nodes take Kubernetes {status.kubernetes_version} by themselves "
             "once upgrade has run without --limit, and one that is off does so when it starts."
         )
+
+
+def warnings(status: ClusterStatus) -> Iterator[Remark]:
+    """Yields what needs attention while the cluster serves."""
+    if status.etcd_usage.is_nearly_full and not status.etcd_alarms:
+        cure = capacity.larger_quota(status.etcd_usage.size)
+        yield Topic.NEAR_QUOTA.of(f"etcd is near its quota: run defragment, or {cure}.")
+    yield from _of_versions(status)
     yield from _other_packages(status)
     if status.rotation_phase:
-        yield f"The rotation {status.rotation_id} is not finished. If it has stopped, run it again, or roll it back."
+        yield Topic.ROTATION_UNFINISHED.of(
+            f"The rotation {status.rotation_id} is not finished. If it has stopped, run it again, or roll it back.",
+            id=status.rotation_id,
+            phase=status.rotation_phase,
+        )
     if cordoned := [node for node in status.nodes if node.cordoned]:
-        yield (
+        yield Topic.CORDONED.of(
             f"Cordoned: {_named(cordoned)}. maintain lifts its own cordon, site that of another playbook, "
-            "and kubectl uncordon any."
+            "and kubectl uncordon any.",
+            nodes=_names(cordoned),
         )
     if not status.is_removal_held and (away := _away(status)):
-        yield f"Ephemeral and silent, and removed if that lasts for keel_ephemeral_timeout: {_named(away)}."
-    if status.departed:
-        yield (
-            f"The objects of removed ephemeral nodes are being deleted: {', '.join(status.departed[:_LISTED_AGENTS])}. "
-            "If that lasts, `journalctl -u kubekeel-sync` on a control plane says why."
+        yield Topic.AWAY.of(
+            f"Ephemeral and silent, and removed if that lasts for keel_ephemeral_timeout: {_named(away)}.",
+            nodes=_names(away),
         )
-    yield from status.network_notices
+    if status.departed:
+        yield Topic.DEPARTED.of(
+            f"The objects of removed ephemeral nodes are being deleted: {', '.join(status.departed[:_LISTED_AGENTS])}. "
+            "If that lasts, `journalctl -u kubekeel-sync` on a control plane says why.",
+            nodes=status.departed,
+        )
+    yield from map(Topic.TUNNELS.of, status.network_notices)
     if status.lock_holder:
-        yield f"A run holds the cluster lock ({status.lock_holder})."
-    for node in status.nodes:
-        yield from (f"{node.name}: {each.problem}; {each.repair}." for each in node.findings if each.is_warning)
+        yield Topic.LOCK_HELD.of(f"A run holds the cluster lock ({status.lock_holder}).", holder=status.lock_holder)
+    yield from (Remark.of(each) for each in status.findings if each.is_warning)
+    yield from (Remark.of(each, node.name) for node in status.nodes for each in node.findings if each.is_warning)
+
+
+def notices(status: ClusterStatus) -> Iterator[str]:
+    return (f"{each.message}; {each.next_step}." if each.next_step else each.message for each in warnings(status))
 
 
 def _days(moment: int, now: float) -> str:

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 from ..._core import ips, layout
 from ..._core.components import units
-from ..._core.rules import backends
+from ..._core.rules import backends, service_ranges
 from ..._host.host import Host
+from ..._steps.network.service_ranges import added_ranges
 from ..._steps.node import power_cut
 from .job import Job, PodJob, Shared
 
 if TYPE_CHECKING:
     from ..._host.remote.metrics_server import Server
+
+_RANGES_SECONDS = 30
 
 
 class Watchdog(Job):
@@ -72,6 +75,8 @@ class Metrics(Job):
 class PodNetwork(PodJob):
     title = "Repairing the pod network"
     _position: object = None
+    _added: tuple[str, ...] = ()
+    _next_question = 0.0
 
     def _rules(self) -> None:
         node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
@@ -81,6 +86,21 @@ class PodNetwork(PodJob):
         if settings.kube_proxy and network.proxy_has_lost_its_rules(settings.families):
             note("kube_proxy", "kube-proxy's rules are gone; restarting it")
             self._host.systemd.act("try-restart", [units.service(units.PROXY)])
+
+    def _added_ranges(self) -> tuple[str, ...]:
+        """Our pod network's rules bring the ServiceCIDRs. With another, only a host that needs routes asks for them."""
+        host, settings = self._host, self._shared.node_state().trust.settings
+        if settings.cni == "builtin":
+            rules = self._shared.firewall.facts.rules
+            return rules.service_ranges if rules else ()
+        if host.clock.monotonic() >= self._next_question:
+            self._next_question = host.clock.monotonic() + _RANGES_SECONDS
+            by_default = {
+                ips.family(each.destination) for each in host.system.routes() if each.destination.endswith("/0")
+            }
+            if set(settings.families) - by_default:
+                self._added = added_ranges(host.kube.as_kube_proxy(), self._added)
+        return self._added
 
     def _readdress_pods(self) -> None:
         """A Node that was made anew, or restored, may have another range, and nothing reaches the old one.
@@ -98,8 +118,9 @@ class PodNetwork(PodJob):
         if switches := network.switched_off(settings.families):
             note("kernel", f"Switching {', '.join(switches)} on again")
         network.set_switches(settings.families)
-        for cidr in settings.service_cidr if settings.kube_proxy else ():
-            if not self._host.network.has_route(ips.nth(cidr, 1)) and network.route_services(node_state.node, cidr):
+        for cidr in (*settings.service_cidr, *self._added_ranges()) if settings.kube_proxy else ():
+            is_routed = all(map(self._host.network.has_route, service_ranges.ends(cidr)))
+            if not is_routed and network.route_services(node_state.node, cidr):
                 note("service_route", f"The host had no route to the Services in {cidr}; added one")
         # Listing the rules takes programs, so it is done only after a change.
         position = network.rules_generation(), settings.pod_access_from

@@ -16,6 +16,7 @@ from ..._host.remote.kube import Kube, Object, RejectedError
 from ..._host.remote.kube_kinds import Resource
 from ..._host.store import node_files
 from ..executor import Action, Report, Step, Then
+from ..network import service_ranges
 from . import drill, opening
 from .request import Source
 
@@ -31,6 +32,7 @@ class _Recovery:
         self._host, self._saved, self._live, self._namespace, self._is_new = host, saved, host.kube, namespace, is_new
         self._selecting: set[str] = set()
         self._taken: set[str] | None = None
+        self._ranges: list[str] = []
         self.lists: dict[str, list[Object]] = {"made": [], "left_out": [], "not_made": []}
 
     def _note(self, outcome: str, resource: Resource, name: str, remark: str = "") -> None:
@@ -91,7 +93,8 @@ class _Recovery:
             self._taken = {
                 each for service in self._live.items(resource.path()) for each in recovery.addresses_of(service)
             }
-        yield from self.make(resource, *recovery.with_free_addresses(document, self._taken))
+            self._ranges = [cidr for each in self._live.items(service_ranges.PATH) for cidr in each["spec"]["cidrs"]]
+        yield from self.make(resource, *recovery.with_free_addresses(document, self._taken, self._ranges))
 
     def _kept_volume(self, claim: Object) -> Object | None:
         name = claim["spec"].get("volumeName")

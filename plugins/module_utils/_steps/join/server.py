@@ -6,7 +6,7 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from ..._core import layout
-from ..._core.components import render, units
+from ..._core.components import diffs, render, units
 from ..._core.components.delta import Delta
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError, refuse_all
@@ -220,7 +220,7 @@ class _Update:
         if unsaved:
             # The settings have passed this node's gate, so other nodes may follow.
             saved = Change(
-                "update", "the cluster's shared settings", f"{view.record.settings}\n", f"{record.settings}\n"
+                "update", "the cluster's shared settings", *diffs.of_shared(view.record.settings, record.settings)
             )
             yield Action(lambda: self.store.update(self._with_settings), [saved])
             yield Report(fetching.return_values(self.node_state, replace(choice, answer=coming)))

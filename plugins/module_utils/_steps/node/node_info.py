@@ -13,6 +13,7 @@ from ..._core.distributions import supported
 from ..._core.model import roles, state, tokens
 from ..._core.model.findings import Finding, Kind
 from ..._core.model.survey import Installed, Membership, Survey
+from ..._core.policy.rules import Rules
 from ..._core.rules import dropped_settings
 from ..._host.host import Host
 from ..._host.linux import past, pod_volumes, runtime
@@ -21,6 +22,7 @@ from ..._host.store import node_files, programs, revisions, snapshots
 from ..._host.store.node_files import NodeState
 from ..adoption import survey as adoption
 from ..backups import ledger
+from ..network import firewall
 from . import checks, defaults, node_data, salvage
 from .salvage import Salvaged
 
@@ -61,6 +63,7 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
     trust, node, identity = node_state.trust, node_state.node, node_state.identity
     offered = [token.secret for token in map(tokens.parse, offered_tokens) if token.role == "server"]
     known = any(tokens.matches(secret, tokens.digest(saved)) for secret in offered for saved in node_state.tokens)
+    rules = (firewall.saved(host, Rules, layout.POD_RULES) if node.is_server else None) or Rules()
     return Membership(
         cluster_id=identity.cluster_id,
         cluster_name=trust.name,
@@ -88,6 +91,7 @@ def _membership(host: Host, node_state: NodeState, offered_tokens: Sequence[str]
         line=trust.line,
         copied=ledger.copies(host, node_state).newest if node_state.config.settings.s3_url else 0,
         proved=ledger.proof(host).proved,
+        service_ranges=tuple(each for each in rules.service_ranges if each not in trust.settings.service_cidr),
     )
 
 

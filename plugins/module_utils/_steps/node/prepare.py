@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import formats, layout
-from ..._core.components import needs
+from ..._core.components import diffs, needs
 from ..._core.components.needs import Shipment, Upload
 from ..._core.components.proxy import Proxy
 from ..._core.distributions import supported
@@ -137,7 +137,7 @@ def _standby(host: Host, request: PrepareRequest) -> Step:
     """Saves the settings that join.yaml then need not repeat."""
     saved, text = host.disk.read(layout.PREPARED), formats.dumps(Prepared.of(request.settings))
     if saved != text:
-        written = Change("write", layout.PREPARED, saved, text)
+        written = Change("write", layout.PREPARED, *diffs.of(layout.PREPARED, saved, text))
         yield Action(lambda: files.write(host.disk, layout.PREPARED, text), [written])
     if not standby.is_installed(host):
         yield change("enable", "the standby join client", standby.install, host)

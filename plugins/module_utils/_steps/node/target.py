@@ -18,6 +18,7 @@ from ..._host.linux import facts, runtime, runtime_copies
 from ..._host.store import programs
 from ..._host.store.node_files import NodeState
 from .. import hooks
+from ..network import service_ranges
 from .wanted import Wanted
 
 
@@ -59,9 +60,14 @@ def _stated_config(host: Host, wanted: Wanted, node: Peer, saved: NodeConfig) ->
     stated = {**stated, **dict.fromkeys(settings.RUNTIME, ""), **settings.runtime_of(stated)}
     if "pause_image" not in stated and node.runs_pods:
         stated["pause_image"] = _pause_image(config, keep=bool(saved.package))
+    own = settings.for_node(node.roles, stated)
+    is_proxied = bool(node.runs_pods and own.http_proxy and saved.package)
     return replace(
         config,
-        settings=settings.for_node(node.roles, stated),
+        settings=own,
+        service_ranges=service_ranges.added_ranges(host.kube.as_kube_proxy(), saved.service_ranges)
+        if is_proxied
+        else (),
         join_urls=tuple(stated.get("join_url", ())),
         drop_ins=_outside_inputs(host, saved) if node.runs_pods else "",
     )

@@ -93,7 +93,7 @@ def _folders(spec: NodeSpec) -> list[str]:
 def _proxy_environment(spec: NodeSpec) -> str:
     """Network plugins inherit this environment, and some of them call the API."""
     settings, shared = spec.config.settings, spec.record.settings
-    inside = (*shared.pod_cidr, *shared.service_cidr, "svc", shared.cluster_domain)
+    inside = (*shared.pod_cidr, *shared.service_cidr, *spec.config.service_ranges, "svc", shared.cluster_domain)
     direct = (*inside, *spec.node.ips, shared.api_vip, values.host_of(shared.api_endpoint), *settings.no_proxy)
     return "".join(f"{name}='{value}'\n" for name, value in Proxy(settings.http_proxy, direct).environment().items())
 

@@ -1,0 +1,7 @@
+---
+server:
+  hosts:
+    s1:
+agent:
+  hosts:
+    a1:
