@@ -28,7 +28,13 @@ REPOSITORIES = {
     "containerd": "containerd/containerd",
     "runc": "opencontainers/runc",
     "helm": "helm/helm",
+    "ingress": "traefik/traefik-helm-chart",
+    "storage": "rancher/local-path-provisioner",
+    "metrics": "kubernetes-sigs/metrics-server",
+    "load_balancer": "metallb/metallb",
 }
+# Any other release's tag starts with a v.
+_TAGS = {"metrics": "metrics-server-helm-chart-"}
 # These are the images' names in Kubernetes' build/dependencies.yaml.
 _IMAGES = {"coredns": "coredns-kubeadm", "pause": "registry.k8s.io/pause"}
 _SECONDS = 120
@@ -62,7 +68,9 @@ class Upstream:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise UnreadableError(f"{url}: {error}") from None
-        if not (found := re.findall(r"\trefs/tags/v(\d+\.\d+\.\d+)$", done.stdout, re.MULTILINE)):
+        if not (
+            found := re.findall(rf"\trefs/tags/{_TAGS.get(product, 'v')}(\d+\.\d+\.\d+)$", done.stdout, re.MULTILINE)
+        ):
             raise UnreadableError(f"{url}: {done.stderr.strip() or 'it has no release'}")
         return sorted(found, key=_key)
 
@@ -139,6 +147,9 @@ def differences(upstream: Upstream, table: dict[str, Any], today: str) -> Iterat
         yield from _patch(upstream, product, table[product])
         if _minor(newest_release := upstream.versions(product)[-1]) != _minor(table[product]):
             yield f"{product} {newest_release} is of a later minor version than {table[product]}"
+    for name, version in table["rows"][-1].get("addons", {}).items():
+        if (latest := upstream.versions(name)[-1]) != version:
+            yield f"The newest chart of the add-on {name} is {latest}, and the last row has {version}"
     if upstream.ends_of_life().get(table["default"], today) < today:
         yield f"The default, Kubernetes {table['default']}, has reached its end of life"
 

@@ -1,7 +1,7 @@
 ---
 # Calico as the pod network, over VXLAN. For a new cluster only.
 keel_cni: none
-keel_charts:
+keel_charts_network:
   # Helm's record of it takes nine tenths of a Secret's 1 MiB. If a later version outgrows that, use keel_manifests.
   - name: calico-crds
     repo: https://docs.tigera.io/calico/charts

@@ -2,7 +2,7 @@
 # Cilium as the pod network, and in place of kube-proxy. For a new cluster only.
 keel_cni: none
 keel_kube_proxy: false
-keel_charts:
+keel_charts_network:
   - name: cilium
     repo: https://helm.cilium.io
     chart: cilium

@@ -1,7 +1,7 @@
 ---
 # Prometheus, Alertmanager and Grafana. Copy examples/monitoring/alerts.yml beside your inventory.
 keel_monitoring: true
-keel_charts:
+keel_charts_monitoring:
   - name: monitoring
     repo: https://prometheus-community.github.io/helm-charts
     chart: kube-prometheus-stack

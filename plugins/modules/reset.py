@@ -46,6 +46,11 @@ kept_snapshots:
   returned: with V(blank)
   type: list
   elements: str
+kept_volumes:
+  description: The default directory of the add-on C(storage), if it holds any volume's data.
+  returned: with V(blank)
+  type: list
+  elements: str
 kept_in_containerd:
   description: What stays in containerd, because it is not the node's.
   returned: with V(blank)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -82,6 +83,17 @@ def every(raw: Mapping[str, Any], kubernetes: str) -> tuple[list[Chart], list[st
     ours = {name: choice.chart(name, (_addon_values(raw) or {}).get(name, {})) for name in choice.names}
     images = [image for name, chart in ours.items() for image in catalog.unrendered_images(name, chart)]
     return [*ours.values(), *(chart for chart in listed(raw) if chart.state != "absent")], images
+
+
+def volume_paths(run: Run, host: InventoryHost) -> list[str]:
+    """Returns the directories that keel_addon_values gives the host for volumes. Values of any shape may come here."""
+    raw = _variables.read(
+        run.templar, run.variables_of(run.plan.secret_holders.get("addon_values", host.name)), [_VALUES]
+    )[0]
+    with contextlib.suppress(KeelError, LookupError, TypeError):
+        paths = {each["node"]: each["paths"] for each in (_addon_values(raw) or {})[addons.STORAGE]["nodePathMap"]}
+        return list(map(str, paths.get(host.membership.node.name, paths.get(catalog.OTHER_NODES, ()))))
+    return []
 
 
 def holders(plan: Plan) -> dict[str, str]:

@@ -22,9 +22,9 @@ def values_of(recipe, folder):
     hosts = {name: {} if given is None else {"keel_pod_cidr": given} for name, (given, _) in GIVEN.items()}
     (folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts}}))
     command = [Path(sys.executable).with_name("ansible"), "all", "-i", folder / "hosts.json", "--tree", folder]
-    command += ["-e", f"@{REPOSITORY}/examples/addons/{recipe}.yml", "-m", "debug", "-a", "var=keel_charts"]
+    command += ["-e", f"@{REPOSITORY}/examples/addons/{recipe}.yml", "-m", "debug", "-a", "var=keel_charts_network"]
     subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    return {name: json.loads((folder / name).read_text())["keel_charts"][-1]["values"] for name in GIVEN}
+    return {name: json.loads((folder / name).read_text())["keel_charts_network"][-1]["values"] for name in GIVEN}
 
 
 @pytest.fixture

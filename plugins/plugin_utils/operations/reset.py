@@ -11,7 +11,7 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import preflight
 from ...module_utils._core.rules.planning import Draft, Plan
 from ...module_utils._core.rules.topology import names
-from .. import _snapshot_moves
+from .. import _charts, _snapshot_moves
 from .._call import Options, call
 from .._operation import Operation
 from .._run import Run
@@ -20,6 +20,7 @@ from .._run import Run
 @dataclass(frozen=True)
 class Blanked:
     kept_in_containerd: tuple[str, ...] = ()
+    kept_volumes: tuple[str, ...] = ()
 
 
 def _confirmation(host: InventoryHost, plan: Plan) -> str:
@@ -50,6 +51,16 @@ def reset(run: Run) -> Options:
     return {"confirm": _confirmation_for_module(run), "uninstall": run.plan.given.get("uninstall")}
 
 
+def _volumes(run: Run, hosts: Sequence[InventoryHost]) -> Iterator[str]:
+    """Only the variables tell of another directory than the default one."""
+    holders: dict[str, list[InventoryHost]] = {}
+    for host in hosts:
+        stated = _charts.volume_paths(run, host) if host.membership.node.runs_pods else []
+        for path in dict.fromkeys((*run.result(Blanked, host.name).kept_volumes, *stated)):
+            holders.setdefault(path, []).append(host)
+    return (f"Volumes' data stays in {path} on {names(each)}." for path, each in holders.items())
+
+
 def what_stays(run: Run, hosts: Sequence[InventoryHost]) -> list[str]:
     """A failed move loses nothing, and the host is blank, so there is nothing to run again."""
     kept = {host.name: run.result(Blanked, host.name).kept_in_containerd for host in hosts}
@@ -57,6 +68,7 @@ def what_stays(run: Run, hosts: Sequence[InventoryHost]) -> list[str]:
         *_snapshot_moves.whereabouts(run),
         *_snapshot_moves.failures(run),
         *(f"{name} keeps in containerd: {'; '.join(things)}." for name, things in kept.items() if things),
+        *_volumes(run, hosts),
     ]
 
 

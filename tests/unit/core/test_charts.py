@@ -66,13 +66,15 @@ def test_a_registrys_mirrors_come_first():
 def test_a_recipe_is_valid_pinned_and_in_the_manual(path):
     recipe = yaml.safe_load(path.read_text())
     assert variables.from_host(recipe)[1] == []
-    for chart in charts.parse(recipe["keel_charts"]):
+    for chart in charts.parse(next(value for name, value in recipe.items() if name.startswith("keel_charts_"))):
         assert "git clone --branch v" in path.read_text() if chart.is_local else not chart.has_version("0.0.0")
     assert f"`{path.name}`" in (REPOSITORY / "docs/addons.md").read_text()
 
 
 def test_the_recipe_for_prometheus_selects_each_of_our_services_and_its_port():
-    (chart,) = yaml.safe_load((REPOSITORY / "examples/addons/kube-prometheus-stack.yml").read_text())["keel_charts"]
+    (chart,) = yaml.safe_load((REPOSITORY / "examples/addons/kube-prometheus-stack.yml").read_text())[
+        "keel_charts_monitoring"
+    ]
     monitors = [each["serviceMonitor"] for each in chart["values"].values() if "serviceMonitor" in each]
     monitors += [
         {**each, **each["endpoints"][0]} for each in chart["values"]["prometheus"]["additionalServiceMonitors"]

@@ -19,6 +19,7 @@ from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
 from .. import fetching, safety
+from ..addons import volumes
 from ..executor import Report, Step, change, retrying
 from ..revocation import nodes as revoking
 from . import drain_check, draining
@@ -146,4 +147,5 @@ def run(host: Host, asked: Sequence[NodeToRemove], seconds: int, *, drain_only: 
                 answered = found[node].filled is not None
                 yield change("remove", f"{node.name} from the cluster", _remove, host, store, node, answered)
         yield Report(warnings=[] if drain_only else revoking.shortcomings(store, view, nodes))
+    yield Report(warnings=[] if drain_only else volumes.left_behind(host.kube, [node.name for node in nodes]))
     yield Report({"nodes": [node.name for node in nodes]})

@@ -14,6 +14,7 @@ from ..._host.host import Host
 from ..._host.linux import files, host_tools, late_units, runtime, unit_links
 from ..._host.store import node_files
 from .. import on_node
+from ..addons import volumes
 from ..executor import Action, Report, Step, change
 from ..following import trial_unit
 from ..restore import snapshot_moves
@@ -114,7 +115,7 @@ def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     found = _confirmed(host, confirm)
     places = node_data.with_snapshots(host.disk, found)
     deletions, kept = _deletions(host, places), [str(path) for path in snapshot_moves.movable(host, found)]
-    yield Report({"kept_snapshots": kept, "kept_in_containerd": []})
+    yield Report({"kept_snapshots": kept, "kept_in_containerd": [], "kept_volumes": volumes.on_disk(host.disk)})
     yield Action(lambda: standby.retire(host))
     if found is not None:
         yield from _take_down(host, found)
