@@ -132,9 +132,8 @@ def examined(run: Run, plan: Plan, hosts: Sequence[InventoryHost], *, upgrades: 
     # It also takes Helm to remove an add-on.
     if found or names or any(host.membership.settings.addons for host in hosts):
         plan = replace(plan, shared={"helm_version": default_helm(hosts, upgrades=upgrades), **plan.shared})
-    # With keel_confirm, an unset variable empties the list.
-    is_stated = "addons" in plan.shared or not plan.given.get("confirm")
-    return plan, list(refusals.clashes(names if is_stated else (), found))
+    # An empty variable may be about to empty the list. The server looks again.
+    return plan, list(refusals.clashes(names if "addons" in plan.shared else (), found))
 
 
 def _archives(directory: str | None, wanted: Iterable[Chart]) -> dict[str, str]:

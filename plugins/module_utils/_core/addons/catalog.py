@@ -21,6 +21,11 @@ MEMBERLIST_PORT = 7946
 # Traefik's pods listen on these for the nodes' 80 and 443.
 INGRESS_POD_PORTS = (8000, 8443)
 _CRITICAL = "system-cluster-critical"
+# Kubernetes would leave a pod on a dead node for five minutes.
+_MOVES_SOON = [
+    {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
+    for state in ("not-ready", "unreachable")
+]
 
 RELEASES = {
     STORAGE: Chart(
@@ -51,6 +56,7 @@ def _storage(is_default: bool) -> dict[str, Any]:
         "helperImage": {"repository": "docker.io/library/busybox", "tag": releases.BUSYBOX},
         # The helper has no controller, and would hold up a drain.
         "configmap": {"helperPod": {"annotations": {SAFE_TO_EVICT: "true"}}},
+        "tolerations": _MOVES_SOON,
         "priorityClassName": _CRITICAL,
     }
 
@@ -61,6 +67,7 @@ def _metrics() -> dict[str, Any]:
     return {
         # While its API does not answer, no namespace can be deleted.
         "replicas": 2,
+        "tolerations": _MOVES_SOON,
         "affinity": {"podAntiAffinity": apart},
         "podAnnotations": {SAFE_TO_EVICT: "true"},
         # The API server trusts this one certificate, which the chart makes once and nothing would renew.
@@ -74,7 +81,7 @@ def _load_balancer() -> dict[str, Any]:
     return {
         # Only BGP needs FRR.
         "frrk8s": {"enabled": False},
-        "controller": {"priorityClassName": _CRITICAL},
+        "controller": {"priorityClassName": _CRITICAL, "tolerations": _MOVES_SOON},
         "speaker": {"frr": {"enabled": False}, "priorityClassName": "system-node-critical"},
     }
 

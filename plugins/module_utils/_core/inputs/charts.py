@@ -53,9 +53,9 @@ class Chart:
     def archive_name(self) -> str:
         """Is the file in `charts/` of keel_artifacts_dir, or "" if the entry does not tell which chart it will get."""
         last = self.chart.rpartition("/")[2]
-        if not self.is_local and last.endswith(".tgz"):
+        if not self.is_local and re.fullmatch(r".+-v?\d+\.\d+\.\d+.*\.tgz", last):
             return last
-        return f"{last}-{self.version}.tgz" if self.is_exact else ""
+        return f"{last.removesuffix('.tgz')}-{self.version}.tgz" if self.is_exact else ""
 
     def has_version(self, installed: str) -> bool:
         """Without an exact version, the one that is installed stays."""

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._core.addons import catalog, objects
-from ..._core.errors import KeelError, UnreachableError
+from ..._core.addons import catalog, objects, refusals
+from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.inputs import addons
 from ..._core.inputs.addons import INGRESS, LOAD_BALANCER, STORAGE
 from ..._core.inputs.charts import Chart
@@ -123,7 +123,8 @@ class Installation:
         chart = replace(chart, wait=all(map(kube.is_ready, nodes)))
         again = earlier is not None and self._has_lost_objects(helm, name, chart, nodes)
         has_changed = yield from releases.bring(self._host, helm, chart, advice, again=again)
-        yield from self._note(name, ledger.Entry(theirs, bool(earlier and earlier.is_proved and not has_changed)))
+        proved = ledger.Entry(theirs, shared.load_balancer_addresses if name == LOAD_BALANCER else (), is_proved=True)
+        yield from self._note(name, replace(proved, is_proved=earlier == proved and not has_changed))
         ours = objects.after(name, chart, shared.load_balancer_addresses)
         if name == LOAD_BALANCER and self._objects.replacing(ours[:1]):
             taken = (
@@ -175,7 +176,7 @@ class Installation:
     def _addons(self, helm: Session, shared: ClusterSettings, names: Sequence[str]) -> Step:
         nodes, charts = self._nodes(), {name: self._chart(shared, name) for name in names}
         if LOAD_BALANCER in names:
-            rivals.check_pool(shared.load_balancer_addresses, nodes)
+            rivals.check_pool(self._host.kube, shared.load_balancer_addresses, nodes)
         for name in (each for each in names if each not in self._noted):
             self._check(helm, name, charts[name], nodes)
         for name in names:
@@ -203,6 +204,7 @@ class Installation:
     def _run(self, shared: ClusterSettings) -> Step:
         host, wanted = self._host, self._wanted
         names = catalog.chosen(shared) if wanted.addons else ()
+        refuse_all(list(refusals.clashes(names, wanted.charts)))
         if wanted.addons:
             self._noted = host.clock.retry(lambda: ledger.read(host.kube), UnreachableError, trials.SECONDS)
         if names or self._noted or wanted.charts:

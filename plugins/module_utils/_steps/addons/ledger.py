@@ -20,7 +20,8 @@ _SECRET = objects.document("v1", "Secret", "kubekeel-addons", "kube-system")
 class Entry:
     # These are the operator's.
     values: dict[str, Any] = field(default_factory=dict, repr=False)
-    # The release has passed the trials that write since it last changed.
+    pool: tuple[str, ...] = ()
+    # The add-on has passed the trials that write since it last changed.
     is_proved: bool = False
 
 

@@ -89,7 +89,9 @@ def check_takeover(
         )
 
 
-def check_pool(addresses: Sequence[str], nodes: Sequence[Object]) -> None:
-    """The plan has not seen the nodes outside the inventory."""
+def check_pool(api: Kube, addresses: Sequence[str], nodes: Sequence[Object]) -> None:
+    """The plan has not seen the nodes outside the inventory, or the ranges that were added for Services."""
     taken = {ip: f"an address of {node['metadata']['name']}" for node in nodes for ip in node_addresses(node)}
+    for each in api.items("/apis/networking.k8s.io/v1/servicecidrs"):
+        taken.update(dict.fromkeys(each["spec"]["cidrs"], f"the ServiceCIDR {each['metadata']['name']}"))
     refuse_all(list(refusals.overlaps(addresses, taken)))
