@@ -50,7 +50,7 @@ class Programs:
 
         def opening(adapter, ip, port, seconds=2):
             answers = {80: "web server" in self.faults, 443: False, 7946: "firewall" not in self.faults}
-            return answers[port] if port in answers else is_open(adapter, ip, port, seconds)
+            return answers[port] if port in answers and cluster.world.at(ip) else is_open(adapter, ip, port, seconds)
 
         monkeypatch.setattr(
             kube, "_PATH", re.compile(kube._PATH.pattern.replace("/v1", "/v1(?:beta1)?").replace("[a-z]+", "[a-z2]+"))

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..._core import formats, layout
+from ..._core import awaited, formats, layout
 from ..._core.addons import catalog
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.findings import Finding
@@ -167,6 +167,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     return _with_datastore(host, cluster, node_state, view)
 
 
+@awaited.during("checking the cluster's health")
 def _settled(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     """While a run is at work, a node counts as down only if it stays so."""
     cluster, deadline = observe(host, surveyed), host.clock.monotonic() + _RESTART_SECONDS
@@ -177,6 +178,7 @@ def _settled(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
     return cluster
 
 
+@awaited.during("trying the add-ons")
 def _addon_findings(host: Host, cluster: ClusterStatus) -> tuple[Finding, ...]:
     """An add-on on a node that is down is no fault of its own, and without the API none can be judged."""
     names = catalog.chosen(node_files.require_server(host).trust.settings)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..._core import layout, values
+from ..._core import awaited, layout, values
 from ..._core.components import needs
 from ..._core.errors import KeelError
 from ..._core.inputs import charts, table
@@ -41,6 +41,7 @@ def _is_pending(release: Mapping[str, Any]) -> bool:
     return str(release.get("status")).startswith("pending")
 
 
+@awaited.during("waiting for another run of Helm on this release to end")
 def _end_interrupted(host: Host, helm: Session, chart: Chart) -> Report:
     """Helm refuses a release for good once it was killed while at work. It may also be at work now."""
     deadline = host.clock.monotonic() + chart.timeout
