@@ -15,7 +15,7 @@ from ..._core.model.state import Confirmation, Member, Peer
 from ..._core.model.survey import Membership
 from ..._core.pki import pki
 from ..._core.revocation import rules
-from ..._core.rules import capacity, ephemeral, membership, roll_call, status
+from ..._core.rules import capacity, ephemeral, membership, roll_call, status, status_document
 from ..._core.rules.membership import EtcdMember, NotYetError
 from ..._core.rules.roll_call import Inventory
 from ..._core.rules.status import ClusterStatus, NodeStatus, State
@@ -28,7 +28,7 @@ from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..addons import checking
 from ..executor import Report, Step
-from ..network import switching
+from ..network import service_ranges, switching
 from ..rollout import ledger
 from . import etcd_space, trial_write
 
@@ -162,6 +162,7 @@ def observe(host: Host, surveyed: Sequence[Membership]) -> ClusterStatus:
         },
         is_removal_held=ephemeral.is_held(bound, silent),
         departed=departed,
+        overlaps=() if nodes is None else service_ranges.overlaps(host.kube, record.settings, known.values()),
         network_notices=switching.notices(host, record.settings, (nodes or {}).values()),
     )
     return _with_datastore(host, cluster, node_state, view)
@@ -191,12 +192,14 @@ def run(host: Host, inventory: Inventory) -> Step:
     cluster = replace(
         cluster,
         nodes=roll_call.rows(cluster.nodes, inventory),
+        findings=_addon_findings(host, cluster),
         newest_copy=max((each.copied for each in inventory.surveyed), default=0),
         proved=max((each.proved for each in inventory.surveyed), default=0),
     )
     problems = list(status.problems(cluster, now))
     values = {
         "cluster": formats.plain(cluster),
+        "document": status_document.of_cluster(cluster, [each.node.name for each in inventory.surveyed], now),
         "table": status.lines(cluster, now),
         "healthy": not problems,
         "problems": [problem for problem, _ in problems],
