@@ -17,6 +17,7 @@
       tags: &parts ["{{ lookup('kubekeel.cluster.run', 'tags_of_site') }}"]
       vars:
         survey_operation: "{{ lookup('kubekeel.cluster.run', 'operation_of_site') }}"
+        _site_skips: "{{ lookup('kubekeel.cluster.run', 'skipped_parts') }}"
 
 - name: Prepare the hosts
   hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'unprepared') }}"

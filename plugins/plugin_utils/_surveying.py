@@ -116,3 +116,9 @@ def excluded_servers(run: Run) -> list[str]:
     first = next(filter(None, (run.result(Surveyed, name).host for name in batch)), None)
     servers = roles.server_hosts(run.variables["groups"], first.given) if first else []
     return [name for name in servers if name not in batch]
+
+
+def surveyed_hosts(run: Run) -> list[InventoryHost]:
+    """Returns the batch and the servers outside it, for an operation that is still planning."""
+    outside = (run.result(SurveyedOutside, name) for name in excluded_servers(run))
+    return [each.host for each in (*(run.result(Surveyed, name) for name in run.batch), *outside) if each.host]

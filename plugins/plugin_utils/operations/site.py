@@ -3,6 +3,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ...module_utils._core import ips, layout
 from ...module_utils._core.components import needs
@@ -15,8 +16,17 @@ from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules import dropped_settings, openings, planning, preflight, restoring, topology, way_back
 from ...module_utils._core.rules.openings import Needs
 from ...module_utils._core.rules.planning import Draft, Plan
-from .. import _backing_up, _controller_checks, _founding, _selection, _service_ranges, _snapshot_moves
-from .._cluster_config import ClusterConfigured
+from .. import (
+    _backing_up,
+    _controller_checks,
+    _founding,
+    _selection,
+    _service_ranges,
+    _snapshot_moves,
+    _surveying,
+    _tags,
+)
+from .._cluster_config import ClusterConfigured, addon_lines
 from .._joining import Configured
 from .._operation import Operation
 from .._run import Run
@@ -209,6 +219,14 @@ class Site(Operation):
             ),
         )
 
+    def with_files(self, run: Run, plan: Plan, loader: Any) -> Plan:
+        """Tags that skip the charts keep the add-ons' settings as they are stored."""
+        if _tags.CHARTS not in (run.option("_site_skips") or ()):
+            return plan
+        known = (host.membership.settings for host in _surveying.surveyed_hosts(run) if host.name == plan.coordinator)
+        stored = next(known, ClusterSettings())
+        return replace(plan, shared={**plan.shared, **{name: list(getattr(stored, name)) for name in _tags.OF_ADDONS}})
+
     def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
         if any(host.joined or host.silence for host in hosts) or topology.outside_urls(hosts):
             return []
@@ -230,6 +248,7 @@ class Site(Operation):
             f"The cluster {_founding.cluster_name(run)} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
+            *addon_lines(run),
             *_snapshot_moves.whereabouts(run),
             *_backing_up.whereabouts(run),
             *(
