@@ -32,7 +32,7 @@
 
         - name: Say where it is
           ansible.builtin.debug:
-            msg: "On {{ delivery.host }}: {{ delivery.dir }}/kubekeel-bundle. Files on the controller end with this job."
+            msg: "On {{ delivery.host }}: {{ delivery.dir }}/kubekeel-bundle"
       always:
         - name: Delete it on the controller
           ansible.builtin.file:

@@ -1,4 +1,10 @@
 ---
+- name: Check the tags
+  ansible.builtin.import_role:
+    name: kubekeel.cluster.survey
+    tasks_from: _tags
+    rolespec_validate: false
+
 - name: Fetch the binaries, charts and images
   kubekeel.cluster._bundle:
   register: bundle_result
