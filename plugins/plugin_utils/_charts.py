@@ -27,7 +27,6 @@ from ._run import Run
 
 _NAME = f"{variables.PREFIX}charts"
 _VALUES = f"{variables.PREFIX}addon_values"
-_STATED = ("addons", "load_balancer_addresses")
 
 
 def _paths(root: Path) -> list[Path]:
@@ -78,7 +77,7 @@ def _addon_values(raw: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
 
 def every(raw: Mapping[str, Any], kubernetes: str) -> tuple[list[Chart], list[str]]:
     """Returns the charts that evaluated variables install, and the images that rendering them does not show."""
-    stated = variables.normalise({name: raw.get(variables.PREFIX + name) for name in _STATED})
+    stated = variables.normalise({name: raw.get(variables.PREFIX + name) for name in addons.SETTINGS})
     choice = catalog.Choice(catalog.chosen(settings.overlay(ClusterSettings(), stated)), kubernetes)
     ours = {name: choice.chart(name, (_addon_values(raw) or {}).get(name, {})) for name in choice.names}
     images = [image for name, chart in ours.items() for image in catalog.unrendered_images(name, chart)]
@@ -151,7 +150,7 @@ def options(run: Run) -> dict[str, str]:
     plan, names = run.plan, [variables.PREFIX + each for each in (*helm.SETTINGS, "artifacts_dir")]
     raw = _evaluated(run, plan)
     found, added = listed(raw), _addon_names(run.all, plan)
-    stated = {name: plan.shared[name] for name in _STATED if name in plan.shared}
+    stated = {name: plan.shared[name] for name in addons.SETTINGS if name in plan.shared}
     if not (found or added or "helm_version" in plan.shared):
         return {"addons": json.dumps({"stated": stated})}
     read = _variables.read(run.templar, run.variables_of(run.coordinator), names)[0]

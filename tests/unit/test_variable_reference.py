@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import formats
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import variables
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.inputs import charts, variables
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import roles, settings
 
 ROOT = Path(__file__).parents[2]
@@ -112,7 +112,7 @@ def test_the_reference_has_one_row_for_each_variable():
 def test_roles_messages_and_pages_name_only_variables_that_exist():
     paths = [*ROOT.glob("roles/**/*.yml"), *ROOT.glob("plugins/**/*.py"), *ROOT.glob("docs/*.md")]
     named = {name for path in paths for name in re.findall(r"\bkeel_([a-z_]+[a-z])\b", path.read_text())}
-    assert named - KNOWN == set()
+    assert {name for name in named - KNOWN if not charts.is_list(name)} == set()
 
 
 def test_the_documented_defaults_are_the_real_ones():

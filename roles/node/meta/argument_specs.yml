@@ -29,8 +29,8 @@ argument_specs:
           /24, or a /64. It cannot be changed after founding. Default: C(10.42.0.0/16)."
         type: raw
       keel_service_cidr:
-        description: "The range of Services' addresses, in the families of C(keel_pod_cidr). It cannot be changed after
-          founding. Default: C(10.43.0.0/16)."
+        description: "The range of Services' addresses, in the families of C(keel_pod_cidr). A ServiceCIDR adds another.
+          It cannot be changed after founding. Default: C(10.43.0.0/16)."
         type: raw
       keel_cluster_domain:
         description: "The DNS domain of Services. It cannot be changed after founding. Default: C(cluster.local)."
@@ -200,13 +200,14 @@ argument_specs:
           C(true)."
         type: raw
       keel_bundle_architectures:
-        description: "The host's architectures, for C(bundle): C(amd64), C(arm64) or both. Default: C(amd64)."
+        description: "The host's architectures, for C(bundle) (see C(docs/air-gap.md)): C(amd64), C(arm64) or both.
+          Default: C(amd64)."
         type: raw
       keel_bundle_images:
         description: "More images for C(bundle) to gather."
         type: raw
       keel_artifacts_dir:
-        description: "Binaries and images (see C(docs/installing.md)) on the controller."
+        description: "Binaries, images and charts (see C(docs/air-gap.md)) on the controller."
         type: raw
       keel_mirror:
         description: "Another download host."
@@ -312,10 +313,11 @@ argument_specs:
         description: "A file or directory for the archive of C(diagnose). Default: the working directory."
         type: raw
       keel_bundle_dest:
-        description: "The directory on the controller in which C(bundle) gathers the files for an air gap."
+        description: "The directory on the controller in which C(bundle) (see C(docs/air-gap.md)) gathers the files for
+          an air gap."
         type: raw
       keel_status_dest:
-        description: "A file on the controller for the report of C(status), as JSON."
+        description: "A file on the controller for the status as JSON (see C(docs/status-json.md))."
         type: raw
       keel_snapshot_dest:
         description: "A file or directory to fetch a snapshot to."

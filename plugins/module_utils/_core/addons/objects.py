@@ -49,7 +49,10 @@ def before(name: str, chart: Chart) -> list[Object]:
 
 
 def serves_ingresses(chart: Chart) -> bool:
-    return bool(catalog.setting(chart, "providers.kubernetesIngress.enabled", default=True))
+    """The operator's values may keep Traefik from seeing the trial's Ingress."""
+    parts = ("providers.kubernetesIngress", "ingressClass")
+    is_choosy = catalog.setting(chart, "providers.kubernetesIngress.labelSelector")
+    return all(catalog.setting(chart, f"{part}.enabled", default=True) for part in parts) and not is_choosy
 
 
 def _route(chart: Chart) -> list[Object]:
@@ -61,10 +64,9 @@ def _route(chart: Chart) -> list[Object]:
         "ingressClassName": catalog.setting(chart, "ingressClass.name"),
         "rules": [{"host": TRIAL_HOST, "http": {"paths": [path]}}],
     }
-    return [
-        document("v1", "Service", TRIAL, chart.namespace, spec=service),
-        document(_NETWORKING, "Ingress", TRIAL, chart.namespace, spec=route),
-    ]
+    ingress = document(_NETWORKING, "Ingress", TRIAL, chart.namespace, spec=route)
+    ingress["metadata"]["annotations"] = {"traefik.ingress.kubernetes.io/router.entrypoints": "web"}
+    return [document("v1", "Service", TRIAL, chart.namespace, spec=service), ingress]
 
 
 def after(name: str, chart: Chart, addresses: Sequence[str]) -> list[Object]:

@@ -28,6 +28,7 @@ def _taken(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> dict[str,
         **({shared.api_vip: "keel_api_vip"} if shared.api_vip else {}),
         **dict.fromkeys(shared.pod_cidr, "keel_pod_cidr"),
         **dict.fromkeys(shared.service_cidr, "keel_service_cidr"),
+        **{cidr: "a ServiceCIDR" for host in hosts for cidr in host.membership.service_ranges},
     }
 
 

@@ -9,6 +9,8 @@ from .. import values
 # They are installed in this order, since the ingress may take an address from the load balancer.
 NAMES = STORAGE, METRICS, LOAD_BALANCER, INGRESS = "storage", "metrics", "load_balancer", "ingress"
 ALL, NONE = "all", "none"
+# The record stores these variables.
+SETTINGS = ("addons", "load_balancer_addresses")
 
 
 def _name(value: Any, *others: str) -> str:

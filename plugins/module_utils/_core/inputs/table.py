@@ -51,7 +51,8 @@ _CLUSTER = (
         "service_cidr",
         values.cidrs({4: (12, 27), 6: (108, 123)}),
         Scope.FIXED,
-        "The range of Services' addresses, in the families of `keel_pod_cidr`",
+        "The first range of Services' addresses, in the families of `keel_pod_cidr`. "
+        "A ServiceCIDR [adds more](network.md#more-addresses-for-services)",
         default="10.43.0.0/16",
         read_by=("apiserver", "controller-manager", "kubelet", "containerd"),
         label="service CIDR",
@@ -455,13 +456,11 @@ _NODES = (
         "bundle_architectures",
         values.list_of(values.one_of("amd64", "arm64")),
         Scope.NODE,
-        "The host's architectures, for `bundle`: `amd64`, `arm64` or both",
+        "The host's architectures, for [`bundle`](air-gap.md): `amd64`, `arm64` or both",
         default="amd64",
     ),
     Variable("bundle_images", values.list_of(values.image), Scope.NODE, "More images for `bundle` to gather"),
-    Variable(
-        "artifacts_dir", values.text, Scope.NODE, "[Binaries and images](installing.md#binaries) on the controller"
-    ),
+    Variable("artifacts_dir", values.text, Scope.NODE, "[Binaries, images and charts](air-gap.md) on the controller"),
     Variable("mirror", values.web_url, Scope.NODE, "Another download host"),
     Variable(
         "snapshot_interval",
@@ -691,10 +690,10 @@ _OPERATIONS = (
         "bundle_dest",
         values.text,
         Scope.RUN_FILE,
-        "The directory on the controller in which `bundle` gathers the files for an air gap",
+        "The directory on the controller in which [`bundle`](air-gap.md) gathers the files for an air gap",
     ),
     Variable(
-        "status_dest", values.text, Scope.RUN_FILE, "A file on the controller for the report of `status`, as JSON"
+        "status_dest", values.text, Scope.RUN_FILE, "A file on the controller for [the status as JSON](status-json.md)"
     ),
     Variable("snapshot_dest", values.text, Scope.RUN_FILE, "A file or directory to fetch a snapshot to"),
     Variable(

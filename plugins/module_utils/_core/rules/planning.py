@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import ips, layout, values
-from ..addons import refusals
+from ..addons import keeping, refusals
 from ..errors import KeelError, Problem, refuse_all
 from ..inputs import parsers, scopes
 from ..model import carried, roles, settings
@@ -15,7 +15,7 @@ from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
 from ..model.upgrade_state import UpgradeState
-from . import addresses, name_servers, node_ranges, obstacles, preflight, runtimes, topology, upgrading
+from . import addresses, name_servers, node_ranges, obstacles, preflight, restoring, runtimes, topology, upgrading
 from .topology import about, names
 
 RESTORE = "restore"
@@ -301,7 +301,8 @@ def draft(
     run_variables: scopes.Agreed,
     known_problems: Sequence[str],
 ) -> Draft:
-    hosts = sorted(hosts, key=lambda host: host.name)
+    restored = [host for host in hosts if host.survey.restore == restoring.STARTED]
+    hosts = sorted(keeping.as_if_stated(hosts, unsurveyed, restored), key=lambda host: host.name)
     first = next((host for host in hosts if host.in_run), None)
     if first is None:
         raise KeelError(

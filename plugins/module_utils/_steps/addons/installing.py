@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._core.addons import catalog, objects, refusals
+from ..._core.components import diffs
 from ..._core.errors import KeelError, UnreachableError, refuse_all
 from ..._core.inputs import addons
 from ..._core.inputs.addons import INGRESS, LOAD_BALANCER, STORAGE
@@ -23,6 +24,7 @@ from ..._host.remote import kube
 from ..._host.remote.helm import Session
 from ..._host.remote.kube import Object, RejectedError
 from ..._host.remote.kube_apply import Applier, UnknownKindError
+from .. import fetching
 from ..cluster import manifests, releases
 from ..cluster.release_objects import ReleaseObjects
 from ..executor import Action, Report, Step, Then, change
@@ -33,7 +35,7 @@ from .trials import Trials
 _NETWORK_SECONDS = 20
 _UNSAVED = (
     "keel_addons or keel_load_balancer_addresses differs from the cluster's, and this run does not change that. "
-    "Run site on all hosts, without --tags."
+    "Run site on all hosts."
 )
 
 
@@ -212,9 +214,21 @@ class Installation:
             step = functools.partial(self._releases, shared, names)
             yield from releases.with_helm(host, wanted.helm_settings, step, wanted.expected)
 
-    def run(self) -> Step:
+    def _save(self) -> None:
+        def with_stated(record: Record) -> Record:
+            stated = settings.overlay(record.settings, self._given.stated)
+            return record if stated == record.settings else record.changed(settings=stated)
+
+        with fetching.cluster(self._host) as (_, store, _view):
+            store.update(with_stated)
+
+    def run(self, *, saves: bool = False) -> Step:
+        """A server's turn saves the list of add-ons. A run whose tags skip the nodes has none, and `saves` it here."""
         saved = self._record.settings
         stated = settings.overlay(saved, self._given.stated)
+        if saves and stated != saved:
+            yield Action(self._save, [Change("update", "the cluster's add-ons", *diffs.of_shared(saved, stated))])
+            saved = stated
         yield Then(lambda: self._run(saved), lambda: self._run(stated))
         if stated != saved:
             yield Action(lambda: Report(warnings=[_UNSAVED]))

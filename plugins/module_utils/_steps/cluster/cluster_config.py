@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 from collections.abc import Collection, Sequence
 from http import HTTPStatus
 
@@ -60,7 +59,9 @@ def _configure_nodes(host: Host, wanted: Sequence[LabelsAndTaints], *, ready: bo
     for each in wanted:
         node = nodes.get(each.name)
         if node and labels_and_taints.patch(each, node):
-            labelled = Change("label", each.name, after=json.dumps(each.labels) + "\n")
+            labelled = Change(
+                "label", each.name, after="".join(f"{key}={value}\n" for key, value in each.labels.items())
+            )
             yield Action(functools.partial(_label, api, each, node), [labelled])
         if draining.is_in_maintenance(node):
             yield Report(warnings=[f"{each.name} is in maintenance, and stays cordoned until maintain has finished."])
@@ -122,7 +123,7 @@ def run(
             yield from coredns.apply(shared.coredns_image)
             yield from scrape_targets.run(host, objects, shared, [member.node for member in members.values()])
         if "charts" not in skip:
-            yield from installation.run()
+            yield from installation.run(saves="nodes" in skip)
         yield from objects.apply_theirs()
         if shared.cni == "builtin" and shared.kube_proxy and "nodes" not in skip:
             yield Action(coredns.wait)
