@@ -29,8 +29,8 @@ argument_specs:
           /24, or a /64. It cannot be changed after founding. Default: C(10.42.0.0/16)."
         type: raw
       keel_service_cidr:
-        description: "The range of Services' addresses, in the families of C(keel_pod_cidr). A ServiceCIDR adds another.
-          It cannot be changed after founding. Default: C(10.43.0.0/16)."
+        description: "The first range of Services' addresses, in the families of C(keel_pod_cidr). A ServiceCIDR adds
+          more (see C(docs/network.md)). It cannot be changed after founding. Default: C(10.43.0.0/16)."
         type: raw
       keel_cluster_domain:
         description: "The DNS domain of Services. It cannot be changed after founding. Default: C(cluster.local)."
