@@ -64,6 +64,8 @@ class Plan:
     families: tuple[int, ...] = ()
     node_family: int = 0
     uses_ipvs: bool = False
+    # The tags skip the charts, so no server saves the settings of the add-ons.
+    keeps_addons: bool = False
     # The operations that install the cluster's binaries know where its upgrade stands.
     upgrade: UpgradeState = field(default_factory=UpgradeState)
 
