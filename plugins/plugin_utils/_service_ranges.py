@@ -16,7 +16,7 @@ from . import _manifests
 def problems(hosts: Sequence[InventoryHost], plan: Plan, shared: ClusterSettings) -> list[str]:
     """Those of the cluster count only against new hosts, so that none keeps site from mending the others."""
     nodes = {each.name: each.ips for host in hosts for each in host.membership.servers}
-    new = {}
+    new: dict[str, tuple[str, ...]] = {}
     for host in (each for each in hosts if not each.silence):
         # The preflight reports a host that has no usable address.
         with contextlib.suppress(KeelError):

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _run, _tags
 from fakes import cluster as clusters
+from fakes.addons import Programs
 
 ACCOUNT = "/api/v1/namespaces/kube-system/serviceaccounts/coredns"
 
@@ -44,6 +45,25 @@ def test_a_skipped_manifest_is_not_applied_and_keeps_the_place_of_our_object(sin
     site(single, manifests=manifest(tmp_path, "me"))
     run = site(single, skip=["manifests"], manifests=manifest(tmp_path, "you"))
     assert (run.changes["s1"], single.api.get(ACCOUNT)["metadata"]["labels"]["owner"]) == ([], "me")
+
+
+def test_the_add_ons_change_with_the_charts_and_only_with_them(single, monkeypatch):
+    Programs(single, monkeypatch)
+
+    def installed():
+        return single.record.settings.addons, list(single["s1"].host.helm.releases)
+
+    site(single, ["charts"], addons="ingress")
+    assert installed() == (("ingress",), ["traefik"])
+    site(single, skip=["charts"], addons="storage")
+    site(single, ["nodes"], confirm="prod")
+    site(single, ["manifests"], addons="none")
+    site(single, ["charts"])
+    assert installed() == (("ingress",), ["traefik"])
+    with pytest.raises(KeelError, match="overlaps"):
+        site(single, ["charts"], addons="all", load_balancer_addresses="10.43.0.0/24")
+    site(single, ["charts"], addons=[])
+    assert installed() == ((), [])
 
 
 def test_blank_hosts_need_the_nodes(blank):
