@@ -31,6 +31,11 @@ options:
     description: Cluster-wide settings that O(settings) leaves out return to their defaults.
     type: bool
     default: false
+  keep_addons:
+    description: The cluster's add-ons and their addresses stay as they are, whatever O(settings) has.
+    type: bool
+    default: false
+    version_added: 0.2.0
   defer:
     description: Return RV(pending) instead of restarting a running service or enrolling again.
     type: bool
@@ -143,6 +148,7 @@ OPTIONS = {
     "urls": {"type": "list", "elements": "str", "default": []},
     "pin": {"type": "str"},
     "exclusive": {"type": "bool", "default": False},
+    "keep_addons": {"type": "bool", "default": False},
     "defer": {"type": "bool", "default": False},
     "epoch": {"type": "int", "default": 0},
     "component": {"type": "str", "choices": ["etcd", "trial", "origin", "control_plane", "kubelet"]},

@@ -45,6 +45,7 @@ def _as_inventory_says(run: Run) -> dict[str, Any]:
         **_node_options.given(run.host, "drain_timeout", "drain_discard"),
         "follow": True,
         "exclusive": run.plan.whole,
+        "keep_addons": run.plan.keeps_addons or None,
         # Only a server saves the cluster-wide settings.
         "rehearsal": {"shared_settings": True} if run.plan.server_in_run else None,
     }

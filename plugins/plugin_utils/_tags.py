@@ -14,8 +14,6 @@ from ansible import constants, context
 from ._run import Run
 
 CHARTS, MANIFESTS, NODES = PARTS = ("charts", "manifests", "nodes")
-# The record holds these settings of the part charts.
-OF_ADDONS = ("addons", "load_balancer_addresses")
 IN_PART = "site_in_part"
 _PLAYBOOKS = Path(__file__).parents[2] / "playbooks"
 

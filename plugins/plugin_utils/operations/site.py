@@ -23,7 +23,6 @@ from .. import (
     _selection,
     _service_ranges,
     _snapshot_moves,
-    _surveying,
     _tags,
 )
 from .._cluster_config import ClusterConfigured, addon_lines
@@ -220,12 +219,11 @@ class Site(Operation):
         )
 
     def with_files(self, run: Run, plan: Plan, loader: Any) -> Plan:
-        """Tags that skip the charts keep the add-ons' settings as they are stored."""
+        """Tags that skip the charts leave the add-ons' settings as they are. A new cluster then has none."""
         if _tags.CHARTS not in (run.option("_site_skips") or ()):
             return plan
-        known = (host.membership.settings for host in _surveying.surveyed_hosts(run) if host.name == plan.coordinator)
-        stored = next(known, ClusterSettings())
-        return replace(plan, shared={**plan.shared, **{name: list(getattr(stored, name)) for name in _tags.OF_ADDONS}})
+        none: dict[str, Any] = {name: [] for name in settings.OF_ADDONS if plan.founder}
+        return replace(plan, shared={**plan.shared, **none}, keeps_addons=True)
 
     def serial_problems(self, hosts: Sequence[InventoryHost]) -> list[str]:
         if any(host.joined or host.silence for host in hosts) or topology.outside_urls(hosts):

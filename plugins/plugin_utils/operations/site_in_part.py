@@ -52,11 +52,11 @@ class SiteInPart(Operation):
             return plan
         hosts = _surveying.surveyed_hosts(run)
         emptied: dict[str, Any] = {
-            name: [] for name in _tags.OF_ADDONS if any(name in host.mentioned for host in hosts)
+            name: [] for name in settings.OF_ADDONS if any(name in host.mentioned for host in hosts)
         }
         plan = replace(plan, shared={**emptied, **plan.shared})
         stored = next(host.membership.settings for host in hosts if host.name == plan.coordinator)
-        stated = {name: value for name, value in plan.shared.items() if name in _tags.OF_ADDONS}
+        stated = {name: value for name, value in plan.shared.items() if name in settings.OF_ADDONS}
         refuse_all(list(refusals.addresses(hosts, settings.overlay(stored, stated))))
         return plan
 

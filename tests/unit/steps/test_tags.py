@@ -69,6 +69,8 @@ def test_the_add_ons_change_with_the_charts_and_only_with_them(single, monkeypat
 def test_blank_hosts_need_the_nodes(blank):
     with pytest.raises(KeelError, match="No host is in a cluster yet"):
         site(blank, ["charts"])
+    site(blank, ["nodes"], addons="ingress")
+    assert blank.record.settings.addons == ()
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 YEAR = 365 * 86400
 SHARED = tuple(each.name for each in dataclasses.fields(ClusterSettings))
+# These shared settings go with the charts, and not with the nodes.
+OF_ADDONS = ("addons", "load_balancer_addresses")
 _FIXED_LABELS = {name: table.VARIABLES[name].label for name in table.names(Scope.FIXED)}
 # These shared settings are fixed at founding.
 FIXED = {name: label for name, label in _FIXED_LABELS.items() if name in SHARED}
@@ -72,9 +74,12 @@ def disagreements(name: str, settings: ClusterSettings, variables: Mapping[str, 
     ]
 
 
-def desired(record: Record, variables: Mapping[str, Any], *, whole: bool) -> ClusterSettings:
+def desired(
+    record: Record, variables: Mapping[str, Any], *, whole: bool, keeps_addons: bool = False
+) -> ClusterSettings:
     """If the variables are `whole`, a setting that they leave out returns to its default."""
     settings = record.settings
+    variables = {**variables, **{name: getattr(settings, name) for name in OF_ADDONS if keeps_addons}}
     refuse_all(disagreements(record.name, settings, variables))
     # A newer release's default image is a matter for `upgrade`.
     kept = (*FIXED, "coredns_image")

@@ -116,7 +116,7 @@ class _Update:
     def shared_settings(self, view: View) -> Step:
         wanted, terms, trust = self.wanted, self.terms, view.record
         exclusive = terms.exclusive and wanted.settings is not None
-        shared = settings.desired(trust, wanted.stated, whole=exclusive)
+        shared = settings.desired(trust, wanted.stated, whole=exclusive, keeps_addons=terms.keeps_addons)
         if shared == trust.settings or not terms.exclusive:
             return (yield from self.certificates(view))
         if terms.defer:

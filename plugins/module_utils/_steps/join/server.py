@@ -49,7 +49,9 @@ class _Update:
     def _with_settings(self, record: Record) -> Record:
         if self.wanted.settings is None:
             return record
-        shared = settings.desired(record, self.wanted.settings, whole=self.terms.exclusive)
+        shared = settings.desired(
+            record, self.wanted.settings, whole=self.terms.exclusive, keeps_addons=self.terms.keeps_addons
+        )
         return record if shared == record.settings else record.changed(settings=shared)
 
     def _target(self, view: View) -> Revision:

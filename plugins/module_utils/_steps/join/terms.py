@@ -25,6 +25,8 @@ class Terms:
     exclusive: bool = False
     # A server of the same run saves the shared settings first.
     follows_server: bool = False
+    # The list of add-ons and their addresses stay as the record has them.
+    keeps_addons: bool = False
 
 
 @dataclass(frozen=True)
