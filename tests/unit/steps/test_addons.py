@@ -1,8 +1,9 @@
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.addons import catalog
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.addons import trials
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.addons import installing, trials
 from fakes.addons import LONG_AGO, Programs
+from fakes.cluster import Cluster
 
 ALL = {"addons": "all", "load_balancer_addresses": "198.51.100.1-198.51.100.9"}
 POOL = "/apis/metallb.io/v1beta1/namespaces/metallb-system/ipaddresspools/default"
@@ -132,3 +133,13 @@ def test_a_restore_without_the_variables_keeps_them(single, programs):
     single.run(addons="ingress").site()
     single.run().restore(single.run().snapshot())
     assert (single.record.settings.addons, list(releases(single))) == (("ingress",), ["traefik"])
+
+
+def test_they_wait_for_another_pod_network_and_then_precede_the_other_charts(monkeypatch):
+    cluster, ready = Cluster("s1=server a1=agent", cni="none", addons="metrics"), installing._names
+    Programs(cluster, monkeypatch)
+    monkeypatch.setattr(installing, "_names", lambda nodes: ready(nodes) if "net" in releases(cluster) else set())
+    assert "wait for a pod network" in "".join(cluster.run().site().warnings)
+    shop, net = ([{"name": name, "chart": f"oci://example.com/{name}"}] for name in ("shop", "net"))
+    cluster.run(charts=shop, charts_network=net).site()
+    assert list(releases(cluster)) == ["net", "metrics-server", "shop"]
