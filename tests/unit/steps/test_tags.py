@@ -99,7 +99,7 @@ def test_the_parts_that_tags_skip(tags, skip, skipped):
         ("kubekeel.cluster.site", "charts", "nodes", ""),
         ("kubekeel.cluster.upgrade", "nodes", "", "upgrade has no parts"),
         ("awx/playbooks/restore.yml", "all", "charts", "restore has no parts"),
-        (str(_tags._PLAYBOOKS / "rotate_ca.yml"), "certs", "", "rotate_ca has no parts"),
+        pytest.param(str(_tags._PLAYBOOKS / "rotate_ca.yml"), "certs", "", "rotate_ca has no parts", id="a path"),
         ("kubekeel.cluster.maintain", "all", "slow", ""),
         ("their/site.yml", "application", "", ""),
     ],
