@@ -70,7 +70,7 @@ def test_forgotten_variables_take_nothing_away_and_a_removal_keeps_claims(single
         single.run().site()
     assert "keeps the values" in "".join(single.run(addons="all").site().warnings)
     assert [each["values"]["env"] for each in releases(single)["traefik"]] == ["hush"]
-    single.run(addons="ingress", addon_values={}).site()
+    assert catalog.VOLUMES in "".join(single.run(addons="ingress", addon_values={}).site().warnings)
     assert (list(releases(single)), "env" in programs.charts["traefik"].values) == (["traefik"], False)
     path = "/api/v1/namespaces/local-path-storage/{}/local-path-provisioner"
     assert [bool(single.api.get(path.format(kind))) for kind in ("serviceaccounts", "persistentvolumeclaims")] == [0, 1]

@@ -144,6 +144,11 @@ def _fitted_to_service(ours: dict[str, Any], theirs: Mapping[str, Any]) -> dict[
     return {**ours, "service": {"spec": {"ipFamilyPolicy": "PreferDualStack"}}}
 
 
+def volume_paths(chart: Chart) -> list[str]:
+    on_nodes = [path for each in setting(chart, "nodePathMap", []) for path in each.get("paths") or ()]
+    return list(dict.fromkeys(filter(None, (*on_nodes, setting(chart, "sharedFileSystemPath")))))
+
+
 def unrendered_images(name: str, chart: Chart) -> list[str]:
     """The provisioner's helper pod stands in a ConfigMap, where no search for containers finds it."""
     if name != STORAGE:

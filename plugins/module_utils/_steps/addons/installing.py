@@ -160,9 +160,9 @@ class Installation:
         if all(each.label != chart.label for each in self._wanted.charts):
             yield change("remove", f"the add-on {name}", self._delete_release, helm, name, chart)
             if name == STORAGE:
-                yield Report(
-                    warnings=["The add-on storage is removed. Its volumes and their data stay, and still work."]
-                )
+                installed = catalog.Choice((), self._record.versions.kubernetes).chart(name, self._noted[name].values)
+                paths = ", ".join(catalog.volume_paths(installed))
+                yield Report(warnings=[f"The add-on storage is removed. Its volumes still work, and stay in {paths}."])
         yield from self._note(name, None)
 
     def _has_network(self, seconds: float) -> bool:
