@@ -1,6 +1,7 @@
 """An application on each node that uses every add-on. It serves its claim's UID, which is in its volume alone."""
 
 import json
+import uuid
 
 from harness import lab, wait_for
 from harness.cluster import BUSYBOX
@@ -41,12 +42,15 @@ def balanced(name, app):
     return _document("v1", "Service", name, spec)
 
 
-def install(cluster, node):
-    name = f"shop-{node}"
+def ingress(name):
     path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}}
     rules = [{"host": f"{name}.example.com", "http": {"paths": [path]}}]
-    ingress = _document("networking.k8s.io/v1", "Ingress", name, {"rules": rules})
-    cluster.apply(*with_volume(name, node), balanced(name, name), ingress)
+    return _document("networking.k8s.io/v1", "Ingress", name, {"rules": rules})
+
+
+def install(cluster, node):
+    name = f"shop-{node}"
+    cluster.apply(*with_volume(name, node), balanced(name, name), ingress(name))
     write = ("exec", f"deployment/{name}", "--", "sh", "-c", f"echo {page(cluster, node)} >/data/index.html; sync")
     wait_for(f"{name} to have its volume", lambda: cluster.kubectl(*write) == "", 120)
 
@@ -61,9 +65,9 @@ def directory(cluster, node):
     return (spec.get("hostPath") or spec["local"])["path"]
 
 
-def address(cluster, service):
+def address(cluster, service, namespace="default"):
     def given():
-        return cluster.get("service", service)["status"]["loadBalancer"].get("ingress")
+        return cluster.get("-n", namespace, "service", service)["status"]["loadBalancer"].get("ingress")
 
     return wait_for(f"an address for the Service {service}", given, 90)[0]["ip"]
 
@@ -111,9 +115,21 @@ def check_new_volume(cluster):
     wait_for("its volume to go", lambda: volume not in cluster.kubectl("get", "pv"), 120)
 
 
+def check_new_routes(cluster):
+    """Traefik and MetalLB would serve their old routes even if they had lost the API."""
+    name, wanted = f"new-{uuid.uuid4().hex[:8]}", page(cluster, "s1")
+    cluster.apply(balanced(name, "shop-s1"), ingress(name))
+    given, host = address(cluster, name), f"Host: {name}.example.com"
+    wait_for("a new LoadBalancer", lambda: fetch(given) == wanted)
+    for entry in (*map(lab.addr, NODES), address(cluster, "traefik", "traefik")):
+        wait_for(f"a new Ingress at {entry}", lambda entry=entry: fetch(entry, "-H", host) == wanted)
+    cluster.kubectl("delete", "service,ingress", name)
+
+
 def check(cluster):
     check_ingress(cluster)
     check_load_balancer(cluster)
     check_metrics(cluster)
+    check_new_routes(cluster)
     check_new_volume(cluster)
     cluster.play("status")
