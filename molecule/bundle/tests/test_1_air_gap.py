@@ -10,6 +10,7 @@ from sources import Sources, name_in
 
 from harness import addons, lab, leaks, upstream, wait_for
 from harness.cluster import block, changed, words
+from keellab import layout
 
 KINDS = ("repository", "oci", "url", "local")
 
@@ -107,7 +108,8 @@ def test_a_killed_run_resumes_and_a_second_one_contacts_nobody(bundle, cluster, 
 
 
 def test_a_damaged_file_is_refused_and_then_fetched_again(bundle, cluster, dest):
-    block("s1", "tcp dport { 3128, 5443, 8080 } reject")
+    # Kubelet must still reach a pod's port 8080, for its probes.
+    block("s1", f"ip daddr {layout.SUBNET}.0/24 tcp dport {{ 3128, 5443, {layout.MIRROR_PORT} }} reject")
     (archive,) = dest.glob("images/*/*_extra_*.tar")
     whole = archive.read_bytes()
     archive.write_bytes(whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:])
