@@ -3,7 +3,7 @@
 all:
   vars:
     keel_cluster_name: production
-    keel_kubernetes_version: "1.34.3"
+    keel_kubernetes_version: "1.36.7"
     keel_api_vip: 192.0.2.100
     keel_tls_sans: [api.example.com, k8s.example.com]
     keel_audit_log: true

@@ -144,7 +144,10 @@ def check_fits(size: int, settings: NodeSettings) -> None:
 
 
 def unconfirmed(confirm: str, cluster_name: str) -> list[str]:
-    problem = f"restore replaces all of the cluster's data. To go ahead, set keel_confirm={cluster_name}."
+    problem = (
+        "restore replaces all of the cluster's data, and the pods that the snapshot lacks are ended. "
+        f"To go ahead, set keel_confirm={cluster_name}."
+    )
     return [] if confirm == cluster_name else [problem]
 
 

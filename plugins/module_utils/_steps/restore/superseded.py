@@ -10,7 +10,7 @@ from ..executor import Action, Step, change
 
 
 def stop(host: Host) -> Action:
-    """The services stay off after a reboot. Containers keep running."""
+    """The services stay off after a reboot. This step stops no container."""
     present = [unit for unit in map(units.service, units.EVERY) if unit_links.is_enabled(host, unit)]
 
     def apply() -> None:
