@@ -3,7 +3,7 @@
 ifndef SCENARIOS
 SCENARIOS = default rotation release
 ifeq ($(filter test-all,$(MAKECMDGOALS)),)
-scenarios: export PYTEST_ADDOPTS = -m "not slow"
+test scenarios: export PYTEST_ADDOPTS = -m "not slow"
 endif
 endif
 

@@ -29,13 +29,13 @@ def play(seed, kind=None):
     return log
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS[:100], *(pytest.param(each, marks=pytest.mark.slow) for each in SEEDS[100:])])
 def test_every_promise_holds(seed):
     assert play(seed)
 
 
 @pytest.mark.parametrize("kind", upgrades.KINDS)
-@pytest.mark.parametrize("fault", [faults.KILL_RUN, faults.POWER_CUT])
+@pytest.mark.parametrize("fault", [pytest.param(faults.KILL_RUN, marks=pytest.mark.slow), faults.POWER_CUT])
 def test_every_promise_holds_in_each_phase_of_an_upgrade(kind, fault, monkeypatch):
     monkeypatch.setattr(faults, "KINDS", (fault,))
     assert play(upgrades.KINDS.index(kind) * 8, kind)

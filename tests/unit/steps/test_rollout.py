@@ -396,7 +396,7 @@ def strike_at(cluster, number, strike):
 
 
 @pytest.mark.parametrize(("victim", "fault"), [("x1", "kill"), ("x1", "power"), ("s1", "power")])
-@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize("fails", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_kill_or_a_power_cut_anywhere_in_a_turn(victim, fault, fails, monkeypatch):
     origin = built(outsiders=("x1",), is_upgraded=True)
     break_new_proxy(monkeypatch, *(["x1"] if fails else []))
