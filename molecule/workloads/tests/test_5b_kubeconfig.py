@@ -9,6 +9,8 @@ from harness.cluster import changed
 
 def test_edits_outlast_a_new_certificate_and_a_person_gets_a_file_of_their_own(cluster):
     path = shutil.copy(cluster.kubeconfig, cluster.directory / "edited.kubeconfig")
+    # Without the token beside it, `site` would write that.
+    shutil.copy(cluster.token, cluster.directory)
 
     def kubectl(*words, file=path):
         return cluster.kubectl(*words, kubeconfig=file)
