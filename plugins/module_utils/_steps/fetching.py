@@ -11,7 +11,7 @@ from .._core import formats, layout
 from .._core.errors import KeelError, RefusedError, UnreachableError
 from .._core.model import protocol
 from .._core.model.protocol import Answer, Request
-from .._core.model.record import Record
+from .._core.model.record import SERVER, Record
 from .._core.pki import sealing
 from .._core.rules import sources
 from .._core.rules.membership import NotYetError
@@ -34,6 +34,11 @@ def join_client(host: Host, node_state: NodeState, extra_urls: Sequence[str] = (
     server_list = replace(node_state.server_list, servers=servers[turn:] + servers[:turn])
     urls = sources.join_urls(server_list, [*extra_urls, *node_state.config.join_urls], facts.local_names(host))
     return JoinClient(host, urls, authorities=node_state.trust.server_bundle())
+
+
+def program_client(host: Host, node_state: NodeState) -> JoinClient:
+    """The root above a supplied CA is not trusted here, or any sibling CA could have this host run its code."""
+    return replace(join_client(host, node_state), authorities=node_state.trust.client_bundle(SERVER))
 
 
 def validate_record(node_state: NodeState, record: Record) -> None:

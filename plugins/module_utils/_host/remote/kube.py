@@ -21,6 +21,7 @@ from . import web
 Object = dict[str, Any]
 
 NODES = "/api/v1/nodes"
+NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _PAGE = 250
 # The API server answers an unknown field in an apply with 500 and no reason, as it does a timeout of etcd.
 _MALFORMED = "failed to create typed patch object"

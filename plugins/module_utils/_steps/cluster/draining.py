@@ -20,7 +20,6 @@ MAINTENANCE = "maintain"
 # A rollout sets these on a node that it drains, and on one that is off and behind.
 ROLLOUT, _HELD_BACK = "rollout", "behind"
 _CONTROLLERS_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
-_NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 LEADER_SECONDS = 90
 _PASSING_SECONDS = 60
 
@@ -124,7 +123,7 @@ def has_heartbeat(host: Host, name: str) -> bool:
     """
 
     def lease() -> Object:
-        return dict((host.kube.get(f"{_NODE_LEASES}/{name}") or {}).get("spec", {}))
+        return dict((host.kube.get(f"{kube.NODE_LEASES}/{name}") or {}).get("spec", {}))
 
     first = lease()
     deadline = host.clock.monotonic() + first.get("leaseDurationSeconds", 0)

@@ -18,7 +18,6 @@ from ..rotation import trial_pods
 from . import cluster_info
 
 _NAME, _LABEL = "kubekeel-upgrade-gate", "kubekeel.cluster/upgrade-gate"
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 _MANAGER, _SCHEDULER = "controller manager", "scheduler"
 # An election takes 15 s.
@@ -88,7 +87,8 @@ class _Look:
     def silent_nodes(self, names: Collection[str]) -> Iterator[Fault]:
         """A Node stays Ready for most of a minute after its kubelet has lost the API, so each must be heard anew."""
         leases = {
-            each["metadata"]["name"]: each["spec"].get("renewTime", "") for each in self._host.kube.items(_LEASES)
+            each["metadata"]["name"]: each["spec"].get("renewTime", "")
+            for each in self._host.kube.items(kube.NODE_LEASES)
         }
         if self._first_leases is None:
             self._first_leases = leases

@@ -24,7 +24,6 @@ from ..cluster import draining
 from ..revocation import nodes
 
 _LOG = logging.getLogger(__name__)
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _STORAGE = "/apis/storage.k8s.io/v1"
 _REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 _MAINTENANCE_SECONDS = 86400
@@ -47,7 +46,7 @@ def _renewal(lease: Object | None) -> str:
 def _remains(api: Kube, names: Collection[str]) -> Iterator[tuple[str, str, Object]]:
     """Yields a node's name, and the path and the content of one of its objects."""
     for name in names:
-        for path in (f"{each}/{name}" for each in (kube.NODES, _LEASES, f"{_STORAGE}/csinodes")):
+        for path in (f"{each}/{name}" for each in (kube.NODES, kube.NODE_LEASES, f"{_STORAGE}/csinodes")):
             if found := api.get(path):
                 yield name, path, found
         for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}"):
@@ -83,7 +82,7 @@ class Departures:
         self._seen: dict[str, int] = {}
 
     def _listen(self, members: Mapping[str, Member]) -> dict[str, str]:
-        renewals = {each["metadata"]["name"]: _renewal(each) for each in self._host.kube.items(_LEASES)}
+        renewals = {each["metadata"]["name"]: _renewal(each) for each in self._host.kube.items(kube.NODE_LEASES)}
         was_held = self._silences.is_held
         self._silences.note(self._host.clock.monotonic(), members, renewals)
         if self._silences.is_held and not was_held:
@@ -101,8 +100,9 @@ class Departures:
             if self._silences.seconds(name) < _MAINTENANCE_SECONDS and draining.is_in_maintenance(host.kube.node(name)):
                 continue
             member, revision = store.member(name)
+            lease = f"{kube.NODE_LEASES}/{name}"
             # Removing many takes time, in which this one may have come back.
-            if member == members[name] and _renewal(host.kube.get(f"{_LEASES}/{name}")) == renewals.get(name, ""):
+            if member == members[name] and _renewal(host.kube.get(lease)) == renewals.get(name, ""):
                 _LOG.info("Removing the ephemeral node %s, silent for %d s", name, self._silences.seconds(name))
                 nodes.free(host, store, members[name].node, revision)
 

@@ -13,7 +13,6 @@ from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.inputs import join_file
 from ..._core.model import protocol, tokens
 from ..._core.model.findings import Kind
-from ..._core.model.record import SERVER
 from ..._core.model.rollout import Question
 from ..._core.model.state import NodeConfig, Peer
 from ..._core.rules import ephemeral
@@ -57,8 +56,7 @@ def _has_moved(host: Host, node: Peer) -> bool:
 def _caught_up(host: Host, node_state: NodeState, token: str = "") -> NodeConfig:
     """No rollout knows of a node that was out of the cluster, so it takes the cluster's version before it has pods."""
     config, own = node_state.config, formats.plain(node_state.config.settings)
-    # The root above a supplied CA is not trusted here, or any sibling CA could have this host run its code.
-    client = replace(fetching.join_client(host, node_state), authorities=node_state.trust.client_bundle(SERVER))
+    client = fetching.program_client(host, node_state)
     asker = Question(node_state.node.name, node_files.password(host), token)
     reply = taking.ask(client, protocol.OFFER, asker)
     version, runtime = reply.goal.kubernetes, reply.goal.runtime_for(own)

@@ -10,11 +10,9 @@ from ..._core.components import units
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.following import FAILED, PROVEN, TRYING, Following
-from ..._core.model.record import SERVER
 from ..._core.rules import sources
 from ..._host.host import Host
 from ..._host.remote import health
-from ..._host.remote.join_client import JoinClient
 from ..._host.store import node_files, node_lock, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching
@@ -24,11 +22,6 @@ from . import trial_unit
 
 _LOG = logging.getLogger(__name__)
 _LOCK_SECONDS = 5
-
-
-def _client(host: Host, node_state: NodeState) -> JoinClient:
-    """The root above a supplied CA is not trusted here, or any sibling CA could have this host run its code."""
-    return replace(fetching.join_client(host, node_state), authorities=node_state.trust.client_bundle(SERVER))
 
 
 def _working_services(host: Host, node_state: NodeState) -> list[str]:
@@ -68,7 +61,7 @@ def _check_at_rest(host: Host, node_state: NodeState, seen: Following) -> None:
 
 def _take(host: Host, node_state: NodeState, seen: Following, digest: str, judge: str) -> None:
     _check_at_rest(host, node_state, seen)
-    content = _client(host, node_state).package(digest)
+    content = fetching.program_client(host, node_state).package(digest)
     with node_lock.held(host, seconds=_LOCK_SECONDS):
         _check_at_rest(host, node_state, seen)
         note = replace(seen, package=node_state.config.package).trying(digest, _working_services(host, node_state))
@@ -82,7 +75,7 @@ def _attend_trial(host: Host) -> None:
         if note.is_under_way and not trial_unit.is_active(host):
             host.systemd.act("start", [trial_unit.NAME])
         elif note.stage == TRYING and node_state.config.package == node_package.path_of(note.tried):
-            _client(host, node_state).package_digest()
+            fetching.program_client(host, node_state).package_digest()
             _follow_cluster(host, node_state)
             node_package.save_note(host.disk, replace(note, stage=PROVEN))
 
@@ -92,7 +85,7 @@ def turn(host: Host, node_state: NodeState) -> None:
     if note.is_under_way:
         _attend_trial(host)
         return
-    digest, is_given = _client(host, node_state).package_digest(), note.package != running
+    digest, is_given = fetching.program_client(host, node_state).package_digest(), note.package != running
     if not (digest or is_given):
         return
     if is_given or digest == note.settled or digest == node_package.digest_of(host.disk, running):
@@ -109,7 +102,7 @@ def at_once(host: Host, judge: str) -> str:
     node_state = node_files.require(host)
     if node_state.node.is_server:
         raise KeelError("A server gets its package from a playbook. Run site.")
-    digest = _client(host, node_state).package_digest()
+    digest = fetching.program_client(host, node_state).package_digest()
     if not digest:
         raise KeelError("The cluster has no package, since most servers do not run the same one. Run site on them.")
     if digest != node_package.digest_of(host.disk, node_state.config.package):

@@ -10,13 +10,11 @@ from ..._core import formats
 from ..._core.components import units
 from ..._core.errors import KeelError, RefusedError, UnreachableError, refuse_all
 from ..._core.model import protocol
-from ..._core.model.record import SERVER
 from ..._core.model.rollout import Goal, Question, Reply, Rules, Stage
 from ..._core.pki import node_certificates
 from ..._core.rules.rejections import Rejection
 from ..._host.host import Host
 from ..._host.linux import pod_volumes
-from ..._host.remote.join_client import JoinClient
 from ..._host.store import node_files, node_lock, node_package, revisions
 from ..._host.store.node_files import NodeState
 from .. import executor, fetching, hooks
@@ -30,11 +28,6 @@ _LOG = logging.getLogger(__name__)
 _LOCK_SECONDS = 5
 _HEARTBEAT_SECONDS = 20
 _LONGEST_PROBLEM = 8000
-
-
-def _client(host: Host, node_state: NodeState) -> JoinClient:
-    """The root above a supplied CA is not trusted here, or any sibling CA could have this host run its code."""
-    return replace(fetching.join_client(host, node_state), authorities=node_state.trust.client_bundle(SERVER))
 
 
 def _runtime(node_state: NodeState, goal: Goal) -> dict[str, str]:
@@ -94,7 +87,7 @@ class Agent:
         self._told = Question("")
 
     def _work(self, node_state: NodeState, asker: Question, reply: Reply) -> None:
-        host, goal, client = self._host, reply.goal, _client(self._host, node_state)
+        host, goal, client = self._host, reply.goal, fetching.program_client(self._host, node_state)
 
         def heartbeat() -> None:
             with contextlib.suppress(KeelError):
@@ -125,7 +118,7 @@ class Agent:
             filled=pod_volumes.filled(host.disk) if told.has_files else (),
         )
         try:
-            reply = taking.ask(_client(host, node_state), protocol.TURN, question)
+            reply = taking.ask(fetching.program_client(host, node_state), protocol.TURN, question)
         except RefusedError as error:
             # A removed node that kept asking would have its address barred from joining again.
             _LOG.warning("%s", error)
