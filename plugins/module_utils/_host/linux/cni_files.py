@@ -11,7 +11,7 @@ from ..._core import layout
 from . import emptied, files
 from .disk import Disk
 
-_LARGEST, _MOST = 1 << 20, 200
+_LARGEST = 1 << 20
 # A key such as `kubeconfig`, `etcd_cert_file` or `clusterNetwork`, in JSON or YAML, whose value is a path.
 _NAMED = re.compile(r"""(?i)(?:conf|cert|authority|token|network)[\w-]*["']?\s*:\s*["']?(/[^"'\s,}]+)""")
 
@@ -19,7 +19,7 @@ _NAMED = re.compile(r"""(?i)(?:conf|cert|authority|token|network)[\w-]*["']?\s*:
 def _with_named(disk: Disk, paths: Iterable[Path]) -> dict[str, str]:
     found: dict[str, str] = {}
     todo = list(map(str, paths))
-    while todo and len(found) < _MOST:
+    while todo:
         path = todo.pop(0)
         # A plugin's installer may replace its files at any moment.
         with contextlib.suppress(OSError):
