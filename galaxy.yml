@@ -25,9 +25,13 @@ build_ignore:
   # What the commands in the README and the docs leave in a clone. Much of it is secret.
   - "*.bak"
   - "*.db"
+  - "*.db.age"
   - "*.kubeconfig"
+  - "*.token"
   - awx/context
   - group_vars
   - host_vars
   - inventory*
+  - kubekeel-bundle
+  - status.json
   - token*
