@@ -1,3 +1,4 @@
+import collections
 import json
 import re
 
@@ -9,7 +10,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors impo
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.key import Key
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import pki
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki.leaf import Leaf
-from fakes import kubeadm_cluster, playbooks
+from fakes import kubeadm_cluster, playbooks, systemd
 from fakes.cluster import SINGLE, SPLIT, STACKED
 from fakes.kube import key_of
 from fakes.kubeadm import MANIFESTS
@@ -66,11 +67,33 @@ def killed_at(cluster, number, **variables):
     return playbooks.killed_at(cluster.run(**variables), playbooks.Run.adopt, number)
 
 
+def count_starts(monkeypatch):
+    starts, start = collections.Counter(), systemd.Service.__init__
+
+    def counted(service, machine, name, text):
+        starts[machine.name, name] += 1
+        start(service, machine, name, text)
+
+    monkeypatch.setattr(systemd.Service, "__init__", counted)
+    return starts
+
+
+def check_foretold(inspected, starts):
+    words = {1: "once", 2: "twice", 3: "three times", 4: "four times"}
+    for host in inspected:
+        told = " ".join(report._restarts(host))
+        for name, label in ((units.DATASTORE, "etcd"), (units.APISERVER, "the API server")):
+            count = starts[host.name, name]
+            assert f"{label}, {words[count]}" in told if count else f"{label}," not in told
+
+
 @pytest.mark.parametrize("hosts", [STACKED, SINGLE, SPLIT])
-def test_it_is_adopted_and_then_an_ordinary_cluster(hosts):
+def test_it_is_adopted_and_then_an_ordinary_cluster(hosts, monkeypatch):
     cluster = kubeadm_cluster.running(hosts)
     members = {each.id for each in cluster.members.values()}
+    inspected, starts = cluster.run(adopt_until="inspect").adopt().hosts, count_starts(monkeypatch)
     cluster.run().adopt()
+    check_foretold(inspected, starts)
     check_adopted(cluster)
     assert {each.id for each in cluster.members.values()} == members
     assert not any(cluster.run().adopt().changes.values())

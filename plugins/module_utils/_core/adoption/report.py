@@ -78,9 +78,12 @@ def _authorities(hosts: Sequence[InventoryHost], now: float) -> Iterator[str]:
 
 def _restarts(host: InventoryHost) -> Iterator[str]:
     found = host.survey.kubeadm
-    yield from ["etcd, once"] if roles.has_etcd(found.roles) else ()
+    has_etcd = roles.has_etcd(found.roles)
+    yield from ["etcd, twice"] if has_etcd else ()
     if roles.has_control_plane(found.roles):
-        yield "the API server, three times; the controller manager and the scheduler, once"
+        # It also stops while the data of its own host's etcd moves.
+        times = "four times" if has_etcd else "three times"
+        yield f"the API server, {times}; the controller manager and the scheduler, once"
     if roles.runs_pods(found.roles):
         proxy = ", kube-proxy" if "kube_proxy_args" in found.variables else ""
         yield f"containerd{proxy} and kubelet, once. Containers keep running"
