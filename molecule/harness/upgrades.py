@@ -18,17 +18,17 @@ def kubelets(cluster):
     }
 
 
-def _versions(cluster):
-    return [json.loads(cluster.kubectl("get", "--raw", "/version", on=host)) for host in SERVERS]
+def _versions(cluster, servers):
+    return [json.loads(cluster.kubectl("get", "--raw", "/version", on=host)) for host in servers]
 
 
-def api_servers(cluster):
-    return [told["gitVersion"][1:] for told in _versions(cluster)]
+def api_servers(cluster, servers=SERVERS):
+    return [told["gitVersion"][1:] for told in _versions(cluster, servers)]
 
 
-def run_as(cluster):
+def run_as(cluster, servers=SERVERS):
     """The minor versions that the API servers behave as."""
-    return {f"1.{told['emulationMinor']}" for told in _versions(cluster)}
+    return {f"1.{told['emulationMinor']}" for told in _versions(cluster, servers)}
 
 
 def start_workload(cluster):

@@ -1,1 +1,1 @@
-"""Random operations under random faults, behind `make soak`. See docs/performance.md."""
+"""Random operations under random faults, behind `make soak`. See docs/soak.md."""

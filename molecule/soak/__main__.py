@@ -14,7 +14,7 @@ import traceback
 from harness import lab
 from harness.cluster import Cluster
 
-from . import probe, schedule
+from . import credentials, probe, schedule
 from .player import Player
 
 # A round that has begun is played to its end, so the probe must outlast the bound.
@@ -27,20 +27,41 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def operations(text: str) -> tuple[str, ...]:
+    chosen = tuple(text.lower().replace(",", " ").split())
+    if not chosen or not set(chosen) <= set(schedule.EVERYTHING):
+        raise argparse.ArgumentTypeError(f"is {text!r}. Give some of {','.join(schedule.EVERYTHING)}")
+    for operation, needed in schedule.NEEDS.items():
+        if operation in chosen and needed not in chosen:
+            raise argparse.ArgumentTypeError(f"{operation} has nothing to undo without {needed}. Add that")
+    return chosen
+
+
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="soak", description="Takes the lab for itself. See docs/performance.md.")
+    parser = argparse.ArgumentParser(prog="soak", description="Takes the lab for itself. See docs/soak.md.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
-    parser.add_argument("--faults", type=_positive, default=50, metavar="N", help="end after N (default 50)")
+    parser.add_argument("--faults", type=_positive, default=100, metavar="N", help="end after N (default 100)")
     parser.add_argument("--minutes", type=_positive, default=240, help="begin no round after that (default 240)")
     parser.add_argument("--round", type=_positive, default=1, metavar="N", help="begin there, on a new cluster")
+    parser.add_argument(
+        "--operations",
+        type=operations,
+        default=schedule.EVERYTHING,
+        metavar="A,B",
+        help=f"play only these (default: {', '.join(schedule.EVERYTHING)})",
+    )
     parser.add_argument("--keep", action="store_true", help="leave the lab up after a failure")
     return parser.parse_args()
 
 
-def _summarise(player: Player, seed: int, seconds: float) -> None:
-    ledger = player.ledger
-    print(f"\nSeed {seed}: survived {len(player.landed)} faults in {seconds / 60:.0f} minutes.")
+def _summarise(player: Player, arguments: argparse.Namespace, seconds: float) -> None:
+    ledger, operator = player.ledger, player.operator
+    print(f"\nSeed {arguments.seed}: survived {len(player.landed)} faults in {seconds / 60:.0f} minutes.")
     print(f"The probe made {ledger.last} writes, of which {len(ledger.acknowledged)} were acknowledged.")
+    print(
+        f"{len(operator.backups.restorable)} snapshots on servers restored, {len(operator.credentials.owed)} "
+        f"certificates were judged, and the policies' callers took {sum(operator.policies.turns.values())} turns."
+    )
     for counts in (
         collections.Counter(blow.kind for _, blow in player.landed),
         collections.Counter(operation for operation, _ in player.landed),
@@ -48,6 +69,9 @@ def _summarise(player: Player, seed: int, seconds: float) -> None:
     ):
         if counts:
             print("; ".join(f"{name}: {count}" for name, count in sorted(counts.items())))
+    met = {operation for operation, _ in player.landed}
+    if unmet := [operation for operation in arguments.operations if operation not in met]:
+        print(f"No fault has met: {', '.join(unmet)}.")
     for log in player.crashes:
         print(f"FAILED: a playbook showed a traceback or a fault of its own, in {log}")
 
@@ -55,10 +79,10 @@ def _summarise(player: Player, seed: int, seconds: float) -> None:
 def _soak(player: Player, arguments: argparse.Namespace) -> bool:
     began, where = time.monotonic(), "the set-up"
     try:
-        rounds, hosts = schedule.rounds(arguments.seed), tuple(schedule.FIRST_HOSTS)
+        rounds, state = schedule.rounds(arguments.seed, arguments.operations), schedule.State()
         for turn in itertools.islice(rounds, arguments.round - 1):
-            hosts = turn.hosts_after
-        player.set_up(hosts, 60 * arguments.minutes + _LAST_ROUND_SECONDS)
+            state = turn.after
+        player.set_up(state, 60 * arguments.minutes + _LAST_ROUND_SECONDS)
         for turn in rounds:
             if len(player.landed) >= arguments.faults:
                 break
@@ -73,7 +97,7 @@ def _soak(player: Player, arguments: argparse.Namespace) -> bool:
         print(f"{traceback.format_exc()}\n{word} with seed {arguments.seed}, in {where}.")
         return False
     finally:
-        _summarise(player, arguments.seed, time.monotonic() - began)
+        _summarise(player, arguments, time.monotonic() - began)
     return bool(player.landed) and not player.crashes
 
 
@@ -95,6 +119,7 @@ def main() -> int:
         passed = _soak(Player(cluster, logs), arguments)
         if kept := arguments.keep and not passed:
             probe.stop()
+            credentials.stop()
             print(f"The lab is still up. To run a playbook: {lab.LAB} run {' '.join(cluster.command('status'))}")
         else:
             shutil.rmtree(cluster.directory)

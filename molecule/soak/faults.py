@@ -1,6 +1,7 @@
 """The faults of a host. Each is a context that makes it ready, and gives the means to strike and to mend."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -8,10 +9,10 @@ from harness import lab, wait_for
 
 from . import kinds
 from .operations import Operator
-from .schedule import Blow
+from .schedule import SERVERS, Blow
 
 _DATA, _SMALL = "/var/lib/kubekeel", "/run/soak-disk"
-_ROOM = "size=2g"
+_ROOM = "size=6g"
 # The units that write there are stopped while the data moves. A blank host has none.
 _MOVE = """set -eu
 units=$(for name in etcd sync; do systemctl is-active --quiet kubekeel-$name && echo kubekeel-$name || true; done)
@@ -51,12 +52,18 @@ _BLOCKS = {
 }
 _WHILE_STOPPED = "systemctl stop kubekeel-etcd && {} && {{ systemctl start kubekeel-etcd; true; }}"
 _DATABASE = f"{_DATA}/etcd/member/snap/db"
+# The manual says that a flush opens a node whose sync service is stopped. The backstop goes with that service.
+_FLUSH = """for attempt in $(seq 6); do
+  nft list table ip kubekeel-backstop && exec nft flush ruleset
+  sleep 0.5
+done
+exit 1"""
 # By kind or, failing that, by detail.
 _SCRIPTS = {
     kinds.STOPPED: "systemctl is-active kubekeel-{detail} && systemctl stop kubekeel-{detail}",
     kinds.HUNG: "systemctl kill --signal=STOP kubekeel-{detail} --kill-whom={whom}",
     kinds.LOST_FILES: "rm -r {detail}",
-    "rules flushed": "nft flush ruleset",
+    "rules flushed": _FLUSH,
     "forwarding off": "sysctl -w net.ipv4.ip_forward=0",
     "device down": "ip link set keel.wg down",
     "forwarding dropped": "iptables -F FORWARD && iptables -P FORWARD DROP",
@@ -69,6 +76,8 @@ _FILL_ETCD = """for attempt in $(seq 400); do
   kubekeel etcdctl alarm list | grep NOSPACE && exit
 done
 exit 1"""
+_KILL_DRILL = "systemctl is-active --quiet kubekeel-drill-api && kill -KILL $(cat /run/kubekeel-drill.lock)"
+_DRILL_SECONDS = 40
 _SECOND_ADDRESS = "192.168.77.222"
 
 
@@ -84,6 +93,15 @@ def _move(host: str, script: str) -> None:
     wait_for(f"{host} to serve from its moved data", lambda: lab.ssh(host, _SERVES), 90)
 
 
+def _kill_drill() -> None:
+    """It waits until the snapshot is decrypted and served, when there is the most to leave behind."""
+    deadline = time.monotonic() + _DRILL_SECONDS
+    while all(lab.ssh(server, _KILL_DRILL, check=False).returncode for server in SERVERS):
+        if time.monotonic() > deadline:
+            raise lab.CommandError(f"No server has had a snapshot open for {_DRILL_SECONDS} s.")
+        time.sleep(0.1)
+
+
 def _script(blow: Blow) -> str:
     if blow.kind not in _SCRIPTS:
         return _FILL_ETCD if blow.kind == kinds.FULL_ETCD else _SCRIPTS[blow.detail]
@@ -97,6 +115,8 @@ def ready(blow: Blow, operator: Operator) -> Iterator[Fault]:
     kind, host = blow.kind, blow.target
     if kind == kinds.KILL:
         yield Fault(lambda: None)
+    elif kind == kinds.KILLED_DRILL:
+        yield Fault(_kill_drill)
     elif kind == kinds.POWER_CUT:
         yield Fault(lambda: lab.off(host), lambda: lab.on(host))
     elif kind == kinds.PARTITION:

@@ -5,6 +5,8 @@ KILL, POWER_CUT, PARTITION, ONE_WAY, FULL_DISK, BLOCKED_PORT = PASSING = (
     *("controller killed", "power cut", "partition"),
     *("one-way partition", "full disk", "blocked 8473/udp"),
 )
+# This kills the process that has a snapshot open on a server, and systemd must clear up after it.
+KILLED_DRILL = "drill killed"
 # The sync service must end this one.
 NETWORK = "network setting"
 # These stay until a playbook ends them.

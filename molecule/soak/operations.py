@@ -1,18 +1,19 @@
 """The operations: the playbook of each, and how to tell from outside that it has done its work."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable
 
 import yaml
 
 from harness import lab
 from harness.cluster import Cluster, each, is_blank
-from harness.s3 import unseal
 
-from . import probe, schedule
-from .ledger import Backup, Ledger
+from . import schedule, versions
+from .backups import Backups
+from .credentials import Credentials
+from .ledger import Ledger
+from .operation import Operation
+from .policies import Policies
 from .schedule import Round, servers_of
 
 # By component: a flag that is harmless to change, and a value to count up from.
@@ -35,21 +36,6 @@ _QUOTA = {"quota-backend-bytes": 128 << 20}
 _OTHER_SECRETS = {"token": ("rotate_token", "token"), "encryption": ("rotate_encryption_key", "encryption.json")}
 
 
-@dataclass(frozen=True)
-class Operation:
-    playbook: str
-    variables: Mapping[str, str] = field(default_factory=dict)
-    # Called once the playbook has succeeded.
-    finish: Callable[[], None] = lambda: None
-
-
-@dataclass(frozen=True)
-class _Snapshot:
-    path: Path
-    token: Path
-    backup: Backup
-
-
 def _secrets(servers: tuple[str, ...], files: list[str]) -> dict[tuple[str, str], set[str]]:
     """The PEM blocks, keys and tokens, by server and file."""
     return {
@@ -60,12 +46,16 @@ def _secrets(servers: tuple[str, ...], files: list[str]) -> dict[tuple[str, str]
 
 
 class Operator:
-    """Keeps what an operator would: the inventory, and the latest snapshot with its token."""
+    """Keeps what an operator would: the inventory, backups, people's credentials and policies."""
 
     def __init__(self, cluster: Cluster, ledger: Ledger) -> None:
-        self._cluster, self._ledger = cluster, ledger
-        self._snapshot: _Snapshot | None = None
-        cluster.variables["keel_etcd_args"] = _QUOTA
+        self._cluster = cluster
+        self.backups, self.credentials, self.policies = (
+            Backups(cluster, ledger),
+            Credentials(cluster),
+            Policies(cluster),
+        )
+        cluster.variables.update(keel_etcd_args=_QUOTA, keel_kubernetes_version="")
 
     def use(self, hosts: tuple[str, ...]) -> None:
         servers = servers_of(hosts)
@@ -83,18 +73,24 @@ class Operator:
             schedule.REMOVE: self._remove,
             schedule.RECONFIGURE: self._reconfigure,
             schedule.ROTATE: self._rotate,
-            schedule.SNAPSHOT: lambda _: self.snapshot(turn.number),
+            schedule.SNAPSHOT: lambda _: self.backups.snapshot(),
+            schedule.VERIFY: lambda _: self.backups.verify(turn.subject),
+            schedule.RECOVER: lambda _: self.backups.recover(),
             schedule.RESTORE: self._restore,
+            schedule.REVOKE: lambda _: self.credentials.revoke(turn.subject),
         }
-        return makers[turn.operation](turn)
+        return versions.OPERATIONS.get(turn.operation) or makers[turn.operation](turn)
 
     def _remove(self, turn: Round) -> Operation:
+        self.credentials.expect_removal(turn.subject)
+
         def finish() -> None:
             assert is_blank(turn.subject), f"{turn.subject} was removed, and still has its identity."
-            self.use(turn.hosts_after)
+            self.use(turn.after.hosts)
             # A fault may have kept the host from answering the run that removed it.
             if "rotate_all" in lab.run(*self._cluster.command("status"), check=False).stdout:
                 self._cluster.play("rotate_all")
+                self.credentials.outdate()
 
         return Operation("remove_node", {"keel_nodes": turn.subject, "keel_confirm": self._cluster.name}, finish)
 
@@ -128,30 +124,11 @@ class Operator:
             now = _secrets(servers_of(turn.hosts), files)
             kept = [place for place, held in now.items() if not held or held & before[place]]
             assert not kept, f"These were not replaced: {kept}."
+            if _AUTHORITIES["client"] in files:
+                self.credentials.outdate()
 
         return Operation(playbook, variables, finish)
 
-    def snapshot(self, number: int) -> Operation:
-        path, token = (self._cluster.directory / f"round-{number}.{suffix}" for suffix in ("db", "token"))
-        probe.read(self._ledger)
-        owed = frozenset(self._ledger.owed)
-
-        def finish() -> None:
-            probe.read(self._ledger)
-            self._snapshot = _Snapshot(path, token, self._ledger.backup(owed))
-            lab.run("etcdutl", "snapshot", "status", unseal(path, token.read_text(), path.with_suffix(".plain")))
-
-        return Operation("snapshot", {"keel_snapshot_dest": str(path), "keel_token_dest": str(token)}, finish)
-
-    def _restore(self, turn: Round) -> Operation:
-        snapshot, name = self._snapshot, self._cluster.name
-        assert snapshot is not None
-        probe.read(self._ledger)
-        last_before = self._ledger.last
-
-        def finish() -> None:
-            probe.read(self._ledger)
-            self._ledger.restored(snapshot.backup, last_before)
-
-        given = {"keel_snapshot": str(snapshot.path), "keel_token": snapshot.token.read_text(), "keel_confirm": name}
-        return Operation("restore", given, finish)
+    def _restore(self, _turn: Round) -> Operation:
+        self.policies.expect_restore()
+        return self.backups.restore()

@@ -5,18 +5,20 @@ import contextlib
 import itertools
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from harness import lab, wait_for
 from harness.cluster import Cluster, changed
 
-from . import faults, kinds, probe, promises, schedule, sight, workload
+from . import backups, faults, kinds, probe, promises, schedule, sight, versions, workload
 from .faults import Fault
 from .ledger import Ledger
-from .operations import Operation, Operator
+from .operation import Operation
+from .operations import Operator
 from .run import LONGEST_SECONDS, Run
-from .schedule import Blow, Round
+from .schedule import Blow, Round, Stage, State
 
 # A host that has only just come back may be refused, as may a run while a dead holder's lock lasts.
 _RERUNS, _RERUN_PAUSE_SECONDS = 3, 15
@@ -32,11 +34,19 @@ _SPANS = {
     "reconfigure etcd": 20.0,
     "reconfigure": 14.0,
     "rotate token": 30.0,
-    "rotate all": 200.0,
-    "rotate": 70.0,
+    "rotate all": 120.0,
+    "rotate": 50.0,
     "snapshot": 1.5,
-    "restore": 50.0,
+    "verify_backup": 5.0,
+    "recover": 6.0,
+    "restore": 40.0,
+    "revoke": 2.5,
+    "trial": 60.0,
+    "back": 40.0,
+    "upgrade": 80.0,
 }
+# These end within seconds and can be done again, so a round whose faults came too late is played again, earlier.
+_BRIEF, _TRIES = (schedule.SNAPSHOT, schedule.VERIFY, schedule.RECOVER, schedule.REVOKE), 3
 _CRASH = re.compile(r"Traceback \(most recent|fault in kubekeel")
 
 
@@ -49,6 +59,20 @@ def _say(text: str) -> None:
     print(f"  {text}", flush=True)
 
 
+def _strike(blows: Iterable[Blow], ready: Mapping[Blow, Fault]) -> list[Blow]:
+    """Returns those that struck."""
+    struck = []
+    for blow in blows:
+        try:
+            ready[blow].strike()
+            struck.append(blow)
+        except lab.CommandError:
+            if blow.kind in kinds.PASSING:
+                raise
+            _say(f"missed: {blow}")
+    return struck
+
+
 class Player:
     def __init__(self, cluster: Cluster, logs: Path) -> None:
         self.ledger = Ledger()
@@ -57,7 +81,7 @@ class Player:
         self.counts: collections.Counter[str] = collections.Counter()
         # Logs of runs that met an error of Python's instead of explaining it. They fail the soak, at its end.
         self.crashes: list[Path] = []
-        self._cluster, self._operator = cluster, Operator(cluster, self.ledger)
+        self._cluster, self.operator = cluster, Operator(cluster, self.ledger)
         self._logs, self._numbers = logs, itertools.count(1)
         self._spans, self._cluster_id, self._data, self._round = dict(_SPANS), "", "", 0
 
@@ -73,23 +97,31 @@ class Player:
                 if _CRASH.search(run.output):
                     self.crashes.append(kept)
                     _say(f"CRASHED: see {kept}")
+            if process.poll() == 0:
+                operation.reported(run.output)
 
     def _play(self, operation: Operation) -> str:
         with self._started(operation) as run:
             assert run.succeeds(), run.output
             return run.output
 
-    def set_up(self, hosts: tuple[str, ...], probe_seconds: float) -> None:
-        self._operator.use(hosts)
-        self._play(Operation("site"))
+    def set_up(self, state: State, probe_seconds: float) -> None:
+        hosts, version = state.hosts, versions.NEW if state.saved is Stage.NEW else versions.OLD
+        self.operator.use(hosts)
+        self._play(Operation("site", {"keel_kubernetes_version": version}))
         self._cluster_id = promises.identities(hosts)[schedule.WRITER][0]
         self._data = workload.create(self._cluster)
         probe.start(self._cluster, probe_seconds)
+        self.operator.policies.start(hosts)
         probe.await_write(self.ledger)
-        snapshot = self._operator.snapshot(0)
+        snapshot = self.operator.backups.snapshot()
         self._play(snapshot)
         snapshot.finish()
-        self._judge_health(hosts)
+        # This comes after the snapshot, so that every restore must keep a revocation that its snapshot lacks.
+        self.operator.credentials.start(schedule.servers_of(hosts), probe_seconds)
+        if state.stage is not state.saved:
+            self._play(versions.OPERATIONS[schedule.TRIAL if state.stage is Stage.TRIAL else schedule.UPGRADE])
+        self._judge(state)
 
     def _reaches_its_moment(self, turn: Round, run: Run) -> bool:
         wait_for("the survey to end", run.has_surveyed, LONGEST_SECONDS, interval=0.05)
@@ -107,16 +139,8 @@ class Player:
             if not self._reaches_its_moment(turn, run):
                 return [], False
             _say(f"it strikes during: {run.task}")
-            struck = []
             # The second first, since a killed run meets no more.
-            for blow in reversed(turn.blows):
-                try:
-                    ready[blow].strike()
-                    struck.append(blow)
-                except lab.CommandError:
-                    if blow.kind in kinds.PASSING:
-                        raise
-                    _say(f"missed: {blow}")
+            struck = _strike(reversed(turn.blows), ready)
             in_time = not run.is_over()
             if turn.blows[0].kind == kinds.KILL:
                 return struck, in_time
@@ -159,16 +183,33 @@ class Player:
             assert not changed(output), f"site does not converge to changed=0:\n{output}"
 
     def _work(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
-        operation = self._operator.begin(turn)
+        operation = self.operator.begin(turn)
         struck, in_time = self._under_faults(turn, operation, ready)
         is_damaged = any(blow.kind in kinds.LASTING for blow in struck)
+        if turn.operation in (schedule.VERIFY, schedule.RECOVER):
+            # The rerun would clear what the interrupted drill has left.
+            backups.nothing_is_open(schedule.servers_of(turn.hosts))
         if in_time or (struck and turn.blows[0].kind == kinds.KILL):
             self._rerun(operation, is_damaged=is_damaged)
         if is_damaged:
-            self._operator.use(turn.hosts_after)
+            self.operator.use(turn.after.hosts)
             self._rerun(Operation("site"))
         operation.finish()
         return struck if in_time else []
+
+    def _change_policy(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
+        """One host is struck before the change, and may miss it. Two could leave no quorum to write it."""
+        first, policies = turn.blows[0], self.operator.policies
+        struck = _strike([first], ready)
+        policies.change(next(server for server in schedule.servers_of(turn.hosts) if server != first.target))
+        struck += _strike(turn.blows[1:], ready)
+        time.sleep(turn.hold)
+        ready[first].mend()
+        if any(blow.kind in kinds.LASTING for blow in struck):
+            self._rerun(Operation("site"))
+        # After a passing fault, the node must catch up with no playbook.
+        policies.check(turn.hosts)
+        return struck
 
     def _heal(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
         dns_hosts = workload.dns_hosts(schedule.servers_of(turn.hosts)[0])
@@ -208,17 +249,31 @@ class Player:
         wait_for("the probes to see a cluster that works", works, 90)
         self._play(Operation("status"))
 
+    def _judge(self, state: State) -> None:
+        hosts, servers = state.hosts, schedule.servers_of(state.hosts)
+        promises.one_cluster(self._cluster, hosts, self._cluster_id)
+        promises.no_write_lost(self.ledger, hosts)
+        assert workload.digest(self._cluster, hosts) == self._data, "The workload's data has changed."
+        versions.check(self._cluster, hosts, state.stage)
+        self.operator.backups.check(servers)
+        self.operator.credentials.check(servers)
+        self.operator.policies.check(hosts)
+        self._judge_health(hosts)
+
     def play(self, turn: Round) -> None:
+        for attempt in range(_TRIES if turn.operation in _BRIEF else 1):
+            if self._play_once(replace(turn, moment=turn.moment / 4**attempt)):
+                return
+
+    def _play_once(self, turn: Round) -> list[Blow]:
         self._round, began = turn.number, time.monotonic()
-        self._operator.use(turn.hosts)
+        self.operator.use(turn.hosts)
+        ways = {schedule.HEAL: self._heal, schedule.POLICY: self._change_policy}
         with contextlib.ExitStack() as stack:
-            ready = {blow: stack.enter_context(faults.ready(blow, self._operator)) for blow in turn.blows}
-            landed = (self._heal if turn.operation == schedule.HEAL else self._work)(turn, ready)
+            ready = {blow: stack.enter_context(faults.ready(blow, self.operator)) for blow in turn.blows}
+            landed = ways.get(turn.operation, self._work)(turn, ready)
             self._converge()
-            promises.one_cluster(self._cluster, turn.hosts_after, self._cluster_id)
-            promises.no_write_lost(self.ledger, turn.hosts_after)
-            assert workload.digest(self._cluster, turn.hosts_after) == self._data, "The workload's data has changed."
-            self._judge_health(turn.hosts_after)
+            self._judge(turn.after)
         self.landed += [(turn.operation, blow) for blow in landed]
         self.counts["faults that missed or came too late, and do not count"] += len(turn.blows) - len(landed)
         self.counts["rounds with two faults"] += len(landed) == 2
@@ -226,3 +281,4 @@ class Player:
             f"survived {len(landed)} more, {len(self.landed)} in all, in {time.monotonic() - began:.0f} s; "
             f"{len(self.ledger.owed)} writes found on every member"
         )
+        return landed

@@ -12,28 +12,31 @@ from .schedule import WRITER, servers_of
 
 # On each host. After each answer the pod touches a file there: `address` or `name`, by how it has asked.
 SEEN = "/run/soak-seen"
-_NAMESPACE = "soak-data"
-_SECRETS, _SECRET_BYTES, _NOTES = 300, 12000, 100
+NAMESPACE = "soak-data"
+# This namespace is deleted, for `recover` to bring it back.
+SPARE, _SPARE_OBJECTS = "soak-spare", 30
+SECRETS, _SECRET_BYTES, _NOTES = 300, 12000, 100
 _SERVE = "mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -f -p 8080 -h /tmp/www"
 _ASK = f"""ask() {{ while sleep 1; do curl -fsS -m 1 http://$2/ && touch /seen/$1; done; }}
 ask address $WEB_SERVICE_HOST &
-ask name web.{_NAMESPACE}.svc.cluster.local."""
+ask name web.{NAMESPACE}.svc.cluster.local."""
 
 
-def _object(kind: str, name: str, version: str = "v1", **fields: Any) -> dict[str, Any]:
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": _NAMESPACE}, **fields}
+def document(kind: str, name: str, version: str = "v1", **fields: Any) -> dict[str, Any]:
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": NAMESPACE}, **fields}
 
 
-def _daemon(name: str, script: str, **more: Any) -> dict[str, Any]:
+def daemon(name: str, script: str, folder: str = SEEN, **more: Any) -> dict[str, Any]:
+    """Its pods have that folder of their host as /seen."""
     mounts = [{"name": "seen", "mountPath": "/seen"}]
     pod = {
         "terminationGracePeriodSeconds": 0,
         "containers": [{"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script], "volumeMounts": mounts}],
-        "volumes": [{"name": "seen", "hostPath": {"path": SEEN, "type": "DirectoryOrCreate"}}],
+        "volumes": [{"name": "seen", "hostPath": {"path": folder, "type": "DirectoryOrCreate"}}],
         **more,
     }
     template = {"metadata": {"labels": {"app": name}}, "spec": pod}
-    return _object(
+    return document(
         "DaemonSet", name, "apps/v1", spec={"selector": {"matchLabels": {"app": name}}, "template": template}
     )
 
@@ -46,7 +49,7 @@ def _definition() -> dict[str, Any]:
         "names": {"plural": "notes", "kind": "Note"},
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
-    return _object("CustomResourceDefinition", "notes.soak.test", "apiextensions.k8s.io/v1", spec=spec)
+    return document("CustomResourceDefinition", "notes.soak.test", "apiextensions.k8s.io/v1", spec=spec)
 
 
 def create(cluster: Cluster) -> str:
@@ -55,17 +58,33 @@ def create(cluster: Cluster) -> str:
     def add(*items: dict[str, Any]) -> None:
         cluster.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
-    cluster.kubectl("create", "namespace", _NAMESPACE)
+    cluster.kubectl("create", "namespace", NAMESPACE)
     add(
         _definition(),
-        _object("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}),
-        _daemon("web", _SERVE, nodeSelector={"kubernetes.io/hostname": WRITER}),
-        _daemon("client", _ASK, tolerations=[{"operator": "Exists"}]),
-        *(_object("Secret", f"s{n}", stringData={"a": secrets.token_urlsafe(_SECRET_BYTES)}) for n in range(_SECRETS)),
+        document("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}),
+        daemon("web", _SERVE, nodeSelector={"kubernetes.io/hostname": WRITER}),
+        daemon("client", _ASK, tolerations=[{"operator": "Exists"}]),
+        *(document("Secret", f"s{n}", stringData={"a": secrets.token_urlsafe(_SECRET_BYTES)}) for n in range(SECRETS)),
+    )
+    cluster.kubectl("create", "namespace", SPARE)
+    add(
+        *(
+            document(kind, "", data={"a": secrets.token_hex()}, metadata={"name": f"o{n}", "namespace": SPARE})
+            for kind in ("Secret", "ConfigMap")
+            for n in range(_SPARE_OBJECTS)
+        )
     )
     wait_for("notes to be served", lambda: cluster.get("notes"))
-    add(*(_object("Note", f"n{n}", "soak.test/v1", data=secrets.token_urlsafe()) for n in range(_NOTES)))
+    add(*(document("Note", f"n{n}", "soak.test/v1", data=secrets.token_urlsafe()) for n in range(_NOTES)))
     return _digest(cluster, None)
+
+
+def spare_data(cluster: Cluster) -> dict[tuple[str, str], str]:
+    """The cluster makes the namespace's other ConfigMap itself."""
+    items = cluster.get("-n", SPARE, "secrets,configmaps")["items"]
+    found = {(each["kind"], each["metadata"]["name"]): each["data"]["a"] for each in items if "a" in each["data"]}
+    assert len(found) == 2 * _SPARE_OBJECTS, f"{SPARE} has only {sorted(found)}."
+    return found
 
 
 def dns_hosts(server: str) -> set[str]:
@@ -74,8 +93,8 @@ def dns_hosts(server: str) -> set[str]:
 
 
 def _digest(cluster: Cluster, server: str | None) -> str:
-    items = cluster.get("-n", _NAMESPACE, "secrets,notes", on=server)["items"]
-    assert len(items) == _SECRETS + _NOTES, f"There are {len(items)} Secrets and notes."
+    items = cluster.get("-n", NAMESPACE, "secrets,notes", on=server)["items"]
+    assert len(items) == SECRETS + _NOTES, f"There are {len(items)} Secrets and notes."
     data = [(each["metadata"]["name"], each["metadata"]["uid"], each["data"]) for each in items]
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()
 

@@ -1,19 +1,22 @@
 """The soak's schedule, and its account of which writes must be there."""
 
+import argparse
+import functools
 import itertools
 
 import pytest
 
 from soak import kinds, schedule, sight
+from soak.__main__ import operations
 from soak.ledger import Ledger
-from soak.schedule import FIRST_HOSTS, GROW, OPERATIONS, REMOVE, WRITER, Blow, servers_of
+from soak.schedule import FIRST_HOSTS, GROW, OPERATIONS, REMOVE, WRITER, Blow, Stage, servers_of
 from soak.sight import Trouble
 
 SEEDS = range(20)
 
 
-def first(count, seed):
-    return list(itertools.islice(schedule.rounds(seed), count))
+def first(count, seed, chosen=schedule.EVERYTHING):
+    return list(itertools.islice(schedule.rounds(seed, chosen), count))
 
 
 def test_a_seed_decides_the_schedule():
@@ -31,10 +34,12 @@ def test_each_round_fits_the_cluster_that_the_last_one_left(seed):
         assert leaving <= members - {WRITER}
         assert set(turn.hosts) == members | joining
         members = (members | joining) - leaving
-        assert set(turn.hosts_after) == members
-        assert len(servers_of(turn.hosts_after)) >= 3
+        assert set(turn.after.hosts) == members
+        assert len(servers_of(turn.after.hosts)) >= 3
         for blow in turn.blows:
-            assert blow.target in ({""} if blow.kind == kinds.KILL else set(turn.hosts) - {WRITER})
+            assert blow.target in (
+                {""} if blow.kind in (kinds.KILL, kinds.KILLED_DRILL) else set(turn.hosts) - {WRITER}
+            )
         assert len({blow.target for blow in turn.blows}) == len(turn.blows)
         assert sum(blow.kind in kinds.GRAVE for blow in turn.blows) <= 1
 
@@ -42,15 +47,59 @@ def test_each_round_fits_the_cluster_that_the_last_one_left(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_operation_meets_every_fault_before_any_twice(seed):
     turns = first(200, seed)
-    for operation in OPERATIONS:
-        met = [turn.blows[0].kind for turn in turns if turn.operation == operation]
-        assert set(met[: len(kinds.INTERRUPTING)]) == set(kinds.INTERRUPTING)
+    for operation, faults in schedule.FIRST_FAULTS.items():
+        met = [turn.blows[0].kind for turn in turns if turn.operation == operation][: len(faults)]
+        assert len(set(met)) == len(met)
+        # Trials end for good once a snapshot of the new version is taken.
+        assert set(met) == set(faults) or operation in (schedule.TRIAL, schedule.BACK, schedule.UPGRADE)
+
+
+def test_a_hundred_faults_meet_every_operation_and_kill_a_drill():
+    """A round has at most two faults."""
+    for seed in range(50):
+        turns = first(50, seed)
+        assert {turn.operation for turn in turns} == {schedule.HEAL, *OPERATIONS}, seed
+        assert kinds.KILLED_DRILL in {turn.blows[0].kind for turn in turns}, seed
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_step_of_an_upgrade_starts_where_it_can(seed):
+    starts = {schedule.TRIAL: Stage.OLD, schedule.BACK: Stage.TRIAL, schedule.UPGRADE: Stage.TRIAL}
+    for before, turn in itertools.pairwise(first(100, seed)):
+        assert before.after.stage is starts.get(turn.operation, before.after.stage)
+
+
+def test_a_restore_leads_to_its_snapshots_version():
+    def stage(*operations):
+        return functools.reduce(lambda state, each: state.after(each, ""), operations, schedule.State()).stage
+
+    assert stage("trial", "snapshot", "upgrade", "restore") is Stage.OLD
+    assert stage("trial", "upgrade", "snapshot", "restore") is Stage.NEW
+
+
+@pytest.mark.parametrize(
+    ("typed", "played"),
+    [
+        ("upgrade,back,trial", "trial back trial upgrade"),
+        ("upgrade", "upgrade"),
+        ("heal, Upgrade,", "heal upgrade heal heal heal"),
+        ("policy", "policy policy policy policy policy"),
+    ],
+)
+def test_only_the_chosen_operations_are_played(typed, played):
+    assert [turn.operation for turn in first(5, 1, operations(typed))] == played.split()
+
+
+@pytest.mark.parametrize(("typed", "advice"), [("", "heal,grow"), ("revoke,x", "heal,grow"), ("back", "without trial")])
+def test_a_choice_that_cannot_be_played_is_refused(typed, advice):
+    with pytest.raises(argparse.ArgumentTypeError, match=advice):
+        operations(typed)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_thirty_rounds_hold_every_kind_of_fault_and_pairs(seed):
     turns = first(30, seed)
-    assert {blow.kind for turn in turns for blow in turn.blows} == {*kinds.PASSING, kinds.NETWORK, *kinds.LASTING}
+    assert {blow.kind for turn in turns for blow in turn.blows} >= {*kinds.PASSING, kinds.NETWORK, *kinds.LASTING}
     assert {len(turn.blows) for turn in turns} == {1, 2}
 
 
@@ -64,8 +113,8 @@ def test_status_must_name_what_was_struck_and_what_the_probes_see(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_fifty_operations_replace_every_secret_and_reconfigure_every_component(seed):
-    played = {(turn.operation, turn.subject) for turn in first(100, seed)}
+def test_a_hundred_operations_replace_every_secret_and_reconfigure_every_component(seed):
+    played = {(turn.operation, turn.subject) for turn in first(200, seed)}
     assert played >= {(operation, each) for operation, subjects in schedule.SUBJECTS.items() for each in subjects}
 
 
