@@ -11,7 +11,7 @@ compress = importlib.import_module("compression.zstd" if sys.version_info >= (3,
 SIZE = 300_000
 
 
-def test_a_layer_in_several_frames_is_passed_over_and_one_in_a_single_frame_is_read(tmp_path, monkeypatch):
+def test_a_layer_in_several_frames_is_passed_over_and_one_in_a_single_frame_is_read(tmp_path):
     with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as archive:
         for name in ("a", "b"):
             entry = tarfile.TarInfo(name)
@@ -20,5 +20,5 @@ def test_a_layer_in_several_frames_is_passed_over_and_one_in_a_single_frame_is_r
     whole = stream.getvalue()
     (tmp_path / "single").write_bytes(compress(whole))
     (tmp_path / "chunked").write_bytes(compress(whole[:1024]) + compress(whole[1024:]))
-    monkeypatch.setattr(layers.ctr, "command", lambda *words: ("cat", tmp_path / words[-1]))
-    assert (layers._sizes("single"), layers._sizes("chunked")) == ({"a": SIZE, "b": SIZE}, {})
+    found = [layers._sizes(tmp_path / name) for name in ("single", "chunked", "gone")]
+    assert found == [{"a": SIZE, "b": SIZE}, {}, {}]

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..._core.components import units
 from ..._core.rules.leftovers import Contents, Image
@@ -9,7 +8,6 @@ from . import commands, ctr, pod_network, runtime
 from .disk import Disk
 from .systemd import Systemd
 
-_BLOBS = "io.containerd.content.v1.content/blobs"
 _PULLED = "containerd.io/distribution.source."
 _SECONDS = 600
 
@@ -22,7 +20,7 @@ def _images() -> tuple[Image, ...]:
 
     def arrived(digest: str) -> float:
         # ctr rounds a blob's age to weeks. containerd writes the file once, so a later pull leaves its time alone.
-        path = Path(root, _BLOBS, *digest.split(":"))
+        path = ctr.blob(root, digest)
         return disk.info(path).modified if disk.exists(path) else 0
 
     return tuple(Image(name, digest, arrived(digest), digest in fetched) for name, digest in digests.items())

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from pathlib import Path
+
 from ..._core import layout
 from . import commands, runtime
 from .disk import Disk
@@ -28,3 +30,8 @@ def rows(kind: str, *filters: str, seconds: float = _SECONDS) -> list[list[str]]
 
 def images(*filters: str) -> dict[str, str]:
     return {row[0]: row[2] for row in rows("images", *filters, seconds=60)}
+
+
+def blob(root: str, digest: str) -> Path:
+    """Returns the file in which containerd keeps that content. Reading it there saves a start of ctr, and a copy."""
+    return Path(root, "io.containerd.content.v1.content/blobs", *digest.split(":"))

@@ -12,7 +12,6 @@ import hashlib
 import json
 import os
 import stat
-import subprocess
 import tarfile
 import time
 from collections.abc import Collection, Iterator
@@ -24,7 +23,8 @@ from ..._core import awaited
 from ..._core.components import units
 from ..._core.errors import KeelError, UnreachableError
 from ..clock import Clock
-from . import commands, cri, ctr
+from . import commands, cri, ctr, runtime
+from .disk import Disk
 from .systemd import Systemd
 
 _SAMPLES = 3
@@ -47,18 +47,18 @@ class Layer:
     depth: int
 
 
-def _layers(image: str, digest: str, held: Collection[str]) -> Iterator[Layer]:
+def _layers(image: str, digest: str, root: str) -> Iterator[Layer]:
     """A snapshot is named by the chain id of the OCI image specification."""
 
     def document(name: str) -> dict[str, Any]:
         # Other platforms' documents are absent, and a damaged one must not stop other images from being mended.
-        with contextlib.suppress(ValueError, KeelError):
-            return dict(json.loads(ctr.run("content", "get", name))) if name in held else {}
+        with contextlib.suppress(ValueError, OSError):
+            return dict(json.loads(ctr.blob(root, name).read_bytes()))
         return {}
 
     manifest, chain = document(digest), ""
     for each in manifest.get("manifests", ()):
-        yield from _layers(image, each["digest"], held)
+        yield from _layers(image, each["digest"], root)
     config = manifest.get("config", {}).get("digest", "")
     unpacked = document(config).get("rootfs", {}).get("diff_ids") or ()
     for depth, (archive, content) in enumerate(zip(manifest.get("layers", ()), unpacked), 1):
@@ -67,20 +67,18 @@ def _layers(image: str, digest: str, held: Collection[str]) -> Iterator[Layer]:
 
 
 @awaited.during("checking an image layer")
-def _sizes(archive: str) -> dict[str, int]:
+def _sizes(archive: Path) -> dict[str, int]:
     """An archive that is gone, or that tarfile cannot read, has no files to compare.
 
     It reads zstd only from Python 3.14 on, and then ends with EOFError at a second frame, as in zstd:chunked.
     """
-    words, sizes = ctr.command("content", "get", archive), {}
     with (
-        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader,
-        contextlib.suppress(tarfile.TarError, EOFError),
-        tarfile.open(fileobj=reader.stdout, mode="r|*", bufsize=1 << 18) as members,
+        contextlib.suppress(tarfile.TarError, EOFError, FileNotFoundError),
+        tarfile.open(archive, mode="r|*", bufsize=1 << 18) as members,
     ):
         # Of two entries with one name, the later one is unpacked.
-        sizes = {str(Path(each.name.lstrip("/"))): each.size if each.isreg() else 0 for each in members}
-    return sizes
+        return {str(Path(each.name.lstrip("/"))): each.size if each.isreg() else 0 for each in members}
+    return {}
 
 
 def _folder(layer: Layer, key: str) -> Path | None:
@@ -165,8 +163,8 @@ class Layers:
         """`user` keeps two processes' snapshots apart, and lets each remove the one that it left when killed."""
         self._key = _OURS + user
         commands.attempt(*ctr.command("snapshots", "remove", self._key))
-        self._held, self._names, present = set(ctr.names("content")), ctr.images(), _parents()
-        found = (layer for image in set(self._names.values()) for layer in _layers(image, image, self._held))
+        self._root, self._names, present = runtime.root(Disk()), ctr.images(), _parents()
+        found = (layer for image in set(self._names.values()) for layer in _layers(image, image, self._root))
         self._all = sorted((each for each in found if each.snapshot in present), key=lambda each: each.depth)
         self._samples: dict[str, dict[str, int]] = {}
         self.mended: set[str] = set()
@@ -182,7 +180,8 @@ class Layers:
     def _above(self, layer: Layer) -> list[str]:
         """Returns the snapshots that must go with the layer's, and refuses if one of them could not be made again."""
         keys, pods = _with_all_above(layer.snapshot, _parents()), ctr.names("containers", ctr.CRI_KIND)
-        without_archive = {each.snapshot for each in self._all if each.archive not in self._held}
+        held = set(ctr.names("content"))
+        without_archive = {each.snapshot for each in self._all if each.archive not in held}
         for key in keys:
             # A pull that was cut off leaves the snapshots `extract-*`, and layers that no image has yet.
             if key in without_archive or not (key in pods or key.startswith(("sha256:", "extract-", _OURS))):
@@ -223,7 +222,7 @@ class Layers:
         """The containers on a damaged layer end, and kubelet starts them again. One failure stops no other layer."""
         problems, checked = [], {each.snapshot: each for each in sorted(layers, key=lambda each: each.depth)}
         for layer in checked.values():
-            sizes, folder = _sizes(layer.archive), _folder(layer, self._key)
+            sizes, folder = _sizes(ctr.blob(self._root, layer.archive)), _folder(layer, self._key)
             if folder and compared(folder, sizes) is None:
                 try:
                     self._unpack_again(layer)
