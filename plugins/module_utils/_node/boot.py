@@ -85,11 +85,13 @@ def before_containerd(host: Host) -> None:
 
 def before_etcd(host: Host) -> None:
     from .._host.etcd import etcd_start
-    from .._steps.revocation import lists
 
     if etcd_start.has_lost_data(host, node_files.require(host).identity):
         raise KeelError(etcd_start.LOST)
-    lists.before_etcd(host)
+    if not host.disk.exists(layout.ETCD_CRL):
+        from .._steps.revocation import lists
+
+        lists.before_etcd(host)
 
 
 def before_api_server(host: Host) -> None:

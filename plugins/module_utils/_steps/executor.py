@@ -58,6 +58,12 @@ def change(verb: str, target: str, apply: Callable[..., object], *arguments: obj
     return Action(lambda: apply(*arguments), (Change(verb, target),))
 
 
+def together(clock: Clock, *actions: Action) -> Action:
+    """The actions run side by side, and each to its end. They must not return a `Report`."""
+    changes = [each for action in actions for each in action.changes]
+    return Action(lambda: clock.in_parallel(lambda action: action.apply(), actions, len(actions)), changes)
+
+
 def retrying(
     clock: Clock,
     step: Callable[[], Step],

@@ -95,7 +95,7 @@ class Dns:
 
     def _wait(self) -> None:
         left: set[str] = set()
-        self._host.clock.retry(lambda: _poll_rollout(self._host.kube, left), UnreachableError, SECONDS, pause=0.5)
+        self._host.clock.retry(lambda: _poll_rollout(self._host.kube, left), UnreachableError, SECONDS)
 
     def _without_effect(self, reason: str, *names: str) -> Step:
         if stated := [f"keel_{name}" for name in names if getattr(self._shared, name)]:

@@ -21,6 +21,7 @@ from ..._host.store import aside, node_files
 from ..._host.store.node_files import NodeState
 from .. import firewall
 from ..node import gate
+from ..revocation import lists
 
 _UNIT = units.service(units.DATASTORE)
 _BLOCKED_SECONDS = 30
@@ -72,6 +73,7 @@ class _Joining:
         cluster = ",".join(f"{node.name if each is learner else each.label}={each.peer_url}" for each in listed)
         files.directory(host.disk, layout.ETCD_DATA)
         etcd_start.allow_joining(host, self.identity, cluster)
+        lists.before_etcd(host)
         unit_links.add(host, _UNIT)
         host.systemd.act("restart", [_UNIT])
         return learner

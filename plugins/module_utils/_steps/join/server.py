@@ -21,13 +21,14 @@ from ..._core.rules.sources import Choice
 from ..._host.etcd import etcd_start
 from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
+from ..._host.etcd.members import Members
 from ..._host.host import Host
 from ..._host.remote import health
 from ..._host.store import aside, node_files, revisions
 from ..._host.store.node_files import NodeState
 from .. import fetching, firewall, hooks, safety
 from ..cluster import etcd_space, join_requests
-from ..executor import Action, Report, Step, Then, change
+from ..executor import Action, Report, Step, Then, change, together
 from ..node import confirming, converge, emulation, etcd_version, standing, target
 from ..node.gate import CrashError, Gate
 from ..node.wanted import Wanted
@@ -90,6 +91,19 @@ class _Update:
                 yield change("move", f"its etcd member to {node.ip}", members.move, member, node.peer_url)
         yield Action(lambda: retry(lambda: changing.rebind(self.store, node), UnreachableError, 30))
 
+    def _add_to_etcd(self, members: Members, revision: Revision) -> Step:
+        """etcd takes one new member in five seconds, so a new server readies its containers meanwhile."""
+        host, identity = self.host, self.node_state.identity
+        add = change("add", f"{identity.node.name} to etcd", etcd_member.run, host, identity, self.store, members)
+
+        def alone() -> Step:
+            yield add
+
+        def with_containers() -> Step:
+            yield together(host.clock, add, converge.ahead(host, revision, Gate(self.terms.health_seconds)))
+
+        yield Then(alone if identity.complete else with_containers, alone)
+
     def _take_place(self, view: View, revision: Revision) -> Step:
         """Gives the server whichever it lacks: its name, its vote in etcd, and its entry among the servers."""
         host, node, retry = self.host, self.node_state.node, self.host.clock.retry
@@ -114,7 +128,7 @@ class _Update:
             etcd_version.require_usable(host, NodeState(identity, revision.files).config.versions.etcd, members)
             if revision.files != self.node_state.files:
                 yield Action(lambda: revisions.switch(host, revision.files))
-            yield change("add", f"{node.name} to etcd", etcd_member.run, host, identity, self.store, members)
+            yield from self._add_to_etcd(members, revision)
             yield Then(lambda: etcd_space.shrink_new_member(host, view, node))
             api = units.service(units.APISERVER)
             if host.systemd.statuses([api])[api].active:
@@ -143,7 +157,9 @@ class _Update:
     def _converge(self, todo: Delta, written: Revision) -> Step:
         host, node, new = self.host, self.node_state.node, not self.node_state.identity.complete
         # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
-        gate = Gate(self.terms.health_seconds, (units.PROXY,) if new else ())
+        others = (each.ip for each in self.node_state.server_list.control_plane if new and each.name != node.name)
+        has_other_api = any(health.api_is_ready(host, ip) for ip in others)
+        gate = Gate(self.terms.health_seconds, (units.PROXY,) if new else (), has_other_api)
         action = converge.action(host, replace(todo, target=written), gate, gate_all=new)
         with Lock(host.clock, self.store.etcd, f"{node.name} restarts") as lock:
             if units.DISRUPTIVE & set(todo.restart):

@@ -66,11 +66,21 @@ def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection
         host.systemd.act("stop", [units.service(units.APISERVER)])
     if todo.reload_balancer:
         _reload_balancer(host, todo.target)
-    for stage in units.STAGES:
-        if stage is units.STAGES[-1]:
-            _import_images(host, todo)
-        host.systemd.act("restart", [units.service(name) for name in stage if name in touched])
-        health_gate.wait(host, [name for name in stage if name in touched or name in also_gated])
+    early, api, late = ([name for name in stage if name in touched or name in also_gated] for stage in units.STAGES)
+
+    def start(names: Collection[str]) -> None:
+        host.systemd.act("restart", [units.service(name) for name in names if name in touched])
+
+    start(early)
+    health_gate.wait(host, early)
+    start(api)
+    _import_images(host, todo)
+    if health_gate.has_other_api:
+        late = api + late
+    else:
+        health_gate.wait(host, api)
+    start([name for name in late if name not in api])
+    health_gate.wait(host, late)
 
 
 def _undo(host: Host, previous: Revision, health_gate: Gate) -> None:
@@ -122,6 +132,13 @@ def _apply(host: Host, todo: Delta, health_gate: Gate, gate_all: bool) -> None:
 
 def action(host: Host, todo: Delta, health_gate: Gate, *, gate_all: bool = False) -> Action:
     return Action(lambda: _apply(host, todo, health_gate, gate_all), todo.changes())
+
+
+def ahead(host: Host, target: Revision, health_gate: Gate) -> Action:
+    """Starts what a new server can run before it is a member, and imports its images."""
+    todo = plan(host, target)
+    start = tuple(name for name in todo.start if name in (units.BOOT, units.BALANCER, units.CONTAINERD))
+    return action(host, replace(todo, start=start, restart=(), stop=(), enable=()), health_gate)
 
 
 def restart(host: Host, name: str, health_gate: Gate) -> None:

@@ -23,7 +23,7 @@ from ..._host.store import node_files
 from ..._host.store.node_files import NodeState
 from .. import fetching
 from ..executor import Action, Report, Step, change
-from ..revocation import own_access
+from ..revocation import lists, own_access
 from . import blank_host, converge, host_firewall, identity, target
 from .gate import Gate
 from .wanted import Wanted
@@ -54,6 +54,7 @@ def _let_etcd_start(host: Host, node_state: NodeState) -> None:
     files.directory(host.disk, layout.ETCD_DATA)
     rule = etcd_start.require_data if node_files.has_etcd_data(host) else etcd_start.allow_founding
     rule(host, node_state.identity)
+    lists.before_etcd(host)
 
 
 def _store_record(host: Host, node_state: NodeState) -> Report:
@@ -67,13 +68,13 @@ def _store_record(host: Host, node_state: NodeState) -> Report:
 
 
 def start_first_member(host: Host, wanted: Wanted, node_state: NodeState, view: View) -> Step:
-    """Starts only the first stage of services, which is enough for other hosts to join."""
+    """Starts only the services that other hosts need to join."""
     if etcd_start.has_lost_data(host, node_state.identity):
         raise KeelError(etcd_start.LOST)
     yield from host_firewall.open_to_servers(host, node_state, wanted.settings)
     yield Action(lambda: _let_etcd_start(host, node_state))
     todo = converge.plan(host, target.of_server(host, node_state, view, wanted))
-    first = tuple(name for name in todo.start if name in units.STAGES[0])
+    first = tuple(name for name in todo.start if name in units.STAGES[0] and name != units.CONTAINERD)
     yield converge.action(host, replace(todo, start=first, restart=(), images=()), Gate())
     # From now on, a lost data directory must stop etcd rather than found an empty cluster.
     yield Action(lambda: etcd_start.require_data(host, node_state.identity))

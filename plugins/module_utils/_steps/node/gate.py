@@ -46,6 +46,8 @@ class Gate:
     seconds: int = table.default("health_timeout")
     # These services need only run.
     lenient: Collection[str] = ()
+    # Another host's API server answers, so the services that need one may start beside this host's.
+    has_other_api: bool = False
 
     def wait(self, host: Host, names: Sequence[str]) -> None:
         if not names:
