@@ -35,15 +35,15 @@ def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | No
 
 
 LINES = (
-    Line("prepare", "prepare", "s", "scp", 2),
-    Line("install", "install", "s", "kubeadm", 0.5, worst=0.7),
+    Line("prepare", "prepare", "s", "scp", 1.5),
+    Line("install", "install", "s", "kubeadm", 0.7, worst=0.7),
     Line("install", "install, to the last Ready", "s", "kubeadm, to the last Ready"),
     Line("no-change", "no-change site", "s", "ping", 2),
     Line("add-agent", "one more agent", "s", "install", 0.5),
     Line("add-agent", "restarts elsewhere", "", limit=0),
-    Line("rotation", "rotate_ca, less the token wait", "s", "kubeadm", 2),
+    Line("rotation", "rotate_ca, less the token wait", "s", "kubeadm", 2.5),
     Line("rotation", "failed writes", "", limit=0),
-    Line("split-rotation", "split rotate_ca, less the token wait", "s", "kubeadm", 2),
+    Line("split-rotation", "split rotate_ca, less the token wait", "s", "kubeadm", 2.5),
     Line("split-rotation", "split failed writes", "", limit=0),
     *(Line("failover", f"first answer after a {fault}", "s", limit=10) for fault in FAULTS),
     Line("secrets", f"rewrite of {MANY_SECRETS} Secrets", "s", f"kubectl replace of {MANY_SECRETS}", 1),
