@@ -180,6 +180,10 @@ def systemd_runs_the_definition_that_it_has_read(host, place):
     define("one")
     assert after("start") == (True, False, "one")
     assert systemd.outdated([unit, "kubekeel-none.service"]) == {}
+    systemd.pause(unit, 0.1)
+    systemd.resume(unit)
+    systemd.pause("kubekeel-none.service", 0.1)
+    systemd.resume("kubekeel-none.service")
     define("two")
     assert after("restart") == (True, False, "one")
     systemd.reload_definitions()
@@ -237,6 +241,19 @@ def etcd_takes_one_learner_and_promotes_none_that_is_behind(host, place):
     members.remove(learner)
     with raises("NotYetError"):
         members.remove(learner)
+
+
+def etcd_is_handed_over_only_by_its_leader(host, place):
+    members = host.etcd.members([place.ip])
+    leader, *followers = sorted(members.probed(), key=lambda each: not each.leader)
+    members.flush(leader)
+    assert (members.is_leader(leader.ip), 0 < members.started_at(leader) <= host.clock.now()) == (True, True)
+    for follower in followers[:1]:
+        with raises("NotYetError"):
+            members.hand_over(follower, leader)
+        members.hand_over(leader, follower)
+        assert (members.is_leader(leader.ip), members.is_leader(follower.ip)) == (False, True)
+        members.hand_over(follower, leader)
 
 
 def etcd_opens_its_snapshot_apart_from_the_cluster(host, place):

@@ -108,6 +108,8 @@ class JoinServer:
             protocol.MEMBER: requests.member,
             protocol.REACH: requests.reach,
             protocol.EXPECT: requests.expect,
+            protocol.HOLD: requests.hold,
+            protocol.RELEASE: requests.release,
         }
         self._rollout: dict[str, tuple[str, Callable[[rollout.Question], bytes]]] = {
             protocol.TURN: (_JSON, requests.turn),

@@ -42,6 +42,8 @@ class State:
     history: tuple = ()
     # The cluster's minor version. It rises once every member runs a later one.
     version: tuple = ()
+    # The member that was handed the leadership. Without it, the first healthy one leads.
+    leader: str = ""
 
 
 @dataclass
@@ -377,7 +379,29 @@ class FakeMembers:
     def probed(self, *, quorum=True):
         members = self.listed(quorum=quorum)
         healthy = [each.id for each in members if not each.learner and any(map(serves, self._services([each.ip])))]
-        return [replace(each, healthy=each.id in healthy, leader=[each.id] == healthy[:1]) for each in members]
+        handed = [service.data.state.leader for service in self._services(self._ips) if serves(service)]
+        leader = [each for each in (*handed, *healthy) if each in healthy][:1]
+        return [replace(each, healthy=each.id in healthy, leader=[each.id] == leader) for each in members]
+
+    def is_leader(self, ip):
+        for service in self._services([ip]):
+            return any(each.leader and each.id == service.data.member for each in self.probed(quorum=False))
+        raise UnreachableError(f"{ip} did not answer")
+
+    def started_at(self, member):
+        for service in self._services([member.ip]):
+            return service.ready_at
+        raise UnreachableError(f"{member.ip} did not answer")
+
+    def flush(self, member):
+        if not any(map(serves, self._services([member.ip]))):
+            raise UnreachableError(f"{member.ip} did not answer")
+
+    def hand_over(self, leader, successor):
+        if not self.is_leader(leader.ip):
+            raise NotYetError("etcd says: etcdserver: not leader")
+        commit(self._group(), leader=successor.id)
+        self._machine.world.wrote("datastore")
 
     def add_learner(self, peer_url):
         group, members = self._group(), self.listed()

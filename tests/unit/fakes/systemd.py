@@ -60,6 +60,7 @@ class Service:
         self.is_waiting = False
         # An update has replaced these files since it started.
         self.replaced = []
+        self.paused_until = 0
         # Of a sync service: whether a turn is under way, and how many writes the world had seen before the last.
         self.is_busy, self.saw = False, None
 
@@ -224,6 +225,13 @@ class FakeSystemd:
 
     def outdated(self, names):
         return {unit: each.replaced for unit in names if (each := self.running.get(unit)) and each.replaced}
+
+    def pause(self, unit, seconds):
+        if unit in self.running:
+            self.running[unit].paused_until = self._machine.world.now + seconds
+
+    def resume(self, unit):
+        self.pause(unit, 0)
 
     def reload_definitions(self):
         self._machine.world.check_alive()

@@ -14,6 +14,7 @@ MEMBER = "/v1/member"
 LEAVE = "/v1/leave"
 REACH = "/v1/reach"
 EXPECT = "/v1/expect"
+HOLD, RELEASE = "/v1/hold", "/v1/release"
 POD_RULES = "/v1/pod-rules"
 TURN, OFFER, FILE = "/v1/turn", "/v1/offer", "/v1/file"
 # A server's own API server asks here about a revoked certificate, and only to get a refusal in words.

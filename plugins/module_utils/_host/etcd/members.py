@@ -69,6 +69,23 @@ class Members:
     def move(self, member: EtcdMember, peer_url: str) -> None:
         self._call("cluster/member/update", {"ID": member.id, "peerURLs": [peer_url]})
 
+    def is_leader(self, ip: str) -> bool:
+        status = ask(ip, "/v3/maintenance/status", {}, 2)
+        return bool(status.get("leader") == status["header"]["member_id"])
+
+    def started_at(self, member: EtcdMember) -> float:
+        return metric(member.ip, "process_start_time_seconds")
+
+    def flush(self, member: EtcdMember) -> None:
+        """Returns once the writes that the member has taken so far are committed.
+
+        A question about alarms goes through the log behind them, changes nothing, and works on a full etcd.
+        """
+        ask(member.ip, "/v3/maintenance/alarm", {"action": "GET"}, 3)
+
+    def hand_over(self, leader: EtcdMember, successor: EtcdMember) -> None:
+        ask(leader.ip, "/v3/maintenance/transfer-leadership", {"targetID": successor.id})
+
     def _alarms(self) -> list[dict[str, str]]:
         return list(self._call("maintenance/alarm", {"action": "GET"}).get("alarms", ()))
 

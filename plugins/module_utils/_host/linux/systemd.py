@@ -1,13 +1,15 @@
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import signal
 import socket
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..._core.components import units
-from . import commands
+from . import commands, pausing
 from .disk import Disk
 
 _STOP_SECONDS = 200
@@ -33,6 +35,11 @@ def _replaced(pid: str) -> list[str]:
     return sorted(set(_REPLACED.findall(Disk().read(f"/proc/{pid}/maps"))))
 
 
+def _main_pids(names: Sequence[str]) -> list[str]:
+    """A unit that does not run has 0."""
+    return commands.run("systemctl", "show", "--property=MainPID", "--value", "--", *names).split()
+
+
 class Systemd:
     def statuses(self, names: Sequence[str]) -> dict[str, Status]:
         output = commands.run("systemctl", "show", "--property=ActiveState,SubState,MainPID,NRestarts", "--", *names)
@@ -49,8 +56,18 @@ class Systemd:
 
     def outdated(self, names: Sequence[str]) -> dict[str, list[str]]:
         """Maps each unit to the files of its main process that an update has replaced, if there are any."""
-        pids = commands.run("systemctl", "show", "--property=MainPID", "--value", "--", *names).split()
-        return {name: paths for name, pid in zip(names, pids) if (paths := _replaced(pid))}
+        return {name: paths for name, pid in zip(names, _main_pids(names)) if (paths := _replaced(pid))}
+
+    def pause(self, unit: str, seconds: float) -> None:
+        """Halts the unit's main process, if it has one, until `resume` or for that long. It returns at once."""
+        with contextlib.suppress(ProcessLookupError):
+            if pid := int(_main_pids([unit])[0]):
+                pausing.pause(pid, seconds)
+
+    def resume(self, unit: str) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            if pid := int(_main_pids([unit])[0]):
+                os.kill(pid, signal.SIGCONT)
 
     def is_powering_off(self) -> bool:
         """A reboot has another target."""

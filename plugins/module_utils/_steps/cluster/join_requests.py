@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..._core import formats, layout
@@ -28,7 +29,7 @@ from ..network import checks as network_checks
 from ..network.feed import Feed
 from ..revocation import nodes
 from ..rollout import supply, turns
-from . import pod_ranges
+from . import leadership, pod_ranges
 
 # A machine has this long after joining to register its Node.
 REGISTRATION_SECONDS = 600
@@ -259,6 +260,22 @@ class JoinRequests:
         admission.check_server(request, view.record, store.member(request.node.name)[0])
         store.expect(request.node.ip)
         return Answer(sources.DATASTORE, view.record.public(), view.server_list)
+
+    def _for_server(self, request: Request, act: Callable[[Host], None]) -> Answer:
+        self._check(request)
+        node_state, store = self.load()
+        member = store.member(request.node.name)[0]
+        if member is None or not admission.owns(request, member) or not member.node.is_server:
+            raise admission.unknown_node(request.node.name)
+        act(self._host)
+        return Answer(sources.DISK, node_state.trust, node_state.server_list)
+
+    def hold(self, request: Request) -> Answer:
+        """Pauses this host's API server for a moment, in which the asking server hands etcd's leadership over."""
+        return self._for_server(request, leadership.hold)
+
+    def release(self, request: Request) -> Answer:
+        return self._for_server(request, leadership.release)
 
     def reach(self, request: Request) -> Answer:
         """It connects only to the address that the server token has bound to the asking etcd host."""

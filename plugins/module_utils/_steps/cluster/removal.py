@@ -18,11 +18,12 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
+from ..._host.store import node_files
 from .. import fetching, safety
 from ..addons import volumes
 from ..executor import Report, Step, change, retrying
 from ..revocation import nodes as revoking
-from . import drain_check, draining
+from . import drain_check, draining, leadership
 from .drain_check import Drain
 
 
@@ -85,10 +86,13 @@ def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
         if leaving is not None:
             membership.check_remove(probed, leaving)
             lock.check()
+            if leaving.leader:
+                # A leader that is removed just ends, and the others would wait for an election.
+                leadership.hand_over(host, node_files.require(host), members, probed)
             members.remove(leaving)
 
     if node.has_etcd:
-        host.clock.retry(attempt, NotYetError, 30, pause=1)
+        host.clock.retry(attempt, (NotYetError, UnreachableError), 30, pause=1)
 
 
 def _is_alive(host: Host, node: Peer) -> bool:

@@ -58,6 +58,7 @@ def _unit(spec: NodeSpec) -> Unit:
         # Without this file etcd would found a new cluster; with it missing, it does not start.
         directives=(*hardening.POWERLESS, f"EnvironmentFile={layout.ETCD_START}"),
         check=flags.node_package(spec, "before-etcd"),
+        before_stop=flags.node_package(spec, "before-etcd-stops"),
     )
 
 
