@@ -27,6 +27,8 @@ def _reason(error: AnsibleError, become: Any) -> str:
 
 
 class ActionModule(Action):
+    _has_own_options = True
+
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         def node_info(asked: dict[str, Any]) -> Result:
             try:

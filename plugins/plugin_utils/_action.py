@@ -9,7 +9,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core import awaited
 from ..module_utils._core.errors import KeelError
-from . import _connection_defaults, _node_package, operations
+from . import _connection_defaults, _direct, _node_package, operations
 from ._progress import Progress, without_lines
 from ._run import Run
 from ._run_state import RunState
@@ -25,6 +25,8 @@ class Action(ActionBase):  # type: ignore[misc]
     """Our errors become a task's message, never a traceback."""
 
     _package_upload = ""
+    # The collection has made the options of this task's modules, and not an operator.
+    _has_own_options = False
 
     def act(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> Result:
         raise NotImplementedError
@@ -51,8 +53,9 @@ class Action(ActionBase):  # type: ignore[misc]
     ) -> Result:
         """A host that lacks this release's node package runs a copy that is gone when the task ends."""
         task_vars = _connection_defaults.apply(self._connection, self._task.delegate_to, task_vars)
+        is_direct = self._has_own_options and _direct.is_possible(self, task_vars)
 
-        def call() -> Result:
+        def call(package: bytes = b"") -> Result:
             with contextlib.nullcontext("") if background else self._progress.listening(self._connection) as target:
                 given = {
                     **arguments,
@@ -60,14 +63,22 @@ class Action(ActionBase):  # type: ignore[misc]
                     "package_upload": self._package_upload,
                     "progress_to": target,
                 }
-                result = dict(
-                    self._execute_module(f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background)
+                result = (
+                    _direct.run(self, name, given, task_vars, package)
+                    if is_direct
+                    else dict(
+                        self._execute_module(
+                            f"kubekeel.cluster.{name}", given, task_vars=task_vars, wrap_async=background
+                        )
+                    )
                 )
             return result | {key: without_lines(result[key]) for key in _OUTPUTS if key in result}
 
         # A module in the background cannot ask for the package.
         if not background and not (result := call()).get("package_missing"):
             return result
+        if is_direct:
+            return call(_node_package.content())
         self.upload_package()
         return call()
 
@@ -93,6 +104,7 @@ class Action(ActionBase):  # type: ignore[misc]
             return self.act(dict(arguments), task_vars)
 
         self.require_lockstep()
+        self._has_own_options = True
         # Ansible keeps the task for the next item of a loop.
         written = self._task.args
         try:

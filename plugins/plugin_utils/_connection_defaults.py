@@ -20,6 +20,12 @@ def interpreter(_run: Run) -> str:
     return layout.PYTHON if configured.startswith("auto") else configured
 
 
+def uses_our_python(delegate: str | None, task_vars: dict[str, Any]) -> bool:
+    """`task_vars` are those that `apply` has returned."""
+    target = task_vars["ansible_delegated_vars"][delegate] if delegate else task_vars
+    return bool(target[_INTERPRETER] == layout.PYTHON)
+
+
 def apply(connection: Any, delegate: str | None, task_vars: dict[str, Any]) -> dict[str, Any]:
     """Returns the variables to run a module with. Its libraries are those of the distribution's Python."""
     target = task_vars["ansible_delegated_vars"][delegate] if delegate else task_vars

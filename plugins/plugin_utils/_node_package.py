@@ -18,7 +18,7 @@ _MAIN = b"from kubekeel._node.cli import main\n\nmain()\n"
 def content() -> bytes:
     """The archive is uncompressed and undated, so every controller builds the same bytes."""
     root = Path(__file__).parents[1] / "module_utils"
-    members = {"__main__.py": _MAIN, "kubekeel/__init__.py": b""}
+    members = {"__main__.py": _MAIN, "kubekeel/__init__.py": (root / "_package_root.py").read_bytes()}
     for package in _PACKAGES:
         found = (path for kind in ("*.py", "*.json") for path in (root / package).rglob(kind))
         members.update({f"kubekeel/{path.relative_to(root).as_posix()}": path.read_bytes() for path in found})

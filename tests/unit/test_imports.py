@@ -59,9 +59,9 @@ def test_a_step_reaches_the_world_only_through_its_host_and_knows_nothing_of_che
 
 
 def test_a_module_imports_none_of_our_code_but_the_launcher():
-    for path in (*(PLUGINS / "modules").glob("*.py"), PLUGINS / "module_utils/_module.py"):
+    for path in (*PLUGINS.glob("modules/*.py"), *PLUGINS.glob("module_utils/*.py")):
         ours = [name for name in imports(path) if name[0] in ("module_utils", "plugin_utils")]
-        assert ours in ([], [["module_utils", "_module"]]), path.name
+        assert ours in ([], [["module_utils", "_module"]], [["module_utils", "_launcher"]]), path.name
 
 
 def test_the_code_parses_as_python_3_9():

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._core import redaction
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.outcome import Outcome
 from ..._host.host import Host
@@ -80,15 +79,17 @@ def told(params: Params, secrets: Sequence[str], *, no_log: bool) -> contextlib.
     """Progress passes Ansible by, which therefore cannot hide the secret options in it."""
 
     def hide(text: str) -> str:
-        return hiding.in_message(redaction.without(text, secrets), params)
+        return hiding.in_message(text, params, secrets)
 
     return telling.to(params["progress_to"], hide, details=not no_log)
 
 
-def answer(module: str, params: Params, *, check_mode: bool, diff: bool) -> Answer:
+def answer(module: str, params: Params, secrets: Sequence[str] = (), *, check_mode: bool, diff: bool) -> Answer:
+    """`secrets` are the values of the secret options."""
     try:
         outcome = execute(Host(), module, params, check_mode=check_mode)
     except Exception as error:
-        return Answer({"failed": True, "msg": hiding.in_message(f"{socket.gethostname()}: {_explain(error)}", params)})
-    warnings = tuple(hiding.in_message(each, params) for each in outcome.warnings)
-    return Answer(hiding.in_result(result_of(outcome, diff=diff), params), warnings)
+        message = f"{socket.gethostname()}: {_explain(error)}"
+        return Answer({"failed": True, "msg": hiding.in_message(message, params, secrets)})
+    warnings = tuple(hiding.in_message(each, params, secrets) for each in outcome.warnings)
+    return Answer(hiding.in_result(result_of(outcome, diff=diff), params, secrets), warnings)

@@ -1,6 +1,6 @@
-"""Ansible hides a secret option only whole. This hides the parts: a token without its pin, a password within JSON.
+"""Hides the secret options, and also their parts: a token without its pin, a password within JSON.
 
-A module cannot leave that to `no_log_values`, which ansible-core 2.22 ignores.
+Ansible would hide only whole options, and not those of the roles' tasks, which start the node package without it.
 """
 
 from __future__ import annotations
@@ -42,12 +42,12 @@ def _without(value: Any, secrets: Collection[str]) -> Any:
     return redaction.without(value, secrets) if isinstance(value, str) else value
 
 
-def in_message(text: str, params: Params) -> str:
+def in_message(text: str, params: Params, whole: Collection[str] = ()) -> str:
     """A message may quote a service's log."""
-    return redaction.without(text, [*_tokens(params), *_passwords(params)])
+    return redaction.without(text, [*whole, *_tokens(params), *_passwords(params)])
 
 
-def in_result(result: dict[str, Any], params: Params) -> dict[str, Any]:
+def in_result(result: dict[str, Any], params: Params, whole: Collection[str] = ()) -> dict[str, Any]:
     """A password may be an ordinary word, which the result's data must keep."""
-    secrets = list(_tokens(params))
+    secrets = [*whole, *_tokens(params)]
     return dict(_without(result, secrets)) if secrets else result
