@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ... import layout, values
 from ...layout import LOOPBACK, current
@@ -17,6 +17,14 @@ from . import etcd, load_balancer
 
 KUBELET_CLIENT_USER = "kube-apiserver-kubelet-client"
 _ENCRYPTION_FILE = "encryption.json"
+_ADMISSION, _NODE_RESTRICTION = "enable-admission-plugins", "NodeRestriction"
+
+
+def _admission(given: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """Without NodeRestriction a kubelet may change any Node and any pod, so further plugins do not replace it."""
+    enabled = tuple(given.get(_ADMISSION, ()))
+    named = ",".join((*enabled, *given.get("disable-admission-plugins", ()))).split(",")
+    return enabled if _NODE_RESTRICTION in named else (",".join((_NODE_RESTRICTION, *enabled)),)
 
 
 def _command(spec: NodeSpec) -> tuple[str, ...]:
@@ -34,7 +42,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "kubelet-certificate-authority": current("pki/server-ca.crt"),
         "kubelet-preferred-address-types": "InternalIP",
         authorization.CONFIG_FLAG: layout.AUTHORIZERS,
-        "enable-admission-plugins": "NodeRestriction",
+        _ADMISSION: _NODE_RESTRICTION,
         "allow-privileged": "true",
         "enable-aggregator-routing": "true",
         "encryption-provider-config": current(_ENCRYPTION_FILE),
@@ -55,6 +63,7 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         del ours["kubelet-certificate-authority"]
     given = spec.config.settings.apiserver_args
     theirs = {name: words for name, words in given.items() if not authorization.replaced({name: words})}
+    theirs[_ADMISSION] = _admission(given)
     return flags.command(layout.program("kubernetes", spec.config.versions.kubernetes, "kube-apiserver"), ours, theirs)
 
 
