@@ -29,7 +29,7 @@ attributes:
     description: Tells what a real run would change, and changes nothing.
     support: full
   diff_mode:
-    description: Shows changed configuration. Certificates appear as fingerprints, and keys by name only.
+    description: Shows changed configuration. Certificates appear by names, expiry and fingerprint; keys by name only.
     support: full
 notes:
   - On the host it runs as root, with the distribution's C(/usr/bin/python3).

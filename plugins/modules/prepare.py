@@ -19,8 +19,8 @@ options:
     default: [server]
   settings:
     description:
-      - Variables by their name without C(keel_). This module uses C(kubernetes_version), C(etcd_version),
-        C(artifacts_dir), C(mirror) and C(no_proxy).
+      - Variables by their name without C(keel_). This module uses the versions, such as C(kubernetes_version),
+        those that decide on packages, such as C(install_packages), and C(artifacts_dir), C(mirror) and C(no_proxy).
     type: dict
     default: {}
   private_settings:

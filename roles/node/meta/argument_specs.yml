@@ -58,7 +58,8 @@ argument_specs:
         description: "The UDP port of the built-in pod network with encryption. Default: C(8473)."
         type: raw
       keel_pod_access_from:
-        description: "The ranges from which other machines may route to pods and Services (see C(docs/network.md))."
+        description: "Up to 100 ranges from which other machines may route to pods and Services (see
+          C(docs/network.md))."
         type: raw
       keel_kube_proxy:
         description: "Whether nodes run kube-proxy. Default: C(true)."
@@ -67,7 +68,7 @@ argument_specs:
         description: "A virtual address for the API, of either family."
         type: raw
       keel_api_endpoint:
-        description: "The URL or name by which clients reach the API."
+        description: "The URL or name by which clients reach the API. Without a port it is 6443."
         type: raw
       keel_manifests:
         description: "Files and directories with objects to apply (see C(docs/settings.md)), in order."
@@ -77,8 +78,8 @@ argument_specs:
           C(load_balancer), or C(all) or C(none)."
         type: raw
       keel_load_balancer_addresses:
-        description: "Free addresses for LoadBalancer Services (see C(docs/addons.md)): a list of addresses, networks
-          and ranges C(FIRST-LAST)."
+        description: "Free addresses for LoadBalancer Services (see C(docs/addons.md)): a list of up to 100 addresses,
+          networks and ranges C(FIRST-LAST)."
         type: raw
       keel_helm_version:
         description: "4.0 or later. Servers get Helm if this, C(keel_addons) or C(keel_charts) is set. Default: the
@@ -138,7 +139,8 @@ argument_specs:
           that we depend on are refused."
         type: raw
       keel_apiserver_args:
-        description: "Extra flags for the API server, as in C(keel_etcd_args)."
+        description: "Extra flags for the API server, as in C(keel_etcd_args). C(enable-admission-plugins) adds to
+          NodeRestriction."
         type: raw
       keel_controller_manager_args:
         description: "Extra flags for the controller manager, as in C(keel_etcd_args)."
@@ -175,17 +177,17 @@ argument_specs:
           version (see C(docs/upgrading.md)), usually C(registry.k8s.io/pause:3.10.2)."
         type: raw
       keel_containerd_version:
-        description: "A version of upstream's containerd (see C(docs/settings.md)), or C(package) for the
+        description: "A version of upstream's containerd (see C(docs/settings.md)) from 1.7, or C(package) for the
           distribution's. Only C(upgrade) changes it. Default: the node's, else by Kubernetes' version (see
           C(docs/upgrading.md))."
         type: raw
       keel_runc_version:
-        description: "Upstream's runc, which comes with upstream's containerd. Only C(upgrade) changes it. Default: the
-          node's, else C(1.4.4)."
+        description: "Upstream's runc, 1.1.12 or later, which comes with upstream's containerd. Only C(upgrade) changes
+          it. Default: the node's, else C(1.4.4)."
         type: raw
       keel_dns_servers:
-        description: "The addresses at which pods look up outside names (see C(docs/installing.md)), or C(none).
-          Default: the host's."
+        description: "The addresses at which pods look up outside names (see C(docs/settings.md)), or C(none). Default:
+          the host's."
         type: raw
       keel_open_firewall:
         description: "Whether to open the cluster's ports (see C(docs/installing.md)) in ufw or firewalld. If not,
@@ -254,19 +256,20 @@ argument_specs:
         description: "That person's groups."
         type: raw
       keel_kubeconfig_ttl:
-        description: "How long that kubeconfig works. Default: C(8h)."
+        description: "That kubeconfig's life, C(1m) to C(365d). Default: C(8h)."
         type: raw
       keel_confirm:
         description: "Must be the cluster's name for C(adopt), C(remove_node), C(restore) and C(reset). With it, C(site)
-          removes the settings that are no longer given (see C(docs/operations.md)). For C(reset), which also deletes a
-          host's automatic snapshots, each host may have its own."
+          removes the settings that are no longer given (see C(docs/operations.md)), and C(upgrade) passes two of its
+          guards (see C(docs/upgrading.md)). For C(reset), which also deletes a host's automatic snapshots, each host
+          may have its own."
         type: raw
       keel_nodes:
         description: "The nodes to remove, by inventory or node name."
         type: raw
       keel_drain_timeout:
-        description: "For each node, in C(remove_node), C(reboot), C(maintain) and C(upgrade). Each may have its own.
-          Default: C(5m)."
+        description: "How long the drain (see C(docs/operations.md)) of a node may take. Each may have its own. Default:
+          C(5m)."
         type: raw
       keel_drain_discard:
         description: "Whether a drain (see C(docs/operations.md)) of the node may lose C(emptyDir) data and pods without

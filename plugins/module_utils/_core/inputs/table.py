@@ -122,7 +122,8 @@ _CLUSTER = (
         "pod_access_from",
         parsers.ranges,
         Scope.CLUSTER,
-        "The ranges from which other machines may [route to pods and Services](network.md#what-a-neighbour-reaches)",
+        "Up to 100 ranges from which other machines may "
+        "[route to pods and Services](network.md#what-a-neighbour-reaches)",
         read_by=("sync",),
     ),
     Variable("kube_proxy", values.boolean, Scope.CLUSTER, "Whether nodes run kube-proxy", "true", read_by=("proxy",)),
@@ -137,7 +138,7 @@ _CLUSTER = (
         "api_endpoint",
         values.server_url(layout.API_PORT),
         Scope.CLUSTER,
-        "The URL or name by which clients reach the API",
+        "The URL or name by which clients reach the API. Without a port it is 6443",
         read_by=("apiserver", "containerd"),
     ),
     Variable(
@@ -164,8 +165,8 @@ _CLUSTER = (
         "load_balancer_addresses",
         pools.parse,
         Scope.CLUSTER,
-        "Free addresses for [LoadBalancer Services](addons.md#load-balancer): a list of addresses, networks and "
-        "ranges `FIRST-LAST`",
+        "Free addresses for [LoadBalancer Services](addons.md#load-balancer): a list of up to 100 addresses, "
+        "networks and ranges `FIRST-LAST`",
     ),
     Variable(
         "charts",
@@ -288,7 +289,7 @@ _NODES = (
         "apiserver_args",
         flag_rules.flags(flag_rules.APISERVER),
         Scope.NODE,
-        "Extra flags for the API server, as in `keel_etcd_args`",
+        "Extra flags for the API server, as in `keel_etcd_args`. `enable-admission-plugins` adds to NodeRestriction",
         read_by=("apiserver",),
     ),
     Variable(
@@ -400,7 +401,7 @@ _NODES = (
         "containerd_version",
         parsers.containerd_version,
         Scope.NODE,
-        "A version of [upstream's containerd](settings.md#containerd), or `package` for the distribution's. "
+        "A version of [upstream's containerd](settings.md#containerd) from 1.7, or `package` for the distribution's. "
         "Only `upgrade` changes it",
         if_unset="the node's, else [by Kubernetes' version](upgrading.md#versions)",
         read_by=("containerd",),
@@ -409,7 +410,7 @@ _NODES = (
         "runc_version",
         parsers.at_least("1.1.12"),
         Scope.NODE,
-        "Upstream's runc, which comes with upstream's containerd. Only `upgrade` changes it",
+        "Upstream's runc, 1.1.12 or later, which comes with upstream's containerd. Only `upgrade` changes it",
         if_unset=f"the node's, else `{releases.RUNC}`",
         read_by=("containerd",),
     ),
@@ -425,7 +426,7 @@ _NODES = (
         "dns_servers",
         parsers.dns_servers,
         Scope.NODE,
-        "The addresses at which pods look up [outside names](installing.md#hosts-with-a-past), or `none`",
+        "The addresses at which pods look up [outside names](settings.md#the-nodes-name-servers), or `none`",
         if_unset="the host's",
         read_by=("kubelet", "join"),
     ),
@@ -530,7 +531,7 @@ _SECRETS = (
         "new_token",
         tokens.check,
         Scope.CLUSTER,
-        "The next server token, for `rotate_token`",
+        "The next server token, for `rotate_token` and `rotate_all`. Snapshots are tried with it too",
         if_unset="generated",
         secrecy=Secrecy.SECRET,
     ),
@@ -568,7 +569,7 @@ _SECRETS = (
         "With it, the playbook `kubeconfig` writes [one for a person](operations.md#kubeconfigs-for-people)",
     ),
     Variable("kubeconfig_groups", values.list_of(parsers.subject), Scope.RUN, "That person's groups"),
-    Variable("kubeconfig_ttl", parsers.short_life, Scope.RUN, "How long that kubeconfig works", default="8h"),
+    Variable("kubeconfig_ttl", parsers.short_life, Scope.RUN, "That kubeconfig's life, `1m` to `365d`", default="8h"),
     Variable(
         "server_ca",
         parsers.pem,
@@ -612,7 +613,8 @@ _OPERATIONS = (
         values.text,
         Scope.RUN,
         "Must be the cluster's name for `adopt`, `remove_node`, `restore` and `reset`. "
-        "With it, `site` removes the [settings that are no longer given](operations.md#changing-settings). "
+        "With it, `site` removes the [settings that are no longer given](operations.md#removing-a-setting), "
+        "and `upgrade` passes [two of its guards](upgrading.md#before-anything-changes). "
         "For `reset`, which also deletes a host's automatic snapshots, each host may have its own",
     ),
     Variable("nodes", values.list_of(values.text), Scope.RUN, "The nodes to remove, by inventory or node name"),
@@ -620,7 +622,7 @@ _OPERATIONS = (
         "drain_timeout",
         values.duration,
         Scope.NODE,
-        "For each node, in `remove_node`, `reboot`, `maintain` and `upgrade`. Each may have its own",
+        "How long the [drain](operations.md#drains) of a node may take. Each may have its own",
         default="5m",
     ),
     Variable(
