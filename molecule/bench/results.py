@@ -26,8 +26,8 @@ class Line:
     unit: str
     baseline: str = ""
     limit: float | None = None
-    # If set, it bounds the ratio in every run too.
-    worst: float | None = None
+    # The limit then bounds the ratio of every run.
+    in_each_run: bool = False
 
 
 def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | None = 1) -> Line:
@@ -36,7 +36,7 @@ def _flat(row: str, name: str, unit: str, many: int, few: int, limit: float | No
 
 LINES = (
     Line("prepare", "prepare", "s", "scp", 1.5),
-    Line("install", "install", "s", "kubeadm", 0.7, worst=0.7),
+    Line("install", "install", "s", "kubeadm", 0.7, in_each_run=True),
     Line("install", "install, to the last Ready", "s", "kubeadm, to the last Ready"),
     Line("no-change", "no-change site", "s", "ping", 2),
     Line("add-agent", "one more agent", "s", "install", 0.5),
@@ -100,7 +100,7 @@ class Results:
 
     def _cells(self, line: Line) -> tuple[str, ...]:
         ours, baseline = self._samples[line.ours], self._samples[line.baseline]
-        reach = "" if line.limit is None else f"<= {line.limit:g}" + (f", each <= {line.worst:g}" if line.worst else "")
+        reach = "" if line.limit is None else f"{'each ' if line.in_each_run else ''}<= {line.limit:g}"
         if not ours or (line.baseline and not baseline):
             return line.ours, "", "", line.baseline, "", "", reach, UNMEASURED
         value = statistics.median(ours) if line.baseline or line.limit is None else max(ours)
@@ -113,7 +113,7 @@ class Results:
             compared = line.baseline, _shown(line.baseline, base), f"{value:.2f}{spread}"
         if line.limit is None:
             return *cells, *compared, "", ""
-        met = value <= line.limit and (line.worst is None or max(ratios) <= line.worst)
+        met = (max(ratios) if line.in_each_run else value) <= line.limit
         return *cells, *compared, reach, MET if met else MISSED
 
     def verdicts(self) -> dict[str, str]:

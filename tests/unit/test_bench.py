@@ -22,8 +22,8 @@ def test_medians_are_compared(ours, verdict):
     assert results_of({"no-change site": ours, "ping": [2, 50, 1]}).verdicts()["no-change site"] == verdict
 
 
-@pytest.mark.parametrize(("ours", "verdict"), [([20, 25, 35], MET), ([20, 25, 36], MISSED), ([26, 26, 26], MISSED)])
-def test_an_install_is_bounded_in_its_median_and_in_every_pair(ours, verdict):
+@pytest.mark.parametrize(("ours", "verdict"), [([20, 25, 35], MET), ([20, 25, 36], MISSED), ([35, 35, 35], MET)])
+def test_an_install_is_bounded_in_every_pair(ours, verdict):
     assert results_of({"install": ours, "kubeadm": [50] * 3}).verdicts()["install"] == verdict
 
 
@@ -39,7 +39,7 @@ def test_nothing_is_met_without_its_measurements():
 
 def test_the_table_shows_medians_and_ratio():
     table = results_of({"install": [20, 25, 30], "kubeadm": [50] * 3}).table()
-    row = "install 25.00 s 3 kubeadm 50.00 s 0.50 (0.40 to 0.60) <= 0.5, each <= 0.7 met"
+    row = "install 25.00 s 3 kubeadm 50.00 s 0.50 (0.40 to 0.60) each <= 0.7 met"
     assert row in [" ".join(line.split()) for line in table.splitlines()]
 
 

@@ -21,6 +21,10 @@ def api_is_ready(host: Host, ip: str) -> bool:
     return host.network.is_ok(f"{layout.url(ip, layout.API_PORT)}/readyz")
 
 
+def any_api_is_ready(host: Host) -> bool:
+    return host.network.is_ok(f"{layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)}/readyz")
+
+
 def complaint(host: Host, name: str) -> str:
     check = units.health(name)
     return host.network.complaint(check.url) if check.url else "its socket does not answer"

@@ -157,9 +157,7 @@ class _Update:
     def _converge(self, todo: Delta, written: Revision) -> Step:
         host, node, new = self.host, self.node_state.node, not self.node_state.identity.complete
         # A node that is new may be ahead of the API servers; `site` ends by waiting for all of them.
-        others = (each.ip for each in self.node_state.server_list.control_plane if new and each.name != node.name)
-        has_other_api = any(health.api_is_ready(host, ip) for ip in others)
-        gate = Gate(self.terms.health_seconds, (units.PROXY,) if new else (), has_other_api)
+        gate = Gate(self.terms.health_seconds, (units.PROXY,) if new else (), is_for_new_node=new)
         action = converge.action(host, replace(todo, target=written), gate, gate_all=new)
         with Lock(host.clock, self.store.etcd, f"{node.name} restarts") as lock:
             if units.DISRUPTIVE & set(todo.restart):

@@ -75,7 +75,7 @@ def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection
     health_gate.wait(host, early)
     start(api)
     _import_images(host, todo)
-    if health_gate.has_other_api:
+    if health_gate.is_for_new_node and health.any_api_is_ready(host):
         late = api + late
     else:
         health_gate.wait(host, api)

@@ -46,8 +46,8 @@ class Gate:
     seconds: int = table.default("health_timeout")
     # These services need only run.
     lenient: Collection[str] = ()
-    # Another host's API server answers, so the services that need one may start beside this host's.
-    has_other_api: bool = False
+    # On a new node, the services that need an API server start as soon as any answers.
+    is_for_new_node: bool = False
 
     def wait(self, host: Host, names: Sequence[str]) -> None:
         if not names:
