@@ -278,6 +278,9 @@ class FakeDisk:
     def sync(self, path):
         self._existing(path)
 
+    def uncache(self, path):
+        self._existing(path)
+
     def remove_file(self, path):
         with self.writing(path):
             if type(self.node(path, follow=False)) is Directory:

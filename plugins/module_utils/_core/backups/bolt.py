@@ -1,4 +1,4 @@
-"""Read a few keys from etcd's database file, which is bbolt's, without writing anything or starting an etcd.
+"""Read keys and free pages from etcd's database file, which is bbolt's, without writing anything or starting an etcd.
 
 A snapshot's record names the etcd that can open it, and a dry run must not unpack it.
 """
@@ -6,6 +6,7 @@ A snapshot's record names the etcd that can open it, and a dry run must not unpa
 from __future__ import annotations
 
 import contextlib
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ _PAGE = struct.Struct("<QHHI")
 _META = struct.Struct("<IIIIQQQQQ")
 # A branch element has the key's position and size, and a page. A leaf element has flags, a position and two sizes.
 _BRANCH, _LEAF = struct.Struct("<IIQ"), struct.Struct("<IIII")
-_IS_BRANCH, _BUCKET_HEADER = 1, 16
+_IS_BRANCH, _IS_LEAF, _IS_BUCKET, _BUCKET_HEADER = 1, 2, 1, 16
+_NO_FREE_LIST = (1 << 64) - 1
 # etcd stores each value under its revision, and marks a deletion with one more byte.
 _REVISION_BYTES = 17
 _KEY_FIELD, _VALUE_FIELD, _VARINT_TYPE = 1, 5, 0
@@ -32,6 +34,27 @@ _KEY_FIELD, _VALUE_FIELD, _VARINT_TYPE = 1, 5, 0
 class Keys:
     revision: int
     values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Pages:
+    page_size: int
+    # It has a byte for each page, which is 0 if the page is free.
+    used: bytes
+
+    @property
+    def size(self) -> int:
+        """The file may be longer, since it grows ahead of its use."""
+        return len(self.used) * self.page_size
+
+    @property
+    def free_bytes(self) -> int:
+        return self.used.count(0) * self.page_size
+
+    def free(self) -> Iterator[tuple[int, int]]:
+        """Yields where each run of free pages starts and ends."""
+        for run in re.finditer(rb"\0+", self.used):
+            yield run.start() * self.page_size, run.end() * self.page_size
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -70,10 +93,45 @@ def _leaves(read: Read, page_size: int, start: int) -> Iterator[tuple[bytes, int
                 yield read(key, key_size), key + key_size, size
 
 
-def _bucket(read: Read, wanted: bytes) -> Iterator[tuple[bytes, int, int]]:
+def _meta(read: Read) -> tuple[int, int, int, int]:
+    """Returns the page size and, as of the last transaction, the root, the free list and the number of pages."""
     page_size = _META.unpack(read(_PAGE.size, _META.size))[2]
     metas = [_META.unpack(read(page + _PAGE.size, _META.size)) for page in (0, page_size)]
-    for name, offset, _ in _leaves(read, page_size, max(metas, key=lambda meta: meta[-1])[4] * page_size):
+    root, _, free_list, count, _ = max(metas, key=lambda meta: meta[-1])[4:]
+    return page_size, root, free_list, count
+
+
+def _children(read: Read, start: int, flags: int, count: int) -> Iterator[int]:
+    """Yields the pages that the one at `start` leads to."""
+    elements = read(start + _PAGE.size, count * _LEAF.size) if flags in (_IS_BRANCH, _IS_LEAF) else b""
+    if flags == _IS_BRANCH:
+        yield from (child for _, _, child in _BRANCH.iter_unpack(elements))
+        return
+    for number, (kind, position, key_size, _) in enumerate(_LEAF.iter_unpack(elements)):
+        value = start + _PAGE.size + number * _LEAF.size + position + key_size
+        if kind & _IS_BUCKET and (root := int.from_bytes(read(value, 8), "little")):
+            yield root
+
+
+def _pages(read: Read) -> Pages:
+    page_size, root, free_list, total = _meta(read)
+    if not page_size or not read(total * page_size - 1, 1):
+        raise ValueError
+    used, left = bytearray(b"\1\1".ljust(total, b"\0")), [root, *({free_list} - {_NO_FREE_LIST})]
+    while left:
+        page = left.pop()
+        own_id, flags, count, further = _PAGE.unpack(read(page * page_size, _PAGE.size))
+        end = page + further + 1
+        if own_id != page or end > total or any(used[page:end]):
+            raise ValueError
+        used[page:end] = b"\1" * (end - page)
+        left += _children(read, page * page_size, flags, count)
+    return Pages(page_size, bytes(used))
+
+
+def _bucket(read: Read, wanted: bytes) -> Iterator[tuple[bytes, int, int]]:
+    page_size, top, _, _ = _meta(read)
+    for name, offset, _ in _leaves(read, page_size, top * page_size):
         if name == wanted:
             # A small bucket has no page of its own.
             root = int.from_bytes(read(offset, 8), "little")
@@ -109,6 +167,12 @@ def _damage_explained() -> Iterator[None]:
 def keys_below(read: Read, prefix: str) -> Keys:
     with _damage_explained():
         return _below(read, prefix.encode())
+
+
+def pages(read: Read) -> Pages:
+    """etcd stores no list of its free pages. They are those to which no other page leads."""
+    with _damage_explained():
+        return _pages(read)
 
 
 def versions(read: Read) -> list[str]:

@@ -29,6 +29,11 @@ def _etcdutl(version: str, *arguments: str) -> str:
     return commands.run(layout.program("etcd", version, "etcdutl"), "snapshot", *arguments, timeout=_SECONDS)
 
 
+def _status(version: str, database: Path) -> dict[str, int]:
+    """etcdutl also checks that the pages fit together."""
+    return dict(json.loads(_etcdutl(version, "status", str(database), "--write-out=json")))
+
+
 def _try_lock(path: Path, held: contextlib.ExitStack) -> bool:
     """etcd holds this kind of lock on each segment of its log that it would read at its next start."""
     try:
@@ -78,7 +83,15 @@ class EtcdAccess:
                 disk.sync(path.parent)
 
     def revision_of(self, version: str, database: Path) -> int:
-        return int(json.loads(_etcdutl(version, "status", str(database), "--write-out=json"))["revision"])
+        return _status(version, database)["revision"]
+
+    def checksum_of(self, version: str, database: Path) -> int:
+        """It covers every key and value, wherever in the file they lie."""
+        return _status(version, database)["hash"]
+
+    def pages_in(self, read: bolt.Read) -> bolt.Pages:
+        """Reads a database's file, which must be at rest."""
+        return bolt.pages(read)
 
     def keys_in(self, read: bolt.Read, prefix: str) -> bolt.Keys:
         """Reads a database's file, which must be at rest."""
@@ -97,6 +110,8 @@ class EtcdAccess:
             f"--listen-peer-urls={SCRATCH_PEER}",
             *("--listen-client-urls=unix://client:0", "--advertise-client-urls=unix://client:0"),
             f"--quota-backend-bytes={_NO_QUOTA}",
+            # Even a lone member waits for its election.
+            *("--heartbeat-interval=10", "--election-timeout=100"),
         )
         with (
             private_units.running(private_units.name(folder), folder, command),

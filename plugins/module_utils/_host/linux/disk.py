@@ -127,6 +127,11 @@ class Disk:
         finally:
             os.close(descriptor)
 
+    def uncache(self, path: AnyPath) -> None:
+        """Starts to write the file out, and frees the memory of what is written. It does not wait."""
+        with open(path, "rb") as stream:
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def remove_file(self, path: AnyPath) -> None:
         Path(path).unlink(missing_ok=True)
 
