@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import functools
 import secrets
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from ..model.record import TOKEN, Record
 
 _WHAT = "The bootstrap record"
 _NONCE = 12
+_STRETCHING = threading.Lock()
 
 
 class WrongTokenError(KeelError):
@@ -42,9 +44,14 @@ class Envelope:
 
 
 @functools.lru_cache(maxsize=8)
-def _wrapping_key(token: str, salt: str) -> bytes:
-    """The cache lets a join server stretch its token once, and not for each request."""
+def _stretched(token: str, salt: str) -> bytes:
     return Scrypt(salt.encode(), length=32, n=2**15, r=8, p=1).derive(token.encode())
+
+
+def _wrapping_key(token: str, salt: str) -> bytes:
+    """A service stretches its token once, and not for each request, nor in each of the threads that start together."""
+    with _STRETCHING:
+        return _stretched(token, salt)
 
 
 def _encrypt(key: bytes, data: bytes, context: bytes) -> str:

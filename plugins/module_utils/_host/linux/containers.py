@@ -79,6 +79,9 @@ class Containers:
 
         `ctr images import` does not sync what it unpacks, and neither does a pull by containerd 1.6.
         """
+        # At containerd's first start there is nothing earlier.
+        if not layers.has_archive_from(before):
+            return []
         found = layers.Layers("recovery")
         found.mend(found.last_before(before))
         if found.mended:

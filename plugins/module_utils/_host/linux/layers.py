@@ -158,6 +158,14 @@ def _made_at(snapshot: str) -> float:
     return 0
 
 
+def has_archive_from(before: float) -> bool:
+    for path in ctr.blob(runtime.root(Disk()), "sha256").glob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_mtime < before:
+                return True
+    return False
+
+
 class Layers:
     def __init__(self, user: str) -> None:
         """`user` keeps two processes' snapshots apart, and lets each remove the one that it left when killed."""

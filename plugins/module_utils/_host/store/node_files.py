@@ -52,15 +52,20 @@ class NodeState:
         return self.files.get(state.TOKEN_FILE, "").splitlines()[::-1]
 
 
+def _identity(host: Host) -> Identity | None:
+    text = host.disk.read(layout.IDENTITY)
+    return formats.loads(Identity, text, layout.IDENTITY) if text else None
+
+
 def load(host: Host) -> NodeState | None:
     """Returns None on a host that has neither founded nor joined."""
-    text = host.disk.read(layout.IDENTITY)
-    return NodeState(formats.loads(Identity, text, layout.IDENTITY), revisions.read(host)) if text else None
+    identity = _identity(host)
+    return NodeState(identity, revisions.read(host)) if identity else None
 
 
 def has_joined(host: Host) -> bool:
-    node_state = load(host)
-    return node_state is not None and node_state.identity.complete
+    identity = _identity(host)
+    return identity is not None and identity.complete
 
 
 def require(host: Host) -> NodeState:

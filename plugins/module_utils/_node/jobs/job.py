@@ -37,7 +37,8 @@ class Shared:
     def current(self) -> tuple[str, NodeState]:
         """Returns the config revision's name and the node's state, which is read again only if it may have changed."""
         read, revision = self._read, revisions.name(self._host)
-        if read[0] != revision or not read[1].identity.complete:
+        has_joined_since = not read[1].identity.complete and node_files.has_joined(self._host)
+        if read[0] != revision or has_joined_since:
             read = self._read = revision, node_files.require(self._host)
         return read
 
