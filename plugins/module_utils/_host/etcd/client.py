@@ -46,6 +46,8 @@ def _library() -> tuple[Any, tuple[type[Exception], ...]]:
     """The import is late because agents lack the library."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # Only this poll lets an idle client see that its member is stopping, which otherwise waits a second for it.
+    os.environ.setdefault("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "100")
     import etcd3
     import grpc
 
