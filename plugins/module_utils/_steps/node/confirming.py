@@ -78,4 +78,4 @@ def now(host: Host) -> Confirmation:
 
 
 def soon(host: Host) -> Confirmation:
-    return host.clock.retry(lambda: now(host), UnconfirmedError, _POD_TOKEN_SECONDS, pause=1)
+    return host.clock.retry(lambda: now(host), UnconfirmedError, _POD_TOKEN_SECONDS, pause=0.3)
