@@ -36,9 +36,14 @@ def _is_allowed(cluster):
     return all(cluster.kubectl(*ask, f"--server={lab.url(each['addresses'][0], 6443)}") for each in endpoints)
 
 
+def count(host):
+    """How many writes of the running probe have ended."""
+    return int(lab.ssh(host, "wc -l </run/probe.log").stdout)
+
+
 @contextlib.contextmanager
-def writing(cluster, host, *, one_connection=False):
-    """Asserts that no acknowledged write is lost. Afterwards the result has `failed`, `share` and `gap`.
+def writing(cluster, host, *, one_connection=False, rate=20):
+    """Asserts that no acknowledged write is lost. Afterwards the result has `count`, `failed`, `share` and `gap`.
 
     With `one_connection`, on a server, the writes share the HTTP/2 connection of a `kubectl proxy`, as a kubelet's do.
     """
@@ -52,7 +57,7 @@ def writing(cluster, host, *, one_connection=False):
     if one_connection:
         lab.ssh(host, f"systemd-run --unit {prefix}-proxy kubekeel kubectl proxy --port 8001")
         wait_for("kubectl proxy", lambda: lab.ssh(host, "curl -sSf http://127.0.0.1:8001/version"))
-    program = f"python3 /run/probe.py {prefix}{' 8001' if one_connection else ''}"
+    program = f"python3 /run/probe.py {prefix} {rate}{' 8001' if one_connection else ''}"
     lab.ssh(host, f"systemd-run --unit {prefix} -p StandardOutput=truncate:/run/probe.log {program}")
     try:
         wait_for("the probe's first write", lambda: '""' in lab.ssh(host, "cat /run/probe.log").stdout)
@@ -68,6 +73,7 @@ def writing(cluster, host, *, one_connection=False):
     present = cluster.kubectl("-n", "probe", "get", "configmaps", "--no-headers", "--chunk-size=0").split()
     assert set(acknowledged) - set(present) == set()
     result.failed = [(error, at) for _, error, at, _ in writes if error]
+    result.count = len(writes)
     result.share = len(result.failed) / len(writes)
     result.gap = max(after - before for before, after in itertools.pairwise(sorted([*acknowledged.values(), stopped])))
     seconds = writes[-1][2] - writes[0][2]

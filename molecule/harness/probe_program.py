@@ -1,4 +1,4 @@
-"""Runs on a node: writes ConfigMaps through its load balancer, 20 a second, and retries none."""
+"""Runs on a node: writes ConfigMaps through its load balancer, so many a second, and retries none."""
 
 import functools
 import http.client
@@ -10,8 +10,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-# A second argument is the port of a `kubectl proxy` to write through.
-PREFIX, PROXY, STOP, LONGEST = sys.argv[1], sys.argv[2:], "/run/probe.stop", 1800
+# A third argument is the port of a `kubectl proxy` to write through.
+PREFIX, RATE, PROXY, STOP, LONGEST = sys.argv[1], int(sys.argv[2]), sys.argv[3:], "/run/probe.stop", 1800
 # A stopping server's two ways to say that it did not take a write. client-go sends it again unasked; a proxy does not.
 TURNED_AWAY = re.compile(r"is shutting down.*Retry-After: (\d+)|shutdown GOAWAY] after Request.Body was written")
 # The first answer closes the connection, so one write can meet both.
@@ -65,8 +65,9 @@ def record(name):
 
 # The rate is fixed: a slow answer does not spare the cluster the writes that follow.
 with ThreadPoolExecutor(256) as pool:
-    for number in range(LONGEST * 20):
+    start = time.monotonic()
+    for number in range(LONGEST * RATE):
         if os.path.exists(STOP):
             break
         pool.submit(record, f"{PREFIX}-{number}")
-        time.sleep(0.05)
+        time.sleep(max(start + (number + 1) / RATE - time.monotonic(), 0))
