@@ -62,7 +62,7 @@ def test_a_bad_flag_stops_at_the_first_server_and_is_undone(cluster):
     assert "s1: kubekeel-apiserver.service does not stay up" in output
     assert "unknown flag: --no-such-flag" in output
     assert "previous configuration was put back" in output
-    assert writes.share <= 0.005
+    assert writes.failed == []
     assert restarted(before, pids(*HOSTS)) == {("s1", "apiserver")}
     assert each(SERVERS, unit) == units
     assert cluster.kubectl("get", "--raw", "/readyz", on="s1") == "ok"

@@ -86,7 +86,7 @@ def test_every_ca_is_replaced_while_it_serves(cluster):
     before = trust.fingerprints(*NODES)
     with probe.writing(cluster, "a1") as writes:
         cluster.play("rotate_ca")
-    assert writes.share <= 0.005
+    assert writes.failed == []
     trust.assert_all_replaced(before, trust.fingerprints(*NODES))
 
 

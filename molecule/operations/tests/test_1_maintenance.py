@@ -1,6 +1,6 @@
 """Runs at once, reboots and removals, each behind the same gates."""
 
-from harness import lab, probe, wait_for
+from harness import lab, leadership, probe, wait_for
 from harness.cluster import each, etcd_members, etcdctl, is_blank
 
 SERVERS = ("s1", "s2", "s3")
@@ -26,7 +26,7 @@ def test_two_runs_at_once_never_restart_two_servers(cluster):
             assert run.wait(600) == 0, run.log.read_text()
     earlier, later = sorted(map(downtime, ("s1", "s2")))
     assert earlier[1] < later[0]
-    assert writes.share <= 0.005
+    assert writes.failed == []
     cluster.play("site")
 
 
@@ -46,7 +46,7 @@ def test_hosts_reboot_in_turn(cluster):
     before = each(HOSTS, BOOT_ID)
     with probe.writing(cluster, "a1") as writes:
         cluster.play("reboot", "--limit", "server")
-    assert writes.gap < 10
+    assert (writes.failed, writes.gap < 10) == ([], True)
     cluster.play("reboot", "--limit", "a1")
     assert set(each(HOSTS, BOOT_ID).values()) & set(before.values()) == set()
     assert cluster.ready_nodes() == set(HOSTS)
@@ -59,7 +59,7 @@ def test_maintain_takes_the_servers_in_turn_while_the_api_serves(cluster):
     before = each(SERVERS, BOOT_ID)
     with probe.writing(cluster, "a1") as writes:
         cluster.play("maintain", "--limit", "server", keel_maintenance_tasks=str(tasks))
-    assert writes.share <= 0.005
+    assert writes.failed == []
     assert set(each(SERVERS, BOOT_ID).values()) & set(before.values()) == set()
     assert "SchedulingDisabled" not in cluster.kubectl("get", "nodes")
     assert etcdctl("s1", "get /kubekeel/lock") == ""
@@ -75,17 +75,21 @@ def test_a_disruption_budget_stops_a_removal(cluster):
     cluster.kubectl("delete", "deployment,pdb", "guarded")
 
 
-def test_the_live_founder_and_an_agent_are_removed_and_cleaned(cluster):
-    cluster.play("remove_node", keel_nodes=["s1", "a1"], keel_confirm=cluster.name)
-    assert is_blank("s1")
-    assert is_blank("a1")
-    assert set(etcd_members("s2")) == {"s2", "s3"}
-    assert cluster.ready_nodes(on="s2") == {"s2", "s3"}
-    assert etcdctl("s2", "get --prefix --keys-only /kubekeel/members/").split() == [
-        "/kubekeel/members/s2",
-        "/kubekeel/members/s3",
-    ]
-    cluster.play("site")
+def test_the_founder_that_leads_etcd_and_an_agent_are_removed_and_cleaned(cluster):
+    if (leader := leadership.leader(SERVERS)) != "s1":
+        etcdctl(leader, f"move-leader {etcd_members('s1')['s1']:x}")
+    with probe.writing(cluster, "s2") as writes:
+        cluster.play("remove_node", keel_nodes=["s1", "a1"], keel_confirm=cluster.name)
+        assert is_blank("s1")
+        assert is_blank("a1")
+        assert set(etcd_members("s2")) == {"s2", "s3"}
+        assert cluster.ready_nodes(on="s2") == {"s2", "s3"}
+        assert etcdctl("s2", "get --prefix --keys-only /kubekeel/members/").split() == [
+            "/kubekeel/members/s2",
+            "/kubekeel/members/s3",
+        ]
+        cluster.play("site")
+    assert writes.failed == []
     assert cluster.ready_nodes() == set(HOSTS)
 
 

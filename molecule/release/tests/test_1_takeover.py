@@ -28,7 +28,7 @@ def test_a_rotation_that_the_release_has_held_ends(cluster, old, backup):
     assert packages.running(*LISTED, "x1") == {old.package}
     with probe.writing(cluster, "x1") as writes:
         assert "The rotation released is finished" in cluster.play("rotate_ca")
-    assert writes.share <= 0.005
+    assert writes.failed == []
     trust.assert_all_replaced(backup.fingerprints, trust.fingerprints(*LISTED, "x1"))
     (package,) = packages.running(*LISTED)
     assert package != old.package

@@ -129,7 +129,7 @@ def test_rotate_all_replaces_every_secret_with_the_restarts_of_one_rotation(clus
         cluster.kill_when("the phase sign", lambda text: "for phase sign" in text, "rotate_all")
         assert answers(cluster, heidi, servers) == {"revoked"}
         cluster.play("rotate_all")
-    assert writes.share < 0.01
+    assert writes.failed == []
     assert not before & digests()
     assert cluster.token.read_text() != token
     # One rotation of the CAs restarts each API server three times, and each etcd member twice.

@@ -29,7 +29,7 @@ def test_writes_and_pods_go_on_through_a_full_rotation(cluster, old, callers):
     assert any("/wal/" in path for path in remains.holders(["s2"], sealed))
     with probe.writing(cluster, "a1") as writes:
         output = cluster.play("rotate_ca", "-vvv", "--diff", keel_rotation_id="first")
-    assert writes.share <= 0.005
+    assert writes.failed == []
     assert writes.gap < 3
     callers.check()
     assert remains.holders(HOSTS, sealed) == []

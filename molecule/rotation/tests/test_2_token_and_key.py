@@ -35,7 +35,7 @@ def test_the_encryption_key_is_replaced(cluster):
     before, (old_key,) = contents(cluster), key_names(cluster)
     with probe.writing(cluster, "a1") as writes:
         cluster.play("rotate_encryption_key")
-    assert writes.share <= 0.005
+    assert writes.failed == []
     (new_key,) = key_names(cluster)
     assert new_key != old_key
     assert all(old_key not in lab.ssh(host, "cat /etc/kubekeel/current/encryption.json").stdout for host in SERVERS)

@@ -49,7 +49,7 @@ def test_it_upgrades_under_load_with_a_failure_and_a_canary_on_the_way(cluster):
         assert OLD not in cluster.play("site", "--limit", "v1")
         cluster.kubectl("delete", "deployment/guarded", "poddisruptionbudget/guarded")
         cluster.play("upgrade")
-    assert writes.share <= 0.005
+    assert writes.failed == []
     assert api_servers(cluster) == [NEW] * 3
     assert kubelets(cluster) == dict.fromkeys(HOSTS, NEW)
     assert "etcd" not in {unit for _, unit in restarted(before, pids(*HOSTS))}

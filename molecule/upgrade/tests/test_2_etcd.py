@@ -22,7 +22,7 @@ def test_the_members_move_in_turn(cluster):
     with probe.writing(cluster, "v1") as writes:
         cluster.play("upgrade")
     assert running() == {version}
-    assert writes.share <= 0.005
+    assert writes.failed == []
     units = {unit for _, unit in restarted(before, pids(*HOSTS))}
     assert "etcd" in units
     assert "kubelet" not in units
