@@ -24,7 +24,7 @@ def run_on_fakes(name, firewall=""):
     CASES[name](server.host, Place("/tmp/contract", "s1", server.ip, "192.0.2.250", "3.5.26", firewall=firewall))
 
 
-@pytest.mark.parametrize("adapter", vars(Host()))
+@pytest.mark.parametrize("adapter", Host.__annotations__)
 def test_each_adapter_has_a_contract(adapter):
     assert any(f"host.{adapter}" in inspect.getsource(CASES[name]) for name in named_after(adapter))
 
@@ -48,7 +48,8 @@ def test_the_real_adapters_that_need_no_server(name, tmp_path, monkeypatch):
 
 def adapters(host):
     storage = host.s3.storage(NodeSettings(), Keys("a", "b"))
-    return {**vars(host), "client": host.etcd.connect([]), "members": host.etcd.members([]), "storage": storage}
+    own = {name: getattr(host, name) for name in Host.__annotations__}
+    return {**own, "client": host.etcd.connect([]), "members": host.etcd.members([]), "storage": storage}
 
 
 @pytest.mark.parametrize("name", adapters(Host()))
