@@ -73,3 +73,22 @@ def test_a_library_is_tried_in_a_process_of_its_own(tmp_path, monkeypatch, sourc
     changed = folder.stat().st_ctime
     assert packages.Packages().broken(["python3-yaml"], changed - 1).get("python3-yaml") == fault
     assert packages.Packages().broken(["python3-yaml"], changed + 3600) == {}
+
+
+def test_libraries_are_tried_together_and_again_only_after_a_change_or_a_fault(monkeypatch):
+    tried, broken, changed = [], set(), [10.5]
+
+    def attempt(*argv, **_):
+        tried.append(argv[4:])
+        return subprocess.CompletedProcess(argv, len(broken.intersection(argv)), "", "")
+
+    def survey():
+        tried.clear()
+        return list(packages.Packages().broken(["python3-yaml", "python3-jinja2"], worked_at=1)), len(tried)
+
+    monkeypatch.setattr(commands, "attempt", attempt)
+    monkeypatch.setattr(packages, "_libraries_changed", lambda: changed[0])
+    assert [survey(), survey()] == [([], 1), ([], 0)]
+    broken.add("yaml")
+    changed[0] += 1
+    assert [survey(), survey()] == [(["python3-yaml"], 3), (["python3-yaml"], 1)]

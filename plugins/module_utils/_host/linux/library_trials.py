@@ -1,4 +1,4 @@
-"""This program uses the Python library that its argument names. It reaches nothing but loopback."""
+"""This program uses the Python libraries that its arguments name. It reaches nothing but loopback."""
 
 from __future__ import annotations
 
@@ -43,6 +43,6 @@ _TRIALS: dict[str, Callable[[], object]] = {
 
 if __name__ == "__main__":
     # A library that is missing is not broken.
-    if importlib.util.find_spec(sys.argv[1]):
-        _TRIALS[sys.argv[1]]()
+    for library in filter(importlib.util.find_spec, sys.argv[1:]):
+        _TRIALS[library]()
     os._exit(0)

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-import importlib.util
+import importlib.machinery
 import inspect
 import os
 import shutil
@@ -19,6 +19,8 @@ from . import commands, library_trials
 
 _BUSY_SECONDS = 300
 _TRIAL_SECONDS = 30
+# The sync service answers many surveys, and so remembers each trial that passed, with the libraries' last change.
+_PASSED: set[tuple[str, float]] = set()
 
 
 def _when_free(family: Family, command: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
@@ -41,10 +43,21 @@ def _libraries_changed() -> float:
     return max((entry.lstat().st_ctime for entry in entries), default=0)
 
 
-def _fault(library: str) -> str:
+def _tried(libraries: Sequence[str], seconds: float) -> subprocess.CompletedProcess[str]:
     """The trial has a process of its own, since nothing could interrupt a library that hangs in this one."""
     program = inspect.getsource(library_trials)
-    done = commands.attempt(layout.PYTHON, "-I", "-B", "-", library, stdin=program, timeout=_TRIAL_SECONDS)
+    return commands.attempt(layout.PYTHON, "-I", "-B", "-", *libraries, stdin=program, timeout=seconds)
+
+
+def _faults(libraries: Mapping[str, str]) -> dict[str, str]:
+    """The libraries share most of their imports, so they are tried one by one only to tell which is at fault."""
+    if len(libraries) > 1 and not _tried(list(libraries.values()), _TRIAL_SECONDS / 5).returncode:
+        return dict.fromkeys(libraries, "")
+    return {name: _fault(library) for name, library in libraries.items()}
+
+
+def _fault(library: str) -> str:
+    done = _tried([library], _TRIAL_SECONDS)
     if done.returncode == commands.TIMED_OUT:
         return f"hangs: a trial did not finish within {_TRIAL_SECONDS} s"
     cause = commands.last_lines(done.stderr, 1).rstrip(".") or f"its process ended with {done.returncode}"
@@ -67,14 +80,20 @@ class Packages:
             for package, (folders, programs) in contents.PROGRAMS.items()
         }
         for package, library in contents.LIBRARIES.items():
-            found[package] = "" if importlib.util.find_spec(library) else f"the Python library {library}"
+            # This looks at the disk also in a service that has imported the library.
+            found[package] = (
+                "" if importlib.machinery.PathFinder.find_spec(library) else f"the Python library {library}"
+            )
         return {package: what for package, what in found.items() if what}
 
     def broken(self, names: Collection[str], worked_at: float = 0) -> dict[str, str]:
         """Maps those packages to their Python libraries' faults. It tries none unless one is newer than `worked_at`."""
-        if worked_at and _libraries_changed() < worked_at:
+        changed = _libraries_changed()
+        if changed < worked_at:
             return {}
-        faults = {name: _fault(library) for name, library in contents.LIBRARIES.items() if name in names}
+        due = (name for name in contents.LIBRARIES if name in names and (name, changed) not in _PASSED)
+        faults = _faults({name: contents.LIBRARIES[name] for name in due})
+        _PASSED.update((name, changed) for name, fault in faults.items() if worked_at and not fault)
         return {name: fault for name, fault in faults.items() if fault}
 
     def install(self, family: Family, names: Sequence[str], proxy: Proxy) -> None:
