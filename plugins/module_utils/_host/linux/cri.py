@@ -93,9 +93,10 @@ def remove_container(container: str) -> None:
 
 
 def remove_sandbox(sandbox: str) -> None:
-    """The sandbox's containers go with it."""
-    _call("StopPodSandbox", _field(1, sandbox))
-    _call("RemovePodSandbox", _field(1, sandbox))
+    """The sandbox's containers go with it. Removing also stops it, and each of the two calls runs the CNI plugins."""
+    if _call("RemovePodSandbox", _field(1, sandbox)) is None:
+        _call("StopPodSandbox", _field(1, sandbox))
+        _call("RemovePodSandbox", _field(1, sandbox))
 
 
 def remove_trials() -> list[str]:
