@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -83,9 +83,23 @@ def _stray_runtime(host: Host) -> Step:
         yield change("mask", runtime.STRAY_UNIT, mask)
 
 
+def _receive(host: Host, uploads: Mapping[str, Upload]) -> None:
+    """The disk takes the files while the processor hashes them."""
+
+    def write_out() -> None:
+        for upload in uploads.values():
+            host.disk.sync(upload.source)
+
+    def verify() -> None:
+        for path, upload in uploads.items():
+            if files.sha256(host.disk, upload.source) != upload.sha256:
+                name = Path(path).name
+                raise KeelError(f"The copy of {name} arrived cut short. Check the free disk space, and run again.")
+
+    host.clock.in_parallel(lambda work: work(), (verify, write_out), 2)
+
+
 def _place(disk: Disk, path: str, upload: Upload) -> None:
-    if files.sha256(disk, upload.source) != upload.sha256:
-        raise KeelError(f"The copy of {Path(path).name} arrived cut short. Check the free disk space, and run again.")
     with files.replacing(disk, path, 0o644 if path.startswith(layout.IMAGES) else 0o755) as written:
         disk.move(upload.source, written)
         disk.set_owner(written, (0, 0))
@@ -122,6 +136,7 @@ def _programs(host: Host, request: PrepareRequest) -> Step:
                 )
 
     yield Action(download, [Change("download", binary.path) for binary in missing])
+    yield Action(lambda: _receive(host, uploads))
     for path, upload in uploads.items():
         yield change("write", path, _place, host.disk, path, upload)
     if roles.runs_pods(request.roles):
