@@ -1,4 +1,4 @@
-"""The rows that one cluster of three servers and an agent gives."""
+"""The rows that a cluster of three servers gives, most of them with one agent."""
 
 import json
 import shlex
@@ -35,13 +35,13 @@ def _install(session: Session, cluster: Cluster) -> None:
     session.results.add("install, to the last Ready", ready - run.began)
 
 
-def _no_change(session: Session, cluster: Cluster) -> None:
+def _no_change(session: Session, cluster: Cluster, suffix: str = "") -> None:
     # The cluster is still busy for a moment after its install, which would slow whichever came first.
     cluster.play("site")
     for _ in range(3):
         ping, site = ping_and_site(session, cluster)
-        session.results.add("ping", ping)
-        session.results.add("no-change site", site)
+        session.results.add(f"ping{suffix}", ping)
+        session.results.add(f"no-change site{suffix}", site)
 
 
 def _rotation(session: Session, cluster: Cluster, hosts: Sequence[str] = HOSTS, prefix: str = "") -> None:
@@ -95,3 +95,11 @@ def measure_split(session: Session) -> None:
         cluster.use(etcd="e1 e2 e3", kube_control_plane="c1 c2", kube_node=AGENT)
         cluster.play("site")
         _rotation(session, cluster, hosts, "split ")
+
+
+def measure_twenty(session: Session) -> None:
+    agents = [f"a{number}" for number in range(1, 21 - len(SERVERS))]
+    with blank_hosts(*SERVERS, *agents) as cluster:
+        cluster.use(server=" ".join(SERVERS), agent=" ".join(agents))
+        session.play(cluster, "install-20", "site")
+        _no_change(session, cluster, ", 20 hosts")
