@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import json
 import os
+import socket
 import sys
 import syslog
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from typing import Any
 
 _MISSING = {"msg": "The host lacks the node package, which the action plugin brings.", "package_missing": True}
 _CUT_SHORT = {"msg": "The node package arrived cut short. Check the free disk space, and run again."}
+_GREETING_SECONDS, _ANSWER_SECONDS = 1, 8
 
 
 def _installed(package: Path) -> bytes:
@@ -45,20 +47,33 @@ def result(
         requests = importlib.import_module("kubekeel._node.requests")
         with requests.told(params, secrets, no_log=modes["no_log"]):
             answer = requests.answer(name, params, secrets, check_mode=modes["check_mode"], diff=modes["diff"])
-    return {**answer.result, **({"warnings": list(answer.warnings)} if answer.warnings else {})}
+    return dict(answer.for_ansible())
+
+
+def _from_service(task: Mapping[str, Any]) -> dict[str, Any] | None:
+    """If the sync service is down, hangs or declines the task, this process does the work."""
+    with contextlib.suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as service:
+        service.settimeout(_GREETING_SECONDS)
+        service.connect(task["service"])
+        if service.recv(1):
+            service.settimeout(_ANSWER_SECONDS)
+            service.sendall(f"{json.dumps(task)}\n".encode())
+            return dict(json.loads(service.makefile("rb").readline()))
+    return None
+
+
+def _main() -> None:
+    """After this file, the standard input holds one line of JSON, and then perhaps the package."""
+    task, sent = json.loads(sys.stdin.buffer.readline()), sys.stdin.buffer.read()
+    name, params = task["name"], task["params"]
+    if task["logged"]:
+        syslog.openlog(f"ansible-kubekeel.cluster.{name}", 0, getattr(syslog, task["facility"], syslog.LOG_USER))
+        syslog.syslog(f"Invoked with {task['logged']}")
+    found = _from_service(task) if task["service"] and _installed(Path(params["package"])) else None
+    print(f"\n{json.dumps(found or result(name, params, task['secrets'], task['modes'], sent))}", flush=True)
+    # Taking the imported libraries apart again would be a tenth of a short task.
+    os._exit(0)
 
 
 if __name__ == "__main__":
-    # After this file, the standard input holds one line of JSON, and then perhaps the package.
-    task = json.loads(sys.stdin.buffer.readline())
-    if task["logged"]:
-        syslog.openlog(
-            f"ansible-kubekeel.cluster.{task['name']}", 0, getattr(syslog, task["facility"], syslog.LOG_USER)
-        )
-        syslog.syslog(f"Invoked with {task['logged']}")
-    print(
-        f"\n{json.dumps(result(task['name'], task['params'], task['secrets'], task['modes'], sys.stdin.buffer.read()))}"
-    )
-    sys.stdout.flush()
-    # Taking the imported libraries apart again would be a tenth of a short task.
-    os._exit(0)
+    _main()

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from ._run_state import RunState
 Result = dict[str, Any]
 # Ansible imports this file before it forks, so the package is built once and not for each task of each host.
 _PACKAGE = _node_package.path()
+# Or the collector of each worker would touch, and so copy, all that this process has imported.
+gc.freeze()
 # Ansible returns these for a module that was killed.
 _OUTPUTS = ("module_stdout", "module_stderr")
 

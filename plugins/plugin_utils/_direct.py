@@ -17,6 +17,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils import _launcher, _module
 from ..module_utils._core import layout, redaction
 from ..module_utils._core.errors import KeelError
+from ..module_utils._core.rules import idle_tasks
 from . import _connection_defaults
 
 _LAUNCHER = Path(_launcher.__file__).read_bytes()
@@ -61,6 +62,7 @@ def run(
         "name": name,
         "params": params,
         "secrets": secrets,
+        "service": layout.TASK_SOCKET if idle_tasks.is_offered(name, params) else "",
         "modes": {"check_mode": bool(task.check_mode), "diff": bool(task.diff), "no_log": bool(task.no_log)},
         # The host's log gets the options' names alone.
         "logged": " ".join(filter(params.get, options)) or "no option" if is_logged else "",

@@ -43,6 +43,7 @@ CTR = "/usr/local/bin/ctr"
 CRICTL, CRICTL_CONFIG = "/usr/local/bin/crictl", "/etc/crictl.yaml"
 PYTHON = "/usr/bin/python3"
 
+TASK_SOCKET = "/run/kubekeel-tasks.sock"
 NODE_LOCK = "/run/kubekeel.lock"
 # These files tell a server's API server and etcd what is revoked.
 REVOKED = "/run/kubekeel-revoked"

@@ -35,6 +35,9 @@ class Answer:
     result: dict[str, Any]
     warnings: tuple[str, ...] = ()
 
+    def for_ansible(self) -> dict[str, Any]:
+        return {**self.result, **({"warnings": list(self.warnings)} if self.warnings else {})}
+
 
 def handler(module: str) -> Callable[[Host, Params], executor.Step]:
     file = next((file for file, modules in _SHARED_FILES.items() if module in modules), module)
@@ -91,5 +94,9 @@ def answer(module: str, params: Params, secrets: Sequence[str] = (), *, check_mo
     except Exception as error:
         message = f"{socket.gethostname()}: {_explain(error)}"
         return Answer({"failed": True, "msg": hiding.in_message(message, params, secrets)})
+    return answer_of(outcome, params, secrets, diff=diff)
+
+
+def answer_of(outcome: Outcome, params: Params, secrets: Sequence[str], *, diff: bool) -> Answer:
     warnings = tuple(hiding.in_message(each, params, secrets) for each in outcome.warnings)
     return Answer(hiding.in_result(result_of(outcome, diff=diff), params, secrets), warnings)

@@ -119,7 +119,8 @@ def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     yield Action(lambda: standby.retire(host))
     if found is not None:
         yield from _take_down(host, found)
-    yield Action(lambda: files.remove(host.disk, layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF, layout.REVOKED))
+    in_memory = (layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF, layout.REVOKED, layout.TASK_SOCKET)
+    yield Action(lambda: files.remove(host.disk, *in_memory))
     yield Action(lambda: _delete(host, places, kept), deletions)
     if uninstalls:
         yield from uninstall.run(host, was_node=found is not None)
