@@ -9,14 +9,14 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, os.path.realpath("/usr/local/bin/kubekeel"))
-age = importlib.import_module("kubekeel._core.backups.age")
-snapshots = importlib.import_module("kubekeel._host.store.snapshots")
+handover = importlib.import_module("kubekeel._host.store.handover")
 disk = importlib.import_module("kubekeel._host.linux.disk").Disk()
 snapshot = max(Path("/var/lib/kubekeel/snapshots").glob("*.db"), key=lambda path: path.stat().st_size)
 
 with tempfile.TemporaryDirectory(dir="/root") as folder, snapshot.open("rb") as stream:
     began = time.monotonic()
-    snapshots.hand_over(disk, "sealed", age.sealed(stream, "any-token-takes-as-long"), folder)
+    with handover.sealing(disk, Path(folder, "sealed"), "any-token-takes-as-long") as copy:
+        shutil.copyfileobj(stream, copy)
     print(time.monotonic() - began)
 with tempfile.TemporaryDirectory(dir="/root") as folder:
     began = time.monotonic()

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,11 @@ class ActionModule(Action):
             Disk().create(written, "")
             with awaited.during("fetching the snapshot"):
                 self._connection.fetch_file(result.pop("handover"), str(written))
-            if files.sha256(Disk(), written) != result.pop("handover_sha256"):
+            # The disk writes the file while it is checked.
+            with ThreadPoolExecutor(1) as pool:
+                digest = pool.submit(files.sha256, Disk(), written)
+                Disk().sync(written)
+            if digest.result() != result.pop("handover_sha256"):
                 raise KeelError(f"The snapshot arrived damaged, and {target} is unchanged. Run again.")
             is_other = target.exists() and target.stat().st_size and not snapshots.is_database(Disk(), target)
             if is_other and not snapshots.is_sealed(Disk(), target):

@@ -62,16 +62,37 @@ def _nonce(number: int, *, is_last: bool) -> bytes:
     return number.to_bytes(11, "big") + bytes([is_last])
 
 
+class Sealer:
+    """Takes the content in blocks of any size. The file is `header`, and then what each call returns."""
+
+    def __init__(self, passphrase: str) -> None:
+        file_key, salt, nonce = (secrets.token_bytes(16) for _ in range(3))
+        wrapped = _wrapping(passphrase, salt, WORK).encrypt(bytes(12), file_key, None)
+        header = b"%s\n-> scrypt %s %d\n%s\n---" % (AGE, _encoded(salt), WORK, _encoded(wrapped))
+        self.header = b"%s %s\n%s" % (header, _encoded(_mac(file_key, header)), nonce)
+        self._cipher = ChaCha20Poly1305(_derived(file_key, nonce, b"payload"))
+        self._number, self._held = 0, b""
+
+    def _next(self, chunk: bytes, *, is_last: bool) -> bytes:
+        self._number += 1
+        return self._cipher.encrypt(_nonce(self._number - 1, is_last=is_last), chunk, None)
+
+    def update(self, block: bytes) -> bytes:
+        """It holds a chunk back until more follows, since the last one is marked."""
+        data = self._held + block
+        end = max(len(data) - 1, 0) // _CHUNK * _CHUNK
+        self._held = data[end:]
+        return b"".join(self._next(data[at : at + _CHUNK], is_last=False) for at in range(0, end, _CHUNK))
+
+    def finish(self) -> bytes:
+        return self._next(self._held, is_last=True)
+
+
 def sealed(stream: BinaryIO, passphrase: str) -> Iterator[bytes]:
-    file_key, salt, nonce = (secrets.token_bytes(16) for _ in range(3))
-    wrapped = _wrapping(passphrase, salt, WORK).encrypt(bytes(12), file_key, None)
-    header = b"%s\n-> scrypt %s %d\n%s\n---" % (AGE, _encoded(salt), WORK, _encoded(wrapped))
-    yield b"%s %s\n%s" % (header, _encoded(_mac(file_key, header)), nonce)
-    cipher, number, chunk = ChaCha20Poly1305(_derived(file_key, nonce, b"payload")), 0, stream.read(_CHUNK)
-    while following := stream.read(_CHUNK):
-        yield cipher.encrypt(_nonce(number, is_last=False), chunk, None)
-        number, chunk = number + 1, following
-    yield cipher.encrypt(_nonce(number, is_last=True), chunk, None)
+    sealer = Sealer(passphrase)
+    yield sealer.header
+    yield from filter(None, map(sealer.update, iter(lambda: stream.read(_CHUNK), b"")))
+    yield sealer.finish()
 
 
 def unlocked(start: bytes, passphrases: Iterable[str]) -> tuple[ChaCha20Poly1305, int]:

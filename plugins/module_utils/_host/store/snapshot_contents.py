@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -20,8 +20,9 @@ from ..._core.pki.sealing import WrongTokenError
 from ..etcd import datastore
 from ..linux.disk import Disk
 from . import snapshots
+from .snapshot_stream import Checksum
 
-_BLOCK, _DIGEST = 1 << 20, 32
+_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,18 @@ def reading(disk: Disk, path: Path, name: str, tokens: Sequence[str]) -> Iterato
 
 
 def _verify(read: Read, size: int, name: str, target: BinaryIO | None) -> None:
-    """etcd ends a snapshot with the hash of the rest."""
     if read(16, len(bolt.MAGIC)) != bolt.MAGIC:
         raise KeelError(f"{name} is not an etcd snapshot. Name a file that the snapshot playbook made.")
-    digest, end = hashlib.sha256(), max(size - _DIGEST, 0)
-    for offset in range(0, size, _BLOCK):
-        block = read(offset, _BLOCK)
-        digest.update(block[: max(end - offset, 0)])
-        if target is not None:
-            target.write(block)
-    if read(end, _DIGEST) != digest.digest():
+    checksum = Checksum()
+    # Another core decrypts the next block meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(read, 0, _BLOCK)
+        for offset in range(0, size, _BLOCK):
+            block, coming = coming.result(), pool.submit(read, offset + _BLOCK, _BLOCK)
+            checksum.update(block)
+            if target is not None:
+                target.write(block)
+    if not checksum.is_right:
         raise _damaged(name, "it fails its checksum")
 
 
@@ -93,10 +96,10 @@ def examine(
     keys_in: Callable[[Read, str], Keys] = bolt.keys_below,
     target: BinaryIO | None = None,
 ) -> Contents:
-    """Checks the whole file and opens its record. It writes nothing but the plain snapshot to `target`."""
+    """Checks the whole file and opens its record. It writes only the plain snapshot, to `target`, and reads that."""
     with reading(disk, path, name, tokens) as (read, size):
         _verify(read, size, name, target)
-        return unsealed(keys_in(read, datastore.OURS), name, tokens)
+        return unsealed(keys_in(read if target is None else snapshots.reader(target), datastore.OURS), name, tokens)
 
 
 def dated(snapshot: names.Snapshot, contents: Contents) -> names.Snapshot:

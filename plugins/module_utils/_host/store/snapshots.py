@@ -1,10 +1,9 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-from collections.abc import Iterable
+import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ..._core import layout
 from ..._core.backups import bolt, latest, names
@@ -15,12 +14,12 @@ from ..._core.model.record import Record
 from ..etcd.client import Etcd
 from ..linux import files, mounts
 from ..linux.disk import Disk
+from .snapshot_stream import Copy, Receiver
 
 # Some snapshots need a .keys file.
 SUFFIXES = (".db", ".keys")
 _AUTOMATIC = ("scheduled", "upgrade", "adoption", "kubeadm", "aside")
 _STAMP = "????????T??????Z"
-_DIGEST = 32
 _SECONDS = 900
 
 
@@ -42,18 +41,12 @@ def reader(stream: BinaryIO) -> bolt.Read:
     return read
 
 
-def _digest_if_whole(disk: Disk, path: Path) -> str:
-    """Returns the SHA-256, or "". etcd ends a snapshot with the hash of the rest, so one pass gives both."""
-    left, digest = disk.info(path).size - _DIGEST, hashlib.sha256()
-    with disk.open(path, "rb") as stream:
-        while left > 0:
-            block = stream.read(min(left, 1 << 20))
-            digest.update(block)
-            left -= len(block)
-        if (end := stream.read()) != digest.digest():
-            return ""
-    digest.update(end)
-    return digest.hexdigest()
+def append_checksum(disk: Disk, database: Path) -> None:
+    """This makes a snapshot of a database."""
+    digest = bytes.fromhex(files.sha256(disk, database))
+    with disk.open(database, "r+b") as stream:
+        stream.seek(0, os.SEEK_END)
+        stream.write(digest)
 
 
 def patterns_of_kind(record: Record, node_name: str, kind: str, line: object = "*") -> tuple[str, ...]:
@@ -106,18 +99,6 @@ def lasting(cluster_id: str, cluster_name: str) -> tuple[str, ...]:
     return *manual, *patterns_of_rotations(cluster_id), f"*_token_*_{end}.keys"
 
 
-def hand_over(disk: Disk, name: str, blocks: Iterable[bytes], folder: str) -> tuple[str, str]:
-    """Writes to Ansible's temporary directory, for the SSH user to read. Returns the path and its SHA-256."""
-    target, digest = Path(folder, name), hashlib.sha256()
-    disk.create(target, "")
-    with disk.open(target, "wb") as stream:
-        for block in blocks:
-            digest.update(block)
-            stream.write(block)
-    disk.set_owner(target, disk.info(folder).owner)
-    return str(target), digest.hexdigest()
-
-
 def path_of(name: str) -> Path:
     return Path(layout.SNAPSHOTS, name + names.PLAIN)
 
@@ -137,16 +118,17 @@ def own(disk: Disk, record: Record, node_name: str) -> list[Snapshot]:
     return [each for each in latest.of_line(listed(disk), record.cluster_id, record.line) if each.node == node_name]
 
 
-def write(disk: Disk, etcd: Etcd, path: Path) -> str:
-    """Returns the SHA-256. The file gets its name only once it is verified."""
+def write(disk: Disk, etcd: Etcd, path: Path, copy: Copy | None = None) -> str:
+    """Returns the SHA-256. The file gets its name only once it is verified. `copy` gets the same bytes."""
     with files.replacing(disk, path, 0o600, f"A snapshot cannot be written to {path.parent}") as written:
         with disk.open(written, "wb") as stream:
-            etcd.snapshot(stream, _SECONDS)
-        if not (digest := _digest_if_whole(disk, written)):
+            receiver = Receiver(disk, written, stream, copy)
+            etcd.snapshot(cast("BinaryIO", receiver), _SECONDS)
+        if not receiver.checksum.is_right:
             raise KeelError("The snapshot that etcd sent fails its checksum, and was not kept. Run again.")
-    return digest
+    return receiver.checksum.of_whole_file()
 
 
-def save(disk: Disk, etcd: Etcd, path: Path) -> str:
+def save(disk: Disk, etcd: Etcd, path: Path, copy: Copy | None = None) -> str:
     files.directory(disk, layout.SNAPSHOTS)
-    return write(disk, etcd, path)
+    return write(disk, etcd, path, copy)

@@ -131,7 +131,7 @@ def fetch(host: Host, source: Source, snapshot: Snapshot, folder: Path) -> Opene
     if snapshot.is_in_s3:
         storage(host, source).download(snapshot.place, path)
     if snapshots.is_sealed(disk, path):
-        with disk.open(folder / "snapshot.db", "wb") as target:
+        with disk.open(folder / "snapshot.db", "w+b") as target:
             contents = snapshot_contents.examine(disk, path, snapshot.place, tokens, host.etcd.keys_in, target)
         disk.remove_file(folder / "download.db")
         path = folder / "snapshot.db"

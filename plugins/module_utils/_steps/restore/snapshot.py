@@ -17,8 +17,9 @@ from ..._host.etcd import datastore
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.linux import files
-from ..._host.store import node_files, snapshots
+from ..._host.store import handover, node_files, snapshots
 from ..._host.store.node_files import NodeState
+from ..._host.store.snapshot_stream import Copy
 from .. import fetching
 from ..backups import copies, ledger, locks
 from ..executor import Action, Report, Step, Then, change, execute
@@ -29,12 +30,12 @@ def new_path(host: Host, node_state: NodeState, record: Record, kind: str) -> Pa
     return snapshots.path_of(names.full(record, node_state.node.name, kind, host.clock.stamp()))
 
 
-def take(host: Host, node_state: NodeState, store: Datastore, path: Path) -> str:
+def take(host: Host, node_state: NodeState, store: Datastore, path: Path, copy: Copy | None = None) -> str:
     note = SnapshotNote(node_state.node.name, path.name, int(host.clock.now()))
     store.note_snapshot(datastore.SNAPSHOT_BEGUN, note)
     # Two snapshots of one kind and second have the same name.
     with locks.held(host, locks.TAKING):
-        digest = snapshots.save(host.disk, store.etcd, path)
+        digest = snapshots.save(host.disk, store.etcd, path, copy)
     store.note_snapshot(datastore.NEWEST_SNAPSHOT, note)
     return digest
 
@@ -65,13 +66,8 @@ def as_way_back(host: Host, node_state: NodeState, store: Datastore, record: Rec
     yield change("save", f"a snapshot: {path}", save)
 
 
-def _hand_over(host: Host, path: Path, token: str, folder: str) -> Report:
-    with host.disk.open(path, "rb") as stream:
-        handover, digest = snapshots.hand_over(host.disk, f"{path.name}.age", age.sealed(stream, token), folder)
-    return Report({"handover": handover, "handover_sha256": digest})
-
-
-def run(host: Host, handover: str, known_token_id: str) -> Step:
+def run(host: Host, folder: str, known_token_id: str) -> Step:
+    """With a `folder`, it leaves a sealed copy there for the controller."""
     with fetching.cluster(host) as (node_state, store, view):
         yield from etcd_version.record(host, store)
         path = new_path(host, node_state, store.view().record, names.MANUAL)
@@ -79,15 +75,18 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
         def token() -> str:
             return copies.passphrase(store, view.record, known_token_id)
 
-        def save() -> Report:
-            digest = take(host, node_state, store, path)
+        def save(copy: Copy | None = None) -> Report:
+            digest = take(host, node_state, store, path, copy)
             return Report({"path": str(path), "node_name": node_state.node.name, "sha256": digest})
 
-        if handover:
+        def save_and_hand_over() -> Report:
+            with handover.sealing(host.disk, Path(folder, f"{path.name}.age"), token()) as copy:
+                saved = save(copy)
+            return Report({**saved.values, "handover": str(copy.path), "handover_sha256": copy.sha256})
+
+        if folder:
             token()
-        yield change("save", f"a snapshot: {path}", save)
-        if handover:
-            yield Action(lambda: _hand_over(host, path, token(), handover))
+        yield change("save", f"a snapshot: {path}", save_and_hand_over if folder else save)
         try:
             if node_state.config.settings.s3_url:
                 url = copies.url_of(node_state, path.name)
@@ -95,7 +94,7 @@ def run(host: Host, handover: str, known_token_id: str) -> Step:
         except KeelError as error:
             problem = f"{error} The snapshot itself is saved, as {path}, and is copied once it can be."
             # A copy on the controller matters most while the store fails.
-            if not handover:
+            if not folder:
                 raise KeelError(problem) from None
             yield Report(warnings=[problem])
 

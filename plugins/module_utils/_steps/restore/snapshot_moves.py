@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -86,12 +87,12 @@ def _path(name: str) -> Path:
 
 
 def _hand_over(host: Host, path: Path, transit: Transit) -> Report:
-    from ..._core.backups import age
+    from ..._host.store import handover
 
-    with host.disk.open(path, "rb") as stream:
-        return Report(
-            {"handover": snapshots.hand_over(host.disk, path.name, age.sealed(stream, transit.key), transit.path)[0]}
-        )
+    target = Path(transit.path, path.name)
+    with host.disk.open(path, "rb") as stream, handover.sealing(host.disk, target, transit.key) as copy:
+        shutil.copyfileobj(stream, copy)
+    return Report({"handover": str(target)})
 
 
 def offer(host: Host, name: str, transit: Transit) -> Step:

@@ -47,14 +47,11 @@ def _config(host: Host, node_state: NodeState, entry: Path) -> Step:
 
 
 def _save_as_snapshot(host: Host, database: Path, path: Path, moment: float) -> None:
-    """etcd ends a snapshot with the SHA-256 of the database."""
     disk = host.disk
     files.directory(disk, layout.SNAPSHOTS)
     with files.replacing(disk, path, 0o600, f"{database} cannot be saved as {path}") as written:
         disk.copy(database, written)
-        with disk.open(written, "r+b") as stream:
-            stream.seek(disk.info(database).size)
-            stream.write(bytes.fromhex(files.sha256(disk, database)))
+        snapshots.append_checksum(disk, written)
         disk.set_modified(written, moment)
 
 
