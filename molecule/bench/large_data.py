@@ -76,9 +76,13 @@ def _snapshot(session: Session, cluster: Cluster, megabytes: int) -> None:
     options = ("-e", f"keel_snapshot_dest={path} keel_snapshot={path} keel_confirm={cluster.name}")
     with module_memory(session, cluster, f"module memory, {megabytes} MB"):
         fetch = session.play(cluster, f"snapshot-{megabytes}", "snapshot", *options, memory=True)
+        # Only a real restore brings the one key back and takes the other away.
+        etcdctl(SERVER, "del /filled/0")
+        etcdctl(SERVER, "put /later 1")
         restore = session.play(cluster, f"restore-{megabytes}", "restore", *options, memory=True)
     assert path.stat().st_size >= megabytes * 10**6
     assert int(etcdctl(SERVER, "get --prefix --keys-only /filled/ | grep -c .")) == megabytes
+    assert not etcdctl(SERVER, "get /later")
     add(f"controller memory, {megabytes} MB", max(fetch.mebibytes, restore.mebibytes))
     if megabytes == LARGE_DATA:
         # What follows is `site`, which starts the services.

@@ -90,6 +90,8 @@ def disk_reads_what_was_written(host, place):
     disk.copy(root / "b", root / "c")
     disk.move(root / "c", root / "d")
     disk.sync(root / "d")
+    with raises("FileNotFoundError"):
+        disk.uncache(root / "never-written")
     assert disk.read_tree(root) == {"sub/a": "ü\r\n", "b": "one\ufffd", "d": "one\ufffd"}
     assert (disk.info(root / "d").size, disk.is_directory(root / "sub"), disk.is_directory(root / "b")) == (
         4,
@@ -274,6 +276,14 @@ def etcd_opens_its_snapshot_apart_from_the_cluster(host, place):
         assert host.clock.retry(copy.disarm, Exception, 30) == []
         assert copy.read("/kubekeel/record") == {"/kubekeel/record": record}
         copy.write({"/contract/copy": ""})
+        copy.compact(60)
+        copy.defragment(60)
+    database = root / "data/member/snap/db"
+    with host.disk.open(database, "rb") as stream:
+        data = stream.read()
+    pages = host.etcd.pages_in(lambda offset, count: data[offset : offset + count])
+    assert 0 <= pages.free_bytes < pages.size <= len(data)
+    assert len({host.etcd.checksum_of(place.etcd_version, each) for each in (database, root / "file.db")}) == 2
     assert etcd.read("/contract/copy") == {}
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import lab, leaks, wait_for
+from harness import lab, leaks, remains, wait_for
 from harness.cluster import etcdctl, journal, pids
 from harness.s3 import unseal
 
@@ -47,6 +47,7 @@ def test_a_snapshot_is_fetched(cluster, s3, kept):
     cluster.kubectl("create", "secret", "generic", "before", "--from-literal=word=hidden")
     shutil.copy(cluster.kubeconfig, kept.kubeconfig)
     cluster.play("snapshot", keel_snapshot_dest=str(kept.snapshot))
+    kept.record = remains.sealed_record("s1")
     assert kept.snapshot.stat().st_mode & 0o777 == 0o600
     plain = unseal(kept.snapshot, kept.token.read_text(), cluster.directory / "plain.db")
     assert "totalKey" in lab.run("etcdctl", "snapshot", "status", plain, "-w", "json").stdout

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from harness import lab, trust, wait_for
+from harness import lab, remains, trust, wait_for
 from harness.cluster import changed, etcd_members, etcdctl, stored, words
 
 NEW = ("t1", "t2", "t3")
@@ -36,6 +36,8 @@ def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, k
     assert "their successors from s3://backups/etcd/" in words(cluster.play("restore", **given))
     assert stored("t3", "trust.json")["epoch"] == epoch > 1
     assert_reads_back(cluster, "t2")
+    assert kept.record.encode() in (cluster.directory / "plain.db").read_bytes()
+    assert remains.holders(NEW, kept.record) == [], "the snapshot's record holds the retired CAs"
     assert "after" not in cluster.kubectl("get", "configmaps")
     assert revision("t1") > last_revision + 10**9
     assert set(etcd_members("t1")) == set(NEW)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.bolt import Keys
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.backups.bolt import Keys, Pages
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import membership
@@ -333,6 +333,12 @@ class FakeEtcd:
                 for path in (*earlier, f"{_WAL}/{sequence:016x}-{state.index + 1:016x}.wal"):
                     machine.disk.put(path)
 
+    def compact(self, seconds):
+        self._for_writing()
+
+    def defragment(self, seconds):
+        self.shrink(seconds)
+
     def shrink(self, seconds):
         index = self._for_writing()[0].state.index
         if not self._isolated:
@@ -489,6 +495,12 @@ class FakeEtcdAccess:
 
     def revision_of(self, version, database):
         return _load(self._machine.disk, database).index
+
+    def checksum_of(self, version, database):
+        return hash(str(_fields(self._machine.disk.node(database).data)))
+
+    def pages_in(self, read):
+        return Pages(len(read(0, 1 << 30)), b"\1")
 
     def keys_in(self, read, prefix):
         try:

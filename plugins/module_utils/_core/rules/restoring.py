@@ -27,6 +27,7 @@ _REVISIONS_PER_SECOND = 100_000
 _BLIND_BUMP = 10**9
 # etcd uses this quota when it is given 0.
 _QUOTA_OF_ETCD = 2 << 30
+_FREE_SHARE, _FEW_FREE_BYTES = 0.25, 32 << 20
 _LISTED = re.compile(rf"((?P<host>[^/\s]+): ?)?({re.escape(layout.SNAPSHOTS)}/)?(?P<name>[^/\s]+)")
 
 
@@ -130,13 +131,22 @@ def revision_bump(epoch: int, revision: int) -> int:
     return missing if missing > 0 else _BLIND_BUMP
 
 
+def _quota(settings: NodeSettings) -> int:
+    """Returns 0 for none."""
+    word = settings.etcd_args.get("quota-backend-bytes", (str(capacity.DEFAULT_QUOTA),))[-1]
+    return (int(word) or _QUOTA_OF_ETCD) if word.isdigit() else 0
+
+
+def is_worth_defragmenting(size: int, free: int, settings: NodeSettings) -> bool:
+    """etcd fills free pages again by itself. Near the quota, even what half-empty pages would give back counts."""
+    is_wasteful = free > max(size * _FREE_SHARE, _FEW_FREE_BYTES)
+    return is_wasteful or capacity.Usage(size, size - free, _quota(settings)).is_nearly_full
+
+
 def check_fits(size: int, settings: NodeSettings) -> None:
     """Over its quota, the restored etcd would refuse the writes that finish the restore."""
-    word = settings.etcd_args.get("quota-backend-bytes", (str(capacity.DEFAULT_QUOTA),))[-1]
-    if not word.isdigit():
-        return
-    quota = int(word) or _QUOTA_OF_ETCD
-    if size > quota * capacity.USABLE_SHARE:
+    quota = _quota(settings)
+    if quota and size > quota * capacity.USABLE_SHARE:
         raise KeelError(
             f"Even defragmented, the data takes {size >> 20} MiB, and etcd's quota is {quota >> 20} MiB. "
             f"Set quota-backend-bytes in keel_etcd_args to {2 * size} or more."

@@ -32,6 +32,8 @@ _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     # A member that stops can end an answer without a status, at which gRPC's retry code aborts the whole process.
     ("grpc.enable_retries", 0),
+    # Otherwise each 32 KiB of a snapshot passes from one thread to another.
+    ("SingleThreadedUnaryStream", 1),
 )
 
 
@@ -215,15 +217,27 @@ class Etcd:
 
         self._call(action)
 
-    def shrink(self, seconds: int) -> None:
-        """Forget every earlier value, and give its room back. The member answers nobody meanwhile."""
+    def compact(self, seconds: int) -> None:
+        """Forget every earlier value. On return, the member's file has all that was written before."""
 
         def action(client: Any) -> None:
             with _patient(client, seconds):
                 client.compact(client.get_response("/").header.revision, physical=True)
+
+        self._call(action)
+
+    def defragment(self, seconds: int) -> None:
+        """Give the free pages back. The member answers nobody meanwhile."""
+
+        def action(client: Any) -> None:
+            with _patient(client, seconds):
                 client.defragment()
 
         self._call(action)
+
+    def shrink(self, seconds: int) -> None:
+        self.compact(seconds)
+        self.defragment(seconds)
 
     def disarm(self) -> list[str]:
         """Ends every alarm, and returns their kinds. `etcd3` has a call for only one kind."""

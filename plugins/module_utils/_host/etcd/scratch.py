@@ -13,16 +13,33 @@ from .access import SCRATCH_PEER
 from .client import Etcd
 
 
+def _data(folder: Path) -> Path:
+    return folder / "scratch"
+
+
+def database(folder: Path) -> Path:
+    return _data(folder) / "member/snap/db"
+
+
 @contextlib.contextmanager
-def serving(host: Host, version: str, database: Path, folder: Path) -> Iterator[tuple[Etcd, list[str]]]:
-    """Yields the etcd, and the alarms that came with the data, now disarmed."""
-    data, unit = folder / "scratch", private_units.name(folder)
-    host.systemd.act("stop", [unit])
-    files.remove(host.disk, data)
-    # The caller has checked the hash where there is one: a member's own file has none.
-    host.etcd.unpack(version, database, data, "scratch", SCRATCH_PEER, "--skip-hash-check")
+def unpacked(host: Host, version: str, snapshot: Path, folder: Path) -> Iterator[None]:
+    """etcd's own copy of the snapshot lasts as long as the block."""
+    host.systemd.act("stop", [private_units.name(folder)])
+    files.remove(host.disk, _data(folder))
     try:
-        with host.etcd.isolated(version, data, "scratch", folder) as etcd:
+        # The caller has checked the hash where there is one: a member's own file has none.
+        host.etcd.unpack(version, snapshot, _data(folder), "scratch", SCRATCH_PEER, "--skip-hash-check")
+        yield
+    finally:
+        files.remove(host.disk, _data(folder))
+
+
+@contextlib.contextmanager
+def running(host: Host, version: str, folder: Path) -> Iterator[tuple[Etcd, list[str]]]:
+    """Yields the etcd, and the alarms that came with the unpacked data, now disarmed."""
+    unit = private_units.name(folder)
+    try:
+        with host.etcd.isolated(version, _data(folder), "scratch", folder) as etcd:
             try:
                 alarms = host.clock.retry(etcd.disarm, UnreachableError, 60)
             except UnreachableError:
@@ -34,5 +51,9 @@ def serving(host: Host, version: str, database: Path, folder: Path) -> Iterator[
             f"The etcd that opens the snapshot in {folder} has stopped answering. "
             f"Correct what its log shows, such as a full disk, and run again:\n{host.systemd.journal(unit)}"
         ) from None
-    finally:
-        files.remove(host.disk, data)
+
+
+@contextlib.contextmanager
+def serving(host: Host, version: str, snapshot: Path, folder: Path) -> Iterator[tuple[Etcd, list[str]]]:
+    with unpacked(host, version, snapshot, folder), running(host, version, folder) as served:
+        yield served

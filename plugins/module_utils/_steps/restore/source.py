@@ -23,7 +23,7 @@ _SETTLE_SECONDS, _REPLAY_SECONDS = 2, 30
 
 
 def _check_room(host: Host, size: int) -> None:
-    """A restore holds the file, its unpacked copy, the prepared snapshot and the new member's data."""
+    """A restore may hold the file, its unpacked copy, a defragmented one and the new member's data."""
     opening.check_room(host, {layout.RESTORE: 3 * size, layout.ETCD_DATA: size})
 
 

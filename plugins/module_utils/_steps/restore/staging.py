@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from pathlib import Path
 
 from ..._core import formats, layout
@@ -20,18 +21,18 @@ from ..._host.etcd import datastore, scratch
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.linux import files, unit_links
-from ..._host.store import node_files, snapshots
+from ..._host.store import node_files
 from .. import executor
 from ..backups import drill, opening
 from ..backups.opening import Opened
 from ..backups.request import LackingError
 from ..executor import Report, Step, change
-from . import retiring, source
+from . import free_pages, retiring, source
 from .request import StageRequest
 
 PREPARED = Path(layout.RESTORE, "prepared.db")
 _TOKEN = Path(layout.RESTORE, "token")
-_SHRINK_SECONDS = 900
+_COMPACT_SECONDS, _LABEL_BYTES = 900, 4096
 _ETCD_UNIT = units.service(units.DATASTORE)
 
 
@@ -81,19 +82,22 @@ def _prepare(host: Host, request: StageRequest, found: Opened) -> tuple[Marker, 
     opening.require_programs(host, versions)
     outcome, line = retiring.decide(host, request, found), owner.line if owner.cluster_id else None
     record = restoring.restored(outcome.record, keygen.new_key(ETCD, now), request.latest_epoch, now, line)
-    with scratch.serving(host, versions.etcd, found.path, Path(layout.RESTORE)) as (etcd, alarms):
-        store = Datastore(etcd, ())
-        retiring.end_admissions(store, outcome, old, request.node_names)
-        unlisted, dropped = _rewrite(store, request, record)
-        record = rules.merged(record, [rules.new(record, NODE, name, now) for name in dropped])
-        sealed = sealing.seal(record)
-        warnings = list(executor.execute(retiring.rewrite_objects(host, request, etcd, old, record)).warnings)
-        etcd.write({datastore.RECORD: sealed})
-        etcd.shrink(_SHRINK_SECONDS)
+    folder = Path(layout.RESTORE)
+    with scratch.unpacked(host, versions.etcd, found.path, folder):
+        files.remove(host.disk, folder / "download.db", folder / "snapshot.db")
+        with scratch.running(host, versions.etcd, folder) as (etcd, alarms):
+            store = Datastore(etcd, ())
+            retiring.end_admissions(store, outcome, old, request.node_names)
+            unlisted, dropped = _rewrite(store, request, record)
+            record = rules.merged(record, [rules.new(record, NODE, name, now) for name in dropped])
+            sealed = sealing.seal(record)
+            warnings = list(executor.execute(retiring.rewrite_objects(host, request, etcd, old, record)).warnings)
+            etcd.write({datastore.RECORD: sealed})
+            etcd.compact(_COMPACT_SECONDS)
+        free_pages.clear(host, versions.etcd, folder, settings.for_node(roles.ALL, request.source.settings))
         # From here on, an earlier restore's files no longer belong together.
         files.remove(host.disk, layout.RESTORE_MARKER)
-        snapshots.write(host.disk, etcd, PREPARED)
-    restoring.check_fits(host.disk.info(PREPARED).size, settings.for_node(roles.ALL, request.source.settings))
+        files.commit(host.disk, scratch.database(folder), PREPARED, 0o600)
     warnings += (f"etcd had the alarm {alarm} when this data was saved. It is disarmed." for alarm in alarms)
     if unlisted:
         warnings.append(
@@ -106,8 +110,15 @@ def _prepare(host: Host, request: StageRequest, found: Opened) -> tuple[Marker, 
 
 
 def _source_label(host: Host, request: StageRequest) -> str:
-    """Tells a rerun whether it is the same restore."""
-    return files.sha256(host.disk, request.source.upload) if request.source.upload else request.source.snapshot
+    """Tells a rerun whether it is the same restore.
+
+    A plain snapshot ends with its checksum, and a sealed one with a tag under a key that no other file has.
+    """
+    if not (upload := request.source.upload):
+        return request.source.snapshot
+    with host.disk.open(upload, "rb") as stream:
+        stream.seek(max(host.disk.info(upload).size - _LABEL_BYTES, 0))
+        return hashlib.sha256(stream.read()).hexdigest()
 
 
 def _stage(host: Host, request: StageRequest) -> Step:
