@@ -64,6 +64,10 @@ def _measure(session: Session, repeat: int) -> None:
                 print(f"{time.strftime('%X')} Run {number} of {repeat}: {name}", flush=True)
                 with session.attempt(name):
                     work(session)
+    if session.wants("no-change-20"):
+        print(f"{time.strftime('%X')} Once: twenty hosts", flush=True)
+        with session.attempt("twenty hosts"):
+            small_cluster.measure_twenty(session)
     if session.wants("join-server", "agents"):
         print(f"{time.strftime('%X')} All runs: one server", flush=True)
         with session.attempt("one server"):

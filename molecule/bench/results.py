@@ -39,6 +39,7 @@ LINES = (
     Line("install", "install", "s", "kubeadm", 0.7, in_each_run=True),
     Line("install", "install, to the last Ready", "s", "kubeadm, to the last Ready"),
     Line("no-change", "no-change site", "s", "ping", 2),
+    Line("no-change-20", "no-change site, 20 hosts", "s", "ping, 20 hosts", 2),
     Line("add-agent", "one more agent", "s", "install", 0.5),
     Line("add-agent", "restarts elsewhere", "", limit=0),
     Line("rotation", "rotate_ca, less the token wait", "s", "kubeadm", 2.5),
