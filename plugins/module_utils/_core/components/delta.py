@@ -7,8 +7,11 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from .. import layout
+from .. import formats, layout
+from ..errors import KeelError
 from ..model import settings, state
+from ..model.record import Record
+from ..model.state import ServerList
 from ..outcome import Change
 from ..pki import pki
 from . import catalog, configs, diffs, render, units
@@ -50,6 +53,25 @@ class Delta:
     def files(self) -> list[str]:
         after = self.target.files
         return sorted(name for name in {*self.before, *after} if self.before.get(name) != after.get(name))
+
+    @property
+    def beside_api_stop(self) -> tuple[str, ...]:
+        """These clients of the API may restart while this host's API server takes its seconds to stop.
+
+        They reach the others through the load balancer. Only a rotation's keys may be new: a new setting or version
+        must pass the API server's gate before it touches them.
+        """
+        clients, after = tuple(name for name in self.restart if name in units.STAGES[-1]), self.target.files
+        rest = {*self.restart} - {*clients, units.DATASTORE}
+        if rest != {units.APISERVER} or self.start or self.images or state.CONFIG_FILE in self.files:
+            return ()
+        try:
+            old, new = (formats.loads(Record, each.get(state.TRUST_FILE, ""), "It") for each in (self.before, after))
+            servers = formats.loads(ServerList, after[state.DIRECTORY_FILE], "It").control_plane
+        except KeelError:
+            # The earlier files were damaged.
+            return ()
+        return clients if old.rotation != new.rotation and old.settings == new.settings and len(servers) > 1 else ()
 
     def in_background(self, *, server: bool, enabled: Collection[str]) -> Delta:
         """Returns the part that the sync service may do: it starts nothing that an operator has stopped."""

@@ -52,6 +52,33 @@ def _import_images(host: Host, todo: Delta) -> None:
         images.import_archives(host, archives)
 
 
+def _begin_restarts(host: Host, todo: Delta) -> Collection[str]:
+    """Has systemd and HAProxy read the new files, and stops the API server where that comes first.
+
+    Returns the services that it has restarted while that took its time.
+    """
+    clients, unit_files = todo.beside_api_stop, set(map(render.unit_file, units.EVERY))
+
+    def reload() -> None:
+        if todo.start or todo.restart or todo.stop or todo.enable or set(todo.files) & unit_files:
+            late_units.ensure(host)
+            host.systemd.reload_definitions()
+        if todo.reload_balancer:
+            _reload_balancer(host, todo.target)
+        host.systemd.act("restart", map(units.service, clients))
+
+    def stop_api() -> None:
+        if clients or {units.DATASTORE, units.APISERVER} <= {*todo.restart}:
+            host.systemd.act("stop", [units.service(units.APISERVER)])
+
+    if clients:
+        host.clock.in_parallel(lambda work: work(), (reload, stop_api), 2)
+    else:
+        reload()
+        stop_api()
+    return clients
+
+
 def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection[str]) -> None:
     host.systemd.act("stop", map(units.service, todo.stop))
     for name in todo.stop:
@@ -59,17 +86,11 @@ def _activate(host: Host, todo: Delta, health_gate: Gate, also_gated: Collection
     touched = (*todo.start, *todo.restart)
     for name in (*touched, *todo.enable):
         unit_links.link(host, units.service(name))
-    if touched or todo.stop or todo.enable or set(todo.files) & set(map(render.unit_file, units.EVERY)):
-        late_units.ensure(host)
-        host.systemd.reload_definitions()
-    if units.DATASTORE in todo.restart and units.APISERVER in todo.restart:
-        host.systemd.act("stop", [units.service(units.APISERVER)])
-    if todo.reload_balancer:
-        _reload_balancer(host, todo.target)
+    begun = _begin_restarts(host, todo)
     early, api, late = ([name for name in stage if name in touched or name in also_gated] for stage in units.STAGES)
 
     def start(names: Collection[str]) -> None:
-        host.systemd.act("restart", [units.service(name) for name in names if name in touched])
+        host.systemd.act("restart", [units.service(name) for name in names if name in touched and name not in begun])
 
     start(early)
     health_gate.wait(host, early)

@@ -73,7 +73,7 @@ class Gate:
                         seen = health.complaint(host, name) if status.active else "systemd does not call it active"
                         raise failure(host, name, f"was not healthy after {self.seconds} s ({seen})", SlowError)
                 if waiting:
-                    host.clock.sleep(0.34)
+                    host.clock.sleep(0.1)
 
 
 @awaited.during("checking the services' health")

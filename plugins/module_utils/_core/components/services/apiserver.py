@@ -102,7 +102,8 @@ def _unit(spec: NodeSpec) -> Unit:
     return Unit(
         "Kubernetes API server",
         _command(spec),
-        after=(etcd.COMPONENT.name, load_balancer.COMPONENT.name),
+        # systemd holds up a reload of the balancer while a unit that comes after it is stopping.
+        after=((etcd if spec.node.has_etcd else load_balancer).COMPONENT.name,),
         reads=(
             *flags.CLIENT_CAS,
             "pki/server-ca.crt",

@@ -10,7 +10,7 @@ from ...pki.leaf import Leaf
 from .. import configs, flags, hardening
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
-from . import apiserver
+from . import load_balancer
 
 
 def _command(spec: NodeSpec) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ def _unit(spec: NodeSpec) -> Unit:
     return Unit(
         "Kubernetes controller manager",
         _command(spec),
-        after=(apiserver.COMPONENT.name,),
+        after=(load_balancer.COMPONENT.name,),
         reads=(
             *configs.client_files("controller-manager"),
             *flags.CLIENT_CAS,

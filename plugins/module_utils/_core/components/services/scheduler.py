@@ -8,7 +8,7 @@ from ...pki.leaf import Leaf
 from .. import configs, flags, hardening
 from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
-from . import apiserver
+from . import load_balancer
 
 
 def _unit(spec: NodeSpec) -> Unit:
@@ -16,7 +16,7 @@ def _unit(spec: NodeSpec) -> Unit:
     return Unit(
         "Kubernetes scheduler",
         flags.command(program, flags.controller(spec, "scheduler"), spec.config.settings.scheduler_args),
-        after=(apiserver.COMPONENT.name,),
+        after=(load_balancer.COMPONENT.name,),
         reads=(*configs.client_files("scheduler"), *flags.CLIENT_CAS),
         directives=hardening.POWERLESS,
     )
