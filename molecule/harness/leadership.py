@@ -14,7 +14,7 @@ def leader(hosts):
 
 
 def hand_over(hosts):
-    """Runs what the leader's unit runs before a stop, and returns what that has said."""
+    """Runs what the leader's unit runs before a stop, and returns what that has said. The hosts must be servers."""
     before = leader(hosts)
     said = lab.ssh(before, "kubekeel before-etcd-stops").stderr
     assert leader(hosts) != before, said

@@ -60,9 +60,10 @@ def test_the_last_api_servers_are_not_removed(cluster):
     assert cluster.ready_nodes() == {"c1", "c2", "n1"}
 
 
-def test_it_rotates_with_no_acknowledged_write_lost(cluster):
+def test_it_rotates_and_no_write_fails(cluster):
     before = trust.fingerprints(*HOSTS)
-    with probe.writing(cluster, "n1"):
+    with probe.writing(cluster, "n1") as writes:
         cluster.play("rotate_ca")
+    assert writes.failed == []
     trust.assert_all_replaced(before, trust.fingerprints(*HOSTS))
     assert "The cluster is healthy." in cluster.play("status")

@@ -21,7 +21,7 @@ _COMMANDS = {
     "follow": "take the cluster's package now, and go back if it fails (agents)",
     "before-containerd": "service: merge containerd's configuration with its drop-ins",
     "before-etcd": "service: refuse to start an etcd member that has lost its data, and list what is revoked",
-    "before-etcd-stops": "service: hand etcd's leadership over, while the API servers hold their writes",
+    "before-etcd-stops": "service: hand etcd's leadership and clients over, while the API servers hold their writes",
     "before-kubelet": "service: list the pods' name servers, and drop the checkpoints that a power cut has emptied",
     "before-proxy": "service: clear what an earlier kube-proxy left half deleted",
     "before-stop": "service: drain an ephemeral agent and leave the cluster, if the host is powering off",

@@ -233,6 +233,9 @@ class FakeSystemd:
     def resume(self, unit):
         self.pause(unit, 0)
 
+    def terminate(self, unit):
+        self.act("stop", [unit])
+
     def reload_definitions(self):
         self._machine.world.check_alive()
         self._loaded = {}

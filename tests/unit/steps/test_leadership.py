@@ -72,6 +72,14 @@ def test_a_handover_that_fails_releases_the_writes_and_lets_etcd_stop(cluster, m
     assert (held(cluster), "request timed out" in caplog.text) == ([], True)
 
 
+def test_a_member_that_other_hosts_use_stops_while_they_are_held(monkeypatch):
+    cluster, seen = clusters.running(clusters.SPLIT), []
+    systemd = cluster["e2"].systemd
+    monkeypatch.setattr(systemd, "terminate", lambda unit: (seen.append(held(cluster)), systemd.act("stop", [unit])))
+    leadership.before_stop(cluster["e2"].host)
+    assert (seen, held(cluster), cluster["e2"].service(units.DATASTORE)) == ([["c1", "c2"]], [], None)
+
+
 def test_a_leader_that_is_removed_hands_over_first(cluster, calls):
     cluster.run().remove_node("s1")
     assert [names for _, names in handovers(calls)] == [["s2", "s3"]]

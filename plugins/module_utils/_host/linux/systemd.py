@@ -40,6 +40,12 @@ def _main_pids(names: Sequence[str]) -> list[str]:
     return commands.run("systemctl", "show", "--property=MainPID", "--value", "--", *names).split()
 
 
+def _signal(unit: str, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        if pid := int(_main_pids([unit])[0]):
+            os.kill(pid, number)
+
+
 class Systemd:
     def statuses(self, names: Sequence[str]) -> dict[str, Status]:
         output = commands.run("systemctl", "show", "--property=ActiveState,SubState,MainPID,NRestarts", "--", *names)
@@ -65,9 +71,11 @@ class Systemd:
                 pausing.pause(pid, seconds)
 
     def resume(self, unit: str) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            if pid := int(_main_pids([unit])[0]):
-                os.kill(pid, signal.SIGCONT)
+        _signal(unit, signal.SIGCONT)
+
+    def terminate(self, unit: str) -> None:
+        """This is for a unit's own ExecStop, after which systemd would send the same signal."""
+        _signal(unit, signal.SIGTERM)
 
     def is_powering_off(self) -> bool:
         """A reboot has another target."""

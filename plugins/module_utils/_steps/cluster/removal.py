@@ -18,7 +18,6 @@ from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Kube
-from ..._host.store import node_files
 from .. import fetching, safety
 from ..addons import volumes
 from ..executor import Report, Step, change, retrying
@@ -88,7 +87,7 @@ def remove_from_etcd(host: Host, view: View, node: Peer, lock: Lock) -> None:
             lock.check()
             if leaving.leader:
                 # A leader that is removed just ends, and the others would wait for an election.
-                leadership.hand_over(host, node_files.require(host), members, probed)
+                leadership.hand_over(host, members, probed)
             members.remove(leaving)
 
     if node.has_etcd:
