@@ -73,7 +73,8 @@ class Gate:
                         seen = health.complaint(host, name) if status.active else "systemd does not call it active"
                         raise failure(host, name, f"was not healthy after {self.seconds} s ({seen})", SlowError)
                 if waiting:
-                    host.clock.sleep(0.1)
+                    # Hosts that are installed together are short of CPU, while a restart keeps the others waiting.
+                    host.clock.sleep(0.3 if self.is_for_new_node else 0.1)
 
 
 @awaited.during("checking the services' health")
