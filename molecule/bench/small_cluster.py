@@ -2,18 +2,17 @@
 
 import json
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-from harness import lab, probe, trust
+from harness import lab
 from harness.cluster import Cluster, each, pids, restarted
 
-from . import failover, footprint, idle_agents
+from . import failover, footprint, idle_agents, rotation
 from .session import AGENT, HOSTS, SERVERS, Session, blank_hosts, last_ready, ping_and_site
 
 ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent", "failover", "idle-agents")
 _NEW_AGENT = "a2"
-_TOKEN_WAIT_SECONDS = 60
 
 
 def _copy(session: Session) -> None:
@@ -44,17 +43,6 @@ def _no_change(session: Session, cluster: Cluster, suffix: str = "") -> None:
         session.results.add(f"no-change site{suffix}", site)
 
 
-def _rotation(session: Session, cluster: Cluster, hosts: Sequence[str] = HOSTS, prefix: str = "") -> None:
-    before = trust.fingerprints(*hosts)
-    with probe.writing(cluster, AGENT) as writes:
-        run = session.play(cluster, "rotation", "rotate_ca")
-    trust.assert_all_replaced(before, trust.fingerprints(*hosts))
-    assert run.tasks()[0][0] >= _TOKEN_WAIT_SECONDS, "No task lasted as long as the wait that is to be subtracted."
-    note = f"{run.seconds:.1f} s with the fixed {_TOKEN_WAIT_SECONDS} s for pods to reread their tokens"
-    session.results.add(f"{prefix}rotate_ca, less the token wait", run.seconds - _TOKEN_WAIT_SECONDS, note)
-    session.results.add(f"{prefix}failed writes", len(writes.failed), f"longest gap {writes.gap:.2f} s")
-
-
 def _add_agent(session: Session, cluster: Cluster) -> None:
     lab.up(_NEW_AGENT)
     cluster.use(server=" ".join(SERVERS), agent=f"{AGENT} {_NEW_AGENT}")
@@ -71,7 +59,7 @@ def measure(session: Session) -> None:
     later: dict[str, Callable[[Session, Cluster], None]] = {
         "no-change": _no_change,
         "sync": lambda session, _: footprint.measure(session, AGENT),
-        "rotation": _rotation,
+        "rotation": rotation.measure,
         "idle-agents": idle_agents.measure,
         "failover": failover.measure,
         "add-agent": _add_agent,
@@ -94,7 +82,7 @@ def measure_split(session: Session) -> None:
     with blank_hosts(*hosts) as cluster:
         cluster.use(etcd="e1 e2 e3", kube_control_plane="c1 c2", kube_node=AGENT)
         cluster.play("site")
-        _rotation(session, cluster, hosts, "split ")
+        rotation.measure_split(session, cluster, hosts)
 
 
 def measure_twenty(session: Session) -> None:
