@@ -49,6 +49,8 @@ NODE_LOCK = "/run/kubekeel.lock"
 REVOKED = "/run/kubekeel-revoked"
 AUTHORIZERS, ETCD_CRL = f"{REVOKED}/authorizers.json", f"{REVOKED}/etcd.crl"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
+# An agent's HAProxy sends its checks of the API servers to itself here.
+CHECKS_SOCKET = "/run/kubekeel-lb-checks.sock"
 UNITS = "/etc/systemd/system"
 KUBELET_DATA = "/var/lib/kubelet"
 # This file has the host's name servers, less those that lead back to CoreDNS.

@@ -1,4 +1,4 @@
-"""Each connection to the join server carries one request."""
+"""Each connection to the join server carries one request, but for a member's questions about its pods' rules."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import json
 import logging
 import socket
 import ssl
+import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -26,12 +28,14 @@ from .._host.host import Host
 from .._host.store import revisions
 from .._steps.cluster.join_requests import JoinRequests, has_feed
 from .listener import FAILURE_SECONDS, Failures, Listener
+from .readiness import ApiCheck, Readiness
 from .waiting_nodes import WaitingNodes
 
 T = TypeVar("T")
 
 _LOG = logging.getLogger(__name__)
 _WORKERS = 16
+_CHECKED_SECONDS = 1
 _MAX_LINE = 8190
 _BLOCK = 32 * 1024
 _JSON = "application/json"
@@ -73,10 +77,11 @@ async def _body(request: web.BaseRequest, kind: type[T]) -> T:
         raise RefusedError(protocol.MALFORMED, cause) from None
 
 
-async def _send(request: web.BaseRequest, status: int, kind: str, data: bytes) -> web.StreamResponse:
+async def _send(request: web.BaseRequest, status: int, kind: str, data: bytes, stays_open: bool) -> web.StreamResponse:
     """Writes block by block, so that a client which does not read holds no copy of the package in memory."""
     response = web.StreamResponse(status=status, headers={"Content-Type": kind, "Content-Length": str(len(data))})
-    response.force_close()
+    if not stays_open:
+        response.force_close()
     if request.transport and len(data) > _BLOCK:
         request.transport.set_write_buffer_limits(_BLOCK)
     with contextlib.suppress(ConnectionError):
@@ -87,8 +92,18 @@ async def _send(request: web.BaseRequest, status: int, kind: str, data: bytes) -
 
 
 class JoinServer:
-    def __init__(self, requests: JoinRequests, context: Callable[[], ssl.SSLContext], machine: str) -> None:
-        self._requests, self._machine = requests, machine
+    def __init__(
+        self,
+        requests: JoinRequests,
+        context: Callable[[], ssl.SSLContext],
+        machine: str,
+        check_api: Callable[[], HTTPStatus | None],
+    ) -> None:
+        self._requests, self._machine, self._readiness = requests, machine, Readiness(check_api)
+        # Each member may keep one connection.
+        self._kept: weakref.WeakValueDictionary[str, asyncio.Transport] = weakref.WeakValueDictionary()
+        self._checked_until = 0.0
+        self._written: tuple[Answer | None, bytes] = None, b""
         self._failures = Failures()
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._rule_workers, self.waiting = ThreadPoolExecutor(_WORKERS), WaitingNodes(requests.feed)
@@ -96,7 +111,7 @@ class JoinServer:
         # Each route has its content type.
         self._gets: dict[str, tuple[str, Callable[[], bytes]]] = {
             protocol.CA: ("application/x-pem-file", lambda: requests.authorities().encode()),
-            protocol.CLUSTER: (_JSON, lambda: formats.dumps(requests.cluster()).encode()),
+            protocol.CLUSTER: (_JSON, self._cluster),
             protocol.PACKAGE_DIGEST: ("text/plain", lambda: f"{requests.package_digest()}\n".encode()),
             protocol.PACKAGE: ("application/zip", requests.package),
         }
@@ -117,6 +132,13 @@ class JoinServer:
             protocol.FILE: ("application/octet-stream", requests.file),
         }
 
+    def _cluster(self) -> bytes:
+        """The datastore is read for each poll. Writing the same answer out again would cost as much once more."""
+        answer, written = self._requests.cluster(), self._written
+        if answer != written[0]:
+            written = self._written = answer, formats.dumps(answer).encode()
+        return written[1]
+
     async def serve(self, listening: socket.socket) -> None:
         # aiohttp would log a traceback, with the client's bytes in it, for each malformed request.
         quiet = logging.getLogger("kubekeel.http")
@@ -129,30 +151,45 @@ class JoinServer:
             max_field_size=_MAX_LINE,
             auto_decompress=False,
         )
-        self._listener = Listener(server, self._context)
-        await self._listener.serve(listening)
+        self._listener = Listener(server, self._context, self._readiness.take)
+        await asyncio.gather(self._listener.serve(listening), self._readiness.serve())
 
     async def _work(self, address: tuple[str, int], work: Callable[[], T]) -> T:
         self._listener.request_arrived(address)
         return await asyncio.get_running_loop().run_in_executor(self._workers, work)
 
-    async def _pod_rules(self, question: Question, address: tuple[str, int]) -> bytes:
+    def _keep(self, request: web.BaseRequest, name: str) -> None:
+        earlier = self._kept.get(name)
+        if earlier is not None and earlier is not request.transport:
+            earlier.close()
+        if request.transport is not None:
+            self._kept[name] = request.transport
+
+    async def _check_asker(self, question: Question, address: tuple[str, int]) -> None:
         await self._work(address, functools.partial(self._requests.check_asker, question))
+        self._checked_until = time.monotonic() + _CHECKED_SECONDS
+
+    async def _pod_rules(self, request: web.BaseRequest, address: tuple[str, int]) -> tuple[bytes, bool]:
+        """Returns the answer, and whether the connection stays open."""
+        question = await _body(request, Question)
+        # Each check also shows that this server still has the datastore, so one of a moment ago is needed.
+        is_checked = time.monotonic() > self._checked_until or not self.waiting.may_go_unchecked(question)
+        if is_checked:
+            await self._check_asker(question, address)
         # Every node waits here, which must leave room for the other requests.
         self._listener.set_apart(address)
         run = functools.partial(asyncio.get_running_loop().run_in_executor, self._rule_workers)
-        rules = await self.waiting.answer(question, run)
-        return formats.dumps(rules).encode()
+        told = await self.waiting.answer(question, run, is_checked=is_checked)
+        if not is_checked and told.rules.digest != question.digest:
+            await self._check_asker(question, address)
+        if not question.new_pod:
+            self._keep(request, question.node)
+        return told.written, not question.new_pod
 
     async def _answer(self, request: web.BaseRequest, address: tuple[str, int]) -> tuple[str, bytes]:
-        if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
-            _LOG.warning("Refused a request from this server's own node")
-            raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
         route = request.path
         if (request.method, route) == ("POST", protocol.REVOKED):
             return _JSON, _DENIED
-        if (request.method, route) == ("POST", protocol.POD_RULES):
-            return _JSON, await self._pod_rules(await _body(request, Question), address)
         if route not in (*self._gets, *self._posts, *self._rollout):
             raise RefusedError(protocol.NO_ROUTE, "There is no such route.")
         if request.method != ("GET" if route in self._gets else "POST"):
@@ -176,9 +213,15 @@ class JoinServer:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         address = request.transport.get_extra_info("peername") if request.transport else ("", 0)
-        status, kind = HTTPStatus.OK, _JSON
+        status, kind, stays_open = HTTPStatus.OK, _JSON, False
         try:
-            kind, data = await self._answer(request, address)
+            if request.headers.get(protocol.MACHINE_HEADER) == self._machine:
+                _LOG.warning("Refused a request from this server's own node")
+                raise RefusedError(protocol.OWN_NODE, "A join server does not serve its own node.")
+            if (request.method, request.path) == ("POST", protocol.POD_RULES):
+                data, stays_open = await self._pod_rules(request, address)
+            else:
+                kind, data = await self._answer(request, address)
         except RefusedError as error:
             status = _STATUS.get(error.code, HTTPStatus.FORBIDDEN)
             data = formats.dumps(Refusal(error.code, str(error))).encode()
@@ -191,7 +234,7 @@ class JoinServer:
                 _LOG.error("%s", error)
             status = HTTPStatus.SERVICE_UNAVAILABLE
             data = formats.dumps(Refusal(protocol.UNAVAILABLE, str(error))).encode()
-        return await _send(request, status, kind, data)
+        return await _send(request, status, kind, data, stays_open)
 
 
 @functools.lru_cache(maxsize=1)
@@ -203,7 +246,8 @@ def _context_of(revision: str) -> ssl.SSLContext:
 
 
 async def _run(host: Host, requests: JoinRequests, listening: socket.socket) -> None:
-    server = JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine())
+    check = ApiCheck(lambda: layout.url(requests.load()[0].node.ip, layout.API_PORT))
+    server = JoinServer(requests, lambda: _context_of(revisions.name(host)), host.system.machine(), check)
     if has_feed(requests.load()[0]):
         server.waiting.start(host.clock)
     await server.serve(listening)

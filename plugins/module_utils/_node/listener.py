@@ -30,6 +30,9 @@ FAILURE_SECONDS = 60
 _MAX_SHARE = 5
 _MAX_TRACKED = 10000
 
+# A request in plain HTTP begins with this, and no TLS record does.
+_PLAIN = b"G"
+
 Address = tuple[str, int]
 T = TypeVar("T")
 
@@ -81,28 +84,48 @@ class _Socket(socket.socket):
             self.on_close()
 
 
+async def _first_byte(connection: socket.socket) -> bytes:
+    """Leaves the byte to be read, and returns nothing if the connection ends first."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(connection)
+    return connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+
+
 class Listener:
     """At a limit, the oldest connection that has sent no whole request makes room for the new one."""
 
-    def __init__(self, protocol: Callable[[], Any], context: Callable[[], ssl.SSLContext]) -> None:
-        self._protocol, self._context = protocol, context
+    def __init__(
+        self,
+        protocol: Callable[[], Any],
+        context: Callable[[], ssl.SSLContext],
+        take_plain: Callable[[socket.socket, str], None],
+    ) -> None:
+        self._protocol, self._context, self._take_plain = protocol, context, take_plain
         self._open: dict[Address, tuple[socket.socket, asyncio.TimerHandle]] = {}
         self._apart: dict[Address, tuple[socket.socket, asyncio.TimerHandle]] = {}
         self._busy: set[Address] = set()
         self._handshakes: set[asyncio.Task[None]] = set()
 
+    def _with_new_deadline(
+        self, address: Address, connection: socket.socket, timer: asyncio.TimerHandle
+    ) -> tuple[socket.socket, asyncio.TimerHandle]:
+        timer.cancel()
+        return connection, asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._end, address)
+
     def request_arrived(self, address: Address) -> None:
         if address in self._open:
-            connection, timer = self._open[address]
-            timer.cancel()
-            self._open[address] = connection, asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._end, address)
+            self._open[address] = self._with_new_deadline(address, *self._open[address])
             self._busy.add(address)
 
     def set_apart(self, address: Address) -> None:
-        """The connection is a member's, and no longer counts against the limits. It still ends at its deadline."""
+        """The connection is a member's, and no longer counts against the limits. Its deadline begins anew."""
         self._busy.discard(address)
-        if address in self._open:
-            self._apart[address] = self._open.pop(address)
+        if found := self._open.pop(address, None) or self._apart.get(address):
+            self._apart[address] = self._with_new_deadline(address, *found)
 
     def _end(self, address: Address) -> None:
         self._busy.discard(address)
@@ -130,9 +153,17 @@ class Listener:
             self._end(idle)
         return idle is not None or not competing
 
-    async def _handshake(self, connection: socket.socket) -> None:
+    async def _handshake(self, connection: socket.socket, address: Address) -> None:
+        loop = asyncio.get_running_loop()
         try:
-            await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection, ssl=self._context())
+            first = await _first_byte(connection)
+            if first == _PLAIN and address in self._open:
+                self._open.pop(address)[1].cancel()
+                self._take_plain(socket.socket(fileno=connection.detach()), address[0])
+            elif first:
+                await loop.connect_accepted_socket(self._protocol, connection, ssl=self._context())
+            else:
+                connection.close()
         except OSError:
             connection.close()
 
@@ -145,7 +176,7 @@ class Listener:
 
         connection.on_close = closed
         self._open[address] = connection, loop.call_later(READ_SECONDS, self._end, address)
-        task = loop.create_task(self._handshake(connection))
+        task = loop.create_task(self._handshake(connection, address))
         self._handshakes.add(task)
         task.add_done_callback(self._handshakes.discard)
 

@@ -35,3 +35,18 @@ def test_none_is_left_while_no_other_is_up():
 def test_one_failed_check_makes_it_look_more_often():
     steady, failing = (backends.Backend("api", "s1", status, "L7OK") for status in ("UP", "UP 1/2"))
     assert backends.pause([steady, failing]) < backends.pause([steady, steady])
+
+
+@pytest.mark.parametrize(
+    ("code", "milliseconds", "moments"),
+    [(424, 90, [3, 8]), (504, 2900, [0, 5]), (503, 2001, [0, 5]), (503, 1001, []), (410, 90, [])],
+    ids=["not ready", "hung", "no host", "refused twice", "closed, as its join server says"],
+)
+def test_an_agents_check_is_read_by_its_status(code, milliseconds, moments):
+    text = (
+        "# pxname,svname,status,check_status,check_code,check_duration,\n"
+        f"api,s1,DOWN,L7STS,{code},{milliseconds},\napi,s2,UP,L4OK,,0,\ncheck-s1,join,DOWN,L7TOUT,,3000,\n"
+    )
+    found, sick = backends.parse(text), backends.SickServers()
+    assert [each.server for each in found] == ["s1", "s2"]
+    assert [second for second in range(10) if sick.to_leave(found, second)] == moments

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import hashlib
 import http.client
 import json
@@ -20,7 +21,13 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rule
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
-from ansible_collections.kubekeel.cluster.plugins.module_utils._node import join_server, listener
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.network import Network
+from ansible_collections.kubekeel.cluster.plugins.module_utils._node import (
+    join_server,
+    listener,
+    readiness,
+    waiting_nodes,
+)
 from builders import A1, DIRECTORY, NOW, PASSWORD, S1, SERVER_TOKEN, real_record
 
 PATIENCE = 10
@@ -37,7 +44,7 @@ class Feed:
 
 class JoinRequests:
     def __init__(self):
-        self.tokens, self.feed = [], Feed()
+        self.tokens, self.feed, self.api = [], Feed(), http.HTTPStatus.OK
 
     def check_asker(self, question):
         if question.password != PASSWORD:
@@ -64,7 +71,7 @@ class JoinRequests:
     def certificates(self, request):
         raise UnreachableError("no quorum")
 
-    confirm = member = reach = expect = leave = turn = offer = file = certificates
+    confirm = member = reach = expect = hold = release = leave = turn = offer = file = certificates
 
 
 class Server:
@@ -96,7 +103,7 @@ def server(tmp_path):
     done = threading.Event()
 
     async def serve(listening):
-        serving = join_server.JoinServer(requests, lambda: context, Host().system.machine())
+        serving = join_server.JoinServer(requests, lambda: context, Host().system.machine(), lambda: requests.api)
         serving.waiting.start(Host().clock)
         task = asyncio.create_task(serving.serve(listening))
         await asyncio.to_thread(done.wait)
@@ -314,3 +321,91 @@ def test_one_node_cannot_keep_every_worker_busy(server):
         assert entered.acquire(timeout=PATIENCE)
     assert server.send(question)[0] == 429
     done.set()
+
+
+def ask_for_rules(server, network, monkeypatch, *questions):
+    """Returns how many connections the node has made for its questions."""
+    made, connect = [], web.Connection._connect
+    monkeypatch.setattr(web.Connection, "_connect", lambda *arguments: made.append(connect(*arguments)))
+    url, authorities = f"https://127.0.0.1:{server.port}", real_record().server_bundle()
+    for each in questions:
+        network.ask_join_server(url, "/v1/pod-rules", authorities, formats.dumps(each).encode(), {})
+    return len(made)
+
+
+@pytest.mark.parametrize(
+    ("question", "connections"),
+    [(Question("a1", PASSWORD), 1), (Question("a1", PASSWORD, new_pod="uid"), 3), (Question("a1", "wrong"), 3)],
+    ids=["member", "new pod", "stranger"],
+)
+def test_only_a_member_that_follows_its_rules_keeps_its_connection(server, monkeypatch, question, connections):
+    assert ask_for_rules(server, Network(), monkeypatch, *[question] * 3) == connections
+
+
+def test_a_member_keeps_one_connection_and_is_checked_on_it_each_time(server):
+    first, second = server.connect(), server.connect()
+    for connection in (first, second):
+        connection.sendall(post(formats.dumps(Question("a1", PASSWORD)), "/v1/pod-rules"))
+        assert digest_from(connection) == "first"
+    assert is_dropped(first)
+    second.sendall(post(formats.dumps(Question("a1", "wrong")), "/v1/pod-rules"))
+    assert second.recv(12) == b"HTTP/1.1 403"
+
+
+def test_a_poll_gets_a_change_at_once(server, monkeypatch):
+    def rollout():
+        return json.loads(server.send(b"GET /v1/cluster HTTP/1.1\r\nHost: x\r\n\r\n")[1])["rollout"]
+
+    assert rollout() == ""
+    answer = dataclasses.replace(server.requests.cluster(), rollout="new")
+    monkeypatch.setattr(server.requests, "cluster", lambda: answer)
+    assert rollout() == "new"
+
+
+def test_readiness_alone_is_told_in_plain_http(server, monkeypatch):
+    monkeypatch.setattr(readiness, "_GATHER_SECONDS", 0.001)
+    connection = server.connect(tls=False)
+    for server.requests.api in (http.HTTPStatus.OK, http.HTTPStatus.FAILED_DEPENDENCY):
+        connection.sendall(b"GET /readyz HTTP/1.1\r\nhost: s1\r\n\r\n")
+        assert connection.recv(99).startswith(b"HTTP/1.1 %d " % server.requests.api)
+    connection.sendall(b"GET /v1/cluster HTTP/1.1\r\nhost: s1\r\n\r\n")
+    assert is_dropped(connection)
+
+
+@pytest.fixture
+def idle_node(server, monkeypatch):
+    """Returns a function with which a node asks about rules that it has, and the list of the membership's checks."""
+    monkeypatch.setattr(waiting_nodes, "_HOLD_SECONDS", 0)
+    monkeypatch.setattr(join_server, "_CHECKED_SECONDS", 3600)
+    checks, check = [], server.requests.check_asker
+    server.requests.check_asker = lambda question: checks.append(1) or check(question)
+
+    def ask(password=PASSWORD):
+        return server.send(post(formats.dumps(Question("a1", password, digest="first")), "/v1/pod-rules"))
+
+    return ask, checks
+
+
+def test_an_idle_nodes_rules_are_worked_out_once_and_its_membership_read_every_fifth_time(server, idle_node):
+    ask, checks = idle_node
+    assert {ask()[0] for _ in range(6)} == {200}
+    assert (server.requests.feed.asked, len(checks)) == (1, 2)
+    assert ask("another password")[0] == 403
+
+
+def test_each_question_is_checked_unless_the_datastore_has_just_answered(idle_node, monkeypatch):
+    ask, checks = idle_node
+    monkeypatch.setattr(join_server, "_CHECKED_SECONDS", -1)
+    assert ({ask()[0] for _ in range(3)}, len(checks)) == ({200}, 3)
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_only_a_member_gets_new_rules(server, idle_node, is_removed):
+    ask, feed = idle_node[0], server.requests.feed
+    ask()
+    if is_removed:
+        server.requests.check_asker = lambda question: JoinRequests().check_asker(Question("a1", ""))
+    feed.digest = "second"
+    feed.on_change()
+    status, data = ask()
+    assert (status, b"second" in data) == ((403, False) if is_removed else (200, True))

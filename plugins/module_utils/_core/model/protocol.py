@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from http import HTTPStatus
 
 from .record import Record
 from .state import Confirmation, Peer, ServerList
@@ -21,6 +22,8 @@ TURN, OFFER, FILE = "/v1/turn", "/v1/offer", "/v1/file"
 REVOKED = "/v1/revoked"
 # These two never change, and carry no JSON, so that an agent of any release can reach the cluster's package.
 PACKAGE, PACKAGE_DIGEST = "/v1/package", "/v1/package.sha256"
+# Only this route is in plain HTTP. HAProxy would take a status from 500 on for a fault of the join server itself.
+READY, NOT_READY, PORT_CLOSED = "/readyz", HTTPStatus.FAILED_DEPENDENCY, HTTPStatus.GONE
 
 # This header lets a join server recognise its own host behind a VIP.
 MACHINE_HEADER = "Kubekeel-Machine"

@@ -8,11 +8,17 @@ old processes, which check nothing after a reload.
 from __future__ import annotations
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
+
+from ..model import protocol
 
 # HAProxy has these words for a closed port and for an unanswered request.
 _REFUSED, _NO_ANSWER = "L4CON", "L7TOUT"
+# Two tries to connect take less than this if they are refused, and more if nothing answers.
+_REFUSAL_MILLISECONDS = 1500
+_PROXIES = ("api", "etcd")
 # A stopping API server fails its check for less than this before it closes its port.
 _PATIENCE_SECONDS = 3
 _REPEAT_SECONDS = 5
@@ -31,18 +37,27 @@ class Backend:
         return self.status.startswith("UP")
 
 
+def _last_check(row: Mapping[str, str]) -> str:
+    """An agent's check passes through HAProxy itself, and so ends with a status. A star marks a check under way."""
+    status = int(row.get("check_code") or 0)
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        return _REFUSED if int(row["check_duration"] or 0) < _REFUSAL_MILLISECONDS else _NO_ANSWER
+    words: dict[int, str] = {protocol.PORT_CLOSED: _REFUSED, HTTPStatus.GATEWAY_TIMEOUT: _NO_ANSWER}
+    return words.get(status) or row["check_status"].lstrip("* ")
+
+
 def parse(statistics: str) -> list[Backend]:
-    """Parses HAProxy's `show stat`, in which a star marks a check that is under way."""
+    """Parses HAProxy's `show stat`."""
     return [
-        Backend(row["# pxname"], row["svname"], row["status"], row["check_status"].lstrip("* "))
+        Backend(row["# pxname"], row["svname"], row["status"], _last_check(row))
         for row in csv.DictReader(statistics.splitlines())
-        if row.get("check_status")
+        if row.get("check_status") and row["# pxname"] in _PROXIES
     ]
 
 
 def pause(backends: Sequence[Backend]) -> float:
     """Even the long pause between looks is shorter than a check that gets no answer."""
-    return 2.5 if all(each.status == "UP" for each in backends) else 0.5
+    return 2.5 if all(each.status == "UP" for each in backends) else 0.25
 
 
 class SickServers:

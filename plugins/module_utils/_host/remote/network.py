@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+import collections
 import contextlib
 import socket
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from ..._core import ips, layout
 from ..._core.errors import UnreachableError
@@ -13,6 +16,9 @@ from . import datagrams, web
 
 if TYPE_CHECKING:
     from .metrics_server import Server
+
+# A node asks about its rules again at once. After a longer pause, the server may have closed the connection.
+_KEPT_SECONDS = 2
 
 
 def _ask_balancer(command: str) -> str:
@@ -28,6 +34,10 @@ def _ask_balancer(command: str) -> str:
 
 
 class Network:
+    def __init__(self) -> None:
+        # This has the connection that a join server has left open, with its URL, its CAs and the time of its last use.
+        self._kept: collections.deque[tuple[web.Connection, str, str | None, float]] = collections.deque()
+
     def is_open(self, ip: str, port: int, seconds: float = 2) -> bool:
         try:
             socket.create_connection((ip, port), seconds).close()
@@ -113,14 +123,26 @@ class Network:
             ).splitlines()
         )
 
+    def _to_join_server(self, url: str, route: str, authorities: str | None) -> web.Connection:
+        with contextlib.suppress(IndexError):
+            while route == protocol.POD_RULES:
+                connection, *to, used = self._kept.pop()
+                if to == [url, authorities] and time.monotonic() - used < _KEPT_SECONDS:
+                    return connection
+                connection.close()
+        context = web.unverified() if authorities is None else web.trusting(authorities)
+        return web.Connection(url, context, layout.JOIN_SERVER_NAME)
+
     def ask_join_server(
         self, url: str, route: str, authorities: str | None, body: bytes | None, headers: Mapping[str, str]
     ) -> tuple[int, bytes]:
         """Returns status and body. The server is verified only with `authorities`."""
-        context = web.unverified() if authorities is None else web.trusting(authorities)
+        connection = self._to_join_server(url, route, authorities)
         method, seconds = ("POST", 20) if body else ("GET", 8)
-        name = layout.JOIN_SERVER_NAME
-        with web.exchange(
-            method, url + route, context, body=body, headers=headers, seconds=seconds, server_name=name
-        ) as response:
-            return response.status, response.read(protocol.MAX_ANSWER)
+        with connection.exchange(method, urlsplit(url).path + route, body, headers, seconds) as response:
+            answer = response.status, response.read(protocol.MAX_ANSWER)
+        if route == protocol.POD_RULES and not response.will_close:
+            self._kept.append((connection, url, authorities, time.monotonic()))
+        else:
+            connection.close()
+        return answer

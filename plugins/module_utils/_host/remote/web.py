@@ -113,7 +113,7 @@ def exchange(
         yield response
 
 
-def _for_health(url: str) -> ssl.SSLContext | None:
+def for_health(url: str) -> ssl.SSLContext | None:
     """An API server may refuse anonymous requests, so it is shown what the load balancer shows."""
     if not url.startswith("https"):
         return None
@@ -127,7 +127,7 @@ def _for_health(url: str) -> ssl.SSLContext | None:
 
 def is_ok(url: str, seconds: float = 2) -> bool:
     try:
-        with exchange("GET", url, _for_health(url), seconds=seconds) as response:
+        with exchange("GET", url, for_health(url), seconds=seconds) as response:
             return response.status == http.client.OK
     except UnreachableError:
         return False
@@ -144,7 +144,7 @@ def text_at(url: str) -> str:
 
 def complaint(url: str) -> str:
     try:
-        with exchange("GET", url, _for_health(url)) as response:
+        with exchange("GET", url, for_health(url)) as response:
             lines = response.read(1 << 16).decode(errors="replace").splitlines()
     except UnreachableError as error:
         return str(error)

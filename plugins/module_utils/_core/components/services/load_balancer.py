@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ... import ips, layout
 from ...layout import API_CLIENT_FILE, current
-from ...model import roles
+from ...model import protocol, roles
 from ...model.carried import LOCAL_API
 from .. import hardening, templates
 from ..component import Component, HealthCheck, Stage, Unit
@@ -46,12 +46,12 @@ listen api
   bind {{ layout.LOOPBACK }}:{{ layout.API_PORT }}
 {% endif %}
   balance leastconn
+{% if node.is_server %}
   option httpchk GET /readyz
   http-check expect status 200
 {% for server in api_servers %}
   server {{ server.name }} {{ bracketed(server.ip) }}:{{ layout.API_PORT }} check-ssl verify none crt {{ api_client }}
 {% endfor %}
-{% if node.is_server %}
 
 listen etcd
   bind {{ layout.LOOPBACK }}:{{ layout.ETCD_BALANCER_PORT }}
@@ -65,6 +65,46 @@ listen etcd
 {% for server in etcd_servers %}
   server {{ server.name }} {{ bracketed(server.ip) }}:{{ layout.ETCD_PORT }} check-ssl verify none crt {{ etcd_client }}
 {% endfor %}
+{% else %}
+  option tcp-check
+  tcp-check connect addr unix@{{ layout.CHECKS_SOCKET }}
+  tcp-check send-lf "GET {{ protocol.READY }} HTTP/1.1\\r\\nhost: %[srv_name]\\r\\n\\r\\n"
+  tcp-check expect min-recv 12 error-status L7STS status-code res.payload(9,3) rstring "^HTTP/1.. 200"
+  # This tries the way to the port. As the last rule, it resets the connection before the API server is handed it.
+  tcp-check connect
+{% for server in api_servers %}
+  server {{ server.name }} {{ bracketed(server.ip) }}:{{ layout.API_PORT }}
+{% endfor %}
+
+# A server's join server says whether its API server is ready, at a small part of the cost. If it does not say, the
+# same check goes on to the API server, and so do the next ones until the join server is back.
+defaults
+  mode http
+  option redispatch 1
+  retries 1
+  timeout connect 1s
+  timeout client 5s
+  # HAProxy must see this run out before the check that waits for it does.
+  timeout server 2900ms
+
+frontend checks
+  bind unix@{{ layout.CHECKS_SOCKET }} user haproxy mode 600
+  use_backend check-%[req.hdr(host)]
+{% for server in api_servers %}
+
+backend check-{{ server.name }}
+  balance first
+  http-reuse always
+  retry-on conn-failure empty-response junk-response
+  # The request may go out with this node's certificate.
+  http-request deny unless METH_GET { url {{ protocol.READY }} }
+  option httpchk GET {{ protocol.READY }}
+  http-check expect status 200,{{ protocol.NOT_READY.value }},{{ protocol.PORT_CLOSED.value }}
+  timeout check 3s
+  default-server inter 5m fastinter 5s downinter 5s fall 1 rise 1 error-limit 1 on-error mark-down
+  server join {{ bracketed(server.ip) }}:{{ layout.JOIN_PORT }} check observe layer7
+  server api {{ bracketed(server.ip) }}:{{ layout.API_PORT }} ssl verify none crt {{ api_client }}
+{% endfor %}
 {% endif %}
 """
 
@@ -75,6 +115,7 @@ def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
     text = templates.render(
         _CONFIG,
         layout=layout,
+        protocol=protocol,
         bracketed=ips.bracketed,
         node=spec.node,
         has_local_api=spec.config.adopted.get(LOCAL_API) and not spec.node.has_control_plane,
