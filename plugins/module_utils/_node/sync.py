@@ -38,6 +38,7 @@ JOBS: tuple[type[Job], ...] = (
     backups.Proofs,
     network.Guard,
     watch.Nodes,
+    network.Peers,
     network.Tunnel,
     network.Policies,
     upkeep.PodNetwork,
@@ -62,7 +63,7 @@ def main(host: Host) -> None:
     def repeat(job: Job) -> None:
         try:
             while True:
-                host.clock.sleep(job.attempt())
+                job.rest(job.attempt())
         except Exception:
             LOG.exception("%s has crashed", job.title)
         finally:

@@ -37,6 +37,7 @@ _JOBS = (
     host_settings.HostSettings,
     network.Guard,
     watch.Nodes,
+    network.Peers,
     network.Tunnel,
     upkeep.PodNetwork,
     following.Following,

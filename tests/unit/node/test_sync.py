@@ -55,7 +55,7 @@ def cluster():
 @pytest.fixture
 def agent(cluster):
     service = Service(cluster["a1"])
-    service.turn(network.Guard, watch.Nodes, upkeep.PodNetwork)
+    service.turn(network.Guard, watch.Nodes, network.Peers, upkeep.PodNetwork)
     assert (service.network.routes, service.repairs) == ({"10.42.1.0/24": S1}, {})
     return service
 
@@ -98,17 +98,17 @@ def test_each_role_gets_its_jobs():
 def test_routes_follow_the_nodes_as_they_come_move_and_go(cluster, agent):
     for ip in ("192.0.2.9", "192.0.2.10"):
         add_node(cluster, "late", "10.42.9.0/24", ip)
-        agent.turn(watch.Nodes)
+        agent.turn(watch.Nodes, network.Peers)
         assert agent.network.routes == {"10.42.1.0/24": S1, "10.42.9.0/24": ip}
     cluster.api.send("DELETE", f"{kube.NODES}/late")
-    agent.turn(watch.Nodes)
+    agent.turn(watch.Nodes, network.Peers)
     assert (agent.network.routes, agent.shared.nodes) == ({"10.42.1.0/24": S1}, {"s1": S1, "a1": A1})
 
 
 @pytest.mark.parametrize("ip", ["192.0.2.9 dev eth0", "fe80::1%eth0", "2001:db8::9"])
 def test_a_node_without_a_usable_address_gets_no_route(cluster, agent, ip):
     add_node(cluster, "odd", "10.42.9.0/24", ip)
-    agent.turn(watch.Nodes)
+    agent.turn(watch.Nodes, network.Peers)
     assert "odd" in agent.shared.nodes
     assert agent.network.routes == {"10.42.1.0/24": S1}
 
@@ -157,7 +157,7 @@ def test_a_firewall_that_is_the_operators_is_left_alone(cluster):
     cluster.run(open_firewall=False).site()
     agent = Service(cluster["a1"])
     agent.network.dropping_chains = ["inet filter forward"]
-    agent.turn(watch.Nodes, upkeep.PodNetwork)
+    agent.turn(watch.Nodes, network.Peers, upkeep.PodNetwork)
     assert agent.network.dropping_chains == ["inet filter forward"]
 
 
@@ -181,7 +181,7 @@ def test_only_pods_outside_the_nodes_new_range_are_restarted(cluster, agent, mon
     monkeypatch.setattr(agent.machine.host.containers, "end_sandbox", lambda sandbox: not ended.append(sandbox))
     agent.network.sandboxes = {"old": ("10.42.2.0/24", "10.42.2.5"), "new": ("10.42.7.0/24", "10.42.7.5")}
     cluster.api.patch(f"{kube.NODES}/a1", {"spec": {"podCIDRs": ["10.42.7.0/24"]}})
-    agent.turn(watch.Nodes, upkeep.PodNetwork)
+    agent.turn(watch.Nodes, network.Peers, upkeep.PodNetwork)
     assert (agent.network.ranges, ended) == (("10.42.7.0/24",), ["old"])
 
 
@@ -201,7 +201,7 @@ def test_connections_to_a_sick_server_end_except_between_etcd_hosts(name, proxy,
     service, (well, sick) = Service(cluster[name]), list(cluster.inventory)[:2]
     network = service.machine.host.network
     network.statistics = f"# pxname,svname,status,check_status\n{proxy},{well},UP,L7OK\n{proxy},{sick},DOWN,L7TOUT\n"
-    assert service.jobs[upkeep.Connections].attempt() == 0.5
+    assert service.jobs[upkeep.Connections].attempt() == 0.25
     assert network.ended == ([(cluster[sick].ip, port)] if port else [])
 
 
@@ -266,3 +266,10 @@ def test_the_service_ends_when_a_job_crashes(cluster, monkeypatch, caplog):
     with pytest.raises(KeelError, match="systemd starts this service again"):
         sync.main(cluster["a1"].host)
     assert "Leaving sick servers has crashed" in caplog.text
+
+
+def test_only_a_change_of_the_nodes_wakes_the_job_for_the_peers(cluster, agent):
+    assert not agent.shared.has_new_routes.is_set()
+    add_node(cluster, "late", "10.42.9.0/24", "192.0.2.9")
+    agent.turn(watch.Nodes)
+    assert agent.shared.has_new_routes.is_set()

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -36,6 +37,7 @@ ROLLOUT_MARK = "/kubekeel/rollout/mark"
 LOCAL: Endpoint = (layout.LOOPBACK, layout.ETCD_PORT)
 BALANCED: Endpoint = (layout.LOOPBACK, layout.ETCD_BALANCER_PORT)
 _ATTEMPTS = 20
+_MOST_MEMBERS = 8192
 _EXPECTED_SECONDS = 3600
 _MAINTAINED_SECONDS = 86400
 
@@ -63,6 +65,12 @@ def _below(kind: type[T], prefix: str, entries: Mapping[str, Entry]) -> dict[str
         for key, entry in sorted(entries.items())
         if key.startswith(prefix)
     }
+
+
+@functools.lru_cache(maxsize=_MOST_MEMBERS)
+def _member(key: str, text: str) -> Member:
+    """A server reads all members at each join and every few seconds, and next to none of them has changed."""
+    return formats.loads(Member, text, f"The etcd key {key}")
 
 
 def _without(name: str) -> dict[str, str | None]:
@@ -112,7 +120,8 @@ class Datastore:
         return _below(kind, prefix, self.etcd.read(prefix))
 
     def members(self) -> dict[str, Member]:
-        return self._all(Member, MEMBERS)
+        entries = self.etcd.read(MEMBERS)
+        return {key.removeprefix(MEMBERS): _member(key, entries[key].value) for key in sorted(entries)}
 
     def confirmations(self) -> dict[str, Confirmation]:
         return self._all(Confirmation, CONFIRMED)

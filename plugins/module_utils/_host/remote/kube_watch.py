@@ -64,13 +64,13 @@ class Mirror(Generic[T]):
             self.by_key.update({} if kept is None else {key: kept})
             self._hand_over({key: kept})
 
-    def _watch(self) -> None:
+    def _watch(self, seconds: int) -> None:
         if self._revision and not self.is_current:
             # A watch gives no sign when it has begun, so this shows that the API answers again.
             self._api.get(f"{self._path}?limit=1", seconds=5)
         self._hand_over({} if self._revision else self._list())
         self.is_current = True
-        for event in self._api.watch(f"{self._path}?{urlencode(self._selectors)}", self._revision, _WATCH_SECONDS):
+        for event in self._api.watch(f"{self._path}?{urlencode(self._selectors)}", self._revision, seconds):
             if event["type"] == "ERROR":
                 self._revision, self.is_current = "", False
                 return
@@ -78,10 +78,10 @@ class Mirror(Generic[T]):
                 self._take(event)
             self._revision = event["object"]["metadata"]["resourceVersion"]
 
-    def turn(self) -> None:
-        """Returns when the watch ends."""
+    def turn(self, seconds: int = _WATCH_SECONDS) -> None:
+        """Returns when the watch ends, which is after `seconds` at the latest."""
         try:
-            self._watch()
+            self._watch(seconds)
         except BaseException as error:
             # An API server that no longer knows the revision rejects the watch.
             self._revision, self.is_current = "" if isinstance(error, RejectedError) else self._revision, False

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..._core.model.state import Peer
-from ..._core.rules import dns_detours
+from ..._core.rules import dns_detours, pace
 from ..._core.rules.dns_detours import Pod, Routes
 from ..._host.host import Host
 from ..._host.linux import dns_rules
@@ -18,8 +18,6 @@ from .watch import Watch
 
 _SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 _SERVICES = "/api/v1/namespaces/kube-system/services"
-# Each pod gets this many from all nodes together.
-_PROBES_A_SECOND = 200
 _THREADS = 16
 
 
@@ -88,7 +86,7 @@ class Failover(PodJob):
         is_due = detours != self._applied or (detours and clock.monotonic() >= self._renew_at)
         if is_due and self._shared.node_state().trust.settings.kube_proxy:
             self._take(detours, routes)
-        self.pause = max(1, len(self._shared.nodes or ()) / _PROBES_A_SECOND)
+        self.pause = pace.dns_probe(len(self._shared.nodes or ()))
 
 
 class Spreader(Job):

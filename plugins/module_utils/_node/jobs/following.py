@@ -6,6 +6,7 @@ import contextlib
 from dataclasses import replace
 
 from ..._core.errors import KeelError
+from ..._core.rules import pace
 from ..._host.etcd.datastore import View
 from ..._host.host import Host
 from ..._host.linux import files, runtime
@@ -15,13 +16,9 @@ from ..._steps import executor, fetching, hooks
 from ..._steps.cluster import janitor, scrape_targets
 from ..._steps.join import agent
 from ..._steps.node import confirming, converge, host_firewall, retention, target
-from ..._steps.rollout import control
 from .job import LOG, Job, Shared
 
 _LOCK_SECONDS = 5
-# All agents share this rate, but each must ask well within the time for which a rotation waits.
-_POLLS_A_SECOND, _LONGEST_PAUSE = 20, 30
-_LONGEST_REST = 300
 _THINNING_SECONDS = 3600
 _TENDING_SECONDS = 15
 
@@ -50,6 +47,8 @@ class Following(Job):
         # A view holds only for the config revision against which it was validated.
         self._fetched: tuple[str, View] | None = None
         self._rest_until = self._thinned_until = self._dropped_until = self._fetch_at = self._tend_at = 0.0
+        self._clean_at = 0.0
+        self._cleaned_for: set[str] = set()
         self._duties = (
             self._open_firewall,
             self._follow,
@@ -81,14 +80,19 @@ class Following(Job):
                 return
             (_follow_as_server if node_state.node.is_server else agent.follow)(host, node_state, view)
         self._followed = position
-        self._rest_until = host.clock.monotonic() + min(_LONGEST_REST, node_state.trust.settings.cert_lifetime / 24)
+        rest = min(pace.RENDER_SECONDS, node_state.trust.settings.cert_lifetime / 24)
+        self._rest_until = host.clock.monotonic() + rest
 
     def _clean_up(self, node_state: NodeState, view: View) -> None:
-        names = self._shared.nodes
+        """This reads every member, so in a large cluster it waits, unless a Node has come or gone."""
+        names, now = self._shared.nodes, self._host.clock.monotonic()
         if node_state.node.has_control_plane and view.revision and names is not None:
+            if now < self._clean_at and names.keys() == self._cleaned_for:
+                return
             with fetching.connected(self._host, node_state, view) as store:
                 janitor.free_names(self._host, store, view, names)
                 janitor.drop_expired_tokens(self._host, store)
+            self._clean_at, self._cleaned_for = now + pace.cluster_poll(len(names)), set(names)
 
     def _thin_out(self, _node_state: NodeState, _view: View) -> None:
         host = self._host
@@ -126,6 +130,8 @@ class Following(Job):
     def _tend_rollout(self, node_state: NodeState, view: View) -> None:
         host = self._host
         if view.rollout and node_state.node.has_control_plane and host.clock.monotonic() >= self._tend_at:
+            from ..._steps.rollout import control
+
             self._tend_at = host.clock.monotonic() + _TENDING_SECONDS
             with fetching.connected(host, node_state, view) as store:
                 control.tend(host, store)
@@ -136,7 +142,7 @@ class Following(Job):
         if self._fetched is None or self._fetched[0] != self._revision or now >= self._fetch_at:
             view = fetching.fetch(self._host, node_state).answer
             is_urgent = node_state.node.is_server or bool(view.record.rotation.step)
-            pause = min(len(self._shared.nodes or ()) / _POLLS_A_SECOND, _LONGEST_PAUSE)
+            pause = pace.cluster_poll(len(self._shared.nodes or ()))
             self._fetched, self._fetch_at = (self._revision, view), now if is_urgent else now + pause
         return self._fetched[1]
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import abc
 import logging
+import threading
 
 from ..._core.errors import KeelError
 from ..._core.model.state import Peer
@@ -29,6 +30,7 @@ class Shared:
         # The routes stay as last seen while the API is down.
         self.dns_routes: Routes = {}
         self.node_routes: Nodes = {}
+        self.has_new_routes = threading.Event()
         self.firewall = Firewall(host, self._read[1].node, self._read[1].trust.settings)
         self.admission = Admission(host, self.firewall, self.node_state)
         self.tunnels = Tunnels(host, self.firewall, self.node_state)
@@ -72,6 +74,9 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def turn(self) -> None: ...
+
+    def rest(self, seconds: float) -> None:
+        self._host.clock.sleep(seconds)
 
     def attempt(self) -> float:
         """Takes a turn, and returns the pause after it. An error that keeps coming is logged once."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._core.errors import KeelError
 from ..._core.model.state import Peer
 from ..._core.model.stored_settings import ClusterSettings
+from ..._core.rules import pace
 from .job import LOG, Job
 
 # The host's devices and settings are read every so many turns.
@@ -50,6 +51,24 @@ class Policies(NetworkJob):
     def turn(self) -> None:
         # A server holds the question until the rules change.
         self.pause = 0.02 if self._shared.admission.follow() else 2
+
+
+class Peers(NetworkJob):
+    """This is apart from the watch of the Nodes, so that the changes that come during one turn share the next."""
+
+    title = "Following the other nodes"
+    pause_after_error = 0.5
+
+    def turn(self) -> None:
+        shared = self._shared
+        shared.has_new_routes.clear()
+        self.pause = pace.new_peers(len(shared.node_routes))
+        shared.tunnels.follow(shared.node_routes)
+
+    def rest(self, seconds: float) -> None:
+        super().rest(seconds)
+        if not self._last_error:
+            self._shared.has_new_routes.wait()
 
 
 class Tunnel(NetworkJob):

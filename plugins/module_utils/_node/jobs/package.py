@@ -1,12 +1,10 @@
 from __future__ import annotations
 
 from ..._core.model.state import Peer
+from ..._core.rules import pace
 from ..._host.store import node_package
 from ..._steps.following import follower
 from .job import Job
-
-# All agents together ask this often, which also spreads their downloads over time.
-_POLLS_A_SECOND, _SHORTEST_PAUSE = 4, 15
 
 
 class Package(Job):
@@ -23,6 +21,6 @@ class Package(Job):
         try:
             follower.turn(self._host, node_state)
         finally:
-            pause = max(len(self._shared.nodes or ()) / _POLLS_A_SECOND, _SHORTEST_PAUSE)
+            pause = pace.package_poll(len(self._shared.nodes or ()))
             is_awaited = node_package.note(self._host.disk).is_under_way
             self.pause = self.pause_after_error = Job.pause if is_awaited else pause

@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..._core.model.state import Peer
-from ..._host.host import Host
-from ..._steps.rollout.agent import Agent
-from .job import Job, Shared
+from .job import Job
+
+if TYPE_CHECKING:
+    from ..._steps.rollout.agent import Agent
 
 # All agents that wait share this rate.
 _POLLS_A_SECOND, _SHORTEST_PAUSE, _LONGEST_PAUSE = 20, 2, 60
@@ -11,12 +14,9 @@ _POLLS_A_SECOND, _SHORTEST_PAUSE, _LONGEST_PAUSE = 20, 2, 60
 
 class Upgrade(Job):
     title = "Following the cluster's version"
-
-    def __init__(self, host: Host, shared: Shared) -> None:
-        super().__init__(host, shared)
-        self._agent = Agent(host)
-        # The servers have nothing more for this node under this mark.
-        self._finished = ""
+    _agent: Agent | None = None
+    # The servers have nothing more for this node under this mark.
+    _finished = ""
 
     @staticmethod
     def runs_on(node: Peer) -> bool:
@@ -26,6 +26,10 @@ class Upgrade(Job):
         mark, self.pause = self._shared.rollout, _SHORTEST_PAUSE
         if mark in ("", self._finished) or not self._shared.node_state().identity.complete:
             return
+        # A node loads these steps only once there is a rollout.
+        from ..._steps.rollout.agent import Agent
+
+        self._agent = self._agent or Agent(self._host)
         if self._agent.go_on():
             self._finished = mark
         else:

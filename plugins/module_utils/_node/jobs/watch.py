@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from ..._core.network import tunnels
 from ..._core.network.tunnels import NodeRoute
+from ..._core.rules import pace
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Object
@@ -31,7 +32,7 @@ class Watch(PodJob, Generic[T]):
         """Runs after each change of the watched objects."""
 
     def turn(self) -> None:
-        self._mirror.turn()
+        self._mirror.turn(pace.watch(len(self._shared.nodes or ())))
 
 
 class Nodes(Watch[NodeRoute]):
@@ -48,4 +49,4 @@ class Nodes(Watch[NodeRoute]):
         self._shared.nodes = {name: each.ip for name, each in nodes.items()}
         if self._shared.node_state().trust.settings.cni == "builtin":
             self._shared.node_routes = nodes
-            self._shared.tunnels.follow(nodes)
+            self._shared.has_new_routes.set()

@@ -135,7 +135,8 @@ class Tunnels:
         unreached, offered = self._unreached(uses), self._encryption.offer()
         is_ready = uses != self._wants and not unreached and not (self._wants == ENCRYPTED and offered.fault)
         self._reached = tunnels.roll([self._node.name, *self._others]) if is_ready else ""
-        self._apply()
+        if is_ready:
+            self._apply()
         uses = self._firewall.facts.tunnel.uses
         if uses == self._wants:
             self._reached, unreached = "", []
