@@ -55,7 +55,8 @@ class Handover:
 def sealing(disk: Disk, path: Path, passphrase: str) -> Iterator[Handover]:
     """The file opens only if the block succeeds."""
     disk.create(path, "")
-    stream = disk.open(path, "wb")
+    # ext4 writes a truncated file out when it is closed, and this one is deleted within seconds.
+    stream = disk.open(path, "r+b")
     try:
         handover = Handover(path, stream, passphrase)
         yield handover

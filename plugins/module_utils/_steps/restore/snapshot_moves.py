@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -91,7 +90,8 @@ def _hand_over(host: Host, path: Path, transit: Transit) -> Report:
 
     target = Path(transit.path, path.name)
     with host.disk.open(path, "rb") as stream, handover.sealing(host.disk, target, transit.key) as copy:
-        shutil.copyfileobj(stream, copy)
+        while block := stream.read(_BLOCK):
+            copy.write(block)
     return Report({"handover": str(target)})
 
 
