@@ -1,8 +1,10 @@
 """etcd's leadership changes hands only while every API server that can be held is."""
 
+from unittest.mock import Mock
+
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules.membership import NotYetError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.store import node_files
@@ -78,6 +80,18 @@ def test_a_member_that_other_hosts_use_stops_while_they_are_held(monkeypatch):
     monkeypatch.setattr(systemd, "terminate", lambda unit: (seen.append(held(cluster)), systemd.act("stop", [unit])))
     leadership.before_stop(cluster["e2"].host)
     assert (seen, held(cluster), cluster["e2"].service(units.DATASTORE)) == ([["c1", "c2"]], [], None)
+
+
+def test_an_api_server_is_released_although_its_join_server_used_the_member_that_has_stopped(cluster, monkeypatch):
+    requests = cluster["s1"].service(units.JOIN).requests
+    request = Request(cluster.state("s2").node, node_files.password(cluster["s2"].host))
+    monkeypatch.setattr(leadership, "HOLD_SECONDS", 60)
+    requests.hold(request)
+    store = requests.load()[1]
+    answers = [UnreachableError("no connection"), store.member("s2")]
+    monkeypatch.setattr(type(store), "member", Mock(side_effect=answers))
+    requests.release(request)
+    assert cluster["s1"].service(units.APISERVER).paused_until <= cluster.world.now
 
 
 def test_a_leader_that_is_removed_hands_over_first(cluster, calls):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 import threading
@@ -264,7 +265,9 @@ class JoinRequests:
     def _for_server(self, request: Request, act: Callable[[Host], None]) -> Answer:
         self._check(request)
         node_state, store = self.load()
-        member = store.member(request.node.name)[0]
+        # The etcd member that this server was using may be the one that has just stopped.
+        look_up = functools.partial(store.member, request.node.name)
+        member = self._host.clock.retry(look_up, UnreachableError, leadership.HOLD_SECONDS, pause=0.02)[0]
         if member is None or not admission.owns(request, member) or not member.node.is_server:
             raise admission.unknown_node(request.node.name)
         act(self._host)

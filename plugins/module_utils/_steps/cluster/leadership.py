@@ -55,7 +55,7 @@ class _ApiServers:
                 request = Request(node, node_files.password(host))
                 replace(client, urls=[layout.url(server.ip, layout.JOIN_PORT)]).first(route, request)
         except KeelError as error:
-            _LOG.warning("The API server of %s cannot be held: %s", server.name, error)
+            _LOG.warning("%s did not take %s: %s", server.name, route, error)
             return False
         return True
 
