@@ -9,7 +9,18 @@ from pathlib import Path
 
 from harness import lab
 
-from . import backups, fleet, join_server, kubeadm, large_data, network, planning, revocation, small_cluster
+from . import (
+    backups,
+    fleet,
+    idle_agents,
+    join_server,
+    kubeadm,
+    large_data,
+    network,
+    planning,
+    revocation,
+    small_cluster,
+)
 from .results import ROWS, UNMEASURED
 from .session import Session, blank_hosts
 
@@ -52,6 +63,7 @@ def _measure(session: Session, repeat: int) -> None:
         ("three servers and an agent", small_cluster.ROWS, small_cluster.measure),
         ("kubeadm", ("install", "rotation", "split-rotation"), kubeadm.measure),
         ("etcd on hosts of its own", ("split-rotation",), small_cluster.measure_split),
+        ("idle agents", idle_agents.ROWS, idle_agents.measure),
         ("much data", large_data.ROWS, large_data.measure),
         ("backups", backups.ROWS, backups.measure),
         ("revocation", revocation.ROWS, revocation.measure),

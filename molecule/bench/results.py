@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 FEW_AGENTS, MANY_AGENTS = 2, 20
-FEW_JOINS, MANY_JOINS = 50, 500
+FEW_JOINS, MANY_JOINS = 20, 200
 FEW_HOSTS, MANY_HOSTS = 100, 1000
 FEW_SECRETS, MANY_SECRETS = 2000, 20000
 SMALL_DATA, LARGE_DATA = 100, 1000
@@ -66,14 +66,13 @@ LINES = (
     Line("encryption", "a gigabyte between pods, VXLAN", "s", "a gigabyte between pods"),
     Line("pod-start", "a pod's start, less the release's", "s", limit=0.3),
     Line("add-server", f"a server joins {LARGE_DATA} MB", "s", "a server joins an empty cluster"),
-    Line("idle-agents", "polls and checks, server CPU", "ms/s", "lease renewals, server CPU", 1),
-    Line("idle-agents", "polls alone, server CPU", "ms/s", "lease renewals, server CPU"),
+    Line("idle-agents", "idle agents, server CPU", "ms/s", "lease renewals, server CPU", 1),
     _flat("agents", "join, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
     _flat("agents", "join memory, each of {} agents", "MiB", MANY_AGENTS, FEW_AGENTS),
     _flat("agents", "no-change, each of {} agents", "s", MANY_AGENTS, FEW_AGENTS),
     _flat("agents", "no-change memory, each of {} agents", "MiB", MANY_AGENTS, FEW_AGENTS),
     Line("agents", "no-change, each further agent", "s", "ping, each further agent", 2),
-    _flat("join-server", "each of {} simulated joins", "ms", MANY_JOINS, FEW_JOINS),
+    _flat("join-server", "server CPU, each of {} simulated joins", "ms", MANY_JOINS, FEW_JOINS, 1.2),
     Line("join-server", "failed simulated joins", "", limit=0),
     Line("sync", "sync memory", "MiB", "kubelet memory", 0.5),
     Line("sync", "sync CPU", "ms/s", "kubelet CPU", 0.2),

@@ -8,10 +8,10 @@ from pathlib import Path
 from harness import lab
 from harness.cluster import Cluster, each, pids, restarted
 
-from . import failover, footprint, idle_agents, rotation
+from . import failover, footprint, rotation
 from .session import AGENT, HOSTS, SERVERS, Session, blank_hosts, last_ready, ping_and_site
 
-ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent", "failover", "idle-agents")
+ROWS = ("prepare", "install", "no-change", "sync", "rotation", "add-agent", "failover")
 _NEW_AGENT = "a2"
 
 
@@ -60,7 +60,6 @@ def measure(session: Session) -> None:
         "no-change": _no_change,
         "sync": lambda session, _: footprint.measure(session, AGENT),
         "rotation": rotation.measure,
-        "idle-agents": idle_agents.measure,
         "failover": failover.measure,
         "add-agent": _add_agent,
     }
