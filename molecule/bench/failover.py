@@ -10,7 +10,7 @@ from harness.cluster import Cluster
 from .results import FAULTS
 from .session import AGENT, SERVERS, Session
 
-_PROXY = "/opt/kubekeel/kubernetes/*/kubectl --kubeconfig /etc/kubekeel/current/kube-proxy.kubeconfig proxy"
+_PROXY = "/root/kubectl --kubeconfig /etc/kubekeel/current/kube-proxy.kubeconfig proxy"
 _SIGNAL = "systemctl kill --kill-whom=main --signal={} kubekeel-apiserver"
 
 
@@ -48,6 +48,8 @@ def _mend(fault: str, server: str) -> None:
 
 
 def measure(session: Session, _cluster: Cluster) -> None:
+    # An agent has no kubectl of its own.
+    lab.run("sh", "-ec", f'{lab.LAB} ssh {AGENT} "cat >/root/kubectl; chmod +x /root/kubectl" <"$(command -v kubectl)"')
     lab.ssh(AGENT, "cat >/run/ask.py", stdin=Path(__file__).with_name("failover_program.py").read_text())
     for fault in FAULTS * session.trials:
         server = wait_for("a client", _new_client, 120)

@@ -15,7 +15,7 @@ from .session import Session, blank_hosts, settle
 
 ROWS = ("policies", "encryption", "pod-start")
 _PROGRAM = "/root/network.py"
-_SPACES, _WRITES, _STARTS, _ROUNDS, _SECONDS = 20, 200, 15, 5, 3
+SPACES, _WRITES, _STARTS, _ROUNDS, _SECONDS = 20, 200, 15, 5, 3
 _BY_HAND = """
 systemd-run --collect --unit=by-hand wireguard-go --foreground wg0
 until wg show wg0 >/dev/null 2>&1; do sleep 0.1; done
@@ -75,26 +75,26 @@ def _pod_starts(session: Session, cluster: Cluster) -> None:
     lab.off("o1")
 
 
-def _policies() -> list[dict[str, Any]]:
+def all_policies() -> list[dict[str, Any]]:
     """Each selects its namespace's real pods, and has a set of its own in each direction."""
 
     def peers(number: int, key: str, value: str) -> list[dict[str, Any]]:
-        spaces = [f"space-{(number + each) % _SPACES}" for each in range(1 + number % 7)]
+        spaces = [f"space-{(number + each) % SPACES}" for each in range(1 + number % 7)]
         among = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": spaces}]}
         return [{"namespaceSelector": among, "podSelector": {"matchLabels": {key: value}}}]
 
     found = []
     for number in range(POLICIES):
-        app, ports = number // _SPACES, [{"port": 7000}, {"port": "http"}]
+        app, ports = number // SPACES, [{"port": 7000}, {"port": "http"}]
         ingress = [{"from": peers(number, "app", f"app-{app}"), "ports": ports}]
         egress = [{"to": peers(number, "tier", f"tier-{app % 3}"), "ports": ports}, {"ports": [{"protocol": "UDP"}]}]
-        found.append(traffic.policy(f"policy-{app}", f"space-{number % _SPACES}", ingress=ingress, egress=egress))
+        found.append(traffic.policy(f"policy-{app}", f"space-{number % SPACES}", ingress=ingress, egress=egress))
     return found
 
 
 def _under_policies(session: Session, cluster: Cluster) -> None:
     """The agent has a pod in each namespace, so every policy is among its rules."""
-    spaces, labels = [f"space-{each}" for each in range(_SPACES)], {"app": "app-9", "tier": "tier-0"}
+    spaces, labels = [f"space-{each}" for each in range(SPACES)], {"app": "app-9", "tier": "tier-0"}
     cluster.apply(*({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": each}} for each in spaces))
     placed = [("far", "s1", spaces[0]), ("near", "a1", spaces[0]), *(("real", "a1", each) for each in spaces)]
     pods = traffic.start(cluster, *(traffic.pod(*each, labels) for each in placed))
@@ -102,9 +102,9 @@ def _under_policies(session: Session, cluster: Cluster) -> None:
     _sink("a1", real)
     _memory()
     before = _memory()
-    _run("s1", "fill", SIMULATED_PODS, _SPACES)
+    _run("s1", "fill", SIMULATED_PODS, SPACES)
     for _ in range(_ROUNDS):
-        for name, policies in (("a new connection, no policy", []), ("a new connection", _policies())):
+        for name, policies in (("a new connection, no policy", []), ("a new connection", all_policies())):
             for each in spaces:
                 cluster.kubectl("delete", "--raw", f"/apis/networking.k8s.io/v1/namespaces/{each}/networkpolicies")
             if policies:
