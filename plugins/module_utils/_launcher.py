@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import importlib
 import json
@@ -39,6 +40,8 @@ def result(
         content = sent or Path(upload).read_bytes()
         if not hashlib.sha256(content).hexdigest().startswith(package.stem):
             return {"failed": True, **_CUT_SHORT}
+    # What the imports create stays for good, and the collector would go through it again and again.
+    gc.set_threshold(20_000)
     # It runs from memory, because a step may move or delete the file.
     with open(os.memfd_create("kubekeel"), "wb") as copy:
         copy.write(content)
@@ -69,7 +72,7 @@ def _main() -> None:
     if task["logged"]:
         syslog.openlog(f"ansible-kubekeel.cluster.{name}", 0, getattr(syslog, task["facility"], syslog.LOG_USER))
         syslog.syslog(f"Invoked with {task['logged']}")
-    found = _from_service(task) if task["service"] and _installed(Path(params["package"])) else None
+    found = _from_service(task) if task["service"] else None
     print(f"\n{json.dumps(found or result(name, params, task['secrets'], task['modes'], sent))}", flush=True)
     # Taking the imported libraries apart again would be a tenth of a short task.
     os._exit(0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import zipimport
@@ -23,5 +22,3 @@ class _Importer(zipimport.zipimporter):
 
 
 sys.path_hooks.insert(0, _Importer)
-# What the imports create stays for good, and the collector would go through it again and again.
-gc.set_threshold(20_000)

@@ -170,8 +170,9 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 
         standby_client.main(Host(), _own_package() or os.readlink(layout.COMMAND))
     elif command == "sync":
-        from . import sync
+        from . import idle_tasks, sync
 
+        idle_tasks.start(_own_package())
         sync.main(Host())
     else:
         _tool(command, arguments)

@@ -56,7 +56,10 @@ def answer(host: Host, task: Mapping[str, Any], own_package: str) -> dict[str, A
     if params["package"] != own_package or not idle_tasks.is_offered(name, params):
         return None
     try:
-        outcome = executor.execute(_idle(requests.handler(name)(host, params)), check_mode=modes["check_mode"])
+        # A kept connection that breaks is an error like any other.
+        with host.kube.session() if name == "cluster_config" else contextlib.nullcontext(host.kube) as api:
+            step = requests.handler(name)(Host(**{**vars(host), "kube": api}), params)
+            outcome = executor.execute(_idle(step), check_mode=modes["check_mode"])
     except Exception:
         return None
     # A node is compared with its settings only if its checks have found nothing.
