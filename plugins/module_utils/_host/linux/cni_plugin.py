@@ -5,11 +5,18 @@ It wraps the plugin `bridge`. A new pod gets its address from the sync service, 
 
 from __future__ import annotations
 
-import json
 import os
+import sys
+
+_BRIDGE = os.path.join(os.path.dirname(sys.argv[0]), "bridge")
+# Only a new pod needs more than `bridge`, and the imports below are most of a call.
+if __name__ == "__main__" and os.environ.get("CNI_COMMAND") != "ADD":
+    os.execv(_BRIDGE, [_BRIDGE])
+
+# ruff: noqa: E402
+import json
 import socket
 import subprocess
-import sys
 import time
 from typing import Any
 
@@ -42,16 +49,12 @@ def ask(request: dict[str, Any], start_seconds: float = _START_SECONDS) -> dict[
         return answer
 
 
-def _bridge(config: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
-    program = os.path.join(os.path.dirname(sys.argv[0]), "bridge")
-    return subprocess.run([program], input=json.dumps(config).encode(), stdout=subprocess.PIPE, check=False)
-
-
 def _add(config: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
     pairs = (each.partition("=") for each in os.environ.get("CNI_ARGS", "").split(";"))
     pod = {"sandbox": os.environ["CNI_CONTAINERID"], "arguments": {name: value for name, _, value in pairs}}
     addresses = ask({"ask": "addresses", **pod})["addresses"]
-    done = _bridge({**config, "args": {"cni": {"ips": addresses}}})
+    given = json.dumps({**config, "args": {"cni": {"ips": addresses}}}).encode()
+    done = subprocess.run([_BRIDGE], input=given, stdout=subprocess.PIPE, check=False)
     if not done.returncode:
         ask({"ask": "rules", **pod, "result": json.loads(done.stdout)})
     return done
@@ -60,7 +63,7 @@ def _add(config: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
 def main() -> None:
     config = {**json.loads(sys.stdin.read() or "{}"), "type": "bridge"}
     try:
-        done = _add(config) if os.environ.get("CNI_COMMAND") == "ADD" else _bridge(config)
+        done = _add(config)
     except (NoRulesError, OSError) as error:
         message = f"the pod has no network rules yet: {error}" if isinstance(error, NoRulesError) else str(error)
         print(json.dumps({"cniVersion": config.get("cniVersion"), "code": _TRY_AGAIN_LATER, "msg": message}))
