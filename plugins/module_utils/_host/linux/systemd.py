@@ -24,6 +24,7 @@ class Status:
     failed: bool = False
     # The fingerprint comes from the main process's environment.
     fingerprint: str = ""
+    pid: str = "0"
 
 
 def _fingerprint(pid: str) -> str:
@@ -57,12 +58,13 @@ class Systemd:
                 restarts=int(fields.get("NRestarts", 0)),
                 failed=fields["ActiveState"] == "failed" or fields["SubState"].startswith("auto-restart"),
                 fingerprint=_fingerprint(fields.get("MainPID", "0")),
+                pid=fields.get("MainPID", "0"),
             )
         return found
 
     def outdated(self, names: Sequence[str]) -> dict[str, list[str]]:
         """Maps each unit to the files of its main process that an update has replaced, if there are any."""
-        return {name: paths for name, pid in zip(names, _main_pids(names)) if (paths := _replaced(pid))}
+        return {name: paths for name, status in self.statuses(names).items() if (paths := _replaced(status.pid))}
 
     def pause(self, unit: str, seconds: float) -> None:
         """Halts the unit's main process, if it has one, until `resume` or for that long. It returns at once."""

@@ -7,6 +7,7 @@ from ..._core.errors import KeelError
 from ..._core.inputs import variables
 from ..._core.model import roles
 from ..._core.model.survey import InventoryHost, Survey
+from ..._host import one_look
 from ..._host.host import Host
 from ..._host.store import revisions
 from ..._steps import executor, on_node
@@ -40,6 +41,7 @@ def _is_up_to_date(host: Host, survey: Survey, params: options.Params) -> bool:
 def for_node_info(host: Host, params: options.Params) -> Step:
     offered = [params[name] for name in ("token", "new_token") if params[name]]
     settings = options.settings(params)
+    host = one_look.of(host) if params["compare"] and not params["wait"] else host
 
     def look() -> Survey:
         return node_info.survey(
