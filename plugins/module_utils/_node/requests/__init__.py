@@ -21,7 +21,7 @@ from .options import Params
 
 # A module that is not listed has a file of its own name.
 _SHARED_FILES = {
-    "node": ("bootstrap", "claim", "diagnose", "node_check", "prepare", "reset"),
+    "node": ("bootstrap", "diagnose", "node_check", "reset"),
     "backups": ("recover", "restore", "snapshot", "snapshot_move", "verify_backup"),
     "cluster": (
         *("ca_rotation", "cluster_info", "defragment", "drain_check", "join_token"),

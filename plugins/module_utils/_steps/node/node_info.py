@@ -23,7 +23,7 @@ from ..._host.store.node_files import NodeState
 from ..adoption import survey as adoption
 from ..backups import ledger
 from ..network import firewall
-from . import checks, defaults, node_data, salvage
+from . import defaults, node_data, salvage
 from .salvage import Salvaged
 
 
@@ -104,6 +104,9 @@ def _salvaged_membership(
         membership = Membership(identity.cluster_id, node=identity.node, origin=state.JOINED, epoch=identity.epoch)
         return replace(membership, findings=findings, damage=found.damage)
     if with_checks and not found.damage:
+        # A blank host compiles what it imports.
+        from . import checks
+
         findings = checks.findings(host, node_state)
     return replace(_membership(host, node_state, offered_tokens), findings=findings, damage=found.damage)
 

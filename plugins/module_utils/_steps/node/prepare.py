@@ -83,23 +83,9 @@ def _stray_runtime(host: Host) -> Step:
         yield change("mask", runtime.STRAY_UNIT, mask)
 
 
-def _receive(host: Host, uploads: Mapping[str, Upload]) -> None:
-    """The disk takes the files while the processor hashes them."""
-
-    def write_out() -> None:
-        for upload in uploads.values():
-            host.disk.sync(upload.source)
-
-    def verify() -> None:
-        for path, upload in uploads.items():
-            if files.sha256(host.disk, upload.source) != upload.sha256:
-                name = Path(path).name
-                raise KeelError(f"The copy of {name} arrived cut short. Check the free disk space, and run again.")
-
-    host.clock.in_parallel(lambda work: work(), (verify, write_out), 2)
-
-
 def _place(disk: Disk, path: str, upload: Upload) -> None:
+    if files.sha256(disk, upload.source) != upload.sha256:
+        raise KeelError(f"The copy of {Path(path).name} arrived cut short. Check the free disk space, and run again.")
     with files.replacing(disk, path, 0o644 if path.startswith(layout.IMAGES) else 0o755) as written:
         disk.move(upload.source, written)
         disk.set_owner(written, (0, 0))
@@ -107,6 +93,22 @@ def _place(disk: Disk, path: str, upload: Upload) -> None:
             with disk.open(written, "r+b") as package:
                 bytecode.add(package, path)
     programs.note(disk, [path], "" if path.startswith(layout.PACKAGES) else upload.sha256)
+
+
+def _place_all(host: Host, uploads: Mapping[str, Upload]) -> None:
+    """The disk takes the files while the processor compiles the package and hashes the rest."""
+
+    def place() -> None:
+        for path in sorted(uploads, key=lambda path: not path.startswith(layout.PACKAGES)):
+            _place(host.disk, path, uploads[path])
+
+    def write_out() -> None:
+        for upload in uploads.values():
+            # It may be in its place by now.
+            with contextlib.suppress(FileNotFoundError):
+                host.disk.sync(upload.source)
+
+    host.clock.in_parallel(lambda work: work(), (write_out, place), 2)
 
 
 def _offer_crictl(disk: Disk, path: str) -> None:
@@ -136,9 +138,7 @@ def _programs(host: Host, request: PrepareRequest) -> Step:
                 )
 
     yield Action(download, [Change("download", binary.path) for binary in missing])
-    yield Action(lambda: _receive(host, uploads))
-    for path, upload in uploads.items():
-        yield change("write", path, _place, host.disk, path, upload)
+    yield Action(lambda: _place_all(host, uploads), [Change("write", path) for path in uploads])
     if roles.runs_pods(request.roles):
         yield Action(lambda: _offer_crictl(host.disk, needs.crictl(versions).path))
 
