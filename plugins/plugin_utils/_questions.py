@@ -49,6 +49,11 @@ def is_among(run: Run, kind: str) -> bool:
     return not roles.is_server(run.host.roles) or run.name in names(run, kind)
 
 
+def is_for_none(run: Run, kind: str) -> bool:
+    """With this as `run_once`, a task that no host needs is skipped once, and not in a new process for each host."""
+    return run.name == run.variables["ansible_play_batch"][0] and not _selection.selected(run, kind)
+
+
 def turns(run: Run, kind: str) -> list[str]:
     """A server of that kind gets all such servers of the batch in their order. Any other host gets none."""
     servers = f"{kind.removesuffix(' servers')} servers"
@@ -86,7 +91,7 @@ def plays_of_site(_run: Run) -> list[dict[str, Any]]:
 
 _SHARED: tuple[Callable[..., Any], ...] = (
     _connection_defaults.interpreter,
-    *(names, hosts, delegate, is_among, turns, silence, has_kept_plan, can_report, plays_of_site),
+    *(names, hosts, delegate, is_among, is_for_none, turns, silence, has_kept_plan, can_report, plays_of_site),
     *(_surveying.excluded_servers, _snapshot_moves.snapshots_to_move, _summary.summary),
     *(_rollout.rollout_steps, _rollout.rollout_news),
     *(_tags.tags_of_site, _tags.skipped_parts, _tags.operation_of_site, _tags.tag_refusal, _tags.tags_of_refusal),
