@@ -109,7 +109,7 @@ def _node(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def _api(host: Host, node_state: NodeState) -> Iterator[Finding]:
-    if not host.network.is_ok(f"{layout.url(layout.LOOPBACK, layout.API_BALANCER_PORT)}/readyz"):
+    if not health.any_api_is_ready(host):
         yield Kind.NO_API.of(port=layout.API_PORT)
 
 
