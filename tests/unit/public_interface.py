@@ -137,7 +137,7 @@ def route_statuses(routes):
 
     async def ask(listening):
         server = asyncio.create_task(
-            join_server.JoinServer(_Admitter(), lambda: context, "its machine").serve(listening)
+            join_server.JoinServer(_Admitter(), lambda: context, "its machine", lambda: None).serve(listening)
         )
         try:
             return {route: await asyncio.to_thread(_status, listening.getsockname()[1], route) for route in routes}

@@ -11,7 +11,8 @@ MAPS = """\
 
 
 def test_only_replaced_code_makes_a_unit_outdated(monkeypatch):
-    monkeypatch.setattr(commands, "run", lambda *_: "0\n\n7\n")
+    shown = "MainPID=0\nActiveState=inactive\nSubState=dead\n\nMainPID=7\nActiveState=active\nSubState=running\n"
+    monkeypatch.setattr(commands, "run", lambda *_: shown)
     monkeypatch.setattr(Disk, "read", lambda _self, path: MAPS if path == "/proc/7/maps" else "")
     assert systemd.Systemd().outdated(["stopped", "lb"]) == {
         "lb": ["/usr/lib/x86_64-linux-gnu/libc.so.6", "/usr/sbin/haproxy"]
