@@ -1,7 +1,7 @@
 ---
 # Bring every member to the rotation's present step, then enter the next.
 - name: Update servers in turn, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating_in_turn') }}"
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating servers') }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -13,8 +13,8 @@
         tasks_from: _update
         rolespec_validate: false
 
-- name: Update the other nodes at once, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
-  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating_at_once') }}"
+- name: Update the agents, for phase {{ lookup('kubekeel.cluster.run', 'phase') }}
+  hosts: "{{ lookup('kubekeel.cluster.run', 'hosts', 'rotating agents') }}"
   strategy: linear
   gather_facts: false
   become: true

@@ -69,11 +69,6 @@ waiting:
   returned: success
   type: list
   elements: str
-in_turn:
-  description: Whether the servers among them must go one at a time, because etcd or an API server may restart.
-  returned: if nodes are waiting
-  type: bool
-  version_added: 0.2.0
 notes:
   description: What an operator should know, such as the credentials that C(retire) will end.
   returned: success

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._core.inputs import scopes
-from ...module_utils._core.model import roles
 from ...module_utils._core.model.record import PARTS
 from ...module_utils._core.model.survey import InventoryHost
 from ...module_utils._core.rules.planning import Plan
@@ -24,7 +23,6 @@ class Rotated:
     phase: str = ""
     rotation_id: str = ""
     waiting: tuple[str, ...] = ()
-    in_turn: bool = True
     notes: tuple[str, ...] = ()
 
 
@@ -48,10 +46,9 @@ def _waiting(run: Run) -> tuple[str, ...]:
     return run.result(Rotated).waiting
 
 
-def _rotating(run: Run, *, in_turn: bool) -> list[InventoryHost]:
-    nodes, has_turns = {host.node_name: host for host in _selection.joined(run)}, run.result(Rotated).in_turn
-    late = (nodes[name] for name in _waiting(run) if name in nodes)
-    return [host for host in late if (has_turns and roles.is_server(host.roles)) == in_turn]
+def _rotating(run: Run) -> list[InventoryHost]:
+    nodes = {host.node_name: host for host in _selection.joined(run)}
+    return [nodes[name] for name in _waiting(run) if name in nodes]
 
 
 def _rotated(run: Run) -> list[InventoryHost]:
@@ -62,8 +59,7 @@ class Rotation(Operation):
     writes_files = exports = True
     results = (Rotated,)
     selections = {
-        "rotating_in_turn": lambda run: _rotating(run, in_turn=True),
-        "rotating_at_once": lambda run: _rotating(run, in_turn=False),
+        "rotating": _rotating,
         "unfinished": lambda run: run.any if _waiting(run) else [],
         "rotated": _rotated,
     }

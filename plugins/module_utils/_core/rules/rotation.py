@@ -90,11 +90,6 @@ def is_held(record: Record, until: str) -> bool:
     return until in _HOLDS and step in forward and forward.index(step) >= forward.index(_HOLDS[until])
 
 
-def is_in_turn(record: Record) -> bool:
-    """The steps for pods' tokens restart neither etcd nor an API server, so all nodes may take them at once."""
-    return record.rotation.step not in (TOKENS, UNTOKENS)
-
-
 def waiting(
     record: Record, members: Sequence[Peer], confirmed: Mapping[str, Confirmation], skipped: Collection[str] = ()
 ) -> list[str]:

@@ -155,8 +155,7 @@ class _Rotation:
                 confirmed = functools.partial(self._check_confirmed, record)
                 host.clock.retry(confirmed, (NotYetError, UnreachableError), self._patience(), pause=0.5)
             elif late := self._waiting(record):
-                order = fetching.leader_last(self.host, view, late)
-                yield Report({"waiting": order, "in_turn": rotation.is_in_turn(record), "notes": []})
+                yield Report({"waiting": fetching.leader_last(self.host, view, late), "notes": []})
                 return
             if record.rotation.step == parts.STAGE:
                 yield from between_steps.snapshot(host, self.store, record)
