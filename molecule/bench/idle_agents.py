@@ -42,6 +42,8 @@ def _checks(server: str, agents: list[dict[str, Any]]) -> str:
     lines = "".join(f"  server {agent['name']} {address[1]}\n" for agent in agents)
     shared = re.sub(r"(^  server .*\n)+", lines, shared, flags=re.MULTILINE).replace(":6444", ":16444")
     shared = shared.replace("/run/kubekeel-lb.sock", _STATISTICS).replace("/run/kubekeel-lb-", "/run/simulated-")
+    # Real agents have not all started at one moment.
+    shared = re.sub(r"max-spread-checks .*", "max-spread-checks 1s", shared)
     return shared + "".join(f"\nbackend check-{agent['name']}\n  source {agent['ip']}{backend}" for agent in agents)
 
 

@@ -9,7 +9,7 @@ from .session import AGENT, HOSTS, SERVERS, Session
 from .timing import Timed
 
 _TOKEN_WAIT_SECONDS = 60
-_WRITES, _FAST_RATE, _HANDOVERS = 30_000, 120, 10
+_WRITES, _FAST_RATE, _HANDOVERS = 30_000, 50, 10
 
 
 def _rotate(session: Session, cluster: Cluster, hosts: Sequence[str]) -> Timed:

@@ -352,6 +352,7 @@ def network_tells_a_closed_port_from_a_dead_host(host, place):
     assert (network.is_ok(f"https://{place.ip}:6443/readyz"), network.is_ok("http://127.0.0.1:9/")) == (True, False)
     assert network.status_of("http://127.0.0.1:9/", "example.invalid") == 0
     assert f"description {network.balancer_digest()}\n" in host.disk.read(f"{CURRENT}/haproxy.cfg")
+    assert network.balancer_state().startswith("1\n")
 
 
 def network_verifies_a_join_server(host, place):

@@ -1,5 +1,7 @@
 """The cluster that `site` built does what a cluster is for."""
 
+import csv
+
 from harness import lab, traffic, wait_for
 from harness.cluster import PKI, etcd_members, etcdctl
 
@@ -35,6 +37,24 @@ def test_pod_traffic_is_encrypted_closed_to_neighbours_and_bound_by_policies(clu
     )
     assert "allowed by default/db" in lab.ssh("s3", "kubekeel policy explain friend db 80").stdout
     cluster.kubectl("delete", "networkpolicy/db", *(f"pod/{name}" for name in placed))
+
+
+def test_a_reloaded_load_balancer_checks_every_server_at_once(cluster):
+    def ask(command):
+        program = f"import socket; s = socket.socket(1); s.connect('/run/kubekeel-lb.sock'); s.send(b'{command}\\n')"
+        return lab.ssh("a2", "python3 -", stdin=f"{program}; print(s.makefile().read())").stdout.splitlines()
+
+    def process():
+        return next(line for line in ask("show info") if line.startswith("Pid:"))
+
+    def checked():
+        rows = csv.DictReader(ask("show stat -1 4 -1"))
+        return {row["svname"] for row in rows if row["# pxname"] == "api" and row["check_status"].endswith("L4OK")}
+
+    before = process()
+    lab.ssh("a2", "systemctl reload kubekeel-lb")
+    wait_for("a new process", lambda: process() != before)
+    wait_for("its first checks", lambda: checked() == {"s1", "s2", "s3"}, 20)
 
 
 def test_logs_are_read_through_the_api(cluster):

@@ -49,6 +49,8 @@ NODE_LOCK = "/run/kubekeel.lock"
 REVOKED = "/run/kubekeel-revoked"
 AUTHORIZERS, ETCD_CRL = f"{REVOKED}/authorizers.json", f"{REVOKED}/etcd.crl"
 BALANCER_SOCKET = "/run/kubekeel-lb.sock"
+# For the length of a reload, this tells the new HAProxy which servers are down.
+BALANCER_STATE = "/run/kubekeel-lb.state"
 # An agent's HAProxy sends its checks of the API servers to itself here.
 CHECKS_SOCKET = "/run/kubekeel-lb-checks.sock"
 UNITS = "/etc/systemd/system"

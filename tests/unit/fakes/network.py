@@ -125,6 +125,9 @@ class FakeNetwork:
         service = self._service(ip, port)
         return bool(service) and json.loads(service.files["node.json"])["name"] == name
 
+    def balancer_state(self):
+        return "1\n" if self._machine.service(units.BALANCER) else ""
+
     def balancer_statistics(self):
         return self.statistics
 

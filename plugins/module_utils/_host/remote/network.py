@@ -111,6 +111,10 @@ class Network:
         """Returns the digest of HAProxy's running configuration, or "" without an answer."""
         return _ask_balancer("show info").partition("description: ")[2].partition("\n")[0]
 
+    def balancer_state(self) -> str:
+        """Returns what HAProxy knows of its servers, in the form of its state file."""
+        return _ask_balancer("show servers state")
+
     def balancer_statistics(self) -> str:
         return _ask_balancer("show stat -1 4 -1")
 

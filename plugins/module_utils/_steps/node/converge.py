@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from ..._core import layout
 from ..._core.components import configs, delta, render, units
 from ..._core.components.delta import Delta, Observed, Service
 from ..._core.components.render import Revision
 from ..._core.errors import KeelError, UnreachableError
 from ..._host.host import Host
-from ..._host.linux import late_units, unit_links
+from ..._host.linux import files, late_units, unit_links
 from ..._host.remote import health
 from ..._host.store import images, node_files, revisions
 from ..executor import Action
@@ -38,11 +39,14 @@ def _reload_balancer(host: Host, target: Revision) -> None:
         if host.network.balancer_digest() != configs.haproxy_digest(target.files["haproxy.cfg"]):
             raise UnreachableError("not reloaded")
 
+    files.write(host.disk, layout.BALANCER_STATE, host.network.balancer_state())
     host.systemd.act("reload", [units.service(units.BALANCER)])
     try:
         host.clock.retry(check, UnreachableError, 15, pause=0.1)
     except UnreachableError:
         raise gate.failure(host, units.BALANCER, "did not take its new configuration") from None
+    finally:
+        files.remove(host.disk, layout.BALANCER_STATE)
 
 
 def _import_images(host: Host, todo: Delta) -> None:

@@ -24,9 +24,13 @@ global
   # After a reload, the old process keeps its connections for this long.
   hard-stop-after 1h
   stats socket {{ layout.BALANCER_SOCKET }} mode 600 level user
+  # A new process would otherwise take every server for ready, and spread its first checks over minutes.
+  server-state-file {{ layout.BALANCER_STATE }}
+  max-spread-checks 10ms
 
 defaults
   mode tcp
+  load-server-state-from-file global
   option redispatch 1
   option srvtcpka
   retries 3
