@@ -257,6 +257,7 @@ class FakeSystemd:
                 self._start(unit)
             if verb == "reload" and unit in self.running:
                 self.running[unit].files = self._machine.disk.read_tree(layout.CURRENT)
+                self.running[unit].taken_over = self._machine.disk.read(layout.BALANCER_STATE)
         if listed:
             self._machine.world.wrote("service")
 

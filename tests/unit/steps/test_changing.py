@@ -111,6 +111,14 @@ def test_a_change_that_is_killed_is_finished_by_the_next_run(change):
     assert write > 4
 
 
+def test_a_reloaded_balancer_learns_which_servers_were_down_and_a_restarted_one_does_not(single):
+    agent = single["a1"]
+    single["s1"].move_to(NEW)
+    single.run().site()
+    assert agent.service(units.BALANCER).taken_over == agent.host.network.balancer_state() != ""
+    assert not agent.disk.exists(layout.BALANCER_STATE)
+
+
 def test_a_port_of_the_new_roles_must_be_free_or_our_load_balancers(single):
     holders = {layout.API_BALANCER_PORT: "haproxy (7)", layout.API_PORT: "nginx (8)"}
     listeners = lambda ports: tuple(Listener(*each) for each in holders.items() if each[0] in ports)  # noqa: E731
