@@ -88,7 +88,7 @@ def on_cluster(session: Session, cluster: Cluster) -> None:
         "agents": [{"name": f"idle-{number}", "ip": str(_ADDRESSES[1 + number])} for number in range(AGENTS)],
         "servers": [lab.addr(name) for name in SERVERS],
         "measured": lab.addr(server),
-        "dns_pods": [pod["status"]["podIP"] for pod in dns],
+        "dns_pods": [pod["status"]["podIP"] for pod in dns if pod["spec"]["nodeName"] == server],
         "password": secrets.token_hex(24),
     }
     cluster.kubectl("create", "namespace", "simulated")

@@ -1,6 +1,7 @@
 """Runs on an agent, with the node package on its path: sends what the idle agents in /run/load.json would send.
 
-The rates are the product's own. The first request that fails, or falls behind, ends the program.
+The rates are the product's own. What only the other servers would bear is left out, since they share the cores.
+The first request that fails, or falls behind, ends the program.
 """
 
 import asyncio
@@ -43,6 +44,8 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 job = json.loads(Path("/run/load.json").read_text())
 agents, servers = job["agents"], job["servers"]
+# These agents have chosen the measured server.
+its_agents = range(servers.index(job["measured"]), len(agents), len(servers))
 authorities = Path(layout.current("pki/server-ca.crt")).read_text()
 as_proxy, as_admin, anonymous = (
     web.as_leaf(authorities, "kube-proxy"),
@@ -69,7 +72,7 @@ def api(number: int, context: Any) -> Any:
     return kube.Kube(direct=(layout.url(servers[number % len(servers)], layout.API_PORT), context))
 
 
-def each_agent(seconds: float, request: Callable[[int], object]) -> None:
+def each_agent(seconds: float, request: Callable[[int], object], *, only_its: bool = False) -> None:
     """Every agent makes the request once in that time. A thread keeps to one server."""
     threads = THREADS_A_SERVER * len(servers)
 
@@ -83,7 +86,8 @@ def each_agent(seconds: float, request: Callable[[int], object]) -> None:
                 request(number)
 
     for first in range(threads):
-        start(send, first)
+        if first in its_agents or not only_its:
+            start(send, first)
 
 
 def ask(number: int, route: str, request: object = None) -> bytes:
@@ -148,12 +152,12 @@ async def watch(number: int, opening: asyncio.Semaphore, path: str, **selectors:
 async def stay_connected(then: Callable[[], None]) -> None:
     opening, selector = asyncio.Semaphore(THREADS_A_SERVER), "kubernetes.io/service-name in (kube-dns,coredns)"
     async with asyncio.TaskGroup() as tasks:
-        for number in range(len(agents)):
+        for number in its_agents:
             async with opening:
                 tasks.create_task(follow_rules(number, opening))
                 tasks.create_task(watch(number, opening, kube.NODES))
                 tasks.create_task(watch(number, opening, SLICES, labelSelector=selector))
-            await asyncio.sleep(START_SECONDS / len(agents))
+            await asyncio.sleep(START_SECONDS / len(its_agents))
         then()
 
 
@@ -202,8 +206,8 @@ def ours() -> None:
 
     def poll() -> None:
         each_agent(STATUS_SECONDS, as_kubelet(report))
-        each_agent(pace.cluster_poll(len(agents)), lambda number: ask(number, protocol.CLUSTER))
-        each_agent(pace.package_poll(len(agents)), lambda number: ask(number, protocol.PACKAGE_DIGEST))
+        each_agent(pace.cluster_poll(len(agents)), lambda number: ask(number, protocol.CLUSTER), only_its=True)
+        each_agent(pace.package_poll(len(agents)), lambda number: ask(number, protocol.PACKAGE_DIGEST), only_its=True)
         each_agent(pace.RENDER_SECONDS, confirm)
         each_agent(pace.dns_probe(len(agents)), probe_dns)
         Path("/run/load.ready").touch()
