@@ -54,12 +54,9 @@ def _assert_all_up() -> None:
     assert states == ["UP"] * AGENTS, f"The checks end in {set(states)}."
 
 
-def _under(load: str, server: str, start_seconds: float, *then: str) -> Used:
-    """`then` are commands that add to the load, once its connections are open."""
+def _under(load: str, server: str, start_seconds: float) -> Used:
     lab.ssh(AGENT, f"rm -f /run/load.ready; systemd-run --unit load {_PYTHON} /run/load.py {load}")
     lab.ssh(AGENT, f"until test -e /run/load.ready; do {_IS_LOADING} || exit; sleep 0.5; done", timeout=300)
-    for command in then:
-        lab.ssh(AGENT, command)
     time.sleep(start_seconds)
     used = host_cpu.over(server, _SECONDS)
     lab.ssh(AGENT, f"{_IS_LOADING} && systemctl stop load")
@@ -105,8 +102,9 @@ def on_cluster(session: Session, cluster: Cluster) -> None:
     job = _populate(cluster, job)
     lab.ssh(AGENT, "cat >/run/load.json", stdin=json.dumps(job))
     lab.ssh(AGENT, "cat >/run/checks.cfg", stdin=_checks(server, job["agents"]))
-    checks = "systemd-run --unit checks -p LimitNOFILE=65536 /usr/sbin/haproxy -db -f /run/checks.cfg"
-    ours = _under("ours", server, _START_SECONDS, checks).above(rest)
+    lab.ssh(AGENT, "systemd-run --unit checks -p LimitNOFILE=65536 /usr/sbin/haproxy -db -f /run/checks.cfg")
+    time.sleep(_START_SECONDS)
+    ours = _under("ours", server, _START_SECONDS).above(rest)
     _assert_all_up()
     lab.ssh(AGENT, "systemctl stop checks")
     note = f"{ours.shares(ours.seconds)}, the checks' bare connections {in_kernel:.0f}"
