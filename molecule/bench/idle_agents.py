@@ -23,7 +23,7 @@ _POD_CIDR = "10.32.0.0/13"
 VARIABLES = {"keel_pod_cidr": _POD_CIDR, "keel_controller_manager_args": {"node-monitor-grace-period": "1h"}}
 # The real agent takes these addresses for its own.
 _ADDRESSES = ipaddress.ip_network("198.18.0.0/20")
-# A question about rules is held for 12 s, so the time is a multiple of that. The first of each agent costs more.
+# A question about rules is held for 12 s, so the time is a multiple of that.
 _SECONDS, _START_SECONDS = 36, 14
 # The other processes would only add to the baseline.
 _BEARING_LEASES = ("apiserver", "etcd", "join")

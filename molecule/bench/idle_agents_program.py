@@ -55,6 +55,8 @@ as_proxy, as_admin, anonymous = (
 as_admin.load_cert_chain("/run/admin.pem")
 # The watches go on from the last write that is known.
 newest = {"revision": ""}
+# These agents' questions have been held once. Until then the server works their rules out, and they are not idle.
+idle: set[int] = set()
 
 
 def start(work: Callable[..., object], *arguments: object) -> None:
@@ -81,7 +83,9 @@ def each_agent(seconds: float, request: Callable[[int], object], *, only_its: bo
         for turn in itertools.count():
             for number in range(first, len(agents), threads):
                 early = began + (turn + number / len(agents)) * seconds - time.monotonic()
-                assert early > -5, f"The rate of {request.__name__} was not kept."
+                assert early > -5, (
+                    f"The rate of {request.__name__} was not kept, after {time.monotonic() - began:.0f} s."
+                )
                 time.sleep(max(early, 0))
                 request(number)
 
@@ -125,6 +129,7 @@ async def follow_rules(number: int, opening: asyncio.Semaphore) -> None:
     repeated = formats.dumps(replace(question, digest=rules.digest, held=rules.held)).encode()
     while True:
         assert rules.digest.encode() in await answer(repeated), "The rules have changed."
+        idle.add(number)
         await asyncio.sleep(0.02)
 
 
@@ -158,6 +163,8 @@ async def stay_connected(then: Callable[[], None]) -> None:
                 tasks.create_task(watch(number, opening, kube.NODES))
                 tasks.create_task(watch(number, opening, SLICES, labelSelector=selector))
             await asyncio.sleep(START_SECONDS / len(its_agents))
+        while len(idle) < len(its_agents):
+            await asyncio.sleep(0.5)
         then()
 
 
