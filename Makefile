@@ -61,7 +61,7 @@ test-all: test
 scenarios: setup
 	$(BIN)/python tools/scenarios.py $(SCENARIOS)
 
-# Neither is a test: see docs/performance.md. `make bench ARGS=--help` lists the options.
+# Neither is a test: see docs/performance.md and docs/soak.md. `make bench ARGS=--help` lists the options.
 bench: setup
 	PYTHONPATH=molecule $(BIN)/python -m bench $(ARGS)
 

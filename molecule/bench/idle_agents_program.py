@@ -38,7 +38,8 @@ START_SECONDS = 12
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/simulated/leases"
 SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 SERVICES = "/api/v1/namespaces/kube-system/services"
-THREADS_A_SERVER = 4
+# No real agent waits for another's answer.
+THREADS_A_SERVER, OPENING_AT_ONCE = 16, 4
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -155,7 +156,7 @@ async def watch(number: int, opening: asyncio.Semaphore, path: str, **selectors:
 
 
 async def stay_connected(then: Callable[[], None]) -> None:
-    opening, selector = asyncio.Semaphore(THREADS_A_SERVER), "kubernetes.io/service-name in (kube-dns,coredns)"
+    opening, selector = asyncio.Semaphore(OPENING_AT_ONCE), "kubernetes.io/service-name in (kube-dns,coredns)"
     async with asyncio.TaskGroup() as tasks:
         for number in its_agents:
             async with opening:
