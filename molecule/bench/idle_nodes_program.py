@@ -11,7 +11,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from kubekeel._core import formats
 from kubekeel._core.model import tokens
@@ -25,7 +25,7 @@ from kubekeel._steps import fetching
 THREADS = 8
 host, job = Host(), json.load(sys.stdin)
 model = host.kube.node(job["model"])
-ranges = list(ipaddress.ip_network(job["pod_cidr"]).subnets(new_prefix=24))
+ranges = list(ipaddress.IPv4Network(job["pod_cidr"]).subnets(new_prefix=24))
 
 
 def node(number: int, agent: dict[str, Any]) -> dict[str, Any]:
@@ -44,8 +44,7 @@ def create(first: int) -> None:
             path, labels = f"/api/v1/namespaces/{space}/pods", {"app": f"app-{number % 10}", "tier": "tier-0"}
             container = {"name": "main", "image": "none", "ports": [{"name": "http", "containerPort": 8080}]}
             spec = {"nodeName": agent["name"], "containers": [container], "tolerations": [{"operator": "Exists"}]}
-            wanted = {"metadata": {"name": agent["name"], "labels": labels}, "spec": spec}
-            pod = cast("dict[str, Any]", api.send("POST", path, wanted))
+            pod: Any = api.send("POST", path, {"metadata": {"name": agent["name"], "labels": labels}, "spec": spec})
             ip = str(ranges[-1 - number][2])
             api.patch(f"{path}/{agent['name']}/status", {"status": {"phase": "Running", "podIPs": [{"ip": ip}]}})
             agent["pods"] = {pod["metadata"]["uid"]: space}
