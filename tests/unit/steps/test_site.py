@@ -3,7 +3,8 @@
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError, UnreachableError
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import protocol
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import standby_client
 from fakes import playbooks
 from fakes.cluster import SINGLE, SPLIT, STACKED, Cluster, running
@@ -135,6 +136,22 @@ def test_a_refused_join_leaves_the_host_blank(single, arguments, refusal):
             "join", **{"roles": ["agent"], "urls": [single["s1"].ip], "token": join_token(single), **arguments}
         )
     assert single.state("a2") is None
+
+
+def test_a_join_outlasts_answers_that_come_too_late(single):
+    machine, late = single.add("a2", "agent"), [20, 20]
+    ask = machine.host.network.ask_join_server
+
+    def slowly(url, route, *rest):
+        answer = ask(url, route, *rest)
+        if route == protocol.CERTIFICATES and late:
+            machine.host.clock.sleep(late.pop())
+            raise UnreachableError("it did not answer")
+        return answer
+
+    machine.host.network.ask_join_server = slowly
+    single.run().site()
+    assert (late, "a2" in single.ready_nodes()) == ([], True)
 
 
 def test_a_standby_host_joins_from_its_file_and_deletes_the_token(single):

@@ -25,7 +25,8 @@ from ..node.wanted import Wanted
 from .certificate_order import Order
 from .terms import Access
 
-_FIRST_CONTACT_SECONDS = 20
+# A wrong address should fail soon. A server that has answered may be busy with others, and one request may take 20 s.
+_FIRST_CONTACT_SECONDS, _LATER_SECONDS = 20, 60
 
 
 def client(host: Host, access: Access) -> JoinClient:
@@ -50,8 +51,10 @@ class Contact:
         self._host, self._client = host, client(host, access)
         self._secret = tokens.parse(access.token).secret
         # The standby client has a loop of its own, and must not keep the node lock from a founder.
-        self._seconds = 0 if access.origin == state.STANDBY else _FIRST_CONTACT_SECONDS
+        is_patient = access.origin != state.STANDBY
+        self._seconds = _FIRST_CONTACT_SECONDS if is_patient else 0
         self.cluster = self._ask(protocol.CLUSTER)
+        self._seconds = _LATER_SECONDS if is_patient else 0
 
     def _ask(self, route: str, body: Request | None = None, validate: Callable[[Answer], None] | None = None) -> Answer:
         try:
