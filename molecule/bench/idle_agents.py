@@ -1,6 +1,5 @@
 """The CPU that idle agents cost a server, with policies and encryption on, against their kubelets' lease renewals."""
 
-import csv
 import ipaddress
 import json
 import re
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import lab, wait_for
-from harness.cluster import PKI, Cluster, each
+from harness.cluster import BALANCER_SOCKET, PKI, Cluster, backends, each
 
 from . import host_cpu, network
 from .host_cpu import Used
@@ -41,16 +40,14 @@ def _checks(server: str, agents: list[dict[str, Any]]) -> str:
     assert address, shared
     lines = "".join(f"  server {agent['name']} {address[1]}\n" for agent in agents)
     shared = re.sub(r"(^  server .*\n)+", lines, shared, flags=re.MULTILINE).replace(":6444", ":16444")
-    shared = shared.replace("/run/kubekeel-lb.sock", _STATISTICS).replace("/run/kubekeel-lb-", "/run/simulated-")
+    shared = shared.replace(BALANCER_SOCKET, _STATISTICS).replace("/run/kubekeel-lb-", "/run/simulated-")
     # Real agents have not all started at one moment.
     shared = re.sub(r"max-spread-checks .*", "max-spread-checks 1s", shared)
     return shared + "".join(f"\nbackend check-{agent['name']}\n  source {agent['ip']}{backend}" for agent in agents)
 
 
 def _assert_all_up() -> None:
-    ask = f"s = __import__('socket').socket(1); s.connect('{_STATISTICS}'); s.send(b'show stat -1 4 -1\\n')"
-    rows = csv.DictReader(lab.ssh(AGENT, "python3 -", stdin=f"{ask}; print(s.makefile().read())").stdout.splitlines())
-    states = [row["status"] for row in rows if row["# pxname"] == "api"]
+    states = [row["status"] for row in backends(AGENT, path=_STATISTICS).values()]
     assert states == ["UP"] * AGENTS, f"The checks end in {set(states)}."
 
 

@@ -1,10 +1,10 @@
 """A lab cluster as an operator meets it: playbooks, kubectl, etcdctl, openssl and systemctl."""
 
 import contextlib
+import csv
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import tempfile
@@ -18,6 +18,7 @@ from . import lab, silence
 from .waiting import wait_for
 
 PKI = "/etc/kubekeel/current/pki"
+BALANCER_SOCKET = "/run/kubekeel-lb.sock"
 BUSYBOX = "lab.local/busybox:1"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
@@ -74,14 +75,15 @@ def is_blank(host):
     return lab.ssh(host, "test -e /var/lib/kubekeel/node.json", check=False).returncode == 1
 
 
-def backends(host, proxy="api"):
-    """The servers that the running HAProxy has, as it reports them."""
-    ask = (
-        "import socket; s = socket.socket(socket.AF_UNIX); s.connect('/run/kubekeel-lb.sock'); "
-        "s.send(b'show stat -1 4 -1\\n'); print(s.makefile().read())"
-    )
-    rows = (line.split(",") for line in lab.ssh(host, f"python3 -c {shlex.quote(ask)}").stdout.splitlines())
-    return {row[1] for row in rows if row[0] == proxy}
+def ask_balancer(host, command, path=BALANCER_SOCKET):
+    program = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect('{path}'); s.send(b'{command}\\n')"
+    return lab.ssh(host, "python3 -", stdin=f"{program}; print(s.makefile().read())").stdout.splitlines()
+
+
+def backends(host, proxy="api", path=BALANCER_SOCKET):
+    """The servers that the running HAProxy has, with what it reports of each."""
+    rows = csv.DictReader(ask_balancer(host, "show stat -1 4 -1", path))
+    return {row["svname"]: row for row in rows if row["# pxname"] == proxy}
 
 
 def changed(output):

@@ -40,7 +40,9 @@ def test_the_dead_founder_is_removed(cluster):
     cluster.play("remove_node", keel_nodes="s1", keel_confirm=cluster.name)
     assert set(etcd_members("s2")) == {"s2", "s3"}
     assert "s1" not in cluster.kubectl("get", "nodes")
-    wait_for("s1 to leave the load balancers", lambda: backends("a1") == backends("s2") == {"s2", "s3"}, 30)
+    wait_for(
+        "s1 to leave the load balancers", lambda: backends("a1").keys() == backends("s2").keys() == {"s2", "s3"}, 30
+    )
 
 
 def test_a_new_server_joins_while_the_join_url_still_names_the_founder(cluster):
@@ -50,7 +52,9 @@ def test_a_new_server_joins_while_the_join_url_still_names_the_founder(cluster):
     lab.ssh("a1", f"systemd-run --unit watch --working-directory /etc/kubekeel/current {watch}")
     cluster.play("site")
     assert set(etcd_members("s4")) == {"s2", "s3", "s4"}
-    wait_for("s4 in the load balancers", lambda: backends("a1") == backends("s2") == {"s2", "s3", "s4"}, 30)
+    wait_for(
+        "s4 in the load balancers", lambda: backends("a1").keys() == backends("s2").keys() == {"s2", "s3", "s4"}, 30
+    )
     assert [server["name"] for server in stored("a2", "directory.json")["servers"]] == ["s2", "s3", "s4"]
     assert lab.ssh("a1", "systemctl is-active watch").stdout == "active\n"
     assert changed(cluster.play("site")) == set()

@@ -1,9 +1,7 @@
 """The cluster that `site` built does what a cluster is for."""
 
-import csv
-
 from harness import lab, traffic, wait_for
-from harness.cluster import PKI, etcd_members, etcdctl
+from harness.cluster import PKI, ask_balancer, backends, etcd_members, etcdctl
 
 
 def test_every_node_is_ready(cluster):
@@ -40,16 +38,11 @@ def test_pod_traffic_is_encrypted_closed_to_neighbours_and_bound_by_policies(clu
 
 
 def test_a_reloaded_load_balancer_checks_every_server_at_once(cluster):
-    def ask(command):
-        program = f"import socket; s = socket.socket(1); s.connect('/run/kubekeel-lb.sock'); s.send(b'{command}\\n')"
-        return lab.ssh("a2", "python3 -", stdin=f"{program}; print(s.makefile().read())").stdout.splitlines()
-
     def process():
-        return next(line for line in ask("show info") if line.startswith("Pid:"))
+        return next(line for line in ask_balancer("a2", "show info") if line.startswith("Pid:"))
 
     def checked():
-        rows = csv.DictReader(ask("show stat -1 4 -1"))
-        return {row["svname"] for row in rows if row["# pxname"] == "api" and row["check_status"].endswith("L4OK")}
+        return {name for name, row in backends("a2").items() if row["check_status"].endswith("L4OK")}
 
     before = process()
     lab.ssh("a2", "systemctl reload kubekeel-lb")

@@ -119,6 +119,21 @@ def test_a_reloaded_balancer_learns_which_servers_were_down_and_a_restarted_one_
     assert not agent.disk.exists(layout.BALANCER_STATE)
 
 
+def test_a_failed_reload_leaves_no_view_for_a_later_start(single, monkeypatch):
+    agent, act = single["a1"], single["a1"].host.systemd.act
+
+    def refusing(verb, names):
+        if verb == "reload":
+            raise KeelError("The reload failed.")
+        act(verb, names)
+
+    monkeypatch.setattr(agent.host.systemd, "act", refusing)
+    single["s1"].move_to(NEW)
+    with pytest.raises(KeelError, match="The reload failed"):
+        single.run().site()
+    assert not agent.disk.exists(layout.BALANCER_STATE)
+
+
 def test_a_port_of_the_new_roles_must_be_free_or_our_load_balancers(single):
     holders = {layout.API_BALANCER_PORT: "haproxy (7)", layout.API_PORT: "nginx (8)"}
     listeners = lambda ports: tuple(Listener(*each) for each in holders.items() if each[0] in ports)  # noqa: E731

@@ -40,8 +40,8 @@ def _reload_balancer(host: Host, target: Revision) -> None:
             raise UnreachableError("not reloaded")
 
     files.write(host.disk, layout.BALANCER_STATE, host.network.balancer_state())
-    host.systemd.act("reload", [units.service(units.BALANCER)])
     try:
+        host.systemd.act("reload", [units.service(units.BALANCER)])
         host.clock.retry(check, UnreachableError, 15, pause=0.1)
     except UnreachableError:
         raise gate.failure(host, units.BALANCER, "did not take its new configuration") from None

@@ -120,7 +120,7 @@ def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     if found is not None:
         yield from _take_down(host, found)
     in_memory = (layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF, layout.REVOKED, layout.TASK_SOCKET)
-    yield Action(lambda: files.remove(host.disk, *in_memory))
+    yield Action(lambda: files.remove(host.disk, *in_memory, layout.BALANCER_STATE))
     yield Action(lambda: _delete(host, places, kept), deletions)
     if uninstalls:
         yield from uninstall.run(host, was_node=found is not None)
