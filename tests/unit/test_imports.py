@@ -1,4 +1,5 @@
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ LAYERS = ["_core", "_host", "_steps", "_node"]
 
 # -S leaves site-packages out. Ansible brings its own module_utils to a host, so that is stood in for.
 ON_A_BLANK_HOST = """
-import importlib, sys, types
+import importlib, json, sys, types
 sys.modules["ansible.module_utils.basic"] = types.SimpleNamespace(AnsibleModule=None)
 module = importlib.import_module("plugins.modules." + sys.argv[1])
 request = importlib.import_module("plugins.module_utils._node.requests").handler(sys.argv[1])
@@ -26,7 +27,7 @@ layout.IDENTITY = layout.CLAIM = sys.argv[2]
 host = Host()
 host.system.addresses, host.system.routes = lambda: (Address("192.0.2.1", 24, "eth0"),), tuple
 params = {name: option.get("default") for name, option in module.OPTIONS.items()}
-step = request(host, {**params, "package": "", "roles": ["server"], "settings": {"node_name": "s1"}})
+step = request(host, {**params, "package": "", **json.loads(sys.argv[3])})
 print(*executor.execute(step, check_mode=True).changes, sep="\\n")
 """
 
@@ -76,13 +77,31 @@ def with_the_standard_library(script, *arguments):
     return done.stdout
 
 
-@pytest.mark.parametrize("module", ["node_info", "prepare", "claim", "reset"])
+@pytest.mark.parametrize(
+    "module", ["node_info", "prepare", "claim", "reset", "credentials", "node_check", "snapshot", "restore", "adoption"]
+)
 def test_modules_for_blank_hosts_need_no_library(module):
     with_the_standard_library(ON_A_BLANK_HOST, module)
 
 
+def dry_run(module, tmp_path, **options):
+    script = ON_A_BLANK_HOST + DRY_RUN
+    return with_the_standard_library(script, module, tmp_path / "missing", json.dumps(options)).splitlines()
+
+
 @pytest.mark.parametrize(("module", "verb"), [("join", "join"), ("bootstrap", "found")])
 def test_a_dry_run_on_a_blank_host_needs_no_library(module, verb, tmp_path):
-    told = with_the_standard_library(ON_A_BLANK_HOST + DRY_RUN, module, tmp_path / "missing").splitlines()
+    told = dry_run(module, tmp_path, roles=["server"], settings={"node_name": "s1"})
     assert told[0] == f"{verb} the cluster as s1 (192.0.2.1)"
     assert "start kubekeel-etcd.service" in told
+
+
+def test_a_dry_run_lists_manifests_addons_and_charts_without_a_library(tmp_path):
+    given = {
+        "manifests": [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}],
+        "charts": [{"name": "web", "repo": "https://charts.example.com", "chart": "web", "values": {"size": 2}}],
+        "addons": {"stated": {"addons": ["ingress"]}, "values": {"ingress": {"logs": {}}}},
+    }
+    told = dry_run("cluster_config", tmp_path, **{name: json.dumps(each) for name, each in given.items()})
+    assert [each.split()[0] for each in told] == ["apply", "apply", "install", "install"]
+    assert all(name in line for name, line in zip(("CoreDNS", "shop", "traefik", "web"), told, strict=True))

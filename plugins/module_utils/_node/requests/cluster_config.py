@@ -7,25 +7,25 @@ from ..._core.model import roles
 from ..._core.outcome import Change
 from ..._host.host import Host
 from ..._steps import on_node
-from ..._steps.addons import installing
+from ..._steps.addons.wanted import Addons, Wanted
 from ..._steps.cluster import manifests
 from ..._steps.executor import Step
 from . import options
 
 
-def _addons(text: str | None) -> installing.Addons | None:
+def _addons(text: str | None) -> Addons | None:
     if not text:
         return None
     given = values.mapping(text)
     checked = None if given.get("values") is None else addons.chart_values(given["values"])
     archives, stated = (values.mapping(given.get(name) or {}) for name in ("archives", "stated"))
-    return installing.Addons(checked, archives, variables.normalise(stated))
+    return Addons(checked, archives, variables.normalise(stated))
 
 
 def for_cluster_config(host: Host, params: options.Params) -> Step:
     theirs = options.parsed(params, "manifests", values.objects)
     settings = options.parsed(params, "chart_settings", lambda text: values.mapping(text or {}))
-    wanted = installing.Wanted(
+    wanted = Wanted(
         options.parsed(params, "charts", charts.parse),
         variables.normalise(settings, private=True),
         options.parsed(params, "addons", _addons),

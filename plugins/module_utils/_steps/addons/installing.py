@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..._core.addons import catalog, objects, refusals
@@ -30,6 +30,7 @@ from ..cluster.release_objects import ReleaseObjects
 from ..executor import Action, Report, Step, Then, change
 from . import ledger, rivals, trials
 from .trials import Trials
+from .wanted import Addons, Wanted
 
 # A pod network that has just been installed gets this long to make a node Ready.
 _NETWORK_SECONDS = 20
@@ -37,32 +38,6 @@ _UNSAVED = (
     "keel_addons or keel_load_balancer_addresses differs from the cluster's, and this run does not change that. "
     "Run site on all hosts."
 )
-
-
-@dataclass(frozen=True)
-class Addons:
-    """Is the option `addons`. The record says which add-ons the cluster has."""
-
-    # Without these, each add-on keeps the values that it was last given.
-    values: dict[str, dict[str, Any]] | None = field(default=None, repr=False)
-    # This maps file names to charts' archives in base64.
-    archives: dict[str, str] = field(default_factory=dict, repr=False)
-    # Check mode has not saved these variables in the record.
-    stated: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Wanted:
-    charts: Sequence[Chart] = ()
-    helm_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # With None, the add-ons are left as they are.
-    addons: Addons | None = None
-    has_manifests: bool = False
-
-    def expected(self) -> Step:
-        names = catalog.chosen(settings.overlay(ClusterSettings(), self.addons.stated)) if self.addons else ()
-        yield from (Change("install", catalog.RELEASES[name].label) for name in names)
-        yield from releases.expected(self.charts)
 
 
 def _names(nodes: Sequence[Object]) -> set[str]:

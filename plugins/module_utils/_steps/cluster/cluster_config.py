@@ -17,6 +17,7 @@ from ..._host.remote.kube_apply import Applier
 from ..._host.store import node_files
 from .. import executor, fetching, firewall
 from ..addons import installing
+from ..addons.wanted import Wanted
 from ..executor import Action, Report, Step, change
 from ..network import switching
 from . import credentials, dns, draining, etcd_space, manifests, scrape_targets, trial_write
@@ -101,7 +102,7 @@ def run(
     host: Host,
     wanted: Sequence[LabelsAndTaints],
     theirs: Sequence[Object],
-    charts: installing.Wanted,
+    charts: Wanted,
     skip: Collection[str] = (),
 ) -> Step:
     objects = manifests.Objects(host, [dns.marked(each) for each in theirs], skips_theirs="manifests" in skip)
