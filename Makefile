@@ -1,7 +1,7 @@
 # The scenarios that `make test` runs. `make test SCENARIOS=NAME` picks others.
 # Its own choice also leaves out the tests that are marked slow.
 ifndef SCENARIOS
-SCENARIOS = default rotation release
+SCENARIOS = default rotation
 ifeq ($(filter test-all,$(MAKECMDGOALS)),)
 test scenarios: export PYTEST_ADDOPTS = -m "not slow"
 endif

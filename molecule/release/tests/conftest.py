@@ -64,7 +64,7 @@ def old(cluster):
 
 @pytest.fixture(scope="session")
 def backup(cluster, old):
-    """The last release takes this snapshot, for the tests that are marked slow."""
+    """The last release takes this snapshot."""
     cluster.collections = old.collections
     found = types.SimpleNamespace(fingerprints=trust.fingerprints("s1", "s2", "s3", "a1", "x1"), **saved(cluster))
     cluster.collections = None

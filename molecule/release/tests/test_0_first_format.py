@@ -2,8 +2,6 @@
 
 import base64
 
-import pytest
-
 from harness import lab, packages, wait_for
 from harness.cluster import changed, journal, stored
 from harness.standby import new_token, write_join_file
@@ -19,7 +17,6 @@ def test_its_node_is_taken_over(first):
     assert cluster.get("secret", "released")
 
 
-@pytest.mark.slow
 def test_its_agent_without_ssh_is_named_and_brought_in(first):
     cluster = first.cluster
     lab.up("o2")

@@ -1,7 +1,5 @@
 """Today's collection takes over a cluster that the last release has built."""
 
-import pytest
-
 from harness import lab, packages, probe, traffic, trust, wait_for
 from harness.cluster import PKI, changed, etcdctl, stored, words
 from harness.standby import write_join_file
@@ -20,7 +18,6 @@ def test_an_agent_that_is_ahead_of_its_servers_loses_no_setting(cluster, old):
     assert vxlan_ports("a1") == {4789}
 
 
-@pytest.mark.slow
 def test_a_rotation_that_the_release_has_held_ends(cluster, old, backup):
     cluster.collections = old.collections
     cluster.play("rotate_ca", keel_rotation_id="released", keel_rotation_until="trust")
@@ -51,7 +48,6 @@ def test_site_converges_while_the_cluster_serves(cluster, old):
     assert changed(cluster.play("site")) == set()
 
 
-@pytest.mark.slow
 def test_the_untouched_agent_renews_its_certificates(cluster, old):
     def serial():
         return lab.ssh("x1", f"openssl x509 -in {PKI}/kubelet.crt -noout -serial").stdout
@@ -64,7 +60,6 @@ def test_the_untouched_agent_renews_its_certificates(cluster, old):
     cluster.variables["keel_cert_lifetime"] = "30d"
 
 
-@pytest.mark.slow
 def test_the_old_join_token_admits_a_host_from_an_old_image(cluster, old):
     lab.up("x2")
     cluster.collections = old.collections

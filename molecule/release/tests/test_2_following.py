@@ -1,7 +1,5 @@
 """An agent without SSH follows the cluster's package. The tests' own SSH only looks on."""
 
-import pytest
-
 from harness import lab, packages, traffic, wait_for
 from harness.cluster import journal
 from harness.packages import has_followed, is_on_trial
@@ -68,7 +66,6 @@ def test_it_goes_back_from_a_broken_package(cluster, old):
     assert_pod_is_untouched(cluster, old)
 
 
-@pytest.mark.slow
 def test_it_goes_back_also_after_a_power_cut(cluster, old):
     before = packages.running("x1")
     give_most_servers(cluster, BROKEN.format(10))
@@ -80,7 +77,6 @@ def test_it_goes_back_also_after_a_power_cut(cluster, old):
     cluster.pod("afterwards", "x1")
 
 
-@pytest.mark.slow
 def test_an_image_with_another_package_joins_with_the_clusters(cluster, old):
     cluster.collections = None
     lab.up("x3")

@@ -1,11 +1,7 @@
 """An etcd member that has voted never starts without its data, also in a cluster of the released collection."""
 
-import pytest
-
 from harness import lab, wait_for
 from harness.cluster import each, etcd_members, journal
-
-pytestmark = pytest.mark.slow
 
 SERVERS = ("s1", "s2", "s3")
 

@@ -2,12 +2,8 @@
 
 import base64
 
-import pytest
-
 from harness import trust
 from harness.cluster import changed, etcd_members
-
-pytestmark = pytest.mark.slow
 
 
 def test_the_old_snapshot_restores(cluster, backup):
