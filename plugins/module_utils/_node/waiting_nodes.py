@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import collections
-import functools
 import hmac
 import logging
 import threading
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core import formats
 from .._core.errors import KeelError, RefusedError
 from .._core.model import protocol
-from .._core.policy.rules import Question, Rules
+from .._core.policy.rules import Question, Rules, Touched
 from .._host.clock import Clock
 from .._host.remote.kube_watch import Mirror
 from .._steps.network.feed import Feed
@@ -37,15 +36,20 @@ Work = Callable[[Callable[[], Rules]], Awaitable[Rules]]
 @dataclass(frozen=True)
 class Told:
     question: Question
-    # The cluster had changed so many times when the rules were worked out.
-    changes: int
     rules: Rules
     written: bytes = b""
     # The node has repeated the question so many times since its membership was read.
     unchecked: int = 0
 
 
-def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[], object]) -> None:
+@dataclass
+class _Waiter:
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # While its rules are being worked out, any change may concern the node.
+    rules: Rules | None = None
+
+
+def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[None], object]) -> None:
     said = ""
     while True:
         try:
@@ -56,7 +60,7 @@ def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[], object]) -> No
                 _LOG.warning("Following pods and policies failed: %s", error, exc_info=not isinstance(error, KeelError))
             said = str(error)
             # The nodes that wait here had better ask another server.
-            wake()
+            wake(None)
             clock.sleep(0.5)
         clock.sleep(0.05)
 
@@ -65,19 +69,24 @@ class WaitingNodes:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         # Each node has at most one question that waits, which its next one ends.
-        self._waiting: dict[str, asyncio.Event] = {}
+        self._waiting: dict[str, _Waiter] = {}
         self._open: collections.Counter[str] = collections.Counter()
         self._told: dict[str, Told] = {}
-        self._changes = 0
+        # No change has concerned these nodes since they were told.
+        self._untouched: set[str] = set()
 
-    def _wake(self) -> None:
-        self._changes += 1
-        for each in self._waiting.values():
-            each.set()
+    def _wake(self, touched: Touched | None) -> None:
+        def is_concerned(name: str, rules: Rules | None) -> bool:
+            return touched is None or rules is None or touched.has(name, rules)
+
+        self._untouched = {name for name in self._untouched if not is_concerned(name, self._told[name].rules)}
+        for name, waiter in self._waiting.items():
+            if is_concerned(name, waiter.rules):
+                waiter.changed.set()
 
     def start(self, clock: Clock) -> None:
         loop = asyncio.get_running_loop()
-        self._feed.on_change = functools.partial(loop.call_soon_threadsafe, self._wake)
+        self._feed.on_change = lambda touched: loop.call_soon_threadsafe(self._wake, touched)
         for mirror in self._feed.mirrors:
             threading.Thread(target=_follow, args=(clock, mirror, self._feed.on_change), daemon=True).start()
 
@@ -93,52 +102,61 @@ class WaitingNodes:
         return told is not None and told.unchecked < _MOST_UNCHECKED
 
     async def _worked_out(self, question: Question, work: Work) -> Told:
-        """An idle node repeats its question, and the answer holds until the cluster changes."""
-        told, changes = self._earlier(question), self._changes
-        if told is not None and told.changes == changes and all(each.is_current for each in self._feed.mirrors):
+        """An idle node repeats its question, and the answer holds until a change concerns that node."""
+        told = self._earlier(question) if question.node in self._untouched else None
+        if told is not None and all(each.is_current for each in self._feed.mirrors):
             return told
-        return Told(question, changes, await work(lambda: self._feed.rules(question)))
+        return Told(question, await work(lambda: self._feed.rules(question)))
 
-    def _remember(self, told: Told) -> None:
+    def _remember(self, told: Told, *, is_untouched: bool) -> None:
+        name = told.question.node
+
         def forget() -> None:
-            if self._told.get(told.question.node) is told:
-                del self._told[told.question.node]
+            if self._told.get(name) is told:
+                del self._told[name]
+                self._untouched.discard(name)
 
-        self._told[told.question.node] = told
+        self._told[name] = told
+        (self._untouched.add if is_untouched else self._untouched.discard)(name)
         asyncio.get_running_loop().call_later(_REMEMBER_SECONDS, forget)
 
-    async def _held(self, question: Question, changed: asyncio.Event, work: Work) -> Told:
+    async def _held(self, question: Question, waiter: _Waiter, work: Work) -> Told:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + _HOLD_SECONDS
         while True:
-            changed.clear()
+            waiter.changed.clear()
+            waiter.rules = None
             told = await self._worked_out(question, work)
-            is_ended = self._waiting.get(question.node) is not changed or loop.time() >= deadline
+            waiter.rules = told.rules
+            is_ended = self._waiting.get(question.node) is not waiter or loop.time() >= deadline
             if told.rules.digest != question.digest or is_ended:
                 return told
             try:
-                await asyncio.wait_for(changed.wait(), deadline - loop.time())
+                await asyncio.wait_for(waiter.changed.wait(), deadline - loop.time())
             except asyncio.TimeoutError:
                 return told
             await asyncio.sleep(_GATHER_SECONDS)
 
     async def answer(self, question: Question, work: Work, *, is_checked: bool) -> Told:
         """The caller has made sure that the node is a member, unless it `may_go_unchecked`."""
-        name, changed, earlier = question.node, asyncio.Event(), self._earlier(question)
+        name, waiter, earlier = question.node, _Waiter(), self._earlier(question)
         if self._open[name] >= _MOST_OPEN:
             raise RefusedError(protocol.THROTTLED, f"This node has {_MOST_OPEN} questions open.")
         self._open[name] += 1
-        self._waiting.get(name, changed).set()
-        self._waiting[name] = changed
+        self._waiting.get(name, waiter).changed.set()
+        self._waiting[name] = waiter
         try:
-            told = await self._held(question, changed, work)
+            told = await self._held(question, waiter, work)
+            # A question that a later one has ended hears of no more changes.
+            is_untouched = self._waiting.get(name) is waiter and not waiter.changed.is_set()
         finally:
             self._open[name] -= 1
             if not self._open[name]:
                 del self._open[name]
-            if self._waiting.get(name) is changed:
+            if self._waiting.get(name) is waiter:
                 del self._waiting[name]
         told = replace(told, written=told.written or formats.dumps(told.rules).encode())
         if told.rules.digest == question.digest:
-            self._remember(replace(told, unchecked=0 if is_checked or earlier is None else earlier.unchecked + 1))
+            unchecked = 0 if is_checked or earlier is None else earlier.unchecked + 1
+            self._remember(replace(told, unchecked=unchecked), is_untouched=is_untouched)
         return told

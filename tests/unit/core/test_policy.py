@@ -62,6 +62,7 @@ class Cluster:
     def __init__(self, documents):
         self.documents = {"Namespace": {}, "Pod": {}, "NetworkPolicy": {}}
         self.index, self.nodes = Index(), {name: Node(name) for name in NODES}
+        self.touched = []
         for document in documents:
             self.put(document)
 
@@ -76,7 +77,7 @@ class Cluster:
             "Pod": (objects.pod, self.index.put_pod),
             "NetworkPolicy": (lambda each: objects.policy(reference_policy.with_defaults(each)), self.index.put_policy),
         }[kind]
-        put(key, None if is_gone else read(document))
+        self.touched.append(put(key, None if is_gone else read(document)))
         self.documents[kind][key] = document
         if is_gone:
             del self.documents[kind][key]
@@ -205,6 +206,22 @@ def test_one_index_and_one_kernel_follow_a_sequence_of_changes(seed):
         # The kernels equal those of a fresh start, so the slow reference need not try every port at every step.
         ports = PORTS if step % 10 == 9 else [rng.choice(PORTS)]
         assert cluster.disagreements(cluster.expected(ports)) == {}, step
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_change_touches_every_node_whose_rules_it_alters_and_spares_others(seed):
+    rng, families = random.Random(seed), random_policies.FAMILIES[seed % len(random_policies.FAMILIES)]
+    cluster, spared = Cluster(itertools.chain(*random_policies.cluster(rng, policy_count=4, families=families))), 0
+    for step in range(100):
+        asked = {name: {each.uid: each.namespace for each in cluster.sandboxes(name).values()} for name in NODES}
+        before = {name: cluster.index.rules(name, pods) for name, pods in asked.items()}
+        cluster.touched.clear()
+        change_at_random(rng, cluster, families)
+        for name, rules in before.items():
+            if all(each is not None and not each.has(name, rules) for each in cluster.touched):
+                assert cluster.index.rules(name, asked[name]) == rules, (step, name)
+                spared += 1
+    assert spared > 10
 
 
 SERVER, CLIENT, OTHER = "10.42.1.1", "10.42.2.2", "10.42.2.3"
@@ -350,3 +367,8 @@ def test_the_model_of_nft_refuses_a_wrong_or_unknown_line(line):
     )
     with pytest.raises(nft_model.NftError):
         kernel.run(line)
+
+
+def test_a_pod_of_the_dns_concerns_every_node():
+    cluster = Cluster([pod("dns", NODES[0], SERVER, "kube-system", labels={"k8s-app": "kube-dns"})])
+    assert cluster.touched == [None]

@@ -17,7 +17,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core import form
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import RefusedError, UnreachableError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.protocol import Answer, Request
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import leaves, node_certificates
-from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import Question, Rules
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.policy.rules import Question, Rules, Touched
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote import web
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.remote.join_client import JoinClient, WrongPinError
@@ -297,8 +297,25 @@ def test_waiting_nodes_take_no_room_from_others_and_are_all_told_of_a_change(ser
     connections = [waiting(server, f"node-{number}") for number in range(5)]
     assert server.send(join())[0] == 200
     server.requests.feed.digest = "second"
-    server.requests.feed.on_change()
+    server.requests.feed.on_change(None)
     assert set(map(digest_from, connections)) == {"second"}
+
+
+def test_a_change_wakes_only_the_nodes_that_it_concerns():
+    async def at_once(work):
+        return work()
+
+    async def story(feed):
+        nodes = waiting_nodes.WaitingNodes(feed)
+        nodes.start(Host().clock)
+        questions = (Question(name, PASSWORD, digest="first") for name in ("a1", "a2"))
+        first, second = (asyncio.create_task(nodes.answer(each, at_once, is_checked=True)) for each in questions)
+        await asyncio.sleep(0)
+        feed.digest = "second"
+        feed.on_change(Touched(frozenset({"a1"})))
+        return (await first).rules.digest, second.done(), feed.asked
+
+    assert asyncio.run(story(Feed())) == ("second", False, 3)
 
 
 def test_a_nodes_next_question_ends_its_last(server):
@@ -399,13 +416,33 @@ def test_each_question_is_checked_unless_the_datastore_has_just_answered(idle_no
     assert ({ask()[0] for _ in range(3)}, len(checks)) == ({200}, 3)
 
 
+def test_a_change_elsewhere_costs_an_idle_node_no_new_rules(server, idle_node):
+    ask, feed = idle_node[0], server.requests.feed
+    ask()
+    feed.on_change(Touched(frozenset({"a2"})))
+    assert (ask()[0], feed.asked) == (200, 1)
+
+
+def test_a_change_while_the_rules_are_worked_out_is_not_missed(server, idle_node):
+    ask, feed, rules = idle_node[0], server.requests.feed, server.requests.feed.rules
+
+    def overtaken(question):
+        found, feed.digest, feed.rules = rules(question), "second", rules
+        feed.on_change(Touched(groups=frozenset({"any"})))
+        return found
+
+    feed.rules = overtaken
+    assert [b"second" in ask()[1] for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize("touched", [None, Touched(frozenset({"a1"}))])
 @pytest.mark.parametrize("is_removed", [False, True])
-def test_only_a_member_gets_new_rules(server, idle_node, is_removed):
+def test_only_a_member_gets_new_rules(server, idle_node, is_removed, touched):
     ask, feed = idle_node[0], server.requests.feed
     ask()
     if is_removed:
         server.requests.check_asker = lambda question: JoinRequests().check_asker(Question("a1", ""))
     feed.digest = "second"
-    feed.on_change()
+    feed.on_change(touched)
     status, data = ask()
     assert (status, b"second" in data) == ((403, False) if is_removed else (200, True))

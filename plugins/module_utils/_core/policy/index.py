@@ -10,13 +10,17 @@ from dataclasses import dataclass
 from .. import ips
 from . import objects
 from .objects import DIRECTIONS, EGRESS, INGRESS, Block, Labels, Peer, Pod, Pods, Policy, Port
-from .rules import CLOSED, NODES, Allow, Group, PodRules, Rules
+from .rules import CLOSED, NODES, Allow, Group, PodRules, Rules, Touched
 
 _DNS_PORTS = (("dns", "udp"), ("dns-tcp", "tcp"))
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
+
+
+def _group_id(peer: Peer, port: Port, number: int) -> str:
+    return _digest((peer, port, number))
 
 
 def _group(name: str, words: list[str], *, has_ranges: bool = False) -> Group:
@@ -77,7 +81,9 @@ class Index:
             return []
         return _places(pod, peer, port)
 
-    def _place(self, key: str, old: Pod | None, pod: Pod | None) -> None:
+    def _place(self, key: str, old: Pod | None, pod: Pod | None) -> list[_Members]:
+        """Returns the members that have changed."""
+        changed = []
         is_same = old is not None and pod is not None and (old.addresses, old.ports) == (pod.addresses, pod.ports)
         for members in self._members.values():
             was_in, is_in = key in members.pods, bool(pod and self._entries(pod, members.peer, members.port))
@@ -85,8 +91,11 @@ class Index:
                 members.pods.pop(key, None)
                 members.pods.update({key: None} if is_in else {})
                 members.groups = None
+                changed.append(members)
+        return changed
 
-    def put_pod(self, key: str, pod: Pod | None) -> None:
+    def put_pod(self, key: str, pod: Pod | None) -> Touched | None:
+        """Pods change all the time, and mostly concern few nodes. Returns None if any node's rules may differ now."""
         if old := self.pods.pop(key, None):
             self._by_uid.pop(_identity(old), None)
             self._selecting.get(old.namespace, {}).pop(key, None)
@@ -94,7 +103,12 @@ class Index:
         if pod:
             self.pods[key] = self._by_uid[_identity(pod)] = pod
             self._dns.update({key: pod} if is_dns(pod) else {})
-        self._place(key, old, pod)
+        changed, versions = self._place(key, old, pod), [each for each in (old, pod) if each]
+        # A named port can get a group that no node knows yet.
+        if any(map(is_dns, versions)) or any(each.port.name for each in changed):
+            return None
+        groups = frozenset(_group_id(each.peer, each.port, 0) for each in changed)
+        return Touched(frozenset(each.node for each in versions), groups)
 
     def put_namespace(self, name: str, labels: Labels | None) -> None:
         self.namespaces.pop(name, None)
@@ -148,7 +162,7 @@ class Index:
             by_number: dict[int, list[str]] = {} if port.name else {0: []}
             for number, address in (entry for key in members.pods for entry in _places(self.pods[key], peer, port)):
                 by_number.setdefault(number, []).append(address)
-            names = {number: _digest((peer, port, number)) for number in by_number}
+            names = {number: _group_id(peer, port, number) for number in by_number}
             members.groups = {number: (name, _group(name, by_number[number])) for number, name in names.items()}
         return members.groups
 

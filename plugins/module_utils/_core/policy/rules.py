@@ -75,6 +75,17 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Touched:
+    """A change in the cluster leaves a node's rules as they were, unless it names the node or one of their groups."""
+
+    nodes: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    def has(self, node: str, rules: Rules) -> bool:
+        return node in self.nodes or any(each in rules.groups for each in self.groups)
+
+
+@dataclass(frozen=True)
 class Question:
     KIND = "pod-question"
 

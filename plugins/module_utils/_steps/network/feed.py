@@ -14,7 +14,7 @@ from ..._core.errors import RefusedError, UnreachableError
 from ..._core.model import protocol
 from ..._core.policy import objects
 from ..._core.policy.index import Index
-from ..._core.policy.rules import Question, Rules
+from ..._core.policy.rules import Question, Rules, Touched
 from ..._host.host import Host
 from ..._host.remote.kube_watch import Changes, Mirror
 
@@ -32,9 +32,9 @@ def service_ranges(document: Any) -> tuple[str, ...]:
 class Feed:
     def __init__(self, host: Host) -> None:
         self._host, self._index, self._lock = host, Index(), threading.Lock()
-        # This runs after each change, in the thread of the watch that saw it.
-        self.on_change: Callable[[], object] = lambda: None
-        kinds: dict[str, tuple[Any, Callable[[str, Any], None]]] = {
+        # This runs after each change, in the thread of the watch that saw it. With None, all nodes are concerned.
+        self.on_change: Callable[[Touched | None], object] = lambda _touched: None
+        kinds: dict[str, tuple[Any, Callable[[str, Any], Touched | None]]] = {
             POLICIES: (objects.policy, self._index.put_policy),
             NAMESPACES: (objects.labels, self._index.put_namespace),
             PODS: (objects.pod, self._index.put_pod),
@@ -48,12 +48,12 @@ class Feed:
     def _put_ranges(self, _name: str, _ranges: object) -> None:
         self._index.service_ranges = tuple(sorted(each for held in self.mirrors[-1].by_key.values() for each in held))
 
-    def _take(self, put: Callable[[str, Any], None], changes: Changes[Any]) -> None:
+    def _take(self, put: Callable[[str, Any], Touched | None], changes: Changes[Any]) -> None:
         with self._lock:
-            for key, kept in changes.items():
-                put(key, kept)
-        if changes:
-            self.on_change()
+            touched = [put(key, kept) for key, kept in changes.items()]
+        # Only a new list brings several changes at once.
+        if touched:
+            self.on_change(None if touched[1:] else touched[0])
 
     def _catch_up(self, question: Question) -> dict[str, str]:
         """A policy that was written before a pod must hold for it, and the watch of policies may be behind.
