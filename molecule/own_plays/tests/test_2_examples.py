@@ -102,7 +102,9 @@ def test_a_snapshot_is_fetched_and_staged(cluster, example):
     assert cluster.module("s1", "restore", state="finished")["changed"]
 
 
-def test_an_upgrade_begins(example):
+def test_an_upgrade_is_checked_and_begins(example):
+    assert "ok=1 " in example("upgrade_check", "s1")
+    assert "ok=2 " in example("rollout", "s1")
     assert "changed=1" in example("upgrade", "s1")
 
 
