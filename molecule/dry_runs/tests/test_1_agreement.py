@@ -33,7 +33,8 @@ def everything(cluster):
     stored = [etcdctl("s1", f"get --prefix /kubekeel/{key}") for key in keys]
     written = {path: path.read_bytes() for path in (cluster.kubeconfig, *cluster.directory.glob("kept-*"))}
     nodes = cluster.kubectl("get", "nodes", "-o", "jsonpath={.items[*].spec}")
-    return [state(host) for host in HOSTS], each(HOSTS, DISK), stored, written, nodes
+    on_disk = {(host, line) for host, text in each(HOSTS, DISK).items() for line in text.splitlines()}
+    return [state(host) for host in HOSTS], on_disk, stored, written, nodes
 
 
 def named(output):
@@ -61,7 +62,8 @@ def rehearse(cluster, playbook, warning="", **variables):
     """Returns the dry run's output, and what the real run changed on each host. That run must give the `warning`."""
     before = everything(cluster)
     told = cluster.play(playbook, "--check", "--diff", **variables)
-    assert everything(cluster) == before
+    after = everything(cluster)
+    assert after == before, sorted(after[1] ^ before[1])
     done = cluster.play(playbook, **variables)
     assert_readable(told)
     assert_readable(done, warning)
