@@ -11,8 +11,10 @@ HOSTS = ("s1", "a1")
 SET = "/etc/kubekeel/current"
 UNITS = "systemctl show -p Id -p InvocationID --state=active 'kubekeel-*.service'"
 FILES = f"[ ! -e {SET} ] || find {SET}/ -type f -exec sha256sum {{}} +"
+# The sync service notes pods' addresses and rules as pods come and go, and as late as 12 s after a check's trial pod.
 DISK = (
     "find /etc /opt /usr/local /var/lib/kubekeel -xdev -not -path '/var/lib/kubekeel/etcd/*' "
+    "-not -path /var/lib/kubekeel -not -path '/var/lib/kubekeel/pod-*.json' "
     "-printf '%p %s %T@\\n' 2>/dev/null | sort"
 )
 
@@ -63,7 +65,7 @@ def rehearse(cluster, playbook, warning="", **variables):
     before = everything(cluster)
     told = cluster.play(playbook, "--check", "--diff", **variables)
     after = everything(cluster)
-    assert after == before, sorted(after[1] ^ before[1])
+    assert after == before, "\n".join(map(str, sorted(after[1] ^ before[1])))
     done = cluster.play(playbook, **variables)
     assert_readable(told)
     assert_readable(done, warning)
