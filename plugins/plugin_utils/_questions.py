@@ -61,6 +61,10 @@ def turns(run: Run, kind: str) -> list[str]:
     return [host.name for host in sorted(found, key=_selection.turn_order) if host.name in run.batch]
 
 
+def is_upgrading(run: Run) -> bool:
+    return run.plan.upgrade.is_under_way
+
+
 def silence(run: Run) -> str:
     return run.host.silence
 
@@ -90,7 +94,7 @@ def plays_of_site(_run: Run) -> list[dict[str, Any]]:
 
 
 _SHARED: tuple[Callable[..., Any], ...] = (
-    _connection_defaults.interpreter,
+    *(_connection_defaults.interpreter, is_upgrading),
     *(names, hosts, delegate, is_among, is_for_none, turns, silence, has_kept_plan, can_report, plays_of_site),
     *(_surveying.excluded_servers, _snapshot_moves.snapshots_to_move, _summary.summary),
     *(_rollout.rollout_steps, _rollout.rollout_news),

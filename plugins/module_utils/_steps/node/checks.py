@@ -266,7 +266,7 @@ def findings(host: Host, node_state: NodeState) -> tuple[Finding, ...]:
     return tuple(finding for each in results(host, node_state).values() for finding in each or ())
 
 
-def _require_none(host: Host, seconds: int) -> None:
+def _require_none(host: Host) -> None:
     found = results(host, node_files.require(host))
     problems = [each for check in CHECKS if check.is_gate and not check.is_warning for each in found[check.name] or ()]
     if problems:
@@ -274,8 +274,14 @@ def _require_none(host: Host, seconds: int) -> None:
         # The fault may have come after this run's repairs.
         again = "run site again and, if that fails too, read `journalctl -u 'kubekeel-*'` there"
         repair = again if problems[0].kind.is_for_site else problems[0].repair
-        raise KeelError(f"It does not work after {seconds} s: {listed}. Next: {repair}.")
+        raise KeelError(f"{listed}. Next: {repair}.")
 
 
 def gate(host: Host, seconds: int) -> Step:
-    yield Action(lambda: host.clock.retry(lambda: _require_none(host, seconds), KeelError, seconds, pause=0.5))
+    def wait() -> None:
+        try:
+            host.clock.retry(lambda: _require_none(host), KeelError, seconds, pause=0.5)
+        except KeelError as error:
+            raise KeelError(f"It does not work after {seconds} s: {error}") from None
+
+    yield Action(wait)
