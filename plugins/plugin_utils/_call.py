@@ -31,11 +31,14 @@ class Call:
     about: Callable[[Run], str]
     # This may refuse to go on, once the result is kept.
     check: Callable[[Run], None]
+    # Without a module, `check` is the whole task, which must then not show as skipped.
+    has_module: bool = True
 
     def make(self, run: Run, module: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
         options = self.options(run)
         given = {name: formats.plain(value) for name, value in (options or {}).items() if value is not None}
-        result = {"skipped": True} if options is None else module(given)
+        without_module = {"skipped": True} if self.has_module else {"changed": False}
+        result = without_module if options is None else module(given)
         for kind in self.keeps:
             kept: Any = formats.build(kind, result, "A module's result")
             if hasattr(kind, "after"):
@@ -57,3 +60,9 @@ def call(
         return options
 
     return register
+
+
+def on_controller(work: Callable[[Run], None]) -> Callable[[Run], None]:
+    """Registers a call that needs no host."""
+    CALLS[work.__name__] = Call(lambda _run: None, (), the_cluster, work, has_module=False)
+    return work

@@ -15,7 +15,7 @@ from ..module_utils._core.rules.rejections import Rejection
 from ..module_utils._core.rules.removed_apis import Requested, Usage, Written
 from ..module_utils._core.rules.topology import names
 from . import _manifests, _node_options, _selection
-from ._call import Options, call
+from ._call import Options, call, on_controller
 from ._run import Run
 
 
@@ -82,17 +82,13 @@ def _alike(run: Run) -> dict[tuple[str, str], list[InventoryHost]]:
     return found
 
 
-def _share_out(run: Run) -> None:
+@on_controller
+def share_out_binaries(run: Run) -> None:
     components: dict[str, tuple[str, ...]] = {}
     for (component, _), (first, *_) in _alike(run).items():
         components[first.name] = (*components.get(first.name, ()), component)
     readers = (name for name in components if units.APISERVER in components[name] and run.result(Due, name).loses_apis)
     run.state.put(Shares(components, next(readers, "")), "")
-
-
-@call(check=_share_out)
-def share_out_binaries(_run: Run) -> Options:
-    return None
 
 
 @call(Tried)
@@ -139,6 +135,6 @@ def _still_used(run: Run) -> list[str]:
     return verdict.problems
 
 
-@call(check=lambda run: refuse_all([*_rejected(run), *_still_used(run)]))
-def judge_upgrade(_run: Run) -> Options:
-    return None
+@on_controller
+def judge_upgrade(run: Run) -> None:
+    refuse_all([*_rejected(run), *_still_used(run)])
