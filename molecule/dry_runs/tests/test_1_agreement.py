@@ -76,9 +76,11 @@ def rehearse(cluster, playbook, warning="", **variables):
     return told, seen
 
 
-def agree(cluster, playbook, **variables):
+def agree(cluster, playbook, revokes=False, **variables):
     told, seen = rehearse(cluster, playbook, **variables)
     for host, names in named(told).items():
+        # A server caches each revocation within a second, whoever has made it. That is not the playbook's to name.
+        names |= {f"{SET}/record.sealed"} if revokes and host == "s1" else set()
         # A host that is made anew, or blank, has its set named as a whole.
         whole = names & {SET, "/etc/kubekeel"}
         if whole:
@@ -162,7 +164,7 @@ def test_reboot(cluster):
 
 
 def test_remove_node(cluster):
-    told, seen = agree(cluster, "remove_node", keel_nodes="a1", keel_confirm=cluster.name)
+    told, seen = agree(cluster, "remove_node", revokes=True, keel_nodes="a1", keel_confirm=cluster.name)
     assert "remove a1 from the cluster" in told
     assert "kubekeel-kubelet.service" in seen
 
