@@ -18,7 +18,7 @@ def _with(adapter: object, **methods: Any) -> object:
 
 def of(host: Host) -> Host:
     """Returns a host that asks each of those only once, and so suits neither a change nor a wait."""
-    every = [units.service(name) for name in (*units.EVERY, "wireguard")]
+    every = [units.service(name) for name in (*units.EVERY, units.WIREGUARD)]
     statuses = functools.cache(lambda: host.systemd.statuses(every))
     tree = functools.cache(host.disk.read_tree)
     adapters = {

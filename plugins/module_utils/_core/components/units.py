@@ -36,6 +36,8 @@ KUBELET = kubelet.COMPONENT.name
 PROXY = kube_proxy.COMPONENT.name
 VIP = vip.COMPONENT.name
 SYNC = sync.COMPONENT.name
+# This is no component: the sync service starts it where the kernel has no WireGuard.
+WIREGUARD = "wireguard"
 
 STAGES = tuple(tuple(each.name for each in catalog.COMPONENTS if each.stage is stage) for stage in Stage)
 EVERY = tuple(name for stage in STAGES for name in stage)

@@ -20,7 +20,10 @@ _COMMANDS = {
     "units": ("systemctl", "list-units", "--all", "--no-pager", "kubekeel-*"),
     "files": ("find", f"{layout.DATA}/", f"{layout.PROGRAMS}/", "-maxdepth", "3", "-ls"),
     "logs/kernel": (*_JOURNAL, "--dmesg"),
-    **{f"logs/{name}": (*_JOURNAL, "--unit", units.service(name)) for name in (*units.EVERY, "standby", "wireguard")},
+    **{
+        f"logs/{name}": (*_JOURNAL, "--unit", units.service(name))
+        for name in (*units.EVERY, "standby", units.WIREGUARD)
+    },
 }
 _LONGEST = 1 << 20
 

@@ -26,7 +26,7 @@ def kernel_limits(host: Host, node_state: NodeState) -> Iterator[Finding]:
 
 
 def updates(host: Host, node_state: NodeState) -> Iterator[Finding]:
-    names = (*units.names(node_state.node, node_state.trust.settings), "wireguard")
+    names = (*units.names(node_state.node, node_state.trust.settings), units.WIREGUARD)
     if outdated := host.systemd.outdated([units.service(name) for name in names]):
         first, *others = sorted({path for paths in outdated.values() for path in paths})
         yield Kind.OUTDATED.of(path=f"{first} and {len(others)} more" if others else first, units=", ".join(outdated))

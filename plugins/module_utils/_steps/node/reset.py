@@ -103,6 +103,9 @@ def _take_down(host: Host, found: Salvaged) -> Step:
         # An interrupted reset must still know what the host was.
         yield Action(lambda: node_files.save_identity(host, found.identity))
     yield Action(lambda: _stop_services(host), [Change("stop", units.service(each)) for each in running])
+    # It ends with the pod network.
+    if host.systemd.statuses([tunnel := units.service(units.WIREGUARD)])[tunnel].active:
+        yield Change("stop", tunnel)
     yield from host_firewall.close(host, found)
     if node.runs_pods:
         yield from _remove_pods(host, found)
