@@ -48,7 +48,8 @@ def test_the_leader_hands_over_to_the_member_that_restarted_last(cluster, calls)
     assert calls == []
     leadership.before_stop(cluster["s1"].host)
     every = ["s1", "s2", "s3"]
-    assert calls == [*(("flush", name, every) for name in every), ("hand_over", "s3", every)]
+    # The members are flushed side by side, and listed in the order in which they happened to join.
+    assert (sorted(calls[:-1]), calls[-1]) == ([("flush", name, every) for name in every], ("hand_over", "s3", every))
     assert held(cluster) == []
 
 
