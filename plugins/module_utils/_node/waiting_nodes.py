@@ -29,6 +29,8 @@ _MOST_OPEN = 4
 # A removed node hears of it within a minute.
 _MOST_UNCHECKED = 4
 _REMEMBER_SECONDS = 5
+# A join server starts before the API server, which is no fault.
+_QUIET_SECONDS = 60
 
 Work = Callable[[Callable[[], Rules]], Awaitable[Rules]]
 
@@ -50,15 +52,16 @@ class _Waiter:
 
 
 def _follow(clock: Clock, mirror: Mirror[Any], wake: Callable[[None], object]) -> None:
-    said = ""
+    said, quiet_until = "", clock.monotonic() + _QUIET_SECONDS
     while True:
         try:
             mirror.turn()
             said = ""
         except Exception as error:
-            if str(error) != said:
-                _LOG.warning("Following pods and policies failed: %s", error, exc_info=not isinstance(error, KeelError))
-            said = str(error)
+            is_unexpected = not isinstance(error, KeelError)
+            if str(error) != said and (is_unexpected or clock.monotonic() >= quiet_until):
+                _LOG.warning("Following pods and policies failed: %s", error, exc_info=is_unexpected)
+                said = str(error)
             # The nodes that wait here had better ask another server.
             wake(None)
             clock.sleep(0.5)
