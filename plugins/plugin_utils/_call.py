@@ -51,12 +51,16 @@ class Call:
 CALLS: dict[str, Call] = {}
 
 
+def _register(name: str, new: Call) -> None:
+    if CALLS.setdefault(name, new).options is not new.options:
+        raise ValueError(f"There are two calls with the name {name}.")
+
+
 def call(
     *keeps: type, about: Callable[[Run], str] = this_host, check: Callable[[Run], None] = lambda _run: None
 ) -> Callable[[Build], Build]:
     def register(options: Build) -> Build:
-        if CALLS.setdefault(options.__name__, Call(options, keeps, about, check)).options is not options:
-            raise ValueError(f"There are two calls with the name {options.__name__}.")
+        _register(options.__name__, Call(options, keeps, about, check))
         return options
 
     return register
@@ -64,5 +68,5 @@ def call(
 
 def on_controller(work: Callable[[Run], None]) -> Callable[[Run], None]:
     """Registers a call that needs no host."""
-    CALLS[work.__name__] = Call(lambda _run: None, (), the_cluster, work, has_module=False)
+    _register(work.__name__, Call(lambda _run: None, (), the_cluster, work, has_module=False))
     return work

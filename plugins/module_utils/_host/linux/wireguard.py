@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..._core import ips, layout
+from ..._core.components import units
 from ..._core.errors import KeelError
 from ..._core.network.tunnels import WirePeer
 from ..remote import datagrams
@@ -16,7 +17,7 @@ from . import commands, greetings, kernel, netlink
 
 _DEVICE = layout.WIREGUARD_DEVICE
 # This unit is apart from the sync service, whose restart must not cut the traffic.
-_UNIT = "kubekeel-wireguard.service"
+_UNIT = units.service(units.WIREGUARD)
 _KEEPALIVE_SECONDS = 5
 _DISCARD_PORT = 9
 

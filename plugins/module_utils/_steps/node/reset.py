@@ -122,8 +122,14 @@ def _reset(host: Host, confirm: str, uninstalls: bool) -> Step:
     yield Action(lambda: standby.retire(host))
     if found is not None:
         yield from _take_down(host, found)
-    in_memory = (layout.CONTAINERD_CONFIG, layout.POD_RESOLV_CONF, layout.REVOKED, layout.TASK_SOCKET)
-    yield Action(lambda: files.remove(host.disk, *in_memory, layout.BALANCER_STATE))
+    in_memory = (
+        layout.CONTAINERD_CONFIG,
+        layout.POD_RESOLV_CONF,
+        layout.REVOKED,
+        layout.TASK_SOCKET,
+        layout.BALANCER_STATE,
+    )
+    yield Action(lambda: files.remove(host.disk, *in_memory))
     yield Action(lambda: _delete(host, places, kept), deletions)
     if uninstalls:
         yield from uninstall.run(host, was_node=found is not None)
