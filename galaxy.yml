@@ -1,7 +1,7 @@
 ---
 namespace: kubekeel
 name: cluster
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Highly available upstream Kubernetes, where no node is special and every secret can be replaced.
 authors:

@@ -60,6 +60,13 @@ def test_it_is_small(archive):
     assert archive.stat().st_size < 1 << 20
 
 
+def test_its_version_is_the_newest_that_its_plugins_name(archive):
+    """ansible-galaxy keeps an installed collection that has the same version, and succeeds."""
+    text = "".join(path.read_text() for path in (REPOSITORY / "plugins").rglob("*.py"))
+    newest = max(re.findall(r"version_added: ([\d.]+)", text), key=lambda each: tuple(map(int, each.split("."))))
+    assert archive.name == f"kubekeel-cluster-{newest}.tar.gz"
+
+
 def test_it_has_no_tests_lab_caches_or_secrets(files):
     assert {name.partition("/")[0] for name in files} == SHIPPED | {"FILES.json", "MANIFEST.json"}
     assert files & set(LITTER) == set()
