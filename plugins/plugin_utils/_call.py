@@ -24,21 +24,22 @@ def the_cluster(_run: Run) -> str:
 
 @dataclass(frozen=True)
 class Call:
-    options: Build
+    # Without this there is no module: `check` is the whole task, which must then not show as skipped.
+    options: Build | None
     # These dataclasses name the return values that the run's state keeps. Each of their fields has a default.
     # A result replaces the earlier one, unless it has a method `after` that adds it to that.
     keeps: tuple[type, ...]
     about: Callable[[Run], str]
     # This may refuse to go on, once the result is kept.
     check: Callable[[Run], None]
-    # Without a module, `check` is the whole task, which must then not show as skipped.
-    has_module: bool = True
 
     def make(self, run: Run, module: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+        if self.options is None:
+            self.check(run)
+            return {"changed": False}
         options = self.options(run)
         given = {name: formats.plain(value) for name, value in (options or {}).items() if value is not None}
-        without_module = {"skipped": True} if self.has_module else {"changed": False}
-        result = without_module if options is None else module(given)
+        result = {"skipped": True} if options is None else module(given)
         for kind in self.keeps:
             kept: Any = formats.build(kind, result, "A module's result")
             if hasattr(kind, "after"):
@@ -52,7 +53,7 @@ CALLS: dict[str, Call] = {}
 
 
 def _register(name: str, new: Call) -> None:
-    if CALLS.setdefault(name, new).options is not new.options:
+    if CALLS.setdefault(name, new) != new:
         raise ValueError(f"There are two calls with the name {name}.")
 
 
@@ -68,5 +69,5 @@ def call(
 
 def on_controller(work: Callable[[Run], None]) -> Callable[[Run], None]:
     """Registers a call that needs no host."""
-    _register(work.__name__, Call(lambda _run: None, (), the_cluster, work, has_module=False))
+    _register(work.__name__, Call(None, (), the_cluster, work))
     return work

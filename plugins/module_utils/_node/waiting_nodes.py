@@ -35,13 +35,15 @@ _QUIET_SECONDS = 60
 Work = Callable[[Callable[[], Rules]], Awaitable[Rules]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Told:
     question: Question
     rules: Rules
     written: bytes = b""
     # The node has repeated the question so many times since its membership was read.
     unchecked: int = 0
+    # No change has concerned the node since it was told.
+    is_untouched: bool = False
 
 
 @dataclass
@@ -75,14 +77,13 @@ class WaitingNodes:
         self._waiting: dict[str, _Waiter] = {}
         self._open: collections.Counter[str] = collections.Counter()
         self._told: dict[str, Told] = {}
-        # No change has concerned these nodes since they were told.
-        self._untouched: set[str] = set()
 
     def _wake(self, touched: Touched | None) -> None:
         def is_concerned(name: str, rules: Rules | None) -> bool:
             return touched is None or rules is None or touched.has(name, rules)
 
-        self._untouched = {name for name in self._untouched if not is_concerned(name, self._told[name].rules)}
+        for name, told in self._told.items():
+            told.is_untouched = told.is_untouched and not is_concerned(name, told.rules)
         for name, waiter in self._waiting.items():
             if is_concerned(name, waiter.rules):
                 waiter.changed.set()
@@ -106,21 +107,19 @@ class WaitingNodes:
 
     async def _worked_out(self, question: Question, work: Work) -> Told:
         """An idle node repeats its question, and the answer holds until a change concerns that node."""
-        told = self._earlier(question) if question.node in self._untouched else None
-        if told is not None and all(each.is_current for each in self._feed.mirrors):
+        told = self._earlier(question)
+        if told is not None and told.is_untouched and all(each.is_current for each in self._feed.mirrors):
             return told
         return Told(question, await work(lambda: self._feed.rules(question)))
 
-    def _remember(self, told: Told, *, is_untouched: bool) -> None:
+    def _remember(self, told: Told) -> None:
         name = told.question.node
 
         def forget() -> None:
             if self._told.get(name) is told:
                 del self._told[name]
-                self._untouched.discard(name)
 
         self._told[name] = told
-        (self._untouched.add if is_untouched else self._untouched.discard)(name)
         asyncio.get_running_loop().call_later(_REMEMBER_SECONDS, forget)
 
     async def _held(self, question: Question, waiter: _Waiter, work: Work) -> Told:
@@ -161,5 +160,5 @@ class WaitingNodes:
         told = replace(told, written=told.written or formats.dumps(told.rules).encode())
         if told.rules.digest == question.digest:
             unchecked = 0 if is_checked or earlier is None else earlier.unchecked + 1
-            self._remember(replace(told, unchecked=unchecked), is_untouched=is_untouched)
+            self._remember(replace(told, unchecked=unchecked, is_untouched=is_untouched))
         return told

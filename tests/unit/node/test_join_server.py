@@ -446,3 +446,23 @@ def test_only_a_member_gets_new_rules(server, idle_node, is_removed, touched):
     feed.on_change(touched)
     status, data = ask()
     assert (status, b"second" in data) == ((403, False) if is_removed else (200, True))
+
+
+@pytest.mark.parametrize(("error", "said_at"), [(UnreachableError("no API server"), [60]), (ValueError("a bug"), [0])])
+def test_an_api_server_that_is_still_starting_is_no_warning(caplog, error, said_at):
+    """Each failure takes 30 s, and the fifth turn ends the story."""
+    clock, seen = SimpleNamespace(now=-30, monotonic=lambda: max(clock.now, 0), sleep=lambda _: None), []
+
+    def turn():
+        clock.now += 30
+        if clock.now > 90:
+            raise SystemExit
+        raise error
+
+    def wake(_touched):
+        seen.extend(clock.now for _ in caplog.records)
+        caplog.clear()
+
+    with pytest.raises(SystemExit):
+        waiting_nodes._follow(clock, SimpleNamespace(turn=turn), wake)
+    assert seen == said_at

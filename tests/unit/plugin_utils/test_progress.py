@@ -17,6 +17,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._host.clock impor
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import commands
 from ansible_collections.kubekeel.cluster.plugins.module_utils._node import requests, telling
 from ansible_collections.kubekeel.cluster.plugins.module_utils._steps import executor
+from ansible_collections.kubekeel.cluster.plugins.module_utils._steps.node import checks
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils import _progress, _progress_board
 from ansible_collections.kubekeel.cluster.plugins.plugin_utils._progress_board import Board, Entry
 
@@ -76,6 +77,19 @@ def test_a_change_a_retry_and_its_last_failure_are_told_while_they_last(shown):
     executor.execute(step)
     assert seen == ["restart etcd", *(f"restart etcd: waiting up to 30 s (10.0.0.{n} is busy)" for n in (1, 2))]
     assert awaited.now() == ""
+
+
+def test_a_nodes_gate_tells_what_it_waits_for_and_not_that_it_gave_up(shown, monkeypatch):
+    seen = []
+
+    def require_none(_host):
+        seen.append(awaited.now())
+        if len(seen) < 2:
+            raise KeelError("kubelet is down. Next: run site.")
+
+    monkeypatch.setattr(checks, "_require_none", require_none)
+    executor.execute(checks.gate(SimpleNamespace(clock=Clock()), 120))
+    assert seen[-1] == "waiting up to 120 s (kubelet is down)"
 
 
 def test_a_command_is_told_without_its_arguments(shown, monkeypatch):
