@@ -50,6 +50,22 @@ def test_a_reloaded_load_balancer_checks_every_server_at_once(cluster):
     wait_for("its first checks", lambda: checked() == {"s1", "s2", "s3"}, 20)
 
 
+def test_a_load_balancer_takes_a_new_server_for_down_until_it_is_checked(cluster):
+    known = "".join(f"{line}\n" for line in ask_balancer("a2", "show servers state") if " s3 " not in line)
+    program = (
+        "import sys; sys.path.insert(0, '/usr/local/bin/kubekeel')\n"
+        "from kubekeel._core.components.services.load_balancer import state_for_reload\n"
+        f"print(state_for_reload({known!r}, open('/etc/kubekeel/current/haproxy.cfg').read()))"
+    )
+    lab.ssh("a2", "python3 - >/run/kubekeel-lb.state && systemctl reload kubekeel-lb", stdin=program)
+    log = (
+        "journalctl -u kubekeel-lb -o cat | grep -oP 'Server api/s3 is (UP|DOWN, changed from server-state)' | tail -2"
+    )
+    expected = ["Server api/s3 is DOWN, changed from server-state", "Server api/s3 is UP"]
+    wait_for("it to go down and come up", lambda: lab.ssh("a2", log).stdout.splitlines() == expected, 20)
+    lab.ssh("a2", "rm /run/kubekeel-lb.state")
+
+
 def test_logs_are_read_through_the_api(cluster):
     cluster.pod("talker", "a2", "echo hello from a2; sleep 3600")
     wait_for("its log", lambda: cluster.kubectl("logs", "talker") == "hello from a2\n")

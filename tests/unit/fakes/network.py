@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -126,7 +127,12 @@ class FakeNetwork:
         return bool(service) and json.loads(service.files["node.json"])["name"] == name
 
     def balancer_state(self):
-        return "1\n" if self._machine.service(units.BALANCER) else ""
+        if not (balancer := self._machine.service(units.BALANCER)):
+            return ""
+        names = re.findall(
+            rf"^  server (\S+) \S+:{layout.API_PORT}(?: check-ssl|$)", balancer.files["haproxy.cfg"], re.M
+        )
+        return "1\n" + "".join(f"2 api 1 {name} - 2\n" for name in names)
 
     def balancer_statistics(self):
         return self.statistics

@@ -119,6 +119,15 @@ def test_a_reloaded_balancer_learns_which_servers_were_down_and_a_restarted_one_
     assert not agent.disk.exists(layout.BALANCER_STATE)
 
 
+@pytest.mark.parametrize("name", ["s1", "a1"])
+def test_a_reloaded_balancer_takes_a_new_server_for_down(single, name):
+    single.add("s2", "server")
+    single.run().site()
+    single.settle()
+    lines = [line.split() for line in single[name].service(units.BALANCER).taken_over.splitlines()[1:]]
+    assert {line[3]: line[5] for line in lines} == {"s1": "2", "s2": "0"}
+
+
 def test_a_failed_reload_leaves_no_view_for_a_later_start(single, monkeypatch):
     agent, act = single["a1"], single["a1"].host.systemd.act
 

@@ -9,6 +9,7 @@ from ..._core import layout
 from ..._core.components import configs, delta, render, units
 from ..._core.components.delta import Delta, Observed, Service
 from ..._core.components.render import Revision
+from ..._core.components.services import load_balancer
 from ..._core.errors import KeelError, UnreachableError
 from ..._host.host import Host
 from ..._host.linux import files, late_units, unit_links
@@ -34,12 +35,13 @@ def plan(host: Host, target: Revision) -> Delta:
 
 def _reload_balancer(host: Host, target: Revision) -> None:
     """HAProxy's old process keeps its open connections until they end."""
+    config = target.files[load_balancer.CONFIG_FILE]
 
     def check() -> None:
-        if host.network.balancer_digest() != configs.haproxy_digest(target.files["haproxy.cfg"]):
+        if host.network.balancer_digest() != configs.haproxy_digest(config):
             raise UnreachableError("not reloaded")
 
-    files.write(host.disk, layout.BALANCER_STATE, host.network.balancer_state())
+    files.write(host.disk, layout.BALANCER_STATE, load_balancer.state_for_reload(host.network.balancer_state(), config))
     try:
         host.systemd.act("reload", [units.service(units.BALANCER)])
         host.clock.retry(check, UnreachableError, 15, pause=0.1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 
 from ... import ips, layout
@@ -14,6 +15,8 @@ from ..component import Component, HealthCheck, Stage, Unit
 from ..node_spec import NodeSpec
 
 CONFIG_FILE = "haproxy.cfg"
+# A line of the state file for a stopped server of weight 1, whose checks are on and have not run.
+_DOWN = "0 api 0 {name} - 0 0 1 1 0 1 0 0 6 0 0 0 - {port} -\n"
 
 _CONFIG = """\
 global
@@ -137,6 +140,16 @@ def _files(spec: NodeSpec, certificates: Mapping[str, str]) -> dict[str, str]:
         CONFIG_FILE: text.replace("global\n", f"global\n  description {digest}\n", 1),
         **{name: certificates[f"pki/{leaf}.crt"] + certificates[f"pki/{leaf}.key"] for name, leaf in leaves.items()},
     }
+
+
+def state_for_reload(known: str, config: str) -> str:
+    """Adds to HAProxy's view each API server that is new in `config`, as down until a check says otherwise.
+
+    A starting API server leaves a check waiting, and then forbids requests until it has read the cluster's roles.
+    """
+    listed = re.findall(r"^  server (\S+) ", config.partition("\nlisten api\n")[2].partition("\n\n")[0], re.MULTILINE)
+    old = re.findall(r"^\d+ api \d+ (\S+) ", known, re.MULTILINE)
+    return known + "".join(_DOWN.format(name=name, port=layout.API_PORT) for name in listed if name not in old)
 
 
 def _unit(_spec: NodeSpec) -> Unit:
