@@ -13,6 +13,7 @@ from typing import Any, Union
 from .._core import awaited
 from .._core.errors import KeelError
 from .._core.outcome import Change, Outcome
+from .._core.prose import first_few
 from .._host.clock import Clock
 
 
@@ -33,8 +34,7 @@ class Action:
 
     @property
     def title(self) -> str:
-        first, more = "".join(map(str, self.changes[:1])), len(self.changes) - 1
-        return f"{first} and {more} more" if more > 0 else first
+        return first_few(self.changes, 1)
 
 
 def nothing() -> Step:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 
 from ..model.stored_settings import ClusterSettings
+from ..prose import first_few
 from . import tunnels
 from .tunnels import ENCRYPTED, Nodes
 
@@ -12,8 +13,7 @@ _MOST_NAMED = 20
 
 
 def _named(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    return ", ".join(listed[:_MOST_NAMED]) + f" and {len(listed) - _MOST_NAMED} more" * (len(listed) > _MOST_NAMED)
+    return first_few(sorted(names), _MOST_NAMED)
 
 
 def earlier(nodes: Nodes) -> list[str]:

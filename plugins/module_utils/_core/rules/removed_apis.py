@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..prose import first_few
 from ..values import version_key
 
 _SERIES = re.compile(r"^apiserver_(requested_deprecated_apis|request_total|longrunning_requests)\{(.*)\} (\S+)$", re.M)
@@ -144,8 +145,7 @@ def type_of(value: bytes) -> tuple[str, str] | None:
 
 
 def _some(words: Iterable[str]) -> str:
-    listed = sorted(set(words))
-    return ", ".join(listed[:_SHOWN]) + (f" and {len(listed) - _SHOWN} more" if listed[_SHOWN:] else "")
+    return first_few(sorted(set(words)), _SHOWN)
 
 
 def _versions(kinds: Sequence[Kind], api_version: str, name: str) -> list[str]:

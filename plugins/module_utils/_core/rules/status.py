@@ -9,6 +9,7 @@ from ..model import roles
 from ..model.findings import Finding, Kind
 from ..model.remarks import Remark, Topic
 from ..model.upgrade_state import UpgradeState
+from ..prose import first_few
 from ..values import version_key
 from . import capacity, end_of_life, way_back
 from .capacity import Usage
@@ -225,8 +226,7 @@ def problems(status: ClusterStatus, now: float) -> Iterator[tuple[str, str]]:
 
 
 def _named(nodes: Sequence[NodeStatus]) -> str:
-    more = f" and {len(nodes) - _LISTED_AGENTS} more" if len(nodes) > _LISTED_AGENTS else ""
-    return ", ".join(node.name for node in nodes[:_LISTED_AGENTS]) + more
+    return first_few((node.name for node in nodes), _LISTED_AGENTS)
 
 
 def _other_versions(status: ClusterStatus, nodes: Sequence[NodeStatus]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from .. import layout, values
 from ..errors import KeelError, Problem
 from ..model import roles, state
 from ..model.survey import InventoryHost
+from ..prose import first_few
 
 FOUND, JOIN, JOIN_ELSEWHERE = "found", "join", "join_elsewhere"
 
@@ -19,8 +20,7 @@ class Decision:
 
 
 def names(hosts: Sequence[InventoryHost], most: int = 10) -> str:
-    listed = [host.name for host in hosts]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+    return first_few((host.name for host in hosts), most)
 
 
 def about(hosts: Sequence[InventoryHost], text: str) -> str:

@@ -14,6 +14,7 @@ from ..._core.errors import KeelError
 from ..._core.inputs.addons import INGRESS, LOAD_BALANCER, METRICS, STORAGE
 from ..._core.inputs.charts import Chart
 from ..._core.inputs.pools import Span
+from ..._core.prose import first_few
 from ..._host.host import Host
 from ..._host.remote import kube
 from ..._host.remote.kube import Object
@@ -35,7 +36,7 @@ def _label(found: Object) -> str:
 
 
 def _listed(words: Sequence[str]) -> str:
-    return ", ".join(words[:5]) + (f" and {len(words) - 5} more" if words[5:] else "")
+    return first_few(words, 5)
 
 
 def _why(pod: Object) -> str:

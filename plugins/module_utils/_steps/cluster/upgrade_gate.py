@@ -9,6 +9,7 @@ from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.upgrade_state import UpgradeState
+from ..._core.prose import first_few
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
 from ..._host.remote import kube
@@ -123,7 +124,7 @@ def failure(host: Host, store: Datastore, upgrade: UpgradeState, seconds: int) -
         excused = {*upgrade.unwell, *(f"node {name}" for name in passing)}
         found = dict((*look.silent_nodes(members), *look.faults()))
         if faults := [words for subject, words in found.items() if subject not in excused]:
-            raise KeelError("; ".join(faults[:10]) + (f"; and {len(faults) - 10} more" if faults[10:] else ""))
+            raise KeelError(first_few(faults, 10, "; "))
 
     with contextlib.closing(_Look(host)) as look:
         try:

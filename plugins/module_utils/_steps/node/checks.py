@@ -9,6 +9,7 @@ from ..._core import layout
 from ..._core.components import needs, units
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model.findings import Finding, Kind
+from ..._core.prose import first_few
 from ..._host.host import Host
 from ..._host.linux import past, runtime_copies
 from ..._host.remote import health
@@ -52,8 +53,7 @@ def _files(host: Host, _: NodeState) -> Iterator[Finding]:
     if not node_files.password(host):
         yield Kind.DAMAGED_FILE.of(path=layout.PASSWORD)
     if altered := revisions.altered(host):
-        more = f" and {len(altered) - _MOST_NAMED} more" if len(altered) > _MOST_NAMED else ""
-        yield Kind.ALTERED_FILES.of(path=layout.CURRENT, names=", ".join(altered[:_MOST_NAMED]) + more)
+        yield Kind.ALTERED_FILES.of(path=layout.CURRENT, names=first_few(altered, _MOST_NAMED))
 
 
 def _services(host: Host, node_state: NodeState) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ..._core import layout
 from ..._core.components import units
 from ..._core.model.findings import Finding, Kind
+from ..._core.prose import first_few
 from ..._host.host import Host
 from ..._host.linux import limits
 from ..._host.store.node_files import NodeState
@@ -28,5 +29,5 @@ def kernel_limits(host: Host, node_state: NodeState) -> Iterator[Finding]:
 def updates(host: Host, node_state: NodeState) -> Iterator[Finding]:
     names = (*units.names(node_state.node, node_state.trust.settings), units.WIREGUARD)
     if outdated := host.systemd.outdated([units.service(name) for name in names]):
-        first, *others = sorted({path for paths in outdated.values() for path in paths})
-        yield Kind.OUTDATED.of(path=f"{first} and {len(others)} more" if others else first, units=", ".join(outdated))
+        replaced = sorted({path for paths in outdated.values() for path in paths})
+        yield Kind.OUTDATED.of(path=first_few(replaced, 1), units=", ".join(outdated))

@@ -10,6 +10,7 @@ from ..._core.errors import KeelError
 from ..._core.model import state
 from ..._core.model.settings import ClusterSettings
 from ..._core.outcome import Change
+from ..._core.prose import first_few
 from ..._host.host import Host
 from ..._host.linux import files, host_tools, late_units, runtime, unit_links
 from ..._host.store import node_files
@@ -70,8 +71,7 @@ def stop_api(host: Host, confirm: str) -> Step:
 def _delete(host: Host, places: node_data.Places, named: Collection[str] = ()) -> Report:
     """Warns of what is left, unless it is `named` in the result."""
     left = [path for path in node_data.delete(host.disk, places) if path not in named]
-    listed = ", ".join(left[:_LISTED]) + (", ..." if left[_LISTED:] else "")
-    warning = f"{host.system.hostname()} keeps what is mounted, or may not be this node's: {listed}"
+    warning = f"{host.system.hostname()} keeps what is mounted, or may not be this node's: {first_few(left, _LISTED)}"
     return Report(warnings=[warning] if left else [])
 
 

@@ -13,6 +13,7 @@ from ..._core.model.record import Record
 from ..._core.model.rollout import SILENT_SECONDS, Goal, Rollout, Rules, Stage
 from ..._core.model.state import Member
 from ..._core.outcome import Change
+from ..._core.prose import first_few
 from ..._core.rules import upgrading
 from ..._host.etcd.datastore import Datastore
 from ..._host.host import Host
@@ -175,7 +176,7 @@ def left_behind(host: Host, listed: Collection[str], expected_version: str) -> S
 
 
 def _named(names: Collection[str]) -> str:
-    return ", ".join(sorted(names)[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    return first_few(sorted(names), _NAMED)
 
 
 def _problems(host: Host, progress: Progress) -> Iterator[str]:
