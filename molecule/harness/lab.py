@@ -113,6 +113,10 @@ def mend(*hosts: str) -> None:
     _lab("mend", *hosts)
 
 
+def running() -> list[str]:
+    return [host.name for host in lab_hosts.known() if host.supervisor.pid()]
+
+
 def addr(host: str, *, ipv6: bool = False) -> str:
     with _as_command():
         return lab_hosts.find(host).networks[-1 if ipv6 else 0][0]

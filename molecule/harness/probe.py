@@ -36,6 +36,15 @@ def _is_allowed(cluster):
     return all(cluster.kubectl(*ask, f"--server={lab.url(each['addresses'][0], 6443)}") for each in endpoints)
 
 
+def _journals_around(moment):
+    """What the load balancers, the sync services and systemd said of a failed write, before the lab is gone."""
+    read = (
+        f"journalctl -q -o short-unix -S @{moment - 10:.0f} -U @{moment + 2:.0f} _PID=1 + _COMM=haproxy + _COMM=python3"
+    )
+    found = (lab.ssh(host, read, check=False).stdout for host in lab.running())
+    return "\n".join(line[:200] for line in sorted("".join(found).splitlines()))
+
+
 def count(host):
     """How many writes of the running probe have ended."""
     return int(lab.ssh(host, "wc -l </run/probe.log").stdout)
@@ -80,3 +89,5 @@ def writing(cluster, host, *, one_connection=False, rate=20):
     print(f"\nprobe: {len(result.failed)} of {len(writes)} failed in {seconds:.0f} s; longest gap {result.gap:.2f} s")
     print(f"slowest write {max(write[3] for write in writes):.2f} s")
     print(*result.failed[:5], sep="\n")
+    if result.failed:
+        print(_journals_around(result.failed[0][1]))
