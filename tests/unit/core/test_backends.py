@@ -2,9 +2,15 @@ import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.rules import backends
 
 
-def moments_of_leaving(states, other="UP"):
-    """`states` has the status and the last check of s1 for each second."""
+def having_seen_it_up():
     sick = backends.SickServers()
+    sick.to_leave([backends.Backend("api", "s1", "UP", "L7OK")], -1)
+    return sick
+
+
+def moments_of_leaving(states, other="UP", sick=None):
+    """`states` has the status and the last check of s1 for each second."""
+    sick = sick or having_seen_it_up()
     texts = (f"# pxname,svname,status,check_status,\napi,s1,{each},\napi,s2,{other},L7OK,\n\n" for each in states)
     return [second for second, text in enumerate(texts) if sick.to_leave(backends.parse(text), second)]
 
@@ -22,6 +28,17 @@ def test_a_server_that_is_starting_keeps_the_connections_of_hosts_that_see_it_re
 @pytest.mark.parametrize(("check", "moments"), [("L7STS", [3, 8]), ("* L6TOUT", [3, 8]), ("L7TOUT", [0, 5])])
 def test_one_that_keeps_failing_is_left(check, moments):
     assert moments_of_leaving([f"DOWN,{check}"] * 10) == moments
+
+
+@pytest.mark.parametrize("check", ["L7STS", "L6TOUT", "L7TOUT"])
+def test_one_that_is_down_at_the_first_look_gets_time_to_start(check):
+    assert moments_of_leaving([f"DOWN,{check}"] * 36, sick=backends.SickServers()) == [30, 35]
+
+
+def test_a_look_without_an_answer_forgets_nothing():
+    sick = having_seen_it_up()
+    assert moments_of_leaving(["DOWN,L4CON"], sick=sick) == sick.to_leave([], 0) == []
+    assert moments_of_leaving(["DOWN,L7STS"] * 40, sick=sick) == []
 
 
 def test_a_recovery_starts_the_time_anew():
@@ -47,6 +64,6 @@ def test_an_agents_check_is_read_by_its_status(code, milliseconds, moments):
         "# pxname,svname,status,check_status,check_code,check_duration,\n"
         f"api,s1,DOWN,L7STS,{code},{milliseconds},\napi,s2,UP,L4OK,,0,\ncheck-s1,join,DOWN,L7TOUT,,3000,\n"
     )
-    found, sick = backends.parse(text), backends.SickServers()
+    found, sick = backends.parse(text), having_seen_it_up()
     assert [each.server for each in found] == ["s1", "s2"]
     assert [second for second in range(10) if sick.to_leave(found, second)] == moments

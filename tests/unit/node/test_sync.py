@@ -200,8 +200,9 @@ def test_connections_to_a_sick_server_end_except_between_etcd_hosts(name, proxy,
     cluster = clusters.running(clusters.SPLIT if name == "c1" else clusters.STACKED)
     service, (well, sick) = Service(cluster[name]), list(cluster.inventory)[:2]
     network = service.machine.host.network
-    network.statistics = f"# pxname,svname,status,check_status\n{proxy},{well},UP,L7OK\n{proxy},{sick},DOWN,L7TOUT\n"
-    assert service.jobs[upkeep.Connections].attempt() == 0.25
+    for state, pause in (("UP,L7OK", 2.5), ("DOWN,L7TOUT", 0.25)):
+        network.statistics = f"# pxname,svname,status,check_status\n{proxy},{well},UP,L7OK\n{proxy},{sick},{state}\n"
+        assert service.jobs[upkeep.Connections].attempt() == pause
     assert network.ended == ([(cluster[sick].ip, port)] if port else [])
 
 

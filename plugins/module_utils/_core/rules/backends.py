@@ -22,6 +22,8 @@ _PROXIES = ("api", "etcd")
 # A stopping API server fails its check for less than this before it closes its port.
 _PATIENCE_SECONDS = 3
 _REPEAT_SECONDS = 5
+# A server that was down at the first look may be starting: it is new, or this host has just booted.
+_START_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,23 @@ class SickServers:
         # These have closed their port and not been ready since. Their only connections are from hosts that have seen
         # them become ready a moment before this one does.
         self._starting: set[tuple[str, str]] = set()
+        self._seen_up: set[tuple[str, str]] = set()
 
     def to_leave(self, backends: Sequence[Backend], now: float) -> list[Backend]:
         """Leaves a sick server only while another is up, since a watch on it is better than none."""
+        if not backends:
+            # HAProxy has not answered, as can happen in a reload.
+            return []
         served = {each.proxy for each in backends if each.is_up}
         down = {(each.proxy, each.server): each for each in backends if not each.is_up}
         self._starting = {key for key, each in down.items() if key in self._starting or each.last_check == _REFUSED}
+        self._seen_up = {(each.proxy, each.server) for each in backends if each.is_up} | (self._seen_up & set(down))
         sick = [each for key, each in down.items() if each.proxy in served and key not in self._starting]
         earlier, self._due, found = self._due, {}, []
         for each in sick:
             # Two checks without an answer have taken their time already.
-            first = now if each.last_check == _NO_ANSWER else now + _PATIENCE_SECONDS
+            patience = 0 if each.last_check == _NO_ANSWER else _PATIENCE_SECONDS
+            first = now + (patience if (each.proxy, each.server) in self._seen_up else _START_SECONDS)
             due = earlier.get((each.proxy, each.server), first)
             self._due[each.proxy, each.server] = now + _REPEAT_SECONDS if due <= now else due
             found += [each] if due <= now else []
