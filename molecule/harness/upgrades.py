@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import secrets
 
 from . import lab
 from .cluster import BUSYBOX
@@ -66,16 +67,25 @@ def start_workload(cluster):
 
 
 @contextlib.contextmanager
+def _repeating(host, command, times, pause):
+    """Afterwards the list has the lines that the command printed."""
+    # A stopped unit whose child outlived its shell can stay loaded, so no name is used twice.
+    lines, unit = [], f"repeat-{secrets.token_hex(3)}"
+    loop = f"for i in $(seq {times}); do {command}; sleep {pause}; done >/run/{unit}.log"
+    lab.ssh(host, f"cat >/run/{unit}.sh; systemd-run --collect --unit {unit} sh /run/{unit}.sh", stdin=loop)
+    try:
+        yield lines
+    finally:
+        lines += lab.ssh(host, f"systemctl stop {unit}; cat /run/{unit}.log").stdout.splitlines()
+
+
+@contextlib.contextmanager
 def serving(cluster):
     """Asserts that the workload answers each of v1's requests."""
     ask = f"curl -sS -m 3 http://{cluster.get('service', 'web')['spec']['clusterIP']}:8080/"
     wait_for("the Service", lambda: lab.ssh("v1", ask).stdout == "ok\n")
-    lab.ssh("v1", "cat >/run/ask.sh", stdin=f"for i in $(seq 4000); do {ask}; sleep 0.25; done >/run/answers 2>&1")
-    lab.ssh("v1", "systemd-run --collect --unit ask sh /run/ask.sh")
-    try:
+    with _repeating("v1", f"{ask} 2>&1", 4000, 0.25) as answers:
         yield
-    finally:
-        answers = lab.ssh("v1", "systemctl stop ask; cat /run/answers").stdout.splitlines()
     print(f"the Service answered {answers.count('ok')} of {len(answers)} requests")
     assert set(answers) == {"ok"}
 
@@ -100,12 +110,8 @@ def watching_nodes():
     template = f'{columns} {{.status.conditions[?(@.type=="Ready")].status}}{{"\\n"}}'
     lab.ssh("u1", "cat >/run/nodes.template", stdin=template)
     watch = "kubekeel kubectl get nodes --watch -o jsonpath-file=/run/nodes.template"
-    lab.ssh("u1", "cat >/run/nodes.sh", stdin=f"for i in $(seq 200); do {watch}; sleep 0.2; done >/run/nodes")
-    lab.ssh("u1", "systemd-run --collect --unit nodes sh /run/nodes.sh")
-    try:
+    with _repeating("u1", watch, 200, 0.2) as lines:
         yield states
-    finally:
-        lines = lab.ssh("u1", "systemctl stop nodes; cat /run/nodes").stdout.splitlines()
     for line in lines:
         name, version, cordoned, *taints, ready = line.split(" ")
         states.append((name, version[1:], ready == "True" and not cordoned and '"NoSchedule"' not in "".join(taints)))
