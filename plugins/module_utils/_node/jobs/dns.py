@@ -19,6 +19,8 @@ from .watch import Watch
 _SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 _SERVICES = "/api/v1/namespaces/kube-system/services"
 _THREADS = 16
+# kube-proxy has dropped a stopping pod by then, and CoreDNS answers for 5 s.
+_LEAVE_SECONDS = 2.5
 
 
 class Resolvers(PodJob):
@@ -56,6 +58,18 @@ class Failover(PodJob):
     _applied: Routes | None = None
     _renew_at = 0.0
 
+    def __init__(self, host: Host, shared: Shared) -> None:
+        super().__init__(host, shared)
+        self._last_listed: dict[tuple[str, Pod], float] = {}
+
+    def _leave_stopping(self, routes: Routes) -> None:
+        """kube-proxy ends a pod's flows only once it is dead. Until then, a reused source port leads there."""
+        now = self._host.clock.monotonic()
+        self._last_listed.update(((address, pod), now) for address, pods in routes.items() for pod in pods)
+        for flows in [each for each, moment in self._last_listed.items() if now >= moment + _LEAVE_SECONDS]:
+            self._host.pod_network.leave(*flows)
+            del self._last_listed[flows]
+
     def _silent(self, routes: Routes) -> set[Pod]:
         settings = self._shared.node_state().trust.settings
         asked = [pod for pods in routes.values() if settings.kube_proxy and pods[1:] for pod in pods]
@@ -84,8 +98,10 @@ class Failover(PodJob):
         routes = self._shared.dns_routes
         detours = dns_detours.detours(routes, silent)
         is_due = detours != self._applied or (detours and clock.monotonic() >= self._renew_at)
-        if is_due and self._shared.node_state().trust.settings.kube_proxy:
-            self._take(detours, routes)
+        if self._shared.node_state().trust.settings.kube_proxy:
+            if is_due:
+                self._take(detours, routes)
+            self._leave_stopping(routes)
         self.pause = pace.dns_probe(len(self._shared.nodes or ()))
 
 
