@@ -41,6 +41,15 @@ def test_look_ups_avoid_a_silent_pod_for_as_long_as_it_is_silent_also_without_an
     assert network.detours == {}
 
 
+@pytest.mark.parametrize(("seconds_away", "left"), [(1, []), (3, [FIRST.ip]), (20, [FIRST.ip])])
+def test_the_flows_to_a_stopping_pod_end_once_after_kube_proxy_has_dropped_it(cluster, seconds_away, left):
+    failover = job(dns.Failover, cluster, "a1", [])
+    for pods in ([FIRST, SECOND], *[[SECOND]] * seconds_away, *[[FIRST, SECOND]] * 5):
+        failover._shared.dns_routes = {ADDRESS: pods}
+        cluster.world.sleep(failover.attempt())
+    assert cluster["a1"].host.pod_network.left == left
+
+
 def test_a_node_that_hears_no_pod_leaves_look_ups_to_kube_proxy(cluster):
     network = cluster["a1"].host.pod_network
     network.silent_pods = {FIRST.ip, SECOND.ip}
