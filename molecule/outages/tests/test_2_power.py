@@ -33,10 +33,12 @@ def test_a_node_starts_its_pods_again_alone(cluster, what):
 
 
 def test_status_fails_while_a_node_cannot_start_a_pod(cluster):
-    lab.ssh("s3", "mv /usr/bin/runc /usr/bin/gone; mv /usr/sbin/runc /usr/sbin/gone")
+    # containerd has its own copy of the package's runc, and would fall back to the package's.
+    places = lab.ssh("s3", "find /opt/kubekeel /usr/bin /usr/sbin -name runc").stdout.split()
+    lab.ssh("s3", " && ".join(f"mv {path} {path}.gone" for path in places))
     output = " ".join(cluster.refused("status").split())
     assert "s3: it cannot start a pod" in output and "runc" in output
-    lab.ssh("s3", "mv /usr/bin/gone /usr/bin/runc; mv /usr/sbin/gone /usr/sbin/runc; mv /opt/cni/bin/bridge /root")
+    lab.ssh("s3", " && ".join([*(f"mv {path}.gone {path}" for path in places), "mv /opt/cni/bin/bridge /root"]))
     for _ in range(3):
         output = lab.ssh("s3", "kubekeel status", check=False).stdout
         assert "it cannot start a pod" in output and "bridge" in output
