@@ -6,5 +6,5 @@ from collections.abc import Iterable
 
 
 def first_few(items: Iterable[object], most: int, between: str = ", ") -> str:
-    words = [str(each) for each in items]
-    return between.join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+    found = list(items)
+    return between.join(map(str, found[:most])) + (f" and {len(found) - most} more" if found[most:] else "")

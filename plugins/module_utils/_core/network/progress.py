@@ -42,7 +42,7 @@ def blocked(nodes: Nodes, settings: ClusterSettings) -> list[str]:
         " and ".join(sorted((name, other))) for name in trying for other in trying & {*nodes[name].notice.unreached}
     }
     port = settings.wireguard_port if wants == ENCRYPTED else settings.vxlan_port
-    return [f"{port}/udp carries nothing between {'; '.join(sorted(pairs)[:_MOST_NAMED])}"] if pairs else []
+    return [f"{port}/udp carries nothing between {first_few(sorted(pairs), _MOST_NAMED, '; ')}"] if pairs else []
 
 
 def hindrances(nodes: Nodes, down: Collection[str], settings: ClusterSettings) -> list[str]:

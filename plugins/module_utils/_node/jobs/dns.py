@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..._core.model.state import Peer
+from ..._core.model.stored_settings import ClusterSettings
 from ..._core.rules import dns_detours, pace
 from ..._core.rules.dns_detours import Pod, Routes
 from ..._host.host import Host
@@ -70,17 +71,16 @@ class Failover(PodJob):
             self._host.pod_network.leave(*flows)
             del self._last_listed[flows]
 
-    def _silent(self, routes: Routes) -> set[Pod]:
-        settings = self._shared.node_state().trust.settings
-        asked = [pod for pods in routes.values() if settings.kube_proxy and pods[1:] for pod in pods]
+    def _silent(self, routes: Routes, settings: ClusterSettings) -> set[Pod]:
+        asked = [pod for pods in routes.values() if pods[1:] for pod in pods]
         name = f"kubernetes.default.svc.{settings.cluster_domain}"
         answers = self._host.clock.in_parallel(lambda pod: self._host.pod_network.answers(pod, name), asked, _THREADS)
         return {pod for pod, has_answered in zip(asked, answers) if not has_answered}
 
-    def _take(self, detours: Routes, routes: Routes) -> None:
+    def _take(self, detours: Routes, routes: Routes, settings: ClusterSettings) -> None:
         """Flows are ended only after the rules have changed, or they would come back to the same pod."""
         host, earlier = self._host, self._applied or {}
-        host.pod_network.detour(detours, self._shared.node_state().trust.settings.families)
+        host.pod_network.detour(detours, settings.families)
         self._applied, self._renew_at = detours, host.clock.monotonic() + dns_rules.LIFE_SECONDS / 3
         for address in (each for each in routes if detours.get(each) != earlier.get(each)):
             used = detours.get(address, routes[address])
@@ -93,14 +93,14 @@ class Failover(PodJob):
                 LOG.info("Look-ups at %s go by kube-proxy's rules again", address)
 
     def turn(self) -> None:
-        clock, silent = self._host.clock, self._silent(self._shared.dns_routes)
-        # The pods may have changed while they were asked.
-        routes = self._shared.dns_routes
-        detours = dns_detours.detours(routes, silent)
-        is_due = detours != self._applied or (detours and clock.monotonic() >= self._renew_at)
-        if self._shared.node_state().trust.settings.kube_proxy:
-            if is_due:
-                self._take(detours, routes)
+        settings = self._shared.node_state().trust.settings
+        if settings.kube_proxy:
+            silent = self._silent(self._shared.dns_routes, settings)
+            # The pods may have changed while they were asked.
+            routes = self._shared.dns_routes
+            detours = dns_detours.detours(routes, silent)
+            if detours != self._applied or (detours and self._host.clock.monotonic() >= self._renew_at):
+                self._take(detours, routes, settings)
             self._leave_stopping(routes)
         self.pause = pace.dns_probe(len(self._shared.nodes or ()))
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from ..._core.addons import catalog
 from ..._core.errors import KeelError
+from ..._core.prose import first_few
 from ..._host.linux.disk import Disk
 from ..._host.remote.kube import Kube, Object
 
@@ -40,7 +41,7 @@ def left_behind(api: Kube, nodes: Collection[str]) -> list[str]:
             for node in set(_nodes_of(volume)).intersection(nodes):
                 found.setdefault(node, []).append(_place(volume))
     return [
-        f"The data of {len(places)} volume(s) stays on {node}: {', '.join(places[:_LISTED])}. A pod that needs one "
+        f"The data of {len(places)} volume(s) stays on {node}: {first_few(places, _LISTED)}. A pod that needs one "
         "waits until a node of that name has joined again, or until you delete its claim."
         for node, places in sorted(found.items())
     ]
