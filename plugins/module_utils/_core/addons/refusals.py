@@ -10,6 +10,7 @@ from ..inputs.charts import Chart
 from ..inputs.pools import Span
 from ..model.stored_settings import ClusterSettings
 from ..model.survey import InventoryHost
+from ..prose import first_few
 from . import catalog
 
 _NAME = "keel_load_balancer_addresses"
@@ -37,7 +38,7 @@ def overlaps(addresses: Sequence[str], taken: Mapping[str, str]) -> Iterator[str
     for entry in addresses:
         span = Span.of(entry)
         if found := [f"{word} ({taken[word]})" for word in spans if span.overlaps(spans[word])]:
-            yield f"{_NAME} has {entry}, which overlaps {', '.join(found[:5])}. Choose addresses that nothing uses."
+            yield f"{_NAME} has {entry}, which overlaps {first_few(found, 5)}. Choose addresses that nothing uses."
 
 
 def addresses(hosts: Sequence[InventoryHost], shared: ClusterSettings) -> Iterator[str]:

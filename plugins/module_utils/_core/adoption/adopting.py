@@ -14,6 +14,7 @@ from ..model.record import ETCD, FRONT_PROXY, SERVER, SERVICE_ACCOUNT
 from ..model.settings import ClusterSettings, Versions
 from ..model.state import Peer
 from ..model.survey import InventoryHost
+from ..prose import first_few
 from ..rules import obstacles, preflight
 from ..rules.topology import names, servers
 from . import section
@@ -174,9 +175,9 @@ def _unlisted(hosts: Sequence[InventoryHost]) -> Iterator[str]:
     nodes = {name for each in every for name in each.nodes}
     listed = {host.node_name for host in hosts if roles.runs_pods(host.roles)}
     if missing := sorted(nodes - listed):
-        yield f"The inventory lacks the Nodes {', '.join(missing[:20])}. Add their hosts, or delete them."
+        yield f"The inventory lacks the Nodes {first_few(missing, 20)}. Add their hosts, or delete them."
     if strangers := sorted(listed - nodes) if nodes else []:
-        yield f"The cluster has no Node {', '.join(strangers[:20])}. Take that host out of the inventory."
+        yield f"The cluster has no Node {first_few(strangers, 20)}. Take that host out of the inventory."
     members = [each for each in every if roles.ETCD in each.roles]
     known = {"localhost", layout.LOOPBACK, *(word for each in members for word in (each.node_name, *each.ips))}
     known |= {word for host in hosts if roles.ETCD in host.roles for word in (*host.aliases, host.survey.hostname)}

@@ -325,7 +325,7 @@ def warnings(status: ClusterStatus) -> Iterator[Remark]:
         )
     if status.departed:
         yield Topic.DEPARTED.of(
-            f"The objects of removed ephemeral nodes are being deleted: {', '.join(status.departed[:_LISTED_AGENTS])}. "
+            f"The objects of removed ephemeral nodes are being deleted: {first_few(status.departed, _LISTED_AGENTS)}. "
             "If that lasts, `journalctl -u kubekeel-sync` on a control plane says why.",
             nodes=status.departed,
         )

@@ -10,6 +10,7 @@ from ..._core.errors import KeelError, refuse_all
 from ..._core.inputs import charts
 from ..._core.inputs.addons import INGRESS, LOAD_BALANCER, METRICS, STORAGE
 from ..._core.inputs.charts import Chart
+from ..._core.prose import first_few
 from ..._core.rules import undoing
 from ..._host.host import Host
 from ..._host.remote.helm import DIGEST_LABEL
@@ -72,7 +73,7 @@ def check_absent(host: Host, name: str, chart: Chart, nodes: Sequence[Object]) -
         raise _refusal(name, f"the cluster has its own, with the {kind} {found['metadata']['name']}")
     if name == INGRESS and (used := list(_used_ports(host, chart, nodes))):
         way_out = "Or stop it, or set other ports in keel_addon_values (docs/addons.md)."
-        raise _refusal(name, f"something already answers at {', '.join(used[:10])}", way_out)
+        raise _refusal(name, f"something already answers at {first_few(used, 10)}", way_out)
 
 
 def check_takeover(
@@ -84,7 +85,7 @@ def check_takeover(
     lost = [path for path in charts.lost(installed, chart.values) if path not in _DECIDED]
     if lost and not has_values:
         raise KeelError(
-            f"The add-on {name} would take over {chart.label}, and change these of its values: {', '.join(lost[:20])}. "
+            f"The add-on {name} would take over {chart.label}, and change these of its values: {first_few(lost, 20)}. "
             f"Put those that you need in keel_addon_values.{name}, or set that to {{}}, and run site again."
         )
 

@@ -12,6 +12,7 @@ from ..._core.adoption.found import Found
 from ..._core.backups import names
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
+from ..._core.prose import first_few
 from ..._host.adoption import stash
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
@@ -49,7 +50,7 @@ def _check_all_are_ours(host: Host, store: Datastore, view: View) -> None:
     ]
     if left := sorted({*nodes, *(each.name for each in view.server_list.servers)} - set(store.confirmations())):
         raise KeelError(
-            f"kubeadm still runs {', '.join(left[:20])}, so the adoption holds before finish. Add that host to the "
+            f"kubeadm still runs {first_few(left, 20)}, so the adoption holds before finish. Add that host to the "
             "inventory or, if it is gone, delete its Node, and run again."
         )
 

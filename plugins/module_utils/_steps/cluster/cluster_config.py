@@ -9,6 +9,7 @@ from ..._core.components import addons, labels_and_taints
 from ..._core.components.labels_and_taints import LabelsAndTaints
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.outcome import Change
+from ..._core.prose import first_few
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
@@ -35,7 +36,7 @@ def _check_nodes(api: Kube, wanted: Sequence[LabelsAndTaints], *, ready: bool) -
         elif ready and not kube.is_ready(nodes[each.name]):
             late.append(f"{each.name} is not Ready ({kube.condition(nodes[each.name], 'Ready').get('message', '')})")
     if late:
-        raise UnreachableError("; ".join(late[:10]))
+        raise UnreachableError(first_few(late, 10, "; "))
 
 
 def _nodes(api: Kube) -> dict[str, Object]:

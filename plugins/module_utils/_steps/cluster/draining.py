@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from ..._core import awaited
 from ..._core.errors import KeelError, UnreachableError
+from ..._core.prose import first_few
 from ..._core.rules import evictions
 from ..._host.host import Host
 from ..._host.remote import kube
@@ -148,7 +149,7 @@ def evict_all(api: Kube, pods: Sequence[Object], uids: Collection[str]) -> list[
 
 def overdue(name: str, seconds: int, left: Sequence[str]) -> KeelError:
     return KeelError(
-        f"{name} was not drained within {seconds} s, and stays in service. Left: {', '.join(left[:10])}. "
+        f"{name} was not drained within {seconds} s, and stays in service. Left: {first_few(left, 10)}. "
         "Make room for those pods or relax their budget, or raise keel_drain_timeout."
     )
 

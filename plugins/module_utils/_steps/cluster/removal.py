@@ -10,6 +10,7 @@ from ..._core import ips, layout
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import roles
 from ..._core.model.state import Peer
+from ..._core.prose import first_few
 from ..._core.rules import evictions, membership
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd import cluster_lock
@@ -50,7 +51,7 @@ def _resolve(asked: Sequence[NodeToRemove], store: Datastore, view: View, api: K
             node = Peer(name, "", (roles.WORKER,))
         if node is None and not entry.listed:
             raise KeelError.unchanged(
-                f"The cluster has no node {entry.name}.", f"Set keel_nodes to any of: {', '.join(sorted(known)[:30])}."
+                f"The cluster has no node {entry.name}.", f"Set keel_nodes to any of: {first_few(sorted(known), 30)}."
             )
         if node is not None:
             found[node] = entry

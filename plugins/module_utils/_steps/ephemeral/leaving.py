@@ -7,6 +7,7 @@ import logging
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import protocol
 from ..._core.model.protocol import Request
+from ..._core.prose import first_few
 from ..._core.rules import evictions
 from ..._host.host import Host
 from ..._host.linux import files
@@ -45,7 +46,7 @@ def _drain(host: Host, api: Kube, node: Object) -> None:
             return
         host.clock.sleep(1)
         if host.clock.monotonic() >= deadline:
-            raise KeelError(f"after {_DRAIN_SECONDS} s, these are left: {', '.join(left[:10])}")
+            raise KeelError(f"after {_DRAIN_SECONDS} s, these are left: {first_few(left, 10)}")
 
 
 def at_stop(host: Host) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..._core.errors import KeelError
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
+from ..._core.prose import first_few
 from ..._core.revocation import marks, rules
 from ..._core.revocation.section import NODE, SERIAL, UNMARKED
 from ..._host.etcd.datastore import Datastore, View
@@ -73,7 +74,7 @@ def shortcomings(store: Datastore, view: View, leaving: Sequence[Peer]) -> list[
     others = outdated_members(store, names)
     if names and others and not rules.find(view.record, UNMARKED, marks.PROXY):
         return [
-            f"A kube-proxy certificate from an earlier release still works, because {', '.join(others[:20])} uses one "
+            f"A kube-proxy certificate from an earlier release still works, because {first_few(others, 20)} uses one "
             f"that looks the same. It reads Nodes and Services. {again}"
         ]
     return []

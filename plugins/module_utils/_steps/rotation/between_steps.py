@@ -8,6 +8,7 @@ from ..._core.backups import names
 from ..._core.errors import KeelError, UnreachableError
 from ..._core.model import record as parts
 from ..._core.model.record import Record
+from ..._core.prose import first_few
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
@@ -47,7 +48,7 @@ def _hold_for_old_pods(host: Host, store: Datastore, view: View) -> Step:
     if pods:
         raise KeelError(
             f"The rotation {record.rotation.id} is held in phase trust: the old server CA cannot cross-sign, and "
-            f"these pods know only it: {', '.join(pods[:30])}. Delete or roll them, and run again."
+            f"these pods know only it: {first_few(pods, 30)}. Delete or roll them, and run again."
         )
 
 

@@ -13,6 +13,7 @@ from ..._core.model import record as parts
 from ..._core.model.record import Record
 from ..._core.model.state import Peer
 from ..._core.outcome import Change
+from ..._core.prose import first_few
 from ..._core.rules import ephemeral, rotation
 from ..._core.rules.membership import NotYetError
 from ..._host.etcd.datastore import Datastore, View
@@ -88,7 +89,7 @@ class _Rotation:
         if late:
             raise NotYetError(
                 f"The rotation {record.rotation.id} is held in phase {record.rotation.phase} by "
-                f"{', '.join(late[:20])}, which has not confirmed it. The cluster works as it is. Bring a server back "
+                f"{first_few(late, 20)}, which has not confirmed it. The cluster works as it is. Bring a server back "
                 "and into the inventory, heal it with site, or remove it with remove_node; an agent may be left to "
                 "heal later with keel_rotation_skip. Then run again."
             )
