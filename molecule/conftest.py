@@ -5,6 +5,15 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A failure shows how the last playbook ended, since the lab is gone before anybody can ask again."""
+    report = yield
+    if report.failed and (cluster := item.funcargs.get("cluster")):
+        report.sections.append(("the end of the last playbook's output", cluster.last_output[-4000:]))
+    return report
+
+
 @pytest.fixture(scope="session")
 def cluster(request):
     """The cluster of the scenario whose tests are running. Its tests build on each other, in file order."""

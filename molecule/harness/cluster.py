@@ -106,6 +106,7 @@ class Cluster:
         self.variables = {}
         # A collections path to use in place of this checkout.
         self.collections = None
+        self.last_output = ""
 
     def file(self, content, suffix=".yml"):
         descriptor, name = tempfile.mkstemp(suffix=suffix, dir=self.directory)
@@ -151,7 +152,7 @@ class Cluster:
             done = lab.run(*command, check=False, env={"ANSIBLE_LOG_PATH": log.name})
             took = f"{time.monotonic() - began:.0f} s, {silence.longest(log.read())}"
         print(f"[{getattr(playbook, 'name', playbook)}: {took}]", end=" ", flush=True)
-        output = done.stdout + done.stderr
+        self.last_output = output = done.stdout + done.stderr
         assert "Traceback (most recent" not in output, output
         assert "fault in kubekeel" not in output, output
         return done.returncode, output
