@@ -53,10 +53,8 @@ def _command(spec: NodeSpec) -> tuple[str, ...]:
         "profiling": "false",
         "tls-cipher-suites": ",".join(hardening.CIPHERS),
         **audit_log.flags(spec.config.settings),
-        # A load balancer needs 1.5 s to see /readyz fail twice, and more on a busy host. A connection whose request
-        # arrives after the delay is closed without an answer.
-        "shutdown-delay-duration": "3s",
-        # Open watches would then hold the server for a minute.
+        # The delay lets every load balancer see /readyz fail. Open watches would then hold it for a minute.
+        "shutdown-delay-duration": "2s",
         "shutdown-watch-termination-grace-period": "1s",
         **flags.emulation(spec),
     }
