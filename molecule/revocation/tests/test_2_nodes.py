@@ -18,11 +18,13 @@ def check_stays_out(cluster, host):
     """Its kubelet tries to register, and its sync service to renew."""
     since = lab.ssh(host, "date +%s; systemctl restart kubekeel-kubelet kubekeel-sync").stdout.strip()
 
-    def said(unit):
-        return lab.ssh(host, f"journalctl -u kubekeel-{unit} --since @{since}").stdout
+    def has_said(unit, text):
+        said = lab.ssh(host, f"journalctl -u kubekeel-{unit} --since @{since}").stdout
+        assert text in said, said[-3000:]
+        return True
 
-    wait_for("its kubelet to be refused", lambda: "Unable to register node" in said("kubelet"))
-    wait_for("its password to be refused", lambda: f"no member {host}" in said("sync"))
+    wait_for("its kubelet to be refused", lambda: has_said("kubelet", "Unable to register node"))
+    wait_for("its password to be refused", lambda: has_said("sync", f"no member {host}"))
     assert answers(cluster, people.copied_from(cluster, host, "kubelet")) == {"revoked"}
     assert host not in nodes(cluster)
 
