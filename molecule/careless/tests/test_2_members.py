@@ -59,4 +59,5 @@ def test_site_takes_in_a_removed_server_that_has_missed_the_new_token(cluster):
     lab.on("s3")
     assert "s3 joined as s3" in cluster.play("site", keel_token=token)
     assert set(etcd_members("s3")) == {"s1", "s2", "s3"}
-    assert "The cluster is healthy" in cluster.play("status")
+    # No reset has cleared the keys that it knew while it was out.
+    assert ["the removed server s3 knew keys" in each for each in problems(cluster.refused("status"))] == [True]
