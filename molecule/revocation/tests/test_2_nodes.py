@@ -16,6 +16,7 @@ def nodes(cluster):
 
 def check_stays_out(cluster, host):
     """Its kubelet tries to register, and its sync service to renew."""
+    assert etcdctl("s1", f"get /kubekeel/members/{host}") == ""
     since = lab.ssh(host, "date +%s; systemctl restart kubekeel-kubelet kubekeel-sync").stdout.strip()
 
     def has_said(unit, text):

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core import layout
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.components import units
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.errors import KeelError
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model import tokens
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.record import (
@@ -14,6 +15,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.recor
     TOKEN,
 )
 from ansible_collections.kubekeel.cluster.plugins.module_utils._host.etcd.datastore import Datastore
+from ansible_collections.kubekeel.cluster.plugins.module_utils._host.linux import files
 from fakes import cluster as clusters
 from fakes import kube
 from fakes.cluster import SINGLE, Cluster, running
@@ -190,6 +192,36 @@ def test_a_removed_node_stays_out():
     del cluster.inventory["a2"]
     cluster.run().restore(snapshot)
     assert (set(store(cluster).members()), cluster.api.node("a2")) == ({"s1", "a1"}, None)
+
+
+def test_a_node_stays_out_that_was_removed_after_the_last_data_that_can_be_read():
+    cluster = running("s1=server a1=agent a2=agent")
+    snapshot = cluster.run().snapshot()
+    cluster.world.sleep(60)
+    cluster.create("Secret", "later")
+    cluster.run().snapshot()
+    cluster["a2"].power_off()
+    cluster.world.sleep(60)
+    cluster.run().remove_node("a2")
+    cluster.settle()
+    del cluster.inventory["a2"]
+    cluster["s1"].host.systemd.act("stop", [units.service(units.DATASTORE)])
+    files.remove(cluster["s1"].disk, layout.ETCD_DATA)
+    cluster.run().restore(snapshot)
+    assert (set(store(cluster).members()), cluster.api.node("a2")) == ({"s1", "a1"}, None)
+
+
+def test_a_node_that_was_removed_and_admitted_again_stays_in():
+    cluster = running("s1=server a1=agent a2=agent")
+    snapshot = cluster.run().snapshot()
+    cluster["a2"].power_off()
+    cluster.world.sleep(60)
+    cluster.run().remove_node("a2")
+    cluster["a2"].power_on()
+    cluster.run().site()
+    del cluster.inventory["a2"]
+    cluster.run().restore(snapshot)
+    assert set(store(cluster).members()) == {"s1", "a1", "a2"}
 
 
 def test_nothing_is_revoked_that_was_not(single):

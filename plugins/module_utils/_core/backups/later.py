@@ -69,6 +69,8 @@ class Outcome:
     join_tokens: Collection[str] | None
     members: Mapping[str, str] | None
     issued: Mapping[str, str] = field(default_factory=dict)
+    # This is the record of the time at which `members` was true. A server's disk may know of later revocations.
+    members_record: Record | None = None
 
 
 def after(own: Witness, taken: int, witnesses: Sequence[Witness]) -> list[Witness]:
@@ -163,9 +165,10 @@ def applied(was: Record, witnesses: Sequence[Witness], closed: str, new_key: Cal
     # A new round restarts every kubelet, which then fetches new tokens for its pods.
     present = max(each.pod_token_round for each in (was, *(each.record for each in witnesses)))
     record = replace(record, pod_token_round=present + (SERVICE_ACCOUNT in lost))
-    data = next((each.memory for each in witnesses if each.memory.revision or each.memory.is_live), None)
-    if data is not None:
-        return Outcome(record, tuple(notes), () if is_blind else data.join_tokens, data.members, data.issued)
+    for witness in witnesses:
+        if (data := witness.memory).revision or data.is_live:
+            join_tokens = () if is_blind else data.join_tokens
+            return Outcome(record, tuple(notes), join_tokens, data.members, data.issued, witness.record)
     unknown = "join tokens and nodes"
     own_line = [each.memory for each in witnesses if each.record.line == was.line]
     if not any(each.sealed for each in own_line):

@@ -13,6 +13,7 @@ from ..._core.backups.later import Memory, Outcome, Witness
 from ..._core.errors import KeelError
 from ..._core.model import tokens
 from ..._core.model.record import ENCRYPTION, SERVER, TOKEN, Key, Record
+from ..._core.model.state import Member
 from ..._core.pki import keygen, pki, sealing
 from ..._core.pki.sealing import WrongTokenError
 from ..._core.revocation import rules
@@ -115,6 +116,12 @@ def decide(host: Host, request: StageRequest, opened: Opened) -> Outcome:
     return replace(outcome, record=rules.union(outcome.record, others), notes=(*outcome.notes, *inquiry.notes))
 
 
+def _is_revoked_since(then: Record, now: Record, member: Member) -> bool:
+    had_ended, has_ended = (any(each.ends(member.ticket) for each in record.revocations) for record in (then, now))
+    name = member.node.name
+    return (has_ended and not had_ended) or rules.later_marks(now, NODE, name) > rules.later_marks(then, NODE, name)
+
+
 def end_admissions(store: Datastore, outcome: Outcome, was: Record, listed: Sequence[str]) -> None:
     """An agent that is `listed` in the inventory enrols again, and so keeps its Node. `was` is the snapshot's."""
     for token in store.join_tokens().values():
@@ -123,11 +130,10 @@ def end_admissions(store: Datastore, outcome: Outcome, was: Record, listed: Sequ
     for key, text in outcome.issued.items():
         store.etcd.write({key: text})
     for name, member in store.members().items():
-        is_revoked = rules.later_marks(outcome.record, NODE, name) > rules.later_marks(was, NODE, name)
-        is_revoked |= any(each.ends(member.ticket) for each in outcome.record.revocations)
-        if is_revoked if outcome.members is None else outcome.members.get(name) != member.password_digest:
+        is_revoked = _is_revoked_since(outcome.members_record or was, outcome.record, member)
+        if is_revoked or (outcome.members is not None and outcome.members.get(name) != member.password_digest):
             store.forget(name)
-            if name not in (*(outcome.members or ()), *listed):
+            if name not in listed and (is_revoked or name not in (outcome.members or ())):
                 store.etcd.write({NODE_OBJECTS + name: None})
 
 
