@@ -97,7 +97,8 @@ def test_a_cluster_that_grows_spreads_the_pods(cluster):
 
 def test_look_ups_go_on_before_kubernetes_knows_that_a_node_is_dead(cluster, askers):
     (spare,) = set(SERVERS) - dns_nodes(cluster)
-    dead = min(dns_nodes(cluster))
+    dead, left = sorted(dns_nodes(cluster))
+    coredns = lab.ssh(left, "pgrep -nx coredns").stdout.strip()
     cluster.pod("client", spare)
     pod = lab.ssh(spare, "pgrep -nfx 'sleep 86400'").stdout.strip()
     within = f"nsenter --net --target {pod}"
@@ -105,6 +106,8 @@ def test_look_ups_go_on_before_kubernetes_knows_that_a_node_is_dead(cluster, ask
         "the host": askers(spare, "host"),
         "a pod": askers(spare, "pod", within=within),
         "a pod that keeps its ports": askers(spare, "kept", within=within, kept=True),
+        # A node's checks ask from its pods, and this may be the only one.
+        "the pod that answers": askers(left, "itself", within=f"nsenter --net --target {coredns}"),
     }
     lab.off(dead)
     cut_at = float(lab.ssh(spare, "date +%s.%N").stdout)

@@ -31,7 +31,10 @@ def _table(family: int, detours: Routes) -> str:
         f"chain {hook} {{ type nat hook {hook} priority -110; {ip} daddr @detoured jump turn; }}"
         for hook in ("prerouting", "output")
     )
-    # The answer to the host's own look-up must come back over the pod network.
+    # The answer to the host's own look-up must come back over the pod network, and a pod's to itself by the host.
+    pods = sorted({pod.ip for each in detours.values() for pod in each})
+    senders = ("fib saddr type local", *(f"{ip} saddr {pod} {ip} daddr {pod}" for pod in pods))
+    masked = "\n".join(f"ct original {ip} daddr @detoured {each} masquerade fully-random" for each in senders)
     return f"""table {ip} {TABLE} {{
 set detoured {{ type ipv{family}_addr; flags timeout; elements = {{ {addresses} }}; }}
 chain turn {{
@@ -39,7 +42,8 @@ chain turn {{
 }}
 {hooks}
 chain postrouting {{
-type nat hook postrouting priority 90; ct original {ip} daddr @detoured fib saddr type local masquerade fully-random
+type nat hook postrouting priority 90
+{masked}
 }}
 }}
 """
