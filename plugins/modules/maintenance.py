@@ -16,7 +16,8 @@ options:
     required: true
   state:
     description:
-      - V(started) drains the node. For a server it also takes the cluster lock, for at most 15 minutes,
+      - V(started) drains the node, or only cordons it if it is not Ready.
+        For a server it also takes the cluster lock, for at most 15 minutes,
         and refuses unless the others can spare it.
       - It refuses to lose a pod or its data, as M(kubekeel.cluster.drain_check) does.
       - V(ended) waits until the node is healthy, uncordons it and releases the lock.

@@ -25,6 +25,18 @@ def test_no_other_playbook_lifts_its_cordon(cluster):
     assert (cluster.cordoned(), cluster.lock_holder) == (set(), "")
 
 
+def test_a_node_that_is_not_ready_takes_no_pods_when_it_returns_in_the_middle(single):
+    single["a1"].power_off()
+    single.settle(60)
+    assert single.ready_nodes() == {"s1"}
+    step(single, "started", "a1")
+    single["a1"].power_on()
+    single.settle(60)
+    assert (single.ready_nodes(), single.cordoned()) == ({"s1", "a1"}, {"a1"})
+    step(single, "ended", "a1")
+    assert single.cordoned() == set()
+
+
 def test_no_node_outside_the_batch_follows_an_unfinished_one(cluster):
     step(cluster, "started", "a1")
     with pytest.raises(KeelError, match="The maintenance of a1 is not finished, so s2 was not touched"):

@@ -80,6 +80,9 @@ def before(host: Host, asked: Drain, drain_seconds: int, *, pods_only: bool, pur
             if found is not None and kube.is_ready(found):
                 drain = functools.partial(draining.drain, unmanaged=False, mark=purpose.mark)
                 yield change("drain", name, drain, host, found, drain_seconds)
+            elif found is not None:
+                # Its kubelet may never end an evicted pod. But it may be Ready again at any moment, and take new ones.
+                yield change("cordon", name, draining.cordon, host.kube, found, purpose.mark)
             if needs_lock:
                 was_in_service = not draining.is_in_maintenance(found)
                 yield Action(lambda: _hand_lock_over(host, lock, store, node, purpose, was_in_service))
