@@ -183,12 +183,16 @@ def test_what_either_line_has_retired_is_in_neither_form():
     assert_works_with_its_keys(drill)
 
 
+def remove_while_off(cluster, name):
+    cluster[name].power_off()
+    cluster.world.sleep(60)
+    cluster.run().remove_node(name)
+
+
 def test_a_removed_node_stays_out():
     cluster = running("s1=server a1=agent a2=agent")
     snapshot = cluster.run().snapshot()
-    cluster["a2"].power_off()
-    cluster.world.sleep(60)
-    cluster.run().remove_node("a2")
+    remove_while_off(cluster, "a2")
     del cluster.inventory["a2"]
     cluster.run().restore(snapshot)
     assert (set(store(cluster).members()), cluster.api.node("a2")) == ({"s1", "a1"}, None)
@@ -200,9 +204,7 @@ def test_a_node_stays_out_that_was_removed_after_the_last_data_that_can_be_read(
     cluster.world.sleep(60)
     cluster.create("Secret", "later")
     cluster.run().snapshot()
-    cluster["a2"].power_off()
-    cluster.world.sleep(60)
-    cluster.run().remove_node("a2")
+    remove_while_off(cluster, "a2")
     cluster.settle()
     del cluster.inventory["a2"]
     cluster["s1"].host.systemd.act("stop", [units.service(units.DATASTORE)])
@@ -214,9 +216,7 @@ def test_a_node_stays_out_that_was_removed_after_the_last_data_that_can_be_read(
 def test_a_node_that_was_removed_and_admitted_again_stays_in():
     cluster = running("s1=server a1=agent a2=agent")
     snapshot = cluster.run().snapshot()
-    cluster["a2"].power_off()
-    cluster.world.sleep(60)
-    cluster.run().remove_node("a2")
+    remove_while_off(cluster, "a2")
     cluster["a2"].power_on()
     cluster.run().site()
     del cluster.inventory["a2"]
