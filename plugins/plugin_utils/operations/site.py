@@ -246,6 +246,7 @@ class Site(Operation):
             f"The cluster {_founding.cluster_name(run)} runs Kubernetes {plan.versions.kubernetes}; "
             f"{len(done)} host(s) are up to date.",
             *(f"{host.name} joined as {host.node_name}{_place(host, plan)}." for host in new[:_LISTED]),
+            *([f"{len(new) - _LISTED} more host(s) joined."] if new[_LISTED:] else []),
             *addon_lines(run),
             *_snapshot_moves.whereabouts(run),
             *_backing_up.whereabouts(run),

@@ -60,5 +60,5 @@
     - name: Stop
       ansible.builtin.fail:
         msg: >-
-          The maintenance of {{ inventory_hostname }} failed; see above. If it was drained, it stays cordoned. No later
+          The maintenance of {{ inventory_hostname }} failed; see above. If it was cordoned, it stays so. No later
           node was touched. Correct the cause, and run maintain again: it goes on here.

@@ -54,7 +54,7 @@ def test_no_server_goes_down_while_another_is(cluster):
 
 def test_a_gate_that_closes_during_the_drain_says_what_was_done(cluster):
     cluster.world.after_write = lambda kind: kind == "api" and cluster["s3"].power_off()
-    with pytest.raises(KeelError, match="s2 was drained, and is back in service, not rebooted"):
+    with pytest.raises(KeelError, match="s2 was not rebooted, and is back in service"):
         begin(cluster)
     assert (cluster.cordoned(), cluster.lock_holder) == (set(), "")
 

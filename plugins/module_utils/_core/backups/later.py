@@ -68,9 +68,9 @@ class Outcome:
     # Only these join tokens, and these members with these passwords, are still good. None stands for all.
     join_tokens: Collection[str] | None
     members: Mapping[str, str] | None
-    issued: Mapping[str, str] = field(default_factory=dict)
     # This is the record of the time at which `members` was true. A server's disk may know of later revocations.
-    members_record: Record | None = None
+    members_record: Record
+    issued: Mapping[str, str] = field(default_factory=dict)
 
 
 def after(own: Witness, taken: int, witnesses: Sequence[Witness]) -> list[Witness]:
@@ -168,12 +168,13 @@ def applied(was: Record, witnesses: Sequence[Witness], closed: str, new_key: Cal
     for witness in witnesses:
         if (data := witness.memory).revision or data.is_live:
             join_tokens = () if is_blind else data.join_tokens
-            return Outcome(record, tuple(notes), join_tokens, data.members, data.issued, witness.record)
+            return Outcome(record, tuple(notes), join_tokens, data.members, witness.record, data.issued)
     unknown = "join tokens and nodes"
     own_line = [each.memory for each in witnesses if each.record.line == was.line]
     if not any(each.sealed for each in own_line):
         unknown = f"{'encryption key' if own_line else 'CAs, keys'}, token, kubeconfigs, {unknown}"
-    return Outcome(record, (*notes, _trusted_again("nodes" if is_blind else unknown)), () if is_blind else None, None)
+    notes.append(_trusted_again("nodes" if is_blind else unknown))
+    return Outcome(record, tuple(notes), () if is_blind else None, None, was)
 
 
 def bridge(old: Record, new: Record) -> Record:

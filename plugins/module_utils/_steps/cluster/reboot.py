@@ -13,6 +13,7 @@ from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
+from ..._host.remote.kube import Object
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
 from . import dns_pods, drain_check, draining
@@ -45,6 +46,10 @@ def _holder(name: str, purpose: Purpose) -> str:
     return f"{name} {purpose.doing}"
 
 
+def _cordon(host: Host, node: Object, mark: str) -> None:
+    host.clock.retry(lambda: draining.cordon(host.kube, node, mark), UnreachableError, 60)
+
+
 def _uncordon(host: Host, name: str, ends_maintenance: bool) -> None:
     host.clock.retry(
         lambda: draining.uncordon(host.kube, name, ends_maintenance=ends_maintenance), UnreachableError, 60
@@ -61,7 +66,7 @@ def _hand_lock_over(
     except KeelError as error:
         _uncordon(host, node.name, was_in_service)
         state = "is back in service" if was_in_service else "stays cordoned"
-        raise KeelError(f"{error.explanation} {node.name} was drained, and {state}, not {purpose.done}.") from None
+        raise KeelError(f"{error.explanation} {node.name} was not {purpose.done}, and {state}.") from None
 
 
 def before(host: Host, asked: Drain, drain_seconds: int, *, pods_only: bool, purpose: Purpose = REBOOT) -> Step:
@@ -82,7 +87,7 @@ def before(host: Host, asked: Drain, drain_seconds: int, *, pods_only: bool, pur
                 yield change("drain", name, drain, host, found, drain_seconds)
             elif found is not None:
                 # Its kubelet may never end an evicted pod. But it may be Ready again at any moment, and take new ones.
-                yield change("cordon", name, draining.cordon, host.kube, found, purpose.mark)
+                yield change("cordon", name, _cordon, host, found, purpose.mark)
             if needs_lock:
                 was_in_service = not draining.is_in_maintenance(found)
                 yield Action(lambda: _hand_lock_over(host, lock, store, node, purpose, was_in_service))

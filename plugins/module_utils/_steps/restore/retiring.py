@@ -122,15 +122,15 @@ def _is_revoked_since(then: Record, now: Record, member: Member) -> bool:
     return (has_ended and not had_ended) or rules.later_marks(now, NODE, name) > rules.later_marks(then, NODE, name)
 
 
-def end_admissions(store: Datastore, outcome: Outcome, was: Record, listed: Sequence[str]) -> None:
-    """An agent that is `listed` in the inventory enrols again, and so keeps its Node. `was` is the snapshot's."""
+def end_admissions(store: Datastore, outcome: Outcome, listed: Sequence[str]) -> None:
+    """An agent that is `listed` in the inventory enrols again, and so keeps its Node."""
     for token in store.join_tokens().values():
         if outcome.join_tokens is not None and token.id not in outcome.join_tokens:
             store.save_join_token(replace(token, revoked=True))
     for key, text in outcome.issued.items():
         store.etcd.write({key: text})
     for name, member in store.members().items():
-        is_revoked = _is_revoked_since(outcome.members_record or was, outcome.record, member)
+        is_revoked = _is_revoked_since(outcome.members_record, outcome.record, member)
         if is_revoked or (outcome.members is not None and outcome.members.get(name) != member.password_digest):
             store.forget(name)
             if name not in listed and (is_revoked or name not in (outcome.members or ())):

@@ -87,7 +87,7 @@ def _prepare(host: Host, request: StageRequest, found: Opened) -> tuple[Marker, 
         files.remove(host.disk, folder / "download.db", folder / "snapshot.db")
         with scratch.running(host, versions.etcd, folder) as (etcd, alarms):
             store = Datastore(etcd, ())
-            retiring.end_admissions(store, outcome, old, request.node_names)
+            retiring.end_admissions(store, outcome, request.node_names)
             unlisted, dropped = _rewrite(store, request, record)
             record = rules.merged(record, [rules.new(record, NODE, name, now) for name in dropped])
             sealed = sealing.seal(record)
