@@ -153,12 +153,19 @@ def test_rules_are_listed_only_after_they_have_changed(agent):
     assert agent.repairs == {}
 
 
-def test_a_firewall_that_is_the_operators_is_left_alone(cluster):
+def test_a_firewall_is_left_alone_for_just_as_long_as_it_is_the_operators(cluster):
     cluster.run(open_firewall=False).site()
     agent = Service(cluster["a1"])
     agent.network.dropping_chains = ["inet filter forward"]
     agent.turn(watch.Nodes, network.Peers, upkeep.PodNetwork)
     assert agent.network.dropping_chains == ["inet filter forward"]
+    # The jobs of this service live on, while `site` starts the host's own.
+    agent.turn(upkeep.PodNetwork)
+    generation = agent.network.generation
+    cluster.run(open_firewall=True).site()
+    agent.network.dropping_chains, agent.network.generation = ["inet filter forward"], generation
+    agent.turn(upkeep.PodNetwork)
+    assert agent.network.dropping_chains == []
 
 
 def test_kube_proxy_is_restarted_after_a_flush(agent):

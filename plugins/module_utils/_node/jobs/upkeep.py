@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..._core import ips, layout
 from ..._core.components import units
+from ..._core.model.stored_settings import ClusterSettings
 from ..._core.rules import backends, service_ranges
 from ..._host.host import Host
 from ..._steps.network.service_ranges import added_ranges
@@ -78,9 +79,8 @@ class PodNetwork(PodJob):
     _added: tuple[str, ...] = ()
     _next_question = 0.0
 
-    def _rules(self) -> None:
-        node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
-        settings, may_open = node_state.trust.settings, node_state.config.settings.open_firewall
+    def _rules(self, settings: ClusterSettings, may_open: bool) -> None:
+        network, note = self._host.pod_network, self._shared.note_repair
         if settings.cni == "builtin" and may_open and network.let_through(settings):
             note("forwarding", "The firewall drops forwarded packets; let those of pods through")
         if settings.kube_proxy and network.proxy_has_lost_its_rules(settings.families):
@@ -114,7 +114,7 @@ class PodNetwork(PodJob):
 
     def turn(self) -> None:
         node_state, network, note = self._shared.node_state(), self._host.pod_network, self._shared.note_repair
-        settings = node_state.trust.settings
+        settings, may_open = node_state.trust.settings, node_state.config.settings.open_firewall
         if switches := network.switched_off(settings.families):
             note("kernel", f"Switching {', '.join(switches)} on again")
         network.set_switches(settings.families)
@@ -122,13 +122,13 @@ class PodNetwork(PodJob):
             is_routed = all(map(self._host.network.has_route, service_ranges.ends(cidr)))
             if not is_routed and network.route_services(node_state.node, cidr):
                 note("service_route", f"The host had no route to the Services in {cidr}; added one")
-        # Listing the rules takes programs, so it is done only after a change.
-        position = network.rules_generation(), settings.pod_access_from
+        # Listing the rules takes programs, so it is done only after a change of them or of a setting.
+        position = network.rules_generation(), settings, may_open
         if fault := self._shared.tunnels.repair():
             note("pod_network", f"Repairing the pod network: {fault}")
         self._readdress_pods()
         if position[0] is None or position != self._position:
-            self._rules()
+            self._rules(settings, may_open)
         self._position = position
 
 
