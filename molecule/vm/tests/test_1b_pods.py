@@ -20,4 +20,4 @@ def test_a_pod_that_had_just_started_starts_again(cluster):
     lab.on("v1")
     wait_for("the pod to run again", lambda: running() - before, 600, interval=3)
     assert "Deleted /var/lib/cni/results/" in lab.ssh("v1", "journalctl -b -u kubekeel-containerd -o cat").stdout
-    cluster.remove_pods()
+    cluster.kubectl("delete", "pod", "young", "--force", "--wait=false")
