@@ -24,6 +24,9 @@ def test_its_agent_without_ssh_is_named_and_brought_in(first):
     cluster.play("prepare", inventory=cluster.inventory_of(agent="o2"))
     cluster.collections = None
     write_join_file("o2", urls="o1", token=new_token(cluster))
+    wait_for("its refusal", lambda: "which this host's release cannot" in journal("o2", "standby"))
+    assert "o2" not in cluster.kubectl("get", "nodes")
+    cluster.play("site", keel_pod_encryption=False)
     wait_for("o2 to be Ready", lambda: "o2" in cluster.ready_nodes(), 120)
     cluster.pod("steady", "o2")
     assert "Too old to follow the cluster's package: o2." in " ".join(cluster.play("status").split())
