@@ -24,14 +24,17 @@ def built_by_the_first_release(directory):
     cluster.collections = released.unpack(directory)
     cluster.play("site")
     found = types.SimpleNamespace(cluster=cluster, collections=cluster.collections, **saved(cluster))
+    cluster.play("prepare", inventory=cluster.inventory_of(agent="o2 o3"))
+    write_join_file("o2", urls="o1", token=new_token(cluster))
+    wait_for("o2 to be Ready", lambda: "o2" in cluster.ready_nodes(), 120)
     cluster.collections = None
     return found
 
 
 @pytest.fixture(scope="session")
 def first(request, tmp_path_factory):
-    """The first release builds a cluster of one server, while the last one builds `old`."""
-    lab.up("o1", "x1")
+    """The first release builds a server, an agent without SSH and a spare host, while the last one builds `old`."""
+    lab.up("o1", "o2", "o3", "x1")
     with ThreadPoolExecutor() as pool:
         building = pool.submit(built_by_the_first_release, tmp_path_factory.mktemp("first"))
         request.getfixturevalue("old")

@@ -2,7 +2,7 @@
 
 import base64
 
-from harness import lab, packages, wait_for
+from harness import lab, packages, traffic, wait_for
 from harness.cluster import changed, journal, stored
 from harness.standby import new_token, write_join_file
 
@@ -19,22 +19,21 @@ def test_its_node_is_taken_over(first):
 
 def test_its_agent_without_ssh_is_named_and_brought_in(first):
     cluster = first.cluster
-    lab.up("o2")
-    cluster.collections = first.collections
-    cluster.play("prepare", inventory=cluster.inventory_of(agent="o2"))
-    cluster.collections = None
-    write_join_file("o2", urls="o1", token=new_token(cluster))
-    wait_for("its refusal", lambda: "which this host's release cannot" in journal("o2", "standby"))
-    assert "o2" not in cluster.kubectl("get", "nodes")
-    cluster.play("site", keel_pod_encryption=False)
-    wait_for("o2 to be Ready", lambda: "o2" in cluster.ready_nodes(), 120)
     cluster.pod("steady", "o2")
     assert "Too old to follow the cluster's package: o2." in " ".join(cluster.play("status").split())
     packages.bring_in(cluster, "o2", "o1")
     wait_for("o2 to run the cluster's package", lambda: packages.has_followed("o2", "o1"), 180)
     wait_for("o2 to work", lambda: lab.ssh("o2", "kubekeel status"))
     assert cluster.get("pod", "steady")["status"]["containerStatuses"][0]["restartCount"] == 0
-    lab.off("o2")
+
+
+def test_its_image_is_refused_once_the_cluster_encrypts(first):
+    cluster = first.cluster
+    wait_for("WireGuard", lambda: {each.get("uses") for each in traffic.notices(cluster).values()} == {"wireguard"})
+    write_join_file("o3", urls="o1", token=new_token(cluster))
+    wait_for("its refusal", lambda: "prepare its image anew" in journal("o3", "standby"))
+    assert "o3" not in cluster.kubectl("get", "nodes")
+    lab.off("o2", "o3")
 
 
 def test_its_etcd_no_longer_starts_without_data(first):
