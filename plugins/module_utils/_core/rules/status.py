@@ -259,7 +259,8 @@ def _other_packages(status: ClusterStatus) -> Iterator[Remark]:
     failed = [node for node in others if node.failed_package == status.package]
     if old:
         yield Topic.PACKAGE_TOO_OLD.of(
-            f"Too old to follow the cluster's package: {_named(old)}. Their pods keep running. "
+            f"Too old to follow the cluster's package: {_named(old)}. Their pods keep running, but they may be unable "
+            "to renew their certificates. "
             'Run site on them or, without SSH, take the step under "Agents follow" in CHANGELOG.md.',
             nodes=_names(old),
         )
