@@ -33,6 +33,13 @@ def _sync() -> None:
     commands.run("sync", "--file-system", runtime.root(Disk()), timeout=900)
 
 
+def _drop_interrupted_imports() -> None:
+    """An import goes on with an unfinished write of the same file name, even if that was of another archive."""
+    for reference in ctr.unfinished_writes():
+        if reference.startswith("tar-"):
+            cri.abort_write(reference)
+
+
 def _logged_error(subject: str) -> str:
     """Returns containerd's own words, only to be shown."""
     commands.attempt("journalctl", "--sync")
@@ -94,6 +101,7 @@ class Containers:
     def import_archives(self, paths: Sequence[Path], names: Sequence[str]) -> dict[str, dict[str, int]]:
         """Returns every pinned image, with some of its files' sizes. `names` are the archives' images."""
         before = self.images()
+        _drop_interrupted_imports()
         for path in paths:
             ctr.run("images", "import", str(path))
         # Kubelet must not collect these images: there may be no registry to pull them from again.

@@ -1,4 +1,4 @@
-"""Calls containerd's CRI directly, since agents have no gRPC library and may lack crictl."""
+"""Calls containerd directly for what ctr cannot do, since agents have no gRPC library and may lack crictl."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 from ..._core import layout
 from ..._core.network.sandboxes import TRIAL_POD
+from . import ctr
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
 _END_STREAM, _END_HEADERS = 1, 4
 _SECONDS = 90
+_CRI, _CONTENT = "runtime.v1.RuntimeService", "containerd.services.content.v1.Content"
 _LABEL = "kubekeel.cluster/trial"
 # This sets NamespaceOption.network (field 1, a number) to NODE.
 _HOST_NETWORK = b"\x08\x02"
@@ -38,10 +40,10 @@ def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
     return len(payload).to_bytes(3, "big") + struct.pack("!BBI", kind, flags, stream) + payload
 
 
-def _request(method: str, message: bytes) -> bytes:
+def _request(path: str, message: bytes) -> bytes:
     headers = {
         **{":method": "POST", ":scheme": "http", ":authority": "localhost"},
-        **{":path": f"/runtime.v1.RuntimeService/{method}", "content-type": "application/grpc", "te": "trailers"},
+        **{":path": path, "content-type": "application/grpc", "te": "trailers", "containerd-namespace": ctr.NAMESPACE},
     }
     literals = "".join(f"\0{chr(len(name))}{name}{chr(len(value))}{value}" for name, value in headers.items())
     return (
@@ -52,19 +54,23 @@ def _request(method: str, message: bytes) -> bytes:
     )
 
 
-def _call(method: str, message: bytes) -> bytes | None:
+def _call(method: str, message: bytes, service: str = _CRI) -> bytes | None:
     """Returns the answer, or None if the call failed: gRPC then ends the stream without any data."""
     data = b""
     with socket.socket(socket.AF_UNIX) as server, server.makefile("rb") as frames:
         server.settimeout(_SECONDS)
         server.connect(layout.CONTAINERD_SOCKET)
-        server.sendall(_request(method, message))
+        server.sendall(_request(f"/{service}/{method}", message))
         while len(head := frames.read(9)) == 9:
             kind, flags, payload = head[3], head[4], frames.read(int.from_bytes(head[:3], "big"))
             data += payload if kind == _DATA else b""
             if kind in (_RESET, _GO_AWAY) or (kind == _HEADERS and flags & _END_STREAM):
                 break
     return data[5:] if data else None
+
+
+def abort_write(reference: str) -> None:
+    _call("Abort", _field(1, reference), _CONTENT)
 
 
 def run_trial(uid: str, *, own_network: bool) -> str:

@@ -32,6 +32,11 @@ def images(*filters: str) -> dict[str, str]:
     return {row[0]: row[2] for row in rows("images", *filters, seconds=60)}
 
 
+def unfinished_writes() -> list[str]:
+    """Returns the references of the content that is being written, or whose writer has died."""
+    return [line.partition("\t")[0] for line in run("content", "active", seconds=60).splitlines()[1:]]
+
+
 def blob(root: str, digest: str) -> Path:
     """Returns the file in which containerd keeps that content. Reading it there saves a start of ctr, and a copy."""
     return Path(root, "io.containerd.content.v1.content/blobs", *digest.split(":"))
