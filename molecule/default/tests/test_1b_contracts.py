@@ -42,6 +42,13 @@ def test_the_real_adapters(server, name):
     contracts.check("s1", name, apart(python) if name.startswith("pod_guard_writes_") else python, **server)
 
 
+def test_an_import_does_not_go_on_with_what_an_interrupted_one_has_left(server):
+    content = "ctr --namespace k8s.io content"
+    lab.ssh("s1", f"echo other bytes | {content} ingest --expected-size 99999 tar-base.tar", check=False)
+    assert "tar-base.tar" in lab.ssh("s1", f"{content} active").stdout
+    contracts.check("s1", "containers_make_an_image_whole_again", **server)
+
+
 def test_only_an_endpoints_empty_chain_goes_before_kube_proxy_starts(cluster):
     left = lab.ssh("s1", apart("nft -f -; kubekeel before-proxy; nft list ruleset"), stdin=PROXY_RULES).stdout
     assert [name in left for name in ("endpoint-A", "endpoint-B", "chain services")] == [True, False, True]

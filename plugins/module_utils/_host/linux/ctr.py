@@ -33,8 +33,12 @@ def images(*filters: str) -> dict[str, str]:
 
 
 def unfinished_writes() -> list[str]:
-    """Returns the references of the content that is being written, or whose writer has died."""
-    return [line.partition("\t")[0] for line in run("content", "active", seconds=60).splitlines()[1:]]
+    """Returns the references of the content that is being written, or whose writer has died.
+
+    One write with damaged notes fails the whole list. That is no reason to stop.
+    """
+    listed = commands.attempt(*command("content", "active")).stdout
+    return [line.partition("\t")[0] for line in listed.splitlines()[1:]]
 
 
 def blob(root: str, digest: str) -> Path:
