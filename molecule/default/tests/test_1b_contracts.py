@@ -44,7 +44,8 @@ def test_the_real_adapters(server, name):
 
 def test_an_import_does_not_go_on_with_what_an_interrupted_one_has_left(server):
     content = "ctr --namespace k8s.io content"
-    lab.ssh("s1", f"echo other bytes | {content} ingest --expected-size 99999 tar-base.tar", check=False)
+    # This is more than the archive's file of that name has.
+    lab.ssh("s1", f"head -c 50000 /dev/zero | {content} ingest --expected-size 99999 tar-base.tar", check=False)
     assert "tar-base.tar" in lab.ssh("s1", f"{content} active").stdout
     contracts.check("s1", "containers_make_an_image_whole_again", **server)
 
