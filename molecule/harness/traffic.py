@@ -125,6 +125,10 @@ def notices(cluster):
     return {name: json.loads(each.get("kubekeel.cluster/tunnel", "{}")) for name, each in nodes.items()}
 
 
+def tunnels_in_use(cluster):
+    return {each.get("uses") for each in notices(cluster).values()}
+
+
 def peers(host):
     return set(lab.ssh(host, "wg show keel.wg peers").stdout.split())
 

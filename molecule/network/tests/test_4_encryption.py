@@ -116,7 +116,7 @@ def test_no_traffic_moves_before_every_pair_has_shaken_hands(cluster, pair):
     with without_a_gap(cluster, pair):
         output = words(cluster.refused("site", keel_pod_encryption=True))
         assert "stays on VXLAN: 8473/udp carries nothing between a1 and a2." in output
-        assert {each["uses"] for each in traffic.notices(cluster).values()} == {"vxlan"}
+        assert traffic.tunnels_in_use(cluster) == {"vxlan"}
         assert "NOT encrypted" in cluster.play("status")
         unblock("a1")
         cluster.play("site")

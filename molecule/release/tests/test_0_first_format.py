@@ -29,7 +29,7 @@ def test_its_agent_without_ssh_is_named_and_brought_in(first):
 
 def test_its_image_is_refused_once_the_cluster_encrypts(first):
     cluster = first.cluster
-    wait_for("WireGuard", lambda: {each.get("uses") for each in traffic.notices(cluster).values()} == {"wireguard"})
+    wait_for("WireGuard", lambda: traffic.tunnels_in_use(cluster) == {"wireguard"})
     write_join_file("o3", urls="o1", token=new_token(cluster))
     wait_for("its refusal", lambda: "prepare its image anew" in journal("o3", "standby"))
     assert "o3" not in cluster.kubectl("get", "nodes")

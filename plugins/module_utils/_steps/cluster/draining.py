@@ -82,6 +82,10 @@ def cordon(api: Kube, node: Object, mark: str, **conditions: str) -> None:
         api.patch(f"{kube.NODES}/{node['metadata']['name']}", patch)
 
 
+def cordon_patiently(host: Host, node: Object, mark: str) -> None:
+    host.clock.retry(lambda: cordon(host.kube, node, mark), UnreachableError, _PASSING_SECONDS, pause=1)
+
+
 def hold_back(api: Kube, node: Object) -> None:
     """It is rejected if the Node has changed since it was read."""
     cordon(api, node, _HELD_BACK, resourceVersion=node["metadata"]["resourceVersion"])
@@ -162,7 +166,7 @@ def drain(host: Host, node: Object, seconds: int, *, unmanaged: bool, mark: str 
         return host.clock.retry(call, UnreachableError, _PASSING_SECONDS, pause=1)
 
     patiently(lambda: await_controllers(host))
-    patiently(lambda: cordon(api, node, mark))
+    cordon_patiently(host, node, mark)
     dns_pods.move_off(host, name, seconds)
     deadline, pods = host.clock.monotonic() + seconds, pods_on(host, name)
     uids = going(pods, unmanaged=unmanaged)

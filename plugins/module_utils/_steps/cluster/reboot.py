@@ -13,7 +13,6 @@ from ..._host.etcd.cluster_lock import Lock
 from ..._host.etcd.datastore import Datastore, View
 from ..._host.host import Host
 from ..._host.remote import health, kube
-from ..._host.remote.kube import Object
 from .. import fetching, safety
 from ..executor import Action, Report, Step, change
 from . import dns_pods, drain_check, draining
@@ -44,10 +43,6 @@ def _node(store: Datastore, name: str) -> Peer:
 
 def _holder(name: str, purpose: Purpose) -> str:
     return f"{name} {purpose.doing}"
-
-
-def _cordon(host: Host, node: Object, mark: str) -> None:
-    host.clock.retry(lambda: draining.cordon(host.kube, node, mark), UnreachableError, 60)
 
 
 def _uncordon(host: Host, name: str, ends_maintenance: bool) -> None:
@@ -87,7 +82,7 @@ def before(host: Host, asked: Drain, drain_seconds: int, *, pods_only: bool, pur
                 yield change("drain", name, drain, host, found, drain_seconds)
             elif found is not None:
                 # Its kubelet may never end an evicted pod. But it may be Ready again at any moment, and take new ones.
-                yield change("cordon", name, _cordon, host, found, purpose.mark)
+                yield change("cordon", name, draining.cordon_patiently, host, found, purpose.mark)
             if needs_lock:
                 was_in_service = not draining.is_in_maintenance(found)
                 yield Action(lambda: _hand_lock_over(host, lock, store, node, purpose, was_in_service))
