@@ -53,11 +53,13 @@ def test_the_untouched_agent_renews_its_certificates(cluster, old):
         return lab.ssh("x1", f"openssl x509 -in {PKI}/kubelet.crt -noout -serial").stdout
 
     before = serial()
-    cluster.play("site", keel_cert_lifetime="30d")
+    # Its release does not know the second of these.
+    cluster.variables.update(keel_cert_lifetime="30d", keel_pod_access_from=["198.51.100.0/24"])
+    cluster.play("site")
+    assert stored("s1", "trust.json")["format"] == 3
     wait_for("its new certificate", lambda: serial() != before)
     assert stored("x1", "trust.json")["settings"]["cert_lifetime"] == 30 * 86400
     assert packages.running("x1") == {old.package}
-    cluster.variables["keel_cert_lifetime"] = "30d"
 
 
 def test_the_old_join_token_admits_a_host_from_an_old_image(cluster, old):

@@ -1,7 +1,7 @@
 """An agent without SSH follows the cluster's package. The tests' own SSH only looks on."""
 
 from harness import lab, packages, traffic, wait_for
-from harness.cluster import journal
+from harness.cluster import journal, stored
 from harness.packages import has_followed, is_on_trial
 from harness.standby import write_join_file
 
@@ -36,10 +36,11 @@ def test_the_changelogs_step_brings_it_in_and_the_cluster_then_encrypts(cluster,
     with traffic.steady(friend, db, size=4000) as flow:
         packages.bring_in(cluster, "x1", "s3")
         wait_for("x1 to run the cluster's package", lambda: has_followed("x1"), 120)
-        wait_for("WireGuard", lambda: {each.get("uses") for each in traffic.notices(cluster).values()} == {"wireguard"})
+        wait_for("WireGuard", lambda: traffic.tunnels_in_use(cluster) == {"wireguard"})
         with traffic.capture() as seen:
             assert traffic.reaches(friend, db, "UDP") == {True}
     assert (flow.gap < 2, flow.connection_lasts, seen.payload) == (True, True, 0), flow
+    assert stored("x1", "trust.json")["settings"]["pod_access_from"] == ["198.51.100.0/24"]
     assert_pod_is_untouched(cluster, old)
 
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 # A dataclass names its kind in KIND.
 NEWEST = {
-    "answer": 3,
+    "answer": 2,
     "adoption": 1,
     "claim": 1,
     "confirmation": 1,

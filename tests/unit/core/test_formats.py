@@ -27,6 +27,7 @@ from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.state
     ServerList,
     SnapshotNote,
 )
+from ansible_collections.kubekeel.cluster.plugins.module_utils._core.model.upgrade_state import UpgradeState
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.network.addresses import Book, Holder
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.network.tunnels import Notice, Tunnel
 from ansible_collections.kubekeel.cluster.plugins.module_utils._core.pki import sealing
@@ -125,7 +126,6 @@ RECORD_3 = replace(RECORD, line=1700000000)
 STORED_3 = {
     "node-config": replace(STORED["node-config"], settings=replace(NODE_SETTINGS, s3_ca="the store's CA")),
     "trust": RECORD_3.public(),
-    "answer": replace(STORED["answer"], trust=RECORD_3.public()),
     "restore-marker": replace(STORED["restore-marker"], notes=("The data is from a.db.",)),
     "snapshot-copies": Copies("a store", 1700000000, ("a.db",), "It is full."),
     "snapshot-proof": Proof(1700000000, 1700086400, "It is damaged."),
@@ -187,6 +187,13 @@ def test_format_2_opens(name):
 def test_format_3_opens(name):
     assert formats.loads(type(STORED_3[name]), fixture(f"{name}.json", 3), name) == STORED_3[name]
     assert json.loads(formats.dumps(STORED_3[name]))["format"] == formats.NEWEST[STORED_3[name].KIND]
+
+
+@pytest.mark.parametrize("name", ["trust", "trust-with-pod-network", "record-with-revocations"])
+def test_a_record_of_format_3_leaves_the_answer_open_to_earlier_agents(name):
+    answer = replace(STORED["answer"], trust=replace(STORED_3[name], upgrade=UpgradeState("finished")).public())
+    assert json.loads(formats.dumps(answer))["format"] == 1
+    assert formats.loads(Answer, formats.dumps(answer), name) == answer
 
 
 @pytest.mark.parametrize("name", STORED)

@@ -304,6 +304,16 @@ def test_an_old_image_is_refused_once_its_certificates_would_be_revoked(cluster)
     assert cluster["s1"].service(units.JOIN).requests.certificates(replace(request, takes_marks=True)).certificates
 
 
+def test_an_old_image_joins_only_while_a_node_as_old_keeps_the_pod_network_open(cluster):
+    cluster.run(pod_encryption=False).site()
+    csrs = {"kube-proxy": pki.signing_request(pki.new_key())}
+    request = Request(Peer("a2", "192.0.2.99", ("worker",)), "p" * 32, TOKEN, signing_requests=csrs)
+    with pytest.raises(RefusedError, match=r"enforces NetworkPolicies on every node.*prepare its image anew"):
+        cluster["s1"].service(units.JOIN).requests.certificates(request)
+    as_earlier_release(cluster, "a1")
+    assert cluster["s1"].service(units.JOIN).requests.certificates(request).certificates
+
+
 def test_a_server_of_an_earlier_release_gets_no_record_that_it_cannot_read(cluster):
     as_earlier_release(cluster, "s3")
     with pytest.raises(KeelError, match="An earlier release runs on s3"):

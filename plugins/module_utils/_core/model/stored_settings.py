@@ -18,7 +18,8 @@ RUNTIME = ("containerd_version", "runc_version")
 IN_NODE_CONFIG_2 = {formats.SINCE: {"node-config": 2}}
 IN_NODE_CONFIG_3 = {formats.SINCE: {"node-config": 3}}
 IN_RECORD_2 = {formats.SINCE: {"record": 2, "answer": 2}}
-IN_RECORD_3 = {formats.SINCE: {"record": 3, "answer": 3}}
+# An earlier agent has no use for these fields, and would renew no certificate if they raised the answer's format.
+IN_RECORD_3 = {formats.SINCE: {"record": 3, "answer": 1}}
 
 
 def runtime_of(variables: Mapping[str, Any]) -> dict[str, str]:

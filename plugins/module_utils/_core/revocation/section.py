@@ -11,7 +11,7 @@ from .. import formats
 ID, USER, NODE, UNMARKED, SERIAL = "id", "user", "node", "unmarked", "serial"
 # One revocation of this kind stands for all the ephemeral nodes that have gone.
 TICKETS = "tickets"
-_IN_RECORD_3 = {formats.SINCE: {"record": 3, "answer": 3}}
+_IN_RECORD_3 = {formats.SINCE: {"record": 3, "answer": 1}}
 
 
 @dataclass(frozen=True)

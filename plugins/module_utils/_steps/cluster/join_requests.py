@@ -13,7 +13,7 @@ from ..._core import formats, layout
 from ..._core.errors import KeelError, RefusedError, UnreachableError
 from ..._core.model import protocol, roles, rollout, tokens
 from ..._core.model.protocol import Answer, Request
-from ..._core.model.record import SERVER
+from ..._core.model.record import SERVER, Record
 from ..._core.model.state import Member, Peer
 from ..._core.pki import leaves, node_certificates, pki, sealing, trial
 from ..._core.policy.rules import Question
@@ -125,18 +125,8 @@ class JoinRequests:
         record = view.record
         if member is not None and not admission.owns(request, member):
             record = nodes.parted(self._host, store, view, member.node)
-        if not (node.is_server or request.takes_marks) and nodes.needs_marks(record, node):
-            raise RefusedError(
-                "too_old",
-                "The cluster has revoked a node, and with it the kind of certificate that this host's release asks "
-                "for. Run site on the host, or prepare its image anew.",
-            )
-        if not (node.is_server or request.takes_marks) and member is None and network_checks.is_encrypted(self._host):
-            raise RefusedError(
-                "too_old",
-                "The cluster encrypts its pods' traffic, which this host's release cannot. "
-                "Run site on the host, or prepare its image anew.",
-            )
+        if not (node.is_server or request.takes_marks):
+            _check_earlier_release(self._host, store, record, node, is_new=member is None)
         sealed = sealing.seal(record) if record != view.record else ""
         needs_range = node.runs_pods and not (member is not None and member.node.runs_pods)
         if needs_range and (shortage := pod_ranges.shortage(self._host, store, view.record.settings, node)):
@@ -308,6 +298,20 @@ def answers(host: Host, member: Member) -> bool:
     node = member.node
     ports = [layout.JOIN_PORT, layout.ETCD_PEER_PORT] if node.is_server else []
     return any(host.network.is_open(node.ip, port, 1) for port in (*ports, layout.KUBELET_PORT))
+
+
+def _check_earlier_release(host: Host, store: Datastore, record: Record, node: Peer, *, is_new: bool) -> None:
+    """Once the last such node has been updated, no other may open the pod network again."""
+    is_guarded = is_new and record.settings.cni == "builtin"
+    if nodes.needs_marks(record, node):
+        cause = "has revoked a node, and with it the kind of certificate that this host's release asks for"
+    elif is_guarded and network_checks.is_encrypted(host):
+        cause = "encrypts its pods' traffic, which this host's release cannot"
+    elif is_guarded and not nodes.outdated_members(store, []):
+        cause = "enforces NetworkPolicies on every node, which this host's release cannot"
+    else:
+        return
+    raise RefusedError("too_old", f"The cluster {cause}. Run site on the host, or prepare its image anew.")
 
 
 def _check_addresses(host: Host, store: Datastore, view: View, node: Peer, *, vouched: bool) -> None:
