@@ -200,8 +200,10 @@ class Player:
     def _change_policy(self, turn: Round, ready: Mapping[Blow, Fault]) -> list[Blow]:
         """One host is struck before the change, and may miss it. Two could leave no quorum to write it."""
         first, policies = turn.blows[0], self.operator.policies
+        sound = next(server for server in schedule.servers_of(turn.hosts) if server != first.target)
+        policies.judge_so_far()
         struck = _strike([first], ready)
-        policies.change(next(server for server in schedule.servers_of(turn.hosts) if server != first.target))
+        policies.change(sound, first.target)
         struck += _strike(turn.blows[1:], ready)
         time.sleep(turn.hold)
         ready[first].mend()

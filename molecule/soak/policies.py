@@ -67,8 +67,8 @@ class Policies:
         self._breaches += (f"from {host} to {each}" for each in breaches(lines, self._denied))
         return lines
 
-    def _judge_so_far(self) -> None:
-        for host in HOSTS:
+    def judge_so_far(self, hosts: Iterable[str] = HOSTS) -> None:
+        for host in hosts:
             self._read(host)
         count = len(self._breaches)
         assert not count, f"{count} connections that a policy denies got through, such as {self._breaches[:10]}"
@@ -114,22 +114,23 @@ class Policies:
         self.check(hosts)
 
     def expect_restore(self) -> None:
-        self._judge_so_far()
+        self.judge_so_far()
         self._denied -= set(DOORS)
         self._door = None
 
-    def change(self, server: str) -> None:
+    def change(self, server: str, struck: str) -> None:
+        """The struck host may be off, so its answers are read once it is back."""
         door = DOORS[self._door == DOORS[0]]
-        self._judge_so_far()
+        self.judge_so_far(host for host in HOSTS if host != struck)
         self._denied -= set(DOORS)
         self._door = door
         wait_for(f"{server} to take the policy", lambda: self._cluster.apply(_policies(door)[0], on=server) is None, 90)
 
     def check(self, hosts: tuple[str, ...]) -> None:
-        self._judge_so_far()
+        self.judge_so_far()
         if self._door is None:
             spec = self._cluster.get("-n", workload.NAMESPACE, "networkpolicy", "guarded")["spec"]
             self._door = int(spec["ingress"][0]["ports"][0]["port"])
         self._await(hosts, [self._door])
-        self._judge_so_far()
+        self.judge_so_far()
         self._denied = set(_PORTS) - {self._door}
