@@ -4,7 +4,7 @@ import base64
 import json
 
 from harness import lab, remains, trust, wait_for
-from harness.cluster import changed, etcd_members, etcdctl, stored, words
+from harness.cluster import changed, etcd_members, etcdctl, journal, stored, words
 
 NEW = ("t1", "t2", "t3")
 
@@ -46,6 +46,13 @@ def test_all_servers_are_lost_after_a_rotation_and_restored_elsewhere(cluster, k
     assert sorted(nodes.split()) == ["node/a1", "node/t1", "node/t2", "node/t3"]
     assert trust.fingerprints("a1") == rotated
     cluster.check_network("elsewhere", ["t2"], client="a1")
+
+
+def test_the_etcd_that_opened_the_snapshot_has_logged_no_routine_lines():
+    """They would bury the cause in an error, which shows the end of that log."""
+    log = journal("t1", "restore")
+    assert "Started kubekeel-restore.service" in log
+    assert '"level":"info"' not in log
 
 
 def test_old_servers_cannot_disturb_it_and_site_takes_them_in(cluster):

@@ -110,6 +110,8 @@ class EtcdAccess:
             f"--listen-peer-urls={SCRATCH_PEER}",
             *("--listen-client-urls=unix://client:0", "--advertise-client-urls=unix://client:0"),
             f"--quota-backend-bytes={_NO_QUOTA}",
+            # An error shows the end of this log, where routine lines would bury the cause.
+            "--log-level=warn",
             # Even a lone member waits for its election.
             *("--heartbeat-interval=10", "--election-timeout=100"),
         )
