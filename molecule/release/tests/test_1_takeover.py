@@ -64,9 +64,12 @@ def test_the_untouched_agent_renews_its_certificates(cluster, old):
 
 def test_the_old_join_token_admits_a_host_from_an_old_image(cluster, old):
     lab.up("x2")
+    # The release that builds the image would refuse this variable.
+    newer = cluster.variables.pop("keel_pod_access_from")
     cluster.collections = old.collections
     cluster.play("prepare", inventory=cluster.inventory_of(agent="x2"))
     cluster.collections = None
+    cluster.variables["keel_pod_access_from"] = newer
     write_join_file("x2", urls="s3", token=old.join_token)
     wait_for("x2 to be Ready", lambda: "x2" in cluster.ready_nodes(), 120)
     cluster.check_network("releases", ["x1", "s1"], client="x2")
